@@ -1,0 +1,1 @@
+"""Benchmarks and long-running checks. `scripts/bench NAME` runs one."""
