@@ -1,0 +1,34 @@
+"""Who sees what: tool cards, tiers and presets, the grammar and the resolver. Pure, with no I/O."""
+
+from tiers.cards import Binding, Card, Effect
+from tiers.catalog import ALL, PRIMITIVES, Catalog, Tier
+from tiers.errors import ExposureError, nearest
+from tiers.grammar import Item, Selection, check_presets, parse
+from tiers.resolver import Exposure, Loaded, Meta, Viewer, resolve
+from tiers.surface import Dispatcher, Placement, Rule, Surface, Verdict
+
+__all__ = [
+    "ALL",
+    "PRIMITIVES",
+    "Binding",
+    "Card",
+    "Catalog",
+    "Dispatcher",
+    "Effect",
+    "Exposure",
+    "ExposureError",
+    "Item",
+    "Loaded",
+    "Meta",
+    "Placement",
+    "Rule",
+    "Selection",
+    "Surface",
+    "Tier",
+    "Verdict",
+    "Viewer",
+    "check_presets",
+    "nearest",
+    "parse",
+    "resolve",
+]

@@ -1,0 +1,93 @@
+"""A card is all that exposure needs to know of a tool, built-in or upstream."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, IntEnum, auto
+from typing import Any
+
+
+class Effect(IntEnum):
+    """What a call can do, ordered by harm."""
+
+    READ = 0
+    WRITE = 1
+    DESTRUCTIVE = 2
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+class Binding(Enum):
+    """How a tool's owner argument is treated."""
+
+    OFFERED = auto()  # in the schema, and honoured, until the owner is bound
+    HIDDEN = auto()  # never in the schema; a value sent is overridden
+    TARGET = auto()  # always in the schema: the user that an operator acts on
+
+
+@dataclass(frozen=True, eq=False)
+class Card:
+    name: str
+    description: str
+    schema: Mapping[str, Any]
+    slot: str
+    tiers: tuple[str, ...]
+    effect: Effect
+    """The most harmful thing that any call does."""
+    selector: str | None = None
+    """The argument that picks one of `actions`, for a tool whose effect depends on it."""
+    actions: Mapping[str, Effect] = field(default_factory=dict)
+    restricted: bool = False
+    prefix: str = ""
+    """The start of the name that may be left out inside a dispatcher."""
+    owner_arg: str | None = None
+    binding: Binding = Binding.OFFERED
+    notes: str = ""
+    """Detail that no listing pays for: shown by `describe`, in errors and in the manual."""
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of the MCP tool object that pass through as they are, such as `annotations` or `outputSchema`."""
+
+    @property
+    def summary(self) -> str:
+        return self.description.strip().partition("\n")[0].strip()
+
+    @property
+    def short_name(self) -> str:
+        return self.name.removeprefix(self.prefix) or self.name
+
+    @property
+    def can_read(self) -> bool:
+        return self.effect is Effect.READ or Effect.READ in self.actions.values()
+
+    def action_of(self, arguments: Mapping[str, Any]) -> str | None:
+        """The known action that these arguments pick, if any."""
+        if self.selector is None:
+            return None
+        action = arguments.get(self.selector)
+        if action is None:
+            action = self.schema["properties"][self.selector].get("default")
+        return action if isinstance(action, str) and action in self.actions else None
+
+    def effect_of(self, arguments: Mapping[str, Any]) -> Effect:
+        action = self.action_of(arguments)
+        return self.effect if action is None else self.actions[action]
+
+    def reading_only(self) -> "Card":
+        """This card as a caller who may only read sees it: the writing actions are gone."""
+        if self.selector is None or self.effect is Effect.READ:
+            return self
+        actions = {name: effect for name, effect in self.actions.items() if effect is Effect.READ}
+        choice = {**self.schema["properties"][self.selector], "enum": list(actions)}
+        schema = {**self.schema, "properties": {**self.schema["properties"], self.selector: choice}}
+        if "default" in choice and choice["default"] not in actions:
+            del choice["default"]
+            schema["required"] = [self.selector, *schema.get("required", ())]
+        return replace(self, schema=schema, effect=Effect.READ, actions=actions)
+
+    def for_bound_owner(self) -> "Card":
+        """This card once the gateway knows the owner: the owner argument leaves the schema."""
+        if self.owner_arg is None or self.binding is not Binding.OFFERED:
+            return self
+        properties = {name: value for name, value in self.schema["properties"].items() if name != self.owner_arg}
+        return replace(self, schema={**self.schema, "properties": properties})

@@ -1,0 +1,112 @@
+"""The catalog: every card, and the named groups of them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import translate
+
+from tiers.cards import Card
+from tiers.errors import ExposureError, nearest
+
+PRIMITIVES = "primitives"
+ALL = "all"
+READ_SUFFIX = "_read"
+_GROUP_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,58}")
+
+
+@dataclass(frozen=True)
+class Tier:
+    name: str
+    description: str = ""
+    restricted: bool = False
+    patterns: tuple[str, ...] = ()
+    """A user's tier lists its members as globs and `slot:NAME`; any other tier is named by its cards."""
+    pending: bool = False
+    """Its members are not known yet, so its dispatcher is listed even while empty."""
+
+
+class Catalog:
+    def __init__(
+        self,
+        cards: Iterable[Card],
+        tiers: Iterable[Tier],
+        presets: Mapping[str, str],
+        slots: Iterable[str] = (),
+    ) -> None:
+        self.cards: dict[str, Card] = {}
+        self.slots: dict[str, list[str]] = {slot: [] for slot in slots}
+        self.tiers: dict[str, Tier] = {}
+        self.presets = dict(presets)
+        for tier in tiers:
+            if tier.name in self.tiers or tier.name in self.presets:
+                raise ExposureError(f"'{tier.name}' already names a tier or preset. Give yours another name.")
+            self.tiers[tier.name] = tier
+        self._members: dict[str, list[str]] = {name: [] for name in self.tiers}
+        for card in cards:
+            self._add(card)
+        self._position = {name: index for index, name in enumerate(self.cards)}
+        self._check_names()
+        self._tiers_of = {name: list(card.tiers) for name, card in self.cards.items()}
+        for tier in self.tiers.values():
+            if tier.patterns:
+                self._fill(tier)
+
+    def members(self, tier: str) -> list[str]:
+        """The tier's tools, in catalog order."""
+        return self._members.get(tier, [])
+
+    def tiers_of(self, tool: str) -> list[str]:
+        """Every tier that holds the tool, users' tiers last."""
+        return self._tiers_of[tool]
+
+    def in_order(self, tools: Iterable[str]) -> list[str]:
+        return sorted(tools, key=self._position.__getitem__)
+
+    def matching(self, glob: str, *, reach_restricted: bool = False) -> list[str]:
+        """Tools whose name fits the glob. Unless asked, only its exact name reaches a restricted tool."""
+        if glob in self.cards:
+            return [glob]
+        fits = re.compile(translate(glob), re.IGNORECASE).match
+        return [
+            name
+            for name, card in self.cards.items()
+            if fits(name) and (reach_restricted or not card.restricted or name.lower() == glob.lower())
+        ]
+
+    def _add(self, card: Card) -> None:
+        if card.name in self.cards:
+            first = self.cards[card.name].slot
+            raise ExposureError(f"'{first}' and '{card.slot}' both have a tool '{card.name}'. Give one a prefix.")
+        self.cards[card.name] = card
+        self.slots.setdefault(card.slot, []).append(card.name)
+        for tier in card.tiers:
+            self._members[tier].append(card.name)
+
+    def _check_names(self) -> None:
+        for name in (*self.tiers, *self.presets):
+            if name == ALL or not _GROUP_NAME.fullmatch(name):
+                raise ExposureError(
+                    f"'{name}' cannot name a tier or preset. Use up to 59 lower-case letters, digits, _ and -, "
+                    f"and not '{ALL}'."
+                )
+        for name in self.tiers:
+            reader = name + READ_SUFFIX
+            if name in self.cards or reader in self.cards or reader in self.tiers:
+                taken = name if name in self.cards else reader
+                raise ExposureError(f"Tier '{name}' needs the name '{taken}', which is taken. Rename the tier.")
+
+    def _fill(self, tier: Tier) -> None:
+        found: set[str] = set()
+        for pattern in tier.patterns:
+            if not pattern.startswith("slot:"):
+                found.update(self.matching(pattern.removeprefix("tool:")))
+            elif (slot := pattern.removeprefix("slot:")) in self.slots:
+                found.update(self.slots[slot])
+            else:
+                raise ExposureError(
+                    f"Tier '{tier.name}' lists the unknown slot '{slot}'.{nearest(slot, self.slots)} "
+                    f"Slots: {', '.join(self.slots)}."
+                )
+        self._members[tier.name] = self.in_order(found)
+        for name in found:
+            self._tiers_of[name].append(tier.name)

@@ -1,0 +1,158 @@
+"""The selection grammar: a comma list of tiers, presets, `slot:NAME`, `tool:GLOB`, `all` and `-ITEM`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from tiers.catalog import ALL, PRIMITIVES, Catalog
+from tiers.errors import ExposureError, nearest
+
+Kind = Literal["all", "preset", "tier", "slot", "tool"]
+_KIND_ORDER = ("all", "preset", "tier", "slot", "tool")
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: Kind
+    name: str
+    removes: bool = False
+    via: tuple[str, ...] = field(default=(), compare=False)
+    """The presets that led here, outermost first."""
+
+    def __str__(self) -> str:
+        prefix = f"{self.kind}:" if self.kind in ("slot", "tool") else ""
+        return f"{'-' * self.removes}{prefix}{self.name}"
+
+    def explained(self) -> str:
+        return f"'{self}'" + (f" (through preset {' > '.join(self.via)})" if self.via else "")
+
+
+@dataclass(frozen=True)
+class Selection:
+    written: tuple[Item, ...]
+    """The items as given, without repeats and in a fixed order."""
+    additions: tuple[Item, ...]
+    """What it adds, presets expanded."""
+    removals: tuple[Item, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        named = [str(item) for item in self.written if item != Item("tier", PRIMITIVES)]
+        return ",".join(named) or PRIMITIVES
+
+
+def parse(text: str, catalog: Catalog, *, strict: bool = False) -> Selection:
+    """Read a selection. Lenient reading forgives case and unknown additions; an unknown removal never passes."""
+    warnings: list[str] = []
+    written = _in_fixed_order(_read(text, catalog, strict, warnings), catalog)
+    items = list(dict.fromkeys(leaf for item in written for leaf in _expand(item, catalog)))
+    for item in items:
+        if item.kind == "tool" and not tools_of(item, catalog):
+            warnings.append(f"'{item}' matches no tool.{nearest(item.name, catalog.cards)}")
+        elif item.removes and (hit := tools_of(item, catalog)) and hit <= set(catalog.members(PRIMITIVES)):
+            warnings.append(f"'{item}' does nothing: primitives cannot be removed.")
+    return Selection(
+        written=tuple(written),
+        additions=tuple(item for item in items if not item.removes),
+        removals=tuple(item for item in items if item.removes),
+        warnings=tuple(warnings),
+    )
+
+
+def check_presets(catalog: Catalog) -> None:
+    """Fail now on a preset with a cycle or an unknown name, whether or not it is in use."""
+    for name in catalog.presets:
+        list(_expand(Item("preset", name), catalog))
+
+
+def tools_of(item: Item, catalog: Catalog) -> set[str]:
+    match item.kind:
+        case "all":
+            return set(catalog.cards)
+        case "tier":
+            return set(catalog.members(item.name))
+        case "slot":
+            return set(catalog.slots[item.name])
+        case "tool":
+            return set(catalog.matching(item.name, reach_restricted=item.removes))
+        case "preset":
+            added: set[str] = set()
+            removed: set[str] = set()
+            for leaf in _expand(replace(item, removes=False), catalog):
+                (removed if leaf.removes else added).update(tools_of(leaf, catalog))
+            return added - removed
+
+
+def tiers_of(item: Item, catalog: Catalog) -> set[str]:
+    """The tiers that an item names whole. `all` leaves users' tiers out: they only regroup the others."""
+    if item.kind == "all":
+        return {name for name, tier in catalog.tiers.items() if not tier.patterns}
+    if item.kind == "preset":
+        leaves = _expand(replace(item, removes=False), catalog)
+        return {name for leaf in leaves if not leaf.removes for name in tiers_of(leaf, catalog)}
+    return {item.name} if item.kind == "tier" else set()
+
+
+def _expand(item: Item, catalog: Catalog) -> Iterator[Item]:
+    if item.kind == "preset" and item.name in item.via:
+        cycle = (*item.via[item.via.index(item.name) :], item.name)
+        raise ExposureError(f"Presets form a cycle: {' -> '.join(cycle)}. Take one of them out of the other.")
+    if item.kind != "preset":
+        yield item
+        return
+    try:
+        inner = _read(catalog.presets[item.name], catalog, True, [])
+    except ExposureError as error:
+        raise ExposureError(f"Preset '{item.name}': {error}") from None
+    leaves = [leaf for part in inner for leaf in _expand(replace(part, via=(*item.via, item.name)), catalog)]
+    # A removed preset stays whole, so that its own removals are not read as more things to remove.
+    yield from [item] if item.removes else leaves
+
+
+def _read(text: str, catalog: Catalog, strict: bool, warnings: list[str]) -> list[Item]:
+    items = []
+    for word in filter(None, (part.strip() for part in text.split(","))):
+        removes = word.startswith("-")
+        given = ":".join(part.strip() for part in word.removeprefix("-").split(":", 1))
+        item = _lookup(given, removes, catalog)
+        if item is None:
+            problem = _unknown(given, catalog)
+            if strict or removes:
+                raise ExposureError(f"{problem} Valid names: {', '.join(_valid_names(catalog))}, tool:GLOB.")
+            warnings.append(f"{problem} It is ignored.")
+        elif strict and str(item).removeprefix("-") != given:
+            raise ExposureError(f"Names are lower case: write '{item}', not '{word}'.")
+        else:
+            items.append(item)
+    return items
+
+
+def _lookup(given: str, removes: bool, catalog: Catalog) -> Item | None:
+    name = given.lower()
+    if name.startswith("tool:") and name != "tool:":
+        return Item("tool", given[len("tool:") :], removes)
+    if name.startswith("slot:") and (slot := name.removeprefix("slot:")) in catalog.slots:
+        return Item("slot", slot, removes)
+    if name == ALL:
+        return Item("all", name, removes)
+    if name in catalog.presets:
+        return Item("preset", name, removes)
+    return Item("tier", name, removes) if name in catalog.tiers else None
+
+
+def _unknown(given: str, catalog: Catalog) -> str:
+    if given in catalog.cards:
+        return f"Unknown name '{given}'. Did you mean 'tool:{given}'?"
+    return f"Unknown name '{given}'.{nearest(given, _valid_names(catalog))}"
+
+
+def _valid_names(catalog: Catalog) -> list[str]:
+    return [*catalog.tiers, *catalog.presets, ALL, *(f"slot:{slot}" for slot in catalog.slots)]
+
+
+def _in_fixed_order(items: list[Item], catalog: Catalog) -> list[Item]:
+    rank = {name: index for index, name in enumerate(catalog.tiers)}
+    return sorted(
+        set(items), key=lambda item: (item.removes, _KIND_ORDER.index(item.kind), rank.get(item.name, 0), item.name)
+    )

@@ -1,0 +1,192 @@
+"""The one function that decides exposure: (catalog, exposure, viewer) -> surface."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from tiers.cards import Card, Effect
+from tiers.catalog import PRIMITIVES, READ_SUFFIX, Catalog, Tier
+from tiers.grammar import Item, Selection, parse, tiers_of, tools_of
+from tiers.surface import Dispatcher, Placement, Rule, Surface, Verdict
+
+EVERYONE_ELSE = "*"
+
+
+class Meta(StrEnum):
+    OFF = "off"
+    ON = "on"
+    SPLIT = "split"
+
+
+@dataclass(frozen=True)
+class Exposure:
+    selection: str | None = None
+    """In the grammar. On a key's exposure, None keeps the server's."""
+    profile: bool = False
+    meta: Meta = Meta.OFF
+    read_only: bool = False
+    allowlist: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True)
+class Viewer:
+    owner: str | None = None
+    """Set when the owner is bound."""
+    operator: bool = True
+    narrowing: Exposure | None = None
+    """A key's own exposure. It can take away from the server's, never add."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """What one session has loaded on demand."""
+
+    tiers: frozenset[str] = frozenset()
+    tools: frozenset[str] = frozenset()
+
+
+class _Reach:
+    """What one selection names, and what it leaves within reach."""
+
+    def __init__(self, text: str, profile: bool, catalog: Catalog) -> None:
+        self.selection: Selection = parse(text, catalog, strict=profile)
+        self.profile = profile
+        additions, removals = self.selection.additions, self.selection.removals
+        self.added = _first_item_by_tool(additions, catalog)
+        self.removed = _first_item_by_tool(removals, catalog)
+        self.pinned = _first_item_by_tool((item for item in additions if item.kind in ("slot", "tool")), catalog)
+        dropped = _whole_tiers(removals, catalog)
+        self.tiers = {name for item in additions for name in tiers_of(item, catalog)} - dropped
+        on_demand = {name for name, tier in catalog.tiers.items() if profile and not tier.restricted}
+        self.open_tiers = (_whole_tiers(additions, catalog) | on_demand) - dropped
+
+    def refusal(self, card: Card) -> str | None:
+        if card.name in self.removed:
+            return f"removed by {self.removed[card.name].explained()}"
+        if card.name in self.added or (self.profile and not card.restricted):
+            return None
+        if card.restricted:
+            return f"restricted, and '{self.selection.label}' does not name it or its tier"
+        return f"'{self.selection.label}' selects none of its tiers ({', '.join(card.tiers)})"
+
+
+class _Resolution:
+    def __init__(self, catalog: Catalog, exposure: Exposure, viewer: Viewer, loaded: Loaded) -> None:
+        self.catalog, self.viewer, self.loaded = catalog, viewer, loaded
+        key = viewer.narrowing or Exposure()
+        self.server = _Reach(exposure.selection or "", exposure.profile, catalog)
+        self.chosen = self.server if key.selection is None else _Reach(key.selection, key.profile, catalog)
+        self.meta = exposure.meta if key.meta is Meta.OFF else key.meta
+        self.read_only = exposure.read_only or key.read_only
+        self.allowed: _Reach | None = None
+        if exposure.allowlist and viewer.owner is not None:
+            row = exposure.allowlist.get(viewer.owner, exposure.allowlist.get(EVERYONE_ELSE, ()))
+            self.allowed = _Reach(",".join(row), False, catalog)
+        self.loaded_tools = loaded.tools.union(*(catalog.members(tier) for tier in loaded.tiers))
+
+    def surface(self) -> Surface:
+        verdicts = {name: self._verdict(card) for name, card in self.catalog.cards.items()}
+        permitted = {
+            name: self._as_seen(card)
+            for name, card in self.catalog.cards.items()
+            if verdicts[name].placement is not Placement.HIDDEN
+        }
+        usable = {name: card for name, card in permitted.items() if verdicts[name].placement is not Placement.ON_DEMAND}
+        families = tuple(name for name, tier in self.catalog.tiers.items() if self._is_family(tier, permitted))
+        return Surface(
+            catalog=self.catalog,
+            selection=self.chosen.selection,
+            discovery=self.chosen.profile,
+            read_only=self.read_only,
+            permitted=permitted,
+            flat={name: card for name, card in usable.items() if verdicts[name].placement is Placement.FLAT},
+            dispatchers={dispatcher.name: dispatcher for dispatcher in self._dispatchers(usable, families)},
+            families=families,
+            allowlisted=self.allowed is not None,
+            verdicts=verdicts,
+        )
+
+    def _verdict(self, card: Card) -> Verdict:
+        if refused := self._refusal(card):
+            return Verdict(Placement.HIDDEN, *refused)
+        if PRIMITIVES in card.tiers:
+            return Verdict(Placement.FLAT, Rule.PRIMITIVE, "primitives are always included, and always flat")
+        if item := self.chosen.pinned.get(card.name):
+            return Verdict(Placement.FLAT, Rule.SELECTION, f"selected by {item.explained()}, which keeps it flat")
+        grouped = Placement.FLAT if self.meta is Meta.OFF else Placement.DISPATCHED
+        if item := self.chosen.added.get(card.name):
+            return Verdict(grouped, Rule.SELECTION, f"selected by {item.explained()}")
+        if card.name in self.loaded_tools:
+            placement = Placement.FLAT if card.name in self.loaded.tools else grouped
+            return Verdict(placement, Rule.LOADED, "loaded on demand in this session")
+        return Verdict(Placement.ON_DEMAND, Rule.SELECTION, "not in the profile, but it can be loaded or called")
+
+    def _refusal(self, card: Card) -> tuple[Rule, str] | None:
+        if PRIMITIVES not in card.tiers:
+            if reason := self.server.refusal(card):
+                return Rule.SELECTION, reason
+            if reason := self.chosen.refusal(card):
+                return Rule.KEY, f"for this key, {reason}"
+            if card.restricted and not self.viewer.operator:
+                return Rule.OPERATOR, "restricted to operators"
+            if self.allowed and self.allowed.refusal(card):
+                return Rule.ALLOWLIST, f"the allowlist gives '{self.viewer.owner}' none of its tiers"
+        if self.read_only and not card.can_read:
+            return Rule.READ_ONLY, "read-only mode is on, and it has no reading action"
+        return None
+
+    def _as_seen(self, card: Card) -> Card:
+        card = card.reading_only() if self.read_only else card
+        return card if self.viewer.owner is None else card.for_bound_owner()
+
+    def _is_family(self, tier: Tier, permitted: Mapping[str, Card]) -> bool:
+        if tier.name == PRIMITIVES:
+            return True
+        if tier.restricted and not self.viewer.operator:
+            return False
+        if all(tier.name in reach.open_tiers for reach in (self.server, self.chosen, self.allowed) if reach):
+            return True
+        # A user's tier only regroups tools, so it is open wherever all of them are.
+        members = self.catalog.members(tier.name)
+        return bool(tier.patterns and members) and all(name in permitted for name in members)
+
+    def _dispatchers(self, usable: Mapping[str, Card], families: tuple[str, ...]) -> Iterator[Dispatcher]:
+        if self.meta is Meta.OFF:
+            return
+        selected = (self.chosen.tiers | self.loaded.tiers) - {PRIMITIVES}
+        for tier in (tier for name, tier in self.catalog.tiers.items() if name in selected):
+            members = {name: usable[name] for name in self.catalog.members(tier.name) if name in usable}
+            awaited = tier.pending and tier.name in families
+            if self.meta is Meta.ON:
+                if members or awaited:
+                    yield Dispatcher(tier.name, tier, members, reads_only=self.read_only)
+                continue
+            readers = {name: card.reading_only() for name, card in members.items() if card.can_read}
+            writers = {name: card for name, card in members.items() if card.effect is not Effect.READ}
+            if readers or awaited:
+                yield Dispatcher(tier.name + READ_SUFFIX, tier, readers, reads_only=True)
+            if writers or (awaited and not self.read_only):
+                yield Dispatcher(tier.name, tier, writers)
+
+
+def resolve(catalog: Catalog, exposure: Exposure, viewer: Viewer = Viewer(), loaded: Loaded = Loaded()) -> Surface:
+    """Decide what the viewer sees. Raises ExposureError for a selection that cannot be read."""
+    return _Resolution(catalog, exposure, viewer, loaded).surface()
+
+
+def _first_item_by_tool(items: Iterable[Item], catalog: Catalog) -> dict[str, Item]:
+    found: dict[str, Item] = {}
+    for item in items:
+        for tool in tools_of(item, catalog):
+            found.setdefault(tool, item)
+    return found
+
+
+def _whole_tiers(items: Iterable[Item], catalog: Catalog) -> set[str]:
+    """Tiers that the items cover whole: by name, or through the slot that holds all of a tier's tools."""
+    whole: set[str] = set()
+    for item in items:
+        whole |= tiers_of(item, catalog)
+        if item.kind == "slot" and item.name in catalog.tiers:
+            whole |= {item.name} if set(catalog.members(item.name)) <= tools_of(item, catalog) else set()
+    return whole
