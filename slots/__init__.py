@@ -1,0 +1,1 @@
+"""The built-in memory tools, one module per slot. `slots.catalog` gathers them."""

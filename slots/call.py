@@ -1,0 +1,98 @@
+"""What a built-in tool is given, and how one call of it runs: in one transaction, bound to one owner."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from slots.errors import ToolError
+from slots.options import Options
+from slots.parameters import Result
+from slots.shared.rules import RuleBook
+
+if TYPE_CHECKING:
+    from slots.declare import Declared
+    from slots.store.database import Store
+    from slots.store.space import Space
+    from slots.store.transaction import Transaction
+
+
+class Reach(Protocol):
+    """The little that a tool may ask of the gateway."""
+
+    @property
+    def operator(self) -> bool:
+        """Whether the caller may look past their own records."""
+
+    @property
+    def remote(self) -> bool:
+        """Whether the call came over the network, rather than from whoever owns the data folder."""
+
+    def suggest(self, intent: str, limit: int) -> list[dict[str, Any]]:
+        """Tools that this caller can reach, best for the intent first; all of them for an empty one."""
+
+
+class Services:
+    """What all calls share. Making it opens nothing."""
+
+    def __init__(self, options: Options, clock: Callable[[], float] = time.time) -> None:
+        self.options = options
+        self.clock = clock
+        self.rules = RuleBook(options.rules_file or options.data_dir / "rules.toml")
+        self._store: Store | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def store(self) -> Store:
+        with self._lock:
+            if self._store is None:
+                from slots.store.database import Store  # SQLAlchemy loads at the first call, not at start
+
+                self._store = Store(self.options)
+            return self._store
+
+    def close(self) -> None:
+        if self._store is not None:
+            self._store.close()
+
+
+@dataclass
+class Context:
+    services: Services
+    reach: Reach
+    owner: str
+    actor: str
+    writes: bool
+    _stack: ExitStack = field(default_factory=ExitStack)
+    _transaction: Transaction | None = None
+
+    @property
+    def options(self) -> Options:
+        return self.services.options
+
+    @property
+    def now(self) -> float:
+        return self._transaction.now if self._transaction else round(self.services.clock(), 3)
+
+    def space(self, layer: str | None) -> Space:
+        """The owner's records of one layer, or of both. The first use starts the call's transaction."""
+        if self._transaction is None:
+            opened = self.services.store.transaction(self.owner, self.actor, self.writes, self.services.clock)
+            self._transaction = self._stack.enter_context(opened)
+        return self._transaction.space(layer)
+
+    def require_store_wide(self, action: str) -> None:
+        if self.reach.remote and not self.reach.operator:
+            raise ToolError(f"`{action}` affects every user, so it needs an operator's key.")
+
+    def run(self, tool: Declared, arguments: Mapping[str, Any]) -> Result:
+        """Run the tool. Its writes are committed before this returns, and undone if it raises."""
+        with self._stack:
+            result = tool.function(self, **arguments)
+        if self._transaction and self._transaction.masked:
+            result["masked"] = "A credential in the text was replaced with [masked] before it was stored."
+        return result

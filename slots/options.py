@@ -1,0 +1,28 @@
+"""What an operator can set for the built-in tools."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MIB = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class FactSchema:
+    """The fields of a typed fact. The first required one names the fact."""
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Options:
+    data_dir: Path
+    database_url: str | None = field(default=None, repr=False)
+    model: str | None = None
+    """The embedding model's name or folder. None searches by words alone."""
+    rules_file: Path | None = None
+    schemas: Mapping[str, FactSchema] = field(default_factory=dict)
+    max_text_bytes: int = MIB
+    max_limit: int = 1000
+    max_import_bytes: int = 512 * MIB

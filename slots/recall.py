@@ -1,0 +1,112 @@
+"""Slot `recall`: finding memories, and choosing some for a budget."""
+
+from typing import Literal
+
+from slots.call import Context
+from slots.declare import READ, tool
+from slots.parameters import Layer, Positive, Result, Text
+from slots.shared import briefing
+from slots.shared.packing import CHARACTERS_PER_TOKEN, Item, Packer, estimate, items_of
+from slots.shared.pages import snippet
+from slots.shared.views import listing, present, view
+from slots.store.model import SEARCHABLE, Type
+
+_SOURCES = {"all": SEARCHABLE, "rag": (Type.FACT, Type.EPISODE, Type.NODE), "wiki": (Type.PAGE,)}
+_SHARES = {"important": 0.3, "relevant": 0.3, "recent": 0.15, "past_day": 0.15, "pending": 0.1}
+_MATCHES = 10
+_KEY_FACTS = 10
+
+
+@tool("insight", effect=READ)
+def memory_recall(ctx: Context, query: Text, limit: Positive = 10, layer: Layer = "user") -> Result:
+    """Find facts and episodes by keywords or a question, best first, as full records.
+
+    Reminders from memory_disclose that the query triggers come as `disclosures`.
+    """
+    space = ctx.space(layer)
+    found = space.search(query, limit, (Type.FACT, Type.EPISODE))
+    reminders = [{"id": rule.id, "name": rule.key, "content": rule.body} for rule in briefing.disclosures(space, query)]
+    results = listing("results", [view(record) for record in found.records])
+    return results | {"method": found.method} | present(disclosures=reminders)
+
+
+@tool("insight", effect=READ)
+def memory_search(
+    ctx: Context,
+    query: Text,
+    limit: Positive = 10,
+    strategy: Literal["hybrid", "fts", "auto"] = "hybrid",
+    sources: Literal["all", "rag", "wiki"] = "all",
+) -> Result:
+    """Scored search of every record type in both layers. sources: wiki is pages, rag the rest.
+
+    `fts` uses words only; `hybrid` and `auto` add embeddings when a model is present.
+    """
+    found = ctx.space(None).search(query, limit, _SOURCES[sources], words_only=strategy == "fts")
+    rows = []
+    for hit in found.hits:
+        text = {"snippet": snippet(hit.record, query)} if hit.record.type == Type.PAGE else {}
+        rows.append(view(hit.record) | text | {"layer": hit.record.layer, "score": round(hit.score, 4)})
+    return listing("results", rows) | {"method": found.method}
+
+
+@tool("context", effect=READ)
+def memory_recall_protocol(ctx: Context, query: str = "", budget: Positive = 2000, layer: Layer = "user") -> Result:
+    """Gather context on a topic: key facts, last session, reminders, matches, linked records, past day.
+
+    Without a query it gives only the key facts and the past day.
+    """
+    space, packer = ctx.space(layer), Packer(budget)
+    key_facts = briefing.key_facts(space, _KEY_FACTS)
+    if query.strip():
+        matches = space.search(query, _MATCHES).records
+        links = space.links.find([record.id for record in matches], limit=2 * _MATCHES) if matches else []
+        # Key facts come first, but must leave room for what was asked about.
+        packer.pack("key_facts", items_of(key_facts), share=packer.room // 3)
+        packer.pack("last_session", briefing.last_session(space), share=packer.room // 3)
+        packer.pack("disclosures", items_of(briefing.disclosures(space, query)))
+        packer.pack("matches", briefing.matching_items(matches, query))
+        packer.pack(
+            "linked", items_of(end for link in links for end in (link.origin, link.target) if end not in matches)
+        )
+    packer.pack("key_facts", items_of(key_facts))
+    packer.pack("past_day", items_of(briefing.past_day(space)))
+    axes = [block.label for block in packer.blocks]
+    return listing("blocks", [block.view() for block in packer.blocks]) | {"axes": axes} | packer.report()
+
+
+@tool("context", effect=READ)
+def memory_get_smart_context(ctx: Context, query: str = "", budget: Positive = 2000, layer: Layer = "user") -> Result:
+    """Share a token budget fairly between important, relevant, recent, past-day and pending memories."""
+    space, packer = ctx.space(layer), Packer(budget)
+    groups: dict[str, list[Item]] = {
+        "important": list(items_of(briefing.key_facts(space, briefing.MANY))),
+        "relevant": briefing.matching_items(space.search(query, 2 * _MATCHES).records, query) if query.strip() else [],
+        "recent": list(items_of(briefing.recent(space))),
+        "past_day": list(items_of(briefing.past_day(space))),
+        "pending": briefing.unfinished(space),
+    }
+    # Every group gets its share before any gets more; what is left is then offered evenly, and at last whole.
+    used = {
+        name: packer.pack(name, items, int(budget * CHARACTERS_PER_TOKEN * _SHARES[name]))
+        for name, items in groups.items()
+    }
+    for divisor in (len(groups), 1):
+        spare = packer.room // divisor
+        for name in sorted(groups, key=used.__getitem__):
+            used[name] += packer.pack(name, groups[name], spare)
+    allocations = {
+        name: {"share": int(budget * share), "used": used[name] // CHARACTERS_PER_TOKEN}
+        for name, share in _SHARES.items()
+    }
+    blocks = [block.view() for block in packer.blocks]
+    totals = {"budget": budget, "total_tokens": estimate(packer.markdown)}
+    return {"blocks": blocks, "allocations": allocations, **totals, **packer.report()}
+
+
+@tool("context", effect=READ)
+def memory_recap(ctx: Context, budget: Positive = 2000, layer: Layer = "user") -> Result:
+    """See where work stopped: last session, unfinished items, recent episodes."""
+    packer = Packer(budget)
+    briefing.pack_recap(ctx.space(layer), packer, packer.room)
+    return listing("blocks", [block.view() for block in packer.blocks]) | packer.report()

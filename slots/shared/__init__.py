@@ -1,0 +1,1 @@
+"""Operations that tools of several slots share."""

@@ -1,0 +1,96 @@
+"""The material that contexts are made of. Every read here is bounded, so a briefing costs the same in any store."""
+
+from collections.abc import Iterable
+
+from slots.search.terms import mentions
+from slots.shared.facts import INSTRUCTION, TODO
+from slots.shared.packing import Item, Packer, item_of, items_of
+from slots.shared.pages import snippet
+from slots.shared.views import present
+from slots.store.model import Order, Record, Type
+from slots.store.space import Space
+from slots.store.tables import to_json
+
+DAY = 24 * 3600
+MANY = 200
+OPEN, CLOSED, PENDING, ENABLED, DISABLED, ARCHIVED = "open", "closed", "pending", "enabled", "disabled", "archived"
+_RECENT = 10
+
+
+def pinned(space: Space) -> list[Record]:
+    return space.find(Type.FACT, pinned=True, order=Order.IMPORTANT, limit=MANY)
+
+
+def key_facts(space: Space, limit: int) -> list[Record]:
+    """Every pinned fact, then the most important others up to the limit."""
+    first = pinned(space)
+    others = space.find(Type.FACT, order=Order.IMPORTANT, limit=limit + len(first))
+    return first + [fact for fact in others if fact.visibility != "pinned"][: max(limit - len(first), 0)]
+
+
+def instructions(space: Space) -> list[Record]:
+    """Standing instructions hold in both layers: `evolve` writes to the agent's, whichever one is being read."""
+    layers = dict.fromkeys(("agent", space.layer))
+    found = (
+        space.in_layer(layer).find(Type.FACT, kind=INSTRUCTION, order=Order.IMPORTANT, limit=MANY) for layer in layers
+    )
+    return [fact for facts in found for fact in facts]
+
+
+def todos(space: Space) -> list[Record]:
+    return space.find(Type.FACT, kind=TODO, order=Order.IMPORTANT, limit=MANY)
+
+
+def waiting_proposals(space: Space) -> list[Record]:
+    return space.find(Type.PROPOSAL, kind=PENDING, limit=MANY)
+
+
+def recent(space: Space) -> list[Record]:
+    return space.find(Type.EPISODE, limit=_RECENT)
+
+
+def past_day(space: Space) -> list[Record]:
+    since = space.now - DAY
+    found = (space.find(type, occurred_since=since, limit=2 * _RECENT) for type in (Type.EPISODE, Type.FACT))
+    return sorted(
+        (record for records in found for record in records), key=lambda record: (-record.occurred, -record.id)
+    )
+
+
+def disclosures(space: Space, query: str) -> list[Record]:
+    """The reminders that a query triggers. They have no layer, and are kept in the user's."""
+    rules = space.in_layer("user").find(Type.DISCLOSURE, kind=ENABLED, order=None)
+    return [rule for rule in rules if any(mentions(query, keyword) for keyword in rule.tags)]
+
+
+def matching_items(records: Iterable[Record], query: str) -> list[Item]:
+    """As `items_of`, but a page shows the part that matches."""
+    return [
+        item_of(record, f"{record.key}: {snippet(record, query, 400)}" if record.type == Type.PAGE else None)
+        for record in records
+    ]
+
+
+def last_session(space: Space) -> list[Item]:
+    """A closed session's `occurred` is when it ended."""
+    items = []
+    for session in space.find(Type.SESSION, kind=CLOSED, limit=1):
+        changes = session.data.get("state_deltas")
+        details = present(topics=", ".join(session.tags), changes=changes and to_json(changes))
+        parts = [session.body or "No summary", *(f"{name}: {text}" for name, text in details.items())]
+        items.append(item_of(session, "; ".join(parts)))
+    return items
+
+
+def unfinished(space: Space) -> list[Item]:
+    # A proposal's text is not memory until it is approved, so only its target is named.
+    proposals = [item_of(waiting, f"Awaiting a decision: {waiting.title}") for waiting in waiting_proposals(space)]
+    return [*items_of(space.find(Type.NOTE, order=Order.CHANGED)), *items_of(todos(space)), *proposals]
+
+
+def pack_recap(space: Space, packer: Packer, share: int, without: Iterable[Record] = ()) -> None:
+    """Where work stopped, in at most `share` characters."""
+    reserved = {record.id for record in without}
+    groups = {"last_session": last_session(space), "unfinished": unfinished(space), "recent": items_of(recent(space))}
+    for label, items in groups.items():
+        share -= packer.pack(label, (item for item in items if item.id not in reserved), share)

@@ -1,0 +1,97 @@
+"""Packing blocks into a token budget. Whole items are dropped and counted; nothing is cut in silence."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from slots.parameters import Result
+from slots.shared.views import date_of, excerpt
+from slots.store.model import Record, Type
+
+CHARACTERS_PER_TOKEN = 4
+
+
+def estimate(text: str) -> int:
+    return -(-len(text) // CHARACTERS_PER_TOKEN)
+
+
+@dataclass(frozen=True)
+class Item:
+    id: int
+    text: str
+    time: float
+
+
+@dataclass
+class Block:
+    label: str
+    items: list[Item] = field(default_factory=list)
+
+    @property
+    def heading(self) -> str:
+        return f"## {self.label}\n"
+
+    @property
+    def content(self) -> str:
+        return "".join(f"- {item.text}\n" for item in self.items)
+
+    def view(self) -> Result:
+        return {"label": self.label, "content": self.content.rstrip("\n")}
+
+
+def item_of(record: Record, text: str | None = None) -> Item:
+    """A record as one line that carries its id and date."""
+    day = date_of(record.occurred if record.type == Type.EPISODE else record.updated)
+    return Item(
+        record.id, f"{_text_of(record) if text is None else text} [{record.type} {record.id}, {day}]", record.updated
+    )
+
+
+def items_of(records: Iterable[Record]) -> Iterator[Item]:
+    return map(item_of, records)
+
+
+def _text_of(record: Record) -> str:
+    if record.type == Type.PAGE:
+        return f"{record.key}: {excerpt(record.body)}"
+    if record.type == Type.MESSAGE and record.kind:
+        return f"{record.kind}: {record.body}"
+    # A key that was made up from the text would only repeat it.
+    return f"{record.key}: {record.body}" if record.key and not record.data.get("unnamed") else record.body
+
+
+class Packer:
+    """Fills blocks in the order offered. A record appears once, and the Markdown never passes the budget."""
+
+    def __init__(self, budget: int) -> None:
+        self.room = budget * CHARACTERS_PER_TOKEN
+        self.blocks: list[Block] = []
+        self._packed: set[int] = set()
+        self._offered: set[int] = set()
+
+    @property
+    def omitted(self) -> int:
+        return len(self._offered - self._packed)
+
+    @property
+    def markdown(self) -> str:
+        return "".join(block.heading + block.content for block in self.blocks).rstrip("\n")
+
+    def pack(self, label: str, items: Iterable[Item], share: int | None = None) -> int:
+        """Add what fits to the block, using at most `share` characters. Returns how many it used."""
+        block = next((block for block in self.blocks if block.label == label), None) or Block(label)
+        allowed, used = self.room if share is None else min(share, self.room), 0
+        for item in items:
+            self._offered.add(item.id)
+            cost = len(item.text) + len("- \n") + (0 if block.items else len(block.heading))
+            if item.id in self._packed or used + cost > allowed:
+                continue
+            if not block.items:
+                self.blocks.append(block)
+            block.items.append(item)
+            self._packed.add(item.id)
+            used += cost
+        self.room -= used
+        return used
+
+    def report(self) -> Result:
+        return {"truncated": self.omitted > 0, **({"omitted": self.omitted} if self.omitted else {})}

@@ -1,0 +1,83 @@
+"""Saving and finding wiki pages, and keeping their `[[Title]]` links true."""
+
+import re
+from typing import Any, Literal
+
+from slots.errors import ToolError
+from slots.search.terms import fold, query_terms, terms
+from slots.shared.views import excerpt, missing
+from slots.store.model import Record, Type
+from slots.store.space import Space
+
+ThoughtType = Literal[
+    "diary", "relationships", "desires", "aspirations", "work_notes", "preferences", "retrospective", "skill",
+    "project_spec", "decision_log", "error_analysis", "personality_evolution", "emotional_context", "wiki_agent",
+    "learning_journal", "principle_log",
+]  # fmt: skip
+PageType = Literal["concept", ThoughtType]
+MENTIONS = "mentions"
+_MENTION = re.compile(r"\[\[([^\[\]\n]{1,500})\]\]")
+_PATH_ESCAPES = str.maketrans({"%": "%25", "/": "%2F", "\\": "%5C"})
+
+
+def path_of(title: str, page_type: str) -> str:
+    """The title itself is in the path, so different titles never share one."""
+    return f"{page_type}/{title.strip().translate(_PATH_ESCAPES)}"
+
+
+def save_page(space: Space, title: str, content: str, page_type: str, **fields: Any) -> Record:
+    title = title.strip()
+    page = space.put(Type.PAGE, path_of(title, page_type), title=title, kind=page_type, body=content, **fields)
+    relink(space, page)
+    return page
+
+
+def relink(space: Space, page: Record) -> None:
+    """Link the page to those it mentions, and those that mention it to the page."""
+    mentioned = mentioned_titles(page.body)
+    targets = space.find(Type.PAGE, where=lambda other: fold(other.title) in mentioned) if mentioned else []
+    space.links.drop(page, MENTIONS, keep=[target.id for target in targets])
+    pairs = [(page, target) for target in targets] + [(origin, page) for origin in mentioning(space, Type.PAGE, page)]
+    for origin, target in pairs:
+        if origin.id != target.id:
+            space.links.add(origin, target, MENTIONS)
+
+
+def mentioned_titles(text: str) -> set[str]:
+    """Folded titles. `[[Title|label]]` and `[[Title#part]]` count, as does a title that holds those signs."""
+    whole = _MENTION.findall(text)
+    return {fold(title.strip()) for name in whole for title in (name, re.split(r"[|#]", name)[0])}
+
+
+def mentioning(space: Space, type: str, page: Record) -> list[Record]:
+    title = fold(page.title)
+    return space.find(type, containing="[[", where=lambda record: title in mentioned_titles(record.body))
+
+
+def find_page(space: Space, name: str) -> Record:
+    """The page with this path, or the only one with this title."""
+    name = name.strip()
+    if page := space.by_key(Type.PAGE, name):
+        return page
+    folded = fold(name)
+    pages = space.find(Type.PAGE, title=name) or space.find(Type.PAGE, where=lambda page: fold(page.title) == folded)
+    if len(pages) > 1:
+        raise ToolError(f"Several pages have that title. Give one path: {', '.join(str(page.key) for page in pages)}.")
+    if not pages:
+        raise missing("page", name, "wiki_list and wiki_search show the paths")
+    return pages[0]
+
+
+def snippet(record: Record, query: str, length: int = 240) -> str:
+    """The part of the text where most of the query's words stand together."""
+    wanted, body = set(query_terms(query)), record.body
+    if len(body) <= length or not wanted:
+        return excerpt(body, 0, length)
+    step = length // 2
+    best, most = 0, 0
+    for start in range(0, len(body), step // 2):
+        if (found := len(wanted.intersection(terms(body[start : start + step])))) > most:
+            best, most = start, found
+            if most == len(wanted):
+                break
+    return excerpt(body, best, length)

@@ -1,0 +1,56 @@
+"""Records as results show them."""
+
+from datetime import UTC, datetime
+
+from slots.errors import ToolError
+from slots.parameters import Result
+from slots.store.model import Record, Type
+
+_EXCERPT = 400
+
+
+def date_of(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).date().isoformat()
+
+
+def view(record: Record) -> Result:
+    """A fact, episode, page or node. Fields that hold their usual value are left out."""
+    shown: Result = {"id": record.id, "type": record.type}
+    match record.type:
+        case Type.FACT:
+            shown |= {"key": record.key, "value": record.body, "importance": record.importance}
+            shown |= present(kind=record.kind != "fact" and record.kind, expires_at=record.expires)
+            shown |= present(visibility=record.visibility != "visible" and record.visibility)
+            shown |= present(tags=record.tags, note=record.data.get("note"))
+        case Type.EPISODE:
+            shown |= {"summary": record.body, "weight": record.importance, "tags": record.tags}
+            shown["occurred_at"] = datetime.fromtimestamp(record.occurred, UTC).isoformat(timespec="seconds")[:-6] + "Z"
+        case Type.PAGE:
+            shown |= {"path": record.key, "title": record.title, "wiki_type": record.kind, "tags": record.tags}
+        case _:
+            shown |= {"content": record.body, "node_type": record.kind, "confidence": record.importance}
+            shown |= {"tags": record.tags, "source": record.source}
+    return shown | times(record)
+
+
+def times(record: Record) -> Result:
+    return {"created_at": record.created, **present(updated_at=record.updated != record.created and record.updated)}
+
+
+def present(**fields: object) -> Result:
+    return {name: value for name, value in fields.items() if value}
+
+
+def listing(name: str, rows: list[Result]) -> Result:
+    return {name: rows, "count": len(rows)}
+
+
+def excerpt(text: str, around: int = 0, length: int = _EXCERPT) -> str:
+    """Part of a long text, near an offset, with each cut marked."""
+    start = max(0, min(around - length // 4, len(text) - length))
+    return "…" * (start > 0) + " ".join(text[start : start + length].split()) + "…" * (start + length < len(text))
+
+
+def missing(what: str, name: object, finder: str) -> ToolError:
+    """The one error for a record that is not there, whether it never was, is deleted or is another owner's."""
+    return ToolError(f"No {what} {str(name)[:120]!r} in this layer. {finder}.")

@@ -1,0 +1,1 @@
+"""All SQL and migrations. Only `model` is cheap to import; the rest loads SQLAlchemy."""

@@ -1,0 +1,94 @@
+"""Typed, weighted arrows between an owner's records. A link shows only while both of its ends do."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from sqlalchemy import ColumnElement, Select, func, or_, select
+
+from slots.store.model import Link, Record
+from slots.store.selecting import shown
+from slots.store.tables import RECORD_FIELDS, as_record, links, records
+
+if TYPE_CHECKING:
+    from slots.store.transaction import Transaction
+
+Direction = Literal["out", "in", "both"]
+_origin, _target = records.alias("origin"), records.alias("target")
+_ENDS = [end.c[name] for end in (_origin, _target) for name in RECORD_FIELDS]
+_JOINED = links.join(_origin, _origin.c.id == links.c.origin_id).join(_target, _target.c.id == links.c.target_id)
+
+
+class Links:
+    def __init__(self, transaction: Transaction, layer: str | None) -> None:
+        self._transaction = transaction
+        self._layer = layer
+        self._mine = links.c.owner == transaction.owner
+
+    def add(self, origin: Record, target: Record, relation: str, weight: float = 1.0) -> tuple[int, bool]:
+        """Link two records once. Returns the link's id and whether it is new."""
+        call = self._transaction
+        relation = call.space(None).cleaned({"kind": relation})["kind"]
+        ends = {"origin_id": origin.id, "target_id": target.id, "relation": relation}
+        same = select(links.c.id).where(self._mine, *(links.c[name] == value for name, value in ends.items()))
+        if (existing := call.connection.scalar(same)) is not None:
+            return existing, False
+        row = {**ends, "owner": call.owner, "weight": weight, "created": call.now}
+        return call.write(links.insert().returning(links.c.id), row).scalar_one(), True
+
+    def find(
+        self,
+        around: Sequence[int] | None = None,
+        direction: Direction = "both",
+        *,
+        relation: str | None = None,
+        between: str | None = None,
+        limit: int | None = None,
+    ) -> list[Link]:
+        """Links, strongest first: all, or those `around` some records. `between` is the type of both ends."""
+        query = self._shown(select(links.c.id, links.c.relation, links.c.weight, links.c.created, *_ENDS), between)
+        if around is not None:
+            query = query.where(_touching(around, direction))
+        if relation:
+            query = query.where(links.c.relation == relation)
+        query = query.order_by(links.c.weight.desc(), links.c.id.desc()).limit(limit)
+        width = len(RECORD_FIELDS)
+        return [
+            Link(link_id, as_record(ends[:width]), as_record(ends[width:]), relation, weight, created)
+            for link_id, relation, weight, created, *ends in self._run(query)
+        ]
+
+    def count(self, between: str | None = None) -> int:
+        return int(self._run(self._shown(select(func.count()), between)).scalar_one())
+
+    def sources_of(self, relation: str) -> set[int]:
+        """Ids of the records that a link of this relation points to, whether or not its ends still show."""
+        query = select(links.c.target_id).where(self._mine, links.c.relation == relation)
+        return set(self._transaction.connection.scalars(query))
+
+    def drop(self, origin: Record, relation: str, keep: Sequence[int] = ()) -> None:
+        """Remove a record's outgoing links of one relation, but for those to the ids in `keep`."""
+        outgoing = (links.c.origin_id == origin.id, links.c.relation == relation, links.c.target_id.not_in(keep))
+        self._transaction.write(links.delete().where(self._mine, *outgoing))
+
+    def drop_all(self, record: Record) -> None:
+        for end in (links.c.origin_id, links.c.target_id):
+            self._transaction.write(links.delete().where(self._mine, end == record.id))
+
+    def drop_since(self, time: float) -> int:
+        return self._transaction.write(links.delete().where(self._mine, links.c.created >= time)).rowcount
+
+    def _shown(self, query: Select[Any], between: str | None) -> Select[Any]:
+        query = query.select_from(_JOINED).where(self._mine, shown(_origin), shown(_target))
+        if self._layer is not None:
+            query = query.where(_origin.c.layer == self._layer)
+        return query if between is None else query.where(_origin.c.type == between, _target.c.type == between)
+
+    def _run(self, query: Select[Any]) -> Any:
+        return self._transaction.connection.execute(query, {"now": self._transaction.now})
+
+
+def _touching(ids: Sequence[int], direction: Direction) -> ColumnElement[bool]:
+    outgoing, incoming = links.c.origin_id.in_(ids), links.c.target_id.in_(ids)
+    return {"out": outgoing, "in": incoming, "both": or_(outgoing, incoming)}[direction]

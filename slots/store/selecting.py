@@ -1,0 +1,96 @@
+"""Statements that select an owner's records. Each shape is built once, because building costs more than running."""
+
+from functools import lru_cache
+from typing import Any, TypedDict
+
+from sqlalchemy import ColumnElement, FromClause, Select, bindparam, func, literal_column, not_, or_, select, text
+
+from slots.store.model import LAYERS, Order, Scope
+from slots.store.tables import RECORD_COLUMNS, records
+
+
+class Filters(TypedDict, total=False):
+    """Conditions on records; all must hold, and None means no condition."""
+
+    id: int | None
+    ids: list[int] | None
+    key: str | None
+    kind: str | None
+    title: str | None
+    pinned: bool | None
+    containing: str | None
+    """Text that the body holds. Engines differ on case, so check the result where it matters."""
+    tags_containing: str | None
+    min_importance: float | None
+    max_importance: float | None
+    occurred_since: float | None
+    created_since: float | None
+    created_until: float | None
+    updated_until: float | None
+
+
+_c = records.c
+# The condition of the index `records_by_exception`, word for word: planners match it by its text.
+_EXCEPTIONAL = text("(deleted IS NOT NULL OR expires IS NOT NULL OR visibility <> 'visible')")
+_CONDITIONS: dict[str, Any] = {
+    "id": _c.id == bindparam("id"),
+    "ids": _c.id.in_(bindparam("ids", expanding=True)),
+    "key": _c.key == bindparam("key"),
+    "kind": _c.kind == bindparam("kind"),
+    "title": _c.title == bindparam("title"),
+    "pinned": (_c.visibility == literal_column("'pinned'")) & _EXCEPTIONAL,
+    "containing": _c.body.contains(bindparam("containing"), escape="/"),
+    "tags_containing": _c.tags.contains(bindparam("tags_containing"), escape="/"),
+    "min_importance": _c.importance >= bindparam("min_importance"),
+    "max_importance": _c.importance <= bindparam("max_importance"),
+    "occurred_since": _c.occurred >= bindparam("occurred_since"),
+    "created_since": _c.created >= bindparam("created_since"),
+    "created_until": _c.created <= bindparam("created_until"),
+    "updated_until": _c.updated <= bindparam("updated_until"),
+    "type": _c.type == bindparam("type"),
+    "layer": _c.layer == bindparam("layer"),
+}
+_ORDERS: dict[Order | None, tuple[Any, ...]] = {
+    None: (),
+    Order.NEWEST: (_c.occurred.desc(), _c.id.desc()),
+    Order.OLDEST: (_c.occurred, _c.id),
+    Order.CHANGED: (_c.updated.desc(), _c.id.desc()),
+    Order.IMPORTANT: (_c.importance.desc(), _c.updated.desc(), _c.id.desc()),
+}
+
+
+def shown(table: FromClause) -> ColumnElement[bool]:
+    """Whether a row is fit for a search or a context. Takes the parameter `now`."""
+    visible = table.c.visibility.in_([literal_column("'visible'"), literal_column("'pinned'")])
+    return table.c.deleted.is_(None) & visible & or_(table.c.expires.is_(None), table.c.expires > bindparam("now"))
+
+
+_SCOPES: dict[Scope, tuple[Any, ...]] = {
+    Scope.SHOWN: (shown(records),),
+    Scope.LIVE: (_c.deleted.is_(None),),
+    Scope.BINNED: (_c.deleted.is_not(None), _EXCEPTIONAL),
+    Scope.WITHHELD: (not_(shown(records)), _EXCEPTIONAL),
+    Scope.ANY: (),
+}
+
+
+def bound_values(filters: Filters, **more: Any) -> dict[str, Any]:
+    values = {name: value for name, value in {**filters, **more}.items() if value is not None and value is not False}
+    for name in ("containing", "tags_containing"):
+        if name in values:
+            values[name] = values[name].replace("/", "//").replace("%", "/%").replace("_", "/_")
+    return values
+
+
+@lru_cache(maxsize=512)
+def statement(given: tuple[str, ...], scope: Scope, order: Order | None, *, counting: bool = False) -> Select[Any]:
+    """The statement for the bound values of these names, which always include `owner` and `now`."""
+    conditions = [_CONDITIONS[name] for name in given if name in _CONDITIONS]
+    # An expression cannot use an index, which keeps the planner on the primary key when ids are given.
+    by_id = "id" in given or "ids" in given
+    owner = _c.owner.concat(literal_column("''")) if by_id else _c.owner
+    if "layer" not in given and not by_id:
+        conditions.append(_c.layer.in_([literal_column(f"'{layer}'") for layer in LAYERS]))
+    query = select(func.count()) if counting else select(*RECORD_COLUMNS).order_by(*_ORDERS[order])
+    query = query.select_from(records).where(owner == bindparam("owner"), *conditions, *_SCOPES[scope])
+    return query.limit(bindparam("limit")).offset(bindparam("offset")) if "limit" in given else query
