@@ -1,0 +1,16 @@
+"""Putting a gateway together from its config. This opens no database and starts no process."""
+
+import time
+from collections.abc import Callable
+
+from mcp_server.builtin import Builtins
+from mcp_server.calls import Source
+from mcp_server.config import Config
+from mcp_server.gateway import Gateway
+from slots.call import Services
+
+
+def build_gateway(config: Config, clock: Callable[[], float] = time.time) -> Gateway:
+    services = Services(config.options, clock)
+    sources: list[Source] = [Builtins(services, config.settings.memory)]
+    return Gateway(config, services, sources)

@@ -1,0 +1,92 @@
+"""The audit log: one JSON line per call, without argument values, written off the call's path."""
+
+import json
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from mcp_server.calls import compact
+
+logger = logging.getLogger(__name__)
+FILE_NAME = "audit.jsonl"
+UNKNOWN_TOOL = "(unknown)"
+_FLUSH_SECONDS = 0.5
+_MOST_WAITING = 50_000
+
+
+class CallRecord(NamedTuple):
+    time: float
+    owner: str
+    tool: str
+    route: str
+    """`flat`, or the dispatcher or calling tool that it went through."""
+    outcome: str
+    """`ok`, `error` (an `isError` result), `rejected` (a JSON-RPC error) or `cancelled`."""
+    duration_ms: float
+    result_bytes: int
+
+
+class AuditLog:
+    """Two files of at most half the size each. Several processes can append to them."""
+
+    def __init__(self, data_dir: Path, max_bytes: int) -> None:
+        self._path, self._older = _files(data_dir)
+        self._half = max_bytes // 2
+        self._waiting: deque[CallRecord] = deque(maxlen=_MOST_WAITING)
+        self._closing = threading.Event()
+        self._writer: threading.Thread | None = None
+        self._warned = False
+
+    def record(self, call: CallRecord) -> None:
+        self._waiting.append(call)
+        if self._writer is None:
+            self._writer = threading.Thread(target=self._keep_writing, name="ariel-audit", daemon=True)
+            self._writer.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._writer is not None:
+            self._writer.join(timeout=1)
+
+    def _keep_writing(self) -> None:
+        closing = False
+        while not closing:
+            closing = self._closing.wait(_FLUSH_SECONDS)
+            try:
+                while self._waiting:
+                    self._append_some()
+            except OSError as error:
+                self._waiting.clear()
+                if not self._warned:
+                    logger.warning("The audit log %s cannot be written: %s.", self._path, error.strerror)
+                self._warned = True
+
+    def _append_some(self) -> None:
+        lines = bytearray()
+        while self._waiting and len(lines) <= self._half // 8:
+            lines += compact(self._waiting.popleft()._asdict()).encode() + b"\n"
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):
+            if self._path.stat().st_size + len(lines) > self._half:
+                self._path.replace(self._older)
+        with open(self._path, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(lines)
+
+
+def read_audit(data_dir: Path) -> Iterator[CallRecord]:
+    """Every readable record, oldest first."""
+    for path in reversed(_files(data_dir)):
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            for line in file:
+                with suppress(ValueError, KeyError, TypeError):  # a line cut short by a crash or a full disk
+                    fields = json.loads(line)
+                    yield CallRecord(*(fields[name] for name in CallRecord._fields))
+
+
+def _files(data_dir: Path) -> tuple[Path, Path]:
+    return data_dir / FILE_NAME, data_dir / f"{FILE_NAME}.1"

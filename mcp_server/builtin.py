@@ -1,0 +1,84 @@
+"""The built-in tools, as a source for the gateway."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from mcp_server.calls import Call, Json, Tool, answer
+from slots.call import Context, Services
+from slots.catalog import TIERS, declared_tools
+from slots.declare import RESTRICTED_TIER, Declared
+from tiers import Card, Effect, Tier
+
+WORKERS = 8
+
+
+@dataclass(frozen=True)
+class _Reach:
+    call: Call
+
+    @property
+    def operator(self) -> bool:
+        """Over HTTP that takes an operator's key; on stdio, having an admin tool exposed."""
+        caller = self.call.caller
+        return caller.viewer.operator and (caller.remote or bool(self.call.surface.family_members(RESTRICTED_TIER)))
+
+    @property
+    def remote(self) -> bool:
+        return self.call.caller.remote
+
+    def suggest(self, intent: str, limit: int) -> list[Json]:
+        return self.call.suggest(intent, limit)
+
+
+@dataclass(frozen=True)
+class _BuiltinTool:
+    declared: Declared
+    card: Card
+    services: Services
+    workers: Executor
+
+    def validate(self, arguments: Mapping[str, Any]) -> Json:
+        return self.declared.validate(arguments, self.services.options)
+
+    async def run(self, arguments: Json, call: Call) -> Json:
+        if not self.declared.blocks:
+            return self._run(arguments, call)
+        return await asyncio.get_running_loop().run_in_executor(self.workers, self._run, arguments, call)
+
+    def _run(self, arguments: Json, call: Call) -> Json:
+        context = Context(self.services, _Reach(call), call.owner, self.card.name, call.effect is not Effect.READ)
+        return answer(context.run(self.declared, arguments))
+
+
+class Builtins:
+    """With `enabled` off its tiers stay, empty, so that presets such as `agent` still resolve."""
+
+    def __init__(self, services: Services, enabled: bool) -> None:
+        self._services = services
+        self._workers = ThreadPoolExecutor(WORKERS, "ariel-tool")
+        declared = declared_tools() if enabled else []
+        self._tools = [_BuiltinTool(tool, tool.card(services.options), services, self._workers) for tool in declared]
+
+    def tiers(self) -> Sequence[Tier]:
+        return TIERS
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    @asynccontextmanager
+    async def running(self, changed: Callable[[], None]) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            self._workers.shutdown(wait=False, cancel_futures=True)
+            self._services.close()
+
+    async def settle(self) -> None:
+        """They are all known from the start."""
+
+    def health(self, tier: str) -> str | None:
+        return None

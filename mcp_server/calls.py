@@ -1,0 +1,92 @@
+"""The vocabulary of the call path: who calls, what can be called, and what comes back."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from slots import credentials
+from tiers import Card, Effect, Loaded, Surface, Tier, Viewer
+
+Json = dict[str, Any]
+"""An MCP object as it is on the wire."""
+compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+@dataclass(eq=False)
+class Session:
+    """A client's connection, on the protocol revisions that have one."""
+
+    tools_changed: Callable[[], Awaitable[None]]
+    loaded: Loaded = field(default_factory=Loaded)
+
+
+@dataclass(frozen=True)
+class Caller:
+    viewer: Viewer
+    remote: bool = False
+    session: Session | None = None
+    request: Any = None
+    """The SDK's context of this request, through which progress, logs and questions go back."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call that has passed every check."""
+
+    caller: Caller
+    owner: str
+    effect: Effect
+    surface: Surface
+    suggest: Callable[[str, int], list[Json]]
+
+
+@dataclass(frozen=True)
+class Forward:
+    """Where a route leads: a permitted tool, and the arguments for it."""
+
+    card: Card
+    arguments: Json
+    reads_only: bool = False
+
+
+class Tool(Protocol):
+    @property
+    def card(self) -> Card: ...
+
+    def validate(self, arguments: Mapping[str, Any]) -> Json:
+        """The arguments to run with, the owner argument aside. Raises ArgumentError."""
+
+    async def run(self, arguments: Json, call: Call) -> Json:
+        """The MCP result. Raises ToolError or RpcError."""
+
+
+class Source(Protocol):
+    """Somewhere that tools come from. Making one, and asking for its tiers and tools, starts nothing."""
+
+    def tiers(self) -> Sequence[Tier]: ...
+
+    def tools(self) -> Sequence[Tool]: ...
+
+    def running(self, changed: Callable[[], None]) -> AbstractAsyncContextManager[None]:
+        """Its life while the gateway serves. It calls `changed` when its tiers or tools have changed."""
+
+    async def settle(self) -> None:
+        """Wait, briefly, for tools that are not known yet."""
+
+    def health(self, tier: str) -> str | None:
+        """The state of the server behind one of its tiers, `down` if it is known to be; None if there is none."""
+
+
+def answer(value: Any) -> Json:
+    return {"content": [{"type": "text", "text": compact(value)}], "isError": False}
+
+
+def failure(message: str) -> Json:
+    return {"content": [{"type": "text", "text": safe_message(message)}], "isError": True}
+
+
+def safe_message(message: str) -> str:
+    """An error may quote what the caller sent, so it is masked and made valid text."""
+    return credentials.mask(message)[0].encode(errors="replace").decode()

@@ -1,0 +1,35 @@
+"""The flags that every command shares."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from mcp_server.config import Config, load_config
+
+
+@Parameter(name="*", group="Settings", negative="")
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    expose: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """A fixed surface: tiers, presets, slot:NAME, tool:GLOB, all, -ITEM."""
+    profile: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """A starting surface, plus tools that find and load the rest."""
+    meta: str | None = None
+    """One dispatcher per tier; with `split`, a reading and a writing one."""
+    read_only: bool | None = None
+    """Only reading tools and reading actions."""
+    user_id: str | None = None
+    """Bind every call to this owner."""
+    no_memory: bool | None = None
+    """Leave the built-in tools out."""
+    data_dir: str | None = None
+    """Folder of the store, caches, backups, exports and audit log."""
+    config: str | None = None
+    """Ariel's TOML file, or a client's own MCP config."""
+
+    def load(self, **more: Any) -> Config:
+        """The config under these flags and any `more`, which are by setting name."""
+        given = asdict(self)
+        no_memory = given.pop("no_memory")
+        return load_config({**given, "memory": None if no_memory is None else not no_memory, **more})

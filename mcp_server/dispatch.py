@@ -1,0 +1,128 @@
+"""What a dispatcher does with a call: list its members, describe one, or forward to one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mcp_server import schemas
+from mcp_server.calls import Forward, Json, compact
+from mcp_server.listing import DESCRIBE, LIST, LITERAL, action_for, tool_entry
+from slots.errors import ArgumentError, ToolError
+from slots.search.terms import fold, query_terms, terms
+from tiers import Card, Dispatcher, Effect, Surface, nearest
+
+PAGE = 50
+_LONGEST_QUOTE = 80
+_LONGEST_SUMMARY = 240
+
+
+def summary_of(card: Card) -> str:
+    """The description's first line. Some servers put a whole manual on it, which `describe` still gives."""
+    line = card.summary
+    return line if len(line) <= _LONGEST_SUMMARY else line[:_LONGEST_SUMMARY].rsplit(" ", 1)[0] + " ..."
+
+
+def signatures(cards: Iterable[Card]) -> Json:
+    return {
+        card.name: {
+            "description": summary_of(card),
+            "slot": card.slot,
+            "read_only": card.effect is Effect.READ,
+            "destructive": card.effect is Effect.DESTRUCTIVE,
+            "params": schemas.signature(card.schema),
+        }
+        for card in cards
+    }
+
+
+def unpack(arguments: Json, selector: str, max_depth: int) -> tuple[str, Json]:
+    """Read a call of the shape `{selector: NAME, "args": {...}}`."""
+    name, args = arguments.get(selector), arguments.get("args")
+    if not isinstance(name, str) or not name.strip():
+        raise ArgumentError(f'`{selector}` is required, as text: {{"{selector}":NAME,"args":{{...}}}}.')
+    if isinstance(args, str):
+        args = schemas.decode(args, "args", max_depth) if args.strip() else None
+    if not isinstance(args, dict | None):
+        raise ArgumentError("`args` must be an object of the tool's parameters.")
+    if strays := [key[:_LONGEST_QUOTE] for key in arguments if key not in (selector, "args")]:
+        right = {selector: name[:_LONGEST_QUOTE], "args": dict.fromkeys([*(args or {}), *strays][:20], "...")}
+        raise ArgumentError(f"`{'`, `'.join(strays[:20])}` must go inside `args`: {compact(right)}.")
+    return name.strip(), args or {}
+
+
+def how_to_call(card: Card, surface: Surface, arguments: Json) -> Json:
+    """The call that reaches a permitted tool in this surface, as `{"tool", "arguments"}`."""
+    if card.name not in surface.flat and (holders := surface.holders(card.name)):
+        reads = card.effect_of(arguments) is Effect.READ
+        holder = next((holder for holder in holders if reads or not holder.reads_only), holders[0])
+        return {
+            "tool": holder.name,
+            "arguments": {"action": action_for(holder.members[card.name], holder), "args": arguments},
+        }
+    return {"tool": card.name, "arguments": arguments}
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    dispatcher: Dispatcher
+    surface: Surface
+
+    def route(self, action: str, args: Json) -> Json | Forward:
+        if action == LIST:
+            return self._list(args)
+        if action == DESCRIBE:
+            return self._describe(args)
+        card = self._member(action)
+        return Forward(self.surface.permitted[card.name], args, self.dispatcher.reads_only)
+
+    def _list(self, args: Json) -> Json:
+        query, page = args.get("query") or "", args.get("page") or 1
+        if args.keys() - {"query", "page"} or not isinstance(query, str) or type(page) is not int or page < 1:
+            raise ArgumentError(f"`{LIST}` takes only `query` (text) and `page` (a number from 1).{self._own_list()}")
+        cards = _narrowed(self.dispatcher.members.values(), query)
+        listing: Json = {"tools": signatures(cards[(page - 1) * PAGE : page * PAGE])}
+        if len(cards) > PAGE or page > 1:
+            listing |= {"total": len(cards), "page": page, "pages": -(-len(cards) // PAGE)}
+        if len(cards) > page * PAGE:
+            listing["more"] = f'For more, pass args {{"page":{page + 1}}}, or narrow it with args.query.'
+        return listing
+
+    def _own_list(self) -> str:
+        card = self.dispatcher.find(LIST)
+        return f" The member of that name is action '{action_for(card, self.dispatcher)}'." if card else ""
+
+    def _describe(self, args: Json) -> Json:
+        if not isinstance(name := args.get("tool"), str) or len(args) > 1:
+            raise ArgumentError(
+                f'`{DESCRIBE}` takes one member\'s name: {{"action":"{DESCRIBE}","args":{{"tool":NAME}}}}.'
+            )
+        card = self._member(name)
+        return tool_entry(card) | ({"notes": card.notes} if card.notes else {})
+
+    def _member(self, action: str) -> Card:
+        name = action.removeprefix(LITERAL)
+        if card := self.dispatcher.find(name):
+            return card
+        missing = f"`{self.dispatcher.name}` has no action '{name[:_LONGEST_QUOTE]}'."
+        if twins := [card.name for card in self.dispatcher.members.values() if card.short_name == name]:
+            raise ToolError(f"'{name}' is ambiguous in `{self.dispatcher.name}`. Use one of: {', '.join(twins)}.")
+        for card in self.surface.permitted.values():
+            if name in (card.name, card.short_name) and self.surface.is_loaded(card.name):
+                if card.name in self.surface.flat:
+                    raise ToolError(f"{missing} `{card.name}` is a tool of its own: call it directly.")
+                holders = " or ".join(f"`{holder.name}`" for holder in self.surface.holders(card.name))
+                raise ToolError(f"{missing} Call {holders} with action '{card.name}'.")
+        hint = nearest(name, [*self.dispatcher.members, *self.dispatcher.aliases, DESCRIBE])
+        raise ToolError(f"{missing}{hint} Action '{LIST}' shows every member.")
+
+
+def _narrowed(cards: Iterable[Card], query: str) -> list[Card]:
+    """Members that hold the query as written, or else the most of its words."""
+    if not query.strip():
+        return list(cards)
+    wanted, phrase = set(query_terms(query)), fold(query).strip()
+    scores = {}
+    for card in cards:
+        text = f"{card.name} {card.description}"
+        scores[card] = max(len(wanted), 1) if phrase in fold(text) else len(wanted.intersection(terms(text)))
+    best = max(scores.values(), default=0)
+    return [card for card, score in scores.items() if score and score == best]

@@ -1,0 +1,199 @@
+"""The gateway: what a caller sees, and the one path that every call takes."""
+
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from mcp_server import schemas
+from mcp_server.audit import UNKNOWN_TOOL, AuditLog, CallRecord
+from mcp_server.calls import Call, Caller, Forward, Json, Source, answer, compact, failure, safe_message
+from mcp_server.config import Config
+from mcp_server.dispatch import Dispatch, unpack
+from mcp_server.errors import INVALID_PARAMS, ConfigError, RpcError
+from mcp_server.inventory import Inventory
+from mcp_server.listing import listed_tools
+from mcp_server.settings import check_owner
+from slots.call import Services
+from slots.errors import ArgumentError, ToolError
+from tiers import Binding, Card, Effect, Loaded, Surface, Viewer, nearest
+
+logger = logging.getLogger(__name__)
+DEFAULT_OWNER = "default"
+_NOTHING_LOADED = Loaded()
+
+
+@dataclass
+class _Trace:
+    """What is known of a call so far, for its audit record and its error message."""
+
+    owner: str
+    tool: str = UNKNOWN_TOOL
+    route: str = "flat"
+    outcome: str = "cancelled"
+    card: Card | None = None
+
+
+class Gateway:
+    def __init__(self, config: Config, services: Services, sources: Sequence[Source]) -> None:
+        self.config, self.services, self.sources = config, services, sources
+        self.inventory = Inventory(config, sources)
+        self.local_caller = Caller(Viewer(owner=config.settings.user_id))
+        """Whoever started the process: the client on stdio, or the operator at the command line."""
+        self.busy = 0
+        """Calls under way."""
+        self.on_call: list[Callable[[CallRecord], None]] = []
+        self.on_catalog_change: list[Callable[[], None]] = []
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.config.warnings, *self.inventory.warnings]
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        settings = self.config.settings
+        async with AsyncExitStack() as stack:
+            if settings.audit:
+                audit = AuditLog(settings.data_dir, settings.audit_max_bytes)
+                stack.callback(audit.close)
+                self.on_call.append(audit.record)
+            for source in self.sources:
+                await stack.enter_async_context(source.running(self._take_stock))
+            yield
+
+    async def settle(self) -> None:
+        for source in self.sources:
+            await source.settle()
+
+    def surface(self, caller: Caller) -> Surface:
+        return self.inventory.surface(caller.viewer, caller.session.loaded if caller.session else _NOTHING_LOADED)
+
+    def listing(self, surface: Surface) -> list[Json]:
+        """Exactly what `tools/list` gives for a surface."""
+        return listed_tools(surface) + (self.inventory.discovery.entries(surface) if surface.discovery else [])
+
+    async def list_tools(self, caller: Caller) -> list[Json]:
+        await self.settle()
+        return self.listing(self.surface(caller))
+
+    async def call(self, name: str, arguments: Json, caller: Caller) -> Json:
+        """Resolve the name, check exposure and effect, repair and validate, bind the owner, run, audit."""
+        started, trace, result = time.perf_counter(), _Trace(caller.viewer.owner or DEFAULT_OWNER), {}
+        self.busy += 1
+        try:
+            result = await self._answer(name, arguments, caller, trace)
+            trace.outcome = "error" if result.get("isError") else "ok"
+            return result
+        except RpcError:
+            trace.outcome = "rejected"
+            raise
+        finally:
+            self.busy -= 1
+            if self.on_call:
+                elapsed = round((time.perf_counter() - started) * 1000, 3)
+                record = CallRecord(
+                    round(time.time(), 3), trace.owner, trace.tool, trace.route, trace.outcome, elapsed, _size(result)
+                )
+                for observe in self.on_call:
+                    observe(record)
+
+    async def _answer(self, name: str, arguments: Json, caller: Caller, trace: _Trace) -> Json:
+        try:
+            if any(tier.pending for tier in self.inventory.catalog.tiers.values()):
+                await self.settle()
+            inventory, surface = self.inventory, self.surface(caller)
+            target = await self._route(name, arguments, surface, caller, trace)
+            if not isinstance(target, Forward):
+                return answer(target)
+            trace.tool, trace.card = target.card.name, target.card
+            trace.route = name if name != target.card.name else trace.route
+            return await self._run(target, inventory, surface, caller, trace)
+        except ArgumentError as error:
+            return failure(f"{error}{_usage(trace.card)}")
+        except ToolError as error:
+            return failure(str(error))
+        except RpcError:
+            raise
+        except Exception:
+            logger.exception("%s failed", trace.tool)
+            return failure(f"Internal error in {trace.tool}. The server's log has the details.")
+
+    async def _route(
+        self, name: str, arguments: Json, surface: Surface, caller: Caller, trace: _Trace
+    ) -> Json | Forward:
+        discovery = self.inventory.discovery
+        if surface.is_loaded(name):
+            return Forward(surface.permitted[name], arguments)
+        if dispatcher := surface.dispatchers.get(name):
+            trace.tool = name
+            return Dispatch(dispatcher, surface).route(*unpack(arguments, "action", self.config.settings.max_depth))
+        if surface.discovery and name in discovery.cards:
+            trace.tool, trace.card = name, discovery.cards[name]
+            return await discovery.route(name, arguments, surface, caller)
+        if name in surface.permitted:
+            trace.tool = name
+            raise discovery.not_loaded(name, surface)
+        hint = nearest(name, [*surface.flat, *surface.dispatchers])
+        raise RpcError(INVALID_PARAMS, safe_message(f"Unknown tool '{name[:80]}'.{hint}"))
+
+    async def _run(
+        self, target: Forward, inventory: Inventory, surface: Surface, caller: Caller, trace: _Trace
+    ) -> Json:
+        tool = inventory.tools[target.card.name]
+        card, arguments = tool.card, dict(target.arguments)
+        named_owner = arguments.pop(card.owner_arg, None) if card.owner_arg else None
+        arguments = tool.validate(schemas.repaired(arguments, card.schema, self.config.settings.max_depth))
+        effect = card.effect_of(arguments)
+        if effect is not Effect.READ and (surface.read_only or target.reads_only):
+            raise ToolError(_refusal_to_write(card, arguments, surface))
+        trace.owner = _owner(card, caller.viewer.owner, named_owner)
+        suggest = partial(inventory.discovery.suggest, surface)
+        return await tool.run(arguments, Call(caller, trace.owner, effect, surface, suggest))
+
+    def _take_stock(self) -> None:
+        known = set(self.inventory.warnings)
+        try:
+            self.inventory = Inventory(self.config, self.sources)
+        except ConfigError as error:
+            logger.error("The catalog stays as it was: %s", error)
+            return
+        for warning in self.inventory.warnings:
+            if warning not in known:
+                logger.warning("%s", warning)
+        for listener in self.on_catalog_change:
+            listener()
+
+
+def _owner(card: Card, bound: str | None, named: object) -> str:
+    may_name = card.binding is Binding.TARGET or (card.binding is Binding.OFFERED and bound is None)
+    if not may_name or named is None or named == "":
+        return bound or DEFAULT_OWNER
+    if not isinstance(named, str):
+        raise ArgumentError(f"`{card.owner_arg}` should be a valid string.")
+    try:
+        return check_owner(named)
+    except ValueError as error:
+        raise ArgumentError(f"For `{card.owner_arg}`, {error}.") from None
+
+
+def _usage(card: Card | None) -> str:
+    return "" if card is None else f"\nSignature: {card.name}({schemas.signature(card.schema)})\n{card.notes}".rstrip()
+
+
+def _refusal_to_write(card: Card, arguments: Json, surface: Surface) -> str:
+    what = f"{card.name} with {card.selector} '{card.action_of(arguments)}' writes"
+    reading = ", ".join(card.reading_only().actions)
+    if surface.read_only:
+        return f"{what}, and this server is read-only. Its reading actions: {reading}."
+    writers = " or ".join(f"`{holder.name}`" for holder in surface.holders(card.name) if not holder.reads_only)
+    return f"{what}, and this dispatcher only reads. Call it through {writers}. Its reading actions: {reading}."
+
+
+def _size(result: Json) -> int:
+    """Bytes of content. The usual result, one text block, is measured without encoding it as JSON again."""
+    content = result.get("content", ())
+    if len(content) == 1 and "text" in content[0] and "structuredContent" not in result:
+        return len(content[0]["text"].encode(errors="replace"))
+    return len(compact(result).encode(errors="replace")) if result else 0

@@ -1,0 +1,85 @@
+"""The catalog as it stands now: every source's tools, the user's tiers and presets, and surfaces over them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from mcp_server.calls import Source, Tool
+from mcp_server.config import Config
+from mcp_server.discovery import Discovery
+from mcp_server.errors import ConfigError
+from slots.catalog import LEGACY_NAME, PRESETS, SLOTS, TIERS, UPSTREAMS
+from slots.declare import PREFIX
+from tiers import Catalog, ExposureError, Loaded, Surface, Tier, Viewer, check_presets, parse, resolve
+
+_SURFACES_KEPT = 256
+
+
+class Inventory:
+    """It never changes: when a source does, the gateway makes a new one."""
+
+    def __init__(self, config: Config, sources: Sequence[Source]) -> None:
+        self._config, self._sources = config, sources
+        tools = [tool for source in sources for tool in source.tools()]
+        if len(tools) > (most := config.settings.max_tools):
+            raise ConfigError(
+                f"The catalog has {len(tools):,} tools, over the limit of {most:,}. Raise ARIEL_MAX_TOOLS."
+            )
+        self.tools: dict[str, Tool] = {tool.card.name: tool for tool in tools}
+        self.catalog = self._catalog(tools)
+        self.exposure = config.exposure
+        self.warnings = self._check_selections()
+        prefix = PREFIX if config.settings.memory else "ariel_"
+        self.discovery = Discovery(self.catalog, prefix, config.options, config.settings.max_depth, self.health)
+        self.surface = lru_cache(_SURFACES_KEPT)(self._resolve)
+
+    def health(self, tier: str) -> str | None:
+        return next(filter(None, (source.health(tier) for source in self._sources)), None)
+
+    def _resolve(self, viewer: Viewer, loaded: Loaded) -> Surface:
+        return resolve(self.catalog, self.exposure, viewer, loaded)
+
+    def _catalog(self, tools: list[Tool]) -> Catalog:
+        file = self._config.file
+        provided = [tier for source in self._sources for tier in source.tiers()]
+        servers = [tier for tier in provided if tier not in TIERS]
+        waiting = any(tier.pending for tier in servers)
+        own = [
+            Tier(name, tier.description, patterns=tuple(tier.tools), pending=waiting)
+            for name, tier in file.tiers.items()
+        ]
+        presets = PRESETS | {
+            UPSTREAMS: ",".join(tier.name for tier in servers if not tier.restricted),
+            "operator": ",".join([PRESETS["operator"], *(tier.name for tier in servers if tier.restricted)]),
+        }
+        slots = [*SLOTS, LEGACY_NAME, *(tier.name for tier in servers)]
+        try:
+            if taken := file.presets.keys() & presets.keys():
+                raise ExposureError(f"'{min(taken)}' is a built-in preset. Give yours another name.")
+            catalog = Catalog((tool.card for tool in tools), [*provided, *own], presets | file.presets, slots)
+            check_presets(catalog)
+        except ExposureError as error:
+            raise ConfigError(f"{self._config.path}: {error}") from None
+        return catalog
+
+    def _check_selections(self) -> list[str]:
+        config = self._config
+        for owner, row in config.allowlist.items():
+            try:
+                parse(",".join(row), self.catalog, strict=True)
+            except ExposureError as error:
+                raise ConfigError(f"{config.path}: [mcp.allowlist] row '{owner}': {error}") from None
+        setting = f"`{config.surface_setting}` from {config.source_of(config.surface_setting)}"
+        try:
+            selection = parse(self.exposure.selection or "", self.catalog, strict=self.exposure.profile)
+        except ExposureError as error:
+            raise ConfigError(f"Setting {setting}: {error}") from None
+        warnings = [f"Setting {setting}: {warning}" for warning in selection.warnings]
+        for tier in self.catalog.tiers.values():
+            globs = (pattern.removeprefix("tool:") for pattern in tier.patterns if not pattern.startswith("slot:"))
+            warnings += [
+                f"Tier '{tier.name}': '{glob}' matches no tool." for glob in globs if not self.catalog.matching(glob)
+            ]
+        if any(tier.pending for tier in self.catalog.tiers.values()):
+            # A glob may yet match a tool that has not arrived.
+            return [warning for warning in warnings if "matches no tool" not in warning]
+        return warnings

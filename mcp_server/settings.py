@@ -1,0 +1,123 @@
+"""Every setting, in one model. A field `x_y` is `ARIEL_X_Y` in the environment and `x_y` under `[mcp]`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from slots.options import MIB, Options
+from slots.store.model import LONGEST_OWNER
+from tiers import Meta
+
+ENV_PREFIX = "ARIEL_"
+_SWITCHES = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+
+
+def _switch(value: Any) -> bool:
+    if (word := str(value).strip().lower()) not in _SWITCHES:
+        raise ValueError("use 1/0, true/false, yes/no or on/off")
+    return _SWITCHES[word]
+
+
+def read_meta(value: Any) -> Meta:
+    word = str(value).strip().lower()
+    if word != Meta.SPLIT and word not in _SWITCHES:
+        raise ValueError("use 1 (a dispatcher per tier), split (a reading and a writing one) or 0")
+    return Meta.SPLIT if word == Meta.SPLIT else Meta.ON if _SWITCHES[word] else Meta.OFF
+
+
+def check_owner(name: str) -> str:
+    if not name.strip() or len(name) > LONGEST_OWNER or not name.isprintable():
+        raise ValueError(f"use 1 to {LONGEST_OWNER} printable characters")
+    return name
+
+
+def _comma_list(value: Any) -> Any:
+    return ",".join(value) if isinstance(value, list) and all(isinstance(item, str) for item in value) else value
+
+
+Switch = Annotated[bool, BeforeValidator(_switch)]
+CommaList = Annotated[str, BeforeValidator(_comma_list)]
+Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    expose: CommaList | None = None
+    """A fixed surface, in the selection grammar. Unset: `primitives`, plus `upstreams` if there are any."""
+    profile: CommaList | None = None
+    """A starting surface plus the discovery tools. It and `expose` are one choice."""
+    meta: Annotated[Meta, BeforeValidator(read_meta)] = Meta.OFF
+    """`1`: a dispatcher per tier. `split`: a reading and a writing one."""
+    read_only: Switch = False
+    """Only reading tools and reading actions."""
+    user_id: Annotated[str, AfterValidator(check_owner)] | None = None
+    """Binds every call that has no API key to this owner."""
+    memory: Switch = True
+    """Off leaves the built-in tools out."""
+    data_dir: Location = Field(default_factory=lambda: user_data_path("ariel", appauthor=False))
+    """Folder of the store, caches, backups, exports and audit log. Unset: the platform's data folder."""
+    config: Location | None = None
+    """Ariel's TOML file, or a client's own config. Unset: `ariel.toml` in the platform's config folder."""
+    database_url: SecretStr | None = None
+    """A PostgreSQL URL, which needs the extra `postgres`. Unset: SQLite in the data folder."""
+    rules_file: Location | None = None
+    """Rules for automatically saved text. Unset: `rules.toml` in the data folder."""
+    model: str = "Xenova/all-MiniLM-L6-v2"
+    """Name or folder of the embedding model. It is used once `ariel model pull` has fetched it."""
+    semantic: Switch = True
+    """Off searches by words alone, even when the model is present."""
+
+    call_timeout: PositiveFloat = 120
+    """Seconds that an upstream call may take."""
+    startup_timeout: PositiveFloat = 30
+    """Seconds that an upstream server may take to start."""
+
+    transport: Literal["stdio", "http"] = "stdio"
+    """How clients reach `ariel serve`."""
+    host: str = "127.0.0.1"
+    """Address that HTTP listens on."""
+    port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    """Port that HTTP listens on; 0 takes a free one."""
+    public_url: CommaList | None = None
+    """Public names behind a proxy, as a comma list of URLs or hosts. They pass the Host and Origin checks."""
+    auth: Switch = True
+    """Off serves HTTP without keys, on loopback only."""
+    rate_limit: Annotated[int, Field(ge=0)] = 6000
+    """Requests a minute per key and replica; 0 is no limit."""
+    shutdown_grace: PositiveFloat = 30
+    """Seconds that running HTTP calls get to finish after SIGTERM."""
+    audit: Switch = True
+    """Off writes no audit log."""
+    audit_max_bytes: PositiveInt = 32 * MIB
+    """Size of the audit log; the oldest half is dropped when it is reached."""
+
+    max_request_bytes: PositiveInt = 8 * MIB
+    """Size of one request."""
+    max_depth: Annotated[int, Field(ge=2, le=150)] = 64
+    """How deep a request's arguments may nest."""
+    max_text_bytes: PositiveInt = Options.max_text_bytes
+    """Size of one stored text."""
+    max_limit: PositiveInt = Options.max_limit
+    """Largest `limit` of a listing."""
+    max_import_bytes: PositiveInt = Options.max_import_bytes
+    """Size of an import file."""
+    max_result_bytes: PositiveInt = 32 * MIB
+    """Size of one upstream result."""
+    max_tools: PositiveInt = 20_000
+    """Tools in the catalog."""
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # `load_config` layers the sources itself, so that it can say where each value came from.
+        return (init_settings,)

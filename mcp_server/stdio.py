@@ -1,0 +1,114 @@
+"""Serving on stdio. Unlike the SDK's transport, this one bounds a line's size and can stop while stdin is open."""
+
+import asyncio
+import os
+import re
+import signal
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any, cast
+
+import anyio
+from mcp.server.stdio import stdio_server
+
+from mcp_server.calls import compact
+from mcp_server.server import Server
+from slots.errors import LimitError
+
+_INVALID_REQUEST = -32600
+_LAST_ANSWERS_SECONDS = 2
+_CHUNK = 1 << 16
+_ID = rb'"id"\s*:\s*(-?\d{1,18}|"[^"\\]{0,200}")'
+# Clients write a request's id before its params or last of all.
+_LEADING_ID = re.compile(rb"\s*\{[^{]*?" + _ID)
+_TRAILING_ID = re.compile(_ID + rb"[^{}]*\}\s*$")
+
+
+class _Output:
+    """Protocol lines go out through a thread, so that a client that stops reading cannot freeze the server."""
+
+    def __init__(self) -> None:
+        self._descriptor = os.dup(1)
+        os.dup2(2, 1)  # whatever else prints goes to stderr
+        self._lines: SimpleQueue[bytes | None] = SimpleQueue()
+        self._writer = threading.Thread(target=self._keep_writing, name="ariel-stdout", daemon=True)
+        self._writer.start()
+
+    def send(self, line: str) -> None:
+        self._lines.put(line.encode())
+
+    async def write(self, line: str) -> None:
+        self.send(line)
+
+    async def flush(self) -> None:
+        """Nothing is held back."""
+
+    def close(self) -> None:
+        self._lines.put(None)
+        self._writer.join(timeout=1)
+
+    def _keep_writing(self) -> None:
+        with suppress(OSError), os.fdopen(self._descriptor, "wb") as stream:
+            while (line := self._lines.get()) is not None:
+                stream.write(line)
+                stream.flush()
+
+
+class _Input:
+    """Lines of stdin. One over the limit is answered with an error, and never held whole."""
+
+    def __init__(self, limit: int, refuse: Callable[[str], None], busy: Callable[[], bool]) -> None:
+        self._limit, self._refuse, self._busy = limit, refuse, busy
+        self._stream = os.fdopen(os.dup(0), "rb", closefd=False)
+        self._lines: asyncio.Queue[bytes | None] = asyncio.Queue()
+        self._loop = asyncio.get_running_loop()
+        threading.Thread(target=self._keep_reading, name="ariel-stdin", daemon=True).start()
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        while (line := await self._lines.get()) is not None:
+            yield line.decode("utf-8-sig", errors="replace")
+        # A script that pipes requests in closes stdin at once, and still wants its answers.
+        with anyio.move_on_after(_LAST_ANSWERS_SECONDS):
+            await anyio.sleep(0.02)
+            while self._busy():
+                await anyio.sleep(0.02)
+
+    def end(self) -> None:
+        self._lines.put_nowait(None)
+
+    def _keep_reading(self) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            with suppress(OSError):
+                while line := self._stream.readline(self._limit + 1):
+                    if len(line) > self._limit and not line.endswith(b"\n"):
+                        self._skip_long_line(line)
+                    elif not line.isspace():
+                        self._loop.call_soon_threadsafe(self._lines.put_nowait, line)
+            self._loop.call_soon_threadsafe(self.end)
+
+    def _skip_long_line(self, start: bytes) -> None:
+        end = start[-_CHUNK:]
+        while not end.endswith(b"\n") and (more := self._stream.readline(_CHUNK)):
+            end = end[-512:] + more
+        found = _LEADING_ID.match(start[:512]) or _TRAILING_ID.search(end[-512:])
+        message = str(LimitError("The request's size in bytes", self._limit, "max_request_bytes"))
+        error = compact({"code": _INVALID_REQUEST, "message": message})
+        self._refuse(
+            f'{{"jsonrpc":"2.0","id":{found[1].decode(errors="replace") if found else "null"},"error":{error}}}\n'
+        )
+
+
+async def serve_stdio(server: Server) -> None:
+    """Serve until stdin ends, or SIGTERM or SIGINT arrives."""
+    output = _Output()
+    lines = _Input(server.gateway.config.settings.max_request_bytes, output.send, lambda: server.gateway.busy > 0)
+    loop = asyncio.get_running_loop()
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: loop.call_soon_threadsafe(lines.end))
+    try:
+        async with stdio_server(cast(Any, lines), cast(Any, output)) as (read_stream, write_stream):
+            await server.protocol.run(read_stream, write_stream, server.protocol.create_initialization_options())
+    finally:
+        output.close()

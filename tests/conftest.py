@@ -1,0 +1,46 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import settings
+
+from tests.harness import InProcess
+
+pytest_plugins = ["tests.databases"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(tmp_path, monkeypatch):
+    """No test, and no process that one starts, sees the developer's own settings, config or store."""
+    for name in [name for name in os.environ if name.startswith("ARIEL_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Start in-process gateways that share a data folder: `start(expose="agent", toml="...")`."""
+    with ExitStack() as stack:
+
+        def start(toml=None, **flags):
+            if toml is not None:
+                flags["config"] = tmp_path / "ariel.toml"
+                flags["config"].write_text(toml, encoding="utf-8")
+            return stack.enter_context(InProcess(**{"data_dir": tmp_path / "data", **flags}))
+
+        yield start
+
+
+@pytest.fixture
+def ariel(start, database):
+    """Every built-in tool, flat, on each database engine."""
+    return start(expose="all", **database)
