@@ -8,7 +8,7 @@ from mcp_server import __version__
 from mcp_server.errors import ConfigError
 from slots.errors import ToolError
 
-COMMANDS = ("serve",)
+COMMANDS = ("serve", "keys", "model", "store")
 """Each names a module of this package, whose `command` is a function or a cyclopts App."""
 
 

@@ -1,0 +1,73 @@
+"""What every command prints with. rich is imported on use, so that `serve` and `--json` do not pay for it."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+PIPED_WIDTH = 120
+# Control codes but tab and newline, the marks that reorder or break a line, and halves of surrogate pairs.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Update(Protocol):
+    def __call__(self, done: float, total: float | None = None) -> None: ...
+
+
+def print_json(value: Any) -> None:
+    """JSON alone on stdout. Whatever a terminal would act on, or its encoding lacks, is escaped."""
+    text = json.dumps(value, indent=2, default=str, ensure_ascii=not sys.stdout.encoding.lower().startswith("utf"))
+    print(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def console() -> "Console":
+    """A console on stdout. In a pipe it has a fixed width, unless COLUMNS gives one."""
+    from rich.console import Console
+
+    piped = not sys.stdout.isatty() and not os.environ.get("COLUMNS", "").isdigit()
+    return Console(width=PIPED_WIDTH if piped else None, highlight=False, emoji=False)
+
+
+def visible(text: str) -> str:
+    """Untrusted text with its escape codes spelled out."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def plain(text: str, style: str = "") -> "Text":
+    """Untrusted text for rich: markup stays text, and escape codes are made visible."""
+    from rich.text import Text
+
+    return Text(visible(text), style)
+
+
+def warn(message: str) -> None:
+    print(f"ariel: warning: {visible(message)}", file=sys.stderr)
+
+
+@contextmanager
+def progress(description: str, total: float | None = None) -> Iterator[Update]:
+    """A bar on stderr, only on a terminal, that is gone when the work is done."""
+    if not sys.stderr.isatty():
+        yield lambda done, total=None: None
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn("{task.completed:,.0f}/{task.total:,.0f}"),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(visible(description), total=total)
+        yield lambda done, total=None: bar.update(task, completed=done, total=total)
