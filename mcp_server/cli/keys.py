@@ -1,0 +1,156 @@
+"""`ariel keys`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from time import time
+from typing import TYPE_CHECKING, Any
+
+from cyclopts import App
+
+from mcp_server.cli.flags import AsJson, Flags, Switch
+from mcp_server.cli.terminal import console, plain, print_json, warn
+from mcp_server.config import Config
+from mcp_server.errors import ConfigError
+from mcp_server.settings import check_owner, read_meta
+from tiers import Exposure, ExposureError, Meta, Rule, Viewer, parse, resolve
+
+if TYPE_CHECKING:
+    from slots.store.keys import Keys
+
+command = App(
+    name="keys",
+    help="""Create, list and revoke the API keys of the HTTP server.
+
+Example: ariel keys create alice --label laptop --expose agent --meta""",
+)
+
+
+@command.command
+def create(
+    user: str, /, *, label: str = "", operator: Switch = False, json: AsJson = False, flags: Flags = Flags()
+) -> None:
+    """Create a key, and show it this once.
+
+    Here --expose, --profile, --meta and --read-only describe the key. They narrow the server's surface, and never
+    widen it. Without them the key sees what the server exposes.
+
+    Example: ariel keys create alice --label laptop --expose agent --meta
+
+    Parameters
+    ----------
+    user
+        The owner of the memory that the key reads and writes.
+    label
+        A note on where the key is used.
+    operator
+        Allow the restricted tools that the server exposes, and /metrics.
+    """
+    try:
+        check_owner(user)
+    except ValueError as error:
+        raise ConfigError(f"For USER, {error}.") from None
+    surface = _surface_from(flags)
+    config = replace(flags, expose=None, profile=None, meta=None, read_only=None).load()
+    if surface.selection:
+        _check_selection(surface, operator, config)
+    with _keys(config) as keys:
+        created = keys.create(user, now=time(), label=label, operator=operator, surface=surface)
+    if json:
+        print_json(created)
+    else:
+        print(
+            f"Created key {created['id']} for {user}. It is shown this once; send it as a bearer token.",
+            file=sys.stderr,
+        )
+        print(created["api_key"])
+
+
+@command.command(name="list")
+def list_keys(*, json: AsJson = False, flags: Flags = Flags()) -> None:
+    """List every key's id, user, label, surface and last use. The keys themselves are not stored.
+
+    Example: ariel keys list --json
+    """
+    with _keys(flags.load()) as keys:
+        rows = keys.list()
+    if json:
+        print_json(rows)
+    elif rows:
+        _print_table(rows)
+    else:
+        print("No keys yet. Make one with `ariel keys create USER`.")
+
+
+@command.command
+def revoke(id: str, /, *, json: AsJson = False, flags: Flags = Flags()) -> None:
+    """Revoke a key. Its next request is refused on every replica, and its open streams end.
+
+    Example: ariel keys revoke 3f9c01ab
+
+    Parameters
+    ----------
+    id
+        The key's id, or the key itself.
+    """
+    with _keys(flags.load()) as keys:
+        revoked = keys.revoke(id, now=time())
+    if json:
+        print_json(revoked)
+    else:
+        console().print(plain(f"Key {revoked['id']} of {revoked['user_id']} is revoked."))
+
+
+@contextmanager
+def _keys(config: Config) -> Iterator["Keys"]:
+    from slots.store.database import Store
+    from slots.store.keys import Keys
+
+    with closing(Store(config.options)) as store:
+        yield Keys(store)
+
+
+def _surface_from(flags: Flags) -> Exposure:
+    """From flags alone: the environment and the config file describe the server."""
+    if flags.expose is not None and flags.profile is not None:
+        raise ConfigError("--expose and --profile are both set, but they are one choice. Keep one.")
+    try:
+        meta = read_meta(flags.meta) if flags.meta else Meta.OFF
+    except ValueError as error:
+        raise ConfigError(f"--meta cannot be {flags.meta!r}: {error}.") from None
+    selection = flags.expose if flags.profile is None else flags.profile
+    return Exposure(selection, flags.profile is not None, meta, bool(flags.read_only))
+
+
+def _check_selection(surface: Exposure, operator: bool, config: Config) -> None:
+    """Even under --expose an unknown name is an error: a key cannot be edited, and nobody watches its warnings."""
+    from mcp_server.assembly import build_gateway
+
+    catalog = build_gateway(config).inventory.catalog
+    try:
+        selection = parse(surface.selection or "", catalog, strict=True)
+    except ExposureError as error:
+        flag = "--profile" if surface.profile else "--expose"
+        raise ConfigError(f"{flag}: {error} For a tier of the server's config, pass the same --config.") from None
+    for warning in selection.warnings:
+        warn(warning)
+    seen = resolve(catalog, surface, Viewer(operator=operator))
+    if any(verdict.rule is Rule.OPERATOR for verdict in seen.verdicts.values()):
+        warn("The selection holds restricted tools, which a key gets only with --operator.")
+
+
+def _print_table(rows: list[dict[str, Any]]) -> None:
+    from rich.table import Column, Table
+
+    folding = (Column(heading, overflow="fold") for heading in ("User", "Label", "Role", "Surface"))
+    table = Table(Column("Id", min_width=8), *folding, "Created", "Last used", "Revoked", box=None, pad_edge=False)
+    for row in rows:
+        narrowed = row["surface"]
+        settings = (name if value is True else f"{name}={value}" for name, value in (narrowed or {}).items())
+        surface = "unreadable" if narrowed is None else " ".join(settings) or "the server's"
+        times = ((row[name] or "-")[:16].replace("T", " ") for name in ("created", "last_used", "revoked"))
+        cells = (row["id"], row["user_id"], row["label"], "operator" if row["operator"] else "user", surface, *times)
+        table.add_row(*map(plain, cells), style="dim" if row["revoked"] else None)
+    table.caption, table.caption_justify = "Times are UTC.", "left"
+    console().print(table)

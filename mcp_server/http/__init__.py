@@ -1,0 +1,1 @@
+"""Serving a team over streamable HTTP. Serving on stdio imports none of this."""

@@ -1,0 +1,118 @@
+"""Where the server listens, and by which names it may be reached."""
+
+import errno
+import os
+import socket
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from mcp_server.config import Config
+from mcp_server.errors import ConfigError
+
+MCP_PATH = "/mcp"
+_USUAL_PORTS = {"http": 80, "https": 443}
+
+
+class _Site(NamedTuple):
+    scheme: str
+    """Empty for a bare host."""
+    name: str
+    port: int | None
+
+
+class Names:
+    """The Host and Origin checks, which keep a web page from reaching the server through its visitor's browser."""
+
+    def __init__(self, config: Config) -> None:
+        settings = config.settings
+        self._public: list[_Site] = []
+        for given in filter(None, (item.strip() for item in (settings.public_url or "").split(","))):
+            site = _site(given)
+            if site is None or site.scheme not in ("", *_USUAL_PORTS) or "*" in site.name:
+                raise ConfigError(
+                    f"Setting `public_url` from {config.source_of('public_url')} has an item that is not a URL or "
+                    "a host. Write each in full, as in https://ariel.example.com or ariel.internal."
+                )
+            self._public.append(site)
+        self._names = {settings.host.lower(), *(site.name for site in self._public)}
+        self._local_only = _is_loopback(settings.host)
+
+    def knows_host(self, host: str) -> bool:
+        site = _site(host)
+        if site is None or site.scheme or "/" in host:
+            return False
+        # Rebinding needs a name, so a server that is open to the network may be reached by any address.
+        by_address = not self._local_only and _address(site.name) is not None
+        return by_address or site.name in self._names or _is_loopback(site.name)
+
+    def allows_origin(self, origin: str, host: str) -> bool:
+        page, asked = _site(origin), _site(host)
+        if page is None or asked is None or page.scheme not in _USUAL_PORTS:
+            return False
+        if _is_loopback(page.name) and _is_loopback(asked.name):
+            return True
+        return any(
+            page == site if site.scheme else page.name == site.name and site.port in (None, page.port)
+            for site in self._public
+        )
+
+
+def listen(config: Config) -> socket.socket:
+    host, port = config.settings.host, config.settings.port
+    host_setting = f"Setting `host` from {config.source_of('host')}"
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP)
+    except (OSError, ValueError):
+        raise ConfigError(f"{host_setting} cannot be {host!r}: use an address or a name of this machine.") from None
+    family, kind, protocol, _, address = min(found, key=lambda candidate: candidate[0] != socket.AF_INET)
+    if not config.settings.auth and not _is_loopback(str(address[0])):
+        raise ConfigError(
+            f"Serving without keys ({config.source_of('auth')}) is allowed on loopback only, and `host` from "
+            f"{config.source_of('host')} is {host}. Use 127.0.0.1, or keep keys on and run `ariel keys create USER`."
+        )
+    # asyncio turns Nagle's delay off only on sockets that name TCP as their protocol.
+    listener = socket.socket(family, kind, protocol)
+    try:
+        if os.name == "posix":  # elsewhere this would let two servers share a port
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+        listener.listen(socket.SOMAXCONN)
+    except OSError as error:
+        listener.close()
+        if error.errno == errno.EADDRNOTAVAIL:
+            raise ConfigError(f"{host_setting} cannot be {host!r}: it is no address of this machine.") from None
+        cause = "it is already in use" if error.errno == errno.EADDRINUSE else error.strerror
+        raise ConfigError(
+            f"Cannot listen on port {port} of {host} (`port` from {config.source_of('port')}): {cause}. "
+            "Choose another with --port; 0 takes a free one."
+        ) from None
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}{MCP_PATH}"
+
+
+def _site(text: str) -> _Site | None:
+    try:
+        url = urlsplit(text if "://" in text else f"//{text}")
+        name, port = (url.hostname or "").removesuffix(".").encode("idna").decode(), url.port
+    except ValueError:
+        return None
+    if not name or " " in name or "@" in url.netloc:
+        return None
+    return _Site(url.scheme, name, port or _USUAL_PORTS.get(url.scheme))
+
+
+def _address(name: str) -> IPv4Address | IPv6Address | None:
+    try:
+        return ip_address(name.strip("[]"))
+    except ValueError:
+        return None
+
+
+def _is_loopback(name: str) -> bool:
+    address = _address(name)
+    return address.is_loopback if address else name.lower() == "localhost"

@@ -1,0 +1,191 @@
+"""The ASGI application. A request passes, in order: Host and Origin, key, rate limit, the key's surface, size."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from weakref import WeakKeyDictionary
+
+import anyio
+from mcp.server.auth.middleware.auth_context import AuthContextMiddleware
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from mcp_server.http.address import MCP_PATH, Names
+from mcp_server.http.exchange import Exchange
+from mcp_server.http.keyring import Keyring
+from mcp_server.http.limits import RateLimit, within_size
+from mcp_server.http.metrics import Metrics
+from mcp_server.http.privacy import keep_keys_apart
+from mcp_server.http.refusals import Refusal, invalid_key, missing_key, unavailable
+from mcp_server.http.sessions import Sessions, too_many
+from mcp_server.server import VIEWER_IN_SCOPE, Server
+from slots.store.keys import Key
+from tiers import Catalog, Exposure, ExposureError, Viewer, parse
+
+_SWEEP_SECONDS = 1
+_STOPPING = "This server is shutting down. Try again."
+
+
+class App:
+    def __init__(self, server: Server, names: Names) -> None:
+        self._gateway, self._names = server.gateway, names
+        config = server.gateway.config
+        self._settings = settings = config.settings
+        self._keyring = Keyring(server.gateway.services)
+        self._rate = RateLimit(settings.rate_limit if settings.auth or "rate_limit" in config.sources else 0)
+        self._sessions = Sessions(server)
+        self._protocol = AuthContextMiddleware(self._sessions.handle_request)
+        self._open: set[Exchange] = set()
+        self._resolving: WeakKeyDictionary[Catalog, set[Exposure | None]] = WeakKeyDictionary()
+        self._stopping = False
+        self._metrics = Metrics(server.gateway, self._sessions.count, lambda: len(self._streams()))
+        server.gateway.on_call.append(self._metrics.count_call)
+        if settings.auth:
+            keep_keys_apart(server)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._sessions.run(), anyio.create_task_group() as background:
+            try:
+                if self._settings.auth:
+                    await self._keyring.warn_if_empty()
+                    background.start_soon(self._drop_revoked_keys)
+                yield
+            finally:
+                background.cancel_scope.cancel()
+                self._keyring.close()
+
+    def begin_stopping(self) -> None:
+        """Take no more requests and end the streams. Running calls go on."""
+        self._stopping = True
+        for exchange in self._streams():
+            exchange.cut(unavailable(_STOPPING))
+
+    def cut_everything(self) -> None:
+        for exchange in self._open:
+            exchange.cut(unavailable("The server shut down during this request. It may or may not have been done."))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        exchange = Exchange(Request(scope, receive), send)
+        self._open.add(exchange)
+        try:
+            with exchange.running, suppress(ClientDisconnect):
+                if response := await self._route(exchange):
+                    await response(scope, receive, exchange.send)
+            if exchange.cut_short:
+                await exchange.refuse(exchange.cut_short)
+        except Refusal as refusal:
+            await exchange.refuse(refusal)
+        finally:
+            self._open.discard(exchange)
+            if exchange.status:
+                self._metrics.count_response(exchange.status)
+
+    async def _route(self, exchange: Exchange) -> Response | None:
+        request = exchange.request
+        path = request.scope["path"].removesuffix("/")
+        if path in ("/healthz", "/metrics") and request.method not in ("GET", "HEAD"):
+            raise Refusal(405, f"{path} takes GET.", {"Allow": "GET, HEAD"})
+        if path == "/healthz":  # a load balancer's probe names any host, and learns nothing private
+            return await self._health()
+        self._check_names(request)
+        if path == "/metrics":
+            if not (await self._authenticate(exchange)).operator:
+                raise Refusal(403, "/metrics needs an operator's key: `ariel keys create USER --operator`.")
+            return self._metrics.response(request.headers.get("accept", ""))
+        if path != MCP_PATH:
+            raise Refusal(404, f"Nothing is here. MCP is served at {MCP_PATH}, as streamable HTTP.")
+        await self._serve_mcp(exchange)
+        return None
+
+    async def _health(self) -> Response:
+        if self._settings.auth or self._settings.memory:
+            try:
+                await self._keyring.live([])
+            except Refusal as refusal:
+                return JSONResponse({"status": "database unavailable"}, refusal.status, refusal.headers)
+        return JSONResponse({"status": "ok"})
+
+    def _check_names(self, request: Request) -> None:
+        host = request.headers.get("host", "")
+        if not self._names.knows_host(host):
+            raise Refusal(421, "The Host header is not a name of this server. Add that name to ARIEL_PUBLIC_URL.")
+        if not all(self._names.allows_origin(origin, host) for origin in request.headers.getlist("origin")):
+            raise Refusal(403, "Pages of that Origin may not call this server. ARIEL_PUBLIC_URL lists those that may.")
+
+    async def _authenticate(self, exchange: Exchange) -> Key:
+        scheme, _, presented = exchange.request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not (presented := presented.strip()):
+            raise missing_key()
+        key = exchange.key = await self._keyring.check(presented)
+        self._rate.spend(key.hash)
+        # By this the SDK ties a session, or a question to the user, to the key.
+        exchange.request.scope["user"] = AuthenticatedUser(AccessToken(token=presented, client_id=key.hash, scopes=[]))
+        return key
+
+    async def _serve_mcp(self, exchange: Exchange) -> None:
+        request, settings = exchange.request, self._settings
+        if settings.auth:
+            viewer = self._viewer_of(await self._authenticate(exchange))
+        else:
+            self._rate.spend(None)
+            viewer = Viewer(settings.user_id, operator=False)
+        request.scope[VIEWER_IN_SCOPE] = viewer
+        receive = await within_size(request, settings.max_request_bytes)
+        # The SDK refuses a request whose Mcp-Method header is not its method.
+        if request.method == "GET" or request.headers.get("mcp-method") == "subscriptions/listen":
+            self._admit_stream(exchange)
+        await self._protocol(request.scope, receive, exchange.send)
+
+    def _viewer_of(self, key: Key) -> Viewer:
+        catalog = self._gateway.inventory.catalog
+        resolving = self._resolving.setdefault(catalog, set())
+        if key.surface not in resolving:
+            if problem := _problem_with(key, catalog):
+                raise Refusal(403, f"The surface of key {key.id} no longer resolves. {problem} Ask for a new key.")
+            resolving.add(key.surface)
+        return Viewer(key.owner, key.operator, key.surface)
+
+    def _admit_stream(self, exchange: Exchange) -> None:
+        if self._stopping:
+            raise unavailable(_STOPPING)
+        holder = _holder(exchange)
+        if sum(_holder(other) == holder for other in self._streams()) >= getattr(self._settings, "max_sessions", 500):
+            raise too_many("streams", getattr(self._settings, "max_sessions", 500))
+        exchange.standing = True
+
+    def _streams(self) -> list[Exchange]:
+        return [exchange for exchange in self._open if exchange.standing]
+
+    async def _drop_revoked_keys(self) -> None:
+        """A stream makes no next request, so its key is checked for it."""
+        revoked: set[str] = set()
+        while True:
+            # Acting a round late lets a call that revokes its own key deliver its answer.
+            await asyncio.sleep(_SWEEP_SECONDS)
+            for exchange in self._open:
+                if _holder(exchange) in revoked:
+                    exchange.cut(invalid_key())
+            for holder in revoked:
+                self._sessions.end_all_of(holder)
+            holders = self._sessions.holders() | {exchange.key.hash for exchange in self._open if exchange.key}
+            with suppress(Refusal):
+                revoked = holders - (await self._keyring.live(holders)).keys() if holders else set()
+
+
+def _holder(exchange: Exchange) -> str | None:
+    return exchange.key.hash if exchange.key else None
+
+
+def _problem_with(key: Key, catalog: Catalog) -> str:
+    if key.surface is None:
+        return "It is damaged, or from a newer Ariel."
+    try:
+        parse(key.surface.selection or "", catalog, strict=True)
+    except ExposureError as error:
+        # The rest of the message would name tiers that this key may not see.
+        return str(error).partition(" Did you mean")[0].partition(" Valid names:")[0]
+    return ""
