@@ -5,18 +5,23 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from mcp_server.cli.completion import meta_values, selection_items
 from mcp_server.config import Config, load_config
+
+Switch = Annotated[bool, Parameter(negative="", show_default=False)]
+AsJson = Annotated[Switch, Parameter(name="--json", help="Print JSON, and nothing else, on stdout.")]
+_Selection = Annotated[str | None, Parameter(allow_leading_hyphen=True, completer=selection_items)]
 
 
 @Parameter(name="*", group="Settings", negative="")
 @dataclass(frozen=True, kw_only=True)
 class Flags:
-    expose: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    expose: _Selection = None
     """A fixed surface: tiers, presets, slot:NAME, tool:GLOB, all, -ITEM."""
-    profile: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    profile: _Selection = None
     """A starting surface, plus tools that find and load the rest."""
-    meta: str | None = None
-    """One dispatcher per tier; with `split`, a reading and a writing one."""
+    meta: Annotated[str | None, Parameter(completer=meta_values)] = None
+    """Alone or with 1, one dispatcher per tier; with `split`, a reading and a writing one."""
     read_only: bool | None = None
     """Only reading tools and reading actions."""
     user_id: str | None = None

@@ -1,4 +1,4 @@
-"""What every command prints with. rich is imported on use, so that `serve` and `--json` do not pay for it."""
+"""What every command prints with. rich is imported on use, so that `serve` does not pay for it."""
 
 import json
 import os

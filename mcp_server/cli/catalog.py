@@ -1,0 +1,214 @@
+"""`ariel catalog`."""
+
+from collections import Counter
+from typing import Annotated
+
+from cyclopts import Parameter
+from rich.console import Console
+from rich.text import Text
+
+from mcp_server.calls import Json
+from mcp_server.cli import costs, terminal
+from mcp_server.cli.completion import slot_names, tier_names
+from mcp_server.cli.flags import AsJson, Flags, Switch
+from mcp_server.cli.loading import known_gateway
+from mcp_server.cli.sheet import Bar, Column, Sheet, counted, paragraph
+from mcp_server.cli.terminal import plain
+from mcp_server.errors import ConfigError
+from mcp_server.gateway import Gateway
+from slots.search.terms import fold
+from tiers import Catalog, Effect, Item, Placement, Surface, nearest
+from tiers.grammar import tools_of
+
+MOST_TOOLS = 100
+"""Past this many tools, the default view is the summary by slot."""
+MOST_SLOTS = 36
+PLACEMENT_STYLES = {"flat": "green", "dispatched": "cyan", "on demand": "magenta", "hidden": "dim"}
+EFFECT_STYLES = {"read": "", "write": "yellow", "destructive": "red"}
+
+
+def command(
+    text: str | None = None,
+    /,
+    *,
+    slot: Annotated[list[str] | None, Parameter(negative="", completer=slot_names)] = None,
+    tier: Annotated[list[str] | None, Parameter(negative="", completer=tier_names)] = None,
+    summary: Switch = False,
+    all: Switch = False,
+    json: AsJson = False,
+    flags: Flags = Flags(),
+) -> None:
+    """Show every tool by slot: its tiers, its effect, how these settings show it, and its tokens.
+
+    Example: ariel catalog --expose agent --meta --slot wiki
+
+    Parameters
+    ----------
+    text
+        Only tools with all these words in their name or description.
+    slot
+        Only this slot. Can be repeated.
+    tier
+        Only this tier or preset. Can be repeated.
+    summary
+        One row per slot.
+    all
+        One row per tool, even past 100 tools.
+    """
+    gateway = known_gateway(flags)
+    found = report(gateway, _chosen(gateway.inventory.catalog, text or "", slot or [], tier or []))
+    if json:
+        terminal.print_json(found)
+    else:
+        show(terminal.console(), found, summary=summary, filtered=bool(text or slot or tier), everything=all)
+
+
+def report(gateway: Gateway, names: list[str]) -> Json:
+    surface = costs.current_surface(gateway)
+    tools = [_tool_row(name, surface) for name in names]
+    slots: dict[str, list[Json]] = {}
+    for tool in tools:
+        slots.setdefault(tool["slot"], []).append(tool)
+    gateway_tools = [entry for entry in gateway.listing(surface) if entry["name"] not in surface.flat]
+    return costs.overview(gateway) | {
+        "tools": tools,
+        "slots": [_slot_row(name, members) for name, members in slots.items()],
+        "dispatchers": [_own_row(entry, surface) for entry in gateway_tools if entry["name"] in surface.dispatchers],
+        "discovery": [_own_row(entry, surface) for entry in gateway_tools if entry["name"] not in surface.dispatchers],
+    }
+
+
+def show(
+    console: Console, found: Json, *, summary: bool = False, filtered: bool = False, everything: bool = False
+) -> None:
+    crowded = len(found["tools"]) > MOST_TOOLS and not (summary or filtered or everything)
+    if not found["tools"]:
+        console.print("No tool matches." if filtered else "The catalog is empty. `ariel import` adds servers.")
+    elif summary or crowded:
+        console.print(_by_slot(found["slots"], MOST_SLOTS if crowded else len(found["slots"])))
+    else:
+        console.print(_by_tool(found, filtered))
+    console.print()
+    show_overview(console, found)
+    if crowded:
+        paragraph(console, plain("See more with --slot NAME, --tier NAME, a word to find, --summary or --all.", "dim"))
+
+
+def show_overview(console: Console, served: Json) -> None:
+    modes = [f"meta={served['meta']}"] * (served["meta"] != "0") + ["read-only"] * served["read_only"]
+    choice = ", ".join([f"{served['setting']}={served['selection']} ({served['source']})", *modes])
+    paragraph(console, choice, Text("Surface", "bold"), 9)
+    cost = Text.assemble(
+        (counted(served["tokens"], "token"), "bold green"),
+        f" for {counted(served['listed'], 'listed tool')}; {served['reachable']:,} of {served['total']:,} reachable",
+    )
+    paragraph(console, cost, Text("Cost", "bold"), 9)
+
+
+def _chosen(catalog: Catalog, text: str, slots: list[str], tiers: list[str]) -> list[str]:
+    names = set(catalog.cards)
+    if slots:
+        names &= {tool for slot in _known("slot", slots, list(catalog.slots)) for tool in catalog.slots[slot]}
+    if tiers:
+        groups = _known("tier", tiers, [*catalog.tiers, *catalog.presets])
+        items = [Item("preset" if group in catalog.presets else "tier", group) for group in groups]
+        names &= {tool for item in items for tool in tools_of(item, catalog)}
+    for word in fold(text).split():
+        names = {name for name in names if word in fold(f"{name} {catalog.cards[name].description}")}
+    return catalog.in_order(names)
+
+
+def _known(kind: str, given: list[str], valid: list[str]) -> list[str]:
+    names = [name.strip().lower() for value in given for name in value.split(",") if name.strip()]
+    for name in names:
+        if name not in valid:
+            hint = nearest(name, valid) or f" Use one of: {', '.join(valid)}."
+            raise ConfigError(f"There is no {kind} '{name}'.{hint}")
+    return names
+
+
+def _tool_row(name: str, surface: Surface) -> Json:
+    card, verdict = surface.permitted.get(name) or surface.catalog.cards[name], surface.verdicts[name]
+    return {
+        "name": name,
+        "slot": card.slot,
+        "tiers": surface.catalog.tiers_of(name),
+        "effect": card.effect.label,
+        "restricted": card.restricted,
+        "placement": verdict.placement.value,
+        "reason": verdict.reason,
+        "dispatchers": [holder.name for holder in surface.holders(name)],
+        "tokens": costs.tool_tokens(name, surface),
+        "description": card.summary,
+    }
+
+
+def _slot_row(name: str, tools: list[Json]) -> Json:
+    placed = Counter(tool["placement"] for tool in tools)
+    return {
+        "name": name,
+        "tools": len(tools),
+        "placements": {placement.value: placed[placement] for placement in Placement},
+        "tokens": sum(tool["tokens"] for tool in tools),
+        "listed_tokens": sum(tool["tokens"] for tool in tools if tool["placement"] == Placement.FLAT),
+    }
+
+
+def _own_row(entry: Json, surface: Surface) -> Json:
+    """A tool of the gateway's own: a dispatcher or a discovery tool."""
+    hints, dispatcher = entry["annotations"], surface.dispatchers.get(entry["name"])
+    effect = Effect.READ if hints["readOnlyHint"] else Effect.DESTRUCTIVE if hints["destructiveHint"] else Effect.WRITE
+    return {
+        "name": entry["name"],
+        "tiers": [dispatcher.tier.name] if dispatcher else [],
+        "effect": effect.label,
+        "placement": Placement.FLAT.value,
+        "tokens": costs.entry_tokens(entry),
+        "description": entry["description"],
+    }
+
+
+def _by_tool(found: Json, filtered: bool) -> Sheet:
+    columns = Column("Tool", widest=44), Column("Tiers", widest=18), Column("Effect"), Column("Shown")
+    sheet = Sheet(*columns, Column("Tokens", right=True), tail="Description", spills=True)
+    sections: dict[str, list[Json]] = {}
+    for tool in found["tools"]:
+        sections.setdefault(tool["slot"], []).append(tool)
+    own = [] if filtered else [(title, found[title]) for title in ("dispatchers", "discovery") if found[title]]
+    for title, tools in [*sections.items(), *own]:
+        tokens = sum(tool["tokens"] for tool in tools)
+        sheet.heading(title, f"{counted(len(tools), 'tool')}, {counted(tokens, 'token')}")
+        for tool in tools:
+            hidden, flat = tool["placement"] == Placement.HIDDEN, tool["placement"] == Placement.FLAT
+            sheet.row(
+                plain(tool["name"], "dim" if hidden else "bold" if flat else ""),
+                plain(",".join(tool["tiers"]), "dim" if hidden else ""),
+                Text(tool["effect"], "dim" if hidden else EFFECT_STYLES[tool["effect"]]),
+                Text(tool["placement"], PLACEMENT_STYLES[tool["placement"]]),
+                Text(f"{tool['tokens']:,}", "" if flat else "dim"),
+                tail=plain(tool["description"].replace("\t", " "), "dim"),
+            )
+    return sheet
+
+
+def _by_slot(slots: list[Json], most: int) -> Sheet:
+    ranked = sorted(slots, key=lambda slot: (slot["placements"]["hidden"] == slot["tools"], -slot["tokens"]))
+    shown = slots if len(slots) <= most else ranked[: most - 1]
+    rest = ranked[len(shown) :]
+    places = [place for place in PLACEMENT_STYLES if any(slot["placements"][place] for slot in slots)]
+    numbers = [Column(title.capitalize(), right=True) for title in ("tools", *places, "tokens")]
+    sheet = Sheet(Column("Slot", widest=32), *numbers, tail="█ listed ░ not listed")
+    largest = max(slot["tokens"] for slot in shown)
+
+    def add(name: Text | str, group: list[Json], bar: Bar | str = "") -> None:
+        placed = {place: sum(slot["placements"][place] for slot in group) for place in places}
+        cells = [Text(f"{count:,}" if count else "", PLACEMENT_STYLES[place]) for place, count in placed.items()]
+        sheet.row(name, sum(placed.values()), *cells, sum(slot["tokens"] for slot in group), tail=bar)
+
+    for slot in shown:
+        add(slot["name"], [slot], Bar(slot["listed_tokens"] / largest, slot["tokens"] / largest))
+    if rest:
+        add(Text(f"{len(rest):,} more slots", "italic"), rest)
+    sheet.heading("")
+    add(Text("total", "bold"), slots)
+    return sheet
