@@ -1,1 +1,178 @@
-"""Slot `admin`."""
+"""Slot `admin`: operating the store. Store modules are imported on use, so that listing tools loads no SQL."""
+
+from collections import Counter
+from typing import Literal
+
+from slots.call import Context
+from slots.declare import DESTRUCTIVE, READ, WRITE, tool
+from slots.errors import ArgumentError
+from slots.parameters import Count, Positive, Result, need
+from slots.store import files
+from slots.store.model import LONGEST_OWNER, Order, Type
+
+_HOUR, _DAY = 3600, 86_400
+_CONSOLIDATED_FROM = 0.7
+
+
+@tool("admin", effect={"list": READ, "create": WRITE, "revoke": DESTRUCTIVE})
+def memory_api_key(
+    ctx: Context, action: Literal["list", "create", "revoke"] = "list", label: str = "", api_key: str = ""
+) -> Result:
+    """Create an HTTP key for user_id (shown once), list all keys, or revoke api_key (a key or its id).
+
+    `ariel keys create` also makes operators' keys, and keys with a narrower surface.
+    """
+    from slots.store.keys import Keys
+
+    keys = Keys(ctx.services.store)
+    if action == "create":
+        return keys.create(ctx.owner, now=ctx.now, label=label)
+    if action == "revoke":
+        need(api_key=api_key)
+        key = keys.revoke(api_key, now=ctx.now)
+        return key | {"revoked": True, "revoked_at": key["revoked"]}
+    return {"keys": keys.list()}
+
+
+@tool("admin", effect={"status": READ, "now": WRITE, "list": READ, "restore": DESTRUCTIVE})
+def memory_backup(
+    ctx: Context, action: Literal["status", "now", "list", "restore"] = "status", backup_name: str = ""
+) -> Result:
+    """Back up all users' memory now, list backups, or restore backup_name over everything.
+
+    `restore` first saves a safety copy, which can itself be restored. Keys are never backed up or rolled back.
+    """
+    from slots.store import backup
+
+    folder = files.backups(ctx.options.data_dir)
+    if action == "now":
+        return _verified(backup.back_up(ctx.services.store, ctx.now))
+    if action == "restore":
+        need(backup_name=backup_name)
+        return backup.restore(ctx.services.store, folder.existing(backup_name), ctx.now)
+    found = folder.files()
+    if action == "list":
+        return {"backups": [file.described() for file in found], "count": len(found)}
+    newest = files.newest_backup(ctx.options.data_dir)
+    totals = {"count": len(found), "bytes": sum(file.size for file in found)}
+    return {"folder": str(folder.path), **totals, "newest": newest and newest.described()}
+
+
+@tool("admin", effect=DESTRUCTIVE)
+def memory_cleanup(ctx: Context, retention_days: Count = 30, all_users: bool = False) -> Result:
+    """Remove expired facts and duplicate episodes, and bin entries, settled proposals and backups past retention.
+
+    Memory is cleaned for `user_id`, or with `all_users` for everyone. The newest backup always stays. A duplicate
+    has the same text, tags and weight as an episode up to an hour before it, and goes to the bin.
+    """
+    from slots.shared.cleanup import clean
+
+    store, before = ctx.services.store, ctx.now - retention_days * _DAY
+    removed: Counter[str] = Counter()
+    for owner in {ctx.owner, *(store.owners() if all_users else ())}:
+        with store.transaction(owner, ctx.actor, True, ctx.services.clock) as transaction:
+            removed.update(clean(transaction.space(None), transaction.now - retention_days * _DAY))
+    return {**removed, "backup_cleanup": len(files.prune_backups(ctx.options.data_dir, before))}
+
+
+@tool("admin", effect={"list": READ, "export": WRITE, "import": WRITE})
+def memory_data(
+    ctx: Context, action: Literal["list", "export", "import"] = "list", file_path: str = "", target_user_id: str = ""
+) -> Result:
+    """Export one user's memory to a file, list exports, or merge file_path into target_user_id.
+
+    `file_path` is a name in the exports folder; `export` makes one up if it is empty. `target_user_id` defaults to
+    `user_id`. An import is all or nothing, and the newer of two values wins.
+    """
+    from slots.store.export_format import read_export
+    from slots.store.exporting import export, owner_of
+    from slots.store.importing import import_export
+
+    folder = files.exports(ctx.options.data_dir)
+    if action == "list":
+        found = [file.described() | {"user_id": owner_of(file.path)} for file in folder.files()]
+        return {"exports": found, "count": len(found)}
+    if target_user_id:
+        if not target_user_id.strip() or len(target_user_id) > LONGEST_OWNER or not target_user_id.isprintable():
+            raise ArgumentError(f"For `target_user_id`, use 1 to {LONGEST_OWNER} printable characters.")
+        ctx.owner = target_user_id
+    if action == "export":
+        path = folder.named(file_path) if file_path.strip() else folder.fresh(ctx.owner, ctx.now)
+        # It writes a file but no memory, so the owner's writers need not wait for it.
+        with ctx.services.store.transaction(ctx.owner, ctx.actor, False, ctx.services.clock) as transaction:
+            return export(transaction, path)
+    need(file_path=file_path)
+    document = read_export(folder.existing(file_path), ctx.options.max_import_bytes)
+    return import_export(ctx.space(None).transaction, document)
+
+
+@tool("admin", effect=DESTRUCTIVE)
+def memory_lucidity_purge(ctx: Context, hours: Positive = 24) -> Result:
+    """Permanently erase all that a user wrote in the last hours, history included.
+
+    Older records changed in that time get their earlier state back. `may_remain_in` lists the backups, exports and
+    replica made since, which are left as they are.
+    """
+    from slots.store.erasure import purge_since
+    from slots.store.exporting import familiar_counts, owner_of
+
+    space, data_dir = ctx.space(None), ctx.options.data_dir
+    since = space.now - hours * _HOUR
+    erased = purge_since(space, since)
+    copies = [*files.backups(data_dir).files(), *files.replicas(data_dir).files()]
+    copies += [file for file in files.exports(data_dir).files() if owner_of(file.path) in (ctx.owner, None)]
+    return {
+        **familiar_counts(erased),
+        "graph_nodes": erased[Type.NODE],
+        "erased": {str(name): count for name, count in erased.items() if count and name != "reverted"},
+        "reverted": erased["reverted"],
+        "may_remain_in": [str(file.path) for file in copies if file.created >= since],
+    }
+
+
+@tool("admin", effect={"consolidate": WRITE, "backup": WRITE})
+def memory_saga(ctx: Context, action: Literal["consolidate", "backup"] = "consolidate") -> Result:
+    """Run a job fully or not at all: consolidate turns episodes of weight 0.7+ into facts; backup verifies a copy.
+
+    Each episode is promoted once. memory_proposals `revert_transition` takes a `transition_id` and undoes one.
+    """
+    from slots.shared.promotion import promote_episode, promoted_ids
+    from slots.store.backup import back_up
+
+    if action == "backup":
+        made = _verified(back_up(ctx.services.store, ctx.now))
+        return _saga(made["name"], made, copy=made["records"], verify=made["records"])
+    space = ctx.space(None)
+    done = promoted_ids(space)
+    weighty = space.find(Type.EPISODE, order=Order.OLDEST, min_importance=_CONSOLIDATED_FROM)
+    transitions = []
+    for episode in weighty:
+        if episode.id not in done:
+            fact, transition_id = promote_episode(space.in_layer(episode.layer), episode)
+            ids = {"transition_id": transition_id, "episode_id": episode.id, "fact_id": fact.id}
+            transitions.append({**ids, "key": fact.key, "layer": fact.layer})
+    result = {"promoted": len(transitions), "transitions": transitions}
+    return _saga(space.transaction.batch, result, select=len(weighty), promote=len(transitions))
+
+
+@tool("admin", effect=WRITE)
+def memory_sync_replica(ctx: Context) -> Result:
+    """Refresh a read-only copy of all memory.
+
+    Read it with `ariel serve --read-only --data-dir` and the returned `data_dir`. It holds no keys.
+    """
+    from slots.store.backup import refresh_replica
+
+    now = ctx.now
+    copy = refresh_replica(ctx.services.store, now)
+    place = {"path": copy["path"], "data_dir": str(files.replicas(ctx.options.data_dir).path)}
+    return {"synced": True, "ready": True, "synced_at": now, **place, "records": copy["records"]}
+
+
+def _verified(made: Result) -> Result:
+    return made | {"verified": True}
+
+
+def _saga(saga_id: str, result: Result, **records_by_step: int) -> Result:
+    steps = [{"step": step, "status": "completed", "records": count} for step, count in records_by_step.items()]
+    return {"status": "completed", "saga_id": saga_id, "steps": steps, "result": result}

@@ -1,10 +1,16 @@
-"""All that differs between database engines: connecting, locking, full-text search and backup."""
+"""All that differs between database engines: connecting, locking, id counters and full-text search."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
 from sqlalchemy import Connection
+
+LOCK_WAIT_SECONDS = 60
+KEPT_CONNECTIONS = 10
+
+Query = Sequence[Sequence[str]]
+"""Groups of tokens. A record matches if it holds a token of every group."""
 
 
 class FullText(Protocol):
@@ -17,9 +23,21 @@ class FullText(Protocol):
     def holders(self, connection: Connection, groups: Sequence[Sequence[str]], limit: int) -> list[list[int]]:
         """For each group, the newest `limit` records that hold any of its tokens."""
 
+    def matching(self, connection: Connection, queries: Sequence[Query], limit: int) -> list[list[int]]:
+        """For each query, the ids of the newest `limit` records that match it, newest first."""
+
+    def entries(self, connection: Connection, ids: Sequence[int]) -> dict[int, set[str]]:
+        """The tokens of those of these records that have an entry."""
+
+    def ids(self, connection: Connection) -> set[int]: ...
+
+    def clear(self, connection: Connection) -> None: ...
+
 
 class Backend(Protocol):
     name: str
+    location: str
+    """Where the store is, without secrets."""
     fulltext: FullText
 
     def reading(self) -> AbstractContextManager[Connection]:
@@ -28,8 +46,17 @@ class Backend(Protocol):
     def writing(self, owner: str | None) -> AbstractContextManager[Connection]:
         """A transaction that excludes this owner's other writers, or with None everyone's. Durable on exit."""
 
+    def last_ids(self, connection: Connection, tables: Sequence[str]) -> dict[str, int]:
+        """The highest id that each table has given out, whether or not its row is still there."""
+
+    def skip_ids(self, connection: Connection, last: Mapping[str, int]) -> None:
+        """Make each table's next id higher than this one. A counter never moves back."""
+
+    def integrity(self, connection: Connection) -> str | None:
+        """What is wrong with the engine's own structures, or None."""
+
     def wipe_freed_space(self) -> None:
-        """After an erasure, remove what the engine's own files still hold of the erased text."""
+        """After an erasure, remove what the engine's own files still hold of the erased text, if it allows that."""
 
     def explain(self, error: Exception) -> str:
         """A database or file error as its cause and the fix, without statements, values or secrets."""

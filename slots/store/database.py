@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
 from slots.errors import StoreError
@@ -13,13 +13,14 @@ from slots.store import schema
 from slots.store.backend import Backend
 from slots.store.search import Search
 from slots.store.sqlite import FILE_NAME, Sqlite
+from slots.store.tables import records
 from slots.store.transaction import Transaction
 
 
 class Store:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, backend: Backend | None = None) -> None:
         self.options = options
-        self.backend: Backend = Sqlite(options.data_dir / FILE_NAME)
+        self.backend = backend or _backend_for(options)
         self.search = Search(self)
         self._current = False
         self._opening = threading.Lock()
@@ -42,6 +43,10 @@ class Store:
         if transaction.erased:
             with self.explaining_errors():
                 self.backend.wipe_freed_space()
+
+    def owners(self) -> list[str]:
+        with self.connection(writes=False) as connection:
+            return sorted(connection.scalars(select(records.c.owner).distinct()))
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:
@@ -67,3 +72,15 @@ class Store:
                 with self.backend.writing(None) as connection:
                     schema.upgrade(connection)
             self._current = True
+
+
+def _backend_for(options: Options) -> Backend:
+    if options.database_url is None:
+        return Sqlite(options.data_dir / FILE_NAME)
+    try:
+        from slots.store.postgres import Postgres
+    except ImportError:
+        raise StoreError(
+            "ARIEL_DATABASE_URL needs the PostgreSQL driver. Install Ariel again with the extra `postgres`."
+        ) from None
+    return Postgres(options.database_url)

@@ -1,27 +1,35 @@
 """The SQLite engine: one file in WAL mode, shared by several processes, with FTS5."""
 
+import errno
+import json
 import os
 import sqlite3
+import stat
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, QueuePool, create_engine
 
-from slots.store.backend import FullText
+from slots.store.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, FullText, Query
 
 FILE_NAME = "ariel.db"
-_LOCK_WAIT_SECONDS = 60
+_FULL = "the disk is full. Free some space and try again"
+_MAKE_WRITABLE = "Make its folder and the files in it writable, or set ARIEL_DATA_DIR"
+_RESTORE = (
+    "Stop the servers that use it, then run `ariel store restore --set-aside`, "
+    "which keeps the damaged files and puts back the newest backup"
+)
 _FIXES = {
-    sqlite3.SQLITE_FULL: "the disk is full. Free some space and try again",
-    sqlite3.SQLITE_IOERR: "the disk failed a read or write, or is full. Check it and try again",
-    sqlite3.SQLITE_READONLY: "it is read-only. Make it and its folder writable, or set ARIEL_DATA_DIR",
-    sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Make it and its folder writable, or set ARIEL_DATA_DIR",
-    sqlite3.SQLITE_BUSY: f"another process has held its lock for {_LOCK_WAIT_SECONDS} s. Try again",
-    sqlite3.SQLITE_CORRUPT: "it is damaged. Move it aside and restore a backup with memory_backup",
-    sqlite3.SQLITE_NOTADB: "it is damaged, or not a store. Move it aside and restore a backup with memory_backup",
+    sqlite3.SQLITE_FULL: _FULL,
+    sqlite3.SQLITE_IOERR: "the disk is full, or failed a read or write. Check it and try again",
+    sqlite3.SQLITE_READONLY: f"it is read-only. {_MAKE_WRITABLE}",
+    sqlite3.SQLITE_CANTOPEN: f"it cannot be opened. {_MAKE_WRITABLE}",
+    sqlite3.SQLITE_BUSY: f"another process has held its lock for {LOCK_WAIT_SECONDS} s. Try again",
+    sqlite3.SQLITE_CORRUPT: f"it is damaged. {_RESTORE}",
+    sqlite3.SQLITE_NOTADB: f"it is damaged, or not a store. {_RESTORE}",
 }
 
 
@@ -35,10 +43,28 @@ class Fts5:
         connection.exec_driver_sql("DELETE FROM record_terms WHERE rowid = ?", (record_id,))
 
     def holders(self, connection: Connection, groups: Sequence[Sequence[str]], limit: int) -> list[list[int]]:
+        return self.matching(connection, [[group] for group in groups], limit)
+
+    def matching(self, connection: Connection, queries: Sequence[Query], limit: int) -> list[list[int]]:
+        if not queries:
+            return []
         one = f"SELECT rowid FROM record_terms WHERE record_terms MATCH ? ORDER BY rowid DESC LIMIT {limit:d}"
-        statement = "SELECT " + ", ".join([f"(SELECT group_concat(rowid) FROM ({one}))"] * len(groups))
-        row = connection.exec_driver_sql(statement, tuple(" OR ".join(group) for group in groups)).one()
-        return [list(map(int, ids.split(","))) if ids else [] for ids in row]
+        statement = "SELECT " + ", ".join([f"(SELECT json_group_array(rowid) FROM ({one}))"] * len(queries))
+        texts = tuple(" AND ".join(f"({' OR '.join(group)})" for group in query) for query in queries)
+        return [json.loads(ids) for ids in connection.exec_driver_sql(statement, texts).one()]
+
+    def entries(self, connection: Connection, ids: Sequence[int]) -> dict[int, set[str]]:
+        statement = "SELECT rowid, terms FROM record_terms WHERE rowid IN (SELECT value FROM json_each(?))"
+        rows = connection.exec_driver_sql(statement, (json.dumps(list(ids)),))
+        return {record_id: set(terms.split()) for record_id, terms in rows}
+
+    def ids(self, connection: Connection) -> set[int]:
+        return set(connection.exec_driver_sql("SELECT rowid FROM record_terms").scalars())
+
+    def clear(self, connection: Connection) -> None:
+        # Rebuilding from no content never reads the old index, which may be the damaged part.
+        connection.exec_driver_sql("DELETE FROM record_terms_content")
+        connection.exec_driver_sql("INSERT INTO record_terms (record_terms) VALUES ('rebuild')")
 
 
 class Sqlite:
@@ -46,26 +72,44 @@ class Sqlite:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.location = str(path)
         self.fulltext: FullText = Fts5()
         self.engine = create_engine(
-            "sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1, hide_parameters=True
+            "sqlite://",
+            creator=self._connect,
+            poolclass=QueuePool,
+            pool_size=KEPT_CONNECTIONS,
+            max_overflow=-1,
+            pool_use_lifo=True,  # the connection used last has the warmest page cache
+            hide_parameters=True,
         )
         # Writers of one process queue here, which is fairer and faster than SQLite's sleep and retry.
         self._writer = threading.Lock()
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self.engine.connect() as connection:
-            connection.exec_driver_sql("BEGIN")
+        with self._begun("BEGIN") as connection:
             yield connection
 
     @contextmanager
     def writing(self, owner: str | None) -> Iterator[Connection]:
-        with self._writer, self.engine.connect() as connection:
-            # Taking the lock first avoids the upgrade from reader to writer, which fails without waiting.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        # Taking the lock first avoids the upgrade from reader to writer, which fails without waiting.
+        with self._writer, self._begun("BEGIN IMMEDIATE") as connection:
             yield connection
             connection.commit()
+
+    def last_ids(self, connection: Connection, tables: Sequence[str]) -> dict[str, int]:
+        counters = {name: last for name, last in connection.exec_driver_sql("SELECT name, seq FROM sqlite_sequence")}  # noqa: C416
+        return {table: counters.get(table, 0) for table in tables}
+
+    def skip_ids(self, connection: Connection, last: Mapping[str, int]) -> None:
+        for table, own in self.last_ids(connection, list(last)).items():
+            connection.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
+            connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, max(own, last[table])))
+
+    def integrity(self, connection: Connection) -> str | None:
+        verdict = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
+        return None if verdict == "ok" else f"The store is damaged: {verdict.splitlines()[-1]}. {_RESTORE}."
 
     def wipe_freed_space(self) -> None:
         with self._writer, self.engine.connect() as connection:
@@ -73,37 +117,73 @@ class Sqlite:
 
     def explain(self, error: Exception) -> str:
         if isinstance(error, OSError):
-            cause = f"{error.strerror}. Make its folder writable, or set ARIEL_DATA_DIR"
+            cause = _FULL if error.errno in (errno.ENOSPC, errno.EDQUOT) else f"{error.strerror}. {_MAKE_WRITABLE}"
         else:
-            cause = _FIXES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, f"{error}. Run memory_diagnose")
+            cause = _FIXES.get(primary_code(error), f"{error}. Run memory_diagnose")
         return f"The store {self.path} cannot be used: {cause}."
 
     def close(self) -> None:
         self.engine.dispose()
 
+    @contextmanager
+    def _begun(self, begin: str) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            driver = connection.connection.driver_connection
+            try:
+                connection.exec_driver_sql(begin)
+                yield connection
+            finally:
+                if isinstance(driver, _ReadOnly):
+                    # A replica is refreshed by replacing its file, which only a new connection sees.
+                    connection.detach()
+
     def _connect(self) -> sqlite3.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not self.path.exists():  # closing any handle on an open database would drop this process's locks
-            os.close(os.open(self.path, os.O_CREAT | os.O_RDONLY, 0o600))
-        connection = sqlite3.connect(self.path, _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        if not self.path.exists():
+            _create_private(self.path)
+        elif not self.path.stat().st_mode & stat.S_IWUSR:
+            return open_read_only(self.path)
+        connection = sqlite3.connect(self.path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             _enter_wal(connection)
             connection.execute("PRAGMA synchronous=FULL")
             connection.execute("PRAGMA secure_delete=ON")
+            connection.execute("PRAGMA journal_size_limit=67108864")  # or one big import's log stays on disk
         except sqlite3.Error:
             connection.close()
             raise
         return connection
 
 
+class _ReadOnly(sqlite3.Connection):
+    """A connection that cannot write, even for root."""
+
+
+def open_read_only(path: Path) -> sqlite3.Connection:
+    address = f"{path.absolute().as_uri()}?mode=ro"
+    return sqlite3.connect(
+        address, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False, factory=_ReadOnly, uri=True
+    )
+
+
+def primary_code(error: Exception) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def _create_private(path: Path) -> None:
+    # Exclusive, because closing any handle on an open database would drop this process's locks on it.
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDONLY, 0o600))
+
+
 def _enter_wal(connection: sqlite3.Connection) -> None:
     """Changing the journal mode ignores the busy time-out, so servers that start together must retry."""
-    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while True:
         try:
             connection.execute("PRAGMA journal_mode=WAL")
             return
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)

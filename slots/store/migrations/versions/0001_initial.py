@@ -1,4 +1,4 @@
-"""Format version 1: records, links, changes, keys and the full-text index."""
+"""Format version 1: records, links, changes, keys, embeddings and the full-text index."""
 
 from typing import Any
 
@@ -71,8 +71,21 @@ def upgrade() -> None:
     )
     _index("api_keys_by_hash", "hash", unique=True)
 
+    _table(
+        "record_vectors",
+        *_columns(_ID, "record_id"),
+        *_columns(sa.Text, "owner model digest"),
+        *_columns(sa.LargeBinary, "signs vector"),
+    )
+    _index("record_vectors_by_record", "record_id model", unique=True)
+    _index("record_vectors_by_owner", "owner model id")
+
     if op.get_bind().dialect.name == "sqlite":
         op.execute("CREATE VIRTUAL TABLE record_terms USING fts5(terms, tokenize=ascii, detail=none, columnsize=0)")
     else:
-        op.execute("CREATE TABLE record_terms (id bigint PRIMARY KEY, terms tsvector NOT NULL)")
-        op.execute("CREATE INDEX record_terms_by_term ON record_terms USING gin (terms)")
+        op.execute("CREATE TABLE record_terms (id bigint, part int, terms tsvector NOT NULL, PRIMARY KEY (id, part))")
+        # Every search reads the whole list of pending entries, so it is kept short.
+        op.execute(
+            "CREATE INDEX record_terms_by_term ON record_terms USING gin (terms) WITH (gin_pending_list_limit=64)"
+        )
+        op.execute("CREATE INDEX record_terms_by_length ON record_terms (id) WHERE part = 2")

@@ -1,0 +1,48 @@
+"""Removing what an owner no longer needs."""
+
+from collections import Counter
+
+from slots.shared.briefing import PENDING
+from slots.store.erasure import erase
+from slots.store.model import Order, Record, Scope, Type
+from slots.store.space import Space
+
+# The same words on another day tell of another event.
+_SAME_EVENT_SECONDS = 3600
+
+
+def clean(space: Space, before: float) -> Counter[str]:
+    """Erase expired facts, and bin entries and settled proposals from before a time; bin duplicate episodes."""
+    duplicates = _bin_duplicates(space)
+    withheld = space.find(None, scope=Scope.WITHHELD, order=None)
+    expired = [fact for fact in withheld if fact.type == Type.FACT and not fact.deleted and fact.is_expired(space.now)]
+    binned = [record for record in withheld if record.deleted is not None and record.deleted <= before]
+    proposals = space.find(Type.PROPOSAL, scope=Scope.LIVE, order=None, updated_until=before)
+    settled = [proposal for proposal in proposals if proposal.kind != PENDING]
+    space.destroy(settled)
+    if expired or binned:
+        erase(space, [*expired, *binned])
+    return Counter(
+        expired_facts=len(expired),
+        duplicate_episodes=duplicates,
+        bin_entries=len(binned),
+        settled_proposals=len(settled),
+    )
+
+
+def _bin_duplicates(space: Space) -> int:
+    originals: dict[tuple[object, ...], Record] = {}
+    count = 0
+    for episode in space.find(Type.EPISODE, order=Order.OLDEST):
+        content = (episode.layer, episode.body, episode.importance, frozenset(episode.tags))
+        original = originals.get(content)
+        if original is None or episode.occurred - original.occurred > _SAME_EVENT_SECONDS:
+            originals[content] = episode
+            continue
+        for link in space.links.find([episode.id]):
+            origin, target = (original if end.id == episode.id else end for end in (link.origin, link.target))
+            if origin.id != target.id:
+                space.links.add(origin, target, link.relation, link.weight)
+        space.remove(episode, "deduplicate")
+        count += 1
+    return count

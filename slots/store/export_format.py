@@ -1,0 +1,132 @@
+"""The export file: one JSON document with an owner's records, links and history. Reading one trusts nothing."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
+
+from slots.errors import ToolError
+from slots.store import files
+from slots.store.model import Type
+from slots.store.tables import to_json
+from slots.textfile import read_text
+
+FORMAT, VERSION = "ariel-export", 1
+
+_Number = Annotated[float, AfterValidator(lambda number: number + 0.0)]  # the engines disagree on -0.0
+_Time = Annotated[_Number, Field(ge=-62_135_596_800, lt=253_402_300_800)]  # the years 1 to 9999
+_Share = Annotated[_Number, Field(ge=0, le=1)]
+_Uid = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+_Name = Annotated[str, Field(min_length=1, max_length=200)]
+_Type = Annotated[Type, Field(strict=False), AfterValidator(str)]
+_Layer = Literal["user", "agent"]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class State(_Strict):
+    type: _Type
+    key: Annotated[str, Field(min_length=1)] | None = None
+    kind: str = ""
+    title: str = ""
+    body: str = ""
+    importance: _Share = 0.5
+    visibility: Literal["visible", "pinned", "private", "hidden"] = "visible"
+    tags: list[str] = []
+    data: dict[str, JsonValue] = {}
+    source: str = ""
+    occurred: _Time
+    expires: _Time | None = None
+    deleted: _Time | None = None
+
+    @model_validator(mode="after")
+    def _has_its_key(self) -> "State":
+        if self.key is None and self.type in (Type.FACT, Type.PAGE):
+            raise ValueError(f"a {self.type} needs a key")
+        return self
+
+
+class FileRecord(State):
+    uid: _Uid
+    layer: _Layer
+    created: _Time
+    updated: _Time
+
+
+class FileLink(_Strict):
+    origin: _Uid
+    target: _Uid
+    relation: _Name
+    weight: _Share
+    created: _Time
+
+
+class FileChange(_Strict):
+    record: _Uid | None = None
+    """None for a record that is gone, such as an old message."""
+    layer: _Layer
+    type: _Type
+    key: str | None = None
+    operation: _Name
+    before: State | None = None
+    after: State | None = None
+    actor: _Name
+    batch: _Uid
+    time: _Time
+
+
+@dataclass(frozen=True)
+class Export:
+    path: Path
+    owner: str
+    records: list[Any]
+    links: list[Any]
+    changes: list[Any]
+
+    def refusal(self, place: str, problem: str) -> ToolError:
+        return ToolError(f"{self.path.name} was not imported: {place}: {problem.rstrip('.')}. Nothing was changed.")
+
+
+_Item = TypeVar("_Item", bound=_Strict)
+
+
+def read_export(path: Path, most_bytes: int) -> Export:
+    """The document, with its items still unchecked: `checked` takes them one at a time."""
+    with files.explaining(path, "read"):
+        if path.stat().st_size > most_bytes:
+            raise ToolError(f"{path.name} is over the limit of {most_bytes:,} bytes. Raise ARIEL_MAX_IMPORT_BYTES.")
+        try:
+            document = json.loads(read_text(path))
+        except (ValueError, RecursionError) as error:
+            place = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+            raise ToolError(f"{path.name} is cut short or not JSON{place}. Export it again.") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ToolError(f"{path.name} is not an Ariel export. memory_data and `ariel store export` write them.")
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise ToolError(f"{path.name} has format {version}, and this Ariel reads up to {VERSION}. Upgrade Ariel.")
+    shapes = {"owner": str, "records": list, "links": list, "changes": list}
+    wrong = [name for name, shape in shapes.items() if not isinstance(document.get(name), shape)]
+    if wrong or version != VERSION:
+        raise ToolError(f"{path.name} lacks a valid `{(wrong or ['version'])[0]}`. Export it again.")
+    return Export(path, *(document[name] for name in shapes))
+
+
+def checked(model: type[_Item], item: Any) -> _Item:
+    """Raises ToolError, naming the field but never quoting its value."""
+    try:
+        # With escaped backslashes out of the way, what is left is a real NUL.
+        if b"\\u0000" in to_json(item).encode().replace(b"\\\\", b""):
+            raise ValueError
+    except (ValueError, RecursionError):
+        raise ToolError("it holds a NUL, a lone surrogate, an endless number or too deep a nesting") from None
+    try:
+        return model.model_validate(item)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = ".".join(map(str, problem["loc"]))[:80]
+        raise ToolError(f"`{field}`: {problem['msg']}" if field else problem["msg"]) from None

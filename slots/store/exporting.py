@@ -1,0 +1,91 @@
+"""Writing everything that one owner has to an export file."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from sqlalchemy import Row, Table, func, select
+
+from slots.errors import ToolError
+from slots.store import files
+from slots.store.copying import MEMORY, Meter, Progress, unwatched
+from slots.store.export_format import FORMAT, VERSION
+from slots.store.files import File
+from slots.store.model import Type
+from slots.store.tables import changes, from_json, links, records, to_json
+from slots.store.transaction import Transaction
+
+_LONGEST_HEADER = 2000
+
+
+def export(transaction: Transaction, path: Path, progress: Progress = unwatched) -> dict[str, Any]:
+    """One item to a line, written as it is read. Records are named by uid, because ids belong to one store."""
+    with files.explaining(path, "written"):
+        if path.exists() or path.is_symlink():
+            raise ToolError(f"{path} exists already. Choose another name.")
+    counts = (select(func.count()).where(table.c.owner == transaction.owner) for table in MEMORY)
+    meter = Meter(progress, sum(transaction.connection.scalar(count) or 0 for count in counts))
+    uids: dict[int, str] = {}
+    types: Counter[str] = Counter()
+
+    def record_items() -> Iterator[dict[str, Any]]:
+        for row in _rows(transaction, records, meter):
+            uids[row.id] = row.uid
+            types[row.type] += row.deleted is None
+            yield _fields(row) | {"tags": from_json(row.tags, list) or [], "data": from_json(row.data, dict) or {}}
+
+    link_items = (
+        {"origin": uids[row.origin_id], "target": uids[row.target_id], **_fields(row)}
+        for row in _rows(transaction, links, meter)
+        if row.origin_id in uids and row.target_id in uids
+    )
+    change_items = (
+        {"record": uids.get(row.record_id), **_fields(row)}
+        | {"before": from_json(row.before, dict), "after": from_json(row.after, dict)}
+        for row in _rows(transaction, changes, meter)
+    )
+    header = {"format": FORMAT, "version": VERSION, "owner": transaction.owner, "exported_at": transaction.now}
+    with files.publishing(path, transaction.now) as partial, partial.open("w", encoding="utf-8") as file:
+        file.write(to_json(header).removesuffix("}"))
+        sections = {"records": record_items(), "links": link_items, "changes": change_items}
+        written = {name: _write_section(file, name, items) for name, items in sections.items()}
+        file.write("}\n")
+    return File.at(path).described() | {"user_id": transaction.owner, **written, **familiar_counts(types)}
+
+
+def familiar_counts(by_type: Mapping[str, int]) -> dict[str, int]:
+    """Facts and episodes, under the names that agents know from a-memory's results."""
+    return {"core_memory": by_type.get(Type.FACT, 0), "episodes": by_type.get(Type.EPISODE, 0)}
+
+
+def owner_of(path: Path) -> str | None:
+    """Whose export a file is, by its first line. None if that does not say."""
+    with suppress(OSError, ValueError, KeyError, TypeError), path.open(encoding="utf-8") as file:
+        return str(json.loads(file.readline(_LONGEST_HEADER).rstrip(",\n") + "}")["owner"])
+    return None
+
+
+def _rows(transaction: Transaction, table: Table, meter: Meter) -> Iterator[Row[Any]]:
+    # Ids first, because no index has an owner's rows in id order, and sorting whole rows would spill to disk.
+    connection = transaction.connection
+    ids = sorted(connection.scalars(select(table.c.id).where(table.c.owner == transaction.owner)))
+    for start in range(0, len(ids), 200):
+        rows = connection.execute(select(table).where(table.c.id.in_(ids[start : start + 200])).order_by("id")).all()
+        yield from rows
+        meter.advance(len(rows))
+
+
+def _fields(row: Row[Any]) -> dict[str, Any]:
+    return {name: value for name, value in row._asdict().items() if name != "owner" and name.split("_")[-1] != "id"}
+
+
+def _write_section(file: IO[str], name: str, items: Iterable[Mapping[str, Any]]) -> int:
+    file.write(f',\n"{name}":[')
+    count = 0
+    for count, item in enumerate(items, 1):
+        file.write(("\n" if count == 1 else ",\n") + to_json(item))
+    file.write("\n]")
+    return count

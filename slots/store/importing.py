@@ -1,0 +1,194 @@
+"""Merging an export file into one owner's memory, inside the caller's transaction."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from sqlalchemy import Table, select
+
+from slots.errors import ToolError
+from slots.store.copying import Meter, Progress, unwatched
+from slots.store.export_format import Export, FileChange, FileLink, FileRecord, State, checked
+from slots.store.exporting import familiar_counts
+from slots.store.model import Record, Scope
+from slots.store.tables import as_row, changes, links, records, to_json
+from slots.store.transaction import Transaction
+
+_ROWS_PER_BATCH = 200
+_NO_RECORD = 0
+_Item = TypeVar("_Item")
+_Slot = tuple[str, str, str]
+
+
+def import_export(transaction: Transaction, export: Export, progress: Progress = unwatched) -> dict[str, Any]:
+    """A record is the same as one here if it has its key, or else its uid. Of the two, the newer state wins."""
+    total = 2 * len(export.records) + len(export.links) + len(export.changes)
+    merge = _Merge(transaction, export, Meter(progress, total))
+    outcomes = merge.records()
+    counts = {name: outcomes[name] for name in ("added", "updated", "kept")}
+    counts |= {"links": merge.links(), "changes": merge.changes()}
+    return {"name": export.path.name, "user_id": transaction.owner, **counts, **familiar_counts(merge.written)}
+
+
+class _Merge:
+    def __init__(self, transaction: Transaction, export: Export, meter: Meter) -> None:
+        self._transaction, self._export, self._meter = transaction, export, meter
+        self._space = transaction.space(None)
+        self.written: Counter[str] = Counter()
+        """Live records added or updated, by type."""
+        self._ids: dict[str, int] = {}
+        """The id here of each uid in the file."""
+        self._added: set[str] = set()
+        self._by_uid: dict[str, int] = {}
+        self._by_slot: dict[_Slot, int] = {}
+        c = records.c
+        for row in self._mine(records, c.id, c.uid, c.layer, c.type, c.key, c.deleted):
+            self._by_uid[row.uid] = row.id
+            if slot := _slot_of(row):
+                self._by_slot[slot] = row.id
+
+    def records(self) -> Counter[str]:
+        incoming = list(self._each("records", self._export.records, self._record))
+        self._refuse_doubles(incoming)
+        outcomes: Counter[str] = Counter()
+        # Records that are here under their uid go first, as they may give up a key that another one now has.
+        known = [record for record in incoming if record.uid in self._by_uid]
+        for record in sorted(known, key=lambda record: self._holder(record) not in (None, self._by_uid[record.uid])):
+            outcomes[self._merge(record, self._holder(record) or self._by_uid[record.uid])] += 1
+        new = []
+        for record in incoming:
+            if record.uid not in self._by_uid:
+                if holder := self._holder(record):
+                    outcomes[self._merge(record, holder)] += 1
+                else:
+                    new.append(record)
+        for batch in _batches(new):
+            self._add(batch)
+        return outcomes + Counter(added=len(new))
+
+    def links(self) -> int:
+        seen = {tuple(row) for row in self._mine(links, links.c.origin_id, links.c.target_id, links.c.relation)}
+        rows = []
+        for row in self._each("links", self._export.links, self._link):
+            if (ends := (row["origin_id"], row["target_id"], row["relation"])) not in seen:
+                seen.add(ends)
+                rows.append(row)
+        return self._insert(links, rows)
+
+    def changes(self) -> int:
+        """History comes with the records that are new here. Mixing two histories of one record would falsify both."""
+        known_batches = {row.batch for row in self._mine(changes, changes.c.batch)}
+        rows = [
+            row
+            for uid, row in self._each("changes", self._export.changes, self._change)
+            if uid in self._added or (uid is None and row["batch"] not in known_batches)
+        ]
+        return self._insert(changes, rows)
+
+    def _each(self, section: str, items: list[Any], convert: Callable[[Any], _Item]) -> Iterator[_Item]:
+        for position, item in enumerate(items):
+            try:
+                converted = convert(item)
+            except ToolError as error:
+                raise self._export.refusal(f"{section}[{position}]", str(error)) from None
+            items[position] = None  # a large file is not held twice
+            self._meter.advance()
+            yield converted
+
+    def _record(self, item: Any) -> Record:
+        return Record(_NO_RECORD, **self._space.cleaned(dict(checked(FileRecord, item))))
+
+    def _link(self, item: Any) -> dict[str, Any]:
+        link = checked(FileLink, item)
+        ends = {"origin_id": self._id_of(link.origin), "target_id": self._id_of(link.target)}
+        return {**ends, "relation": self._label(link.relation), "weight": link.weight, "created": link.created}
+
+    def _change(self, item: Any) -> tuple[str | None, dict[str, Any]]:
+        change = checked(FileChange, item)
+        return change.record, {
+            "record_id": _NO_RECORD if change.record is None else self._id_of(change.record),
+            "layer": change.layer,
+            "type": change.type,
+            "key": self._space.cleaned({"key": change.key})["key"],
+            "operation": self._label(change.operation),
+            "before": self._state(change.before),
+            "after": self._state(change.after),
+            "actor": self._label(change.actor),
+            "batch": change.batch,
+            "time": change.time,
+        }
+
+    def _state(self, state: State | None) -> str | None:
+        return None if state is None else to_json(self._space.cleaned(dict(state)))
+
+    def _label(self, text: str) -> str:
+        return str(self._space.cleaned({"kind": text})["kind"])
+
+    def _id_of(self, uid: str) -> int:
+        if uid not in self._ids:
+            raise ToolError("it names a record that is not in the file")
+        return self._ids[uid]
+
+    def _refuse_doubles(self, incoming: Sequence[Record]) -> None:
+        seen: set[str | _Slot] = set()
+        for position, record in enumerate(incoming):
+            names = {record.uid, _slot_of(record) or record.uid}
+            if not seen.isdisjoint(names):
+                raise self._export.refusal(f"records[{position}]", "an earlier record has the same uid or key")
+            seen |= names
+
+    def _holder(self, record: Record) -> int | None:
+        slot = _slot_of(record)
+        return self._by_slot.get(slot) if slot else None
+
+    def _merge(self, incoming: Record, local_id: int) -> str:
+        self._ids[incoming.uid] = local_id
+        self._meter.advance()
+        local = self._space.get_many([local_id], Scope.ANY)[local_id]
+        if local.layer != incoming.layer:
+            raise self._export.refusal(f"record {incoming.uid}", "the record with this uid is in the other layer")
+        # People import to get back what they lost, so a record in the bin gives way to a live one, even an older.
+        revives = local.deleted is not None and incoming.deleted is None
+        if (incoming.updated <= local.updated and not revives) or incoming.state() == local.state():
+            return "kept"
+        merged = replace(local, **incoming.state(), updated=incoming.updated)
+        self._space.overwrite(local, merged)
+        self._space.history.log("import", local, merged)
+        if slot := _slot_of(local):
+            del self._by_slot[slot]
+        if slot := _slot_of(merged):
+            self._by_slot[slot] = local_id
+        self.written[merged.type] += merged.deleted is None
+        return "updated"
+
+    def _add(self, batch: Sequence[Record]) -> None:
+        own = ("uid", "layer", "created", "updated")
+        self._insert(records, [as_row(new.state()) | {name: getattr(new, name) for name in own} for new in batch])
+        uids = [record.uid for record in batch]
+        for uid, record_id in self._mine(records, records.c.uid, records.c.id, where=[records.c.uid.in_(uids)]):
+            self._ids[uid] = record_id
+        for record in batch:
+            self._transaction.search.reindex(self._transaction, None, replace(record, id=self._ids[record.uid]))
+            self.written[record.type] += record.deleted is None
+        self._added.update(uids)
+        self._meter.advance(len(batch))
+
+    def _insert(self, table: Table, rows: Sequence[dict[str, Any]]) -> int:
+        for batch in _batches(rows):
+            owned = [{**row, "owner": self._transaction.owner} for row in batch]
+            self._transaction.connection.execute(table.insert(), owned)
+        return len(rows)
+
+    def _mine(self, table: Table, *columns: Any, where: Sequence[Any] = ()) -> Any:
+        query = select(*columns).where(table.c.owner == self._transaction.owner, *where)
+        return self._transaction.connection.execute(query)
+
+
+def _slot_of(record: Any) -> _Slot | None:
+    """What only one live record can have."""
+    return None if record.key is None or record.deleted is not None else (record.layer, record.type, record.key)
+
+
+def _batches(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
+    return (items[start : start + _ROWS_PER_BATCH] for start in range(0, len(items), _ROWS_PER_BATCH))
