@@ -3,14 +3,16 @@
 import json
 import logging
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from mcp_server.calls import compact
+from slots import credentials
 
 logger = logging.getLogger(__name__)
 FILE_NAME = "audit.jsonl"
@@ -43,6 +45,8 @@ class AuditLog:
         self._warned = False
 
     def record(self, call: CallRecord) -> None:
+        if len(self._waiting) == _MOST_WAITING:
+            self._warn_once("its disk does not keep up")
         self._waiting.append(call)
         if self._writer is None:
             self._writer = threading.Thread(target=self._keep_writing, name="ariel-audit", daemon=True)
@@ -51,7 +55,7 @@ class AuditLog:
     def close(self) -> None:
         self._closing.set()
         if self._writer is not None:
-            self._writer.join(timeout=1)
+            self._writer.join(timeout=5)
 
     def _keep_writing(self) -> None:
         closing = False
@@ -62,20 +66,42 @@ class AuditLog:
                     self._append_some()
             except OSError as error:
                 self._waiting.clear()
-                if not self._warned:
-                    logger.warning("The audit log %s cannot be written: %s.", self._path, error.strerror)
-                self._warned = True
+                self._warn_once(f"it cannot be written ({error.strerror})")
 
     def _append_some(self) -> None:
         lines = bytearray()
         while self._waiting and len(lines) <= self._half // 8:
-            lines += compact(self._waiting.popleft()._asdict()).encode() + b"\n"
+            call = self._waiting.popleft()
+            fields = call._replace(owner=credentials.mask(call.owner)[0])._asdict()  # a model may pass anything
+            lines += compact(fields).encode(errors="replace") + b"\n"
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with suppress(FileNotFoundError):
-            if self._path.stat().st_size + len(lines) > self._half:
-                self._path.replace(self._older)
-        with open(self._path, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(lines)
+        with _taking_turns(self._path.parent):
+            with suppress(FileNotFoundError):
+                if self._path.stat().st_size + len(lines) >= self._half:
+                    self._path.replace(self._older)
+            with open(self._path, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                file.seek(max(file.tell() - 1, 0))
+                cut_short = file.read(1) not in (b"", b"\n")
+                file.write(b"\n" * cut_short + lines)
+
+    def _warn_once(self, problem: str) -> None:
+        if not self._warned:
+            logger.warning("The audit log %s is losing records: %s.", self._path, problem)
+        self._warned = True
+
+
+@contextmanager
+def _taking_turns(folder: Path) -> Iterator[None]:
+    """Two processes that rotated at once would drop the newer half too."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            with suppress(OSError):  # some network file systems cannot lock a folder
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def read_audit(data_dir: Path) -> Iterator[CallRecord]:
