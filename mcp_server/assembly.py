@@ -7,10 +7,13 @@ from mcp_server.builtin import Builtins
 from mcp_server.calls import Source
 from mcp_server.config import Config
 from mcp_server.gateway import Gateway
+from mcp_server.upstream.source import Upstreams
 from slots.call import Services
 
 
 def build_gateway(config: Config, clock: Callable[[], float] = time.time) -> Gateway:
     services = Services(config.options, clock)
     sources: list[Source] = [Builtins(services, config.settings.memory)]
+    if config.file.servers:
+        sources.append(Upstreams(config, sources[0].tools()))
     return Gateway(config, services, sources)

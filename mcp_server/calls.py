@@ -4,8 +4,9 @@ import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
+from mcp_server.line import Line
 from slots import credentials
 from tiers import Card, Effect, Loaded, Surface, Tier, Viewer
 
@@ -27,8 +28,7 @@ class Caller:
     viewer: Viewer
     remote: bool = False
     session: Session | None = None
-    request: Any = None
-    """The SDK's context of this request, through which progress, logs and questions go back."""
+    line: Line = field(default_factory=Line)
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,24 @@ class Source(Protocol):
 
     def health(self, tier: str) -> str | None:
         """The state of the server behind one of its tiers, `down` if it is known to be; None if there is none."""
+
+
+@runtime_checkable
+class Servers(Source, Protocol):
+    """A source whose tools come from other programs, and so may be late, new or out of reach."""
+
+    def warnings(self) -> Sequence[str]: ...
+
+    async def prepare(self, tier: str) -> None:
+        """Wait until a tier's members are known. Raises ToolError, with the cause, if its server is down."""
+
+    async def seek(self, name: str, tier: str | None, surface: Surface) -> None:
+        """Look for a tool that was called, flat or in a tier, and is not known. Raises as `prepare` does."""
+
+
+def object_in(holder: Mapping[str, Any], name: str) -> Json:
+    """A field of a message that should be an object; an empty one if it is not."""
+    return value if isinstance(value := holder.get(name), dict) else {}
 
 
 def answer(value: Any) -> Json:

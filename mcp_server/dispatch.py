@@ -15,6 +15,12 @@ _LONGEST_QUOTE = 80
 _LONGEST_SUMMARY = 240
 
 
+class UnknownActionError(ToolError):
+    def __init__(self, action: str, message: str) -> None:
+        super().__init__(message)
+        self.action = action
+
+
 def summary_of(card: Card) -> str:
     """The description's first line. Some servers put a whole manual on it, which `describe` still gives."""
     line = card.summary
@@ -112,7 +118,7 @@ class Dispatch:
                 holders = " or ".join(f"`{holder.name}`" for holder in self.surface.holders(card.name))
                 raise ToolError(f"{missing} Call {holders} with action '{card.name}'.")
         hint = nearest(name, [*self.dispatcher.members, *self.dispatcher.aliases, DESCRIBE])
-        raise ToolError(f"{missing}{hint} Action '{LIST}' shows every member.")
+        raise UnknownActionError(name, f"{missing}{hint} Action '{LIST}' shows every member.")
 
 
 def _narrowed(cards: Iterable[Card], query: str) -> list[Card]:

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
+RESOURCE_NOT_FOUND = -32002
 
 
 class ConfigError(Exception):

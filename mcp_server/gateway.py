@@ -9,9 +9,10 @@ from functools import partial
 
 from mcp_server import schemas
 from mcp_server.audit import UNKNOWN_TOOL, AuditLog, CallRecord
-from mcp_server.calls import Call, Caller, Forward, Json, Source, answer, compact, failure, safe_message
+from mcp_server.calls import Call, Caller, Forward, Json, Servers, Source, answer, compact, failure, safe_message
 from mcp_server.config import Config
-from mcp_server.dispatch import Dispatch, unpack
+from mcp_server.discovery import CALL
+from mcp_server.dispatch import Dispatch, UnknownActionError, unpack
 from mcp_server.errors import INVALID_PARAMS, ConfigError, RpcError
 from mcp_server.inventory import Inventory
 from mcp_server.listing import listed_tools
@@ -40,6 +41,7 @@ class Gateway:
     def __init__(self, config: Config, services: Services, sources: Sequence[Source]) -> None:
         self.config, self.services, self.sources = config, services, sources
         self.inventory = Inventory(config, sources)
+        self._servers = [source for source in sources if isinstance(source, Servers)]
         self.local_caller = Caller(Viewer(owner=config.settings.user_id))
         """Whoever started the process: the client on stdio, or the operator at the command line."""
         self.busy = 0
@@ -101,10 +103,14 @@ class Gateway:
 
     async def _answer(self, name: str, arguments: Json, caller: Caller, trace: _Trace) -> Json:
         try:
-            if any(tier.pending for tier in self.inventory.catalog.tiers.values()):
-                await self.settle()
-            inventory, surface = self.inventory, self.surface(caller)
-            target = await self._route(name, arguments, surface, caller, trace)
+            await self._wait_for_servers(name, arguments, caller, trace)
+            try:
+                inventory, surface = self.inventory, self.surface(caller)
+                target = await self._route(name, arguments, surface, caller, trace)
+            except UnknownActionError as unknown:
+                await self._seek(unknown.action, surface.dispatchers[name].tier.name, surface)
+                inventory, surface = self.inventory, self.surface(caller)
+                target = await self._route(name, arguments, surface, caller, trace)
             if not isinstance(target, Forward):
                 return answer(target)
             trace.tool, trace.card = target.card.name, target.card
@@ -120,15 +126,52 @@ class Gateway:
             logger.exception("%s failed", trace.tool)
             return failure(f"Internal error in {trace.tool}. The server's log has the details.")
 
+    async def _wait_for_servers(self, name: str, arguments: Json, caller: Caller, trace: _Trace) -> None:
+        """A call waits only for the servers that it may concern, and a call to a known tool for none."""
+        if not self._servers:
+            return
+        surface, discovery = self.surface(caller), self.inventory.discovery
+        if dispatcher := surface.dispatchers.get(name):
+            trace.tool = name
+            if (
+                dispatcher.tier.patterns
+                and dispatcher.tier.pending
+                and not dispatcher.find(str(arguments.get("action")))
+            ):
+                await self.settle()
+            await self._prepare(dispatcher.tier.name)
+        elif surface.discovery and name in discovery.cards:
+            trace.tool = name
+            if discovery.cards[name].short_name == CALL:
+                await self._seek(str(arguments.get("tool")), None, surface)
+                return
+            await self.settle()
+            if (family := arguments.get("family")) in surface.families:
+                await self._prepare(str(family))
+        else:
+            try:
+                await self._seek(name, None, surface)
+            except ToolError as error:
+                raise RpcError(INVALID_PARAMS, f"Tool '{safe_message(name[:80])}' is not available. {error}") from None
+
+    async def _prepare(self, tier: str) -> None:
+        for servers in self._servers:
+            await servers.prepare(tier)
+
+    async def _seek(self, name: str, tier: str | None, surface: Surface) -> None:
+        if name not in self.inventory.tools:
+            for servers in self._servers:
+                await servers.seek(name, tier, surface)
+
     async def _route(
         self, name: str, arguments: Json, surface: Surface, caller: Caller, trace: _Trace
     ) -> Json | Forward:
         discovery = self.inventory.discovery
-        if surface.is_loaded(name):
-            return Forward(surface.permitted[name], arguments)
         if dispatcher := surface.dispatchers.get(name):
             trace.tool = name
             return Dispatch(dispatcher, surface).route(*unpack(arguments, "action", self.config.settings.max_depth))
+        if surface.is_loaded(name):
+            return Forward(surface.permitted[name], arguments)
         if surface.discovery and name in discovery.cards:
             trace.tool, trace.card = name, discovery.cards[name]
             return await discovery.route(name, arguments, surface, caller)
@@ -144,11 +187,11 @@ class Gateway:
         tool = inventory.tools[target.card.name]
         card, arguments = tool.card, dict(target.arguments)
         named_owner = arguments.pop(card.owner_arg, None) if card.owner_arg else None
+        trace.owner = _owner(card, caller.viewer.owner, named_owner)
         arguments = tool.validate(schemas.repaired(arguments, card.schema, self.config.settings.max_depth))
         effect = card.effect_of(arguments)
         if effect is not Effect.READ and (surface.read_only or target.reads_only):
             raise ToolError(_refusal_to_write(card, arguments, surface))
-        trace.owner = _owner(card, caller.viewer.owner, named_owner)
         suggest = partial(inventory.discovery.suggest, surface)
         return await tool.run(arguments, Call(caller, trace.owner, effect, surface, suggest))
 
@@ -193,7 +236,7 @@ def _refusal_to_write(card: Card, arguments: Json, surface: Surface) -> str:
 
 def _size(result: Json) -> int:
     """Bytes of content. The usual result, one text block, is measured without encoding it as JSON again."""
-    content = result.get("content", ())
-    if len(content) == 1 and "text" in content[0] and "structuredContent" not in result:
-        return len(content[0]["text"].encode(errors="replace"))
+    match result:
+        case {"content": [{"text": str(text)}]} if "structuredContent" not in result:
+            return len(text.encode(errors="replace"))
     return len(compact(result).encode(errors="replace")) if result else 0

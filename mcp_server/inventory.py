@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from mcp_server.calls import Source, Tool
+from mcp_server.calls import Servers, Source, Tool
 from mcp_server.config import Config
 from mcp_server.discovery import Discovery
 from mcp_server.errors import ConfigError
@@ -27,7 +27,10 @@ class Inventory:
         self.tools: dict[str, Tool] = {tool.card.name: tool for tool in tools}
         self.catalog = self._catalog(tools)
         self.exposure = config.exposure
+        self.pending = any(tier.pending for tier in self.catalog.tiers.values())
+        """Some server's tools are not known yet."""
         self.warnings = self._check_selections()
+        self.warnings += [warning for source in sources if isinstance(source, Servers) for warning in source.warnings()]
         prefix = PREFIX if config.settings.memory else "ariel_"
         self.discovery = Discovery(self.catalog, prefix, config.options, config.settings.max_depth, self.health)
         self.surface = lru_cache(_SURFACES_KEPT)(self._resolve)
@@ -79,7 +82,7 @@ class Inventory:
             warnings += [
                 f"Tier '{tier.name}': '{glob}' matches no tool." for glob in globs if not self.catalog.matching(glob)
             ]
-        if any(tier.pending for tier in self.catalog.tiers.values()):
+        if self.pending:
             # A glob may yet match a tool that has not arrived.
             return [warning for warning in warnings if "matches no tool" not in warning]
         return warnings

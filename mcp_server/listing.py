@@ -21,13 +21,9 @@ def listed_tools(surface: Surface) -> list[Json]:
 
 def tool_entry(card: Card) -> Json:
     described = {"description": card.description} if card.description else {}
-    return {
-        "name": card.name,
-        **described,
-        "inputSchema": card.schema,
-        "annotations": hints(card.effect),
-        **card.extras,
-    }
+    entry = {"name": card.name, **described, "inputSchema": card.schema, "annotations": hints(card.effect)}
+    # A server's tool that has no hints is listed without any.
+    return {name: value for name, value in (entry | dict(card.extras)).items() if value is not None}
 
 
 def hints(effect: Effect) -> Json:

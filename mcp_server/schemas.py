@@ -1,7 +1,7 @@
 """Reading any tool's JSON Schema: a short signature for a model, and the repair of arguments sent as JSON text."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mcp_server.calls import Json, compact
@@ -24,6 +24,20 @@ def example(schema: Schema) -> Json:
     """Arguments of the right shape: a placeholder for each required one."""
     properties, required = _members(schema, schema)
     return {name: _placeholder(name, properties[name], schema) for name in required if name in properties}
+
+
+def parameters(schema: Schema) -> Json:
+    """The schema of each parameter, wherever references and combinators put it."""
+    return _members(schema, schema)[0]
+
+
+def types_at(schema: Schema, path: Sequence[str | int]) -> set[str]:
+    """The JSON types allowed at a path of property names, where a number means an array's items; `any` if unknown."""
+    node: Any = schema
+    for step in path:
+        branches = list(_branches(node, schema))
+        node = _schema_of_field(step, branches) if isinstance(step, str) else _schema_of_items(branches)
+    return {name for branch in _branches(node, schema) for name in _types(branch)} or {"any"}
 
 
 def repaired(arguments: Json, schema: Schema, max_depth: int) -> Json:
@@ -70,8 +84,7 @@ def _repair(value: Any, schema: Any, root: Schema, path: str, max_depth: int) ->
         if isinstance(value := decode(value, path, max_depth), str):
             return value
     if isinstance(value, list):
-        items = [branch.get("items", {}) for branch in branches if "array" in _types(branch)]
-        inner = items[0] if len(items) == 1 else {"anyOf": items}
+        inner = _schema_of_items(branches)
         return [_repair(item, inner, root, f"{path}.{index}", max_depth) for index, item in enumerate(value)]
     if isinstance(value, dict):
         return {
@@ -79,6 +92,11 @@ def _repair(value: Any, schema: Any, root: Schema, path: str, max_depth: int) ->
             for name, item in value.items()
         }
     return value
+
+
+def _schema_of_items(branches: list[Schema]) -> Any:
+    items = [branch.get("items", {}) for branch in branches if "array" in _types(branch)]
+    return items[0] if len(items) == 1 else {"anyOf": items}
 
 
 def _schema_of_field(name: str, branches: list[Schema]) -> Any:

@@ -6,32 +6,68 @@ at each listing, rewrite results, and answer an unknown tool with `isError` wher
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
-from weakref import WeakSet
 
 # fastmcp reads these as it is imported. It would otherwise load `.env` from the client's working directory.
 os.environ.update(FASTMCP_ENV_FILE=os.devnull, FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_LOG_ENABLED="false")
 
 from fastmcp import FastMCP
-from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
-from mcp.server.subscriptions import ToolsListChanged
+from mcp.server.context import CallNext, HandlerResult
+from mcp.server.subscriptions import ListenHandler, ResourceUpdated, ServerEvent, ToolsListChanged
 from mcp.shared.exceptions import MCPError
-from mcp_types import CallToolRequestParams, PaginatedRequestParams
+from mcp.shared.subscriptions import event_to_notification
+from mcp_types import RequestParams, SubscriptionsListenRequestParams, SubscriptionsListenResult
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_server import __version__
-from mcp_server.calls import Caller, Json, Session
-from mcp_server.errors import RpcError
+from mcp_server.calls import Caller, Json, Session, object_in
+from mcp_server.client_line import ClientLine, Request
+from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway import Gateway
+from mcp_server.news import Audience, News
+from mcp_server.upstream.offer import LISTS
+from mcp_server.upstream.passthrough import Passthrough
+from tiers import Viewer
 
 VIEWER_IN_SCOPE = "ariel.viewer"
 """Where the HTTP layer leaves the authenticated `Viewer`, in the request's ASGI scope."""
 
-_COMPLETE: Json = {"resultType": "complete"}  # the SDK drops it on the revisions that lack it
+# A list depends on the caller's key and on the upstreams' state, so no one may cache or share it.
+_UNCACHED: Json = {"ttlMs": 0, "cacheScope": "private"}
+_MOST_WATCHES = 1000
 
-Request = ServerRequestContext[Any, Any]
+Answer = Callable[[Request, Json], Awaitable[Json]]
+
+
+@dataclass(eq=False)
+class _Client:
+    """What is kept for a connection of the handshake era."""
+
+    audience: Audience
+    log_level: str | None = None
+    awaited_lists: int = 0
+
+
+class _Stream:
+    """The SDK's event bus, for one listening stream alone."""
+
+    def __init__(self) -> None:
+        self._listeners: list[Callable[[ServerEvent], None]] = []
+
+    def tell(self, event: ServerEvent) -> None:
+        for listener in self._listeners:
+            listener(event)
+
+    async def publish(self, event: ServerEvent) -> None:
+        self.tell(event)
+
+    def subscribe(self, listener: Callable[[ServerEvent], None]) -> Callable[[], None]:
+        self._listeners.append(listener)
+        return self._listeners.clear
 
 
 class Server:
@@ -41,55 +77,138 @@ class Server:
             "ariel", version=__version__, lifespan=self._lifespan, mask_error_details=True, dereference_schemas=False
         )
         self.protocol = self.fastmcp._mcp_server
-        self.protocol.add_request_handler("tools/list", PaginatedRequestParams, self._list_tools)
-        self.protocol.add_request_handler("tools/call", CallToolRequestParams, self._call_tool)
-        self.protocol.middleware.append(self._fill_in_tools)
-        self._sessions: WeakSet[Session] = WeakSet()
-        self._announcements: set[asyncio.Task[None]] = set()
-        gateway.on_catalog_change.append(self._announce_new_tools)
+        self.protocol.get_tool_input_schema = self._schema_for_headers
+        self.protocol.middleware.append(self._answer)
+        self.protocol.add_request_handler("subscriptions/listen", SubscriptionsListenRequestParams, self._listen)
+        self._passthrough = passthrough = Passthrough(gateway)
+        self._news = News(gateway, passthrough)
+        self._answers: dict[str, Answer] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        for kind, (method, _, _) in LISTS.items():
+            self._serve(method, {kind: [], **_UNCACHED}, partial(self._list, kind))
+        self._serve("tools/call", {"content": []}, self._call_tool)
+        self._serve("prompts/get", {"messages": []}, self._as_caller(passthrough.get_prompt))
+        self._serve("resources/read", {"contents": [], **_UNCACHED}, self._as_caller(passthrough.read_resource))
+        self._serve("logging/setLevel", {}, self._set_log_level)
+        if gateway.config.file.servers:
+            self._serve("completion/complete", {"completion": {"values": []}}, self._as_caller(passthrough.complete))
+            self._serve("resources/subscribe", {}, self._subscribe)
+            self._serve("resources/unsubscribe", {}, self._unsubscribe)
 
     def caller_of(self, request: Request) -> Caller:
-        remote = request.request is not None
-        viewer = request.request.scope[VIEWER_IN_SCOPE] if request.request else self.gateway.local_caller.viewer
-        return Caller(viewer, remote, self._session_of(request), request)
+        viewer, remote = self._viewer_of(request), request.request is not None
+        if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            return Caller(viewer, remote, None, ClientLine(request, None))
+        client = self._client_of(request)
+        return Caller(viewer, remote, client.audience.caller.session, ClientLine(request, client.log_level))
 
     @asynccontextmanager
     async def _lifespan(self, _: FastMCP) -> AsyncIterator[None]:
         async with self.gateway.running():
-            yield
+            self._spawn(self.gateway.settle())  # servers with no cached catalog start while the client says hello
+            try:
+                yield
+            finally:
+                for task in self._tasks:
+                    task.cancel()
 
-    def _session_of(self, request: Request) -> Session | None:
-        if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
-            return None
-        connection = request.session._connection
-        if "ariel" not in connection.state:
-            connection.state["ariel"] = Session(connection.send_tool_list_changed)
-            self._sessions.add(connection.state["ariel"])
-        session: Session = connection.state["ariel"]
-        return session
+    def _serve(self, method: str, empty: Json, answer: Answer) -> None:
+        """The SDK checks the request and shapes an empty result for the client's revision; `_answer` fills it in.
 
-    async def _list_tools(self, request: Request, _: PaginatedRequestParams) -> Json:
-        # A list depends on the caller's key and on the upstreams' state, so no one may cache or share it.
-        return _COMPLETE | {"tools": [], "ttlMs": 0, "cacheScope": "private"}
+        Given the real result, the SDK would copy it, reorder it and drop the fields that it does not know.
+        """
+        shape = empty | {"resultType": "complete"}
 
-    async def _fill_in_tools(self, ctx: Request, call_next: CallNext) -> HandlerResult:
-        """The tools join the answer after the SDK has shaped it, or it would copy and reorder every schema."""
-        result = await call_next(ctx)
-        if ctx.method == "tools/list" and isinstance(result, dict):
-            result["tools"] = await self.gateway.list_tools(self.caller_of(ctx))
-        return result
+        async def handler(request: Request, params: RequestParams) -> Json:
+            return shape
 
-    async def _call_tool(self, request: Request, params: CallToolRequestParams) -> Json:
+        self.protocol.add_request_handler(method, RequestParams, handler)
+        self._answers[method] = answer
+
+    async def _answer(self, ctx: Request, call_next: CallNext) -> HandlerResult:
+        shape = await call_next(ctx)
+        if ctx.method not in self._answers or not isinstance(shape, dict):
+            return shape
         try:
-            return _COMPLETE | await self.gateway.call(params.name, params.arguments or {}, self.caller_of(request))
+            result = await self._answers[ctx.method](ctx, dict(ctx.params or {}))
         except RpcError as error:
             raise MCPError(error.code, error.message, error.data) from None
+        meta = object_in(result, "_meta") | object_in(shape, "_meta")
+        return ({} if "resultType" in result else shape) | result | ({"_meta": meta} if meta else {})
 
-    def _announce_new_tools(self) -> None:
-        notices = [session.tools_changed() for session in self._sessions]
-        if self.protocol.subscriptions is not None:
-            notices.append(self.protocol.subscriptions.publish(ToolsListChanged()))
-        for notice in notices:
-            task = asyncio.ensure_future(notice)
-            self._announcements.add(task)
-            task.add_done_callback(self._announcements.discard)
+    def _as_caller(self, answer: Callable[[Json, Caller], Awaitable[Json]]) -> Answer:
+        return lambda request, params: answer(params, self.caller_of(request))
+
+    async def _call_tool(self, request: Request, params: Json) -> Json:
+        return await self.gateway.call(params["name"], params.get("arguments") or {}, self.caller_of(request))
+
+    async def _list(self, kind: str, request: Request, _: Json) -> Json:
+        caller = self.caller_of(request)
+        if kind != "tools":
+            return {kind: await self._passthrough.listing(kind, caller)}
+        if caller.session is None:
+            return {kind: await self.gateway.list_tools(caller)}
+        client = self._client_of(request)
+        client.awaited_lists += 1
+        try:
+            return {kind: await self.gateway.list_tools(caller)}
+        finally:
+            client.awaited_lists -= 1
+
+    async def _set_log_level(self, request: Request, params: Json) -> Json:
+        self._client_of(request).log_level = params["level"]
+        return {}
+
+    async def _subscribe(self, request: Request, params: Json) -> Json:
+        audience = self._client_of(request).audience
+        if len(audience.watches) >= _MOST_WATCHES:
+            raise RpcError(INVALID_PARAMS, f"A session can watch {_MOST_WATCHES:,} resources. Unsubscribe from some.")
+        await self._news.watch(audience, params["uri"])
+        return {}
+
+    async def _unsubscribe(self, request: Request, params: Json) -> Json:
+        self._news.unwatch(self._client_of(request).audience, params["uri"])
+        return {}
+
+    async def _listen(self, request: Request, params: SubscriptionsListenRequestParams) -> SubscriptionsListenResult:
+        stream = _Stream()
+        audience = Audience(self.caller_of(request), stream.tell)
+        self._news.join(audience)
+        try:
+            for uri in (params.notifications.resource_subscriptions or [])[:_MOST_WATCHES]:
+                with suppress(RpcError):  # the acknowledgement leaves it out
+                    await self._news.watch(audience, uri)
+            params.notifications.resource_subscriptions = list(audience.watches)
+            return await ListenHandler(stream)(request, params)
+        finally:
+            self._news.leave(audience)
+
+    def _viewer_of(self, request: Request) -> Viewer:
+        return request.request.scope[VIEWER_IN_SCOPE] if request.request else self.gateway.local_caller.viewer
+
+    def _client_of(self, request: Request) -> _Client:
+        connection = request.session._connection
+
+        def tell(event: ServerEvent) -> None:
+            if not (client.awaited_lists and event == ToolsListChanged()):  # the list on its way is the new one
+                params = {"uri": event.uri} if isinstance(event, ResourceUpdated) else None
+                self._spawn(connection.notify(event_to_notification(event, {}).method, params))
+
+        if "ariel" not in connection.state:
+            session = Session(connection.send_tool_list_changed)
+            audience = Audience(Caller(self._viewer_of(request), request.request is not None, session), tell)
+            connection.state["ariel"] = _Client(audience)
+            connection.exit_stack.callback(self._news.leave, audience)
+            self._news.join(audience)
+        client: _Client = connection.state["ariel"]
+        return client
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def _schema_for_headers(self, name: str) -> Json | None:
+        """Over stateless HTTP, the SDK checks arguments that a schema wants repeated in headers."""
+        card = self.gateway.surface(self.gateway.local_caller).flat.get(name)
+        return dict(card.schema) if card else None

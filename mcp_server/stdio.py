@@ -14,10 +14,10 @@ import anyio
 from mcp.server.stdio import stdio_server
 
 from mcp_server.calls import compact
+from mcp_server.errors import INVALID_REQUEST
 from mcp_server.server import Server
 from slots.errors import LimitError
 
-_INVALID_REQUEST = -32600
 _LAST_ANSWERS_SECONDS = 2
 _CHUNK = 1 << 16
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[^"\\]{0,200}")'
@@ -94,7 +94,7 @@ class _Input:
             end = end[-512:] + more
         found = _LEADING_ID.match(start[:512]) or _TRAILING_ID.search(end[-512:])
         message = str(LimitError("The request's size in bytes", self._limit, "max_request_bytes"))
-        error = compact({"code": _INVALID_REQUEST, "message": message})
+        error = compact({"code": INVALID_REQUEST, "message": message})
         self._refuse(
             f'{{"jsonrpc":"2.0","id":{found[1].decode(errors="replace") if found else "null"},"error":{error}}}\n'
         )

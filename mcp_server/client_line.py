@@ -1,0 +1,72 @@
+"""The line to an MCP client, over the SDK's context of one request."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import anyio
+from mcp.server.context import ServerRequestContext
+from mcp.shared.exceptions import MCPError
+from mcp_types import LOG_LEVEL_META_KEY
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from mcp_server.calls import Json, object_in
+from mcp_server.errors import RpcError
+from mcp_server.line import LOG_LEVELS, Line
+
+Request = ServerRequestContext[Any, Any]
+_PROTOCOLS_OWN = ("io.modelcontextprotocol/", "progressToken")
+
+
+class ClientLine(Line):
+    def __init__(self, request: Request, session_log_level: str | None) -> None:
+        self.stateless = request.protocol_version in MODERN_PROTOCOL_VERSIONS
+        self._client, self._params = request.session, request.params or {}
+        self._session_log_level = session_log_level
+
+    @cached_property
+    def capabilities(self) -> Json:
+        declared = self._client.client_capabilities
+        return declared.model_dump(by_alias=True, mode="json", exclude_none=True) if declared else {}
+
+    @property
+    def continuation(self) -> Json:
+        names = ("inputResponses", "requestState") if self.stateless else ()
+        return {name: self._params[name] for name in names if self._params.get(name) is not None}
+
+    @cached_property
+    def meta(self) -> Json:
+        given = object_in(self._params, "_meta")
+        return {name: value for name, value in given.items() if not name.startswith(_PROTOCOLS_OWN)}
+
+    @property
+    def progress_token(self) -> str | int | None:
+        return object_in(self._params, "_meta").get("progressToken")
+
+    @property
+    def chosen_log_level(self) -> str | None:
+        level = object_in(self._params, "_meta").get(LOG_LEVEL_META_KEY) if self.stateless else self._session_log_level
+        return level if level in LOG_LEVELS else None
+
+    @property
+    def log_level(self) -> str | None:
+        return self.chosen_log_level or (None if self.stateless else LOG_LEVELS[0])
+
+    async def pass_on(self, method: str, params: Json) -> None:
+        if method == "notifications/progress":
+            wanted, params = self.progress_token is not None, params | {"progressToken": self.progress_token}
+        elif method == "notifications/message":
+            wanted = (
+                self.log_level is not None and params.get("level") in LOG_LEVELS[LOG_LEVELS.index(self.log_level) :]
+            )
+        else:
+            wanted = not self.stateless
+        if wanted:
+            with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                await self._client._request_outbound.notify(method, params)
+
+    async def ask(self, method: str, params: Json) -> Json:
+        try:
+            return await self._client._request_outbound.send_raw_request(method, params)
+        except MCPError as error:
+            raise RpcError(error.code, error.message) from None

@@ -1,0 +1,49 @@
+"""The way back to a client during one request: for progress, logs and questions."""
+
+from typing import Any
+
+from mcp_server.errors import METHOD_NOT_FOUND, RpcError
+
+Json = dict[str, Any]
+LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+
+
+class Line:
+    """This one leads nowhere, as at the command line. The MCP server has one that leads to its client."""
+
+    stateless = False
+    """The client speaks the stateless era, so a question reaches it only inside a result."""
+
+    @property
+    def capabilities(self) -> Json:
+        return {}
+
+    @property
+    def continuation(self) -> Json:
+        """`inputResponses` and `requestState`, on a call that answers questions."""
+        return {}
+
+    @property
+    def meta(self) -> Json:
+        """The part of the request's `_meta` that is meant for the tool."""
+        return {}
+
+    @property
+    def progress_token(self) -> str | int | None:
+        return None
+
+    @property
+    def chosen_log_level(self) -> str | None:
+        return None
+
+    @property
+    def log_level(self) -> str | None:
+        """The lowest level that the client gets; None if it gets no logs."""
+        return None
+
+    async def pass_on(self, method: str, params: Json) -> None:
+        """Send a notification, if the client wants it."""
+
+    async def ask(self, method: str, params: Json) -> Json:
+        """The client's answer."""
+        raise RpcError(METHOD_NOT_FOUND, "There is no client to ask.")

@@ -1,0 +1,251 @@
+"""JSON-RPC with one server, in either protocol era.
+
+The SDK's client is not used. It would parse and rebuild every result, take a second to import, and hide which
+request a question or a log line arrived with, which is what keeps one caller's from reaching another.
+"""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcp_server import __version__
+from mcp_server.calls import Caller, Json, object_in
+from mcp_server.errors import INTERNAL_ERROR, METHOD_NOT_FOUND, RpcError
+from mcp_server.upstream.transport import RejectedError, Transport, UndeliveredError, UpstreamError
+from tiers import Viewer
+
+HANDSHAKE_VERSION, STATELESS_VERSION = "2025-11-25", "2026-07-28"
+META = "io.modelcontextprotocol/"
+QUESTIONS = {"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
+"""What a server may ask of a client, and the capability that the client needs for it."""
+
+_IDENTITY = {"name": "ariel", "version": __version__}
+# No roots: they would be asked for once, outside any call, and then hold for every client.
+_CAPABILITIES: Json = {"elicitation": {"form": {}, "url": {}}, "sampling": {}}
+_DISCOVERY_SECONDS = 3
+_MOST_WAITING_NOTICES = 1000
+_ABANDONED_SECONDS = 300
+_NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+
+
+@dataclass(eq=False)
+class Exchange:
+    """One request under way. Its events are the server's messages about it, and last its answer or failure."""
+
+    id: int
+    caller: Caller | None
+    """None for Ariel's own requests."""
+    events: asyncio.Queue[Json | UpstreamError] = field(default_factory=asyncio.Queue)
+    broken: bool = False
+
+
+class Connection:
+    def __init__(self, transport: Transport, notified: Callable[[str, Json], None], lost: Callable[[], None]) -> None:
+        self.transport, self._notified, self._lost = transport, notified, lost
+        self.stateless = False
+        self.capabilities: Json = {}
+        self.end: str | None = None
+        """Why it is over, once it is."""
+        self._version: str | None = None
+        self._ids = itertools.count(1)
+        self._exchanges: dict[int, Exchange] = {}
+        self._abandoned: dict[Viewer, float] = {}
+        """Keys whose cancelled calls the server may still be running, and until when that is assumed."""
+
+    async def negotiate(self, protocol: str, *, expect_handshake: bool) -> None:
+        if protocol != "auto":
+            await (self._discover() if protocol == "stateless" else self._initialize())
+        elif not expect_handshake:
+            await self._try_both()
+        else:
+            try:
+                await self._initialize()
+            except (RpcError, RejectedError) as refusal:
+                try:
+                    await self._discover()
+                except (RpcError, RejectedError):
+                    raise refusal from None
+
+    def begin(
+        self, method: str, params: Json, caller: Caller | None = None, schema: Mapping[str, Any] | None = None
+    ) -> Exchange:
+        """Send a request. `schema` is the tool's, which may want arguments repeated in headers."""
+        if self.end is not None:
+            raise UndeliveredError(self.end)
+        exchange = Exchange(next(self._ids), caller)
+        progress = caller is not None and caller.line.progress_token is not None
+        meta = object_in(params, "_meta") | ({"progressToken": exchange.id} if progress else {})
+        headers = self._headers()
+        if method == "server/discover" or (self.stateless and method != "initialize"):
+            meta = _envelope() | meta
+            headers = _routing_headers(method, params, schema) if self.transport.has_headers else {}
+        self._exchanges[exchange.id] = exchange
+        params = params | {"_meta": meta} if meta else params
+        self.transport.send({"jsonrpc": "2.0", "id": exchange.id, "method": method, "params": params}, headers)
+        return exchange
+
+    async def request(self, method: str, params: Json) -> Json:
+        """A request of Ariel's own."""
+        exchange = self.begin(method, params)
+        try:
+            return await self.answer_to(exchange)
+        finally:
+            self.cancel(exchange, tell=method not in ("initialize", "server/discover"))
+
+    async def answer_to(self, exchange: Exchange) -> Json:
+        while isinstance(event := await exchange.events.get(), dict) and "method" in event:
+            pass
+        return result_of(event)
+
+    def cancel(self, exchange: Exchange, *, tell: bool = True) -> None:
+        """Does nothing to a request that has ended."""
+        if not self._finish(exchange.id):
+            return
+        if exchange.caller is not None:
+            self._abandoned[exchange.caller.viewer] = time.monotonic() + _ABANDONED_SECONDS
+        # Over stateless HTTP, closing the request's stream is the cancellation.
+        if tell and not (self.stateless and self.transport.has_headers):
+            self._send({"method": "notifications/cancelled", "params": {"requestId": exchange.id}})
+
+    def reply(self, question: Json, answer: Json | RpcError) -> None:
+        if isinstance(answer, RpcError):
+            self._send({"id": question["id"], "error": {"code": answer.code, "message": answer.message}})
+        else:
+            self._send({"id": question["id"], "result": answer})
+
+    def receive(self, message: Json, related: int | None = None) -> None:
+        method, params = message.get("method"), object_in(message, "params")
+        if method is None:
+            if exchange := self._finish(_own_id(message.get("id"))):
+                exchange.events.put_nowait(message)
+        elif "id" in message:
+            self._receive_question(message, related)
+        elif method == "notifications/progress":
+            self._pass_on(message, self._exchanges.get(_own_id(params.get("progressToken"))))
+        elif method in ("notifications/message", "notifications/elicitation/complete"):
+            self._pass_on(message, next(iter(self._concerned(related)), None))
+        elif isinstance(method, str):
+            self._notified(method, params)
+
+    def fail(self, request_id: int, error: UpstreamError) -> None:
+        if exchange := self._finish(request_id):
+            exchange.broken = True
+            exchange.events.put_nowait(error)
+
+    def lose(self, reason: str) -> None:
+        if self.end is None:
+            self.end = reason
+            for request_id in list(self._exchanges):
+                self.fail(request_id, UpstreamError(reason))
+            self._lost()
+
+    @property
+    def idle(self) -> bool:
+        return all(exchange.caller is None for exchange in self._exchanges.values())
+
+    async def _try_both(self) -> None:
+        """The stateless era is preferred. An older server refuses its opening request, or ignores it."""
+        discovery = asyncio.ensure_future(self._discover())
+        try:
+            await asyncio.wait([discovery], timeout=_DISCOVERY_SECONDS)
+            if discovery.done() and not isinstance(discovery.exception(), RpcError | RejectedError):
+                return discovery.result()
+            try:
+                await self._initialize()
+            except (RpcError, RejectedError):
+                if discovery.done() and discovery.exception():
+                    raise
+                await discovery  # it was only slow to start
+        finally:
+            discovery.cancel()
+            await asyncio.gather(discovery, return_exceptions=True)
+
+    async def _discover(self) -> None:
+        result = await self.request("server/discover", {})
+        if STATELESS_VERSION not in str(result.get("supportedVersions")):
+            raise RejectedError(f"does not speak revision {STATELESS_VERSION}")
+        if self._version is None:
+            self.stateless, self.capabilities = True, object_in(result, "capabilities")
+
+    async def _initialize(self) -> None:
+        hello = {"protocolVersion": HANDSHAKE_VERSION, "capabilities": _CAPABILITIES, "clientInfo": _IDENTITY}
+        result = await self.request("initialize", hello)
+        self.stateless, self.capabilities = False, object_in(result, "capabilities")
+        self._version = str(result.get("protocolVersion", HANDSHAKE_VERSION))
+        self._send({"method": "notifications/initialized"})
+
+    def _headers(self) -> dict[str, str]:
+        return {"mcp-protocol-version": self._version} if self._version else {}
+
+    def _send(self, message: Json) -> None:
+        if self.end is None:
+            self.transport.send({"jsonrpc": "2.0", **message}, self._headers())
+
+    def _finish(self, request_id: int) -> Exchange | None:
+        self.transport.forget(request_id)
+        return self._exchanges.pop(request_id, None)
+
+    def _receive_question(self, question: Json, related: int | None) -> None:
+        if question["method"] == "ping":
+            self.reply(question, {})
+        elif str(question["method"]) not in QUESTIONS:
+            self.reply(question, RpcError(METHOD_NOT_FOUND, "Method not found"))
+        elif (calls := self._concerned(related)) and (len(calls) == 1 or _share_a_session(calls)):
+            calls[0].events.put_nowait(question)
+        else:
+            refusal = "The gateway cannot tell which caller this question is for, so it asked no one."
+            self.reply(question, RpcError(INTERNAL_ERROR, refusal))
+
+    def _concerned(self, related: int | None) -> list[Exchange]:
+        """The calls that a message may be about, newest first; none unless they are all one client's."""
+        candidates = self._exchanges.values() if related is None else filter(None, [self._exchanges.get(related)])
+        calls = {exchange: exchange.caller for exchange in candidates if exchange.caller}
+        # On stdio there is one client. Over HTTP, only a session shows that two calls are the same client's.
+        clients = {caller.remote and (caller.session or exchange) for exchange, caller in calls.items()}
+        keys = {caller.viewer for caller in calls.values()}
+        if related is None:
+            self._abandoned = {key: until for key, until in self._abandoned.items() if until > time.monotonic()}
+            keys.update(self._abandoned)
+        return list(calls)[::-1] if len(clients) == len(keys) == 1 else []
+
+    def _pass_on(self, notice: Json, exchange: Exchange | None) -> None:
+        if exchange is not None and exchange.events.qsize() < _MOST_WAITING_NOTICES:
+            exchange.events.put_nowait(notice)
+
+
+def result_of(answer: Json | UpstreamError) -> Json:
+    if isinstance(answer, UpstreamError):
+        raise answer
+    if isinstance(result := answer.get("result"), dict):
+        return result
+    if not isinstance(code := object_in(answer, "error").get("code"), int):
+        raise UpstreamError("gave an answer that is neither a result nor an error")
+    raise RpcError(code, str(answer["error"].get("message", "")), answer["error"].get("data"))
+
+
+def _share_a_session(calls: list[Exchange]) -> bool:
+    """Then the client is asked as a whole, and no one need know which of its calls a question is about."""
+    return all(call.caller and call.caller.session for call in calls)
+
+
+def _own_id(value: Any) -> int:
+    """Ariel's ids are numbers from 1. Some servers hand them back as text."""
+    return value if type(value) is int else int(text) if (text := str(value)[:18]).isdecimal() else 0
+
+
+def _envelope() -> Json:
+    fields = {"protocolVersion": STATELESS_VERSION, "clientInfo": _IDENTITY, "clientCapabilities": _CAPABILITIES}
+    return {META + name: value for name, value in fields.items()}
+
+
+def _routing_headers(method: str, params: Json, schema: Mapping[str, Any] | None) -> dict[str, str]:
+    headers = {"mcp-protocol-version": STATELESS_VERSION, "mcp-method": method}
+    if method in _NAMED_BY:
+        from mcp.shared.inbound import encode_header_value, mcp_param_headers, x_mcp_header_map
+
+        headers["mcp-name"] = encode_header_value(params[_NAMED_BY[method]])
+        headers |= mcp_param_headers(x_mcp_header_map(schema), params.get("arguments", {}))
+    return headers

@@ -1,0 +1,102 @@
+"""Making a server's definitions harmless. A strict client refuses a whole list for one malformed item."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from mcp_server.calls import Json, object_in
+
+if TYPE_CHECKING:
+    from jsonschema_rs import Validator
+
+_TOOL_FIELDS = {"name": str, "title": str, "description": str, "icons": list, "annotations": dict, "_meta": dict}
+_ITEM_FIELDS = _TOOL_FIELDS | {"mimeType": str, "size": int, "arguments": list}
+_ARGUMENT_FIELDS = {"name": str, "title": str, "description": str, "required": bool}
+_DEFINITIONS = ("$defs", "definitions")
+
+
+def compiled(schema: Mapping[str, Any]) -> "Validator | None":
+    """A validator in the draft that the schema names, else in the newest that accepts it. Nothing is fetched."""
+    import jsonschema_rs  # only a call, or a server that has just started, needs it
+
+    older = (jsonschema_rs.Draft202012Validator, jsonschema_rs.Draft7Validator, jsonschema_rs.Draft4Validator)
+    for build in (jsonschema_rs.validator_for, *older):
+        with suppress(ValueError, jsonschema_rs.ReferencingError):
+            return build(dict(schema), validate_formats=False, offline=True)
+    return None
+
+
+def sound_tool(tool: Json, warnings: list[str]) -> Json:
+    """The tool as it is, but for parts that are broken. `execution` goes too, since tasks are not relayed."""
+    sound = _well_typed(tool, _TOOL_FIELDS)
+    if hints := sound.get("annotations"):
+        sound["annotations"] = {name: value for name, value in hints.items() if _fits_as_hint(name, value)}
+    if (schema := _object_schema(tool.get("inputSchema") or {})) is None:
+        warnings.append(f"the schema of '{tool['name'][:80]}' is broken, so only its sound parts are shown and checked")
+        schema = _salvaged(object_in(tool, "inputSchema"))
+    sound["inputSchema"] = schema
+    if object_in(tool, "outputSchema").get("type") == "object" and (output := _object_schema(tool["outputSchema"])):
+        sound["outputSchema"] = output
+    return {name: sound[name] for name in (*tool, "inputSchema") if name in sound}
+
+
+def sound_item(item: Json, key: str) -> Json:
+    """A prompt, resource or template, identified by `key`."""
+    sound = {key: item[key], "name": item[key]} | _well_typed(item, _ITEM_FIELDS)
+    if "arguments" in sound:
+        named = (part for part in sound["arguments"] if isinstance(part, dict) and isinstance(part.get("name"), str))
+        sound["arguments"] = [_well_typed(argument, _ARGUMENT_FIELDS) for argument in named]
+    return sound
+
+
+def without_argument(schema: Json, name: str) -> Json:
+    """The schema of an object that lacks one property, wherever at its top level that was declared."""
+    schema = dict(schema)
+    if (reference := str(schema.get("$ref")).split("/"))[0] == "#" and len(reference) == 3:
+        target = object_in(object_in(schema, reference[1]), reference[2])
+        schema = {key: value for key, value in (target | schema).items() if key != "$ref"}
+    if name in object_in(schema, "properties"):
+        schema["properties"] = {key: value for key, value in schema["properties"].items() if key != name}
+    if isinstance(schema.get("required"), list) and name in schema["required"]:
+        schema["required"] = [key for key in schema["required"] if key != name]
+        schema = {key: value for key, value in schema.items() if key != "required" or value}
+    for key in schema.keys() & {"allOf", "anyOf", "oneOf"}:
+        schema[key] = [without_argument(part, name) if isinstance(part, dict) else part for part in schema[key]]
+    return schema
+
+
+def _well_typed(item: Json, fields: Mapping[str, type]) -> Json:
+    kept: Json = {name: value for name, value in item.items() if name in fields and isinstance(value, fields[name])}
+    if not all(isinstance(icon, dict) and isinstance(icon.get("src"), str) for icon in kept.get("icons", ())):
+        del kept["icons"]
+    return kept
+
+
+def _fits_as_hint(name: str, value: Any) -> bool:
+    return isinstance(value, bool if name.endswith("Hint") else str if name == "title" else object)
+
+
+def _object_schema(schema: Any) -> Json | None:
+    if not isinstance(schema, dict) or schema.get("type", "object") != "object" or compiled(schema) is None:
+        return None
+    properties = object_in(schema, "properties")
+    if any(isinstance(field, bool) for field in properties.values()):  # valid, but clients want objects here
+        spelt_out: dict[bool, Json] = {True: {}, False: {"not": {}}}
+        fields = {name: spelt_out[field] if isinstance(field, bool) else field for name, field in properties.items()}
+        schema = schema | {"properties": fields}
+    return {**schema, "type": "object"}
+
+
+def _salvaged(schema: Json) -> Json:
+    """Every property stays; one whose own schema is broken accepts anything."""
+    shared = {key: schema[key] for key in _DEFINITIONS if key in schema}
+    shared = shared if compiled(shared) else {}
+    properties = {}
+    for name, field in object_in(schema, "properties").items():
+        if isinstance(field, dict) and compiled(shared | {"properties": {name: field}}):
+            properties[name] = field
+        else:
+            properties[name] = _well_typed(field, {"description": str}) if isinstance(field, dict) else {}
+    listed = schema.get("required")
+    required = [name for name in properties if isinstance(listed, list) and name in listed]
+    return {"type": "object", "properties": properties, **({"required": required} if required else {}), **shared}

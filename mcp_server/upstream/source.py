@@ -1,0 +1,237 @@
+"""Every configured server, as one source of tools for the gateway."""
+
+import asyncio
+import hashlib
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from mcp_server.calls import Tool
+from mcp_server.config import Config
+from mcp_server.discovery import CALL, CAPABILITIES, LOAD_FAMILY, SMART_LOAD
+from mcp_server.upstream.entry import read_entry
+from mcp_server.upstream.launch import Launch, launch_of
+from mcp_server.upstream.naming import free_tier, safe_tier
+from mcp_server.upstream.server import Upstream
+from mcp_server.upstream.supervisor import Supervisor, Surroundings
+from mcp_server.upstream.transport import UpstreamError
+from mcp_server.upstream.variables import EntryError
+from slots.catalog import PRESETS, SLOTS, TIERS
+from slots.declare import PREFIX
+from slots.errors import ToolError
+from tiers import ALL, Surface, Tier
+from tiers.catalog import READ_SUFFIX
+
+ANCESTORS = "MCP_GATEWAY_ANCESTORS"
+"""Tells a child which config files the gateways above it serve, so that a wrapper script cannot start a loop."""
+_FIRST_LISTING_SECONDS = 7
+_REREAD_SECONDS = 2
+_GATHER_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class ServerReport:
+    name: str
+    tier: str
+    seconds: float
+    tools: int
+    problem: str | None
+
+
+class Upstreams:
+    def __init__(self, config: Config, built_in: Sequence[Tool]) -> None:
+        self._config = config
+        self._room = config.settings.max_tools - len(built_in)
+        discovery = (CAPABILITIES, LOAD_FAMILY, SMART_LOAD, CALL)
+        self._own_tools = {tool.card.name for tool in built_in}
+        self._own_tools |= {(PREFIX if built_in else "ariel_") + name for name in discovery}
+        self._changed: Callable[[], None] = lambda: None
+        self._deadline: float | None = None
+        self._gathering: asyncio.TimerHandle | None = None
+        self._unpublished = False
+        self._tools: list[Tool] = []
+        self._entry_warnings: list[str] = []
+        self._catalog_warnings: list[str] = []
+        self.servers: dict[str, Upstream] = {}
+        """By tier, in the config's order."""
+        self._read_entries()
+        self._take_offers()
+
+    def tiers(self) -> Sequence[Tier]:
+        return [server.tier for server in self.servers.values()]
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    def warnings(self) -> Sequence[str]:
+        return [*self._entry_warnings, *self._catalog_warnings]
+
+    def health(self, tier: str) -> str | None:
+        return self.servers[tier].supervisor.health if tier in self.servers else None
+
+    @asynccontextmanager
+    async def running(self, changed: Callable[[], None]) -> AsyncIterator[None]:
+        self._changed = changed
+        try:
+            yield
+        finally:
+            self._changed = lambda: None
+            with anyio.CancelScope(shield=True):
+                await asyncio.gather(*(server.supervisor.stop() for server in self.servers.values()))
+
+    async def settle(self) -> None:
+        """Start the servers whose tools are unknown. Only the first moments of serving wait for them."""
+        unknown = [server.supervisor for server in self.servers.values() if server.supervisor.offer is None]
+        first_try = [supervisor for supervisor in unknown if supervisor.problem is None]
+        for supervisor in unknown:
+            supervisor.start()
+        self._deadline = self._deadline or time.monotonic() + _FIRST_LISTING_SECONDS
+        await _wait((supervisor.starting for supervisor in first_try), self._deadline - time.monotonic())
+        await _wait((server.supervisor.rereading for server in self.servers.values()), _REREAD_SECONDS)
+        self._publish()
+
+    async def prepare(self, tier: str) -> None:
+        if server := self.servers.get(tier):
+            if server.offer is None:
+                await self._connect(server)
+            await _wait([server.supervisor.rereading], _REREAD_SECONDS)
+            if self._unpublished or server.offer is not server.supervisor.offer:
+                self._publish()
+
+    async def seek(self, name: str, tier: str | None, surface: Surface) -> None:
+        """A name that is not known may be new, or belong to a server that is late or down."""
+        reachable = {card.slot for card in surface.permitted.values()}.union(surface.families)
+        hidden = {server for server in self.servers.values() if server.tier_name not in reachable and server.offer}
+        if tier in self.servers:
+            candidates = [self.servers[tier]]
+        else:
+            fitting = [server for server in self.servers.values() if name.startswith(server.prefix)]
+            candidates = sorted(fitting, key=lambda server: len(server.prefix))[::-1]
+        for server in (server for server in candidates if server not in hidden):
+            try:
+                if server.supervisor.health == "up":
+                    server.supervisor.reread()
+                await self._connect(server)
+            except ToolError:
+                # Only a caller who may use the server learns of it.
+                if server.tier_name in reachable and (server.prefix or tier == server.tier_name):
+                    raise
+            await _wait([server.supervisor.rereading], _REREAD_SECONDS)
+        self._publish()
+
+    async def probe(
+        self, done: Callable[[ServerReport], None] | None = None, *, only_unknown: bool = False
+    ) -> list[ServerReport]:
+        """Really start every server, or those with no cached catalog, side by side."""
+
+        async def report_on(server: Upstream) -> ServerReport:
+            started, problem = time.monotonic(), None
+            try:
+                await self._connect(server)
+            except ToolError:
+                problem = server.supervisor.problem
+            self._unpublished |= server.update()
+            served = 0 if problem else len(server.tools)
+            report = ServerReport(server.name, server.tier_name, time.monotonic() - started, served, problem)
+            if done:
+                done(report)
+            return report
+
+        chosen = [server for server in self.servers.values() if not (only_unknown and server.offer)]
+        reports = await asyncio.gather(*map(report_on, chosen))
+        self._publish()
+        return reports
+
+    async def _connect(self, server: Upstream) -> None:
+        try:
+            await server.supervisor.connected()
+        except UpstreamError as error:
+            raise ToolError(str(error)) from None
+
+    def _read_entries(self) -> None:
+        config = self._config
+        path = config.path or Path()
+        own, above = hashlib.sha256(bytes(path.resolve())).hexdigest()[:12], os.environ.get(ANCESTORS, "").split()
+        if own in above:
+            self._entry_warnings.append(f"The servers of {path} are skipped: a gateway on that file started this one.")
+            return
+        marker = {ANCESTORS: " ".join([*above, own])}
+        surroundings = Surroundings(config.settings, marker, self._gather_changes)
+        groups = {ALL, *SLOTS, *PRESETS, *(tier.name for tier in TIERS), *config.file.tiers, *config.file.presets}
+        reserved = groups | self._own_tools | {"discovery"}
+        for name, table in config.file.servers.items():
+            entry, problem = read_entry(table)
+            if not entry.enabled:
+                continue
+            try:
+                launch: Launch | str = problem or launch_of(entry, path.parent)
+            except EntryError as error:
+                launch = str(error)
+            if isinstance(launch, Launch) and launch.repeats(config.path, config.settings.data_dir):
+                self._entry_warnings.append(f"Server '{name}' is skipped: it would start this gateway again.")
+                continue
+            wanted = safe_tier(entry.tier or name)
+            tier = free_tier(wanted, reserved, self.servers.keys())
+            if tier != wanted:
+                fix = "`tier` in its entry gives it another name"
+                self._entry_warnings.append(f"Server '{name}' is served as '{tier}', since '{wanted}' is taken; {fix}.")
+            supervisor = Supervisor(name, entry, launch, surroundings)
+            self.servers[tier] = Upstream(tier, supervisor)
+            self._entry_warnings += filter(None, [supervisor.problem])
+
+    def _gather_changes(self) -> None:
+        """Servers that arrive together cost one new catalog, not one each."""
+        if self._gathering is None:
+            more_to_come = any(server.supervisor.starting for server in self.servers.values())
+            self._gathering = asyncio.get_running_loop().call_later(_GATHER_SECONDS * more_to_come, self._publish)
+
+    def _publish(self) -> None:
+        if self._gathering:
+            self._gathering.cancel()
+            self._gathering = None
+        if self._take_offers():
+            self._changed()
+
+    def _take_offers(self) -> bool:
+        if not sum(server.update() for server in self.servers.values()) and not self._unpublished:
+            return False
+        self._unpublished = False
+        warnings = [warning for server in self.servers.values() for warning in server.warnings]
+        holders = dict.fromkeys(self._own_tools, "Ariel's own tool")
+        for tier in (*(tier.name for tier in TIERS), *self._config.file.tiers, *self.servers):
+            holders |= dict.fromkeys((tier, tier + READ_SUFFIX), f"the dispatcher of tier '{tier}'")
+        self._tools = []
+        for server in self._within_limit(warnings):
+            own_dispatchers = (server.tier_name, server.tier_name + READ_SUFFIX)
+            for tool in server.tools:
+                if (name := tool.card.name) in holders and name not in own_dispatchers:
+                    warnings.append(
+                        f"Tool '{name}' of server '{server.name}' clashes with {holders[name]}, and is left out. "
+                        f"Give '{server.name}' another `prefix`."
+                    )
+                else:
+                    holders[name] = f"that of server '{server.name}'"
+                    self._tools.append(tool)
+        self._catalog_warnings = warnings
+        return True
+
+    def _within_limit(self, warnings: list[str]) -> list[Upstream]:
+        """The largest servers go first, so that one runaway list cannot crowd out the rest."""
+        kept = list(self.servers.values())
+        while sum(len(server.tools) for server in kept) > max(self._room, 0):
+            kept.remove(largest := max(kept, key=lambda server: len(server.tools)))
+            warnings.append(
+                f"The {len(largest.tools):,} tools of server '{largest.name}' are left out: they take the catalog over "
+                f"the limit of {self._config.settings.max_tools:,}. Raise ARIEL_MAX_TOOLS, or set `include_tools`."
+            )
+        return kept
+
+
+async def _wait(tasks: Iterable[asyncio.Task[None] | None], seconds: float) -> None:
+    if (running := [task for task in tasks if task]) and seconds > 0:
+        await asyncio.wait(running, timeout=seconds)

@@ -1,0 +1,85 @@
+"""One tool of a server, as the call path sees it."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from mcp_server import schemas
+from mcp_server.calls import Call, Json, compact, object_in
+from mcp_server.upstream.definitions import compiled, without_argument
+from mcp_server.upstream.relay import INPUT_REQUIRED, Relay
+from slots.errors import ArgumentError
+from tiers import Card, Effect
+
+if TYPE_CHECKING:
+    from jsonschema_rs import ValidationError, Validator
+
+_MOST_PROBLEMS, _LONGEST_PROBLEM = 3, 300
+
+
+class UpstreamTool:
+    def __init__(self, card: Card, definition: Json, relay: Relay) -> None:
+        self.card, self._definition, self._relay = card, definition, relay
+
+    def validate(self, arguments: Mapping[str, Any]) -> Json:
+        given = dict(arguments)
+        if self._validator is not None and not self._validator.is_valid(given):
+            raise ArgumentError(" ".join(map(_problem, islice(self._validator.iter_errors(given), _MOST_PROBLEMS))))
+        return given
+
+    async def run(self, arguments: Json, call: Call) -> Json:
+        if self._owner_argument:
+            arguments = arguments | {self._owner_argument: call.owner}
+        params = {"name": self._definition["name"], "arguments": arguments}
+        result = await self._relay.request("tools/call", params, call.caller, self._definition["inputSchema"])
+        if result.get("resultType") == INPUT_REQUIRED:
+            return result
+        structured = result.get("structuredContent")
+        if not result.get("content") or not isinstance(result["content"], list):
+            # Many clients show a model the content alone.
+            result["content"] = [] if structured is None else [{"type": "text", "text": compact(structured)}]
+        if not isinstance(structured, dict) and not call.caller.line.stateless:
+            result.pop("structuredContent", None)  # only the stateless era allows any other value there
+        return result
+
+    @cached_property
+    def _validator(self) -> "Validator | None":
+        return compiled(self.card.schema)
+
+    @cached_property
+    def _owner_argument(self) -> str | None:
+        """It is left out for a tool that lists its parameters and does not have this one."""
+        name, schema = self.card.owner_arg, self._definition["inputSchema"]
+        if name is None:
+            return None
+        declared = name in schemas.parameters(schema) or without_argument(schema, name) != schema
+        return name if declared or schema.get("additionalProperties") not in (None, False) else None
+
+
+def effect_of(definition: Json, names: tuple[str, ...], corrections: Mapping[str, str]) -> tuple[Effect, Json | None]:
+    """A tool's effect and the hints to show. A correction by exact name beats one by glob."""
+    hints = definition.get("annotations")
+    exact = (corrections[name] for name in names if name in corrections)
+    by_glob = (label for glob, label in corrections.items() if matches(names, [glob]))
+    if corrections and (label := next(exact, None) or next(by_glob, None)):
+        effect = Effect[label.upper()]
+        corrected = {"readOnlyHint": effect is Effect.READ, "destructiveHint": effect is Effect.DESTRUCTIVE}
+        return effect, (hints or {}) | corrected
+    given = object_in(definition, "annotations")
+    if given.get("readOnlyHint"):
+        return Effect.READ, hints
+    return Effect.WRITE if given.get("destructiveHint") is False else Effect.DESTRUCTIVE, hints
+
+
+def matches(names: tuple[str, ...], globs: list[str]) -> bool:
+    return any(glob == name or fnmatchcase(name, glob) for glob in globs for name in names)
+
+
+def _problem(error: "ValidationError") -> str:
+    message = error.message
+    if len(message) > _LONGEST_PROBLEM:  # it begins with the value and ends with the rule
+        message = f"{message[: _LONGEST_PROBLEM // 3]} ... {message[-_LONGEST_PROBLEM // 2 :]}"
+    path = ".".join(map(str, error.instance_path))
+    return f"`{path[:80]}`: {message}." if path else f"{message}."

@@ -1,0 +1,111 @@
+"""What a connection needs of stdio or HTTP, and the framing that both share."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, Protocol
+
+from pydantic_core import from_json
+
+from mcp_server.calls import Json, compact
+
+_EDGE = 512
+_ID = rb'"id"\s*:\s*(\d{1,18})\b'
+# Servers write an answer's id before its result or last of all.
+_LEADING_ID, _TRAILING_ID = re.compile(rb"[^{]*\{[^{]*?" + _ID), re.compile(_ID + rb"[^{}]*\}\s*$")
+
+
+class UpstreamError(Exception):
+    """The server gave no answer. The message continues a sentence that begins with the server's name."""
+
+
+class UndeliveredError(UpstreamError):
+    """The server certainly did not act on the request, so it is safe to send again."""
+
+
+class RejectedError(UpstreamError):
+    """An HTTP endpoint turned the request away: it may speak another revision or transport."""
+
+
+class Receiver(Protocol):
+    def receive(self, message: Json, related: int | None = None) -> None:
+        """`related` is the request in whose own response stream the message came."""
+
+    def fail(self, request_id: int, error: UpstreamError) -> None: ...
+
+    def lose(self, reason: str) -> None:
+        """The connection is over."""
+
+
+class Transport(Protocol):
+    has_headers: bool
+
+    async def open(self, receiver: Receiver) -> None: ...
+
+    def send(self, message: Json, headers: Mapping[str, str]) -> None:
+        """It never waits: a failure reaches the receiver."""
+
+    def forget(self, request_id: int) -> None:
+        """No one waits for this request any longer."""
+
+    async def close(self) -> None: ...
+
+    def last_words(self) -> str:
+        """The end of the server's stderr, if it has one."""
+
+
+class Lines:
+    """Splits a stream into lines. Of one over the limit only the two ends are kept."""
+
+    def __init__(self, limit: int, line: Callable[[bytes], None], too_long: Callable[[bytes], None]) -> None:
+        self._limit, self._line, self._too_long = limit, line, too_long
+        self._held, self._cut = bytearray(), False
+
+    def feed(self, data: bytes) -> None:
+        *ended, rest = data.split(b"\n")
+        for part in ended:
+            self._hold(part)
+            line, deliver = bytes(self._held), self._too_long if self._cut else self._line
+            self._held, self._cut = bytearray(), False
+            deliver(line)
+        self._hold(rest)
+
+    def _hold(self, part: bytes) -> None:
+        self._held += part
+        if self._cut or len(self._held) > self._limit:
+            self._cut = True
+            del self._held[_EDGE:-_EDGE]
+
+
+def too_large(limit: int) -> UpstreamError:
+    return UpstreamError(f"gave an answer over the limit of {limit:,} bytes. Ask less, or raise ARIEL_MAX_RESULT_BYTES")
+
+
+def answered_id(raw: bytes) -> int | None:
+    """The request that an unreadable message answers, going by its two ends."""
+    head = raw[:_EDGE]
+    is_answer = re.match(rb'[^{]*\{[^{]*"(result|error)"\s*:', head)
+    found = is_answer and (_LEADING_ID.match(head) or _TRAILING_ID.search(raw[-_EDGE:]))
+    return int(found[1]) if found else None
+
+
+def deliver(raw: bytes, receiver: Receiver, related: int | None = None) -> None:
+    """Pass on the messages in one line, event or body. Anything else there is skipped."""
+    value = _parsed(raw)
+    for message in value if isinstance(value, list) else (value,):
+        if isinstance(message, dict) and "jsonrpc" in message:
+            receiver.receive(message, related)
+    if value is None and b'"jsonrpc"' in raw and (request_id := answered_id(raw)) is not None:
+        receiver.fail(request_id, UpstreamError("gave an answer that is not valid JSON, or is nested too deep"))
+
+
+def _parsed(raw: bytes) -> Any:
+    with suppress(ValueError):
+        return from_json(raw)
+    # A message may follow output that had no line end, or hold bytes and escapes that are not text.
+    start = max(raw.find(b'{"jsonrpc"'), 0) or raw.find(b'{"')
+    with suppress(ValueError, RecursionError):
+        if start >= 0:
+            return from_json(compact(json.loads(raw[start:].decode(errors="replace"))).encode(errors="replace"))
+    return None
