@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, Posi
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from slots.options import MIB, Options
-from slots.store.model import LONGEST_OWNER
+from slots.store.model import LONGEST_OWNER, is_owner_name
 from tiers import Meta
 
 ENV_PREFIX = "ARIEL_"
@@ -29,7 +29,7 @@ def read_meta(value: Any) -> Meta:
 
 
 def check_owner(name: str) -> str:
-    if not name.strip() or len(name) > LONGEST_OWNER or not name.isprintable():
+    if not is_owner_name(name):
         raise ValueError(f"use 1 to {LONGEST_OWNER} printable characters")
     return name
 
@@ -87,9 +87,13 @@ class Settings(BaseSettings):
     auth: Switch = True
     """Off serves HTTP without keys, on loopback only."""
     rate_limit: Annotated[int, Field(ge=0)] = 6000
-    """Requests a minute per key and replica; 0 is no limit."""
+    """Requests a minute per key and replica; 0 is no limit. Without keys it applies only when set."""
     shutdown_grace: PositiveFloat = 30
     """Seconds that running HTTP calls get to finish after SIGTERM."""
+    session_timeout: PositiveFloat = 3600
+    """Seconds after which an idle HTTP session of an older client ends."""
+    max_sessions: PositiveInt = 500
+    """HTTP sessions, and listening streams, per key and replica; the longest idle session makes room."""
     audit: Switch = True
     """Off writes no audit log."""
     audit_max_bytes: PositiveInt = 32 * MIB

@@ -85,8 +85,12 @@ class Context:
             self._transaction = self._stack.enter_context(opened)
         return self._transaction.space(layer)
 
+    @property
+    def may_act_store_wide(self) -> bool:
+        return self.reach.operator or not self.reach.remote
+
     def require_store_wide(self, action: str) -> None:
-        if self.reach.remote and not self.reach.operator:
+        if not self.may_act_store_wide:
             raise ToolError(f"`{action}` affects every user, so it needs an operator's key.")
 
     def run(self, tool: Declared, arguments: Mapping[str, Any]) -> Result:

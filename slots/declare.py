@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from slots.errors import ArgumentError, LimitError
+from slots.errors import LimitError
 from slots.options import Options
-from slots.parameters import Result, model_of, schema_of, validated
+from slots.parameters import Result, check_storable, model_of, schema_of, validated
 from tiers import Binding, Card, Effect
 
 READ, WRITE, DESTRUCTIVE = Effect.READ, Effect.WRITE, Effect.DESTRUCTIVE
@@ -91,13 +91,3 @@ def tool(
     that neither waits nor computes for long passes `blocks=False`, and runs on the event loop.
     """
     return lambda function: Declared(function, tiers, effect, selector, uses_memory, blocks)
-
-
-def check_storable(name: str, value: Any) -> None:
-    """Refuse the two things that JSON can carry and databases cannot: NUL, and half of a surrogate pair."""
-    if isinstance(value, str):
-        if "\0" in value or (not value.isascii() and value.encode(errors="replace").decode() != value):
-            raise ArgumentError(f"`{name}` holds a NUL or a lone surrogate, which is not text. Take it out.")
-    elif isinstance(value, list | dict):
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            check_storable(name, item)

@@ -1,1 +1,303 @@
-"""Slot `insight`."""
+"""Slot `insight`: looking into memory, its history and its health."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Literal
+
+from slots.call import Context
+from slots.declare import DESTRUCTIVE, READ, WRITE, tool
+from slots.errors import ArgumentError
+from slots.parameters import Id, Layer, Positive, Result, Share, Text, Time, json_object, need
+from slots.search.terms import STOP_WORDS, mentions, words
+from slots.shared import fact_history, versions
+from slots.shared.facts import find_fact, save_fact
+from slots.shared.filters import Query
+from slots.shared.messages import shown_messages, write_note
+from slots.shared.promotion import reverse
+from slots.shared.views import listing, missing, named, present, times
+from slots.store.model import Order, Record, Type
+
+_FEEDBACK_STEP = 0.05
+_FREQUENT = 10
+_UNUSED: Result = {"times_used": 0, "times_succeeded": 0, "lessons": []}
+_COUNTED = {
+    "l2_sessions": Type.SESSION,
+    "l3_episodes": Type.EPISODE,
+    "l4_facts": Type.FACT,
+    "wiki_pages": Type.PAGE,
+    "graph_nodes": Type.NODE,
+}
+
+
+@tool("insight", effect=READ)
+def memory_query(
+    ctx: Context,
+    source: Literal["core", "episodes"] = "core",
+    importance_min: Share | None = None,
+    importance_max: Share | None = None,
+    key_like: str = "",
+    content_like: str = "",
+    created_since: Time = 0,
+    created_until: Time = 0,
+    tag: str = "",
+    tags: list[str] | None = None,
+    limit: Positive = 50,
+    layer: Layer = "user",
+) -> Result:
+    """Filter facts (core) or episodes exactly, unranked. _like: substring; times: Unix seconds.
+
+    All filters must hold. Among `dimension:value` tags, any value of a dimension will do and every dimension is needed.
+    """
+    query = Query(
+        source=source,
+        importance_min=importance_min,
+        importance_max=importance_max,
+        key_like=key_like,
+        content_like=content_like,
+        created_since=created_since,
+        created_until=created_until,
+        tag=tag,
+        tags=tags,
+        limit=limit,
+        layer=layer,
+    )
+    query.check(ctx.options.max_limit)
+    return query.run(ctx.space(layer))
+
+
+@tool("insight", effect=READ)
+def memory_fact_blame(ctx: Context, key: str = "", entry_id: Id = 0, layer: Layer = "user") -> Result:
+    """Get one fact by key or id, even a private one, with who wrote and changed it."""
+    if not key and not entry_id:
+        raise ArgumentError("Give `key` or `entry_id`.")
+    space = ctx.space(layer)
+    return fact_history.blame(space, find_fact(space, entry_id or key))
+
+
+@tool(
+    "insight",
+    "write",
+    effect={
+        "list": READ,
+        "get": READ,
+        "rollback": DESTRUCTIVE,
+        "snapshot_create": WRITE,
+        "snapshot_list": READ,
+        "snapshot_restore": DESTRUCTIVE,
+    },
+)
+def memory_history(
+    ctx: Context,
+    action: Literal["list", "get", "rollback", "snapshot_create", "snapshot_list", "snapshot_restore"] = "list",
+    key: str = "",
+    history_id: Id = 0,
+    name: str = "",
+    limit: Positive = 50,
+    layer: Layer = "user",
+) -> Result:
+    """List fact changes, get or roll back one (history_id), or snapshot and restore all facts (name).
+
+    `rollback` puts back the state before one change. `snapshot_restore` also removes keys made since. Both are logged,
+    so both can be rolled back in turn.
+    """
+    space = ctx.space(layer)
+    if action == "list":
+        return listing("rows", fact_history.recent_changes(space, key, limit))
+    if action == "snapshot_list":
+        return listing("snapshots", [versions.copy_view(copy) for copy in space.find(Type.SNAPSHOT, limit=limit)])
+    if action in ("get", "rollback"):
+        need(history_id=history_id)
+        change = fact_history.find_change(space, history_id)
+        if action == "get":
+            return {"row": fact_history.change_view(change) | {"before": change.before, "after": change.after}}
+        [fact] = reverse(space, [change], "rollback", over_later_edits=True)
+        outcome = {"deleted" if fact.deleted else "restored": True}
+        return {"history_id": history_id, "entry_id": fact.id, "key": fact.key, **outcome}
+    need(name=name)
+    if action == "snapshot_create":
+        snapshot = versions.copy_facts(space, Type.SNAPSHOT, name)
+        return {"name": snapshot.key, "snapshot_id": snapshot.id, "facts": len(snapshot.data["facts"])}
+    snapshot = versions.find_copy(space, Type.SNAPSHOT, name)
+    return {"name": snapshot.key} | versions.restore_snapshot(space, snapshot)
+
+
+@tool("insight", effect={"report": READ, "feedback": WRITE})
+def memory_quality(
+    ctx: Context,
+    action: Literal["report", "feedback"] = "report",
+    entry_id: Id = 0,
+    useful: bool = True,
+    layer: Layer = "user",
+) -> Result:
+    """feedback votes a fact (entry_id) useful or not, nudging its importance; report counts the votes."""
+    space = ctx.space(layer)
+    if action == "report":
+        rows = fact_history.votes(space)
+        return {"total_tracked": len(rows), "top_useful": rows[: ctx.options.max_limit]}
+    need(entry_id=entry_id)
+    fact = find_fact(space, entry_id)
+    vote = fact_history.USEFUL if useful else fact_history.NOT_USEFUL
+    new = round(min(max(fact.importance + (_FEEDBACK_STEP if useful else -_FEEDBACK_STEP), _FEEDBACK_STEP), 1), 6)
+    if space.update(fact, operation=vote, importance=new) is fact:
+        space.history.note(vote, fact)  # at the end of the range, the vote still counts
+    return {"entry_id": fact.id, "old": fact.importance, "new": new, "useful": useful}
+
+
+@tool("insight", effect={"write": WRITE, "list": READ})
+def memory_reflect(
+    ctx: Context,
+    action: Literal["write", "list"] = "write",
+    period_hours: Positive = 24,
+    topic: str = "",
+    layer: Layer = "user",
+) -> Result:
+    """Store the frequent themes of recent episodes, or list past reflections."""
+    space = ctx.space(layer)
+    if action == "list":
+        found = space.find(Type.REFLECTION, limit=50, where=lambda record: not topic or mentions(record.title, topic))
+        rows = [
+            {"id": r.id, "topic": r.title, "insight": r.body, "stats": r.data.get("stats"), **times(r)} for r in found
+        ]
+        return listing("reflections", rows)
+    since = space.now - 3600 * period_hours
+    episodes = space.find(Type.EPISODE, occurred_since=since)
+    used = (word for episode in episodes for word in dict.fromkeys(words(episode.body)))
+    terms = Counter(word for word in used if len(word) > 1 and word not in STOP_WORDS and not word.isdigit())
+    tags = Counter(tag for episode in episodes for tag in episode.tags)
+    frequent = {"top_terms": dict(terms.most_common(_FREQUENT)), "top_tags": dict(tags.most_common(_FREQUENT))}
+    stats = {"episodes": len(episodes), "period_hours": period_hours, **frequent}
+    themes = f" Frequent: {', '.join(frequent['top_terms'])}." if terms else ""
+    insight = f"Episodes in the last {period_hours} h: {len(episodes)}.{themes}"
+    reflection = space.add(Type.REFLECTION, title=topic, body=insight, data={"since": since, "stats": stats})
+    return {"id": reflection.id, "insight": reflection.body, "stats": stats}
+
+
+@tool("insight", effect=READ)
+def memory_stats(ctx: Context, layer: Layer = "user") -> Result:
+    """Count stored records by type."""
+    space = ctx.space(layer)
+    counts = {name: space.count(type) for name, type in _COUNTED.items()}
+    return {"l1_buffer": len(shown_messages(space)), **counts, "graph_edges": space.links.count(Type.NODE)}
+
+
+@tool("insight", effect=READ)
+def memory_diagnose(ctx: Context) -> Result:
+    """Check the store's health; names the repair for each fault."""
+    from slots.store.checks import examine
+
+    checks = examine(ctx.services.store, None if ctx.reach.operator else ctx.owner)
+    failed = [check.name for check in checks if not check.ok]
+    rows = [present(**asdict(check) | {"ok": None}) | {"status": "ok" if check.ok else "fail"} for check in checks]
+    return {"status": "fail" if failed else "ok", "checks": rows, "failed": failed}
+
+
+@tool("insight", "write", effect={"list": READ, "run": READ, "save": WRITE, "delete": DESTRUCTIVE})
+def memory_standing(
+    ctx: Context, action: Literal["list", "run", "save", "delete"], name: str = "", spec_json: str = ""
+) -> Result:
+    """Keep named queries to run again. spec_json: memory_query arguments as JSON."""
+    space = ctx.space("user")
+    if action == "list":
+        saved = space.find(Type.QUERY)
+        return listing(
+            "queries", [{"id": query.id, "name": query.key, "spec": query.data, **times(query)} for query in saved]
+        )
+    if action == "save":
+        need(name=name, spec_json=spec_json)
+        query = Query.read("spec_json", json_object("spec_json", spec_json))
+        query.check(ctx.options.max_limit)
+        record = space.put(Type.QUERY, name, data=query.model_dump(exclude_defaults=True))
+        return {"id": record.id, "name": record.key, "filters": record.data}
+    record = named(space, Type.QUERY, name)
+    if action == "run":
+        return Query(**record.data).run(space)
+    return {"name": space.remove(record).key, "deleted": True}
+
+
+@tool("write", effect={"save": WRITE, "list": READ, "get": READ, "use": WRITE, "delete": DESTRUCTIVE})
+def memory_procedure(
+    ctx: Context,
+    action: Literal["save", "list", "get", "use", "delete"] = "list",
+    name: str = "",
+    steps: list[Text] | None = None,
+    notes: str = "",
+    success: bool = True,
+    learned: str = "",
+    layer: Layer = "user",
+) -> Result:
+    """Keep named how-to steps: save (name, steps), get (name), use (name, success, learned) logs how a run went.
+
+    Steps are never executed. Saving again revises the steps and keeps the statistics.
+    """
+    space = ctx.space(layer)
+    if action == "list":
+        rows = [_procedure_view(record, whole=False) for record in space.find(Type.PROCEDURE, order=Order.CHANGED)]
+        return listing("procedures", rows)
+    if action == "save":
+        need(name=name, steps=steps)
+        earlier = space.by_key(Type.PROCEDURE, name)
+        data: Result = (earlier.data if earlier else _UNUSED) | {"steps": steps}
+        return _procedure_view(space.put(Type.PROCEDURE, name, data=data, **present(body=notes)), whole=False)
+    record = named(space, Type.PROCEDURE, name)
+    if action == "delete":
+        return {"name": space.remove(record).key, "deleted": True}
+    if action == "use":
+        data = record.data
+        used = {"times_used": data["times_used"] + 1, "times_succeeded": data["times_succeeded"] + success}
+        lessons = list(dict.fromkeys([*data["lessons"], *filter(None, [learned.strip()])]))
+        record = space.update(record, operation="use", data=data | used | {"lessons": lessons})
+    return _procedure_view(record, whole=action == "get")
+
+
+@tool("write", effect={"write": WRITE, "read": READ, "clear": DESTRUCTIVE, "promote": WRITE})
+def memory_scratchpad(
+    ctx: Context,
+    action: Literal["write", "read", "clear", "promote"] = "read",
+    key: str = "",
+    content: str = "",
+    to: Literal["l3", "l4"] = "l3",
+    layer: Layer = "user",
+) -> Result:
+    """Keep up to 20 keyed working notes; promote makes them episodes (l3) or facts (l4). No key means all."""
+    space = ctx.space(layer)
+    if action == "write":
+        need(key=key, content=content)
+        note, evicted = write_note(space, key, content)
+        gone = present(evicted=[old.key for old in evicted], archived_ids=[old.id for old in evicted])
+        return {"ok": True, "id": note.id, "key": note.key} | gone
+    notes = list(filter(None, [space.by_key(Type.NOTE, key)])) if key else space.find(Type.NOTE, order=Order.CHANGED)
+    if key and not notes:
+        raise missing("note", key, "Action 'read' without a key shows all")
+    if action == "read":
+        return listing(
+            "entries", [{"id": note.id, "key": note.key, "content": note.body, **times(note)} for note in notes]
+        )
+    removed = [space.remove(note, action).id for note in notes]
+    if action == "clear":
+        return {"removed": len(removed), "archived_ids": removed}
+    made = [
+        save_fact(space, note.key or "", note.body)
+        if to == "l4"
+        else space.add(Type.EPISODE, body=note.body, tags=[note.key])
+        for note in notes
+    ]
+    return listing(
+        "promoted", [{"key": note.key, "type": new.type, "id": new.id} for note, new in zip(notes, made, strict=True)]
+    )
+
+
+def _procedure_view(record: Record, *, whole: bool) -> Result:
+    used, succeeded = record.data.get("times_used", 0), record.data.get("times_succeeded", 0)
+    text = {"steps": record.data.get("steps"), "notes": record.body, "lessons": record.data.get("lessons")}
+    record_of_use = {
+        "times_used": used,
+        "times_succeeded": succeeded,
+        "success_rate": round(succeeded / used, 4) if used else None,
+    }
+    return {
+        "id": record.id,
+        "name": record.key,
+        **(text if whole else {}),
+        **record_of_use,
+        "updated_at": record.updated,
+    }

@@ -91,9 +91,10 @@ class Catalog:
                 )
         for name in self.tiers:
             reader = name + READ_SUFFIX
-            if name in self.cards or reader in self.cards or reader in self.tiers:
-                taken = name if name in self.cards else reader
-                raise ExposureError(f"Tier '{name}' needs the name '{taken}', which is taken. Rename the tier.")
+            # A dispatcher may share its name with one of its own members, and then serves it.
+            taken = [tool for tool in (name, reader) if tool in self.cards and name not in self.cards[tool].tiers]
+            if taken := taken + [reader] * (reader in self.tiers):
+                raise ExposureError(f"Tier '{name}' needs the name '{taken[0]}', which is taken. Rename the tier.")
 
     def _fill(self, tier: Tier) -> None:
         found: set[str] = set()

@@ -1,7 +1,7 @@
 """The one function that decides exposure: (catalog, exposure, viewer) -> surface."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from tiers.cards import Card, Effect
@@ -93,6 +93,9 @@ class _Resolution:
         }
         usable = {name: card for name, card in permitted.items() if verdicts[name].placement is not Placement.ON_DEMAND}
         families = tuple(name for name, tier in self.catalog.tiers.items() if self._is_family(tier, permitted))
+        dispatchers = {dispatcher.name: dispatcher for dispatcher in self._dispatchers(usable, families)}
+        for name in dispatchers.keys() & usable.keys():
+            verdicts[name] = replace(verdicts[name], placement=Placement.DISPATCHED)
         return Surface(
             catalog=self.catalog,
             selection=self.chosen.selection,
@@ -100,7 +103,7 @@ class _Resolution:
             read_only=self.read_only,
             permitted=permitted,
             flat={name: card for name, card in usable.items() if verdicts[name].placement is Placement.FLAT},
-            dispatchers={dispatcher.name: dispatcher for dispatcher in self._dispatchers(usable, families)},
+            dispatchers=dispatchers,
             families=families,
             allowlisted=self.allowed is not None,
             verdicts=verdicts,

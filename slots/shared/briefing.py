@@ -1,6 +1,10 @@
 """The material that contexts are made of. Every read here is bounded, so a briefing costs the same in any store."""
 
+from __future__ import annotations
+
+import json
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from slots.search.terms import mentions
 from slots.shared.facts import INSTRUCTION, TODO
@@ -8,12 +12,15 @@ from slots.shared.packing import Item, Packer, item_of, items_of
 from slots.shared.pages import snippet
 from slots.shared.views import present
 from slots.store.model import Order, Record, Type
-from slots.store.space import Space
-from slots.store.tables import to_json
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
 
 DAY = 24 * 3600
 MANY = 200
-OPEN, CLOSED, PENDING, ENABLED, DISABLED, ARCHIVED = "open", "closed", "pending", "enabled", "disabled", "archived"
+OPEN, CLOSED, PENDING = "open", "closed", "pending"
+ENABLED, DISABLED = "enabled", "disabled"
+ACTIVE, ARCHIVED = "active", "archived"
 _RECENT = 10
 
 
@@ -76,7 +83,7 @@ def last_session(space: Space) -> list[Item]:
     items = []
     for session in space.find(Type.SESSION, kind=CLOSED, limit=1):
         changes = session.data.get("state_deltas")
-        details = present(topics=", ".join(session.tags), changes=changes and to_json(changes))
+        details = present(topics=", ".join(session.tags), changes=changes and json.dumps(changes, ensure_ascii=False))
         parts = [session.body or "No summary", *(f"{name}: {text}" for name, text in details.items())]
         items.append(item_of(session, "; ".join(parts)))
     return items
@@ -90,7 +97,24 @@ def unfinished(space: Space) -> list[Item]:
 
 def pack_recap(space: Space, packer: Packer, share: int, without: Iterable[Record] = ()) -> None:
     """Where work stopped, in at most `share` characters."""
-    reserved = {record.id for record in without}
+    reserved = {item.identity for item in items_of(without)}
     groups = {"last_session": last_session(space), "unfinished": unfinished(space), "recent": items_of(recent(space))}
     for label, items in groups.items():
-        share -= packer.pack(label, (item for item in items if item.id not in reserved), share)
+        share -= packer.pack(label, (item for item in items if item.identity not in reserved), share)
+
+
+def pack_wake_up(space: Space, budget: int) -> tuple[Packer, int]:
+    """All that starts a day's work. Returns the packer, and how many of its blocks are the recap."""
+    packer = Packer(budget)
+    first = {"pinned": pinned(space), "instructions": instructions(space)}
+    standing = [record for records in first.values() for record in records]
+    # The recap gives way to what must always be there.
+    needed = sum(len(item.text) + len("- \n") for item in items_of(standing)) + len("## pinned\n## instructions\n")
+    pack_recap(space, packer, min(packer.room // 2, max(packer.room - needed, packer.room // 4)), without=standing)
+    recap_blocks = len(packer.blocks)
+    for label, records in first.items():
+        packer.pack(label, items_of(records))
+    projects = space.find(Type.PROJECT, kind=ACTIVE, order=Order.CHANGED, limit=_RECENT)
+    packer.pack("projects", items_of(projects), share=packer.room // 4)
+    packer.pack("important", items_of(space.find(Type.FACT, order=Order.IMPORTANT, limit=MANY)))
+    return packer, recap_blocks

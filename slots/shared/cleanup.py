@@ -1,11 +1,16 @@
 """Removing what an owner no longer needs."""
 
+from __future__ import annotations
+
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from slots.shared.briefing import PENDING
 from slots.store.erasure import erase
 from slots.store.model import Order, Record, Scope, Type
-from slots.store.space import Space
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
 
 # The same words on another day tell of another event.
 _SAME_EVENT_SECONDS = 3600
@@ -21,7 +26,7 @@ def clean(space: Space, before: float) -> Counter[str]:
     settled = [proposal for proposal in proposals if proposal.kind != PENDING]
     space.destroy(settled)
     if expired or binned:
-        erase(space, [*expired, *binned])
+        erase(space, [*expired, *binned], spare_snapshots=True)
     return Counter(
         expired_facts=len(expired),
         duplicate_episodes=duplicates,

@@ -1,13 +1,21 @@
 """Writing a fact, whichever tool asks."""
 
-import re
-from typing import Any
+from __future__ import annotations
 
-from slots.store.model import Record, Type
-from slots.store.space import Space
+import re
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+
+from slots.shared.views import missing
+from slots.store.model import Record, Scope, Type
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
 
 TODO = "todo"
 INSTRUCTION = "instruction"
+UNNAMED = "unnamed"
+"""In a fact's data: its key was made up from its text."""
 _TODO = re.compile(r"\W*(?i:todos?)(?![a-z])")
 
 
@@ -26,15 +34,29 @@ def save_fact(space: Space, key: str, value: str, *, operation: str | None = Non
     return space.update(existing, operation=operation or "update", body=value, **fields)
 
 
-def fresh_key(space: Space, stem: str, text: str) -> str:
-    """A readable key for a fact that nobody named. Only the very same text gets a key that is in use."""
-    text = space.cleaned({"body": text})["body"]
-    opening = "-".join(re.findall(r"[^\W_]+", text[:200].lower())[:4])
-    base = f"{stem}:{opening[:40] or 'note'}"
-    key, number = base, 1
-    while (holder := space.by_key(Type.FACT, key)) is not None and not (
-        holder.body == text and holder.is_shown(space.now)
-    ):
+def save_unnamed_fact(space: Space, stem: str, text: str, **fields: Any) -> Record:
+    return save_fact(space, unnamed_key(space, stem, text), text, data={UNNAMED: True}, **fields)
+
+
+def unnamed_key(space: Space, stem: str, text: str) -> str:
+    """A key for a text that nobody named. It has no word of the text, which must not outlive a correction."""
+    stored = space.cleaned({"body": text})["body"]
+    return free_key(space, f"{stem}:{sha256(stored.encode()).hexdigest()[:6]}", stored)
+
+
+def free_key(space: Space, wanted: str, text: str) -> str:
+    """The wanted key, numbered if need be until it is unused or already shows this text."""
+    key, number = wanted, 1
+    while (holder := space.by_key(Type.FACT, key)) and not (holder.body == text and holder.is_shown(space.now)):
         number += 1
-        key = f"{base}-{number}"
+        key = f"{wanted}-{number}"
     return key
+
+
+def find_fact(space: Space, key_or_id: str | int) -> Record:
+    """A fact by its exact key or id, which reaches any visibility."""
+    by_id = isinstance(key_or_id, int)
+    fact = space.get(Type.FACT, int(key_or_id), Scope.LIVE) if by_id else space.by_key(Type.FACT, str(key_or_id))
+    if fact is None:
+        raise missing("fact", key_or_id, "A search shows keys and ids")
+    return fact

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from slots.parameters import Result
+from slots.shared.facts import UNNAMED
 from slots.shared.views import date_of, excerpt
 from slots.store.model import Record, Type
 
 CHARACTERS_PER_TOKEN = 4
+_NAMED = (Type.FACT, Type.NOTE, Type.PROJECT, Type.DISCLOSURE)
 
 
 def estimate(text: str) -> int:
@@ -16,9 +18,14 @@ def estimate(text: str) -> int:
 
 @dataclass(frozen=True)
 class Item:
-    id: int
+    record: Record
     text: str
-    time: float
+
+    @property
+    def identity(self) -> int | str:
+        """Records with nothing but their text are the same item if it is: a message and the episode made of it."""
+        bare = self.record.type in (Type.EPISODE, Type.MESSAGE) or self.record.data.get(UNNAMED)
+        return self.record.body if bare else self.record.id
 
 
 @dataclass
@@ -37,13 +44,16 @@ class Block:
     def view(self) -> Result:
         return {"label": self.label, "content": self.content.rstrip("\n")}
 
+    def outline(self) -> Result:
+        """The block without its text, for a result that has the text once already, as Markdown."""
+        ids = [item.record.id for item in self.items]
+        return {"label": self.label, "ids": ids, "tokens": len(self.heading + self.content) // CHARACTERS_PER_TOKEN}
+
 
 def item_of(record: Record, text: str | None = None) -> Item:
-    """A record as one line that carries its id and date."""
-    day = date_of(record.occurred if record.type == Type.EPISODE else record.updated)
-    return Item(
-        record.id, f"{_text_of(record) if text is None else text} [{record.type} {record.id}, {day}]", record.updated
-    )
+    """A record as one line that carries its id and date, and its layer unless that is the default one."""
+    what = f"{'agent ' * (record.layer == 'agent')}{record.type} {record.id}"
+    return Item(record, f"{_text_of(record) if text is None else text} [{what}, {date_of(record.dated)}]")
 
 
 def items_of(records: Iterable[Record]) -> Iterator[Item]:
@@ -55,8 +65,7 @@ def _text_of(record: Record) -> str:
         return f"{record.key}: {excerpt(record.body)}"
     if record.type == Type.MESSAGE and record.kind:
         return f"{record.kind}: {record.body}"
-    # A key that was made up from the text would only repeat it.
-    return f"{record.key}: {record.body}" if record.key and not record.data.get("unnamed") else record.body
+    return f"{record.key}: {record.body}" if record.type in _NAMED else record.body
 
 
 class Packer:
@@ -65,8 +74,8 @@ class Packer:
     def __init__(self, budget: int) -> None:
         self.room = budget * CHARACTERS_PER_TOKEN
         self.blocks: list[Block] = []
-        self._packed: set[int] = set()
-        self._offered: set[int] = set()
+        self._packed: set[int | str] = set()
+        self._offered: set[int | str] = set()
 
     @property
     def omitted(self) -> int:
@@ -81,14 +90,14 @@ class Packer:
         block = next((block for block in self.blocks if block.label == label), None) or Block(label)
         allowed, used = self.room if share is None else min(share, self.room), 0
         for item in items:
-            self._offered.add(item.id)
+            self._offered.add(item.identity)
             cost = len(item.text) + len("- \n") + (0 if block.items else len(block.heading))
-            if item.id in self._packed or used + cost > allowed:
+            if item.identity in self._packed or used + cost > allowed:
                 continue
             if not block.items:
                 self.blocks.append(block)
             block.items.append(item)
-            self._packed.add(item.id)
+            self._packed.add(item.identity)
             used += cost
         self.room -= used
         return used

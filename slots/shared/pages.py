@@ -1,13 +1,18 @@
 """Saving and finding wiki pages, and keeping their `[[Title]]` links true."""
 
+from __future__ import annotations
+
 import re
-from typing import Any, Literal
+from itertools import chain, count
+from typing import TYPE_CHECKING, Any, Literal
 
 from slots.errors import ToolError
 from slots.search.terms import fold, query_terms, terms
 from slots.shared.views import excerpt, missing
 from slots.store.model import Record, Type
-from slots.store.space import Space
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
 
 ThoughtType = Literal[
     "diary", "relationships", "desires", "aspirations", "work_notes", "preferences", "retrospective", "skill",
@@ -30,6 +35,22 @@ def save_page(space: Space, title: str, content: str, page_type: str, **fields: 
     page = space.put(Type.PAGE, path_of(title, page_type), title=title, kind=page_type, body=content, **fields)
     relink(space, page)
     return page
+
+
+def add_to_page(space: Space, title: str, text: str, page_type: str | None) -> Record:
+    """Store a text without replacing another: after what the titled page has, or on a page named by its opening."""
+    stored = space.cleaned({"body": text})["body"]
+    if not title:
+        opening = excerpt(stored.strip().lstrip("# ").partition("\n")[0], length=60) or "Note"
+        titles = chain([opening], (f"{opening} ({number})" for number in count(2)))
+        title = next(t for t in titles if all(page.body == stored for page in space.find(Type.PAGE, title=t)))
+    if page_type is None:
+        namesakes = space.find(Type.PAGE, title=title, limit=2)
+        page_type = namesakes[0].kind if len(namesakes) == 1 else "work_notes"
+    page = space.by_key(Type.PAGE, path_of(title, page_type))
+    if page and f"\n\n{stored}\n\n" in f"\n\n{page.body}\n\n":
+        return page
+    return save_page(space, title, f"{page.body}\n\n{text}" if page else text, page_type)
 
 
 def relink(space: Space, page: Record) -> None:

@@ -1,6 +1,7 @@
 """The operator's rules for automatically saved text: trigger words, an importance boost and tags."""
 
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -61,6 +62,14 @@ class RuleBook:
         except (OSError, ValueError) as error:
             self.problem = f"{self.path.name} cannot be used: {_cause(error)}. Correct it and reload."
             raise ToolError(f"{self.problem} The earlier rules stay in force.") from None
+
+    def retry(self) -> bool:
+        """Read a file that failed once more. Returns whether that cleared the failure."""
+        if self.problem is None:
+            return False
+        with suppress(ToolError):
+            self.reload()
+        return self.problem is None
 
     def apply(self, text: str) -> Applied:
         matched = [rule for rule in self.rules if any(mentions(text, trigger) for trigger in rule.triggers)]

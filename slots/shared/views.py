@@ -1,10 +1,16 @@
 """Records as results show them."""
 
+from __future__ import annotations
+
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from slots.errors import ToolError
-from slots.parameters import Result
+from slots.parameters import Result, need
 from slots.store.model import Record, Type
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
 
 _EXCERPT = 400
 
@@ -54,3 +60,11 @@ def excerpt(text: str, around: int = 0, length: int = _EXCERPT) -> str:
 def missing(what: str, name: object, finder: str) -> ToolError:
     """The one error for a record that is not there, whether it never was, is deleted or is another owner's."""
     return ToolError(f"No {what} {str(name)[:120]!r} in this layer. {finder}.")
+
+
+def named(space: Space, type: str, name: str) -> Record:
+    """The record of a tool that keeps things by name and has an action `list`."""
+    need(name=name)
+    if record := space.by_key(type, name):
+        return record
+    raise missing(type, name, "Action 'list' shows the names")

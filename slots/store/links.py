@@ -62,8 +62,8 @@ class Links:
     def count(self, between: str | None = None) -> int:
         return int(self._run(self._shown(select(func.count()), between)).scalar_one())
 
-    def sources_of(self, relation: str) -> set[int]:
-        """Ids of the records that a link of this relation points to, whether or not its ends still show."""
+    def targets(self, relation: str) -> set[int]:
+        """Ids that a link of this relation points to, whether or not its ends still show."""
         query = select(links.c.target_id).where(self._mine, links.c.relation == relation)
         return set(self._transaction.connection.scalars(query))
 

@@ -10,6 +10,10 @@ LONGEST_OWNER = 128
 LONGEST_KIND = 100
 
 
+def is_owner_name(name: str) -> bool:
+    return bool(name.strip()) and len(name) <= LONGEST_OWNER and name.isprintable()
+
+
 class Type(StrEnum):
     FACT = "fact"
     EPISODE = "episode"
@@ -50,6 +54,7 @@ class Scope(Enum):
 class Order(Enum):
     NEWEST = auto()  # by when it happened
     OLDEST = auto()
+    CREATED = auto()
     CHANGED = auto()
     IMPORTANT = auto()
 
@@ -78,6 +83,11 @@ class Record:
     source: str = ""
     expires: float | None = None
     deleted: float | None = None
+
+    @property
+    def dated(self) -> float:
+        """The time that a reader would give it: when an episode happened, or when anything else last changed."""
+        return self.occurred if self.type == Type.EPISODE else self.updated
 
     def is_expired(self, now: float) -> bool:
         return self.expires is not None and self.expires <= now

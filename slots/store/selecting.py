@@ -54,6 +54,7 @@ _ORDERS: dict[Order | None, tuple[Any, ...]] = {
     None: (),
     Order.NEWEST: (_c.occurred.desc(), _c.id.desc()),
     Order.OLDEST: (_c.occurred, _c.id),
+    Order.CREATED: (_c.created.desc(), _c.id.desc()),
     Order.CHANGED: (_c.updated.desc(), _c.id.desc()),
     Order.IMPORTANT: (_c.importance.desc(), _c.updated.desc(), _c.id.desc()),
 }

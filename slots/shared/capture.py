@@ -1,0 +1,120 @@
+"""Deciding what to keep of text that a client reports: the watch rules, then a plain estimate of its worth."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from slots.parameters import Payload, Result, Share, Text
+from slots.search.terms import mentions
+from slots.shared import proposals
+from slots.shared.briefing import ENABLED
+from slots.shared.facts import save_unnamed_fact, unnamed_key
+from slots.shared.messages import MOST_MESSAGES, log_message, withheld_texts_in
+from slots.shared.rules import RuleBook
+from slots.shared.views import present
+from slots.store.model import Order, Record, Type
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
+
+AUTO_SAVE, NOT_SAVED, MATCHED = "auto_save", "not_saved", "matched"
+MESSAGE_EVENTS = ("new_message", "on_turn_end", "auto_save_candidate")
+WATCHED_EVENTS = (*MESSAGE_EVENTS, "session_ended", "state_entered", "state_exited")
+WATCH_ACTIONS = ("save_episode", "save_fact", "propose")
+THRESHOLD = 0.5
+_WORTH_KEEPING = re.compile(
+    r"\b(?:remember|important|decided|decision|agreed|always|never|must|prefers?|deadline|todo|"
+    r"from now on|my name is|root cause|lesson|learned)\b",
+    re.IGNORECASE,
+)
+
+
+class Condition(Payload):
+    """What a watch rule asks of an event. Every part that is given must hold."""
+
+    keywords: list[Text] | None = None
+    sender: str = ""
+    min_importance: Share = 0
+
+
+@dataclass(frozen=True)
+class Report:
+    event: str
+    text: str
+    sender: str
+    importance: float
+    tags: list[str]
+
+
+def capture_message(space: Space, rules: RuleBook, event: str, text: str, sender: str, given: float | None) -> Result:
+    applied = rules.apply(text)
+    base = _estimate(event, text) if given is None else given
+    report = Report(event, text, sender, round(min(base + applied.boost, 1), 4), applied.tags)
+    reason = "it repeats text that was deleted or is private" if withheld_texts_in(space, text) else None
+    saved = [] if reason else run_watches(space, report)
+    if not saved and not reason:
+        reason = _reason_to_skip(space, report)
+        saved = [] if reason else [_outcome(_save_episode(space, report))]
+    message = log_message(space, text, sender, saved=bool(saved))
+    if not saved:
+        space.history.note(NOT_SAVED, message)
+    scores = {"importance": report.importance, "boost": applied.boost, "tags": report.tags}
+    return {"saved": bool(saved), **present(records=saved, reason=reason, warning=rules.problem), **scores}
+
+
+def run_watches(space: Space, report: Report) -> list[Result]:
+    """Perform every enabled watch rule that the event matches."""
+    outcomes = []
+    for rule in space.find(Type.WATCH, kind=ENABLED, order=Order.OLDEST):
+        if rule.data.get("trigger") == report.event and _holds(Condition(**rule.data["predicate"]), report):
+            space.history.note(MATCHED, rule)
+            outcomes.append(_outcome(_perform(space, rule.data["action_kind"], report)) | {"rule": rule.key})
+    return outcomes
+
+
+def _estimate(event: str, text: str) -> float:
+    if _WORTH_KEEPING.search(text) and not text.rstrip().endswith("?"):
+        return 0.6
+    return THRESHOLD if event == "auto_save_candidate" else 0.3
+
+
+def _reason_to_skip(space: Space, report: Report) -> str | None:
+    if report.importance < THRESHOLD:
+        return f"its importance {report.importance} is below {THRESHOLD}"
+    stored = space.cleaned({"body": report.text})["body"]
+    twin = next((episode for episode in space.find(Type.EPISODE, limit=MOST_MESSAGES) if episode.body == stored), None)
+    return f"it is already episode {twin.id}" if twin else None
+
+
+def _holds(condition: Condition, report: Report) -> bool:
+    return (
+        (not condition.keywords or any(mentions(report.text, keyword) for keyword in condition.keywords))
+        and (not condition.sender or condition.sender.casefold() == report.sender.casefold())
+        and report.importance >= condition.min_importance
+    )
+
+
+def _perform(space: Space, action: str, report: Report) -> Record:
+    if action == "save_episode":
+        return _save_episode(space, report)
+    if action == "save_fact":
+        fields = {"importance": report.importance, "tags": report.tags}
+        return save_unnamed_fact(space, "captured", report.text, operation=AUTO_SAVE, **fields)
+    payload = {
+        "key": unnamed_key(space, "captured", report.text),
+        "value": report.text,
+        "importance": report.importance,
+    }
+    return proposals.propose(space, proposals.CORE_WRITE, payload)
+
+
+def _save_episode(space: Space, report: Report) -> Record:
+    return space.add(
+        Type.EPISODE, operation=AUTO_SAVE, body=report.text, importance=report.importance, tags=report.tags
+    )
+
+
+def _outcome(record: Record) -> Result:
+    return {"type": record.type, "id": record.id}

@@ -1,0 +1,90 @@
+"""A fact's changes, as results show them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from slots.parameters import Result
+from slots.shared.promotion import DERIVED_FROM
+from slots.shared.views import missing, present, times
+from slots.store.model import Change, Record, Scope, Type
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
+
+USEFUL, NOT_USEFUL = "useful", "not_useful"
+
+
+def find_change(space: Space, history_id: int) -> Change:
+    change = space.history.get(history_id)
+    if change is None or change.type != Type.FACT or change.after is None:
+        raise missing("change", history_id, "Action 'list' shows the ids")
+    return change
+
+
+def change_view(change: Change, *, values: bool = True) -> Result:
+    row: Result = {"id": change.id, "entry_id": change.record_id, "key": change.key, "operation": change.operation}
+    before, after = (side if side and side["deleted"] is None else {} for side in (change.before, change.after))
+    row |= {"old_value": before.get("body"), "new_value": after.get("body")} if values else {"private": True}
+    for field in ("importance", "visibility", "expires"):
+        if before and after and before[field] != after[field]:
+            row |= {f"old_{field}": before[field], f"new_{field}": after[field]}
+    return row | {"actor": change.actor, "created_at": change.time}
+
+
+def recent_changes(space: Space, key: str, limit: int) -> list[Result]:
+    """A private fact's values show only to someone who gives its exact key."""
+    changes = space.history.find(Type.FACT, key=space.cleaned({"key": key})["key"] or None, limit=limit)
+    facts = space.get_many([change.record_id for change in changes], Scope.ANY)
+
+    def is_private(change: Change) -> bool:
+        now = facts[change.record_id].state() if change.record_id in facts else None
+        return any(state and state["visibility"] == "private" for state in (change.before, change.after, now))
+
+    return [change_view(change, values=bool(key) or not is_private(change)) for change in changes if change.after]
+
+
+def blame(space: Space, fact: Record) -> Result:
+    changes = [change for change in reversed(space.history.find(record_id=fact.id)) if change.before or change.after]
+    events = [change_view(change) for change in changes]
+    origins = [link.target.id for link in space.links.find([fact.id], "out", relation=DERIVED_FROM)]
+    moves = [
+        {
+            "old": event["old_importance"],
+            "new": event["new_importance"],
+            "cause": event["operation"],
+            "at": event["created_at"],
+        }
+        for event in events
+        if "old_importance" in event
+    ]
+    provenance = {"source": fact.source, "created_by": changes[0].actor if changes else fact.source}
+    return {
+        "entry_id": fact.id,
+        "layer": fact.layer,
+        "key": fact.key,
+        "value": fact.body,
+        "importance": fact.importance,
+        "visibility": "hidden" if fact.is_expired(space.now) else fact.visibility,
+        **present(expires_at=fact.expires, note=fact.data.get("note")),
+        "provenance": provenance | present(session_id=fact.data.get("session_id"), episode_ids=origins),
+        **times(fact),
+        "updated_at": fact.updated,
+        "importance_history": moves,
+        "audit_events": events,
+    }
+
+
+def votes(space: Space) -> list[Result]:
+    """Feedback per shown fact, most useful first."""
+    tally = Counter(
+        (vote.record_id, vote.operation) for vote in space.history.find(Type.FACT, operations=(USEFUL, NOT_USEFUL))
+    )
+    facts = space.get_many(list({record_id for record_id, _ in tally})).values()
+    rows: list[Result] = [
+        {"entry_id": fact.id, "key": fact.key, "importance": fact.importance}
+        | {vote: tally[fact.id, vote] for vote in (USEFUL, NOT_USEFUL)}
+        for fact in facts
+    ]
+    return sorted(rows, key=lambda row: (row[NOT_USEFUL] - row[USEFUL], row["entry_id"]))

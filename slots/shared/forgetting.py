@@ -1,0 +1,72 @@
+"""Choosing what `forget` acts on, and reporting it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from slots.errors import ToolError
+from slots.parameters import Result
+from slots.search.terms import mentions
+from slots.shared.views import excerpt, missing, present
+from slots.store.model import SEARCHABLE, Record, Scope, Type
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
+
+_FUZZY = (Type.FACT, Type.EPISODE, Type.NODE)
+_RECENT = (*SEARCHABLE, Type.MESSAGE, Type.NOTE, Type.PROJECT, Type.PROCEDURE, Type.COUNTERFACTUAL, Type.REFLECTION)
+_GROUPS = {
+    Type.FACT: ("deleted_l4", "entries"),
+    Type.EPISODE: ("deleted_l3", "episodes"),
+    Type.NODE: ("deleted_graph", "graph_nodes"),
+}
+_MOST_PREVIEWED = 100
+
+
+def by_key(space: Space, key: str, scope: Scope) -> list[Record]:
+    facts = space.find(Type.FACT, scope=scope, key=space.cleaned({"key": key})["key"])
+    if not facts:
+        elsewhere = space.in_layer(None).by_key(Type.FACT, key)
+        raise missing(
+            "fact", key, f"It is in layer '{elsewhere.layer}'" if elsewhere else "Scope 'fuzzy' matches by text"
+        )
+    return facts
+
+
+def by_text(space: Space, text: str, scope: Scope) -> list[Record]:
+    def matches(record: Record) -> bool:
+        return mentions(record.body, text) or (record.type == Type.FACT and mentions(record.key or "", text))
+
+    return [record for type in _FUZZY for record in space.find(type, scope=scope, where=matches)]
+
+
+def created_since(space: Space, time: float, scope: Scope) -> list[Record]:
+    return [record for type in _RECENT for record in space.find(type, scope=scope, created_since=time)]
+
+
+def by_ids(space: Space, type: str | None, ids: list[int], scope: Scope) -> list[Record]:
+    """All of them, or an error: a list with one wrong id may well have others."""
+    found = {id: record for id, record in space.get_many(ids, scope).items() if type in (None, record.type)}
+    if absent := [str(id) for id in ids if id not in found]:
+        where = "in the bin" if scope is Scope.BINNED else "among the episodes of this layer"
+        raise ToolError(f"Not {where}: {', '.join(absent[:20])}. Nothing was changed; check the ids.")
+    return list(found.values())
+
+
+def report(records: list[Record], now: float, *, preview: bool) -> Result:
+    result: Result = {}
+    for type, (count, rows) in _GROUPS.items():
+        of_type = [record for record in records if record.type == type]
+        result |= {count: len(of_type)} | present(**{rows: preview and brief(of_type, now)})
+    others = [record for record in records if record.type not in _GROUPS]
+    return result | present(deleted_other=len(others), others=preview and brief(others, now))
+
+
+def brief(records: list[Record], now: float) -> list[Result]:
+    """Enough to recognise each record. Withheld text stays withheld, and a message may repeat some."""
+    return [
+        {"id": record.id, "type": record.type}
+        | present(key=record.type != Type.NODE and record.key)
+        | present(text=record.is_shown(now) and record.type != Type.MESSAGE and excerpt(record.body, length=120))
+        for record in records[:_MOST_PREVIEWED]
+    ]

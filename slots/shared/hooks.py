@@ -1,0 +1,100 @@
+"""What each client lifecycle event does."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from pydantic import AliasChoices, ConfigDict, Field
+
+from slots.call import Context
+from slots.errors import ArgumentError
+from slots.parameters import Count, Payload, Positive, Result, Share, Text
+from slots.shared import briefing, capture
+from slots.shared.messages import shown_messages
+from slots.shared.packing import estimate
+from slots.shared.sessions import close_session, find_open_session, open_session
+from slots.shared.views import present
+from slots.store.model import Record, Type
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
+
+_KEPT_UNDER_PRESSURE = 10
+
+
+class _Event(Payload):
+    # Clients send their own fields along, such as a working directory or a transcript's path.
+    model_config = ConfigDict(extra="ignore")
+
+    text: str = Field("", validation_alias=AliasChoices("text", "content", "message", "prompt"))
+    sender: str = Field("", validation_alias=AliasChoices("sender", "role"))
+    importance: Share | None = None
+    summary: str = ""
+    session_id: str = ""
+    topics: list[Text] = Field(default_factory=list)
+    state_deltas: dict[str, Any] = Field(default_factory=dict)
+    message_count: Count = 0
+    state: str = Field("", validation_alias=AliasChoices("state", "name"))
+    budget: Positive = 2000
+
+
+def handle(ctx: Context, space: Space, event: str, payload: dict[str, Any] | None) -> Result:
+    given = _Event.read("payload", payload)
+    if event in capture.MESSAGE_EVENTS:
+        text = _needed(event, "text", given.text)
+        return capture.capture_message(space, ctx.services.rules, event, text, given.sender, given.importance)
+    match event:
+        case "session_started" | "post_context_compression":
+            packer, _ = briefing.pack_wake_up(space, given.budget)
+            return {"context": packer.markdown, **packer.report()}
+        case "session_ended":
+            summary = _needed(event, "summary", given.summary or given.text)
+            session = _session_to_close(space, given.session_id)
+            close_session(space, session, summary, given.topics, given.state_deltas, given.message_count)
+            return {"saved": True, "session_id": session.key} | _watched(space, event, summary, given)
+        case "state_entered" | "state_exited":
+            state = _needed(event, "state", given.state or given.text)
+            detail = f": {given.text}" if given.state and given.text else ""
+            text = f"{event.removeprefix('state_').capitalize()} state {state}{detail}"
+            episode = space.add(Type.EPISODE, body=text, tags=[event, "state", *filter(None, [given.state])])
+            return {"saved": True, "episode_id": episode.id} | _watched(space, event, text, given)
+        case "post_session_diff":
+            unsaved = [message for message in shown_messages(space) if not message.tags]
+            rows = [{"id": message.id, "text": message.body, "created_at": message.created} for message in unsaved]
+            return {"unsaved": rows, "count": len(rows)}
+        case _:
+            return _working_memory(space)
+
+
+def _needed(event: str, field: str, value: str) -> str:
+    if not value.strip():
+        raise ArgumentError(f"Event '{event}' needs `{field}` in `payload`.")
+    return value
+
+
+def _session_to_close(space: Space, session_id: str) -> Record:
+    """The named session, else the newest open one. A client's own session id is not ours, and is no error."""
+    if session_id and space.by_key(Type.SESSION, session_id):
+        return find_open_session(space, session_id)
+    newest = [] if session_id else space.find(Type.SESSION, kind=briefing.OPEN, limit=1)
+    return newest[0] if newest else open_session(space)
+
+
+def _watched(space: Space, event: str, text: str, given: _Event) -> Result:
+    importance = capture.THRESHOLD if given.importance is None else given.importance
+    return present(records=capture.run_watches(space, capture.Report(event, text, given.sender, importance, [])))
+
+
+def _working_memory(space: Space) -> Result:
+    messages, notes = shown_messages(space), space.find(Type.NOTE)
+    spare = [message for index, message in enumerate(messages) if message.tags or index >= _KEPT_UNDER_PRESSURE]
+    return {
+        "messages": len(messages),
+        "scratch_notes": len(notes),
+        "estimated_tokens": sum(estimate(record.body) for record in (*messages, *notes)),
+        "could_go": {
+            "message_ids": [message.id for message in spare],
+            "estimated_tokens": sum(estimate(message.body) for message in spare),
+            "why": f"already saved as memories, or older than the last {_KEPT_UNDER_PRESSURE}",
+        },
+    }

@@ -1,0 +1,51 @@
+"""Working memory: the last conversation lines and the scratch pad."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from slots.search.terms import fold, mentions
+from slots.store.model import SEARCHABLE, Order, Record, Scope, Type
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
+
+MOST_MESSAGES = 50
+MOST_NOTES = 20
+
+
+def log_message(space: Space, text: str, sender: str, *, saved: bool) -> Record:
+    message = space.add(Type.MESSAGE, body=text, kind=sender, tags=["saved"] if saved else [])
+    trim_messages(space)
+    return message
+
+
+def trim_messages(space: Space) -> None:
+    # Their log entries hold no text, and stay for the report card.
+    space.destroy(space.find(Type.MESSAGE, limit=10 * MOST_MESSAGES, offset=MOST_MESSAGES), keep_history=True)
+
+
+def shown_messages(space: Space) -> list[Record]:
+    """Messages, newest first, without those that repeat what is deleted, expired, hidden or private."""
+    messages = space.find(Type.MESSAGE, limit=MOST_MESSAGES)
+    withheld = withheld_texts_in(space, "\n".join(message.body for message in messages))
+    return [message for message in messages if not any(mentions(message.body, text) for text in withheld)]
+
+
+def withheld_texts_in(space: Space, text: str) -> list[str]:
+    if not text:
+        return []
+    folded, everywhere = fold(text), space.in_layer(None)
+
+    def is_repeated(record: Record) -> bool:
+        return fold(record.body).strip() in folded and mentions(text, record.body)
+
+    found = (everywhere.find(type, scope=Scope.WITHHELD, order=None, where=is_repeated) for type in SEARCHABLE)
+    return [record.body for records in found for record in records]
+
+
+def write_note(space: Space, key: str, content: str) -> tuple[Record, list[Record]]:
+    """Set a scratch note. Returns it, and the notes that had to go to the bin to make room."""
+    note = space.put(Type.NOTE, key, body=content)
+    others = [other for other in space.find(Type.NOTE, order=Order.CHANGED) if other.id != note.id]
+    return note, [space.remove(old, "evict") for old in others[MOST_NOTES - 1 :]]

@@ -1,0 +1,133 @@
+"""Proposals: writes that wait for a decision. A proposal's `kind` is its status."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from slots.errors import ArgumentError, ToolError
+from slots.parameters import Id, Payload, Result, Share, Text
+from slots.shared.briefing import PENDING
+from slots.shared.facts import find_fact, free_key, save_fact
+from slots.shared.messages import withheld_texts_in
+from slots.shared.pages import PageType, path_of, save_page
+from slots.shared.promotion import PROMOTE, reverse
+from slots.shared.views import missing, present, times
+from slots.store.model import Record, Type
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
+
+APPLIED, REJECTED, REVERTED = "applied", "rejected", "reverted"
+STATUSES = (PENDING, APPLIED, REJECTED, REVERTED)
+CORE_WRITE, WIKI_WRITE = "core_write", "wiki_write"
+
+
+class _FactWrite(Payload):
+    key: Text
+    value: Text
+    importance: Share | None = None
+
+
+class _PageWrite(Payload):
+    title: Text
+    content: Text
+    wiki_type: PageType = "concept"
+    tags: list[Text] | None = None
+
+
+class _Conflict(Payload):
+    resolution: Literal["supersede", "retain", "annotate"]
+    keep: Text | Id | None = None
+    other: Text | Id | None = None
+    note: str = ""
+
+
+def propose(space: Space, kind: str, payload: dict[str, Any] | None) -> Record:
+    if kind == CORE_WRITE:
+        fact = _FactWrite.read("payload", payload)
+        key, text, fields = fact.key, fact.value, fact.model_dump(exclude={"key", "value"}, exclude_none=True)
+    else:
+        page = _PageWrite.read("payload", payload)
+        key, text = path_of(page.title, page.wiki_type), page.content
+        fields = page.model_dump(exclude={"content"}, exclude_none=True)
+    key = space.cleaned({"key": key})["key"]
+    data = {"kind": kind, "key": key, "fields": fields}
+    return space.add(Type.PROPOSAL, operation="propose", kind=PENDING, title=key, body=text, data=data)
+
+
+def view(space: Space, proposal: Record) -> Result:
+    is_fact = proposal.data.get("kind") == CORE_WRITE
+    text = {"value" if is_fact else "content": proposal.body}
+    if proposal.kind == APPLIED and withheld_texts_in(space, proposal.body):
+        text = {}  # what it wrote has been deleted or made private since
+    payload = present(key=is_fact and proposal.title) | proposal.data.get("fields", {}) | text
+    return {
+        "id": proposal.id,
+        "kind": proposal.data.get("kind"),
+        "status": proposal.kind,
+        "payload": payload,
+        **times(proposal),
+    }
+
+
+def find_proposal(space: Space, proposal_id: int, status: str) -> Record:
+    proposal = space.get(Type.PROPOSAL, proposal_id)
+    if proposal is None:
+        raise missing("proposal", proposal_id, "Action 'list' shows the ids")
+    if proposal.kind != status:
+        raise ToolError(f"Proposal {proposal.id} is {proposal.kind}; this action needs one that is {status}.")
+    return proposal
+
+
+def apply(space: Space, proposal: Record, key: str | None = None) -> Record:
+    fields = dict(proposal.data["fields"])
+    if proposal.data["kind"] == CORE_WRITE:
+        written = save_fact(space, key or proposal.title, proposal.body, **fields)
+    else:
+        written = save_page(space, fields.pop("title"), proposal.body, fields.pop("wiki_type"), **fields)
+    space.update(proposal, operation=APPLIED, kind=APPLIED, data={**proposal.data, "batch": space.transaction.batch})
+    return written
+
+
+def revert(space: Space, proposal: Record) -> list[Record]:
+    written = Type.FACT if proposal.data["kind"] == CORE_WRITE else Type.PAGE
+    restored = reverse(
+        space, space.history.find(written, batch=proposal.data["batch"]), "revert", over_later_edits=False
+    )
+    space.update(proposal, operation=REVERTED, kind=REVERTED)
+    return restored
+
+
+def revert_transition(space: Space, transition_id: int) -> Record:
+    change = space.in_layer(None).history.get(transition_id)
+    if change is None or change.operation != PROMOTE:
+        raise missing("transition", transition_id, "memory_history lists them with the operation 'promote'")
+    return reverse(space.in_layer(change.layer), [change], "revert", over_later_edits=False)[0]
+
+
+def settle_conflict(space: Space, proposal_id: int, payload: dict[str, Any] | None) -> Result:
+    """Settle two facts, or a pending proposal and the fact that it would overwrite."""
+    conflict = _Conflict.read("payload", payload)
+    if conflict.resolution == "annotate" and not conflict.note.strip():
+        raise ArgumentError("`annotate` needs `note` in the payload.")
+    if proposal_id:
+        proposal = find_proposal(space, proposal_id, PENDING)
+        if proposal.data["kind"] != CORE_WRITE:
+            raise ToolError(f"Proposal {proposal.id} writes a page. Use action 'decide' for it.")
+        other = find_fact(space, proposal.title)
+        if conflict.resolution == "supersede":
+            return {"status": conflict.resolution, "kept": [apply(space, proposal).key]}
+        keep = apply(space, proposal, free_key(space, proposal.title, proposal.body))
+    elif conflict.keep is None or conflict.other is None:
+        raise ArgumentError("`conflict` needs `proposal_id`, or `keep` and `other` (fact keys or ids) in the payload.")
+    else:
+        keep, other = find_fact(space, conflict.keep), find_fact(space, conflict.other)
+        if keep.id == other.id:
+            raise ArgumentError("`keep` and `other` are the same fact. Name two.")
+    if conflict.resolution == "supersede":
+        return {"status": "supersede", "kept": [keep.key], "archived_ids": [space.remove(other, "supersede").id]}
+    for fact in (keep, other):
+        if conflict.resolution == "annotate":
+            space.update(fact, operation="annotate", data={**fact.data, "note": conflict.note})
+    space.links.add(keep, other, "coexists_with")
+    return {"status": conflict.resolution, "kept": [keep.key, other.key]}

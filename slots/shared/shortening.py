@@ -1,0 +1,89 @@
+"""Shortening logs and Python source."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from slots.errors import ToolError
+
+_ERROR = re.compile(r"error|exception|fatal|critical|fail(?:ed|ure|\b)|panic|traceback", re.IGNORECASE)
+_LOCATION = re.compile(r'\s*(?:File ".*", line \d+|at \S+.*:\d+|\S+\.\w+:\d+)')
+_WARNING = re.compile(r"warn", re.IGNORECASE)
+_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d(?:[.,]\d+)?")
+_NUMBER = re.compile(r"\d+")
+_PLAIN, _NOTABLE, _PLACE, _FAILURE = range(4)
+
+
+@dataclass
+class _Line:
+    text: str
+    rank: int
+    position: int
+    repeats: int = 1
+
+
+def shorten_log(text: str, max_lines: int) -> list[str]:
+    """Fold repeats, then keep errors, their locations, warnings and the end of the log, in that order."""
+    folded: dict[str, _Line] = {}
+    for position, line in enumerate(filter(str.strip, text.splitlines())):
+        rank = _rank(line)
+        # Numbers tell one failure from another; in other lines they are mostly counters.
+        shape = (_TIME if rank >= _PLACE else _NUMBER).sub("#", line)
+        if shape in folded:
+            folded[shape].repeats += 1
+        else:
+            folded[shape] = _Line(line, rank, position)
+    lines = list(folded.values())
+    failures = [line for line in lines if line.rank == _FAILURE]
+    # Errors must not crowd out every location, so past half the room they rank with them.
+    for failure in failures[: -max(max_lines // 2, 1)]:
+        failure.rank = _PLACE
+    kept = sorted(lines, key=lambda line: (-line.rank, -line.position))[:max_lines]
+    return [
+        line.text + f" [x{line.repeats}]" * (line.repeats > 1) for line in sorted(kept, key=lambda line: line.position)
+    ]
+
+
+def _rank(line: str) -> int:
+    if _LOCATION.match(line[:500]) and (line[0].isspace() or not _ERROR.search(line)):
+        return _PLACE
+    return _FAILURE if _ERROR.search(line) else _NOTABLE if _WARNING.search(line) else _PLAIN
+
+
+def parse_program(text: str, *, required: bool) -> ast.Module | None:
+    """The text as Python. Unless one is required, a line such as `ERROR: timeout`, which parses, is no program."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = ast.parse(text.removeprefix("\ufeff"))
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        if required:
+            raise ToolError(f"The text does not parse as Python ({error}). Use mode 'log' for other text.") from None
+        return None
+    return module if required or any(_kept(node) for node in module.body) else None
+
+
+def outline(module: ast.Module) -> list[str]:
+    try:
+        return list(_outline(module, ""))
+    except RecursionError:
+        raise ToolError("The code nests too deeply to outline. Use mode 'log'.") from None
+
+
+def _kept(node: ast.AST) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+
+
+def _outline(parent: ast.AST, indent: str) -> Iterator[str]:
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, ast.Import | ast.ImportFrom) or (isinstance(node, ast.AnnAssign) and indent):
+            yield indent + ast.unparse(node)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            members = list(_outline(node, indent + "    ")) if isinstance(node, ast.ClassDef) else []
+            node.body = [ast.Pass()]
+            *decorators, header, _ = ast.unparse(node).splitlines()
+            yield from (indent + line for line in (*decorators, header if members else f"{header} ..."))
+            yield from members
+        elif isinstance(node, ast.stmt | ast.ExceptHandler):
+            yield from _outline(node, indent)
