@@ -65,7 +65,7 @@ def command(
 
 def report(gateway: Gateway, names: list[str]) -> Json:
     surface = costs.current_surface(gateway)
-    tools = [_tool_row(name, surface) for name in names]
+    tools = [tool_row(name, surface) for name in names]
     slots: dict[str, list[Json]] = {}
     for tool in tools:
         slots.setdefault(tool["slot"], []).append(tool)
@@ -73,8 +73,8 @@ def report(gateway: Gateway, names: list[str]) -> Json:
     return costs.overview(gateway) | {
         "tools": tools,
         "slots": [_slot_row(name, members) for name, members in slots.items()],
-        "dispatchers": [_own_row(entry, surface) for entry in gateway_tools if entry["name"] in surface.dispatchers],
-        "discovery": [_own_row(entry, surface) for entry in gateway_tools if entry["name"] not in surface.dispatchers],
+        "dispatchers": [own_row(entry, surface) for entry in gateway_tools if entry["name"] in surface.dispatchers],
+        "discovery": [own_row(entry, surface) for entry in gateway_tools if entry["name"] not in surface.dispatchers],
     }
 
 
@@ -127,7 +127,7 @@ def _known(kind: str, given: list[str], valid: list[str]) -> list[str]:
     return names
 
 
-def _tool_row(name: str, surface: Surface) -> Json:
+def tool_row(name: str, surface: Surface) -> Json:
     card, verdict = surface.permitted.get(name) or surface.catalog.cards[name], surface.verdicts[name]
     return {
         "name": name,
@@ -154,7 +154,7 @@ def _slot_row(name: str, tools: list[Json]) -> Json:
     }
 
 
-def _own_row(entry: Json, surface: Surface) -> Json:
+def own_row(entry: Json, surface: Surface) -> Json:
     """A tool of the gateway's own: a dispatcher or a discovery tool."""
     hints, dispatcher = entry["annotations"], surface.dispatchers.get(entry["name"])
     effect = Effect.READ if hints["readOnlyHint"] else Effect.DESTRUCTIVE if hints["destructiveHint"] else Effect.WRITE

@@ -38,3 +38,10 @@ class Flags:
         given = asdict(self)
         no_memory = given.pop("no_memory")
         return load_config({**given, "memory": None if no_memory is None else not no_memory, **more})
+
+    def typed(self) -> list[str]:
+        """These flags as words of a command line."""
+        given = {f"--{name.replace('_', '-')}": value for name, value in asdict(self).items()}
+        return [
+            flag if value is True else f"{flag}={value}" for flag, value in given.items() if value not in (None, False)
+        ]

@@ -1,0 +1,139 @@
+"""`ariel call`."""
+
+import asyncio
+import json as jsonlib
+import sys
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from mcp_server.calls import Json, compact
+from mcp_server.cli import costs, naming, terminal
+from mcp_server.cli.arguments import Pair, read_object, split_pairs, with_pairs
+from mcp_server.cli.completion import tool_names
+from mcp_server.cli.explain import way_in
+from mcp_server.cli.flags import AsJson, Flags
+from mcp_server.cli.loading import new_gateway, start_servers, warn_of
+from mcp_server.discovery import CALL
+from mcp_server.errors import INVALID_PARAMS, ConfigError, RpcError
+from mcp_server.gateway import Gateway
+from mcp_server.listing import LITERAL
+from tiers import Card, Surface
+
+_LIST_SCHEMA = {"properties": {"query": {"type": "string"}, "page": {"type": "integer"}, "tool": {"type": "string"}}}
+
+
+def command(
+    tool: Annotated[str, Parameter(completer=tool_names)],
+    /,
+    *pairs: Annotated[str, Parameter(name="KEY=VALUE")],
+    args: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    json: AsJson = False,
+    flags: Flags = Flags(),
+) -> None:
+    """Make one call, through the same path as a client's. Exits 1 if the tool fails.
+
+    Example: ariel call memory_search query=tea limit=3 --expose agent
+
+    Parameters
+    ----------
+    tool
+        A tool, with or without its prefix, or a dispatcher.
+    pairs
+        Arguments, typed by the tool's schema. Repeat a key for a list; write outer.inner for a field of an object.
+    args
+        The arguments as a JSON object; - reads it from stdin. Pairs are added to it.
+    """
+    given = {} if args is None else read_object(sys.stdin.read() if args == "-" else args, "--args")
+    typed = split_pairs(pairs)
+    try:
+        compact([given, typed]).encode()
+    except UnicodeEncodeError:
+        raise ConfigError("An argument is not valid text. Send it as UTF-8.") from None
+    try:
+        result = asyncio.run(_call(new_gateway(flags), tool, given, typed))
+    except RpcError as error:
+        if json:
+            terminal.print_json({"error": {"code": error.code, "message": error.message, "data": error.data}})
+        else:
+            print(f"ariel: {terminal.visible(error.message)}", file=sys.stderr)
+        sys.exit(1)
+    if json:
+        terminal.print_json(result)
+    else:
+        _show(result)
+    sys.exit(1 if result.get("isError") else 0)
+
+
+async def _call(gateway: Gateway, tool: str, given: Json, pairs: list[Pair]) -> Json:
+    async with gateway.running():
+        known = naming.full_name(tool, gateway, costs.current_surface(gateway)) in gateway.inventory.catalog.cards
+        warn_of(gateway, [] if known else await start_servers(gateway, only_unknown=True))
+        surface, discovery = costs.current_surface(gateway), gateway.inventory.discovery
+        if (name := naming.full_name(tool, gateway, surface)) is None:
+            raise RpcError(INVALID_PARAMS, naming.unknown(tool, gateway, surface))
+        if name in surface.verdicts and name not in surface.permitted:
+            reason = surface.verdicts[name].reason
+            raise RpcError(INVALID_PARAMS, f"{name} is hidden: {reason}. {way_in(name, gateway, surface)}")
+        if name in surface.dispatchers or name == discovery.prefix + CALL:
+            arguments = _forwarded(name, given, pairs, surface)
+        else:
+            arguments = with_pairs(given, pairs, (surface.catalog.cards.get(name) or discovery.cards[name]).schema)
+        if name in surface.permitted and not surface.is_loaded(name):
+            name, arguments = discovery.prefix + CALL, {"tool": name, "args": arguments}
+        return await gateway.call(name, arguments, gateway.local_caller)
+
+
+def _forwarded(name: str, given: Json, pairs: list[Pair], surface: Surface) -> Json:
+    """Arguments for a tool that forwards: the first `action` or `tool` picks the member, and the rest are its own."""
+    selector = "action" if name in surface.dispatchers else "tool"
+    arguments, inner = dict(given), []
+    for key, text in pairs:
+        if key == selector and selector not in arguments:
+            arguments[selector] = text
+        elif key == "args":
+            arguments[key] = read_object(text, "args")
+        else:
+            inner.append((key.removeprefix("args."), text))
+    if name in surface.permitted:  # a tool that shares its dispatcher's name, as wiki_read does under `split`
+        arguments.setdefault(selector, name)
+    if inner and isinstance(start := arguments.get("args") or {}, dict):
+        member = _member(name, str(arguments.get(selector)), surface)
+        arguments["args"] = with_pairs(start, inner, member.schema if member else _LIST_SCHEMA)
+    return arguments
+
+
+def _member(holder: str, name: str, surface: Surface) -> Card | None:
+    if dispatcher := surface.dispatchers.get(holder):
+        return dispatcher.find(name.removeprefix(LITERAL))
+    shortened = (card for card in surface.permitted.values() if card.short_name == name)
+    return surface.permitted.get(name) or next(shortened, None)
+
+
+def _show(result: Json) -> None:
+    for block in result.get("content", ()):
+        text = _text_of(block)
+        if result.get("isError"):
+            print(terminal.visible(text), file=sys.stderr)
+        elif sys.stdout.isatty() and (indented := _indented(text)):
+            from rich.highlighter import JSONHighlighter
+
+            terminal.console().print(JSONHighlighter()(terminal.visible(indented)), soft_wrap=True)
+        else:
+            print(terminal.visible(text))
+
+
+def _text_of(block: Json) -> str:
+    part = block.get("resource") or block
+    if "text" in part:
+        return str(part["text"])
+    about = ", ".join(str(part[key]) for key in ("uri", "mimeType") if part.get(key))
+    return f"[{block.get('type')}: {about}; --json has it whole]"
+
+
+def _indented(text: str) -> str | None:
+    try:
+        value = jsonlib.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return jsonlib.dumps(value, indent=2, ensure_ascii=False) if isinstance(value, dict | list) else None

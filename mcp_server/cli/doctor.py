@@ -1,0 +1,122 @@
+"""`ariel doctor`."""
+
+import asyncio
+import sys
+from dataclasses import asdict
+from itertools import groupby
+
+from rich.console import Console
+from rich.text import Text
+
+from mcp_server.calls import Json
+from mcp_server.cli import costs, examining, terminal
+from mcp_server.cli.catalog import show_overview
+from mcp_server.cli.flags import AsJson, Flags, Switch
+from mcp_server.cli.loading import new_gateway, start_servers
+from mcp_server.cli.sheet import counted, heading, paragraph, some_of
+from mcp_server.cli.terminal import plain
+from mcp_server.client_limits import Served
+from mcp_server.clients import CLIENTS, ClientName
+from mcp_server.config import DEFAULT
+from mcp_server.gateway import Gateway
+
+MOST_HEALTHY_SERVERS = 12
+_ALWAYS_SHOWN = ("meta", "read_only", "user_id", "memory", "data_dir", "config")
+_STYLES = {"ok": "green", "note": "yellow", "fault": "bold red"}
+_MOST_NAMES, _LONGEST_LABEL = 6, 26
+
+
+def command(
+    *, client: ClientName | None = None, all: Switch = False, json: AsJson = False, flags: Flags = Flags()
+) -> None:
+    """Check the settings, the store, each server (by starting it) and a client's limits. Exits 1 on a fault.
+
+    Example: ariel doctor --client cursor --expose agent
+
+    Parameters
+    ----------
+    client
+        Count this client's limits as faults. Without it, every client's limits are only notes.
+    all
+        Every setting, and every server that is healthy.
+    """
+    found = asyncio.run(_examine(new_gateway(flags), client))
+    if json:
+        terminal.print_json(found)
+    else:
+        _show(terminal.console(), found, all)
+    sys.exit(0 if found["healthy"] else 1)
+
+
+async def _examine(gateway: Gateway, client: ClientName | None) -> Json:
+    async with gateway.running():
+        with terminal.progress("Examining the store"):
+            of_store = await asyncio.to_thread(list, examining.of_store(gateway))
+        reports = await start_servers(gateway)
+        surface = costs.current_surface(gateway)
+        served = Served(gateway.listing(surface), surface.discovery, {r.name: r.seconds for r in reports})
+        findings = [
+            *examining.of_settings(gateway, reports),
+            *of_store,
+            *examining.of_servers(sorted(reports, key=lambda report: (not report.problem, -report.seconds))),
+            *(examining.of_client(CLIENTS[client], served) if client else examining.of_any_client(served)),
+        ]
+        return {
+            "healthy": not any(finding.status == "fault" for finding in findings),
+            "client": client,
+            "surface": costs.overview(gateway),
+            "settings": _settings(gateway),
+            "servers": [asdict(report) for report in reports],
+            "findings": [asdict(finding) for finding in findings],
+        }
+
+
+def _settings(gateway: Gateway) -> Json:
+    config = gateway.config
+    values = config.settings.model_dump(mode="json") | {
+        config.surface_setting: costs.current_surface(gateway).selection.label,
+        "config": config.path and str(config.path),
+        "meta": costs.META_VALUES[config.settings.meta],
+    }
+    return {name: {"value": value, "source": config.source_of(name)} for name, value in values.items()}
+
+
+def _show(console: Console, found: Json, everything: bool) -> None:
+    _show_settings(console, found, everything)
+    for area, group in groupby(found["findings"], key=lambda finding: finding["area"]):
+        findings = list(group)
+        if area != "settings":
+            title = f"limits of {CLIENTS[found['client']].title}" if area == "limits" and found["client"] else area
+            console.print(heading(title, "slowest first" * (area == "servers" and len(findings) > 1), console.options))
+        unsaid = [] if everything else [row for row in findings if row["status"] == "ok"][MOST_HEALTHY_SERVERS:]
+        _show_findings(console, [row for row in findings if row not in unsaid])
+        if unsaid:
+            paragraph(console, f"and {len(unsaid):,} more: --all shows each", Text("ok", _STYLES["ok"]), 7)
+    console.print()
+    show_overview(console, found["surface"])
+    faults, notes = (sum(row["status"] == status for row in found["findings"]) for status in ("fault", "note"))
+    verdict = Text(counted(faults, "fault"), "bold red") if faults else Text("healthy", "bold green")
+    paragraph(console, Text.assemble(verdict, f", {counted(notes, 'note')}" * bool(notes)), Text("Result", "bold"), 9)
+
+
+def _show_settings(console: Console, found: Json, everything: bool) -> None:
+    console.print(heading("settings", "", console.options))
+    always = (found["surface"]["setting"], *_ALWAYS_SHOWN)
+    rows = {
+        name: row for name, row in found["settings"].items() if everything or name in always or row["source"] != DEFAULT
+    }
+    for name, row in rows.items():
+        value = row["value"]
+        word = "none" if value is None else ("off", "on")[value] if isinstance(value, bool) else str(value)
+        text = Text.assemble(plain(word), plain(f" ({row['source']})", "dim"))
+        paragraph(console, text, Text(name, "bold"), max(map(len, rows)) + 2)
+
+
+def _show_findings(console: Console, findings: list[Json]) -> None:
+    indent = min(max(len(row["name"]) for row in findings), _LONGEST_LABEL) + 9
+    for row in findings:
+        label = Text.assemble((f"{row['status']:7}", _STYLES[row["status"]]), plain(row["name"], "bold"))
+        about = f": {some_of(row['about'], _MOST_NAMES)}" if row["about"] else ""
+        paragraph(console, row["detail"] + about, label, indent)
+        if row["fix"]:
+            paragraph(console, plain(f"Fix: {row['fix']}", "cyan"), "", indent)

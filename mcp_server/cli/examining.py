@@ -1,0 +1,133 @@
+"""The checks of `ariel doctor`. None of them creates a store."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from mcp_server.cli.sheet import counted
+from mcp_server.client_limits import Breach, Served, breach
+from mcp_server.clients import CLIENTS, Client
+from mcp_server.gateway import Gateway
+from mcp_server.upstream.source import ServerReport, Upstreams
+from slots.errors import StoreError
+
+Status = Literal["ok", "note", "fault"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    area: str
+    name: str
+    status: Status
+    detail: str
+    fix: str | None = None
+    about: tuple[str, ...] = ()
+    """The tools or servers that it is about."""
+
+
+def of_settings(gateway: Gateway, reports: Sequence[ServerReport]) -> Iterator[Finding]:
+    """What a setting names and Ariel ignores is a fault: someone meant something by it."""
+    for warning in gateway.config.warnings:
+        yield Finding("settings", "variable", "fault", warning, "Correct its name, or unset it.")
+    upstreams = (source for source in gateway.sources if isinstance(source, Upstreams))
+    of_sources = [warning for source in upstreams for warning in source.warnings()]
+    for warning in gateway.inventory.warnings:
+        if warning not in of_sources:
+            yield Finding(
+                "settings", "selection", "fault", warning, "Correct or remove it. `ariel tiers` has the names."
+            )
+    said = {report.problem for report in reports}
+    for warning in (warning for warning in of_sources if warning not in said):
+        if "left out" in warning:
+            yield Finding("settings", "servers", "fault", *_cause_and_fix(warning))
+        else:
+            yield Finding("settings", "servers", "note", warning)
+
+
+def of_store(gateway: Gateway) -> Iterator[Finding]:
+    settings = gateway.config.settings
+    nearest = next(folder for folder in (settings.data_dir, *settings.data_dir.parents) if os.path.lexists(folder))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        problem = f"{settings.data_dir} cannot be written: {nearest} is not a folder that you may write to."
+        yield Finding("store", "data folder", "fault", problem, "Change its permissions, or use another --data-dir.")
+    elif not settings.memory:
+        yield Finding("store", "memory", "ok", f"Off ({gateway.config.source_of('memory')}), so no store is needed.")
+    else:
+        try:
+            yield from _of_records(gateway)
+        except StoreError as error:
+            yield Finding("store", "database", "fault", *_cause_and_fix(str(error)))
+        book = gateway.services.rules
+        if book.rules:
+            yield Finding("store", "rules", "ok", f"{counted(len(book.rules), 'rule')} in {book.path}")
+        elif book.problem:
+            yield Finding("store", "rules", "fault", _cause_and_fix(book.problem)[0], f"Correct {book.path}.")
+
+
+def _of_records(gateway: Gateway) -> Iterator[Finding]:
+    from slots.store import checks, schema  # SQLAlchemy is slow to import, and `--help` needs none of it
+
+    store = gateway.services.store
+    place, version = store.backend.location, None
+    if gateway.config.settings.database_url or os.path.lexists(place):
+        with store.explaining_errors(), store.backend.reading() as connection:
+            version = schema.version_of(connection)
+    if version is None:
+        yield Finding("store", "database", "ok", f"Not created yet. The first call creates it in {place}.")
+    elif version != schema.CURRENT:
+        yield Finding("store", "database", "note", f"{place} has format {version}. The next call upgrades it.")
+    else:
+        results = checks.examine(store)
+        if all(check.ok for check in results):
+            yield Finding("store", "database", "ok", f"{place} passes all {len(results)} checks.")
+        for check in (check for check in results if not check.ok):
+            cause, fix = (check.detail, _as_command(check.repair)) if check.repair else _cause_and_fix(check.detail)
+            yield Finding("store", check.name.replace("_", " "), "fault", cause, fix)
+
+
+def _as_command(repair: str) -> str:
+    """The store names a repair by tool and action."""
+    tool, _, action = repair.partition(" ")
+    if tool == "memory_heal":
+        return f"ariel call memory_heal actions={action} --expose admin,tool:memory_heal"
+    return repair.replace("memory_backup restore", "ariel store restore")
+
+
+def of_servers(reports: Sequence[ServerReport]) -> Iterator[Finding]:
+    for report in reports:
+        if report.problem is None:
+            yield Finding("servers", report.name, "ok", f"{counted(report.tools, 'tool')} in {report.seconds:.1f} s")
+        else:
+            fix = "Correct its entry in the config file, or set `enabled = false` there."
+            yield Finding("servers", report.name, "fault", report.problem, fix)
+
+
+def of_client(client: Client, served: Served) -> Iterator[Finding]:
+    breaches = [(limit, found) for limit in client.limits if (found := breach(limit, served))]
+    for limit, found in breaches:
+        status: Status = "note" if limit.advisory else "fault"
+        yield Finding("limits", limit.kind.value, status, f"{found.problem} ({limit.source})", found.fix, found.names)
+    if all(limit.advisory for limit, _ in breaches):
+        yield Finding("limits", client.name, "ok", f"The surface is within {client.title}'s known limits.")
+
+
+def of_any_client(served: Served) -> Iterator[Finding]:
+    """With no client named, a limit is only a note."""
+    affected: dict[tuple[str, Breach], list[str]] = {}
+    for client in CLIENTS.values():
+        for limit in client.limits:
+            if not limit.advisory and (found := breach(limit, served)):
+                affected.setdefault((limit.kind.value, found), []).append(client.title)
+    for (kind, found), titles in affected.items():
+        yield Finding("limits", kind, "note", f"{found.problem} ({', '.join(titles)})", found.fix, found.names)
+    if not affected:
+        yield Finding(
+            "limits", "all clients", "ok", f"The surface is within the known limits of {len(CLIENTS)} clients."
+        )
+
+
+def _cause_and_fix(message: str) -> tuple[str, str]:
+    """Ariel's errors end with a sentence that says what to do."""
+    cause, _, fix = message.rpartition(". ")
+    return (f"{cause}.", fix) if cause else (message, "Correct that, and run `ariel doctor` again.")

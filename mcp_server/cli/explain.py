@@ -1,0 +1,180 @@
+"""`ariel explain`."""
+
+import shlex
+from typing import Annotated
+
+from cyclopts import Parameter
+from rich.text import Text
+
+from mcp_server import schemas
+from mcp_server.calls import Json, compact
+from mcp_server.cli import costs, naming, terminal
+from mcp_server.cli.catalog import EFFECT_STYLES, PLACEMENT_STYLES, own_row, tool_row
+from mcp_server.cli.completion import tool_names
+from mcp_server.cli.flags import AsJson, Flags
+from mcp_server.cli.loading import known_gateway
+from mcp_server.cli.sheet import counted, heading, paragraph, verbatim
+from mcp_server.cli.terminal import plain
+from mcp_server.discovery import CALL
+from mcp_server.dispatch import how_to_call
+from mcp_server.errors import ConfigError
+from mcp_server.gateway import Gateway
+from mcp_server.listing import LIST, tool_entry
+from tiers import Card, Placement, Rule, Surface
+from tiers.grammar import tools_of
+
+_INDENT = 13
+
+
+def command(
+    tool: Annotated[str, Parameter(completer=tool_names)], /, *, json: AsJson = False, flags: Flags = Flags()
+) -> None:
+    """Say why a tool is in or out, which setting decided that, and the exact call that reaches it.
+
+    Example: ariel explain wiki_add --expose agent --meta
+
+    Parameters
+    ----------
+    tool
+        A tool, with or without its prefix, or a dispatcher.
+    """
+    gateway = known_gateway(flags)
+    surface = costs.current_surface(gateway)
+    if (name := naming.full_name(tool, gateway, surface)) is None:
+        raise ConfigError(naming.unknown(tool, gateway, surface))
+    found = _of_tool(name, gateway, surface) if name in surface.verdicts else _of_own_tool(name, gateway, surface)
+    if json:
+        terminal.print_json(found)
+    else:
+        _show(found, flags)
+
+
+def way_in(name: str, gateway: Gateway, surface: Surface) -> str:
+    """What to change so that a hidden tool can be called."""
+    config, card, verdict = gateway.config, surface.catalog.cards[name], surface.verdicts[name]
+    steps = []
+    if verdict.rule is Rule.ALLOWLIST:
+        owner = config.settings.user_id
+        steps.append(f"add '{card.tiers[0]}' to the row of '{owner}' under [mcp.allowlist] in {config.path}")
+    elif verdict.rule is Rule.SELECTION:
+        steps.append(f"use --{config.surface_setting} {shlex.quote(_selection_with(card, gateway, surface))}")
+    if surface.read_only and not card.can_read:
+        steps.append(f"turn off read-only mode ({config.source_of('read_only')})")
+    sentence = ", and ".join(steps)
+    return sentence[0].upper() + sentence[1:]
+
+
+def _selection_with(card: Card, gateway: Gateway, surface: Surface) -> str:
+    """The selection in force, less whatever removes the tool, plus the tool if it is still missing."""
+    selection, catalog = surface.selection, surface.catalog
+    removals = [item for item in selection.removals if card.name in tools_of(item, catalog)]
+    items = (*selection.additions, *selection.removals) if any(item.via for item in removals) else selection.written
+    kept = [str(item) for item in items if item not in removals]
+    without = costs.what_if(gateway, selection=",".join(kept), read_only=False, allowlist={})
+    added = [] if card.name in without.permitted else [f"tool:{card.name}"]
+    return ",".join(sorted([*kept, *added], key=lambda item: item.startswith("-"))) or "core"
+
+
+def _of_tool(name: str, gateway: Gateway, surface: Surface) -> Json:
+    card, verdict = surface.permitted.get(name) or surface.catalog.cards[name], surface.verdicts[name]
+    arguments = schemas.example(card.schema)
+    call: Json | None = how_to_call(card, surface, arguments)
+    if verdict.placement is Placement.ON_DEMAND:
+        call = {"tool": gateway.inventory.discovery.prefix + CALL, "arguments": {"tool": name, "args": arguments}}
+    hidden = verdict.placement is Placement.HIDDEN
+    deciding = {Rule.SELECTION: [gateway.config.surface_setting], Rule.PRIMITIVE: []}.get(verdict.rule, [verdict.rule])
+    return tool_row(name, surface) | {
+        "description": card.description,
+        "notes": card.notes,
+        "actions": {action: effect.label for action, effect in card.actions.items()},
+        "rule": verdict.rule.value,
+        "decided_by": _settings(gateway, surface, *deciding, *["meta"] * (verdict.placement is Placement.DISPATCHED)),
+        "signature": f"{name}({schemas.signature(card.schema)})",
+        "call": None if hidden else call,
+        "fix": way_in(name, gateway, surface) if hidden else None,
+    }
+
+
+def _of_own_tool(name: str, gateway: Gateway, surface: Surface) -> Json:
+    """A dispatcher, or a discovery tool."""
+    setting = gateway.config.surface_setting
+    dispatcher = surface.dispatchers.get(name)
+    listed = next((entry for entry in gateway.listing(surface) if entry["name"] == name), None)
+    entry = listed or tool_entry(gateway.inventory.discovery.cards[name])
+    arguments = {"action": LIST} if dispatcher else schemas.example(entry["inputSchema"])
+    reason = "a profile brings the discovery tools, and `expose` does not"
+    if dispatcher:
+        reason = f"the dispatcher of tier '{dispatcher.tier.name}', for {counted(len(dispatcher.members), 'tool')}"
+    return own_row(entry, surface) | {
+        "placement": (Placement.FLAT if listed else Placement.HIDDEN).value,
+        "reason": reason,
+        "rule": Rule.SELECTION.value,
+        "decided_by": _settings(gateway, surface, setting, *["meta"] * bool(dispatcher)),
+        "signature": f"{name}({schemas.signature(entry['inputSchema'])})",
+        "call": {"tool": name, "arguments": arguments} if listed else None,
+        "fix": None if listed else f"Use --profile {shlex.quote(surface.selection.label)}",
+    }
+
+
+def _settings(gateway: Gateway, surface: Surface, *names: str) -> list[Json]:
+    config = gateway.config
+    values = {
+        config.surface_setting: surface.selection.label,
+        "meta": costs.META_VALUES[config.settings.meta],
+        "read_only": "1",
+        "allowlist": ",".join(config.allowlist.get(config.settings.user_id or "*", config.allowlist.get("*", ()))),
+    }
+    sources = {"allowlist": f"[mcp.allowlist] in {config.path}"}
+    return [
+        {"setting": str(name), "value": values[name], "source": sources.get(name) or config.source_of(name)}
+        for name in names
+    ]
+
+
+def _show(found: Json, flags: Flags) -> None:
+    console = terminal.console()
+
+    def field(label: str, text: Text | str) -> None:
+        if text:
+            paragraph(console, text, Text(label, "bold"), _INDENT)
+
+    remark = [f"slot {found['slot']}"] if "slot" in found else []
+    remark += [f"in {', '.join(found['tiers'])}"] * bool(found["tiers"]) + [counted(found["tokens"], "token")]
+    console.print(heading(found["name"], "; ".join(remark), console.options))
+    paragraph(console, found["description"].strip() or "(no description)")
+    console.print()
+    placement = found["placement"]
+    field("Shown", Text.assemble((placement, PLACEMENT_STYLES[placement]), ": ", plain(found["reason"])))
+    field("Decided by", "\n".join("{setting}={value} ({source})".format(**row) for row in found["decided_by"]))
+    field("To show it", found["fix"] or "")
+    field("Effect", _effects(found))
+    field("Signature", found["signature"])
+    field("Notes", found.get("notes", ""))
+    if call := found["call"]:
+        console.print()
+        console.print("A client calls", style="bold")
+        verbatim(console, compact({"name": call["tool"], "arguments": call["arguments"]}), 2)
+        console.print("From here", style="bold")
+        verbatim(console, shlex.join(["ariel", "call", call["tool"], *_pairs(call["arguments"]), *flags.typed()]), 2)
+
+
+def _effects(found: Json) -> Text:
+    actions: dict[str, list[str]] = {}
+    for action, effect in found.get("actions", {}).items():
+        actions.setdefault(effect, []).append(action)
+    if not actions:
+        return Text(found["effect"], EFFECT_STYLES[found["effect"]])
+    return Text("; ").join(
+        Text.assemble((effect, EFFECT_STYLES[effect]), plain(f" ({', '.join(names)})"))
+        for effect, names in actions.items()
+    )
+
+
+def _pairs(arguments: Json, prefix: str = "") -> list[str]:
+    pairs = []
+    for name, value in arguments.items():
+        if name == "args" and not prefix and isinstance(value, dict) and {"action", "tool"} & arguments.keys():
+            pairs += _pairs(value, "args.")
+        else:
+            pairs.append(f"{prefix}{name}={value if isinstance(value, str) else compact(value)}")
+    return pairs

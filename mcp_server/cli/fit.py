@@ -1,0 +1,91 @@
+"""`ariel fit`."""
+
+import shlex
+import sys
+from collections import Counter
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+from rich.text import Text
+
+from mcp_server.calls import Json
+from mcp_server.cli import costs, terminal
+from mcp_server.cli.flags import AsJson, Flags
+from mcp_server.cli.loading import known_gateway
+from mcp_server.cli.sheet import Bar, Column, Sheet, counted, paragraph, some_of, verbatim
+from mcp_server.cli.usage import audited_calls
+from mcp_server.fitting import fit
+
+_MOST_NAMES = 24
+
+
+def command(
+    *,
+    budget: Annotated[int, Parameter(validator=validators.Number(gt=0))],
+    json: AsJson = False,
+    flags: Flags = Flags(),
+) -> None:
+    """Find `expose` and `meta` that reach the same tools as now within a token budget. Exits 1 if nothing fits.
+
+    As many tools as fit stay flat: the most used first, else in catalog order.
+
+    Example: ariel fit --budget 2500 --expose agent
+
+    Parameters
+    ----------
+    budget
+        The most tokens that the listing may cost.
+    """
+    gateway = known_gateway(flags)
+    calls = Counter(record.tool for record in audited_calls(gateway.config))
+    best = fit(gateway, budget, calls)
+    found = {
+        "budget": budget,
+        "fits": best.tokens <= budget,
+        "tokens": best.tokens,
+        "expose": best.expose,
+        "meta": costs.META_VALUES[best.meta],
+        "order": "usage" if calls.keys() & best.surface.permitted.keys() else "catalog",
+        "reachable": len(best.surface.permitted),
+        "flat": list(best.surface.flat),
+        "dispatchers": list(best.surface.dispatchers),
+        "now": costs.overview(gateway),
+    }
+    if json:
+        terminal.print_json(found)
+    else:
+        _show(found)
+    sys.exit(0 if found["fits"] else 1)
+
+
+def _show(found: Json) -> None:
+    console, now, budget, tokens = terminal.console(), found["now"], found["budget"], found["tokens"]
+    tools = counted(found["reachable"], "tool")
+    if found["fits"]:
+        verdict = Text.assemble((counted(tokens, "token"), "bold green"), f" reach the same {tools}.")
+    else:
+        smallest = f" The smallest possible cost for the same {tools} is {counted(tokens, 'token')}."
+        verdict = Text.assemble((f"Nothing fits in {counted(budget, 'token')}.", "bold red"), smallest)
+    paragraph(console, verdict)
+    console.print()
+    sheet, largest = Sheet(Column(""), Column("Listed", right=True), Column("Tokens", right=True)), now["tokens"]
+    largest = max(largest, budget, tokens)
+    listed = len(found["flat"]) + len(found["dispatchers"])
+    sheet.row("now", now["listed"], now["tokens"], tail=Bar(0, now["tokens"] / largest))
+    sheet.row("budget", "", budget, tail=Bar(0, budget / largest))
+    sheet.row("fitted" if found["fits"] else "smallest", listed, tokens, tail=Bar(tokens / largest))
+    console.print(sheet)
+    console.print()
+    paragraph(console, some_of(found["flat"], _MOST_NAMES) or "none", Text("Flat", "bold"), 13)
+    if found["dispatchers"]:
+        order = "most used first" if found["order"] == "usage" else "in catalog order, as no calls are on record"
+        paragraph(console, some_of(found["dispatchers"], _MOST_NAMES), Text("Dispatchers", "bold"), 13)
+        if found["fits"]:
+            paragraph(console, order, Text("Kept flat", "bold"), 13)
+    console.print()
+    instead = ", in place of the profile" * (now["setting"] == "profile")
+    paragraph(console, Text(f"Set these{instead}, as flags or as ARIEL_EXPOSE and ARIEL_META:", "bold"))
+    verbatim(console, shlex.join(["--expose", found["expose"], "--meta", found["meta"]]), 2)
+    if not found["fits"]:
+        console.print()
+        paragraph(console, "To go lower, expose fewer tools, or let a --profile load them on demand.")

@@ -1,0 +1,148 @@
+"""`ariel usage`."""
+
+import math
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+from rich.console import Console
+from rich.text import Text
+
+from mcp_server.audit import CallRecord, read_audit
+from mcp_server.calls import Json
+from mcp_server.cli import costs, terminal
+from mcp_server.cli.flags import AsJson, Flags, Switch
+from mcp_server.cli.loading import known_gateway
+from mcp_server.cli.sheet import Bar, Column, Sheet, counted, heading, paragraph, some_of
+from mcp_server.cli.terminal import plain
+from mcp_server.config import Config
+from mcp_server.errors import ConfigError
+from tiers import PRIMITIVES
+
+MOST_ROWS = 25
+_MOST_SLOTS, _MOST_NAMES = 12, 10
+_DAY = 86_400
+
+
+def command(
+    *,
+    days: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
+    all: Switch = False,
+    json: AsJson = False,
+    flags: Flags = Flags(),
+) -> None:
+    """Show calls, errors, latency and result size per tool from the audit log, and the exposed tools never used.
+
+    Example: ariel usage --days 7 --expose agent
+
+    Parameters
+    ----------
+    days
+        Only the last so many days.
+    all
+        Every tool, even past 25.
+    """
+    gateway = known_gateway(flags)
+    surface = costs.current_surface(gateway)
+    records = audited_calls(gateway.config, time.time() - days * _DAY if days else 0)
+    by_tool: dict[str, list[CallRecord]] = {}
+    for record in records:
+        by_tool.setdefault(record.tool, []).append(record)
+    unused = [card for name, card in surface.permitted.items() if name not in by_tool]
+    found = {
+        "calls": len(records),
+        "since": _moment(min(record.time for record in records)) if records else None,
+        "until": _moment(max(record.time for record in records)) if records else None,
+        "tools": sorted(map(_row, by_tool.values()), key=lambda row: (-row["calls"], row["name"])),
+        "never_used": [
+            {
+                "name": card.name,
+                "slot": card.slot,
+                "placement": surface.verdicts[card.name].placement.value,
+                "tokens": costs.tool_tokens(card.name, surface),
+                "primitive": PRIMITIVES in card.tiers,
+            }
+            for card in unused
+        ],
+    }
+    if json:
+        terminal.print_json(found)
+    else:
+        _show(terminal.console(), found, gateway.config, all)
+
+
+def audited_calls(config: Config, since: float = 0) -> list[CallRecord]:
+    try:
+        return [record for record in read_audit(config.settings.data_dir) if _sound(record) and record.time >= since]
+    except OSError as error:
+        raise ConfigError(f"The audit log {error.filename} cannot be read: {error.strerror}.") from None
+
+
+def _sound(record: CallRecord) -> bool:
+    numbers = (record.time, record.duration_ms, record.result_bytes)
+    return isinstance(record.tool, str) and all(isinstance(n, int | float) and 0 <= n < 1e11 for n in numbers)
+
+
+def _row(records: list[CallRecord]) -> Json:
+    durations = sorted(record.duration_ms for record in records)
+    sizes = [record.result_bytes for record in records]
+    outcomes = Counter(str(record.outcome) for record in records)
+    return {
+        "name": records[0].tool,
+        "calls": len(records),
+        "errors": outcomes["error"] + outcomes["rejected"],
+        "cancelled": outcomes["cancelled"],
+        "p50_ms": durations[math.ceil(0.5 * len(durations)) - 1],
+        "p95_ms": durations[math.ceil(0.95 * len(durations)) - 1],
+        "mean_bytes": round(sum(sizes) / len(sizes)),
+        "max_bytes": max(sizes),
+        "last_used": _moment(max(record.time for record in records)),
+    }
+
+
+def _moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _show(console: Console, found: Json, config: Config, everything: bool) -> None:
+    if not config.settings.audit:
+        paragraph(console, f"The audit log is off ({config.source_of('audit')}), so new calls are not counted.")
+    if not found["calls"]:
+        paragraph(console, f"No calls are on record in {config.settings.data_dir}.")
+        return
+    rows = found["tools"] if everything else found["tools"][:MOST_ROWS]
+    numbers = [Column(title, right=True) for title in ("Calls", "Errors", "p50 ms", "p95 ms", "Mean bytes")]
+    sheet = Sheet(Column("Tool", widest=44), *numbers)
+    sheet.heading("used", f"{counted(found['calls'], 'call')}, {found['since'][:10]} to {found['until'][:10]}")
+    for row in rows:
+        errors = Text(f"{row['errors']:,}", "red" if row["errors"] else "dim")
+        latencies = (f"{row[key]:,.1f}" for key in ("p50_ms", "p95_ms"))
+        bar = Bar(row["calls"] / rows[0]["calls"])
+        sheet.row(row["name"], row["calls"], errors, *latencies, row["mean_bytes"], tail=bar)
+    console.print(sheet)
+    if more := len(found["tools"]) - len(rows):
+        paragraph(console, plain(f"and {more:,} more: --all shows each.", "dim"))
+    if found["never_used"]:
+        console.print()
+        _show_unused(console, found["never_used"], everything)
+
+
+def _show_unused(console: Console, unused: list[Json], everything: bool) -> None:
+    console.print(heading("never used", counted(len(unused), "exposed tool"), console.options))
+    slots: dict[str, list[str]] = {}
+    for tool in unused:
+        slots.setdefault(tool["slot"], []).append(tool["name"])
+    shown = list(slots)[: None if everything else _MOST_SLOTS]
+    indent = min(max(map(len, shown)) + 2, 24)
+    for slot in shown:
+        paragraph(
+            console, some_of(slots[slot], len(unused) if everything else _MOST_NAMES), plain(slot, "bold"), indent
+        )
+    if more := len(slots) - len(shown):
+        paragraph(console, plain(f"and {counted(more, 'more slot')}: --all shows each.", "dim"))
+    if wasted := sum(tool["tokens"] for tool in unused if tool["placement"] == "flat" and not tool["primitive"]):
+        console.print()
+        advice = "`ariel fit --budget TOKENS` moves them behind dispatchers first."
+        paragraph(console, f"Unused flat tools, primitives aside, cost about {wasted:,} tokens. {advice}")

@@ -1,0 +1,97 @@
+"""Holding a listing against one of a client's limits."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mcp_server.calls import Json
+from mcp_server.clients import Kind, Limit
+
+_SAFE_NAME = re.compile(r"[A-Za-z0-9_-]+")
+_HOLD_SCHEMAS_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
+_HOLD_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not", "if", "then", "else")
+_BEHIND_A_DISPATCHER = "Put them behind a dispatcher (--meta, and no tool: or slot: item), or remove them (-tool:NAME)."
+_SHORTER_PREFIX = "Give their server a shorter `prefix` in ariel.toml, or put them behind a dispatcher (--meta)."
+
+
+@dataclass(frozen=True)
+class Served:
+    listing: Sequence[Json]
+    discovery: bool
+    startup_seconds: Mapping[str, float]
+    """By server."""
+
+
+@dataclass(frozen=True)
+class Breach:
+    problem: str
+    names: tuple[str, ...]
+    """The tools or servers at fault."""
+    fix: str
+
+
+def breach(limit: Limit, served: Served) -> Breach | None:
+    match limit.kind:
+        case Kind.TOOL_COUNT if len(served.listing) > limit.most:
+            problem = f"{len(served.listing):,} tools are listed, over the limit of {limit.most}"
+            return Breach(problem, (), "Use --meta for one tool per tier, or --profile core to load tools on demand.")
+        case Kind.LIST_CHANGED if served.discovery:
+            fix = "Nothing is lost: the profile's calling tool reaches them. Name the tiers you use in the profile."
+            return Breach("Tools loaded on demand may not appear in the list", (), fix)
+        case Kind.STARTUP_SECONDS:
+            slow = tuple(name for name, seconds in served.startup_seconds.items() if seconds > limit.most)
+            fix = "Their tools are cached now. After changing an entry, run `ariel catalog` before the client starts."
+            return Breach(f"Servers take over {limit.most} s to start", slow, fix) if slow else None
+    names = tuple(tool["name"] for tool in served.listing if _breaks(tool, limit))
+    return _of_tools(limit, names) if names else None
+
+
+def _breaks(tool: Json, limit: Limit) -> bool:
+    schema = tool["inputSchema"]
+    match limit.kind:
+        case Kind.NAME_LENGTH:
+            return len(limit.name_prefix + tool["name"]) > limit.most
+        case Kind.NAME_CHARACTERS:
+            return not _SAFE_NAME.fullmatch(tool["name"])
+        case Kind.DESCRIPTION_LENGTH:
+            return len(tool.get("description", "")) > limit.most
+        case Kind.ROOT_COMBINATOR:
+            return any(key in schema for key in ("oneOf", "anyOf", "allOf"))
+        case Kind.NO_PROPERTIES:
+            return "properties" not in schema
+        case Kind.NO_ITEMS:
+            return any(_is_array(part) and "items" not in part for part in _subschemas(schema))
+    return False
+
+
+def _of_tools(limit: Limit, names: tuple[str, ...]) -> Breach:
+    counting = f", counting '{limit.name_prefix}'" if limit.name_prefix else ""
+    problem = {
+        Kind.NAME_LENGTH: f"Names are over {limit.most} characters{counting}",
+        Kind.NAME_CHARACTERS: "Names have characters other than letters, digits, _ and -",
+        Kind.DESCRIPTION_LENGTH: f"Descriptions are over {limit.most:,} characters",
+        Kind.ROOT_COMBINATOR: "Schemas have oneOf, anyOf or allOf at their root",
+        Kind.NO_PROPERTIES: "Schemas have no `properties`",
+        Kind.NO_ITEMS: "Schemas have an array without `items`",
+    }[limit.kind]
+    return Breach(problem, names, _SHORTER_PREFIX if limit.kind is Kind.NAME_LENGTH else _BEHIND_A_DISPATCHER)
+
+
+def _is_array(schema: Mapping[str, Any]) -> bool:
+    declared = schema.get("type")
+    return "array" in declared if isinstance(declared, list) else declared == "array"
+
+
+def _subschemas(root: Any) -> Iterator[Mapping[str, Any]]:
+    """Only where a schema can stand: a default or an example may look like one."""
+    waiting = [root]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, list):
+            waiting += part
+        elif isinstance(part, Mapping):
+            yield part
+            waiting += [part.get(key) for key in _HOLD_SCHEMAS]
+            named = (part.get(key) for key in _HOLD_SCHEMAS_BY_NAME)
+            waiting += [schema for group in named if isinstance(group, Mapping) for schema in group.values()]
