@@ -12,7 +12,7 @@ from collections import deque
 from contextlib import closing
 from pathlib import Path
 
-from mcp_server.config import load_config
+from slots.options import Options
 from slots.store.database import Store
 from slots.store.keys import Keys
 from tests.wire import ARIEL, LEGACY, MODERN, Wire
@@ -44,7 +44,7 @@ class Served:
             stderr=self._stderr,
             env=inherited | self.env,
         )
-        self.store = Store(load_config(self.settings).options)
+        self.store = Store(Options(data_dir=self.settings["data_dir"], database_url=settings.get("database_url")))
         self.keys = Keys(self.store)
 
     def __enter__(self):
@@ -88,6 +88,22 @@ class Served:
             response = connection.getresponse()
             response.text = response.read().decode()
             return response
+
+    def metric(self, operator_key, sample):
+        """The value of a sample, written with its labels; 0 if it is absent."""
+        response = self.fetch("/metrics", operator_key)
+        assert response.status == 200, response.text
+        found = re.search(rf"^{re.escape(sample)} (\S+)$", response.text, re.MULTILINE)
+        return float(found[1]) if found else 0
+
+
+def refusal_of(action, *arguments):
+    """The `Refused` that the action must raise."""
+    try:
+        answer = action(*arguments)
+    except Refused as refused:
+        return refused
+    raise AssertionError(f"not refused: {answer}")
 
 
 def connect(port):

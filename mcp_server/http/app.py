@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from weakref import WeakKeyDictionary
 
 import anyio
@@ -13,13 +14,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from mcp_server.calls import Caller, Json
 from mcp_server.http.address import MCP_PATH, Names
 from mcp_server.http.exchange import Exchange
 from mcp_server.http.keyring import Keyring
 from mcp_server.http.limits import RateLimit, within_size
 from mcp_server.http.metrics import Metrics
-from mcp_server.http.privacy import keep_keys_apart
 from mcp_server.http.refusals import Refusal, invalid_key, missing_key, unavailable
+from mcp_server.http.sealing import seal_with_callers_key
 from mcp_server.http.sessions import Sessions, too_many
 from mcp_server.server import VIEWER_IN_SCOPE, Server
 from slots.store.keys import Key
@@ -27,6 +29,7 @@ from tiers import Catalog, Exposure, ExposureError, Viewer, parse
 
 _SWEEP_SECONDS = 1
 _STOPPING = "This server is shutting down. Try again."
+_viewer: ContextVar[Viewer] = ContextVar("viewer")
 
 
 class App:
@@ -43,8 +46,9 @@ class App:
         self._stopping = False
         self._metrics = Metrics(server.gateway, self._sessions.count, lambda: len(self._streams()))
         server.gateway.on_call.append(self._metrics.count_call)
+        server.protocol.get_tool_input_schema = self._schema_for_headers
         if settings.auth:
-            keep_keys_apart(server)
+            seal_with_callers_key(server)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -134,6 +138,7 @@ class App:
             self._rate.spend(None)
             viewer = Viewer(settings.user_id, operator=False)
         request.scope[VIEWER_IN_SCOPE] = viewer
+        _viewer.set(viewer)
         receive = await within_size(request, settings.max_request_bytes)
         # The SDK refuses a request whose Mcp-Method header is not its method.
         if request.method == "GET" or request.headers.get("mcp-method") == "subscriptions/listen":
@@ -149,12 +154,17 @@ class App:
             resolving.add(key.surface)
         return Viewer(key.owner, key.operator, key.surface)
 
+    def _schema_for_headers(self, name: str) -> Json | None:
+        """The SDK checks arguments that a schema wants repeated in headers, and must not reveal a hidden tool."""
+        card = self._gateway.surface(Caller(_viewer.get(), remote=True)).flat.get(name)
+        return dict(card.schema) if card else None
+
     def _admit_stream(self, exchange: Exchange) -> None:
         if self._stopping:
             raise unavailable(_STOPPING)
         holder = _holder(exchange)
-        if sum(_holder(other) == holder for other in self._streams()) >= getattr(self._settings, "max_sessions", 500):
-            raise too_many("streams", getattr(self._settings, "max_sessions", 500))
+        if sum(_holder(other) == holder for other in self._streams()) >= self._settings.max_sessions:
+            raise too_many("streams", self._settings.max_sessions)
         exchange.standing = True
 
     def _streams(self) -> list[Exchange]:

@@ -26,11 +26,11 @@ class Sessions(StreamableHTTPSessionManager):
         settings = server.gateway.config.settings
         super().__init__(
             server.protocol,
-            session_idle_timeout=getattr(settings, "session_timeout", 3600),
+            session_idle_timeout=settings.session_timeout,
             max_request_body_size=settings.max_request_bytes,
             max_sessions=None,
         )
-        self._most = getattr(settings, "max_sessions", 500)
+        self._most = settings.max_sessions
 
     def count(self) -> int:
         return len(self._server_instances)

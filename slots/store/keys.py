@@ -15,7 +15,7 @@ from sqlalchemy import Connection, bindparam, or_, select
 
 from slots import credentials
 from slots.errors import ToolError
-from slots.store.model import LONGEST_OWNER
+from slots.store.model import LONGEST_OWNER, is_owner_name
 from slots.store.tables import api_keys, from_json, to_json
 from tiers import Exposure, Meta
 
@@ -56,7 +56,7 @@ class Keys:
         self, owner: str, *, now: float, label: str = "", operator: bool = False, surface: Exposure | None = None
     ) -> dict[str, Any]:
         """The new key's description, with `api_key`: the only time that it can be seen."""
-        if not owner.strip() or len(owner) > LONGEST_OWNER or not owner.isprintable():
+        if not is_owner_name(owner):
             raise ToolError(f"For a key's user, use 1 to {LONGEST_OWNER} printable characters.")
         if len(label) > _LONGEST_LABEL or not label.isprintable():
             raise ToolError(f"For a key's label, use at most {_LONGEST_LABEL} printable characters.")
