@@ -13,6 +13,14 @@ _HOLD_SCHEMAS_BY_NAME = ("properties", "patternProperties", "$defs", "definition
 _HOLD_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not", "if", "then", "else")
 _BEHIND_A_DISPATCHER = "Put them behind a dispatcher (--meta, and no tool: or slot: item), or remove them (-tool:NAME)."
 _SHORTER_PREFIX = "Give their server a shorter `prefix` in ariel.toml, or put them behind a dispatcher (--meta)."
+_PROBLEMS = {
+    Kind.NAME_LENGTH: "Names are too long for",
+    Kind.NAME_CHARACTERS: "Characters other than letters, digits, _ and - are refused in a name by",
+    Kind.DESCRIPTION_LENGTH: "Descriptions are too long for",
+    Kind.ROOT_COMBINATOR: "A schema with oneOf, anyOf or allOf at its root can be refused by",
+    Kind.NO_PROPERTIES: "A schema without `properties` can be refused by",
+    Kind.NO_ITEMS: "An array without `items` can be refused by",
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Served:
 @dataclass(frozen=True)
 class Breach:
     problem: str
+    """A sentence that the client's name completes."""
     names: tuple[str, ...]
     """The tools or servers at fault."""
     fix: str
@@ -34,17 +43,18 @@ class Breach:
 def breach(limit: Limit, served: Served) -> Breach | None:
     match limit.kind:
         case Kind.TOOL_COUNT if len(served.listing) > limit.most:
-            problem = f"{len(served.listing):,} tools are listed, over the limit of {limit.most}"
-            return Breach(problem, (), "Use --meta for one tool per tier, or --profile core to load tools on demand.")
+            fix = "Use --meta for one tool per tier, or --profile core to load tools on demand."
+            return Breach(f"{len(served.listing):,} listed tools are too many for", (), fix)
         case Kind.LIST_CHANGED if served.discovery:
-            fix = "Nothing is lost: the profile's calling tool reaches them. Name the tiers you use in the profile."
-            return Breach("Tools loaded on demand may not appear in the list", (), fix)
+            fix = "The profile's calling tool still reaches them. To have them listed, name their tiers in the profile."
+            return Breach("Tools loaded on demand may not appear in", (), fix)
         case Kind.STARTUP_SECONDS:
             slow = tuple(name for name, seconds in served.startup_seconds.items() if seconds > limit.most)
             fix = "Their tools are cached now. After changing an entry, run `ariel catalog` before the client starts."
-            return Breach(f"Servers take over {limit.most} s to start", slow, fix) if slow else None
+            return Breach("Servers take too many seconds to start for", slow, fix) if slow else None
     names = tuple(tool["name"] for tool in served.listing if _breaks(tool, limit))
-    return _of_tools(limit, names) if names else None
+    fix = _SHORTER_PREFIX if limit.kind is Kind.NAME_LENGTH else _BEHIND_A_DISPATCHER
+    return Breach(_PROBLEMS[limit.kind], names, fix) if names else None
 
 
 def _breaks(tool: Json, limit: Limit) -> bool:
@@ -63,19 +73,6 @@ def _breaks(tool: Json, limit: Limit) -> bool:
         case Kind.NO_ITEMS:
             return any(_is_array(part) and "items" not in part for part in _subschemas(schema))
     return False
-
-
-def _of_tools(limit: Limit, names: tuple[str, ...]) -> Breach:
-    counting = f", counting '{limit.name_prefix}'" if limit.name_prefix else ""
-    problem = {
-        Kind.NAME_LENGTH: f"Names are over {limit.most} characters{counting}",
-        Kind.NAME_CHARACTERS: "Names have characters other than letters, digits, _ and -",
-        Kind.DESCRIPTION_LENGTH: f"Descriptions are over {limit.most:,} characters",
-        Kind.ROOT_COMBINATOR: "Schemas have oneOf, anyOf or allOf at their root",
-        Kind.NO_PROPERTIES: "Schemas have no `properties`",
-        Kind.NO_ITEMS: "Schemas have an array without `items`",
-    }[limit.kind]
-    return Breach(problem, names, _SHORTER_PREFIX if limit.kind is Kind.NAME_LENGTH else _BEHIND_A_DISPATCHER)
 
 
 def _is_array(schema: Mapping[str, Any]) -> bool:

@@ -23,7 +23,7 @@ def split_pairs(words: Sequence[str]) -> list[Pair]:
 
 def read_object(text: str, name: str) -> Json:
     try:
-        value = _loads(text)
+        value = loads(text)
     except ValueError as error:
         raise ConfigError(f"{name} is not valid JSON: {error}.") from None
     if not isinstance(value, dict):
@@ -64,7 +64,7 @@ def _typed(text: str, types: set[str]) -> Any:
     if types - {"null"} == {"boolean"} and text.lower() in _BOOLEANS:
         return _BOOLEANS[text.lower()]
     try:
-        return _loads(text)
+        return loads(text)
     except ValueError:
         return text
 
@@ -74,7 +74,8 @@ def _is_list(text: str) -> bool:
     return text.lstrip().startswith("[")
 
 
-def _loads(text: str) -> Any:
+def loads(text: str) -> Any:
+    """Strict JSON, without NaN or Infinity. Raises ValueError."""
     try:
         value = json.loads(text)
         json.dumps(value, allow_nan=False)

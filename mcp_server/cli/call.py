@@ -1,15 +1,15 @@
 """`ariel call`."""
 
 import asyncio
-import json as jsonlib
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
+from rich.highlighter import JSONHighlighter
 
 from mcp_server.calls import Json, compact
 from mcp_server.cli import costs, naming, terminal
-from mcp_server.cli.arguments import Pair, read_object, split_pairs, with_pairs
+from mcp_server.cli.arguments import Pair, loads, read_object, split_pairs, with_pairs
 from mcp_server.cli.completion import tool_names
 from mcp_server.cli.explain import way_in
 from mcp_server.cli.flags import AsJson, Flags
@@ -111,16 +111,15 @@ def _member(holder: str, name: str, surface: Surface) -> Card | None:
 
 
 def _show(result: Json) -> None:
+    """JSON is laid out for a terminal, and stays JSON on one line in a pipe."""
     for block in result.get("content", ()):
         text = _text_of(block)
-        if result.get("isError"):
-            print(terminal.visible(text), file=sys.stderr)
-        elif sys.stdout.isatty() and (indented := _indented(text)):
-            from rich.highlighter import JSONHighlighter
-
-            terminal.console().print(JSONHighlighter()(terminal.visible(indented)), soft_wrap=True)
+        if result.get("isError") or (value := _as_json(text)) is None:
+            print(terminal.visible(text), file=sys.stderr if result.get("isError") else sys.stdout)
+        elif sys.stdout.isatty():
+            terminal.console().print(JSONHighlighter()(terminal.json_text(value, indent=2)), soft_wrap=True)
         else:
-            print(terminal.visible(text))
+            print(terminal.json_text(value, separators=(",", ":")))
 
 
 def _text_of(block: Json) -> str:
@@ -131,9 +130,9 @@ def _text_of(block: Json) -> str:
     return f"[{block.get('type')}: {about}; --json has it whole]"
 
 
-def _indented(text: str) -> str | None:
+def _as_json(text: str) -> Json | list[Any] | None:
     try:
-        value = jsonlib.loads(text)
-    except (ValueError, RecursionError):
+        value = loads(text)
+    except ValueError:
         return None
-    return jsonlib.dumps(value, indent=2, ensure_ascii=False) if isinstance(value, dict | list) else None
+    return value if isinstance(value, dict | list) else None

@@ -197,7 +197,7 @@ def _by_slot(slots: list[Json], most: int) -> Sheet:
     rest = ranked[len(shown) :]
     places = [place for place in PLACEMENT_STYLES if any(slot["placements"][place] for slot in slots)]
     numbers = [Column(title.capitalize(), right=True) for title in ("tools", *places, "tokens")]
-    sheet = Sheet(Column("Slot", widest=32), *numbers, tail="█ listed ░ not listed")
+    sheet = Sheet(Column("Slot", widest=32), *numbers, tail="█ flat ░ others")
     largest = max(slot["tokens"] for slot in shown)
 
     def add(name: Text | str, group: list[Json], bar: Bar | str = "") -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from mcp_server.cli.sheet import counted
 from mcp_server.client_limits import Breach, Served, breach
-from mcp_server.clients import CLIENTS, Client
+from mcp_server.clients import CLIENTS, Client, Limit
 from mcp_server.gateway import Gateway
 from mcp_server.upstream.source import ServerReport, Upstreams
 from slots.errors import StoreError
@@ -106,25 +106,30 @@ def of_servers(reports: Sequence[ServerReport]) -> Iterator[Finding]:
 def of_client(client: Client, served: Served) -> Iterator[Finding]:
     breaches = [(limit, found) for limit in client.limits if (found := breach(limit, served))]
     for limit, found in breaches:
-        status: Status = "note" if limit.advisory else "fault"
-        yield Finding("limits", limit.kind.value, status, f"{found.problem} ({limit.source})", found.fix, found.names)
+        detail = f"{found.problem} {_held_by(client, limit, limit.source)}"
+        yield Finding("limits", limit.kind.value, "note" if limit.advisory else "fault", detail, found.fix, found.names)
     if all(limit.advisory for limit, _ in breaches):
         yield Finding("limits", client.name, "ok", f"The surface is within {client.title}'s known limits.")
 
 
 def of_any_client(served: Served) -> Iterator[Finding]:
     """With no client named, a limit is only a note."""
-    affected: dict[tuple[str, Breach], list[str]] = {}
+    by_kind: dict[str, dict[str, Breach]] = {}
     for client in CLIENTS.values():
         for limit in client.limits:
             if not limit.advisory and (found := breach(limit, served)):
-                affected.setdefault((limit.kind.value, found), []).append(client.title)
-    for (kind, found), titles in affected.items():
-        yield Finding("limits", kind, "note", f"{found.problem} ({', '.join(titles)})", found.fix, found.names)
-    if not affected:
-        yield Finding(
-            "limits", "all clients", "ok", f"The surface is within the known limits of {len(CLIENTS)} clients."
-        )
+                by_kind.setdefault(limit.kind.value, {})[_held_by(client, limit)] = found
+    for kind, breaches in by_kind.items():
+        widest = max(breaches.values(), key=lambda found: len(found.names))
+        yield Finding("limits", kind, "note", f"{widest.problem} {', '.join(breaches)}", widest.fix, widest.names)
+    if not by_kind:
+        yield Finding("limits", "all clients", "ok", "The surface is within every client's known limits.")
+
+
+def _held_by(client: Client, limit: Limit, source: str = "") -> str:
+    counting = f", counting '{limit.name_prefix}'" if limit.name_prefix else ""
+    remark = "; ".join(filter(None, (f"{limit.most:,}{counting}" if limit.most else "", source)))
+    return f"{client.title} ({remark})" if remark else client.title
 
 
 def _cause_and_fix(message: str) -> tuple[str, str]:

@@ -56,7 +56,7 @@ def command(
     found: Json = {"client": client, "file": str(path), "entry": _without_secrets(entry), "written": False}
     if write:
         try:
-            found |= _write(chosen, path, entry, shared=project)
+            found |= _write(chosen, path, entry, config, shared=project)
         except Refusal as refusal:
             found["refused"] = f"{path} is left as it is: {refusal}."
     found["notes"] = _notes(chosen, config, entry, found)
@@ -126,25 +126,26 @@ def _without_secrets(entry: Json) -> Json:
     return entry | {"env": entry["env"] | hidden}
 
 
-def _write(client: Client, path: Path, entry: Json, *, shared: bool) -> Json:
+def _write(client: Client, path: Path, entry: Json, config: Config, *, shared: bool) -> Json:
     secret = _DATABASE_URL in entry["env"]
     if secret and shared:
         raise Refusal("a project's file is shared, so it is no place for the database URL. Put that in ariel.toml")
     kept = KeptFile(path)
     servers = merging.parsed(kept.text, toml=client.is_toml).get(client.key)
     old = servers.get(ENTRY_NAME) if isinstance(servers, dict) else None
-    changes = {(): entry} if old is None else _changes(old, entry)
+    changes = {(): entry} if old is None else _changes(old, entry, config)
     text = merging.merged(
         kept.text, {(client.key, ENTRY_NAME, *key): value for key, value in changes.items()}, toml=client.is_toml
     )
     backup = kept.save(text, private=secret) if text != kept.text else None
+    earlier = (old or {}).get("env") or {}
     others = [
-        name for name in (old or {}).get("env") or {} if name not in entry["env"] and ("env", name) not in changes
+        name for name, value in earlier.items() if value != entry["env"].get(name, "") and ("env", name) not in changes
     ]
     return {"written": True, "changed": text != kept.text, "backup": backup and str(backup), "kept_env": others}
 
 
-def _changes(old: Any, entry: Json) -> merging.Changes:
+def _changes(old: Any, entry: Json, config: Config) -> merging.Changes:
     """What brings an entry that is already there up to date. Whatever else it holds stays."""
     if not isinstance(old, dict) or "command" not in old or not isinstance(env := old.get("env") or {}, dict):
         raise Refusal(f"its entry '{ENTRY_NAME}' is not a local command. Rename or remove that one")
@@ -156,7 +157,10 @@ def _changes(old: Any, entry: Json) -> merging.Changes:
         (key,): value for key, value in wanted.items() if key != "env" and value and old.get(key) != value
     }
     for name, value in entry["env"].items():
-        if env.get(name) != value and (name.startswith(ENV_PREFIX) or name not in env):
+        # A default that this shell implies must not move the entry to another config file or store.
+        asked = name.startswith(ENV_PREFIX) and name.removeprefix(ENV_PREFIX).lower() in config.sources
+        missing = name not in env and name != f"{ENV_PREFIX}DATA_DIR"
+        if missing or (asked and env.get(name) != value):
             changes["env", name] = value
         if env.get(other := _OTHER_CHOICE.get(name, "")):
             changes["env", other] = ""  # empty means unset

@@ -23,8 +23,12 @@ class Update(Protocol):
 
 def print_json(value: Any) -> None:
     """JSON alone on stdout. Whatever a terminal would act on, or its encoding lacks, is escaped."""
-    text = json.dumps(value, indent=2, default=str, ensure_ascii=not sys.stdout.encoding.lower().startswith("utf"))
-    print(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    print(json_text(value, indent=2))
+
+
+def json_text(value: Any, **layout: Any) -> str:
+    text = json.dumps(value, default=str, ensure_ascii=not sys.stdout.encoding.lower().startswith("utf"), **layout)
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def console() -> "Console":

@@ -1,0 +1,48 @@
+"""Export the real `ariel catalog` table to docs/catalog.svg: `python scripts/picture.py`."""
+
+import io
+import re
+from pathlib import Path
+
+from rich.console import Console
+from rich.terminal_theme import TerminalTheme
+
+from mcp_server.assembly import build_gateway
+from mcp_server.cli import catalog
+from mcp_server.config import Config
+from mcp_server.settings import Settings
+
+PICTURE = Path(__file__).parents[1] / "docs" / "catalog.svg"
+EXPOSE, SLOTS, COLUMNS = "agent", ("core", "wiki", "admin"), 124
+THEME = TerminalTheme(
+    (22, 26, 34),
+    (222, 226, 232),
+    [
+        *((22, 26, 34), (240, 113, 120), (126, 211, 133), (230, 192, 110)),
+        *((105, 150, 230), (200, 146, 234), (98, 200, 220), (222, 226, 232)),
+    ],
+)
+
+
+def render() -> str:
+    """The picture. It depends on no environment variable or config file."""
+    settings = Settings(expose=EXPOSE, meta="1")
+    gateway = build_gateway(Config(settings, sources={"expose": "--expose", "meta": "--meta"}))
+    names = [name for slot in SLOTS for name in gateway.inventory.catalog.slots[slot]]
+    console = Console(
+        file=io.StringIO(), record=True, width=COLUMNS, color_system="truecolor", legacy_windows=False, _environ={}
+    )
+    catalog.show(console, catalog.report(gateway, names), filtered=True)
+    title = f"ariel catalog --expose {EXPOSE} --meta --slot {','.join(SLOTS)}"
+    svg = console.export_svg(title=title, theme=THEME, unique_id="t", font_aspect_ratio=0.602)
+    svg = re.sub(r"\s*(@font-face \{.*?\}|<!--.*?-->)", "", svg, flags=re.DOTALL)  # rich links a remote font
+    svg = svg.replace("<text ", '<text xml:space="preserve" ')  # some viewers drop leading blanks
+    return svg.replace("Fira Code, monospace", "Menlo, Consolas, 'DejaVu Sans Mono', monospace")
+
+
+def main() -> None:
+    PICTURE.write_text(render(), encoding="utf-8", newline="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,118 @@
+import json
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from mcp_server.audit import FILE_NAME, CallRecord
+from slots.store import sqlite
+from tests.console import tool, with_servers
+
+
+@pytest.fixture
+def data(tmp_path, monkeypatch):
+    monkeypatch.setenv("ARIEL_DATA_DIR", str(tmp_path / "data"))
+    return tmp_path / "data"
+
+
+def faults(found):
+    return [row for row in found["findings"] if row["status"] == "fault"]
+
+
+def test_usage_counts_real_calls_under_the_tool_they_reached(cli, data):
+    assert "No calls" in cli("usage").out
+    surface = ["--expose", "agent", "--meta"]
+    cli("call", "insight", "action=episode_list", *surface)
+    cli("call", "episode_list", "limit=none", *surface)
+    found = cli.json("usage", *surface)
+    assert [(row["name"], row["calls"], row["errors"]) for row in found["tools"]] == [("memory_episode_list", 2, 1)]
+    assert len(found["never_used"]) == 58
+    assert "memory_episode_list 2 1 " in cli("usage", *surface).words
+
+
+def test_usage_gives_percentiles_and_skips_what_it_cannot_read(cli, data):
+    now = time.time()
+    records = [CallRecord(now, "ann", "think", "flat", "ok", ms, 10 * ms) for ms in range(1, 101)]
+    records += [records[0]._replace(time=now - 3 * 86_400, tool="dream"), records[0]._replace(duration_ms="slow")]
+    data.mkdir()
+    (data / FILE_NAME).write_text("".join(json.dumps(record._asdict()) + "\n" for record in records) + '{"time":')
+    think, dream = cli.json("usage")["tools"]
+    assert [think[key] for key in ("calls", "p50_ms", "p95_ms", "mean_bytes", "max_bytes")] == [100, 50, 95, 505, 1000]
+    assert dream["name"] in [row["name"] for row in cli.json("usage", "--days", "2")["never_used"]]
+
+
+def test_a_store_not_yet_created_is_healthy_and_stays_uncreated(cli, data):
+    outcome = cli("doctor")
+    assert outcome.status == 0 and "Not created yet" in outcome.out and "(ARIEL_DATA_DIR)" in outcome.out
+    assert not data.exists()
+
+
+def test_a_fault_in_the_store_comes_with_the_command_that_mends_it(cli, data):
+    cli("call", "episode_save", "summary=a walk", "--expose", "write")
+    assert cli.json("doctor")["healthy"]
+    with closing(sqlite3.connect(data / sqlite.FILE_NAME)) as connection, connection:
+        connection.execute("UPDATE records SET body = 'other words'")
+    (fault,) = faults(cli.json("doctor", status=1))
+    assert cli(*fault["fix"].split()[1:]).status == 0
+    assert cli.json("doctor")["healthy"]
+
+
+def test_a_damaged_store_and_bad_rules_are_faults(cli, data):
+    data.mkdir()
+    (data / sqlite.FILE_NAME).write_text("not a database" * 100)
+    (data / "rules.toml").write_text("[[rules")
+    assert [row["name"] for row in faults(cli.json("doctor", status=1))] == ["database", "rules"]
+    assert (data / sqlite.FILE_NAME).read_text() == "not a database" * 100
+
+
+def test_ignored_names_are_faults_and_secrets_are_not_shown(cli, monkeypatch):
+    monkeypatch.setenv("ARIEL_EXPOSEE", "agent")
+    monkeypatch.setenv("ARIEL_DATABASE_URL", "postgresql://ann:hunter2@/memory")
+    arguments = ["doctor", "--expose", "wikki", "--no-memory"]
+    variable, selection = faults(cli.json(*arguments, status=1))
+    assert "ARIEL_EXPOSEE" in variable["detail"] and "Did you mean 'wiki'?" in selection["detail"]
+    assert "hunter2" not in repr([cli(*arguments), cli(*arguments, "--json")])
+
+
+def test_servers_are_really_started_even_when_cached(cli, tmp_path):
+    config = with_servers(tmp_path, {"one": [tool("a"), tool("b")]})
+    (server,) = cli.json("doctor", "--config", config)["servers"]
+    assert (server["tools"], server["problem"]) == (2, None) and server["seconds"] > 0
+    (tmp_path / "catalogs.json").unlink()
+    (fault,) = faults(cli.json("doctor", "--config", config, status=1))
+    assert fault["name"] == "one" and "FileNotFoundError" in fault["detail"] and fault["fix"]
+
+
+AWKWARD = [
+    tool("n" * 52),
+    tool("long", "word " * 500),
+    tool("either", anyOf=[{"required": ["a"]}, {"required": ["b"]}]),
+    {"name": "bare", "inputSchema": {"type": "object"}},
+    tool("deep", properties={"a": {"anyOf": [{"type": "object", "properties": {"b": {"type": ["array", "null"]}}}]}}),
+    tool("fine", properties={"a": {"type": "object", "default": {"type": "array"}}}),
+    *(tool(f"t{number}") for number in range(80)),
+]
+
+
+def test_each_client_is_held_to_its_own_limits_and_dispatchers_meet_them(cli, tmp_path):
+    config = ["--config", with_servers(tmp_path, {"odd": AWKWARD})]
+    either, bare, deep, long = (["odd_" + name] for name in ("either", "bare", "deep", "long"))
+    openai = {"root combinator": either, "no properties": bare}
+    any_model = openai | {"array without items": deep}
+    named = {"name length": ["odd_" + "n" * 52]}
+    expected = {
+        "claude-desktop": {"root combinator": either},
+        "claude-code": {"root combinator": either, "description length": long} | named,
+        "cursor": any_model | named | {"tool count": []},
+        "vscode": any_model,
+        "windsurf": any_model,
+        "codex": openai,
+        "gemini": {"array without items": deep},
+    }
+    for client, breaches in expected.items():
+        found = faults(cli.json("doctor", "--client", client, *config, status=1))
+        assert {row["name"]: row["about"] for row in found} == breaches and all(row["fix"] for row in found)
+        assert cli.json("doctor", "--client", client, *config, "--meta", "--expose", "all")["healthy"]
+    unnamed = cli("doctor", *config)
+    assert unnamed.status == 0 and "93 listed tools are too many for Cursor (80)" in unnamed.words
