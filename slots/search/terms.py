@@ -1,62 +1,133 @@
-"""Turning text in any script into search terms."""
+"""Turning text in any script into search terms. The stored index holds these, so a change here needs a reindex."""
 
 import re
 import threading
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 
 import Stemmer
 
-# Scripts written without spaces, or with endings glued on, are indexed as overlapping pairs of characters.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_INDIC = "\u0900-\u0963\u0966-\u0dff"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_INDIC}])+)")
-_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
-_UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
-STOP_WORDS = frozenset(
-    """a about all also am an and any are as at be been but by can could d did do does for from had has have he her
-    him his how i if in into is it its just ll m me my of on or our re s she should so some t than that the their
-    them then there these they this those to us ve was we were what when where which who whom why will with would
-    you your""".split()  # noqa: SIM905
+from slots.search.english import BASE_FORMS, STOP_WORDS
+
+__all__ = ["STOP_WORDS", "fold", "mentions", "query_terms", "split_names", "stem", "terms", "words"]
+
+LONGEST_QUERY = 10_000
+"""Characters of a query that are read."""
+_LONGEST_WORD = 64
+
+_HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+_HIRAGANA = "\u3041-\u309f"
+_SYLLABIC = "\u30a1-\u30fa\u30fc-\u30ff\uac00-\ud7af"  # katakana and Hangul
+_SOUTHEAST = "\u0e01-\u0e3a\u0e40-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer
+_UNSPACED = _HAN + _HIRAGANA + _SYLLABIC + _SOUTHEAST
+_INDIC = "\u0900-\u0963\u0966-\u0dff"  # their vowel signs are not letters to `\w`
+_PIECE = re.compile(
+    rf"((?:[^\W_{_UNSPACED}]+|[{_INDIC}]+)+(?:(?<=[a-z])\+\+|(?<=\b[a-z])#(?!\w))?)"
+    rf"|([{_HAN}]+|[{_HIRAGANA}]+|[{_SYLLABIC}]+|[{_SOUTHEAST}]+)"
+    r"|([\U0001f1e6-\U0001f1ff]{2}|[\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff])"  # a flag, or another emoji
 )
-_stemmers = threading.local()
+_MARKS = re.compile(r"(?:[^\w\s]|_){1,8}")
+_SOUTHEAST_START = re.compile(f"[{_SOUTHEAST}]")
+_HAN_START = re.compile(f"[{_HAN}]")
+_HIRAGANA_START = re.compile(f"[{_HIRAGANA}]")
+_CHINESE_STOP_WORDS = re.compile("什么|怎么|如何|哪里|一个|一下|[的了是在我你他她它们吗呢吧和与把被请这那]")
+# Accents and vowel points, then soft hyphens, joiners, emoji selectors and skin tones.
+_IGNORED = re.compile(
+    "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\xad\u200c\u200d\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]"
+)
+_UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+_CASE_CHANGE = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_MIXED_CASE = re.compile(r"\b(?=\w{0,63}?(?:[a-z][A-Z]|[A-Z0-9][A-Z][a-z]))\w{3,64}\b")
+_SHORT_I = re.compile("(?<=[аеиоуыэюя])и")
+_LANGUAGES = (("\u0370", "english"), ("\u0400", "greek"), ("\u0530", "russian"), ("\u0900", ""), ("\u0980", "hindi"))
+"""The stemmer for words that start below each code point."""
+_stemmers = threading.local()  # a stemmer must stay in one thread
 
 
 def fold(text: str) -> str:
     """The text without case and accents."""
     if text.isascii():
         return text.lower()
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    bare = _IGNORED.sub("", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
     return unicodedata.normalize("NFC", bare).translate(_UNDECOMPOSED)
 
 
+def split_names(text: str) -> str:
+    """The text with `getUserName` and `get_user_name` as three words each."""
+    return _CASE_CHANGE.sub(" ", text).replace("_", " ")
+
+
 def words(text: str) -> list[str]:
+    """Folded words and emoji. Scripts without spaces give short overlapping runs of characters."""
     found: list[str] = []
-    for unspaced, word in _WORD.findall(fold(text)):
-        found += [word] if word else [*unspaced, *(unspaced[i : i + 2] for i in range(len(unspaced) - 1))]
+    for word, unspaced, emoji in _PIECE.findall(fold(text)):
+        if not unspaced:
+            found.append(word[:_LONGEST_WORD] or emoji)
+            continue
+        longest = _run_length(unspaced)
+        for length in (longest - 1, longest):
+            found += _runs(unspaced, length)
     return found
 
 
 @lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
-    if not hasattr(_stemmers, "english"):  # a stemmer must stay in one thread
-        _stemmers.english = Stemmer.Stemmer("english", 0)
-    return str(_stemmers.english.stemWord(word))
+    language = next((name for end, name in _LANGUAGES if word < end), "")
+    if not language:
+        return word
+    if not hasattr(_stemmers, language):
+        setattr(_stemmers, language, Stemmer.Stemmer(language, 0))
+    if language == "russian":  # its endings need the й that folding made и
+        return fold(_stemmers.russian.stemWord(_SHORT_I.sub("й", word))) or word
+    return getattr(_stemmers, language).stemWord(BASE_FORMS.get(word, word)) or word
 
 
 def terms(text: str) -> list[str]:
-    """What a text is indexed under."""
-    return [stem(word) for word in words(text)]
+    """A text's stemmed words in order, then the parts of its mixed-case names."""
+    names = _MIXED_CASE.findall(text)
+    return list(map(stem, words(text) + words(split_names(" ".join(names))) if names else words(text)))
+
+
+def marks(text: str) -> list[str]:
+    """A text's distinct signs, such as % or ->, alone and in runs: what a query without any word can find."""
+    runs = dict.fromkeys(_MARKS.findall(fold(text)))
+    return list(runs | dict.fromkeys("".join(runs)))
 
 
 def query_terms(text: str) -> list[str]:
-    """What a query looks for. Stop words count only when there is nothing else."""
-    found = words(text)
-    return list(dict.fromkeys(stem(word) for word in [word for word in found if word not in STOP_WORDS] or found))
+    """What a query looks for. Stop words, and after them signs, count only when there is nothing else."""
+    folded = fold(text[:LONGEST_QUERY])
+    pieces = _PIECE.findall(folded)
+    found = [word for piece in pieces for word in _telling_words(*piece)]
+    found = found or [word for piece in pieces for word in _sought_words(*piece)]
+    return list(dict.fromkeys(map(stem, found) if found else _MARKS.findall(folded)))
 
 
 def mentions(text: str, phrase: str) -> bool:
     """Whether the text holds the phrase, starting at a word's start, case and accents aside."""
     folded = fold(phrase).strip()
-    boundary = r"(?<![^\W_])" if re.match(rf"[^\W{_UNSPACED}]", folded) else ""
+    boundary = rf"(?<![^\W_{_UNSPACED}])" if re.match(rf"[^\W{_UNSPACED}]", folded) else ""
     return bool(folded) and re.search(boundary + re.escape(folded), fold(text)) is not None
+
+
+def _telling_words(word: str, unspaced: str, emoji: str) -> Iterator[str]:
+    if word in STOP_WORDS or _HIRAGANA_START.match(unspaced):  # beside other scripts, hiragana is mostly grammar
+        return
+    for part in _CHINESE_STOP_WORDS.split(unspaced) if _HAN_START.match(unspaced) else [unspaced]:
+        yield from _sought_words(word, part, emoji)
+
+
+def _sought_words(word: str, unspaced: str, emoji: str) -> list[str]:
+    if unspaced:
+        return _runs(unspaced, min(len(unspaced), _run_length(unspaced)))
+    return [word[:_LONGEST_WORD] or emoji] if word or emoji else []
+
+
+def _run_length(unspaced: str) -> int:
+    """A character of an alphabet says less than a syllable or an ideograph, so it takes more of them to match."""
+    return 3 if _SOUTHEAST_START.match(unspaced) else 2
+
+
+def _runs(text: str, length: int) -> list[str]:
+    return [text[start : start + length] for start in range(len(text) - length + 1)]

@@ -1,12 +1,28 @@
 """Finding tools for a need stated in plain words."""
 
-from collections.abc import Container, Iterable
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from slots.options import Options
-from slots.search.ranking import bm25, rarity
-from slots.search.terms import query_terms, terms
+from slots.search.model import ModelWatch
+from slots.search.ranking import HYBRID, WORDS, fuse
+from slots.search.terms import fold
+from slots.search.tool_words import ToolWords
 from tiers import Card
+
+if TYPE_CHECKING:
+    from slots.search.embedder import Embedder, Meaning
+    from slots.search.tool_vectors import ToolMeanings
+
+_CANDIDATES = 50
+_MEANING_WEIGHT, _ILLEGIBLE_WEIGHT = 4.5, 0.5
+_FITS = 0.3
+"""When no word matches, the nearest tool must be this similar for anything to fit."""
+_MAY_FIT = 0.1
+"""Once something fits, tools this similar may follow it."""
 
 
 @dataclass(frozen=True)
@@ -20,11 +36,43 @@ class ToolIndex:
     """An index of one catalog. Building and searching block, so both belong off the event loop."""
 
     def __init__(self, cards: Iterable[Card], options: Options) -> None:
-        self._terms = {card.name: terms(f"{card.name} {card.description} {card.notes}") for card in cards}
+        self._cards = list(cards)
+        self._data_dir = options.data_dir
+        self._words = ToolWords(self._cards)
+        self._named: dict[str, list[int]] = {}
+        for tool, card in enumerate(self._cards):
+            for name in {card.name, card.short_name}:
+                self._named.setdefault(fold(name), []).append(tool)
+        self._model = ModelWatch(options)
+        self._meanings: dict[Embedder, ToolMeanings] = {}
 
     def search(self, intent: str, limit: int, among: Container[str]) -> ToolHits:
-        names = [name for name in self._terms if name in among]
-        documents = [self._terms[name] for name in names]
-        rarities = {term: rarity(sum(term in d for d in documents), len(names)) for term in query_terms(intent)}
-        ranked = sorted(zip(bm25(documents, rarities), names, strict=True), key=lambda pair: -pair[0])
-        return ToolHits([name for score, name in ranked[:limit] if score > 0], "fts")
+        def allowed(tool: int) -> bool:
+            return self._cards[tool].name in among
+
+        scores, method = self._words.scores(intent, limit + _CANDIDATES, allowed), WORDS
+        if (embedder := self._model.embedder()) and (meanings := self._meanings_by(embedder)):
+            scores, method = _with_meaning(scores, embedder.meaning(intent), meanings, limit, allowed), HYBRID
+        named = filter(allowed, self._named.get(fold(intent[:500]).strip(), ()))
+        ranked = dict.fromkeys([*named, *sorted(scores, key=lambda tool: (-scores[tool], tool))])
+        return ToolHits([self._cards[tool].name for tool in ranked][:limit], method)
+
+    def _meanings_by(self, embedder: Embedder) -> ToolMeanings | None:
+        from slots.search.tool_vectors import ToolMeanings, shared_vectors
+
+        if embedder not in self._meanings:
+            matrix = shared_vectors(embedder, self._data_dir).matrix(self._cards)
+            self._meanings = {} if matrix is None else {embedder: ToolMeanings(matrix)}
+        return self._meanings.get(embedder)
+
+
+def _with_meaning(
+    by_words: dict[int, float], meaning: Meaning, meanings: ToolMeanings, limit: int, allowed: Callable[[int], bool]
+) -> dict[int, float]:
+    near = meanings.nearest(meaning, limit + _CANDIDATES if meaning.legible else 0, allowed, also=by_words)
+    if not by_words and all(similarity < _FITS for _, similarity in near.values()):
+        return {}
+    by_meaning = {
+        tool: score for tool, (score, similarity) in near.items() if tool in by_words or similarity >= _MAY_FIT
+    }
+    return fuse(by_words, by_meaning, _MEANING_WEIGHT if meaning.legible else _ILLEGIBLE_WEIGHT)

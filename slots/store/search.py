@@ -1,36 +1,57 @@
-"""Ranked search over an owner's records: the engine's index proposes, the ranking library orders."""
+"""Ranked search over an owner's records, and keeping its index and vectors in step with writes."""
 
 from __future__ import annotations
 
-from collections import Counter
+import threading
 from collections.abc import Sequence
-from hashlib import blake2b
 from typing import TYPE_CHECKING
 
-from slots.search.ranking import bm25, rarity
-from slots.search.terms import query_terms, terms
-from slots.store.model import SEARCHABLE, SHOWN_VISIBILITIES, Found, Hit, Record, Type
+from slots.search.background import Background
+from slots.search.memories import Query
+from slots.search.model import ModelWatch
+from slots.search.ranking import HYBRID, WORDS
+from slots.store import vectors
+from slots.store.finding import Finding
+from slots.store.model import SEARCHABLE, SHOWN_VISIBILITIES, Found, Record
+from slots.store.postings import Postings, heading_of, tokens_of
 
 if TYPE_CHECKING:
     from slots.store.database import Store
+    from slots.store.embedding import Embedding
     from slots.store.space import Space
     from slots.store.transaction import Transaction
 
-_MOST_TERMS = 64
+__all__ = ["Search", "is_indexed", "tokens_of"]
+
 _HOLDERS_PER_TERM = 1000
+_WIDENINGS = (1, 10, 100, 1000, 10_000)
 
 
 class Search:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._model = ModelWatch(store.options)
+        self._embedding: Embedding | None = None
+        self._lock = threading.Lock()
+        self._written: set[tuple[str, int]] = set()
+        self._loader = Background(self._hand_over)
 
     def reindex(self, transaction: Transaction, before: Record | None, after: Record | None) -> None:
         """Keep the index in step with a write, in the write's transaction. None is a row that does not exist."""
-        fulltext = self._store.backend.fulltext
-        if after is not None and is_indexed(after):
-            fulltext.put(transaction.connection, after.id, tokens_of(transaction.owner, after))
-        elif before is not None and is_indexed(before):
-            fulltext.drop(transaction.connection, before.id)
+        fulltext, connection = self._store.backend.fulltext, transaction.connection
+        old = before if before is not None and is_indexed(before) else None
+        new = after if after is not None and is_indexed(after) else None
+        if new is not None:
+            fulltext.put(connection, new.id, tokens_of(transaction.owner, new))
+        elif old is not None:
+            fulltext.drop(connection, old.id)
+        if old is not None and new is not None and (heading_of(old), old.body) == (heading_of(new), new.body):
+            return
+        if old is not None:  # also without a model: another process may have one
+            vectors.drop(connection, old.id)
+        if new is not None and self._model.is_present():
+            self._written.add((transaction.owner, new.id))
+            self._loader.wake()
 
     def find(
         self,
@@ -43,39 +64,60 @@ class Search:
         kind: str,
         words_only: bool,
     ) -> Found:
-        wanted = query_terms(query)[:_MOST_TERMS]
-        if not wanted:
-            return Found([], "fts")
-        call = space.transaction
-        groups = [[_token(call.owner, layer, type, term) for layer in layers for type in types] for term in wanted]
-        holders = self._store.backend.fulltext.holders(call.connection, groups, _HOLDERS_PER_TERM)
-        rarities = {term: rarity(len(ids), _HOLDERS_PER_TERM) for term, ids in zip(wanted, holders, strict=True)}
-        rough: Counter[int] = Counter()
-        for term, ids in zip(wanted, holders, strict=True):
-            rough.update(dict.fromkeys(ids, rarities[term]))
-        found = space.get_many([record_id for record_id, _ in rough.most_common(limit * 3 + 50)]).values()
-        records = [record for record in found if not kind or record.kind == kind]
-        scores = bm25([terms(searchable_text(record)) for record in records], rarities)
-        hits = [Hit(record, score) for record, score in zip(records, scores, strict=True)]
-        return Found(sorted(hits, key=lambda hit: (-hit.score, -hit.record.importance, -hit.record.id))[:limit], "fts")
+        call, sought = space.transaction, Query(query)
+        if not sought.terms or not types:
+            return Found([], WORDS)
+        embedding = None if words_only else self.embedding()
+        comparison = embedding.comparison(call, query) if embedding else None
+        for widening in _WIDENINGS:
+            postings = Postings(
+                self._store.backend.fulltext,
+                call.connection,
+                sought,
+                owner=call.owner,
+                layers=layers,
+                types=types,
+                kind=kind,
+                depth=max(_HOLDERS_PER_TERM, 2 * limit, 20 * widening),
+            )
+            finding = Finding(space, sought, postings, comparison)
+            hits = finding.hits(limit, widening, layers, types, kind)
+            if not finding.crowded_out:
+                break
+        return Found(hits, HYBRID if comparison else WORDS)
+
+    def embedding(self) -> Embedding | None:
+        """The store's vectors, if there is a usable model. The first call loads it."""
+        embedder = self._model.embedder()
+        with self._lock:
+            if self._embedding is not None and self._embedding.embedder is not embedder:
+                self._embedding.close()
+                self._embedding = None
+            if self._embedding is None and embedder is not None and not self._loader.closed:
+                from slots.store.embedding import Embedding
+
+                self._embedding = Embedding(self._store, embedder)
+            while self._written:
+                owner, record_id = self._written.pop()
+                if self._embedding is not None:
+                    self._embedding.expect(owner, record_id)
+            return self._embedding
+
+    def forget_failures(self) -> bool:
+        """Try a model that failed to load again at the next search. True if one had failed."""
+        return self._model.forget_failure()
 
     def close(self) -> None:
         """Stop any background work."""
+        self._loader.close()
+        if self._embedding is not None:
+            self._embedding.close()
+
+    def _hand_over(self) -> bool:
+        """A write must not wait for the model to load, so this runs in the background."""
+        self.embedding()
+        return False
 
 
 def is_indexed(record: Record) -> bool:
     return record.type in SEARCHABLE and record.deleted is None and record.visibility in SHOWN_VISIBILITIES
-
-
-def searchable_text(record: Record) -> str:
-    return " ".join((record.key or "" if record.type == Type.FACT else record.title, record.body, *record.tags))
-
-
-def tokens_of(owner: str, record: Record) -> list[str]:
-    """What the index holds for a record."""
-    return [_token(owner, record.layer, record.type, term) for term in dict.fromkeys(terms(searchable_text(record)))]
-
-
-def _token(owner: str, layer: str, type: str, term: str) -> str:
-    """Each space has its own tokens: a search never reads another's entries, and the index holds no words."""
-    return blake2b(f"{owner}\0{layer}\0{type}\0{term}".encode(), digest_size=7).hexdigest()

@@ -1,0 +1,122 @@
+"""One search: the index and the vectors propose records, and the ranking library orders those that are shown."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from heapq import nlargest
+from typing import TYPE_CHECKING
+
+from slots.search.memories import HEADING_BONUS, Query, Timeline, in_context, is_question, meaning_in_context
+from slots.search.ranking import fuse
+from slots.store.model import Hit, Record, Type
+from slots.store.neighbours import timeline_around
+from slots.store.postings import Postings, heading_of, name_of
+
+if TYPE_CHECKING:
+    from slots.store.embedding import Comparison
+    from slots.store.space import Space
+
+_SEEDS = 10
+"""The leading episodes whose neighbours are looked up."""
+_SPARE = 12
+"""Records read beyond the limit, because their text can change the order."""
+_SPARE_PROPOSALS = 60
+_MEANING_WEIGHT, _ILLEGIBLE_WEIGHT = 1.5, 0.2
+_RELATED = 0.3
+"""A record that holds none of the words is a hit when it is this similar."""
+
+
+class Finding:
+    def __init__(self, space: Space, query: Query, postings: Postings, comparison: Comparison | None) -> None:
+        self._space, self._query, self._postings, self._comparison = space, query, postings, comparison
+        self._timeline = Timeline()
+        self._weights: dict[int, dict[str, float]] = {}
+        self.crowded_out = False
+        """Whether records that are not shown, such as expired ones, took places that others might have had."""
+
+    def hits(self, limit: int, spare: int, layers: Sequence[str], types: Sequence[str], kind: str) -> list[Hit]:
+        wanted = limit + spare * _SPARE
+        leading, near = self._postings.leading(wanted), self._related(layers, types, wanted)
+        chosen = self._choose(leading, near, wanted)
+        found = self._space.get_many([*self._postings.named, *chosen])
+        self.crowded_out = len(leading) == wanted and len(found) < len(chosen) - _SPARE // 2
+        for missing in set(chosen) - found.keys():
+            self._weights.pop(missing, None)
+        fitting = (record for record in found.values() if record.layer in layers and record.type in types)
+        records = {record.id: record for record in fitting if not kind or record.kind == kind}
+        scores = self._scores(records)
+        top = max(scores.values(), default=0)
+        for record in map(records.get, self._postings.named):
+            if record is not None and name_of(heading_of(record)) == self._query.phrase:
+                scores[record.id] = scores.get(record.id, 0) + abs(top) + (record.type == Type.FACT) + 1
+        hits = [Hit(records[record_id], score) for record_id, score in scores.items()]
+        return nlargest(limit, hits, key=lambda hit: (hit.score, hit.record.importance, hit.record.id))
+
+    def _related(self, layers: Sequence[str], types: Sequence[str], wanted: int) -> list[int]:
+        if self._comparison is None or not self._comparison.legible:
+            return []
+        nearest = self._comparison.nearest(layers, types, wanted + _SPARE_PROPOSALS)[:wanted]
+        return [record_id for record_id in nearest if self._is_related(record_id)]
+
+    def _is_related(self, record_id: int) -> bool:
+        comparison = self._comparison
+        return comparison is not None and comparison.legible and comparison.similarities.get(record_id, 0) >= _RELATED
+
+    def _choose(self, leading: list[int], near: list[int], wanted: int) -> list[int]:
+        """The records worth reading, of the proposed ones and their neighbours."""
+        postings = self._postings
+        episodes = [record_id for record_id in leading if record_id in postings.episodes or postings.cut_at]
+        seeds = episodes[:_SEEDS] if len(leading) > 1 or near else []
+        self._timeline = timeline_around(self._space.transaction, [*seeds, *near[: _SEEDS // 2]])
+        self._weights = postings.weights({*leading, *near, *self._timeline.members()})
+        if self._comparison is not None:
+            self._comparison.read(self._weights)
+        unknown_below = max(postings.cut_at.values(), default=0)
+        possible = [
+            record_id
+            for record_id, held in self._weights.items()
+            if held or record_id < unknown_below or self._is_related(record_id)
+        ]
+        if len(possible) <= wanted:
+            return possible
+        by_words = {
+            record_id: self._in_context(record_id, answers=False) * (1 + HEADING_BONUS * postings.is_headed(record_id))
+            for record_id in possible
+        }
+        scores = self._with_meaning(by_words)
+        ranked = sorted(scores, key=lambda record_id: (scores[record_id], record_id), reverse=True)
+        return list(dict.fromkeys([*leading[: _SPARE // 2], *ranked[:wanted]]))
+
+    def _scores(self, records: Mapping[int, Record]) -> dict[int, float]:
+        """Only a record that itself holds a term, or is itself similar, gets a score."""
+        if self._comparison is not None:
+            self._comparison.check(records.values())
+        for record in records.values():
+            strengths = self._query.strengths(self._postings.held_by(record), heading_of(record), record.body)
+            self._weights[record.id] = {
+                term: self._postings.rarities[term] * value for term, value in strengths.items()
+            }
+        by_words = {}
+        for record in records.values():
+            if self._weights[record.id] or self._is_related(record.id):
+                previous = records.get(self._timeline.earlier.get(record.id, 0))
+                words = self._in_context(record.id, answers=previous is not None and is_question(previous.body))
+                by_words[record.id] = words * self._query.factor(heading_of(record), record.body, record.importance)
+        return self._with_meaning(by_words)
+
+    def _in_context(self, record_id: int, *, answers: bool) -> float:
+        return in_context(self._weights[record_id], self._timeline.around(record_id), self._weights, answers)
+
+    def _with_meaning(self, by_words: Mapping[int, float]) -> dict[int, float]:
+        if self._comparison is None:
+            return fuse(by_words, {}, 0)
+        known = self._comparison.similarities
+        # A record that is not embedded yet competes on its words, as if it were as similar as the best.
+        unknown = max(known.values(), default=0)
+        by_meaning = {
+            record_id: max(
+                0, meaning_in_context(known.get(record_id, unknown), self._timeline.around(record_id), known)
+            )
+            for record_id in by_words
+        }
+        return fuse(by_words, by_meaning, _MEANING_WEIGHT if self._comparison.legible else _ILLEGIBLE_WEIGHT)

@@ -1,0 +1,55 @@
+"""The episodes that happened just before and after some others."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import ScalarSelect, Select, Text, bindparam, cast, func, literal_column, select
+
+from slots.search.memories import REACH, Timeline
+from slots.store.selecting import shown
+from slots.store.tables import records
+
+if TYPE_CHECKING:
+    from slots.store.transaction import Transaction
+
+_SAME_OCCASION_SECONDS = 30 * 60
+_seed = records.alias("seed")
+
+
+def timeline_around(call: Transaction, ids: Sequence[int]) -> Timeline:
+    """It holds only shown episodes of each one's own space, so nothing else can lend words to a search."""
+    timeline = Timeline()
+    if ids:
+        for seed, *lists in call.connection.execute(_statement(), {"ids": list(ids), "now": call.now}):
+            earlier, later = _nearest(*lists[:2]), _nearest(*lists[2:])
+            timeline.add([*reversed(earlier), seed, *later])
+    return timeline
+
+
+def _nearest(*lists: str | None) -> list[int]:
+    return [int(record_id) for ids in lists if ids for record_id in ids.split(",")][:REACH]
+
+
+@cache
+def _statement() -> Select[Any]:
+    """Episodes of the very same time go by id. Asking for those apart keeps every question on the index."""
+    c, seed, gap = records.c, _seed.c, literal_column(str(_SAME_OCCASION_SECONDS))
+    backwards, forwards = (c.occurred.desc(), c.id.desc()), (c.occurred, c.id)
+    return select(
+        seed.id,
+        _first(backwards, c.occurred == seed.occurred, c.id < seed.id),
+        _first(backwards, c.occurred < seed.occurred, c.occurred > seed.occurred - gap),
+        _first(forwards, c.occurred == seed.occurred, c.id > seed.id),
+        _first(forwards, c.occurred > seed.occurred, c.occurred < seed.occurred + gap),
+    ).where(seed.id.in_(bindparam("ids", expanding=True)), shown(_seed))
+
+
+def _first(order: Sequence[Any], *conditions: Any) -> ScalarSelect[Any]:
+    c, seed = records.c, _seed.c
+    same_space = (c.owner == seed.owner, c.layer == seed.layer, c.type == literal_column("'episode'"), shown(records))
+    query = select(c.id).where(*same_space, seed.type == literal_column("'episode'"), *conditions).order_by(*order)
+    nearest = query.limit(literal_column(str(REACH))).offset(literal_column("0")).correlate(_seed).subquery()
+    return select(func.aggregate_strings(cast(nearest.c.id, Text), ",")).scalar_subquery()

@@ -1,0 +1,160 @@
+"""What the full-text index holds for a record, and what it can say about a query."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from heapq import nlargest
+
+from sqlalchemy import Connection
+
+from slots.search.memories import HEADING_BONUS, READ_CHARACTERS, Query, split_label
+from slots.search.ranking import rarity
+from slots.search.terms import fold, marks, terms
+from slots.store.backend import FullText
+from slots.store.model import Record, Type
+
+# A token's role: a term anywhere, a term of the heading, the whole heading, the kind, and high importance.
+_TERM, _HEADING, _NAME, _KIND, _IMPORTANT = "thnki"
+_HIGH_IMPORTANCE = 0.7
+_ASSUMED_RECORDS = 2000
+"""Rarity is measured against a fixed number, because counting would cost more the larger the store is."""
+_MOST_COMMON_TERMS = 6
+
+
+def heading_of(record: Record) -> str:
+    return (record.key or "") if record.type == Type.FACT else record.title
+
+
+def tokens_of(owner: str, record: Record) -> list[str]:
+    """What the index holds for a record."""
+    heading = heading_of(record)
+    held = {
+        _TERM: _terms_of(record, len(record.body)),
+        _HEADING: terms(" ".join((heading, split_label(record.body)[0], *record.tags))),
+        _NAME: [name_of(heading)] if heading else [],
+        _KIND: [record.kind] if record.kind else [],
+        _IMPORTANT: [""] if record.importance >= _HIGH_IMPORTANCE or record.visibility == "pinned" else [],
+    }
+    space = f"{owner}\0{record.layer}\0{record.type}"
+    return [_token(space, role, term) for role, found in held.items() for term in dict.fromkeys(found)]
+
+
+def name_of(heading: str) -> str:
+    return " ".join(fold(heading).split())
+
+
+class Postings:
+    """The records of some layers and types that hold a query's terms: of each term, the newest `depth`."""
+
+    def __init__(
+        self,
+        fulltext: FullText,
+        connection: Connection,
+        query: Query,
+        *,
+        owner: str,
+        layers: Sequence[str],
+        types: Sequence[str],
+        kind: str,
+        depth: int,
+    ) -> None:
+        self._fulltext, self._connection, self._depth = fulltext, connection, depth
+        spaces = {type: [f"{owner}\0{layer}\0{type}" for layer in layers] for type in types}
+        self._spaces = [space for group in spaces.values() for space in group]
+        self._of_kind = [self._tokens(_KIND, [kind])] if kind else []
+        # Episodes are listed apart, so that a flood of them cannot push an old fact out.
+        episodes = spaces.get(Type.EPISODE, [])
+        others = [space for space in self._spaces if space not in episodes]
+        parts = [(role, part) for role, part in ((_TERM, episodes), (_TERM, others), (_HEADING, self._spaces)) if part]
+        groups = [[_token(space, role, term) for space in part] for term in query.terms for role, part in parts]
+        lists = iter(self._matching([[group] for group in (self._tokens(_NAME, [query.phrase]), *groups)]))
+
+        self.named = next(lists)
+        """Records whose key or title is the query."""
+        self.holders: dict[str, set[int]] = {term: set() for term in query.terms}
+        self.episodes: set[int] = set()
+        self.cut_at: dict[str, int] = {}
+        """For a term with more holders than were read, the id below which some are unknown."""
+        self._headed: set[int] = set()
+        self._important: list[int] = []
+        for term in query.terms:
+            for (role, part), ids in zip(parts, lists, strict=False):
+                self.holders[term].update(ids)
+                if role == _HEADING:
+                    self._headed.update(ids)
+                elif part is episodes:
+                    self.episodes.update(ids)
+                if role == _TERM and len(ids) == depth:
+                    self.cut_at[term] = max(ids[-1], self.cut_at.get(term, 0))
+        self.rarities = {
+            term: rarity(min(len(ids), _ASSUMED_RECORDS // 2), _ASSUMED_RECORDS) for term, ids in self.holders.items()
+        }
+
+    def leading(self, wanted: int) -> list[int]:
+        """The holders that look best without reading them."""
+        if self.cut_at or sum(map(len, self.holders.values())) > wanted:
+            self._look_further()
+        scores: dict[int, float] = {}
+        for term, ids in self.holders.items():
+            weight = self.rarities[term]
+            shared = {record: scores[record] + weight for record in scores.keys() & ids}
+            scores.update(dict.fromkeys(ids, weight))
+            scores.update(shared)
+        for favoured, factor in ((self._headed, 1 + HEADING_BONUS / 4), (self._important, 1.05)):
+            for record in scores.keys() & favoured:
+                scores[record] *= factor
+        return nlargest(wanted, sorted(scores, reverse=True), key=scores.__getitem__)
+
+    def weights(self, ids: Iterable[int]) -> dict[int, dict[str, float]]:
+        """For each of these records, the rarities of the terms that it is known to hold."""
+        found: dict[int, dict[str, float]] = {record: {} for record in ids}
+        for term, holders in self.holders.items():
+            for record in holders.intersection(found):
+                found[record][term] = self.rarities[term]
+        return found
+
+    def is_headed(self, record_id: int) -> bool:
+        return record_id in self._headed
+
+    def held_by(self, record: Record) -> list[str]:
+        """The query's terms that a record holds. Where the lists were cut short of it, its text decides."""
+        unknown = [term for term, cut in self.cut_at.items() if record.id < cut and record.id not in self.holders[term]]
+        found = set(unknown).intersection(_terms_of(record, READ_CHARACTERS // 10)) if unknown else ()
+        return [term for term, holders in self.holders.items() if record.id in holders or term in found]
+
+    def _look_further(self) -> None:
+        """Let the engine find the older records that hold a common term together with others, and important ones."""
+        common = list(self.cut_at)[:_MOST_COMMON_TERMS]
+        rare = [term for term, ids in self.holders.items() if ids and term not in self.cut_at]
+        important = [self._tokens(_IMPORTANT, [""]), self._tokens(_TERM, self.holders)]
+        with_rare = [([term], [self._tokens(_TERM, rare)]) for term in common if rare]
+        self._important, *_ = self._learn([([], important), *with_rare, *([(common, [])] if common[1:] else [])])
+        if len(self.holders) == 1:
+            next(iter(self.holders.values())).update(self._important)
+        if len(common) > 2 and not set.intersection(*(self.holders[term] for term in common)):
+            self._learn([([term for term in common if term != left_out], []) for left_out in common])
+
+    def _learn(self, questions: Sequence[tuple[list[str], list[list[str]]]]) -> list[list[int]]:
+        """Ask who holds all of some terms and a token of each further group."""
+        answers = self._matching([[*(self._tokens(_TERM, [term]) for term in held), *more] for held, more in questions])
+        for (held, _), ids in zip(questions, answers, strict=True):
+            for term in held:
+                self.holders[term].update(ids)
+        return answers
+
+    def _matching(self, queries: Sequence[Sequence[Sequence[str]]]) -> list[list[int]]:
+        return self._fulltext.matching(self._connection, [[*query, *self._of_kind] for query in queries], self._depth)
+
+    def _tokens(self, role: str, found: Iterable[str]) -> list[str]:
+        return [_token(space, role, term) for term in found for space in self._spaces]
+
+
+def _terms_of(record: Record, characters: int) -> list[str]:
+    text = " ".join((heading_of(record), *record.tags, record.body[:characters]))
+    return terms(text) + marks(text)
+
+
+def _token(space: str, role: str, term: str) -> str:
+    """Each space has its own tokens: a search never reads another's entries, and the index holds no words."""
+    return blake2b(f"{space}\0{role}{term}".encode(errors="replace"), digest_size=7).hexdigest()
