@@ -8,7 +8,7 @@ from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
 from slots.parameters import Count, Positive, Result, need
 from slots.store import files
-from slots.store.model import LONGEST_OWNER, Order, Type
+from slots.store.model import LONGEST_OWNER, Order, Type, is_owner_name
 
 _HOUR, _DAY = 3600, 86_400
 _CONSOLIDATED_FROM = 0.7
@@ -93,7 +93,7 @@ def memory_data(
         found = [file.described() | {"user_id": owner_of(file.path)} for file in folder.files()]
         return {"exports": found, "count": len(found)}
     if target_user_id:
-        if not target_user_id.strip() or len(target_user_id) > LONGEST_OWNER or not target_user_id.isprintable():
+        if not is_owner_name(target_user_id):
             raise ArgumentError(f"For `target_user_id`, use 1 to {LONGEST_OWNER} printable characters.")
         ctx.owner = target_user_id
     if action == "export":

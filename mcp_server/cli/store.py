@@ -12,9 +12,9 @@ from cyclopts import App
 from mcp_server.cli import terminal
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.config import Config
-from mcp_server.settings import check_owner
 from slots.errors import ToolError
 from slots.store import files
+from slots.store.model import is_owner_name
 
 if TYPE_CHECKING:
     from slots.store.database import Store
@@ -23,7 +23,9 @@ _ACTOR = "ariel store"
 
 command = App(
     name="store",
-    help="Back up, restore, export, import or move the store.\n\nExample: ariel store export alice.json --user-id alice",
+    help="""Back up, restore, export, import or move the store.
+
+Example: ariel store export alice.json --user-id alice""",
 )
 
 
@@ -121,10 +123,9 @@ def import_(file: str, /, *, json: AsJson = False, flags: Flags = Flags()) -> No
     config = _writable(flags)
     with _opened(config) as store, terminal.progress("Importing") as progress:
         document = read_export(_located(file, files.exports(config.settings.data_dir)), store.options.max_import_bytes)
-        try:
-            owner = config.settings.user_id or check_owner(document.owner)
-        except ValueError:
-            raise ToolError(f"{document.path.name} names no valid owner. Choose one with --user-id.") from None
+        owner = config.settings.user_id or document.owner
+        if not is_owner_name(owner):
+            raise ToolError(f"{document.path.name} names no valid owner. Choose one with --user-id.")
         with store.transaction(owner, _ACTOR, True, time.time) as transaction:
             done = import_export(transaction, document, progress) | {"masked": transaction.masked}
     counts = ", ".join(f"{done[outcome]:,} {outcome}" for outcome in ("added", "updated", "kept"))

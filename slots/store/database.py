@@ -10,6 +10,7 @@ from sqlalchemy.exc import DBAPIError
 from slots.errors import StoreError
 from slots.options import Options
 from slots.store import schema
+from slots.store.address import postgres_url
 from slots.store.backend import Backend
 from slots.store.search import Search
 from slots.store.sqlite import FILE_NAME, Sqlite
@@ -78,9 +79,9 @@ def _backend_for(options: Options) -> Backend:
     if options.database_url is None:
         return Sqlite(options.data_dir / FILE_NAME)
     try:
-        from slots.store.postgres import Postgres
-    except ImportError:
-        raise StoreError(
-            "ARIEL_DATABASE_URL needs the PostgreSQL driver. Install Ariel again with the extra `postgres`."
-        ) from None
-    return Postgres(options.database_url)
+        url = postgres_url(options.database_url)
+    except ValueError as error:
+        raise StoreError(f"ARIEL_DATABASE_URL cannot be used: {error}.") from None
+    from slots.store.postgres import Postgres  # its driver is optional
+
+    return Postgres(url)

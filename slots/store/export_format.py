@@ -44,10 +44,58 @@ class State(_Strict):
     deleted: _Time | None = None
 
     @model_validator(mode="after")
-    def _has_its_key(self) -> "State":
+    def _fits_its_type(self) -> "State":
         if self.key is None and self.type in (Type.FACT, Type.PAGE):
             raise ValueError(f"a {self.type} needs a key")
+        if self.data and self.type in _DATA:
+            try:
+                _DATA[self.type].model_validate(self.data)
+            except ValidationError as error:
+                raise ValueError(f"in the data of a {self.type}, {_first_problem(error)}") from None
         return self
+
+
+class _CopiedFact(State):
+    type: Literal["fact"]  # type: ignore[assignment]
+    uid: _Uid
+
+
+class _Facts(_Strict):
+    facts: list[_CopiedFact]
+
+
+class _BranchWrite(_Strict):
+    key: str
+    merged: State | None = None
+
+
+class _Stashed(_Strict):
+    type: Literal["note", "message"]
+    key: str | None
+
+
+class _ProposedFields(_Strict):
+    importance: _Share = 0.5
+    title: str = ""
+    wiki_type: str = ""
+    tags: list[str] = []
+
+
+class _Proposal(_Strict):
+    kind: Literal["core_write", "wiki_write"]
+    key: str
+    fields: _ProposedFields
+    batch: str = ""
+
+
+# Tools later write these types' data into records, so it is held to the same rules as a record.
+_DATA: dict[str, type[_Strict]] = {
+    Type.SNAPSHOT: _Facts,
+    Type.BRANCH: _Facts,
+    Type.BRANCH_FACT: _BranchWrite,
+    Type.STASHED: _Stashed,
+    Type.PROPOSAL: _Proposal,
+}
 
 
 class FileRecord(State):
@@ -127,6 +175,10 @@ def checked(model: type[_Item], item: Any) -> _Item:
     try:
         return model.model_validate(item)
     except ValidationError as error:
-        problem = error.errors()[0]
-        field = ".".join(map(str, problem["loc"]))[:80]
-        raise ToolError(f"`{field}`: {problem['msg']}" if field else problem["msg"]) from None
+        raise ToolError(_first_problem(error)) from None
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    field, message = ".".join(map(str, problem["loc"]))[:80], problem["msg"].removeprefix("Value error, ")
+    return f"`{field}`: {message}" if field else message

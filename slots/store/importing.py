@@ -11,7 +11,7 @@ from slots.errors import ToolError
 from slots.store.copying import Meter, Progress, unwatched
 from slots.store.export_format import Export, FileChange, FileLink, FileRecord, State, checked
 from slots.store.exporting import familiar_counts
-from slots.store.model import Record, Scope
+from slots.store.model import Record, Scope, Type
 from slots.store.tables import as_row, changes, links, records, to_json
 from slots.store.transaction import Transaction
 
@@ -39,6 +39,7 @@ class _Merge:
         """Live records added or updated, by type."""
         self._ids: dict[str, int] = {}
         """The id here of each uid in the file."""
+        self._local_uids: dict[str, str] = {}
         self._added: set[str] = set()
         self._by_uid: dict[str, int] = {}
         self._by_slot: dict[_Slot, int] = {}
@@ -146,6 +147,7 @@ class _Merge:
         self._ids[incoming.uid] = local_id
         self._meter.advance()
         local = self._space.get_many([local_id], Scope.ANY)[local_id]
+        self._local_uids[incoming.uid] = local.uid
         if local.layer != incoming.layer:
             raise self._export.refusal(f"record {incoming.uid}", "the record with this uid is in the other layer")
         # People import to get back what they lost, so a record in the bin gives way to a live one, even an older.
@@ -163,6 +165,10 @@ class _Merge:
         return "updated"
 
     def _add(self, batch: Sequence[Record]) -> None:
+        # Snapshots and branches name their facts by uid, which is how an erasure finds those copies.
+        for record in batch:
+            for fact in record.data.get("facts", ()) if record.type in (Type.SNAPSHOT, Type.BRANCH) else ():
+                fact["uid"] = self._local_uids.get(fact["uid"], fact["uid"])
         own = ("uid", "layer", "created", "updated")
         self._insert(records, [as_row(new.state()) | {name: getattr(new, name) for name in own} for new in batch])
         uids = [record.uid for record in batch]

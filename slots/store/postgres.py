@@ -1,9 +1,8 @@
 """The PostgreSQL engine: an advisory lock per owner, and the server's own full-text index."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from hashlib import blake2b
 from typing import Any
 
@@ -16,7 +15,6 @@ from slots.errors import StoreError
 from slots.store.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, FullText, Query
 from slots.store.tables import metadata
 
-_SCHEME = re.compile(r"postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
 # Without these, a server that vanished from the network would hold a call for many minutes.
 _DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3}
 _SESSION = f"""
@@ -97,7 +95,7 @@ class Postgres:
     name = "postgresql"
 
     def __init__(self, url: str) -> None:
-        self._parameters = _DEFAULTS | {"fallback_application_name": "ariel"} | _parameters_of(url)
+        self._parameters: dict[str, Any] = _DEFAULTS | {"fallback_application_name": "ariel"} | _parameters_of(url)
         host, port, database = (self._parameters.get(name) for name in ("host", "port", "dbname"))
         self.location = f"{host or 'localhost'}:{port or 5432}/{database or ''}"
         self.fulltext: FullText = TsVectors()
@@ -207,16 +205,7 @@ class Postgres:
 
 
 def _parameters_of(url: str) -> dict[str, Any]:
-    """libpq quotes a URL that it cannot read, and takes a part of an unescaped password for the host. Refuse both."""
-    url = url.strip()
-    scheme = _SCHEME.match(url)
-    rest = url[scheme.end() :] if scheme else ""
-    if scheme and not re.search("[@/]", rest.rpartition("@")[0]):
-        with suppress(psycopg.Error, UnicodeError):
-            parameters = conninfo_to_dict(f"postgresql://{rest}")
-            if re.fullmatch("[0-9,]*", str(parameters.get("port", ""))):
-                return parameters
-    raise StoreError(
-        "ARIEL_DATABASE_URL is not a PostgreSQL URL such as postgresql://user:password@host:5432/database. "
-        "In a name or password, write @ as %40, / as %2F, % as %25 and a space as %20. For SQLite, leave it unset."
-    )
+    try:
+        return conninfo_to_dict(url)
+    except (psycopg.Error, UnicodeError):  # their messages quote the URL
+        raise StoreError("ARIEL_DATABASE_URL has a parameter that PostgreSQL cannot read. Check each.") from None

@@ -88,4 +88,5 @@ def upgrade() -> None:
         op.execute(
             "CREATE INDEX record_terms_by_term ON record_terms USING gin (terms) WITH (gin_pending_list_limit=64)"
         )
+        # Finds the few records whose tokens take more than one row.
         op.execute("CREATE INDEX record_terms_by_length ON record_terms (id) WHERE part = 2")

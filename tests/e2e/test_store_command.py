@@ -1,0 +1,54 @@
+import json
+
+from slots.store.keys import Keys, hash_of
+from tests.databases import PASSWORD
+from tests.stores import episodes, found, memory, rows, store_of, write_every_type
+from tests.wire import run
+
+
+def store(ariel, *arguments, **options):
+    return run("store", *arguments, "--data-dir", ariel.data_dir, **options)
+
+
+def test_move_takes_memory_and_keys_to_postgres_and_never_overwrites(start, postgres):
+    url = postgres.empty_database()
+    old, new = start(expose="all"), start(expose="all", database_url=url)
+    write_every_type(old)
+    last = old("memory_episode_save", summary="Bob's own", user_id="bob")["episode_id"]
+    live, revoked = (old("memory_api_key", action="create")["api_key"] for _ in range(2))
+    old("memory_api_key", action="revoke", api_key=revoked)
+
+    moved = store(old, "move", env={"ARIEL_DATABASE_URL": url})
+    assert "verified" in moved.stdout, moved.stderr
+    with store_of(old) as source, store_of(new) as target:
+        assert rows(target) == rows(source)
+        assert list(Keys(target).live([hash_of(live), hash_of(revoked)])) == [hash_of(live)]
+    assert found(new, "walrus") == ["A pinned walrus"]
+    assert json.loads(store(old, "move", url, "--json").stdout)["verified"] is True
+
+    assert new("memory_episode_save", summary="Only here", user_id="bob")["episode_id"] > last
+    refused = store(old, "move", url)
+    assert (refused.returncode, "already holds" in refused.stderr) == (1, True)
+    assert set(episodes(new, user_id="bob")) == {"Only here", "Bob's own"}
+    assert PASSWORD not in moved.stdout + moved.stderr + refused.stderr
+
+
+def test_export_and_import_carry_a_user_between_data_folders(start, tmp_path):
+    here, there = start(expose="all"), start(expose="all", data_dir=tmp_path / "other")
+    here("memory_episode_save", summary="Ann's own", user_id="ann")
+    assert "--user-id: ann" in store(here, "export").stderr
+    assert store(here, "export", "ann.json", "--user-id", "ann", cwd=tmp_path).returncode == 0
+    assert "read-only" in store(there, "import", "ann.json", "--read-only", cwd=tmp_path).stderr
+    assert json.loads(store(there, "import", "ann.json", "--json", cwd=tmp_path).stdout)["added"] == 1
+    with store_of(here) as source, store_of(there) as target:
+        assert memory(target, "ann") == memory(source, "ann")
+
+
+def test_backup_and_restore_work_beside_a_running_server(start):
+    ariel = start(expose="all")
+    ariel("memory_episode_save", summary="Saved")
+    assert "There is no backup" in store(ariel, "restore").stderr
+    assert "1 records" in store(ariel, "backup").stdout
+    ariel("memory_episode_save", summary="Not saved")
+    assert "To undo this" in store(ariel, "restore").stdout
+    assert episodes(ariel) == ["Saved"]

@@ -1,0 +1,160 @@
+import sqlite3
+import stat
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from slots.errors import StoreError
+from slots.store import backup
+from slots.store.keys import Keys, hash_of
+from tests.stores import episodes, found, rows, store_of, values, write_every_type
+
+
+def back_up(ariel):
+    return Path(ariel("memory_backup", action="now")["path"])
+
+
+def restore(ariel, path):
+    return ariel("memory_backup", action="restore", backup_name=path.name)
+
+
+def edit(path, statement):
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.execute(statement)
+
+
+def test_a_restore_gives_every_running_server_exactly_the_backed_up_memory(ariel, start, database):
+    other = start(expose="all", **database)
+    write_every_type(ariel)
+    ariel("memory_episode_save", summary="Bob's own", user_id="bob")
+    with store_of(ariel) as store:
+        before, saved = rows(store), back_up(ariel)
+        ariel("memory_remember", key="database", value="We keep orders in spreadsheets")
+        ariel("memory_episode_save", summary="Carol's own", user_id="carol")
+        assert found(other, "spreadsheets")
+        restore(ariel, saved)
+        assert rows(store) == before
+    assert found(other, "spreadsheets") == found(other, "own", user_id="carol") == []
+    assert found(other, "PostgreSQL") == ["We keep orders in PostgreSQL"]
+    assert found(other, "walrus") == ["A pinned walrus"]
+    assert found(other, "own", user_id="bob") == ["Bob's own"]
+
+
+def test_the_safety_copy_undoes_a_restore_and_no_id_is_used_twice(ariel):
+    saved = back_up(ariel)
+    lost = ariel("memory_episode_save", summary="After the backup")["episode_id"]
+    safety = restore(ariel, saved)["safety_copy"]
+    assert episodes(ariel) == []
+    assert ariel("memory_episode_save", summary="After the restore")["episode_id"] > lost
+    assert ariel("memory_backup")["newest"]["name"] == saved.name
+    assert [file["name"] for file in ariel("memory_backup", action="list")["backups"]] == [safety, saved.name]
+    restore(ariel, Path(safety))
+    assert episodes(ariel) == ["After the backup"]
+
+
+def test_a_backup_restores_on_the_other_engine_with_its_id_counters(start, postgres):
+    engines = [start(expose="all"), start(expose="all", database_url=postgres.empty_database())]
+    for source, target in (engines, engines[::-1]):
+        source("memory_episode_save", summary="Travelled")
+        erased = source("memory_episode_save", summary="Erased")["episode_id"]
+        source("forget", scope="episode_ids", episode_ids=[erased], shadow_bin=False)
+        restore(target, back_up(source))
+        assert sorted(found(target, "travel")) == sorted(episodes(source))
+        assert target("memory_episode_save", summary="Travelled on")["episode_id"] > erased
+
+
+def test_keys_are_neither_copied_nor_rolled_back(ariel):
+    early = ariel("memory_api_key", action="create")["api_key"]
+    saved = back_up(ariel)
+    ariel("memory_api_key", action="revoke", api_key=early)
+    late = ariel("memory_api_key", action="create")["api_key"]
+    restore(ariel, saved)
+    with store_of(ariel) as store:
+        assert list(Keys(store).live([hash_of(early), hash_of(late)])) == [hash_of(late)]
+    for path in (
+        saved,
+        Path(ariel("memory_sync_replica")["path"]),
+        Path(ariel("memory_data", action="export")["path"]),
+    ):
+        assert hash_of(early).encode() not in path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda path: edit(path, "UPDATE alembic_version SET version_num = '0002'"), "has format 2"),
+        (lambda path: path.write_bytes(path.read_bytes().replace(b"Backed", b"Hacked")), "checksum"),
+        (lambda path: path.write_bytes(path.read_bytes()[:20_000]), "damaged"),
+        (lambda path: path.write_text("Not a database. " * 100), "damaged"),
+        (lambda path: path.write_bytes(b""), "not a backup"),
+        (lambda path: path.unlink(), "No backup named"),
+    ],
+    ids=["newer", "flipped", "cut", "text", "empty", "missing"],
+)
+def test_an_unusable_backup_is_refused_and_nothing_changes(start, spoil, cause):
+    ariel = start(expose="all")
+    ariel("memory_episode_save", summary="Backed up")
+    saved = back_up(ariel)
+    ariel("memory_episode_save", summary="Since")
+    spoil(saved)
+    before = {path: path.read_bytes() for path in saved.parent.iterdir()}
+    assert cause in ariel.error("memory_backup", action="restore", backup_name=saved.name)
+    assert {path: path.read_bytes() for path in saved.parent.iterdir()} == before
+    assert episodes(ariel) == ["Since", "Backed up"]
+
+
+def test_a_restore_that_fails_at_its_last_step_changes_nothing(ariel):
+    ariel("memory_remember", key="colour", value="Green")
+    saved = back_up(ariel)
+    ariel("memory_remember", key="colour", value="Violet")
+
+    def fail_when_emptied(done, total):
+        if done == total and len(list(saved.parent.glob("*.db"))) == 2:
+            raise StoreError("stopped")
+
+    with store_of(ariel) as store, pytest.raises(StoreError, match="stopped"):
+        backup.restore(store, saved, 0, fail_when_emptied)
+    assert found(ariel, "violet") == ["Violet"]
+
+
+def test_the_replica_shows_each_refresh_and_takes_no_write(ariel, start):
+    ariel("memory_remember", key="colour", value="Green")
+    replica = start(expose="all", data_dir=ariel("memory_sync_replica")["data_dir"])
+    ariel("memory_remember", key="colour", value="Violet")
+    assert found(replica, "green") == ["Green"]
+    ariel("memory_sync_replica")
+    assert found(replica, "violet") == ["Violet"]
+    assert "read-only" in replica.error("memory_remember", key="colour", value="Red")
+    assert values(replica) == {"colour": "Violet"}
+
+
+def test_every_file_is_private(ariel):
+    back_up(ariel)
+    ariel("memory_data", action="export")
+    ariel("memory_sync_replica")
+    paths = [ariel.data_dir, *ariel.data_dir.rglob("*")]
+    assert len(paths) >= 7
+    assert [path for path in paths if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
+
+
+def test_file_arguments_stay_inside_their_folder(start, tmp_path):
+    ariel = start(expose="all")
+    saved, exported = back_up(ariel), Path(ariel("memory_data", action="export")["path"])
+    uses = [
+        (saved, lambda name: ariel.call("memory_backup", {"action": "restore", "backup_name": name})),
+        (exported, lambda name: ariel.call("memory_data", {"action": "import", "file_path": name})),
+    ]
+    for inside, use in uses:
+        outside = tmp_path / inside.name
+        outside.write_bytes(inside.read_bytes())
+        (link := inside.with_stem("link")).symlink_to(outside)
+        for name in (str(outside), f"../../{inside.name}", link.name, "../ariel.db", "x" * 5000):
+            assert use(name).get("isError"), name
+        for name in (str(inside), inside.name, inside.stem, f"{inside.parent.name}/{inside.name}"):
+            assert not use(name).get("isError"), name
+    exported.with_stem("dangling").symlink_to(tmp_path / "new.json")
+    for name in ("dangling.json", str(tmp_path / "new.json"), "../../new.json"):
+        assert "No other file" in ariel.error("memory_data", action="export", file_path=name)
+    assert not (tmp_path / "new.json").exists()
+    assert "exists already" in ariel.error("memory_data", action="export", file_path=exported.name)
