@@ -20,9 +20,6 @@ class FullText(Protocol):
 
     def drop(self, connection: Connection, record_id: int) -> None: ...
 
-    def holders(self, connection: Connection, groups: Sequence[Sequence[str]], limit: int) -> list[list[int]]:
-        """For each group, the newest `limit` records that hold any of its tokens."""
-
     def matching(self, connection: Connection, queries: Sequence[Query], limit: int) -> list[list[int]]:
         """For each query, the ids of the newest `limit` records that match it, newest first."""
 

@@ -56,9 +56,6 @@ class TsVectors:
     def drop(self, connection: Connection, record_id: int) -> None:
         connection.exec_driver_sql("DELETE FROM record_terms WHERE id = %s", (record_id,))
 
-    def holders(self, connection: Connection, groups: Sequence[Sequence[str]], limit: int) -> list[list[int]]:
-        return self.matching(connection, [[group] for group in groups], limit)
-
     def matching(self, connection: Connection, queries: Sequence[Query], limit: int) -> list[list[int]]:
         # A record of one row is matched whole. A longer one may hold each group in a different row.
         statement = f"""

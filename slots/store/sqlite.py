@@ -42,9 +42,6 @@ class Fts5:
     def drop(self, connection: Connection, record_id: int) -> None:
         connection.exec_driver_sql("DELETE FROM record_terms WHERE rowid = ?", (record_id,))
 
-    def holders(self, connection: Connection, groups: Sequence[Sequence[str]], limit: int) -> list[list[int]]:
-        return self.matching(connection, [[group] for group in groups], limit)
-
     def matching(self, connection: Connection, queries: Sequence[Query], limit: int) -> list[list[int]]:
         if not queries:
             return []

@@ -180,7 +180,7 @@ _steps = st.lists(
     st.tuples(
         st.sampled_from(["put", "put", "add", "remove", "destroy", "link"]),
         st.sampled_from(LAYERS),
-        st.sampled_from([Type.FACT, Type.PAGE, Type.NOTE, Type.SNAPSHOT]),
+        st.sampled_from([Type.FACT, Type.PAGE, Type.NOTE, Type.MESSAGE]),
         st.sampled_from(["a", "b", "%_'"]),
         _fields,
     ),
