@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 command = App(
     name="keys",
+    group_commands="Commands",
     help="""Create, list and revoke the API keys of the HTTP server.
 
 Example: ariel keys create alice --label laptop --expose agent --meta""",
@@ -113,6 +114,9 @@ def _keys(config: Config) -> Iterator["Keys"]:
 
 def _surface_from(flags: Flags) -> Exposure:
     """From flags alone: the environment and the config file describe the server."""
+    if flags.user_id or flags.no_memory:
+        flag = "--user-id" if flags.user_id else "--no-memory"
+        raise ConfigError(f"{flag} is a setting of the server. A key takes USER, and --expose to narrow its tools.")
     if flags.expose is not None and flags.profile is not None:
         raise ConfigError("--expose and --profile are both set, but they are one choice. Keep one.")
     try:

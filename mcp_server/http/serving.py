@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import os
 import signal
 import socket
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -16,6 +18,7 @@ from mcp_server.server import Server
 logger = logging.getLogger(__name__)
 _KEEP_ALIVE_SECONDS = 75  # longer than the usual proxy's 60, so that the proxy is the one to close
 _POLL_SECONDS = 0.05
+_CLEAN_UP_SECONDS = 10
 
 
 class _Uvicorn(uvicorn.Server):
@@ -65,3 +68,12 @@ async def serve_http(server: Server, listener: socket.socket, names: Names, read
         app.cut_everything()
         await asyncio.wait([serving], timeout=1)
         serving.cancel()  # all that can be left is a client that does not read its answer
+        last_resort = threading.Timer(_CLEAN_UP_SECONDS, _give_up)
+        last_resort.daemon = True
+        last_resort.start()
+
+
+def _give_up() -> None:
+    """Python waits for every thread as it exits, and one may hang on a database that never answers."""
+    logger.warning("Exiting without the work that is still blocked after %d s.", _CLEAN_UP_SECONDS)
+    os._exit(1)

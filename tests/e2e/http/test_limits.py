@@ -42,7 +42,9 @@ def test_sessions_and_streams_in_use_are_bounded_per_key(small, era):
     streams = [client.stream() for client in clients]
     refused = refusal_of(lambda: small.client(key, era).stream())
     assert refused.status == 429 and "ARIEL_MAX_SESSIONS" in refused.text
-    assert small.client(small.key(), era).stream() not in streams
+    other_key = small.client(small.key(), era)
+    streams.append(other_key.stream())
+    assert other_key.response.status == 200
 
 
 def test_an_abandoned_session_expires_and_a_listening_one_stays(tmp_path):
