@@ -77,7 +77,6 @@ class Server:
             "ariel", version=__version__, lifespan=self._lifespan, mask_error_details=True, dereference_schemas=False
         )
         self.protocol = self.fastmcp._mcp_server
-        self.protocol.get_tool_input_schema = self._schema_for_headers
         self.protocol.middleware.append(self._answer)
         self.protocol.add_request_handler("subscriptions/listen", SubscriptionsListenRequestParams, self._listen)
         self._passthrough = passthrough = Passthrough(gateway)
@@ -117,7 +116,7 @@ class Server:
 
         Given the real result, the SDK would copy it, reorder it and drop the fields that it does not know.
         """
-        shape = empty | {"resultType": "complete"}
+        shape = empty and empty | {"resultType": "complete"}  # older clients refuse any field in an empty result
 
         async def handler(request: Request, params: RequestParams) -> Json:
             return shape
@@ -207,8 +206,3 @@ class Server:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-
-    def _schema_for_headers(self, name: str) -> Json | None:
-        """Over stateless HTTP, the SDK checks arguments that a schema wants repeated in headers."""
-        card = self.gateway.surface(self.gateway.local_caller).flat.get(name)
-        return dict(card.schema) if card else None

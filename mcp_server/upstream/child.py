@@ -28,6 +28,7 @@ _INHERITED = (
 )
 _STDERR_KEPT, _STDERR_SHOWN = 16_384, 600
 _LAST_OUTPUT_SECONDS = 0.1
+_SURVEY_SECONDS = 1
 
 
 class Child(asyncio.SubprocessProtocol):
@@ -42,6 +43,7 @@ class Child(asyncio.SubprocessProtocol):
         self._stderr = b""
         self._exited = asyncio.Event()
         self._tree: ProcessTree | None = None
+        self._survey: asyncio.TimerHandle | None = None
         self._written = 0
         self._offsets: dict[int, int] = {}
         """Where in the child's stdin each awaited request begins."""
@@ -66,6 +68,8 @@ class Child(asyncio.SubprocessProtocol):
         line = compact(message).encode(errors="replace") + b"\n"
         if "method" in message and "id" in message:
             self._offsets[message["id"]] = self._written
+            # A request may start a helper such as a browser, which must not outlive a crash of the server.
+            self._survey = self._survey or asyncio.get_running_loop().call_later(_SURVEY_SECONDS, self._note_helpers)
         if not self._stdin.is_closing():
             self._stdin.write(line)
         if not self._stdin.is_closing():
@@ -77,8 +81,7 @@ class Child(asyncio.SubprocessProtocol):
     async def close(self) -> None:
         if self._tree is None:
             return
-        if not self._exited.is_set():
-            self._tree.survey()
+        self._note_helpers()
         self._drop_stdin()
         try:
             await self._tree.end(self._exited)
@@ -112,6 +115,11 @@ class Child(asyncio.SubprocessProtocol):
     def process_exited(self) -> None:
         self._exited.set()
         asyncio.get_running_loop().call_later(_LAST_OUTPUT_SECONDS, self._report_end)
+
+    def _note_helpers(self) -> None:
+        self._survey = None
+        if self._tree and not self._exited.is_set():
+            self._tree.survey()
 
     def _report_end(self) -> None:
         code = self._process.get_returncode()

@@ -39,7 +39,8 @@ class Exchange:
     caller: Caller | None
     """None for Ariel's own requests."""
     events: asyncio.Queue[Json | UpstreamError] = field(default_factory=asyncio.Queue)
-    broken: bool = False
+    worth_repeating: bool = False
+    """It has ended, and not because the server refused it."""
 
 
 class Connection:
@@ -52,8 +53,8 @@ class Connection:
         self._version: str | None = None
         self._ids = itertools.count(1)
         self._exchanges: dict[int, Exchange] = {}
-        self._abandoned: dict[Viewer, float] = {}
-        """Keys whose cancelled calls the server may still be running, and until when that is assumed."""
+        self._abandoned: dict[int, tuple[Viewer, float]] = {}
+        """Cancelled calls that the server may still be running: whose they were, and until when that is assumed."""
 
     async def negotiate(self, protocol: str, *, expect_handshake: bool) -> None:
         if protocol != "auto":
@@ -105,7 +106,7 @@ class Connection:
         if not self._finish(exchange.id):
             return
         if exchange.caller is not None:
-            self._abandoned[exchange.caller.viewer] = time.monotonic() + _ABANDONED_SECONDS
+            self._still_running()[exchange.id] = (exchange.caller.viewer, time.monotonic() + _ABANDONED_SECONDS)
         # Over stateless HTTP, closing the request's stream is the cancellation.
         if tell and not (self.stateless and self.transport.has_headers):
             self._send({"method": "notifications/cancelled", "params": {"requestId": exchange.id}})
@@ -119,7 +120,9 @@ class Connection:
     def receive(self, message: Json, related: int | None = None) -> None:
         method, params = message.get("method"), object_in(message, "params")
         if method is None:
-            if exchange := self._finish(_own_id(message.get("id"))):
+            self._abandoned.pop(request_id := _own_id(message.get("id")), None)
+            if exchange := self._finish(request_id):
+                exchange.worth_repeating = "result" in message
                 exchange.events.put_nowait(message)
         elif "id" in message:
             self._receive_question(message, related)
@@ -132,7 +135,7 @@ class Connection:
 
     def fail(self, request_id: int, error: UpstreamError) -> None:
         if exchange := self._finish(request_id):
-            exchange.broken = True
+            exchange.worth_repeating = not isinstance(error, RejectedError)
             exchange.events.put_nowait(error)
 
     def lose(self, reason: str) -> None:
@@ -207,9 +210,13 @@ class Connection:
         clients = {caller.remote and (caller.session or exchange) for exchange, caller in calls.items()}
         keys = {caller.viewer for caller in calls.values()}
         if related is None:
-            self._abandoned = {key: until for key, until in self._abandoned.items() if until > time.monotonic()}
-            keys.update(self._abandoned)
+            keys.update(key for key, _ in self._still_running().values())
         return list(calls)[::-1] if len(clients) == len(keys) == 1 else []
+
+    def _still_running(self) -> dict[int, tuple[Viewer, float]]:
+        while self._abandoned and self._abandoned[oldest := next(iter(self._abandoned))][1] < time.monotonic():
+            del self._abandoned[oldest]
+        return self._abandoned
 
     def _pass_on(self, notice: Json, exchange: Exchange | None) -> None:
         if exchange is not None and exchange.events.qsize() < _MOST_WAITING_NOTICES:

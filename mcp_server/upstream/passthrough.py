@@ -6,8 +6,8 @@ from functools import partial
 from mcp_server.calls import Caller, Json, object_in, safe_message
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, RESOURCE_NOT_FOUND, RpcError
 from mcp_server.gateway import Gateway
+from mcp_server.upstream.named import Upstream
 from mcp_server.upstream.offer import LISTS
-from mcp_server.upstream.server import Upstream
 from mcp_server.upstream.source import Upstreams
 from mcp_server.upstream.transport import UpstreamError
 from slots.errors import ToolError

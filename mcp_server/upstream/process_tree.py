@@ -22,14 +22,11 @@ class ProcessTree:
 
     def survey(self) -> None:
         """Call it while the child lives: once a parent has gone, nothing links its children to it."""
-        waiting = [self._leader, *self._living()]
+        waiting, self._members = [self._leader, *self._living()], {}
         while waiting:
-            pid = waiting.pop()
-            if pid not in self._members and (started := _start_time(pid)):
+            if (pid := waiting.pop()) not in self._members and (started := _start_time(pid)):
                 self._members[pid] = started
-            for listing in _child_listings(pid):
-                with suppress(OSError):
-                    waiting += map(int, listing.read_text().split())
+                waiting += _children(pid)
 
     async def end(self, exited: asyncio.Event) -> None:
         """After its stdin was closed: a moment to leave, then SIGTERM, then SIGKILL."""
@@ -60,11 +57,13 @@ class ProcessTree:
         return False
 
 
-def _child_listings(pid: int) -> list[Path]:
-    try:
-        return [thread / "children" for thread in Path(f"/proc/{pid}/task").iterdir()]
-    except OSError:
-        return []
+def _children(pid: int) -> list[int]:
+    found: list[int] = []
+    with suppress(OSError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(OSError):
+                found += map(int, (thread / "children").read_text().split())
+    return found
 
 
 def _start_time(pid: int) -> str | None:

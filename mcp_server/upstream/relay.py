@@ -16,7 +16,7 @@ from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, R
 from mcp_server.line import LOG_LEVELS, Line
 from mcp_server.upstream.connection import META, QUESTIONS, Connection, Exchange, result_of
 from mcp_server.upstream.supervisor import Supervisor
-from mcp_server.upstream.transport import UndeliveredError, UpstreamError
+from mcp_server.upstream.transport import RejectedError, UndeliveredError, UpstreamError
 from slots.errors import ToolError
 
 INPUT_REQUIRED = "input_required"
@@ -79,9 +79,9 @@ class Relay:
         line, server = caller.line, self._server
         for _ in range(2):
             connection = await server.connected()
-            sent = params | {"_meta": line.meta} if line.meta else params
+            sent = params | continuation | {"_meta": line.meta} if line.meta else params | continuation
             if connection.stateless:
-                sent = sent | continuation | {"_meta": line.meta | _on_behalf_of(line)}
+                sent |= {"_meta": line.meta | _on_behalf_of(line)}
             elif line.chosen_log_level:
                 self._lower_log_level(connection, line.chosen_log_level)
             try:
@@ -109,6 +109,8 @@ class Relay:
         except UndeliveredError:
             raise
         except UpstreamError as error:
+            if isinstance(error, RejectedError) and flight.connection.stateless:
+                server.retire(flight.connection)  # another server may have taken its address
             if flight.connection.end is None:
                 raise ToolError(server.explain(error)) from None
             cause = f"{error} during the call, which may have run and is not sent again"
@@ -200,7 +202,9 @@ def _on_behalf_of(line: Line) -> Json:
 
 
 def _can_answer(line: Line, question: Json) -> bool:
-    return QUESTIONS.get(str(question.get("method"))) in line.capabilities
+    needed = QUESTIONS.get(str(question.get("method")), "")
+    wants_browser = object_in(question, "params").get("mode") == "url"
+    return needed in line.capabilities and (not wants_browser or "url" in object_in(line.capabilities, needed))
 
 
 def _unable(question: Json) -> str:

@@ -53,7 +53,7 @@ class _Events:
         elif field == b"id":
             self.last_id = value.strip().decode("ascii", errors="ignore")
         elif field == b"retry" and value.strip().isdigit():
-            self.retry_seconds = min(int(value[:9]) / 1000, _LONGEST_RETRY_SECONDS)
+            self.retry_seconds = min(max(int(value.strip()[:9]) / 1000, 0.05), _LONGEST_RETRY_SECONDS)
         elif not field and not colon:
             name, data, self._name, self._data = self._name, bytes(self._data), "message", bytearray()
             if len(data) > self._limit:

@@ -16,8 +16,8 @@ from mcp_server.config import Config
 from mcp_server.discovery import CALL, CAPABILITIES, LOAD_FAMILY, SMART_LOAD
 from mcp_server.upstream.entry import read_entry
 from mcp_server.upstream.launch import Launch, launch_of
+from mcp_server.upstream.named import Upstream
 from mcp_server.upstream.naming import free_tier, safe_tier
-from mcp_server.upstream.server import Upstream
 from mcp_server.upstream.supervisor import Supervisor, Surroundings
 from mcp_server.upstream.transport import UpstreamError
 from mcp_server.upstream.variables import EntryError
@@ -30,7 +30,7 @@ from tiers.catalog import READ_SUFFIX
 ANCESTORS = "MCP_GATEWAY_ANCESTORS"
 """Tells a child which config files the gateways above it serve, so that a wrapper script cannot start a loop."""
 _FIRST_LISTING_SECONDS = 7
-_REREAD_SECONDS = 2
+_REREAD_SECONDS = 1
 _GATHER_SECONDS = 0.5
 
 

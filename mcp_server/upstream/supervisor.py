@@ -90,7 +90,7 @@ class Supervisor:
             pause = self._retry_at - time.monotonic()
             retry = f"\nA call after {pause:.0f} s tries again." if pause > _WAITED_OUT_SECONDS else ""
             raise UpstreamError((self.problem or self.explain("has been stopped")) + retry)
-        if self._listening and self._listening.broken:
+        if self._listening and self._listening.worth_repeating:
             self._listen(self._connection)  # news may have been missed meanwhile
             self.reread()
         return self._connection
@@ -184,10 +184,11 @@ class Supervisor:
         if launch.command:
             try:
                 return await attempt(Child(launch, limit, self._surroundings.marker), known_old)
-            except UpstreamError as error:
-                if known_old or not attempts[-1].end or isinstance(error, UndeliveredError):
+            except (UpstreamError, RpcError) as error:
+                upset = isinstance(error, RpcError) or (attempts[-1].end and not isinstance(error, UndeliveredError))
+                if known_old or self.entry.protocol != "auto" or not upset:
                     raise
-            # It read the opening request and died: some older servers do, on anything but `initialize`.
+            # Some older servers die or lock up when the first thing that they read is not `initialize`.
             return await attempt(Child(launch, limit, self._surroundings.marker), True)
         from mcp_server.upstream.remote import Sse, StreamableHttp  # an HTTP client is slow to import
 

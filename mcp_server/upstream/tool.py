@@ -30,8 +30,8 @@ class UpstreamTool:
         return given
 
     async def run(self, arguments: Json, call: Call) -> Json:
-        if self._owner_argument:
-            arguments = arguments | {self._owner_argument: call.owner}
+        if self.owner_argument:
+            arguments = arguments | {self.owner_argument: call.owner}
         params = {"name": self._definition["name"], "arguments": arguments}
         result = await self._relay.request("tools/call", params, call.caller, self._definition["inputSchema"])
         if result.get("resultType") == INPUT_REQUIRED:
@@ -49,7 +49,7 @@ class UpstreamTool:
         return compiled(self.card.schema)
 
     @cached_property
-    def _owner_argument(self) -> str | None:
+    def owner_argument(self) -> str | None:
         """It is left out for a tool that lists its parameters and does not have this one."""
         name, schema = self.card.owner_arg, self._definition["inputSchema"]
         if name is None:

@@ -51,6 +51,8 @@ class Upstream:
         known = (*names, *names.values())
         unused = (glob for glob in (*entry.effects, *entry.exclude_tools) if not matches(known, [glob]))
         notes = [*offer.warnings, *(f"'{glob}' in its entry fits none of its tools" for glob in unused)]
+        if entry.scope_arg and not any(tool.owner_argument for tool in self.tools):
+            notes.append(f"none of its tools takes `scope_arg` '{entry.scope_arg}', so no call is bound to an owner")
         self.warnings = [self.supervisor.mask(f"Server '{self.name}': {note}.") for note in notes]
         return True
 

@@ -1,0 +1,104 @@
+"""The official conformance suite, against a fixture directly and then through Ariel. It needs Node 22 or later.
+
+It fails if a check that passes directly does not pass through the gateway.
+"""
+
+import argparse
+import json
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.outside import FOLDER, npm_install
+from tests.wire import ARIEL
+
+SUITE = "@modelcontextprotocol/conformance@0.2.0-alpha.12"
+FIXTURE = str(Path(__file__).with_name("conformance_server.py"))
+# The fixture asks its questions as each revision prescribes, so Ariel speaks that revision to it.
+REVISIONS = {"2025-11-25": "handshake", "2026-07-28": "stateless"}
+START_SECONDS = 60
+
+
+@contextmanager
+def listening(*command):
+    """Run a command whose last argument is to be a port, and give its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    process = subprocess.Popen([*command, str(port)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        deadline = time.monotonic() + START_SECONDS
+        while not accepts(port):
+            if process.poll() is not None or time.monotonic() > deadline:
+                sys.exit(f"This did not start: {' '.join(command)} {port}")
+            time.sleep(0.1)
+        yield f"http://127.0.0.1:{port}/mcp"
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def checks(suite, url, revision):
+    """Each check's record, by scenario and id. Of a check that is run twice, a record that did not pass is kept."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [suite, "server", "--url", url, "--requirements", revision, "--output-dir", folder]
+        run = subprocess.run(command, capture_output=True, text=True, timeout=900)
+        found = {}
+        for path in sorted(Path(folder).rglob("checks.json")):
+            scenario = re.sub(r"^server-|-\d{4}-\d\d-\d\dT.*", "", path.parent.name)
+            for check in json.loads(path.read_text()):
+                if check["status"] != "INFO" and found.get((scenario, check["id"]), check)["status"] != "FAILURE":
+                    found[scenario, check["id"]] = check
+                found.setdefault((scenario, check["id"]), check)
+    if not passing(found):
+        sys.exit(f"No check passed. Is Node 22 or later on the PATH?\n{run.stderr[-2000:]}")
+    return found
+
+
+def passing(found):
+    return {key for key, check in found.items() if check["status"] == "SUCCESS"}
+
+
+def through_ariel(suite, entry, revision):
+    with tempfile.TemporaryDirectory() as folder:
+        config = Path(folder, "servers.json")
+        config.write_text(json.dumps({"servers": {"fixture": entry | {"prefix": "", "protocol": REVISIONS[revision]}}}))
+        flags = ["--config", str(config), "--data-dir", folder, "--no-memory", "--transport", "http", "--no-auth"]
+        with listening(ARIEL, "serve", *flags, "--port") as url:
+            return checks(suite, url, revision)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/bench conformance", description=__doc__)
+    parser.add_argument("--revision", choices=REVISIONS, help="only this one")
+    parser.add_argument("--verbose", action="store_true", help="also name the checks that the fixture itself fails")
+    options = parser.parse_args()
+    suite, lost_in_all = npm_install(FOLDER / "conformance", [SUITE]) / "conformance", 0
+    for revision in [options.revision] if options.revision else REVISIONS:
+        with listening(sys.executable, FIXTURE) as url:
+            direct = checks(suite, url, revision)
+            print(f"{revision} directly: {len(passing(direct))} checks pass")
+            for key, check in direct.items() if options.verbose else ():
+                if check["status"] not in ("SUCCESS", "INFO"):
+                    print(f"  {' '.join(key)}: {check['status']} {check.get('errorMessage', '')[:200]}")
+            for kind, entry in {"HTTP": {"url": url}, "stdio": {"command": sys.executable, "args": [FIXTURE]}}.items():
+                relayed = through_ariel(suite, entry, revision)
+                lost = sorted(passing(direct) - passing(relayed))
+                print(f"{revision} through Ariel, fixture on {kind}: {len(passing(relayed))} pass, {len(lost)} lost")
+                for key in lost:
+                    print(f"  {' '.join(key)}: {relayed.get(key, {}).get('errorMessage', 'not run')[:300]}")
+                lost_in_all += len(lost)
+    sys.exit(1 if lost_in_all else 0)
+
+
+if __name__ == "__main__":
+    main()

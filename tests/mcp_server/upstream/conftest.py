@@ -1,0 +1,3 @@
+from tests.upstreams import fixtures
+
+__all__ = ["fixtures"]
