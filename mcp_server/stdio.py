@@ -12,13 +12,16 @@ from typing import Any, cast
 
 import anyio
 from mcp.server.stdio import stdio_server
+from pydantic_core import from_json
 
 from mcp_server.calls import compact
 from mcp_server.errors import INVALID_REQUEST
 from mcp_server.server import Server
+from mcp_server.settings import Settings
 from slots.errors import LimitError
 
 _LAST_ANSWERS_SECONDS = 2
+_PARSER_DEPTH = 200
 _CHUNK = 1 << 16
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[^"\\]{0,200}")'
 # Clients write a request's id before its params or last of all.
@@ -57,10 +60,11 @@ class _Output:
 
 
 class _Input:
-    """Lines of stdin. One over the limit is answered with an error, and never held whole."""
+    """Lines of stdin. One over a limit is answered with an error, and a long one is never held whole."""
 
-    def __init__(self, limit: int, refuse: Callable[[str], None], busy: Callable[[], bool]) -> None:
-        self._limit, self._refuse, self._busy = limit, refuse, busy
+    def __init__(self, settings: Settings, send: Callable[[str], None], busy: Callable[[], bool]) -> None:
+        self._limit, self._depth = settings.max_request_bytes, settings.max_depth
+        self._send, self._busy = send, busy
         self._stream = os.fdopen(os.dup(0), "rb", closefd=False)
         self._lines: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._loop = asyncio.get_running_loop()
@@ -84,6 +88,8 @@ class _Input:
                 while line := self._stream.readline(self._limit + 1):
                     if len(line) > self._limit and not line.endswith(b"\n"):
                         self._skip_long_line(line)
+                    elif _is_too_deep_to_parse(line):
+                        self._refuse(line, line, LimitError("The nesting of the request", self._depth, "max_depth"))
                     elif not line.isspace():
                         self._loop.call_soon_threadsafe(self._lines.put_nowait, line)
             self._loop.call_soon_threadsafe(self.end)
@@ -92,18 +98,30 @@ class _Input:
         end = start[-_CHUNK:]
         while not end.endswith(b"\n") and (more := self._stream.readline(_CHUNK)):
             end = end[-512:] + more
+        self._refuse(start, end, LimitError("The request's size in bytes", self._limit, "max_request_bytes"))
+
+    def _refuse(self, start: bytes, end: bytes, reason: LimitError) -> None:
         found = _LEADING_ID.match(start[:512]) or _TRAILING_ID.search(end[-512:])
-        message = str(LimitError("The request's size in bytes", self._limit, "max_request_bytes"))
-        error = compact({"code": INVALID_REQUEST, "message": message})
-        self._refuse(
-            f'{{"jsonrpc":"2.0","id":{found[1].decode(errors="replace") if found else "null"},"error":{error}}}\n'
-        )
+        request_id = found[1].decode(errors="replace") if found else "null"
+        error = compact({"code": INVALID_REQUEST, "message": str(reason)})
+        self._send(f'{{"jsonrpc":"2.0","id":{request_id},"error":{error}}}\n')
+
+
+def _is_too_deep_to_parse(line: bytes) -> bool:
+    """The SDK would leave such a request unanswered."""
+    if line.count(b"[") + line.count(b"{") < _PARSER_DEPTH:
+        return False
+    try:
+        from_json(line)
+    except ValueError as error:
+        return "recursion limit" in str(error)
+    return False
 
 
 async def serve_stdio(server: Server) -> None:
     """Serve until stdin ends, or SIGTERM or SIGINT arrives."""
     output = _Output()
-    lines = _Input(server.gateway.config.settings.max_request_bytes, output.send, lambda: server.gateway.busy > 0)
+    lines = _Input(server.gateway.config.settings, output.send, lambda: server.gateway.busy > 0)
     loop = asyncio.get_running_loop()
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: loop.call_soon_threadsafe(lines.end))
