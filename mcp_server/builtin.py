@@ -45,8 +45,6 @@ class _BuiltinTool:
         return self.declared.validate(arguments, self.services.options)
 
     async def run(self, arguments: Json, call: Call) -> Json:
-        if not self.declared.blocks:
-            return self._run(arguments, call)
         return await asyncio.get_running_loop().run_in_executor(self.workers, self._run, arguments, call)
 
     def _run(self, arguments: Json, call: Call) -> Json:

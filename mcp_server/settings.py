@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, Posi
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from slots.options import MIB, Options
+from slots.store.address import postgres_url
 from slots.store.model import LONGEST_OWNER, is_owner_name
 from tiers import Meta
 
@@ -32,6 +33,11 @@ def check_owner(name: str) -> str:
     if not is_owner_name(name):
         raise ValueError(f"use 1 to {LONGEST_OWNER} printable characters")
     return name
+
+
+def _database_url(url: SecretStr) -> SecretStr:
+    postgres_url(url.get_secret_value())
+    return url
 
 
 def _comma_list(value: Any) -> Any:
@@ -62,7 +68,7 @@ class Settings(BaseSettings):
     """Folder of the store, caches, backups, exports and audit log. Unset: the platform's data folder."""
     config: Location | None = None
     """Ariel's TOML file, or a client's own config. Unset: `ariel.toml` in the platform's config folder."""
-    database_url: SecretStr | None = None
+    database_url: Annotated[SecretStr, AfterValidator(_database_url)] | None = None
     """A PostgreSQL URL, which needs the extra `postgres`. Unset: SQLite in the data folder."""
     rules_file: Location | None = None
     """Rules for automatically saved text. Unset: `rules.toml` in the data folder."""

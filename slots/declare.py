@@ -28,7 +28,6 @@ class Declared:
     effect: Effect | Mapping[str, Effect]
     selector: str
     uses_memory: bool
-    blocks: bool
 
     @property
     def name(self) -> str:
@@ -82,12 +81,10 @@ def tool(
     effect: Effect | Mapping[str, Effect],
     selector: str = "action",
     uses_memory: bool = True,
-    blocks: bool = True,
 ) -> Callable[[Function], Declared]:
     """Declare a tool. Its module is its slot.
 
     The docstring's first paragraph is the description that every listing pays for; the rest are notes that
-    `describe` and errors add. `effect` may map each value of the `selector` argument to its own effect. A tool
-    that neither waits nor computes for long passes `blocks=False`, and runs on the event loop.
+    `describe` and errors add. `effect` may map each value of the `selector` argument to its own effect.
     """
-    return lambda function: Declared(function, tiers, effect, selector, uses_memory, blocks)
+    return lambda function: Declared(function, tiers, effect, selector, uses_memory)
