@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
     from mcp_server.gateway import Gateway
 
+# cyclopts only defines the function. This makes the script work both sourced and as `_ariel` on fpath.
+_ZSH_START = 'if [[ $funcstack[1] == _ariel ]]; then _cyclopts_ariel "$@"; else compdef _cyclopts_ariel ariel; fi'
+
 
 def command(
     shell: Literal["bash", "zsh", "fish", "powershell"],
@@ -32,7 +35,7 @@ def command(
     json
         Print JSON, and nothing else, on stdout.
     """
-    script = build_app().generate_completion(shell=shell)
+    script = build_app().generate_completion(shell=shell) + _ZSH_START * (shell == "zsh")
     if json:
         print_json({"shell": shell, "script": script})
     else:

@@ -11,6 +11,7 @@ from mcp_server.clients import CLIENTS, Client, Limit
 from mcp_server.gateway import Gateway
 from mcp_server.upstream.source import ServerReport, Upstreams
 from slots.errors import StoreError
+from slots.search.model import Model, ModelError
 
 Status = Literal["ok", "note", "fault"]
 
@@ -58,6 +59,8 @@ def of_store(gateway: Gateway) -> Iterator[Finding]:
             yield from _of_records(gateway)
         except StoreError as error:
             yield Finding("store", "database", "fault", *_cause_and_fix(str(error)))
+        if settings.semantic:
+            yield _of_model(gateway)
         book = gateway.services.rules
         if book.rules:
             yield Finding("store", "rules", "ok", f"{counted(len(book.rules), 'rule')} in {book.path}")
@@ -84,6 +87,17 @@ def _of_records(gateway: Gateway) -> Iterator[Finding]:
         for check in (check for check in results if not check.ok):
             cause, fix = (check.detail, _as_command(check.repair)) if check.repair else _cause_and_fix(check.detail)
             yield Finding("store", check.name.replace("_", " "), "fault", cause, fix)
+
+
+def _of_model(gateway: Gateway) -> Finding:
+    """Search works without the model, so its absence is only a note."""
+    settings = gateway.config.settings
+    try:
+        Model.of(settings.model, settings.data_dir).load()
+    except ModelError as error:
+        cause, fix = _cause_and_fix(str(error))
+        return Finding("store", "search", "note", f"By words alone. {cause}", fix)
+    return Finding("store", "search", "ok", f"By words and meaning, with {settings.model}.")
 
 
 def _as_command(repair: str) -> str:

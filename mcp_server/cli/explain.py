@@ -148,7 +148,7 @@ def _show(found: Json, flags: Flags) -> None:
     field("Decided by", "\n".join("{setting}={value} ({source})".format(**row) for row in found["decided_by"]))
     field("To show it", found["fix"] or "")
     field("Effect", _effects(found))
-    field("Signature", found["signature"])
+    field("Signature", found["signature"].replace("|", " | "))  # so that a long choice wraps between words
     field("Notes", found.get("notes", ""))
     if call := found["call"]:
         console.print()

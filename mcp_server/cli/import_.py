@@ -122,6 +122,6 @@ def _show(found: Json, dry_run: bool) -> None:
     else:
         lines = ["", f"Wrote {count} to {found['file']}."]
         lines += [f"The earlier file is {found['backup']}."] * bool(found["backup"])
-        lines += ["`ariel doctor` starts them. Then take them out of the client, or it lists them twice."]
+        lines += ["Check with `ariel doctor`, then take the imported servers out of the client."]
     for said in lines:
         print(terminal.visible(said))

@@ -22,6 +22,7 @@ class Column:
     title: str
     right: bool = False
     widest: int = 40
+    """On a screen of up to 100 columns. It grows with a wider one."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,10 @@ class Sheet:
                 yield Text(" " * GAP) + _cut(text, width - GAP)
 
     def _widths(self, width: int) -> list[int]:
-        widths = [
-            max(len(column.title), min(column.widest, max((cells[at].cell_len for cells, _ in self._rows), default=0)))
-            for at, column in enumerate(self._columns)
-        ]
+        widths = []
+        for at, column in enumerate(self._columns):
+            longest = max((cells[at].cell_len for cells, _ in self._rows), default=0)
+            widths.append(max(len(column.title), min(longest, column.widest * max(width, 100) // 100)))
         left = width - sum(widths[1:]) - GAP * (len(widths) - 1)
         return [min(widths[0], max(left, _SHORTEST_NAME)), *widths[1:]]
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
-PIPED_WIDTH = 120
+DEFAULT_WIDTH = 120
 # Control codes but tab and newline, the marks that reorder or break a line, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -27,16 +27,17 @@ def print_json(value: Any) -> None:
 
 
 def json_text(value: Any, **layout: Any) -> str:
-    text = json.dumps(value, default=str, ensure_ascii=not sys.stdout.encoding.lower().startswith("utf"), **layout)
+    unicode = (sys.stdout.encoding or "utf").lower().startswith("utf")
+    text = json.dumps(value, default=str, ensure_ascii=not unicode, **layout)
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def console() -> "Console":
-    """A console on stdout. In a pipe it has a fixed width, unless COLUMNS gives one."""
+    """A console on stdout. It is as wide as COLUMNS, else as the terminal that a pipe ends in, else fixed."""
     from rich.console import Console
 
-    piped = not sys.stdout.isatty() and not os.environ.get("COLUMNS", "").isdigit()
-    return Console(width=PIPED_WIDTH if piped else None, highlight=False, emoji=False)
+    sized = sys.stdout.isatty() or sys.stderr.isatty() or os.environ.get("COLUMNS", "").isdigit()
+    return Console(width=None if sized else DEFAULT_WIDTH, highlight=False, emoji=False)
 
 
 def visible(text: str) -> str:

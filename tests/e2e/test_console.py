@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -155,4 +156,11 @@ def test_bash_completes_commands_flags_tools_and_tiers():
     """
     path = f"{Path(ARIEL).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, env=os.environ | {"PATH": path})
-    assert done.stdout.splitlines() == ["catalog", "--budget", "wiki_add", "wiki,agent"], done.stderr
+    assert shlex.split(done.stdout) == ["catalog", "--budget", "wiki_add", "wiki,agent"], done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("zsh"), reason="zsh is not installed")
+def test_sourcing_the_zsh_script_registers_its_function(cli):
+    script = f"autoload compinit; compinit -D -u\n{cli('completion', 'zsh').out}\nwhence -w $_comps[ariel]"
+    done = subprocess.run(["zsh", "-f"], input=script, capture_output=True, text=True)
+    assert done.stdout.endswith(": function\n"), done.stderr

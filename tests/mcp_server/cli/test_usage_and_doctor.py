@@ -48,6 +48,14 @@ def test_a_store_not_yet_created_is_healthy_and_stays_uncreated(cli, data):
     assert not data.exists()
 
 
+def test_either_engine_is_examined_once_it_holds_a_store(cli, data, database, monkeypatch):
+    for name, value in database.items():
+        monkeypatch.setenv(f"ARIEL_{name.upper()}", str(value))
+    assert all("Not created yet" in cli("doctor").words for _ in range(2))
+    cli("call", "think", "text=a walk")
+    assert "passes all" in cli("doctor").words
+
+
 def test_a_fault_in_the_store_comes_with_the_command_that_mends_it(cli, data):
     cli("call", "episode_save", "summary=a walk", "--expose", "write")
     assert cli.json("doctor")["healthy"]
