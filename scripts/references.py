@@ -15,6 +15,7 @@ from mcp_server.listing import tool_entry
 from mcp_server.schemas import signature
 from mcp_server.settings import ENV_PREFIX, Settings
 from mcp_server.tokens import listing_tokens
+from scripts import picture
 from slots.catalog import LEGACY_NAME, SLOTS
 from slots.options import MIB
 from tiers import Exposure, Meta, resolve
@@ -32,6 +33,7 @@ def generated() -> dict[str, str]:
         "docs/tiers.md": _tiers(gateway),
         "docs/settings.md": _settings(),
         "docs/cli.md": _cli(),
+        "docs/catalog.svg": picture.render(),
     }
     for slot in SLOTS:
         entries = {name: tool_entry(catalog.cards[name]) for name in catalog.slots[slot]}
@@ -135,7 +137,7 @@ def _cli():
 
     def shown(words):
         console = Console(file=io.StringIO(), width=100, color_system=None, legacy_windows=False)
-        app.help_print(words, console=console)
+        build_app(*words[:1]).help_print(words, console=console)
         return "\n".join(line.rstrip() for line in console.file.getvalue().strip().splitlines())
 
     def sections(parent, words):
@@ -144,7 +146,7 @@ def _cli():
             text = shown([*words, name])
             text = text if name == "serve" else re.sub(r"\n╭─ Settings .*?╯", "", text, flags=re.DOTALL)
             yield f"## ariel {' '.join([*words, name])}\n\n```text\n{text}\n```"
-            yield from sections(parent[name], [*words, name])
+            yield from sections(parent[name] if words else build_app(name)[name], [*words, name])
 
     intro = "Each command's `--help`. All take the Settings flags of `serve`. [Console](console.md) is the guide."
     return _page("Command line", intro, f"```text\n{shown([])}\n```", *sections(app, []))

@@ -9,7 +9,7 @@ from slots.errors import ToolError
 from slots.parameters import Id, Layer, Positive, Result, Text, need
 from slots.shared import briefing, forgetting, hooks, projects
 from slots.shared.facts import INSTRUCTION, save_unnamed_fact
-from slots.shared.packing import Packer, estimate
+from slots.shared.packing import Packer, estimate, items_of
 from slots.shared.pages import ThoughtType, add_to_page, relink
 from slots.shared.views import present
 from slots.store.erasure import erase
@@ -77,8 +77,9 @@ def dream(
 ) -> Result:
     """Search all memory by keywords or a question; returns a digest with keys and ids.
 
-    It covers facts, episodes, pages and nodes, in both layers unless one is given, in at most 2,000 tokens. `core`
-    favours facts and `recent` favours new records.
+    Use it to recall or look up what you know, or what was said or decided. A page comes as an excerpt, which is longest
+    with `limit` 1. It covers facts, episodes, pages and nodes, in both layers unless one is given, in at most 2,000
+    tokens. `core` favours facts and `recent` favours new records.
     """
     space, limit = ctx.space(layer), limit or _DREAM_HITS
     found = space.search(query, limit if intent == "balanced" else 3 * limit)
@@ -88,8 +89,8 @@ def dream(
     elif intent == "recent":
         hits = _favouring_new(hits)
     packer = Packer(_DREAM_BUDGET)
-    packer.pack("reminders", briefing.matching_items(briefing.disclosures(space, query), query), packer.room // 4)
-    packer.pack("memories", briefing.matching_items((hit.record for hit in hits[:limit]), query))
+    packer.pack("reminders", items_of(briefing.disclosures(space, query)), packer.room // 4)
+    packer.pack("memories", briefing.matching_items([hit.record for hit in hits[:limit]], query, packer.room))
     count = sum(len(block.items) for block in packer.blocks if block.label == "memories")
     return {"summary": packer.markdown, "result_count": count, "method": found.method, **packer.report()}
 

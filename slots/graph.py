@@ -35,10 +35,11 @@ def memory_graph_add(
     confidence: Share | None = None,
     layer: Layer = "user",
 ) -> Result:
-    """Add a graph node, optionally linked to node relates_to. causal links content to outcome by
-    led_to, caused or prevented.
+    """Add a graph node, optionally linked to node relates_to. causal links content to outcome by led_to, caused or
+    prevented.
 
-    A person or organization of the same name is reused. `strength` is the link's weight.
+    Use it for people, organizations and how they are related. A person or organization of the same name is reused.
+    `strength` is the link's weight.
     """
     space = ctx.space(layer)
     fields: dict[str, Any] = present(source=source) | ({} if confidence is None else {"importance": confidence})

@@ -174,7 +174,10 @@ def memory_reflect(
 
 @tool("insight", effect=READ)
 def memory_stats(ctx: Context, layer: Layer = "user") -> Result:
-    """Count stored records by type."""
+    """Count stored records by type.
+
+    Use it to see how many memories there are.
+    """
     space = ctx.space(layer)
     counts = {name: space.count(type) for name, type in _COUNTED.items()}
     return {"l1_buffer": len(shown_messages(space)), **counts, "graph_edges": space.links.count(Type.NODE)}
@@ -258,7 +261,10 @@ def memory_scratchpad(
     to: Literal["l3", "l4"] = "l3",
     layer: Layer = "user",
 ) -> Result:
-    """Keep up to 20 keyed working notes; promote makes them episodes (l3) or facts (l4). No key means all."""
+    """Keep up to 20 keyed working notes; promote makes them episodes (l3) or facts (l4). No key means all.
+
+    Use it to jot down a quick, temporary note.
+    """
     space = ctx.space(layer)
     if action == "write":
         need(key=key, content=content)

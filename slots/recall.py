@@ -65,7 +65,7 @@ def memory_recall_protocol(ctx: Context, query: str = "", budget: Positive = 200
         packer.pack("key_facts", items_of(key_facts), share=packer.room // 3)
         packer.pack("last_session", briefing.last_session(space), share=packer.room // 3)
         packer.pack("disclosures", items_of(briefing.disclosures(space, query)))
-        packer.pack("matches", briefing.matching_items(matches, query))
+        packer.pack("matches", briefing.matching_items(matches, query, packer.room // 2))
         packer.pack(
             "linked", items_of(end for link in links for end in (link.origin, link.target) if end not in matches)
         )
@@ -81,7 +81,7 @@ def memory_get_smart_context(ctx: Context, query: str = "", budget: Positive = 2
     space, packer = ctx.space(layer), Packer(budget)
     groups: dict[str, list[Item]] = {
         "important": list(items_of(briefing.key_facts(space, briefing.MANY))),
-        "relevant": briefing.matching_items(space.search(query, 2 * _MATCHES).records, query) if query.strip() else [],
+        "relevant": briefing.matching_items(space.search(query, 2 * _MATCHES).records, query, packer.room // 4),
         "recent": list(items_of(briefing.recent(space))),
         "past_day": list(items_of(briefing.past_day(space))),
         "pending": briefing.unfinished(space),
@@ -106,7 +106,10 @@ def memory_get_smart_context(ctx: Context, query: str = "", budget: Positive = 2
 
 @tool("context", effect=READ)
 def memory_recap(ctx: Context, budget: Positive = 2000, layer: Layer = "user") -> Result:
-    """See where work stopped: last session, unfinished items, recent episodes."""
+    """See where work stopped: last session, unfinished items, recent episodes.
+
+    Use it to resume or continue where you left off.
+    """
     packer = Packer(budget)
     briefing.pack_recap(ctx.space(layer), packer, packer.room)
     return listing("blocks", [block.view() for block in packer.blocks]) | packer.report()

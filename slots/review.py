@@ -153,7 +153,8 @@ def memory_report_card(ctx: Context, period_hours: Positive = 24, layer: Layer =
 def daily_brief(ctx: Context, days: Positive = 1, layer: Layer = "user") -> Result:
     """Get open todos, recent activity and next steps.
 
-    A fact whose key or value starts with "todo" is listed until it is forgotten.
+    Use it to plan the day: what to do today or next. A fact whose key or value starts with "todo" is listed until it is
+    forgotten.
     """
     space = ctx.space(layer)
     since, todos = space.now - days * DAY, briefing.todos(space)

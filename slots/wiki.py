@@ -39,7 +39,7 @@ def wiki_add(
 ) -> Result:
     """Create a Markdown page, or replace the one with that title and type. [[Title]] links pages.
 
-    Without `tags`, a replaced page keeps its own.
+    Use it to write or edit a document. Without `tags`, a replaced page keeps its own.
     """
     page = save_page(ctx.space(layer), title, content, wiki_type, **({} if tags is None else {"tags": tags}))
     status = "created" if page.created == ctx.now else "updated"
@@ -106,7 +106,7 @@ def wiki_summarize(
         pages = space.search(query, limit, (Type.PAGE,), kind=page_type).records
     else:
         pages = space.find(Type.PAGE, kind=page_type, order=Order.CHANGED, limit=limit)
-    packer.pack(page_type, matching_items(pages, query))
+    packer.pack(page_type, matching_items(pages, query, packer.room))
     rows = [view(item.record) for block in packer.blocks for item in block.items]
     read = {"perspective": perspective, "layer": layer, "wiki_type": page_type}
     return read | listing("pages", rows) | {"digest": packer.markdown} | packer.report()

@@ -33,8 +33,9 @@ def memory_remember(
 ) -> Result:
     """Store a fact under a key; the same key again corrects it. importance: 0 to 1.
 
-    A correction keeps the id, and the importance and visibility unless given. `pinned` comes first in every context,
-    `private` shows only by exact key or id, `hidden` only in history. After `ttl_minutes` it behaves as hidden.
+    Use it to save or update a preference or any lasting fact about the user. A correction keeps the id, and the
+    importance and visibility unless given. `pinned` comes first in every context, `private` shows only by exact key or
+    id, `hidden` only in history. After `ttl_minutes` it behaves as hidden.
     """
     space = ctx.space(layer)
     earlier = space.by_key(Type.FACT, key)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from slots.search.terms import mentions
@@ -22,6 +22,7 @@ OPEN, CLOSED, PENDING = "open", "closed", "pending"
 ENABLED, DISABLED = "enabled", "disabled"
 ACTIVE, ARCHIVED = "active", "archived"
 _RECENT = 10
+_SHORTEST_EXCERPT = 400
 
 
 def pinned(space: Space) -> list[Record]:
@@ -70,10 +71,11 @@ def disclosures(space: Space, query: str) -> list[Record]:
     return [rule for rule in rules if any(mentions(query, keyword) for keyword in rule.tags)]
 
 
-def matching_items(records: Iterable[Record], query: str) -> list[Item]:
-    """As `items_of`, but a page shows the part that matches."""
+def matching_items(records: Sequence[Record], query: str, room: int) -> list[Item]:
+    """As `items_of`, but a page shows the part that matches: the fewer the matches, the more of the room it gets."""
+    length = max(_SHORTEST_EXCERPT, int(0.8 * room) // max(len(records), 1) ** 2)
     return [
-        item_of(record, f"{record.key}: {snippet(record, query, 400)}" if record.type == Type.PAGE else None)
+        item_of(record, f"{record.key}: {snippet(record, query, length)}" if record.type == Type.PAGE else None)
         for record in records
     ]
 

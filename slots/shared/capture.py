@@ -11,10 +11,10 @@ from slots.search.terms import mentions
 from slots.shared import proposals
 from slots.shared.briefing import ENABLED
 from slots.shared.facts import save_unnamed_fact, unnamed_key
-from slots.shared.messages import MOST_MESSAGES, log_message, withheld_texts_in
+from slots.shared.messages import MOST_MESSAGES, log_message, withheld_in
 from slots.shared.rules import RuleBook
 from slots.shared.views import present
-from slots.store.model import Order, Record, Type
+from slots.store.model import SHOWN_VISIBILITIES, Order, Record, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -52,7 +52,9 @@ def capture_message(space: Space, rules: RuleBook, event: str, text: str, sender
     applied = rules.apply(text)
     base = _estimate(event, text) if given is None else given
     report = Report(event, text, sender, round(min(base + applied.boost, 1), 4), applied.tags)
-    reason = "it repeats text that was deleted or is private" if withheld_texts_in(space, text) else None
+    # What was forgotten may be said anew, but an episode must not give away what is being kept out of sight.
+    secret = any(record.visibility not in SHOWN_VISIBILITIES for record in withheld_in(space, text))
+    reason = "it repeats a private or hidden fact" if secret else None
     saved = [] if reason else run_watches(space, report)
     if not saved and not reason:
         reason = _reason_to_skip(space, report)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from slots.errors import ToolError
 from slots.parameters import Result
 from slots.search.terms import mentions
+from slots.shared.facts import UNNAMED
 from slots.shared.views import excerpt, missing, present
 from slots.store.model import SEARCHABLE, Record, Scope, Type
 
@@ -35,7 +36,8 @@ def by_key(space: Space, key: str, scope: Scope) -> list[Record]:
 
 def by_text(space: Space, text: str, scope: Scope) -> list[Record]:
     def matches(record: Record) -> bool:
-        return mentions(record.body, text) or (record.type == Type.FACT and mentions(record.key or "", text))
+        named = record.type == Type.FACT and not record.data.get(UNNAMED)
+        return mentions(record.body, text) or record.key == text or (named and mentions(record.key or "", text))
 
     return [record for type in _FUZZY for record in space.find(type, scope=scope, where=matches)]
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from slots.search.terms import fold, mentions
+from slots.search.terms import fold
+from slots.store.erasure import repeats
 from slots.store.model import SEARCHABLE, Order, Record, Scope, Type
 
 if TYPE_CHECKING:
@@ -28,20 +29,21 @@ def trim_messages(space: Space) -> None:
 def shown_messages(space: Space) -> list[Record]:
     """Messages, newest first, without those that repeat what is deleted, expired, hidden or private."""
     messages = space.find(Type.MESSAGE, limit=MOST_MESSAGES)
-    withheld = withheld_texts_in(space, "\n".join(message.body for message in messages))
-    return [message for message in messages if not any(mentions(message.body, text) for text in withheld)]
+    withheld = withheld_in(space, "\n".join(message.body for message in messages))
+    return [message for message in messages if not any(repeats(message.body, record.body) for record in withheld)]
 
 
-def withheld_texts_in(space: Space, text: str) -> list[str]:
+def withheld_in(space: Space, text: str) -> list[Record]:
+    """The deleted, expired, hidden and private records, of either layer, whose text this one repeats."""
     if not text:
         return []
     folded, everywhere = fold(text), space.in_layer(None)
 
     def is_repeated(record: Record) -> bool:
-        return fold(record.body).strip() in folded and mentions(text, record.body)
+        return fold(record.body).strip() in folded and repeats(text, record.body)
 
     found = (everywhere.find(type, scope=Scope.WITHHELD, order=None, where=is_repeated) for type in SEARCHABLE)
-    return [record.body for records in found for record in records]
+    return [record for records in found for record in records]
 
 
 def write_note(space: Space, key: str, content: str) -> tuple[Record, list[Record]]:

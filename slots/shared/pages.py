@@ -21,6 +21,7 @@ ThoughtType = Literal[
 ]  # fmt: skip
 PageType = Literal["concept", ThoughtType]
 MENTIONS = "mentions"
+_WINDOW = 120
 _MENTION = re.compile(r"\[\[([^\[\]\n]{1,500})\]\]")
 _PATH_ESCAPES = str.maketrans({"%": "%25", "/": "%2F", "\\": "%5C"})
 
@@ -94,10 +95,15 @@ def snippet(record: Record, query: str, length: int = 240) -> str:
     wanted, body = set(query_terms(query)), record.body
     if len(body) <= length or not wanted:
         return excerpt(body, 0, length)
-    step = length // 2
+    openings = [term[:-1] or term for term in wanted]  # stemming may change a word's last letter
     best, most = 0, 0
-    for start in range(0, len(body), step // 2):
-        if (found := len(wanted.intersection(terms(body[start : start + step])))) > most:
+    for start in range(0, len(body), _WINDOW // 2):
+        window = body[start : start + _WINDOW]
+        folded = fold(window)
+        # Counting substrings first spares most of a long page the stemmer.
+        if sum(opening in folded for opening in openings) <= most:
+            continue
+        if (found := len(wanted.intersection(terms(window)))) > most:
             best, most = start, found
             if most == len(wanted):
                 break

@@ -8,7 +8,7 @@ from slots.errors import ArgumentError, ToolError
 from slots.parameters import Id, Payload, Result, Share, Text
 from slots.shared.briefing import PENDING
 from slots.shared.facts import find_fact, free_key, save_fact
-from slots.shared.messages import withheld_texts_in
+from slots.shared.messages import withheld_in
 from slots.shared.pages import PageType, path_of, save_page
 from slots.shared.promotion import PROMOTE, reverse
 from slots.shared.views import missing, present, times
@@ -58,7 +58,7 @@ def propose(space: Space, kind: str, payload: dict[str, Any] | None) -> Record:
 def view(space: Space, proposal: Record) -> Result:
     is_fact = proposal.data.get("kind") == CORE_WRITE
     text = {"value" if is_fact else "content": proposal.body}
-    if proposal.kind == APPLIED and withheld_texts_in(space, proposal.body):
+    if proposal.kind == APPLIED and withheld_in(space, proposal.body):
         text = {}  # what it wrote has been deleted or made private since
     payload = present(key=is_fact and proposal.title) | proposal.data.get("fields", {}) | text
     return {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,6 +13,14 @@ from slots.store.model import Change, Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
+
+
+def repeats(text: str, original: str) -> bool:
+    """Whether the text holds a copy of the original. The value `on` is not repeated by the word `only`."""
+    wanted = fold(original).strip()
+    if not wanted[-1:].isalnum() or not wanted[-1].isascii():
+        return mentions(text, original)
+    return re.search(rf"(?<![a-z0-9]){re.escape(wanted)}(?![a-z0-9])", fold(text)) is not None
 
 
 def erase(space: Space, records: Iterable[Record], *, spare_snapshots: bool = False) -> None:
@@ -71,7 +80,7 @@ def _copies(space: Space, doomed: list[Record], texts: set[str], gone: set[tuple
     repeated = [text for text in texts if fold(text).strip() in said] if messages else []
     episodes = [(record.layer, record.occurred) for record in doomed if record.type == Type.EPISODE]
     return [
-        *(message for message in messages if any(mentions(message.body, text) for text in repeated)),
+        *(message for message in messages if any(repeats(message.body, text) for text in repeated)),
         *(
             copy
             for copy in _every(space, Type.PROPOSAL, Type.BRANCH_FACT)

@@ -167,3 +167,19 @@ def test_only_the_last_fifty_messages_stay(ariel):
         f"line {n}" for n in range(52, 2, -1)
     ]
     assert ariel("memory_report_card")["gaps"] == {"not_saved": 53}
+
+
+def test_a_long_thought_can_be_read_back_with_the_primitives_alone(start):
+    ariel = start()
+    text = " ".join(f"step{number}" for number in range(400))
+    ariel("think", text=text)
+    assert text in ariel("dream", query="step7", limit=1)["summary"]
+
+
+def test_what_was_forgotten_can_be_said_anew_and_a_short_value_hides_no_longer_word(ariel):
+    for key, value in (("city", "Paris"), ("lights", "on")):
+        ariel("memory_remember", key=key, value=value)
+        ariel("forget", key=key)
+    assert hook(ariel, "new_message", text="Remember that I moved to Paris")["saved"]
+    hook(ariel, "new_message", text="only chatting")
+    assert "only chatting" in ariel("memory_context")["context"]
