@@ -56,7 +56,7 @@ class Embedder:
             raise ValueError("it does not tell texts apart")
 
     def embed(self, text: str) -> Vector:
-        """The unit vector of a text's start. One at a time: in a batch, quantized models let texts affect each other."""
+        """The unit vector of a text's start. One at a time: in a quantized model's batch, texts affect each other."""
         ids = np.array([self._ids(text)], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
@@ -70,7 +70,7 @@ class Embedder:
         found = re.findall(r"[^\W\d_]+", text[:_MOST_CHARACTERS])[:32]
         multilingual = self._tokenizer.get_vocab_size() > _MULTILINGUAL_VOCABULARY
         known = sum(
-            len(self._ids(word, special=False)) <= max(1, len(word) / 3) if word.isascii() else multilingual
+            len(self._ids(word, special=False)) <= max(1, len(word) / 3) < 10 if word.isascii() else multilingual
             for word in found
         )
         return 2 * known >= len(found) > 0

@@ -1,8 +1,9 @@
 """Scoring memories for a query. The store supplies which records hold which terms, and which follow each other."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from slots.search.ranking import damping, strength
 from slots.search.terms import LONGEST_QUERY, fold, query_terms
@@ -10,7 +11,7 @@ from slots.search.terms import LONGEST_QUERY, fold, query_terms
 MOST_TERMS = 64
 READ_CHARACTERS = 20_000
 """How much of a long text is read for its score. The index covers all of it."""
-HEADING_BONUS = 0.6
+HEADING_BONUS = 0.5
 REACH = 4
 """How many episodes on each side of one are its neighbours."""
 
@@ -18,11 +19,13 @@ REACH = 4
 _BORROWED_WORDS = {-1: 0.5, -2: 0.55, -3: 0.3, -4: 0.3, 1: 0.4, 2: 0.35, 3: 0.2}
 _BORROWED_MEANING = {-1: 0.5, -2: 0.2, 1: 0.35}
 _BORROWED_FROM_QUESTION = 0.85
-_QUESTION_FACTOR = 0.9
-_PHRASE_BONUS, _TIME_BONUS, _IMPORTANCE_BONUS = 0.3, 0.4, 0.2
+_QUESTION_FACTOR = 0.95
+_REPORT_BONUS = 0.12
+_PHRASE_BONUS, _TIME_BONUS, _IMPORTANCE_BONUS = 0.3, 0.25, 0.2
 _USUAL_CHARACTERS, _LENGTH_WEIGHT = 300, 0.2
 
 _LABEL = re.compile(r"\s*([^\W\d_][\w.'-]{0,30}(?: [\w.'-]{1,30}){0,2}) ?(?:\([^()\n]{0,60}\))?[:：](?!//)")
+_FIRST_PERSON = re.compile(r"\b(?:i|my|we|our)\b")
 _ASKS_WHEN = re.compile(r"\b(?:^when|how long|(?:what|which) (?:date|day|month|time|year))\b")
 _TELLS_WHEN = re.compile(
     r"\b(?:(?:yester|to|mon|tues|wednes|thurs|fri|satur|sun)day|tonight|tomorrow|ago|recently|since|last|next"
@@ -48,8 +51,8 @@ class Timeline:
     later: dict[int, int] = field(default_factory=dict)
 
     def add(self, run: Sequence[int]) -> None:
-        self.later.update(zip(run, run[1:], strict=False))
-        self.earlier.update(zip(run[1:], run, strict=False))
+        self.later.update(pairwise(run))
+        self.earlier.update(pairwise(reversed(run)))
 
     def members(self) -> set[int]:
         return {*self.earlier, *self.later}
@@ -67,9 +70,16 @@ class Timeline:
 
 class Query:
     def __init__(self, text: str) -> None:
-        self.phrase = " ".join(fold(text[:LONGEST_QUERY]).split())
+        self.text = text[:LONGEST_QUERY]
+        self.phrase = " ".join(fold(self.text).split())
         self.terms = query_terms(text)[:MOST_TERMS]
         self._asks_when = bool(_ASKS_WHEN.search(self.phrase))
+
+    def without(self, terms: Set[str]) -> str:
+        """The text less the words for these terms, unless nothing else is sought."""
+        if not terms or terms >= set(self.terms):
+            return self.text
+        return " ".join(word for word in self.text.split() if terms.isdisjoint(query_terms(word)))
 
     def strengths(self, held: Collection[str], heading: str, body: str) -> dict[str, float]:
         """How strongly a record holds each of these terms. Counting a stem's letters is close enough, and quick."""
@@ -80,14 +90,17 @@ class Query:
         return {term: min(1.2, strength(text.count(term) or 1, damped_by)) for term in held}
 
     def factor(self, heading: str, body: str, importance: float) -> float:
-        """What a record's form adds to the words that it shares with the query."""
+        """What a record's form adds to its likeness to the query."""
         label, rest = split_label(body[:READ_CHARACTERS])
         text = fold(rest)
         factor = 1 + HEADING_BONUS * max(self._share_named(heading), self._share_named(label))
         if self.phrase not in self.terms and (self.phrase in text or self.phrase in fold(heading)):
             factor += _PHRASE_BONUS
-        if self._asks_when and _TELLS_WHEN.search(text):
+        dated = bool((self._asks_when or label) and _TELLS_WHEN.search(text))
+        if self._asks_when and dated:
             factor += _TIME_BONUS
+        if label:  # in a conversation, what speakers tell of themselves outranks their reactions to each other
+            factor += _REPORT_BONUS * (dated + bool(_FIRST_PERSON.search(text)))
         if is_question(body):
             factor *= _QUESTION_FACTOR
         return factor * (1 + _IMPORTANCE_BONUS * (importance - 0.5))

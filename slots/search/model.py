@@ -24,9 +24,7 @@ TOKENIZER = "tokenizer.json"
 WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 """Where a model keeps its weights, in order of preference."""
 RECEIPT, RECEIPT_VERSION = "ariel.json", 1
-NEEDS_EXTRA = (
-    "The extra `semantic` is not installed. Install Ariel again with it, as in `uv tool install '.[semantic]'`."
-)
+NEEDS_EXTRA = "The extra `semantic` is not installed. Reinstall Ariel with it: `uv tool install '.[semantic]'`."
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _Stamp = tuple[int, int] | None
 _loaded: dict[Model, tuple[_Stamp, Embedder | None]] = {}
@@ -86,9 +84,7 @@ class Model:
         """Refuse a folder that a later release wrote."""
         version = self._receipt().get("version")
         if isinstance(version, int) and version > RECEIPT_VERSION:
-            raise ModelError(
-                f"A newer Ariel pulled {self.name}. Upgrade Ariel, or delete {self.folder} and pull again."
-            )
+            raise ModelError(f"A newer Ariel pulled {self.name}. Upgrade, or delete {self.folder} and pull again.")
 
     def _pulled_fingerprint(self) -> object:
         self.check_version()

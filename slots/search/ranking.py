@@ -24,9 +24,14 @@ def strength(count: float, damped_by: float) -> float:
     return count * (1 + _SATURATION) / (count + damped_by)
 
 
-def fuse(by_words: Mapping[int, float], by_meaning: Mapping[int, float], meaning_weight: float) -> dict[int, float]:
-    """Word scores scaled to 0..1, plus weighted similarities. Adding scores keeps margins that ranks would lose."""
-    best = max(by_words.values(), default=0) or 1
+def fuse(
+    by_words: Mapping[int, float], by_meaning: Mapping[int, float], meaning_weight: float, doubt: float = 0
+) -> dict[int, float]:
+    """Word scores scaled to 0..1, plus weighted similarities. Adding scores keeps margins that ranks would lose.
+
+    A best word score equal to `doubt` is scaled to a half, so that one weak match does not count as a perfect one.
+    """
+    best = max(by_words.values(), default=0) + doubt or 1
     return {
         item: by_words.get(item, 0) / best + meaning_weight * by_meaning.get(item, 0)
         for item in {*by_words, *by_meaning}

@@ -13,14 +13,15 @@ thing tool try use various want way well wonder"""
 
 # Each line is one meaning. After a colon come narrower words, which lead to those before it but not to each other.
 _MEANINGS = """
-create add generate produce compose draft
+create add generate produce compose draft write
 delete remove erase drop discard forget purge wipe
 update edit modify change revise correct rewrite
-search lookup query discover locate explore browse
+search lookup recall query discover locate explore browse
 fetch retrieve read load download
 save store remember record keep persist memorize
 list enumerate
 run execute launch start begin
+resume continue
 stop end close finish terminate cancel kill quit
 undo revert rollback restore recover
 copy duplicate clone backup
@@ -38,7 +39,7 @@ notify notification alert remind reminder
 link connect relate relationship
 error bug exception failure crash
 statistics stats metrics count
-latest recent newest current today
+latest recent newest current
 folder directory
 document doc file: pdf docx
 note memo notebook

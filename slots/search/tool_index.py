@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -18,9 +19,10 @@ if TYPE_CHECKING:
     from slots.search.tool_vectors import ToolMeanings
 
 _CANDIDATES = 50
-_MEANING_WEIGHT, _ILLEGIBLE_WEIGHT = 4.5, 0.5
-_FITS = 0.3
-"""When no word matches, the nearest tool must be this similar for anything to fit."""
+_MEANING_WEIGHT, _ILLEGIBLE_WEIGHT = 2.6, 0.2
+_DOUBT = 10
+_FITS, _FITS_GROWTH = 0.2, 0.015
+"""When no word matches, the nearest tool must be this similar for anything to fit. Among more, some are by chance."""
 _MAY_FIT = 0.1
 """Once something fits, tools this similar may follow it."""
 
@@ -70,9 +72,10 @@ def _with_meaning(
     by_words: dict[int, float], meaning: Meaning, meanings: ToolMeanings, limit: int, allowed: Callable[[int], bool]
 ) -> dict[int, float]:
     near = meanings.nearest(meaning, limit + _CANDIDATES if meaning.legible else 0, allowed, also=by_words)
-    if not by_words and all(similarity < _FITS for _, similarity in near.values()):
+    fits = _FITS + _FITS_GROWTH * math.log1p(len(meanings))
+    if not by_words and all(similarity < fits for _, similarity in near.values()):
         return {}
     by_meaning = {
         tool: score for tool, (score, similarity) in near.items() if tool in by_words or similarity >= _MAY_FIT
     }
-    return fuse(by_words, by_meaning, _MEANING_WEIGHT if meaning.legible else _ILLEGIBLE_WEIGHT)
+    return fuse(by_words, by_meaning, _MEANING_WEIGHT if meaning.legible else _ILLEGIBLE_WEIGHT, _DOUBT)

@@ -67,9 +67,9 @@ class ToolVectors:
 
     def _embed(self, card: Card) -> bytes:
         """Names are terse and often made up, so the description is also read without one."""
-        description = card.description.strip()[:_LONGEST_DESCRIPTION]
+        description = _description(card)
         vector = self.embedder.embed(f"{split_names(card.name)}: {description}")
-        return pack(vector + 0.5 * self.embedder.embed(description) if description else vector)
+        return pack(vector + 0.8 * self.embedder.embed(description) if description else vector)
 
     def _embed_next(self) -> bool:
         with self._lock:
@@ -105,9 +105,7 @@ class ToolVectors:
             scratch.replace(self._path)
         except OSError as error:
             if not self._waiting:
-                logger.warning(
-                    "Cannot write %s (%s), so each start embeds the tools again.", self._path, error.strerror
-                )
+                logger.warning("Cannot write %s (%s), so each start embeds tools again.", self._path, error.strerror)
         self._saved = time.monotonic()
 
 
@@ -123,6 +121,9 @@ class ToolMeanings:
         centre = matrix.sum(axis=0) / (len(matrix) + 20)
         self._matrix, self._distinct = matrix, unit(matrix - centre)
 
+    def __len__(self) -> int:
+        return len(self._matrix)
+
     def nearest(
         self, meaning: Meaning, wanted: int, allowed: Callable[[int], bool], also: Iterable[int]
     ) -> dict[int, tuple[float, float]]:
@@ -133,10 +134,10 @@ class ToolMeanings:
         return dict(zip(tools, zip(scores[tools].tolist(), plain.tolist(), strict=True), strict=True))
 
 
-@lru_cache(maxsize=_MOST_KEPT)
-def _digest(name: str, description: str) -> bytes:
-    return blake2b(f"{name}\0{description}".encode(errors="replace"), digest_size=_KEY_BYTES).digest()
-
-
 def _key(card: Card) -> bytes:
-    return _digest(card.name, card.description)
+    text = f"{card.name}\0{_description(card)}"
+    return blake2b(text.encode(errors="replace"), digest_size=_KEY_BYTES).digest()
+
+
+def _description(card: Card) -> str:
+    return f"{card.description} {card.notes}".strip()[:_LONGEST_DESCRIPTION]

@@ -17,7 +17,8 @@ _NAME, _NOTES, _PARAMETERS = 2.0, 0.5, 0.3
 _LENGTH_WEIGHT = 0.75
 _RELATED_SHARE = 0.55
 _SIMILAR_SPELLING = 0.5
-_FILLER_WEIGHT = 0.3
+_FILLER_WEIGHT = 0.5
+"""Of all of a request's filler words together."""
 _SHORTEST_PART, _SHARED_START = 4, 6
 _LONGEST_TEXT, _LONGEST_PARAMETER, _MOST_PARAMETERS = 2000, 200, 30
 _MOST_TERMS = 64
@@ -59,8 +60,9 @@ class ToolWords:
         sought.sort(key=lambda term: (term not in telling, len(self._scored(term))))
         totals: dict[int, float] = {}
         room, narrowed = _ENTRIES_READ, False
+        filler_weight = _FILLER_WEIGHT / max(1, len(sought) - len(telling))
         for term in sought:
-            scored, weight = self._scored(term), 1 if term in telling else _FILLER_WEIGHT
+            scored, weight = self._scored(term), 1 if term in telling else filler_weight
             room -= len(scored)
             if room < 0 and not narrowed and len(leading := _best(totals, 5 * wanted, allowed)) >= wanted:
                 totals, narrowed = leading, True

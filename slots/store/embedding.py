@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING
 
 from slots.search.background import Background
 from slots.search.embedder import Embedder, pack, unpack
+from slots.search.memories import split_label
 from slots.search.signs import Signs, signs_of
 from slots.search.terms import split_names
 from slots.store import vectors
-from slots.store.model import LAYERS, SEARCHABLE, Record
+from slots.store.model import LAYERS, SEARCHABLE, Record, Type
 from slots.store.postings import heading_of
 from slots.store.vectors import Vectors
 
@@ -225,6 +226,8 @@ class Comparison:
 def text_of(record: Record) -> str:
     """What the model reads of a record."""
     heading, body = split_names(heading_of(record)), record.body[:_LONGEST_TEXT]
+    if record.type == Type.EPISODE:  # a speaker's name and a date would make all of a conversation alike
+        return split_label(body)[1].strip() or body
     return f"{heading}: {body}" if heading and heading != body else body
 
 

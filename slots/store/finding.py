@@ -22,8 +22,8 @@ _SPARE = 12
 """Records read beyond the limit, because their text can change the order."""
 _SPARE_PROPOSALS = 60
 _MEANING_WEIGHT, _ILLEGIBLE_WEIGHT = 1.5, 0.2
-_RELATED = 0.3
-"""A record that holds none of the words is a hit when it is this similar."""
+_RELATED, _RELATED_TO_A_WORD = 0.3, 0.36
+"""A record that holds none of the words is a hit when it is this similar. Lone words resemble more by chance."""
 
 
 class Finding:
@@ -39,18 +39,19 @@ class Finding:
         leading, near = self._postings.leading(wanted), self._related(layers, types, wanted)
         chosen = self._choose(leading, near, wanted)
         found = self._space.get_many([*self._postings.named, *chosen])
-        self.crowded_out = len(leading) == wanted and len(found) < len(chosen) - _SPARE // 2
-        for missing in set(chosen) - found.keys():
-            self._weights.pop(missing, None)
+        for missing in (withheld := set(chosen) - found.keys()):
+            del self._weights[missing]
         fitting = (record for record in found.values() if record.layer in layers and record.type in types)
         records = {record.id: record for record in fitting if not kind or record.kind == kind}
         scores = self._scores(records)
+        there_are_more = wanted in (len(leading), len(near)) or self._postings.cut_at
+        self.crowded_out = bool(withheld and len(scores) < limit and there_are_more)
         top = max(scores.values(), default=0)
         for record in map(records.get, self._postings.named):
             if record is not None and name_of(heading_of(record)) == self._query.phrase:
                 scores[record.id] = scores.get(record.id, 0) + abs(top) + (record.type == Type.FACT) + 1
         hits = [Hit(records[record_id], score) for record_id, score in scores.items()]
-        return nlargest(limit, hits, key=lambda hit: (hit.score, hit.record.importance, hit.record.id))
+        return nlargest(limit, hits, key=lambda hit: (hit.score, hit.record.type != Type.EPISODE, hit.record.id))
 
     def _related(self, layers: Sequence[str], types: Sequence[str], wanted: int) -> list[int]:
         if self._comparison is None or not self._comparison.legible:
@@ -60,7 +61,8 @@ class Finding:
 
     def _is_related(self, record_id: int) -> bool:
         comparison = self._comparison
-        return comparison is not None and comparison.legible and comparison.similarities.get(record_id, 0) >= _RELATED
+        least = _RELATED if len(self._query.terms) > 1 else _RELATED_TO_A_WORD
+        return comparison is not None and comparison.legible and comparison.similarities.get(record_id, 0) >= least
 
     def _choose(self, leading: list[int], near: list[int], wanted: int) -> list[int]:
         """The records worth reading, of the proposed ones and their neighbours."""
@@ -79,11 +81,8 @@ class Finding:
         ]
         if len(possible) <= wanted:
             return possible
-        by_words = {
-            record_id: self._in_context(record_id, answers=False) * (1 + HEADING_BONUS * postings.is_headed(record_id))
-            for record_id in possible
-        }
-        scores = self._with_meaning(by_words)
+        rough = self._with_meaning({record_id: self._in_context(record_id, answers=False) for record_id in possible})
+        scores = {record: score * (1 + HEADING_BONUS * postings.is_headed(record)) for record, score in rough.items()}
         ranked = sorted(scores, key=lambda record_id: (scores[record_id], record_id), reverse=True)
         return list(dict.fromkeys([*leading[: _SPARE // 2], *ranked[:wanted]]))
 
@@ -91,18 +90,21 @@ class Finding:
         """Only a record that itself holds a term, or is itself similar, gets a score."""
         if self._comparison is not None:
             self._comparison.check(records.values())
+        rarities = self._postings.rarities
         for record in records.values():
             strengths = self._query.strengths(self._postings.held_by(record), heading_of(record), record.body)
-            self._weights[record.id] = {
-                term: self._postings.rarities[term] * value for term, value in strengths.items()
-            }
+            self._weights[record.id] = {term: rarities[term] * value for term, value in strengths.items()}
         by_words = {}
         for record in records.values():
             if self._weights[record.id] or self._is_related(record.id):
                 previous = records.get(self._timeline.earlier.get(record.id, 0))
-                words = self._in_context(record.id, answers=previous is not None and is_question(previous.body))
-                by_words[record.id] = words * self._query.factor(heading_of(record), record.body, record.importance)
-        return self._with_meaning(by_words)
+                answers = previous is not None and is_question(previous.body)
+                by_words[record.id] = self._in_context(record.id, answers=answers)
+        scored = ((records[record_id], score) for record_id, score in self._with_meaning(by_words).items())
+        factor = self._query.factor
+        return {
+            record.id: score * factor(heading_of(record), record.body, record.importance) for record, score in scored
+        }
 
     def _in_context(self, record_id: int, *, answers: bool) -> float:
         return in_context(self._weights[record_id], self._timeline.around(record_id), self._weights, answers)

@@ -20,6 +20,7 @@ _HIGH_IMPORTANCE = 0.7
 _ASSUMED_RECORDS = 2000
 """Rarity is measured against a fixed number, because counting would cost more the larger the store is."""
 _MOST_COMMON_TERMS = 6
+_MANY_HEADED = 20
 
 
 def heading_of(record: Record) -> str:
@@ -76,15 +77,22 @@ class Postings:
         self.episodes: set[int] = set()
         self.cut_at: dict[str, int] = {}
         """For a term with more holders than were read, the id below which some are unknown."""
+        self.labels: set[str] = set()
+        """Terms that head many episodes, as a speaker's name does. They tell little of a text's meaning."""
         self._headed: set[int] = set()
+        self._lasting: set[int] = set()
         self._important: list[int] = []
         for term in query.terms:
             for (role, part), ids in zip(parts, lists, strict=False):
                 self.holders[term].update(ids)
                 if role == _HEADING:
                     self._headed.update(ids)
+                    if len(self.episodes.intersection(ids)) >= _MANY_HEADED:
+                        self.labels.add(term)
                 elif part is episodes:
                     self.episodes.update(ids)
+                else:
+                    self._lasting.update(ids)
                 if role == _TERM and len(ids) == depth:
                     self.cut_at[term] = max(ids[-1], self.cut_at.get(term, 0))
         self.rarities = {
@@ -101,7 +109,7 @@ class Postings:
             shared = {record: scores[record] + weight for record in scores.keys() & ids}
             scores.update(dict.fromkeys(ids, weight))
             scores.update(shared)
-        for favoured, factor in ((self._headed, 1 + HEADING_BONUS / 4), (self._important, 1.05)):
+        for favoured, factor in ((self._headed, 1 + HEADING_BONUS / 4), (self._important, 1.05), (self._lasting, 1.01)):
             for record in scores.keys() & favoured:
                 scores[record] *= factor
         return nlargest(wanted, sorted(scores, reverse=True), key=scores.__getitem__)

@@ -68,7 +68,6 @@ class Search:
         if not sought.terms or not types:
             return Found([], WORDS)
         embedding = None if words_only else self.embedding()
-        comparison = embedding.comparison(call, query) if embedding else None
         for widening in _WIDENINGS:
             postings = Postings(
                 self._store.backend.fulltext,
@@ -80,6 +79,7 @@ class Search:
                 kind=kind,
                 depth=max(_HOLDERS_PER_TERM, 2 * limit, 20 * widening),
             )
+            comparison = embedding.comparison(call, sought.without(postings.labels)) if embedding else None
             finding = Finding(space, sought, postings, comparison)
             hits = finding.hits(limit, widening, layers, types, kind)
             if not finding.crowded_out:

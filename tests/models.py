@@ -1,0 +1,38 @@
+"""The real embedding model, downloaded once to the developer's cache."""
+
+import os
+import time
+
+import pytest
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from mcp_server.settings import Settings
+from slots.search.model import Model, ModelError
+from slots.search.pulling import pull
+
+DEFAULT_MODEL = Settings.model_fields["model"].default
+
+
+@pytest.fixture(scope="session")
+def model_folder():
+    cache = user_cache_path("ariel-tests", appauthor=False, ensure_exists=True)
+    model = Model.of(DEFAULT_MODEL, cache)
+    with FileLock(cache / "pull.lock"):
+        if not model.folder.exists():
+            try:
+                pull(model, lambda done, total: None)
+            except ModelError as error:
+                if os.environ.get("CI") or "cannot be reached" not in str(error):
+                    raise
+                pytest.skip(f"needs the embedding model. {error}")
+    return model.folder
+
+
+def eventually(observe, seconds=45):
+    """The first true value, for what the background does."""
+    deadline = time.monotonic() + seconds
+    while not (value := observe()):
+        assert time.monotonic() < deadline, "the background did not get there"
+        time.sleep(0.02)
+    return value
