@@ -103,7 +103,7 @@ def memory_data(
             return export(transaction, path)
     need(file_path=file_path)
     document = read_export(folder.existing(file_path), ctx.options.max_import_bytes)
-    return import_export(ctx.space(None).transaction, document)
+    return import_export(ctx.services.store, ctx.space(None).transaction, document)
 
 
 @tool("admin", effect=DESTRUCTIVE)

@@ -127,7 +127,7 @@ def import_(file: str, /, *, json: AsJson = False, flags: Flags = Flags()) -> No
         if not is_owner_name(owner):
             raise ToolError(f"{document.path.name} names no valid owner. Choose one with --user-id.")
         with store.transaction(owner, _ACTOR, True, time.time) as transaction:
-            done = import_export(transaction, document, progress) | {"masked": transaction.masked}
+            done = import_export(store, transaction, document, progress) | {"masked": transaction.masked}
     counts = ", ".join(f"{done[outcome]:,} {outcome}" for outcome in ("added", "updated", "kept"))
     masked = " Credentials in the text were masked." if done["masked"] else ""
     _report(done, json, f"Imported {done['name']} for {owner}. Records: {counts}.{masked}")

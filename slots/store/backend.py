@@ -49,6 +49,9 @@ class Backend(Protocol):
     def skip_ids(self, connection: Connection, last: Mapping[str, int]) -> None:
         """Make each table's next id higher than this one. A counter never moves back."""
 
+    def after_bulk_load(self, connection: Connection) -> None:
+        """Tell the query planner that the tables have changed a lot."""
+
     def integrity(self, connection: Connection) -> str | None:
         """What is wrong with the engine's own structures, or None."""
 

@@ -110,6 +110,8 @@ def copy(source: Side, target: Side, tables: Sequence[Table], progress: Progress
         target.store.backend.skip_ids(target.connection, last_ids)
     if index:
         target.index(meter)
+        with target.store.explaining_errors():
+            target.store.backend.after_bulk_load(target.connection)
     return digest.digest()
 
 

@@ -19,7 +19,6 @@ _Number = Annotated[float, AfterValidator(lambda number: number + 0.0)]  # the e
 _Time = Annotated[_Number, Field(ge=-62_135_596_800, lt=253_402_300_800)]  # the years 1 to 9999
 _Share = Annotated[_Number, Field(ge=0, le=1)]
 _Uid = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-_Name = Annotated[str, Field(min_length=1, max_length=200)]
 _Type = Annotated[Type, Field(strict=False), AfterValidator(str)]
 _Layer = Literal["user", "agent"]
 
@@ -108,7 +107,7 @@ class FileRecord(State):
 class FileLink(_Strict):
     origin: _Uid
     target: _Uid
-    relation: _Name
+    relation: str
     weight: _Share
     created: _Time
 
@@ -119,10 +118,10 @@ class FileChange(_Strict):
     layer: _Layer
     type: _Type
     key: str | None = None
-    operation: _Name
+    operation: str
     before: State | None = None
     after: State | None = None
-    actor: _Name
+    actor: str
     batch: _Uid
     time: _Time
 

@@ -9,6 +9,7 @@ from sqlalchemy import Table, select
 
 from slots.errors import ToolError
 from slots.store.copying import Meter, Progress, unwatched
+from slots.store.database import Store
 from slots.store.export_format import Export, FileChange, FileLink, FileRecord, State, checked
 from slots.store.exporting import familiar_counts
 from slots.store.model import Record, Scope, Type
@@ -16,18 +17,23 @@ from slots.store.tables import as_row, changes, links, records, to_json
 from slots.store.transaction import Transaction
 
 _ROWS_PER_BATCH = 200
+_BULK = 1000
 _NO_RECORD = 0
 _Item = TypeVar("_Item")
 _Slot = tuple[str, str, str]
 
 
-def import_export(transaction: Transaction, export: Export, progress: Progress = unwatched) -> dict[str, Any]:
+def import_export(
+    store: Store, transaction: Transaction, export: Export, progress: Progress = unwatched
+) -> dict[str, Any]:
     """A record is the same as one here if it has its key, or else its uid. Of the two, the newer state wins."""
     total = 2 * len(export.records) + len(export.links) + len(export.changes)
     merge = _Merge(transaction, export, Meter(progress, total))
     outcomes = merge.records()
     counts = {name: outcomes[name] for name in ("added", "updated", "kept")}
     counts |= {"links": merge.links(), "changes": merge.changes()}
+    if counts["added"] >= _BULK:
+        store.backend.after_bulk_load(transaction.connection)
     return {"name": export.path.name, "user_id": transaction.owner, **counts, **familiar_counts(merge.written)}
 
 
@@ -170,14 +176,16 @@ class _Merge:
             for fact in record.data.get("facts", ()) if record.type in (Type.SNAPSHOT, Type.BRANCH) else ():
                 fact["uid"] = self._local_uids.get(fact["uid"], fact["uid"])
         own = ("uid", "layer", "created", "updated")
-        self._insert(records, [as_row(new.state()) | {name: getattr(new, name) for name in own} for new in batch])
-        uids = [record.uid for record in batch]
-        for uid, record_id in self._mine(records, records.c.uid, records.c.id, where=[records.c.uid.in_(uids)]):
-            self._ids[uid] = record_id
+        rows = [
+            {**as_row(new.state()), **{name: getattr(new, name) for name in own}, "owner": self._transaction.owner}
+            for new in batch
+        ]
+        for row in self._transaction.connection.execute(records.insert().returning(records.c.uid, records.c.id), rows):
+            self._ids[row.uid] = row.id
+            self._added.add(row.uid)
         for record in batch:
             self._transaction.search.reindex(self._transaction, None, replace(record, id=self._ids[record.uid]))
             self.written[record.type] += record.deleted is None
-        self._added.update(uids)
         self._meter.advance(len(batch))
 
     def _insert(self, table: Table, rows: Sequence[dict[str, Any]]) -> int:
@@ -186,8 +194,8 @@ class _Merge:
             self._transaction.connection.execute(table.insert(), owned)
         return len(rows)
 
-    def _mine(self, table: Table, *columns: Any, where: Sequence[Any] = ()) -> Any:
-        query = select(*columns).where(table.c.owner == self._transaction.owner, *where)
+    def _mine(self, table: Table, *columns: Any) -> Any:
+        query = select(*columns).where(table.c.owner == self._transaction.owner)
         return self._transaction.connection.execute(query)
 
 

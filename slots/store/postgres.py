@@ -145,6 +145,9 @@ class Postgres:
             if last[table] > own:
                 connection.exec_driver_sql(f"SELECT setval('{table}_id_seq', {last[table]:d})")
 
+    def after_bulk_load(self, connection: Connection) -> None:
+        connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) records, links, changes, record_terms")
+
     def integrity(self, connection: Connection) -> str | None:
         problem = connection.exec_driver_sql(
             """SELECT 'The table ' || name || ' is missing. Restore a backup into a new database.'

@@ -104,6 +104,9 @@ class Sqlite:
             connection.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
             connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, max(own, last[table])))
 
+    def after_bulk_load(self, connection: Connection) -> None:
+        """SQLite plans these queries without statistics."""
+
     def integrity(self, connection: Connection) -> str | None:
         verdict = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
         return None if verdict == "ok" else f"The store is damaged: {verdict.splitlines()[-1]}. {_RESTORE}."

@@ -219,7 +219,7 @@ def test_export_then_import_holds_for_any_history(tmp_path, database):
         with store.transaction(source, "test", False, clock) as transaction:
             export(transaction, path)
         with store.transaction(target, "test", True, clock) as transaction:
-            import_export(transaction, read_export(path, 10**7))
+            import_export(store, transaction, read_export(path, 10**7))
 
     # Shrinking a failure against a real database would outlast the time-out.
     @settings(max_examples=25, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
