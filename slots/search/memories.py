@@ -54,12 +54,15 @@ class Timeline:
         self.later.update(pairwise(run))
         self.earlier.update(pairwise(reversed(run)))
 
+    def __contains__(self, episode: int) -> bool:
+        return episode in self.earlier or episode in self.later
+
     def members(self) -> set[int]:
         return {*self.earlier, *self.later}
 
     def around(self, episode: int) -> dict[int, int]:
         """Its neighbours by distance."""
-        found = {}
+        found: dict[int, int] = {}
         for links, direction in ((self.earlier, -1), (self.later, 1)):
             at, distance = episode, 0
             while distance < REACH and at in links:
@@ -89,11 +92,11 @@ class Query:
         damped_by = damping(len(text) / _USUAL_CHARACTERS, _LENGTH_WEIGHT)
         return {term: min(1.2, strength(text.count(term) or 1, damped_by)) for term in held}
 
-    def factor(self, heading: str, body: str, importance: float) -> float:
-        """What a record's form adds to its likeness to the query."""
+    def factor(self, heading: str, body: str, importance: float, *, headed: bool) -> float:
+        """What a record's form adds to its likeness to the query. `headed`: its heading or label may hold a term."""
         label, rest = split_label(body[:READ_CHARACTERS])
         text = fold(rest)
-        factor = 1 + HEADING_BONUS * max(self._share_named(heading), self._share_named(label))
+        factor = 1 + HEADING_BONUS * max(self._share_named(heading), self._share_named(label)) if headed else 1
         if self.phrase not in self.terms and (self.phrase in text or self.phrase in fold(heading)):
             factor += _PHRASE_BONUS
         dated = bool((self._asks_when or label) and _TELLS_WHEN.search(text))

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from slots.store.embedding import Comparison
     from slots.store.space import Space
 
-_SEEDS = 10
+_SEEDS = 8
 """The leading episodes whose neighbours are looked up."""
-_SPARE = 12
+_SPARE, _SPARE_WITH_MEANING = 10, 30
 """Records read beyond the limit, because their text can change the order."""
 _SPARE_PROPOSALS = 60
 _MEANING_WEIGHT, _ILLEGIBLE_WEIGHT = 1.5, 0.2
@@ -34,8 +34,8 @@ class Finding:
         self.crowded_out = False
         """Whether records that are not shown, such as expired ones, took places that others might have had."""
 
-    def hits(self, limit: int, spare: int, layers: Sequence[str], types: Sequence[str], kind: str) -> list[Hit]:
-        wanted = limit + spare * _SPARE
+    def hits(self, limit: int, widening: int, layers: Sequence[str], types: Sequence[str], kind: str) -> list[Hit]:
+        wanted = limit + widening * (_SPARE_WITH_MEANING if self._comparison else _SPARE)
         leading, near = self._postings.leading(wanted), self._related(layers, types, wanted)
         chosen = self._choose(leading, near, wanted)
         found = self._space.get_many([*self._postings.named, *chosen])
@@ -68,7 +68,8 @@ class Finding:
         """The records worth reading, of the proposed ones and their neighbours."""
         postings = self._postings
         episodes = [record_id for record_id in leading if record_id in postings.episodes or postings.cut_at]
-        seeds = episodes[:_SEEDS] if len(leading) > 1 or near else []
+        can_lend = near or (len(leading) > 1 and sum(map(bool, postings.holders.values())) > 1)
+        seeds = episodes[:_SEEDS] if can_lend else []
         self._timeline = timeline_around(self._space.transaction, [*seeds, *near[: _SEEDS // 2]])
         self._weights = postings.weights({*leading, *near, *self._timeline.members()})
         if self._comparison is not None:
@@ -101,13 +102,17 @@ class Finding:
                 answers = previous is not None and is_question(previous.body)
                 by_words[record.id] = self._in_context(record.id, answers=answers)
         scored = ((records[record_id], score) for record_id, score in self._with_meaning(by_words).items())
-        factor = self._query.factor
-        return {
-            record.id: score * factor(heading_of(record), record.body, record.importance) for record, score in scored
-        }
+        return {record.id: score * self._factor(record) for record, score in scored}
+
+    def _factor(self, record: Record) -> float:
+        headed = self._postings.is_headed(record.id) or bool(self._postings.cut_at)
+        return self._query.factor(heading_of(record), record.body, record.importance, headed=headed)
 
     def _in_context(self, record_id: int, *, answers: bool) -> float:
-        return in_context(self._weights[record_id], self._timeline.around(record_id), self._weights, answers)
+        own = self._weights[record_id]
+        if record_id not in self._timeline or len(own) == len(self._query.terms):
+            return sum(own.values())
+        return in_context(own, self._timeline.around(record_id), self._weights, answers)
 
     def _with_meaning(self, by_words: Mapping[int, float]) -> dict[int, float]:
         if self._comparison is None:

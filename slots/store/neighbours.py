@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import ScalarSelect, Select, Text, bindparam, cast, func, literal_column, select
+from sqlalchemy import Integer, ScalarSelect, Select, Text, bindparam, cast, func, literal_column, select
 
 from slots.search.memories import REACH, Timeline
 from slots.store.selecting import shown
@@ -23,9 +23,9 @@ def timeline_around(call: Transaction, ids: Sequence[int]) -> Timeline:
     """It holds only shown episodes of each one's own space, so nothing else can lend words to a search."""
     timeline = Timeline()
     if ids:
-        for seed, *lists in call.connection.execute(_statement(), {"ids": list(ids), "now": call.now}):
-            earlier, later = _nearest(*lists[:2]), _nearest(*lists[2:])
-            timeline.add([*reversed(earlier), seed, *later])
+        for row in call.connection.execute(_statement(), {"ids": list(ids), "now": call.now}):
+            seed, just_before, before, just_after, after = row
+            timeline.add([*reversed(_nearest(just_before, before)), seed, *_nearest(just_after, after)])
     return timeline
 
 
@@ -34,9 +34,9 @@ def _nearest(*lists: str | None) -> list[int]:
 
 
 @cache
-def _statement() -> Select[Any]:
+def _statement() -> Select[int, str, str, str, str]:
     """Episodes of the very same time go by id. Asking for those apart keeps every question on the index."""
-    c, seed, gap = records.c, _seed.c, literal_column(str(_SAME_OCCASION_SECONDS))
+    c, seed, gap = records.c, _seed.c, literal_column(str(_SAME_OCCASION_SECONDS), Integer)
     backwards, forwards = (c.occurred.desc(), c.id.desc()), (c.occurred, c.id)
     return select(
         seed.id,

@@ -195,7 +195,8 @@ class Postgres:
 
     def _connect(self) -> psycopg.Connection:
         # Autocommit leaves BEGIN to us, so that it shares one round trip with the locks.
-        connection = psycopg.connect(autocommit=True, **self._parameters | {"client_encoding": "utf8"})
+        parameters: dict[str, Any] = self._parameters | {"client_encoding": "utf8"}
+        connection = psycopg.connect(autocommit=True, **parameters)
         try:
             connection.execute(_SESSION)
         except psycopg.Error:

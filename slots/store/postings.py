@@ -101,7 +101,7 @@ class Postings:
 
     def leading(self, wanted: int) -> list[int]:
         """The holders that look best without reading them."""
-        if self.cut_at or sum(map(len, self.holders.values())) > wanted:
+        if self.cut_at or len(set().union(*self.holders.values())) > wanted:
             self._look_further()
         scores: dict[int, float] = {}
         for term, ids in self.holders.items():

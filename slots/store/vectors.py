@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, column, exists, func, literal_column, select, table
+from sqlalchemy import BindParameter, Connection, Row, bindparam, column, exists, func, literal_column, select, table
 
 from slots.store.model import LAYERS, SEARCHABLE, SHOWN_VISIBILITIES, Record
 from slots.store.tables import RECORD_COLUMNS, as_record, records
@@ -14,7 +14,7 @@ _IDS_PER_STATEMENT = 500
 
 _OF_MODEL = _v.model == bindparam("model")
 _OF_OWNER = (_v.owner == bindparam("owner"), _OF_MODEL)
-_THESE = bindparam("ids", expanding=True)
+_THESE: BindParameter[Any] = bindparam("ids", expanding=True)
 _UNEMBEDDED = (
     _r.type.in_([literal_column(f"'{type}'") for type in SEARCHABLE]),
     _r.visibility.in_([literal_column(f"'{visibility}'") for visibility in SHOWN_VISIBILITIES]),
@@ -62,13 +62,13 @@ class Vectors:
         """Those of these records that are searchable and have none."""
         return list(map(as_record, self._connection.execute(_WAITING, {**self._whose, "ids": list(ids)})))
 
-    def signs_after(self, row_id: int) -> Sequence[Row[Any]]:
+    def signs_after(self, row_id: int) -> Sequence[Row[int, int, str, str, bytes]]:
         """Rows of (row id, record id, layer, type, signs). Row ids only rise, also across a restore."""
         return self._connection.execute(_SIGNS, {**self._whose, "after": row_id}).all()
 
     def read(self, ids: Sequence[int]) -> dict[int, tuple[str, bytes]]:
         """For each record that has one, the digest of the text that was embedded, and the vector."""
-        found = {}
+        found: dict[int, tuple[str, bytes]] = {}
         for start in range(0, len(ids), _IDS_PER_STATEMENT):
             values = {"model": self._whose["model"], "ids": list(ids[start : start + _IDS_PER_STATEMENT])}
             found |= {record: (digest, vector) for record, digest, vector in self._connection.execute(_READ, values)}
