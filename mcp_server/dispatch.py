@@ -111,14 +111,17 @@ class Dispatch:
         missing = f"`{self.dispatcher.name}` has no action '{name[:_LONGEST_QUOTE]}'."
         if twins := [card.name for card in self.dispatcher.members.values() if card.short_name == name]:
             raise ToolError(f"'{name}' is ambiguous in `{self.dispatcher.name}`. Use one of: {', '.join(twins)}.")
+        raise UnknownActionError(name, missing + self._way_on(name))
+
+    def _way_on(self, name: str) -> str:
         for card in self.surface.permitted.values():
             if name in (card.name, card.short_name) and self.surface.is_loaded(card.name):
                 if card.name in self.surface.flat:
-                    raise ToolError(f"{missing} `{card.name}` is a tool of its own: call it directly.")
+                    return f" `{card.name}` is a tool of its own: call it directly."
                 holders = " or ".join(f"`{holder.name}`" for holder in self.surface.holders(card.name))
-                raise ToolError(f"{missing} Call {holders} with action '{card.name}'.")
+                return f" Call {holders} with action '{card.name}'."
         hint = nearest(name, [*self.dispatcher.members, *self.dispatcher.aliases, DESCRIBE])
-        raise UnknownActionError(name, f"{missing}{hint} Action '{LIST}' shows every member.")
+        return f"{hint} Action '{LIST}' shows every member."
 
 
 def _narrowed(cards: Iterable[Card], query: str) -> list[Card]:

@@ -17,6 +17,7 @@ def isolated_environment(tmp_path, monkeypatch):
     """No test, and no process that one starts, sees the developer's own settings, config or store."""
     for name in [name for name in os.environ if name.startswith("ARIEL_")]:
         monkeypatch.delenv(name)
+    monkeypatch.delenv("COLUMNS", raising=False)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
 

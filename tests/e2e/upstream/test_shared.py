@@ -19,7 +19,8 @@ def team(request, tmp_path_factory):
         servers = {name: fixtures.server() for name in ("pipe", "busy", "abandoned")}
         servers["web"] = fixtures.server("http")
         entries = servers | {"web": servers["web"].entry | {"headers": {"X-Api-Key": "the-servers-own"}}}
-        with Served(fixtures.folder, toml=fixtures.toml(entries), memory=0, meta=request.param) as team:
+        settings = {"memory": 0, "meta": request.param, "shutdown_grace": 0.1}  # tests leave calls hanging
+        with Served(fixtures.folder, toml=fixtures.toml(entries), **settings) as team:
             keys = {owner: team.key(owner) for owner in ("alice", "bob")}
 
             def join(owner, era=LEGACY, **options):
