@@ -1,7 +1,7 @@
 """The catalog as it stands now: every source's tools, the user's tiers and presets, and surfaces over them."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from mcp_server.calls import Servers, Source, Tool
 from mcp_server.config import Config
@@ -9,7 +9,7 @@ from mcp_server.discovery import Discovery
 from mcp_server.errors import ConfigError
 from slots.catalog import LEGACY_NAME, PRESETS, SLOTS, TIERS, UPSTREAMS
 from slots.declare import PREFIX
-from tiers import Catalog, ExposureError, Loaded, Surface, Tier, Viewer, check_presets, parse, resolve
+from tiers import Catalog, ExposureError, Loaded, Resolution, Surface, Tier, Viewer, check_presets, parse
 
 _SURFACES_KEPT = 256
 
@@ -33,13 +33,14 @@ class Inventory:
         self.warnings += [warning for source in sources if isinstance(source, Servers) for warning in source.warnings()]
         prefix = PREFIX if config.settings.memory else "ariel_"
         self.discovery = Discovery(self.catalog, prefix, config.options, config.settings.max_depth, self.health)
+        self._resolution = lru_cache(_SURFACES_KEPT)(partial(Resolution, self.catalog, self.exposure))
         self.surface = lru_cache(_SURFACES_KEPT)(self._resolve)
 
     def health(self, tier: str) -> str | None:
         return next(filter(None, (source.health(tier) for source in self._sources)), None)
 
     def _resolve(self, viewer: Viewer, loaded: Loaded) -> Surface:
-        return resolve(self.catalog, self.exposure, viewer, loaded)
+        return self._resolution(viewer).surface(loaded)
 
     def _catalog(self, tools: list[Tool]) -> Catalog:
         file = self._config.file

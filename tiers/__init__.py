@@ -4,7 +4,7 @@ from tiers.cards import Binding, Card, Effect
 from tiers.catalog import ALL, PRIMITIVES, Catalog, Tier
 from tiers.errors import ExposureError, nearest
 from tiers.grammar import Item, Selection, check_presets, parse
-from tiers.resolver import Exposure, Loaded, Meta, Viewer, resolve
+from tiers.resolver import Exposure, Loaded, Meta, Resolution, Viewer, resolve
 from tiers.surface import Dispatcher, Placement, Rule, Surface, Verdict
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Loaded",
     "Meta",
     "Placement",
+    "Resolution",
     "Rule",
     "Selection",
     "Surface",

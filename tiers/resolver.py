@@ -1,5 +1,6 @@
 """The one function that decides exposure: (catalog, exposure, viewer) -> surface."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -70,9 +71,11 @@ class _Reach:
         return f"'{self.selection.label}' selects none of its tiers ({', '.join(card.tiers)})"
 
 
-class _Resolution:
-    def __init__(self, catalog: Catalog, exposure: Exposure, viewer: Viewer, loaded: Loaded) -> None:
-        self.catalog, self.viewer, self.loaded = catalog, viewer, loaded
+class Resolution:
+    """What one viewer may reach. It is decided once, so that loading a tool costs no pass over the catalog."""
+
+    def __init__(self, catalog: Catalog, exposure: Exposure, viewer: Viewer) -> None:
+        self.catalog, self.viewer = catalog, viewer
         key = viewer.narrowing or Exposure()
         self.server = _Reach(exposure.selection or "", exposure.profile, catalog)
         self.chosen = self.server if key.selection is None else _Reach(key.selection, key.profile, catalog)
@@ -82,32 +85,46 @@ class _Resolution:
         if exposure.allowlist and viewer.owner is not None:
             row = exposure.allowlist.get(viewer.owner, exposure.allowlist.get(EVERYONE_ELSE, ()))
             self.allowed = _Reach(",".join(row), False, catalog)
-        self.loaded_tools = loaded.tools.union(*(catalog.members(tier) for tier in loaded.tiers))
-
-    def surface(self) -> Surface:
-        verdicts = {name: self._verdict(card) for name, card in self.catalog.cards.items()}
-        permitted = {
+        self._grouped = Placement.FLAT if self.meta is Meta.OFF else Placement.DISPATCHED
+        self._verdicts = {name: self._verdict(card) for name, card in catalog.cards.items()}
+        self._permitted = {
             name: self._as_seen(card)
-            for name, card in self.catalog.cards.items()
-            if verdicts[name].placement is not Placement.HIDDEN
+            for name, card in catalog.cards.items()
+            if self._verdicts[name].placement is not Placement.HIDDEN
         }
-        usable = {name: card for name, card in permitted.items() if verdicts[name].placement is not Placement.ON_DEMAND}
-        families = tuple(name for name, tier in self.catalog.tiers.items() if self._is_family(tier, permitted))
-        dispatchers = {dispatcher.name: dispatcher for dispatcher in self._dispatchers(usable, families)}
+        self._positions = {name: position for position, name in enumerate(self._permitted)}
+        self._selected = [name for name in self._permitted if self._verdicts[name].placement is not Placement.ON_DEMAND]
+        self._families = tuple(name for name, tier in catalog.tiers.items() if self._is_family(tier))
+
+    def surface(self, loaded: Loaded) -> Surface:
+        changed = self._loaded_verdicts(loaded)
+        verdicts = ChainMap(changed, self._verdicts)
+        names = sorted([*self._selected, *changed], key=self._positions.__getitem__)
+        usable = {name: self._permitted[name] for name in names}
+        dispatchers = {dispatcher.name: dispatcher for dispatcher in self._dispatchers(usable, loaded)}
         for name in dispatchers.keys() & usable.keys():
-            verdicts[name] = replace(verdicts[name], placement=Placement.DISPATCHED)
+            changed[name] = replace(verdicts[name], placement=Placement.DISPATCHED)
         return Surface(
             catalog=self.catalog,
             selection=self.chosen.selection,
             discovery=self.chosen.profile,
             read_only=self.read_only,
-            permitted=permitted,
+            permitted=self._permitted,
             flat={name: card for name, card in usable.items() if verdicts[name].placement is Placement.FLAT},
             dispatchers=dispatchers,
-            families=families,
+            families=self._families,
             allowlisted=self.allowed is not None,
             verdicts=verdicts,
         )
+
+    def _loaded_verdicts(self, loaded: Loaded) -> dict[str, Verdict]:
+        with_tier = Verdict(self._grouped, Rule.LOADED, "loaded on demand in this session")
+        by_name = replace(with_tier, placement=Placement.FLAT)
+        return {
+            name: by_name if name in loaded.tools else with_tier
+            for name in loaded.tools.union(*map(self.catalog.members, loaded.tiers))
+            if name in self._permitted and self._verdicts[name].placement is Placement.ON_DEMAND
+        }
 
     def _verdict(self, card: Card) -> Verdict:
         if refused := self._refusal(card):
@@ -116,12 +133,8 @@ class _Resolution:
             return Verdict(Placement.FLAT, Rule.PRIMITIVE, "primitives are always included, and always flat")
         if item := self.chosen.pinned.get(card.name):
             return Verdict(Placement.FLAT, Rule.SELECTION, f"selected by {item.explained()}, which keeps it flat")
-        grouped = Placement.FLAT if self.meta is Meta.OFF else Placement.DISPATCHED
         if item := self.chosen.added.get(card.name):
-            return Verdict(grouped, Rule.SELECTION, f"selected by {item.explained()}")
-        if card.name in self.loaded_tools:
-            placement = Placement.FLAT if card.name in self.loaded.tools else grouped
-            return Verdict(placement, Rule.LOADED, "loaded on demand in this session")
+            return Verdict(self._grouped, Rule.SELECTION, f"selected by {item.explained()}")
         return Verdict(Placement.ON_DEMAND, Rule.SELECTION, "not in the profile, but it can be loaded or called")
 
     def _refusal(self, card: Card) -> tuple[Rule, str] | None:
@@ -142,7 +155,7 @@ class _Resolution:
         card = card.reading_only() if self.read_only else card
         return card if self.viewer.owner is None else card.for_bound_owner()
 
-    def _is_family(self, tier: Tier, permitted: Mapping[str, Card]) -> bool:
+    def _is_family(self, tier: Tier) -> bool:
         if tier.name == PRIMITIVES:
             return True
         if tier.restricted and not self.viewer.operator:
@@ -151,15 +164,15 @@ class _Resolution:
             return True
         # A user's tier only regroups tools, so it is open wherever all of them are.
         members = self.catalog.members(tier.name)
-        return bool(tier.patterns and members) and all(name in permitted for name in members)
+        return bool(tier.patterns and members) and all(name in self._permitted for name in members)
 
-    def _dispatchers(self, usable: Mapping[str, Card], families: tuple[str, ...]) -> Iterator[Dispatcher]:
+    def _dispatchers(self, usable: Mapping[str, Card], loaded: Loaded) -> Iterator[Dispatcher]:
         if self.meta is Meta.OFF:
             return
-        selected = (self.chosen.tiers | self.loaded.tiers) - {PRIMITIVES}
+        selected = (self.chosen.tiers | loaded.tiers) - {PRIMITIVES}
         for tier in (tier for name, tier in self.catalog.tiers.items() if name in selected):
             members = {name: usable[name] for name in self.catalog.members(tier.name) if name in usable}
-            awaited = tier.pending and tier.name in families
+            awaited = tier.pending and tier.name in self._families
             if self.meta is Meta.ON:
                 if members or awaited:
                     yield Dispatcher(tier.name, tier, members, reads_only=self.read_only)
@@ -174,7 +187,7 @@ class _Resolution:
 
 def resolve(catalog: Catalog, exposure: Exposure, viewer: Viewer = Viewer(), loaded: Loaded = Loaded()) -> Surface:
     """Decide what the viewer sees. Raises ExposureError for a selection that cannot be read."""
-    return _Resolution(catalog, exposure, viewer, loaded).surface()
+    return Resolution(catalog, exposure, viewer).surface(loaded)
 
 
 def _first_item_by_tool(items: Iterable[Item], catalog: Catalog) -> dict[str, Item]:
