@@ -50,7 +50,9 @@ def _dispatcher_entry(dispatcher: Dispatcher) -> Json:
 def _description(dispatcher: Dispatcher) -> str:
     tier = dispatcher.tier
     purpose = " ".join(tier.description.split())[:_LONGEST_PURPOSE].rstrip(".") or f"{tier.name} tools"
-    text = f"{purpose}{' (reading only)' * dispatcher.reads_only}. action: {LIST} (shows args), {DESCRIBE}"
+    text = (
+        f"{purpose}{' (reading only)' * dispatcher.reads_only}. action: {LIST}, {DESCRIBE} (args.tool; shows its args)"
+    )
     actions = [f", {action_for(card, dispatcher)}" for card in dispatcher.members.values()]
     if not tier.pending and len(text) + sum(map(len, actions)) <= _LONGEST_DESCRIPTION:
         return text + "".join(actions)
