@@ -97,10 +97,10 @@ class _Dialect:
             entry["enabled"] = False
         if headers := _headers_from_variables(given):
             entry["headers"] = _table(entry.get("headers")) | headers
-        if isinstance(milliseconds := given.get("startup_timeout_ms"), int | float):
-            entry.setdefault("startup_timeout", milliseconds / 1000)
-        if isinstance(timeout := given.get("timeout"), int | float) and timeout > 0:
-            entry["timeout"] = timeout / 1000 if self._gemini or timeout >= _LONGEST_SECONDS else timeout
+        if limit := _seconds(given.get("startup_timeout_ms"), milliseconds_from=0):
+            entry.setdefault("startup_timeout", limit)
+        if limit := _seconds(given.get("timeout"), milliseconds_from=0 if self._gemini else _LONGEST_SECONDS):
+            entry["timeout"] = limit
         return entry
 
     def _switched_off(self, name: str, given: Table) -> bool:
@@ -122,6 +122,17 @@ class _Dialect:
         for name, default in self._defaults.items():
             text = text.replace(f"${{input:{name}}}", f"${{input:{name}:-{default}}}")
         return text
+
+
+def _seconds(given: Any, milliseconds_from: int) -> Any:
+    """None for no limit. What is not a number stays as it is, for the entry's own check to name."""
+    try:
+        number = float(given)
+    except (TypeError, ValueError, OverflowError):
+        return given
+    if number <= 0:
+        return None
+    return number / 1000 if number >= milliseconds_from else number
 
 
 def _headers_from_variables(given: Table) -> dict[str, str]:

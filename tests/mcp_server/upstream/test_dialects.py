@@ -147,6 +147,14 @@ def test_gemini(launched):
     assert (entry.timeout, entry.include_tools, entry.exclude_tools) == (0.5, ["a", "b"], ["b"])
 
 
+@pytest.mark.parametrize(("given", "seconds"), [('"30000"', 30), ('"45"', 45), ("0", None), ('"soon"', None)])
+def test_a_timeout_is_read_from_text_or_named_as_wrong(read, given, seconds):
+    servers = read("mcp.json", f'{{"mcpServers": {{"a": {{"command": "run", "timeout": {given}}}}}}}')
+    entry, problem = read_entry(servers["a"])
+    assert entry.timeout == seconds
+    assert "`timeout`" in problem if given == '"soon"' else problem is None
+
+
 def test_windsurf(launched, tmp_path):
     (tmp_path / "windsurf").mkdir()
     (tmp_path / "windsurf" / "key.txt").write_text("from a file\n")
