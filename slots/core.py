@@ -9,6 +9,7 @@ from slots.errors import ToolError
 from slots.parameters import Id, Layer, Positive, Result, Text, need
 from slots.shared import briefing, forgetting, hooks, projects
 from slots.shared.facts import INSTRUCTION, save_unnamed_fact
+from slots.shared.messages import evict_notes
 from slots.shared.packing import Packer, estimate, items_of
 from slots.shared.pages import ThoughtType, add_to_page, relink
 from slots.shared.views import present
@@ -111,7 +112,8 @@ def forget(
     """Delete memories by scope. key: a fact key, or text to match if fuzzy. undo restores archived_ids;
     shadow_bin=false erases for good.
 
-    `recent` removes what was created in the last `minutes`. `memory_type` narrows any scope to one record type or
+    `recent` removes what was created in the last `minutes`, but no snapshot, branch or stash.
+    `memory_type` narrows any scope to one record type or
     kind of fact. `dry_run` only shows what would happen.
     """
     space = ctx.space(layer)
@@ -246,12 +248,15 @@ def _favouring_new(hits: list[Hit]) -> list[Hit]:
 def _undo(ctx: Context, ids: list[int], dry_run: bool) -> Result:
     space = ctx.space(None)
     records = forgetting.by_ids(space, None, ids, Scope.BINNED)
+    evicted = []
     if not dry_run:
         records = [space.update(record, operation="undo", deleted=None) for record in records]
         for page in (record for record in records if record.type == Type.PAGE):
             relink(space.in_layer(page.layer), page)
+        for layer in {record.layer for record in records if record.type == Type.NOTE}:
+            evicted += evict_notes(space.in_layer(layer), sparing=set(ids))
     return {
         "restored": len(records),
         "restored_items": forgetting.brief(records, space.now),
-        **present(dry_run=dry_run),
+        **present(dry_run=dry_run, evicted=[old.key for old in evicted], archived_ids=[old.id for old in evicted]),
     }

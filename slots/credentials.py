@@ -26,7 +26,10 @@ _TOKENS = (
     r"eyJ[A-Za-z0-9_-]{8,}+\.eyJ[A-Za-z0-9_-]{4,}+\.[A-Za-z0-9_-]{8,}",
 )
 _SECRET_NAME = r"(?:password|passwd|passphrase|secret(?:[_-]?access)?(?:[_-]?key)?|api[_-]?key|(?:access|auth|api|refresh)[_-]?token)"  # noqa: E501
-_NOT_A_REFERENCE = r"(?![$<{\[%*])"
+_NOT_A_REFERENCE = r"(?![<{\[%*]|\$(?!\d\w*[A-Za-z]))"
+_ASSIGNED = rf"""(?i:{_SECRET_NAME})["']?[ \t]{{0,4}}[=:][ \t]{{0,4}}"""
+_NO_PATH_OR_MEASURE = r"""(?!(?:[a-z0-9_.~-]{0,99}(?:/[a-z0-9_.-]{1,99}){1,20}|\d{1,3}-[a-z]{3,20})(?:$|[\s"'`,;)]))"""
+_UNQUOTED = r"""(?:[^\s"',;&()\[]|&(?![\w.-]{1,40}=|&|\s|$))"""  # `&name=` starts a query's next field
 _PATTERNS = [
     re.compile(pattern)
     for pattern in (
@@ -37,8 +40,10 @@ _PATTERNS = [
         r"(\b[Bb]earer\s{1,4}|[Aa]uthorization: ?Basic )(?=[A-Za-z._~+/-]{0,200}[\d=])[A-Za-z0-9._~+/-]{16,}=*",
         # A named secret counts only with a digit or symbol in it, so that prose and code such as
         # `password: required` or `api_key = settings.api_key` stay as written.
-        rf"""((?i:{_SECRET_NAME})["']?[ \t]{{0,4}}[=:][ \t]{{0,4}}["']?){_NOT_A_REFERENCE}"""
-        r"""(?=[^\s"',;&()\[]{0,200}[\d!@#+/^])[^\s"',;&()\[]{6,}+(?![(\[])""",
+        rf"""({_ASSIGNED}(["'])){_NOT_A_REFERENCE}{_NO_PATH_OR_MEASURE}"""
+        r"""(?=[^\s"']{0,200}[\d!@#+/^&])[^"'\n]{6,200}+(?=\2)""",
+        rf"""({_ASSIGNED}["']?){_NOT_A_REFERENCE}{_NO_PATH_OR_MEASURE}"""
+        rf"""(?={_UNQUOTED}{{0,200}}[\d!@#+/^]){_UNQUOTED}{{6,}}+(?![(\[])""",
     )
 ]
 _SECRET_FIELD = re.compile(rf"{_SECRET_NAME}$", re.IGNORECASE)

@@ -6,7 +6,7 @@ from slots.call import Context
 from slots.declare import READ, WRITE, tool
 from slots.errors import ArgumentError
 from slots.parameters import Count, Id, Layer, Positive, Result, Share, Text
-from slots.shared.views import listing, missing, view
+from slots.shared.views import by_id, listing, view
 from slots.store.model import Type
 
 
@@ -45,9 +45,7 @@ def memory_episode_list(ctx: Context, limit: Positive = 10, offset: Count = 0, l
 @tool("insight", effect=READ)
 def memory_episode_get(ctx: Context, episode_id: Id, layer: Layer = "user") -> Result:
     """Get one episode in full by id."""
-    episode = ctx.space(layer).get(Type.EPISODE, episode_id)
-    if episode is None:
-        raise missing("episode", episode_id, "memory_episode_list shows the ids")
+    episode = by_id(ctx.space(layer), Type.EPISODE, episode_id, "memory_episode_list shows the ids")
     return {"episode_id": episode.id, **view(episode)}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,7 +11,7 @@ from slots.declare import READ, WRITE, tool
 from slots.errors import ArgumentError
 from slots.parameters import Id, Layer, Positive, Result, Share, Text, need
 from slots.search.terms import fold
-from slots.shared.views import listing, missing, present, view
+from slots.shared.views import by_id, listing, present, view
 from slots.store.model import Order, Record, Type
 
 if TYPE_CHECKING:
@@ -113,14 +114,26 @@ def _nodes(space: Space, node_type: str, tag: str, limit: int) -> Result:
 
 
 def _find_node(space: Space, node_id: int) -> Record:
-    if node := space.get(Type.NODE, node_id):
-        return node
-    raise missing("node", node_id, "memory_graph_nodes shows the ids")
+    return by_id(space, Type.NODE, node_id, "memory_graph_nodes shows the ids")
 
 
 def _named_node(space: Space, kind: str, name: str, tags: list[str], fields: dict[str, Any]) -> tuple[Record, bool]:
-    """The one node of this type and name, and whether it is new."""
-    key = f"{kind}:{sha256(' '.join(fold(name).split()).encode()).hexdigest()[:16]}"
+    """The one node of this type and name, and whether it is new. Accents may be left out, but not be others."""
+    spelling = _spelling(name)
+    key = _node_key(kind, fold(spelling))
+    if spelling != fold(spelling):
+        own_key, namesake = _node_key(kind, spelling), space.by_key(Type.NODE, key)
+        rival = _spelling(namesake.body) if namesake else spelling
+        if rival not in (spelling, fold(rival)) or space.by_key(Type.NODE, own_key):
+            key = own_key
     if node := space.by_key(Type.NODE, key):
         return space.update(node, tags=[*node.tags, *tags], **fields), False
     return space.add(Type.NODE, key=key, kind=kind, body=name, tags=tags, **fields), True
+
+
+def _spelling(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _node_key(kind: str, spelling: str) -> str:
+    return f"{kind}:{sha256(spelling.encode()).hexdigest()[:16]}"

@@ -9,7 +9,7 @@ from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
 from slots.parameters import Id, Layer, Positive, Result, Share, Text, Time, json_object, need
 from slots.search.terms import STOP_WORDS, mentions, words
-from slots.shared import fact_history, versions
+from slots.shared import briefing, fact_history, versions
 from slots.shared.facts import find_fact, save_fact
 from slots.shared.filters import Query
 from slots.shared.messages import shown_messages, write_note
@@ -160,7 +160,7 @@ def memory_reflect(
         ]
         return listing("reflections", rows)
     since = space.now - 3600 * period_hours
-    episodes = space.find(Type.EPISODE, occurred_since=since)
+    episodes = space.find(Type.EPISODE, **briefing.since(space, since))
     used = (word for episode in episodes for word in dict.fromkeys(words(episode.body)))
     terms = Counter(word for word in used if len(word) > 1 and word not in STOP_WORDS and not word.isdigit())
     tags = Counter(tag for episode in episodes for tag in episode.tags)
@@ -287,9 +287,12 @@ def memory_scratchpad(
         else space.add(Type.EPISODE, body=note.body, tags=[note.key])
         for note in notes
     ]
-    return listing(
-        "promoted", [{"key": note.key, "type": new.type, "id": new.id} for note, new in zip(notes, made, strict=True)]
-    )
+    promoted = [
+        {"key": note.key, "type": new.type, "id": new.id}
+        | present(visibility=new.visibility != "visible" and new.visibility)
+        for note, new in zip(notes, made, strict=True)
+    ]
+    return listing("promoted", promoted)
 
 
 def _procedure_view(record: Record, *, whole: bool) -> Result:

@@ -159,7 +159,8 @@ def daily_brief(ctx: Context, days: Positive = 1, layer: Layer = "user") -> Resu
     space = ctx.space(layer)
     since, todos = space.now - days * DAY, briefing.todos(space)
     happened = (
-        space.find(type, occurred_since=since, limit=_BRIEF_RECORDS) for type in (Type.EPISODE, Type.FACT, Type.PAGE)
+        space.find(type, limit=_BRIEF_RECORDS, **briefing.since(space, since))
+        for type in (Type.EPISODE, Type.FACT, Type.PAGE)
     )
     recent = [record for records in happened for record in records if record not in todos]
     sessions = space.find(Type.SESSION, kind=briefing.OPEN, limit=_BRIEF_RECORDS)

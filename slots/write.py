@@ -12,12 +12,13 @@ from slots.shared.briefing import ENABLED
 from slots.shared.facts import save_fact
 from slots.shared.pages import add_to_page, save_page
 from slots.shared.switches import rule_view, switch
-from slots.shared.views import listing, missing, named, present, times
+from slots.shared.views import by_id, listing, named, present, times
 from slots.store.model import Type
 
 Repair = Literal["remigrate", "reset_breakers", "purge_invalid_l1"]
 _SKILL, _SKILL_FROM = "skill", "skill_from"
 _LONGEST_NAMING = 200
+_RETRY_SECONDS = 30
 
 
 @tool("write", effect=WRITE)
@@ -35,12 +36,20 @@ def memory_remember(
 
     Use it to save or update a preference or any lasting fact about the user. A correction keeps the id, and the
     importance and visibility unless given. `pinned` comes first in every context, `private` shows only by exact key or
-    id, `hidden` only in history. After `ttl_minutes` it behaves as hidden.
+    id, `hidden` only in history. After `ttl_minutes` it behaves as hidden; each write sets the lifetime anew, and 0
+    is for ever.
     """
     space = ctx.space(layer)
     earlier = space.by_key(Type.FACT, key)
     fields: dict[str, Any] = present(visibility=visibility) | ({} if importance is None else {"importance": importance})
     fields["expires"] = space.now + 60 * ttl_minutes if ttl_minutes else None
+    if (
+        ttl_minutes
+        and earlier
+        and earlier.body == value
+        and 0 < fields["expires"] - (earlier.expires or 0) < _RETRY_SECONDS
+    ):
+        del fields["expires"]  # the same call again, rather than a renewal
     if session_id and (earlier is None or earlier.body != value):
         fields["data"] = {"session_id": session_id}
     fact = save_fact(space, key, value, **fields)
@@ -147,7 +156,9 @@ def memory_branch(
         case "diff":
             return branch.diff()
         case "merge":
-            return branch.merge(keys or None)
+            if keys == []:
+                raise ArgumentError("`keys` is empty. Name the keys to merge, or leave it out to merge every change.")
+            return branch.merge(keys)
         case "delete":
             branch.delete()
             return {"name": branch.record.key, "deleted": True}
@@ -235,8 +246,7 @@ def memory_skill_promote(
         raise ArgumentError("Give `episode_ids` or `content`, not both: a promoted episode is its page's content.")
     promoted, skipped = [], []
     for episode_id in dict.fromkeys(episode_ids):
-        if (episode := space.get(Type.EPISODE, episode_id)) is None:
-            raise missing("episode", episode_id, "memory_episode_list shows the ids")
+        episode = by_id(space, Type.EPISODE, episode_id, "memory_episode_list shows the ids")
         if earlier := space.links.find([episode.id], "in", relation=_SKILL_FROM):
             skipped.append({"episode_id": episode.id, "reason": "already promoted", "path": earlier[0].origin.key})
             continue

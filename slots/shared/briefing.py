@@ -14,6 +14,7 @@ from slots.shared.views import present
 from slots.store.model import Order, Record, Type
 
 if TYPE_CHECKING:
+    from slots.store.selecting import Filters
     from slots.store.space import Space
 
 DAY = 24 * 3600
@@ -57,9 +58,13 @@ def recent(space: Space) -> list[Record]:
     return space.find(Type.EPISODE, limit=_RECENT)
 
 
+def since(space: Space, time: float) -> Filters:
+    """What has happened since a time. An episode dated ahead has not, beyond what a time zone explains."""
+    return {"occurred_since": time, "occurred_until": space.now + DAY}
+
+
 def past_day(space: Space) -> list[Record]:
-    since = space.now - DAY
-    found = (space.find(type, occurred_since=since, limit=2 * _RECENT) for type in (Type.EPISODE, Type.FACT))
+    found = (space.find(type, limit=2 * _RECENT, **since(space, space.now - DAY)) for type in (Type.EPISODE, Type.FACT))
     return sorted(
         (record for records in found for record in records), key=lambda record: (-record.occurred, -record.id)
     )

@@ -6,7 +6,7 @@ import re
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from slots.shared.views import missing
+from slots.shared.views import required
 from slots.store.model import Record, Scope, Type
 
 if TYPE_CHECKING:
@@ -23,7 +23,9 @@ def save_fact(space: Space, key: str, value: str, *, operation: str | None = Non
     """Create or correct a fact. A correction keeps the id, and every field that is not given."""
     existing = space.by_key(Type.FACT, key)
     earlier_kind = existing.kind if existing and existing.kind != TODO else "fact"
-    fields["kind"] = TODO if _TODO.match(key) or _TODO.match(value) else fields.get("kind") or earlier_kind
+    kind = fields.get("kind") or earlier_kind
+    is_todo = key.lower().startswith(TODO) or _TODO.match(key) or _TODO.match(value)
+    fields["kind"] = TODO if is_todo and kind != INSTRUCTION else kind
     if existing is None:
         return space.add(Type.FACT, operation=operation or "create", key=key, body=value, **fields)
     if existing.is_expired(space.now):
@@ -55,8 +57,10 @@ def free_key(space: Space, wanted: str, text: str) -> str:
 
 def find_fact(space: Space, key_or_id: str | int) -> Record:
     """A fact by its exact key or id, which reaches any visibility."""
-    by_id = isinstance(key_or_id, int)
-    fact = space.get(Type.FACT, int(key_or_id), Scope.LIVE) if by_id else space.by_key(Type.FACT, str(key_or_id))
-    if fact is None:
-        raise missing("fact", key_or_id, "A search shows keys and ids")
-    return fact
+
+    def look(space: Space) -> Record | None:
+        if isinstance(key_or_id, int):
+            return space.get(Type.FACT, key_or_id, Scope.LIVE)
+        return space.by_key(Type.FACT, key_or_id)
+
+    return required(space, look, "fact", key_or_id, "A search shows keys and ids")

@@ -9,13 +9,17 @@ from slots.parameters import Result
 from slots.search.terms import mentions
 from slots.shared.facts import UNNAMED
 from slots.shared.views import excerpt, missing, present
-from slots.store.model import SEARCHABLE, Record, Scope, Type
+from slots.store.model import Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
 
 _FUZZY = (Type.FACT, Type.EPISODE, Type.NODE)
-_RECENT = (*SEARCHABLE, Type.MESSAGE, Type.NOTE, Type.PROJECT, Type.PROCEDURE, Type.COUNTERFACTUAL, Type.REFLECTION)
+_HOLDERS = (Type.SNAPSHOT, Type.BRANCH, Type.STASH)
+"""They hold older memories too, so being new does not doom them."""
+_HELD = (Type.BRANCH_FACT, Type.STASHED)
+"""Only an erasure reaches into a holder: from the bin there would be no sure way back."""
+_MAY_REPEAT = (Type.MESSAGE, Type.PROPOSAL, *_HELD)
 _GROUPS = {
     Type.FACT: ("deleted_l4", "entries"),
     Type.EPISODE: ("deleted_l3", "episodes"),
@@ -43,7 +47,8 @@ def by_text(space: Space, text: str, scope: Scope) -> list[Record]:
 
 
 def created_since(space: Space, time: float, scope: Scope) -> list[Record]:
-    return [record for type in _RECENT for record in space.find(type, scope=scope, created_since=time)]
+    spared = _HOLDERS if scope is Scope.ANY else (*_HOLDERS, *_HELD)
+    return [r for type in Type if type not in spared for r in space.find(type, scope=scope, created_since=time)]
 
 
 def by_ids(space: Space, type: str | None, ids: list[int], scope: Scope) -> list[Record]:
@@ -51,7 +56,9 @@ def by_ids(space: Space, type: str | None, ids: list[int], scope: Scope) -> list
     found = {id: record for id, record in space.get_many(ids, scope).items() if type in (None, record.type)}
     if absent := [str(id) for id in ids if id not in found]:
         where = "in the bin" if scope is Scope.BINNED else "among the episodes of this layer"
-        raise ToolError(f"Not {where}: {', '.join(absent[:20])}. Nothing was changed; check the ids.")
+        other = next((r for r in space.in_layer(None).get_many(ids, scope).values() if r.layer != space.layer), None)
+        advice = f"{other.id} is in layer '{other.layer}'" if other and space.layer else "check the ids"
+        raise ToolError(f"Not {where}: {', '.join(absent[:20])}. Nothing was changed; {advice}.")
     return list(found.values())
 
 
@@ -65,10 +72,10 @@ def report(records: list[Record], now: float, *, preview: bool) -> Result:
 
 
 def brief(records: list[Record], now: float) -> list[Result]:
-    """Enough to recognise each record. Withheld text stays withheld, and a message may repeat some."""
+    """Enough to recognise each record. Withheld text stays withheld, and some types may repeat it."""
     return [
         {"id": record.id, "type": record.type}
         | present(key=record.type != Type.NODE and record.key)
-        | present(text=record.is_shown(now) and record.type != Type.MESSAGE and excerpt(record.body, length=120))
+        | present(text=record.is_shown(now) and record.type not in _MAY_REPEAT and excerpt(record.body, length=120))
         for record in records[:_MOST_PREVIEWED]
     ]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from itertools import chain, count
 from typing import TYPE_CHECKING, Any, Literal
 
 from slots.errors import ToolError
 from slots.search.terms import fold, query_terms, terms
-from slots.shared.views import excerpt, missing
+from slots.shared.views import excerpt, required
 from slots.store.model import Record, Type
 
 if TYPE_CHECKING:
@@ -79,15 +80,17 @@ def mentioning(space: Space, type: str, page: Record) -> list[Record]:
 def find_page(space: Space, name: str) -> Record:
     """The page with this path, or the only one with this title."""
     name = name.strip()
+    return required(space, partial(_page_named, name), "page", name, "wiki_list and wiki_search show the paths")
+
+
+def _page_named(name: str, space: Space) -> Record | None:
     if page := space.by_key(Type.PAGE, name):
         return page
     folded = fold(name)
     pages = space.find(Type.PAGE, title=name) or space.find(Type.PAGE, where=lambda page: fold(page.title) == folded)
-    if len(pages) > 1:
+    if len(pages) > 1 and space.layer:
         raise ToolError(f"Several pages have that title. Give one path: {', '.join(str(page.key) for page in pages)}.")
-    if not pages:
-        raise missing("page", name, "wiki_list and wiki_search show the paths")
-    return pages[0]
+    return next(iter(pages), None)
 
 
 def snippet(record: Record, query: str, length: int = 240) -> str:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from slots.store.space import Space
 
 DERIVED_FROM = "derived_from"
-PROMOTE = "promote"
+PROMOTE, _CONSOLIDATED = "promote", "consolidated"
 
 
 def promote_episode(space: Space, episode: Record) -> tuple[Record, int]:
@@ -23,12 +23,14 @@ def promote_episode(space: Space, episode: Record) -> tuple[Record, int]:
     fields = {"importance": episode.importance, "tags": episode.tags}
     fact = save_unnamed_fact(space, f"episode-{episode.uid[-6:]}", episode.body, operation=PROMOTE, **fields)
     space.links.add(fact, episode, DERIVED_FROM)
+    space.history.note(_CONSOLIDATED, episode)  # the link goes when the fact is erased
     return fact, space.history.find(record_id=fact.id, limit=1)[0].id
 
 
 def promoted_ids(space: Space) -> set[int]:
     """Episodes that have been promoted. One whose fact was reverted or forgotten counts: it must not come back."""
-    return space.links.targets(DERIVED_FROM)
+    noted = space.history.find(Type.EPISODE, operations=[_CONSOLIDATED])
+    return space.links.targets(DERIVED_FROM) | {change.record_id for change in noted}
 
 
 def reverse(space: Space, changes: Sequence[Change], operation: str, *, over_later_edits: bool) -> list[Record]:

@@ -12,7 +12,7 @@ from slots.shared.messages import withheld_in
 from slots.shared.pages import PageType, path_of, save_page
 from slots.shared.promotion import PROMOTE, reverse
 from slots.shared.views import missing, present, times
-from slots.store.model import Record, Type
+from slots.store.model import SHOWN_VISIBILITIES, Record, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -58,7 +58,7 @@ def propose(space: Space, kind: str, payload: dict[str, Any] | None) -> Record:
 def view(space: Space, proposal: Record) -> Result:
     is_fact = proposal.data.get("kind") == CORE_WRITE
     text = {"value" if is_fact else "content": proposal.body}
-    if proposal.kind == APPLIED and withheld_in(space, proposal.body):
+    if proposal.kind == APPLIED and withheld_in(space, f"{proposal.title}: {proposal.body}"):
         text = {}  # what it wrote has been deleted or made private since
     payload = present(key=is_fact and proposal.title) | proposal.data.get("fields", {}) | text
     return {
@@ -79,8 +79,8 @@ def find_proposal(space: Space, proposal_id: int, status: str) -> Record:
     return proposal
 
 
-def apply(space: Space, proposal: Record, key: str | None = None) -> Record:
-    fields = dict(proposal.data["fields"])
+def apply(space: Space, proposal: Record, key: str | None = None, **more: Any) -> Record:
+    fields = proposal.data["fields"] | more
     if proposal.data["kind"] == CORE_WRITE:
         written = save_fact(space, key or proposal.title, proposal.body, **fields)
     else:
@@ -117,7 +117,9 @@ def settle_conflict(space: Space, proposal_id: int, payload: dict[str, Any] | No
         other = find_fact(space, proposal.title)
         if conflict.resolution == "supersede":
             return {"status": conflict.resolution, "kept": [apply(space, proposal).key]}
-        keep = apply(space, proposal, free_key(space, proposal.title, proposal.body))
+        # It was meant for that key, so it is as private as that key is.
+        withheld = present(visibility=other.visibility not in SHOWN_VISIBILITIES and other.visibility)
+        keep = apply(space, proposal, free_key(space, proposal.title, proposal.body), **withheld)
     elif conflict.keep is None or conflict.other is None:
         raise ArgumentError("`conflict` needs `proposal_id`, or `keep` and `other` (fact keys or ids) in the payload.")
     else:

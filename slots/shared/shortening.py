@@ -3,16 +3,23 @@
 import ast
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from slots.errors import ToolError
 
-_ERROR = re.compile(r"error|exception|fatal|critical|fail(?:ed|ure|\b)|panic|traceback", re.IGNORECASE)
+_ERROR = re.compile(
+    r"error|exception|fatal|critical|fail(?:ed|ure|\b)|panic|traceback"
+    r"|exit(?:ed with)? (?:code|status):? ?[1-9]"
+    r"|\b(?:GET|POST|PUT|PATCH|DELETE) /\S{0,500}(?: HTTP\S{0,6})? [45]\d\d\b",
+    re.IGNORECASE,
+)
 _LOCATION = re.compile(r'\s*(?:File ".*", line \d+|at \S+.*:\d+|\S+\.\w+:\d+)')
 _WARNING = re.compile(r"warn", re.IGNORECASE)
 _TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d(?:[.,]\d+)?")
 _NUMBER = re.compile(r"\d+")
+_SHORTEST_RUN = 5
 _PLAIN, _NOTABLE, _PLACE, _FAILURE = range(4)
 
 
@@ -27,10 +34,13 @@ class _Line:
 def shorten_log(text: str, max_lines: int) -> list[str]:
     """Fold repeats, then keep errors, their locations, warnings and the end of the log, in that order."""
     folded: dict[str, _Line] = {}
-    for position, line in enumerate(filter(str.strip, text.splitlines())):
-        rank = _rank(line)
-        # Numbers tell one failure from another; in other lines they are mostly counters.
-        shape = (_TIME if rank >= _PLACE else _NUMBER).sub("#", line)
+    given = list(filter(str.strip, text.splitlines()))
+    alike = Counter(_NUMBER.sub("#", line) for line in given)
+    for position, line in enumerate(given):
+        rank, shape = _rank(line), _NUMBER.sub("#", line)
+        # Numbers tell one failure from another. In a long run of other lines they are mostly counters.
+        if rank >= _PLACE or alike[shape] < _SHORTEST_RUN:
+            shape = _TIME.sub("#", line)
         if shape in folded:
             folded[shape].repeats += 1
         else:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from slots.errors import ToolError
 from slots.parameters import Result
 from slots.shared.facts import save_fact
 from slots.shared.views import missing, present
-from slots.store.model import Record, Scope, Type
+from slots.store.model import Order, Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
 
 State = dict[str, Any]
+_WITHHELD = ("private", "hidden")
 
 
 def copy_facts(space: Space, type: str, name: str) -> Record:
@@ -45,7 +47,8 @@ def restore_snapshot(space: Space, snapshot: Record) -> Result:
         if fact := live.get(key) or binned.get(uid):
             restored += space.put_back(fact, state, "snapshot_restore") is not fact
         else:
-            space.add(state.pop("type"), operation="snapshot_restore", **state)
+            # Under its old uid, by which an erasure finds its copies.
+            space.add(state.pop("type"), operation="snapshot_restore", uid=uid, **state)
             restored += 1
     return {"restored": restored, "deleted": len(later)}
 
@@ -110,7 +113,10 @@ class Branch:
         merged = [key for key in mine if (keys is None or key in keys) and key not in conflicts]
         for key in merged:
             write = self.writes[key]
-            fact = save_fact(self.space, key, write.body, operation="merge", importance=write.importance)
+            fields: State = {} if self._only_reweighted_in_base(key, base) else {"importance": write.importance}
+            if key not in base and (withheld := [s for s in self._known(key, base) if s["visibility"] in _WITHHELD]):
+                fields["visibility"] = withheld[-1]["visibility"]
+            fact = save_fact(self.space, key, write.body, operation="merge", **fields)
             self.space.update(write, operation="merge", data={"key": key, "merged": fact.state()})
         skipped = [key for key in dict.fromkeys((*mine, *(keys or ()))) if key not in merged]
         advice = conflicts and "Both sides changed these. Name them in `keys` to take the branch's value."
@@ -135,16 +141,29 @@ class Branch:
 
     def _conflicts(self, key: str, base: dict[str, Record]) -> bool:
         agree = key in base and _value(base[key].state()) == _value(self.writes[key].state())
-        return self._base_moved(key, base) and not agree
+        return self._base_moved(key, base) and not agree and not self._only_reweighted_in_base(key, base)
+
+    def _only_reweighted_in_base(self, key: str, base: dict[str, Record]) -> bool:
+        """A vote on the base's fact is no rival to a new value from the branch."""
+        common = self.common.get(key)
+        return key in base and (base[key].body, self.writes[key].importance) == _value(common)
+
+    @cached_property
+    def _binned(self) -> dict[str | None, Record]:
+        """The last fact to be deleted under each key."""
+        return {fact.key: fact for fact in self.space.find(Type.FACT, scope=Scope.BINNED, order=Order.CHANGED)[::-1]}
+
+    def _known(self, key: str, base: dict[str, Record]) -> list[State]:
+        """The key as both sides last had it, and as the base has it now or had it when it was deleted."""
+        latest = base.get(key) or self._binned.get(key)
+        return [state for state in (self.common.get(key), latest and latest.state()) if state]
 
     def _may_show(self, key: str, base: dict[str, Record], *, exact: bool) -> bool:
         """A branch is no way round visibility: neither as it was at the fork, nor as it is now."""
         allowed = ("visible", "pinned", "private") if exact else ("visible", "pinned")
-        states = (self.common.get(key), base[key].state() if key in base else None)
         return all(
             state["visibility"] in allowed and (state["expires"] is None or state["expires"] > self.space.now)
-            for state in states
-            if state
+            for state in self._known(key, base)
         )
 
 

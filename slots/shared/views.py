@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -62,9 +63,19 @@ def missing(what: str, name: object, finder: str) -> ToolError:
     return ToolError(f"No {what} {str(name)[:120]!r} in this layer. {finder}.")
 
 
+def required(space: Space, look: Callable[[Space], Record | None], what: str, name: object, finder: str) -> Record:
+    """What `look` finds in this layer. If only the other layer has it, the error says so."""
+    if record := look(space):
+        return record
+    elsewhere = look(space.in_layer(None))
+    raise missing(what, name, f"It is in layer '{elsewhere.layer}'" if elsewhere else finder)
+
+
+def by_id(space: Space, type: str, record_id: int, finder: str) -> Record:
+    return required(space, lambda space: space.get(type, record_id), type, record_id, finder)
+
+
 def named(space: Space, type: str, name: str) -> Record:
     """The record of a tool that keeps things by name and has an action `list`."""
     need(name=name)
-    if record := space.by_key(type, name):
-        return record
-    raise missing(type, name, "Action 'list' shows the names")
+    return required(space, lambda space: space.by_key(type, name), type, name, "Action 'list' shows the names")

@@ -8,18 +8,23 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from slots.search.terms import fold, mentions
+from slots.search.terms import STOP_WORDS, fold, mentions, terms
 from slots.store.model import Change, Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
 
 
-def repeats(text: str, original: str) -> bool:
-    """Whether the text holds a copy of the original. The value `on` is not repeated by the word `only`."""
-    wanted = fold(original).strip()
+_COMMONPLACE = STOP_WORDS | {"yes", "off", "true", "false", "none", "ok", "enabled", "disabled", *"0123456789"}
+
+
+def repeats(text: str, original: Record) -> bool:
+    """Whether the text holds a copy of the record's, as whole words. A value such as `on` counts only with its key."""
+    wanted = fold(original.body).strip()
+    if wanted in _COMMONPLACE and not (original.key and set(terms(original.key)) <= set(terms(text))):
+        return False
     if not wanted[-1:].isalnum() or not wanted[-1].isascii():
-        return mentions(text, original)
+        return mentions(text, original.body)
     return re.search(rf"(?<![a-z0-9]){re.escape(wanted)}(?![a-z0-9])", fold(text)) is not None
 
 
@@ -29,17 +34,18 @@ def erase(space: Space, records: Iterable[Record], *, spare_snapshots: bool = Fa
     if not doomed:
         return
     space = space.in_layer(None)
-    texts = {record.body for record in doomed}
-    for record in doomed:
-        texts.update(change.before["body"] for change in space.history.find(record_id=record.id) if change.before)
+    versions = space.history.versions(doomed)
     space.destroy(doomed)
     # A key that lives on names a newer record now, whose copies stay.
     gone = {(r.layer, r.key) for r in doomed if r.key and not space.in_layer(r.layer).by_key(r.type, r.key)}
-    space.destroy(_copies(space, doomed, texts, set() if spare_snapshots else gone))
+    space.destroy(_copies(space, versions, set() if spare_snapshots else gone))
     uids = {record.uid for record in doomed}
+    # A restore may have put a copy's value into a newer record of the same key.
+    values = {(version.layer, version.key, version.body) for version in versions if version.type == Type.FACT}
     for holder in [] if spare_snapshots else _every(space, Type.SNAPSHOT, Type.BRANCH):
         facts = holder.data.get("facts", [])
-        if len(kept := [fact for fact in facts if fact["uid"] not in uids]) < len(facts):
+        kept = [f for f in facts if f["uid"] not in uids and (holder.layer, f["key"], f["body"]) not in values]
+        if len(kept) < len(facts):
             space.overwrite(holder, replace(holder, data={**holder.data, "facts": kept}))
     space.transaction.erased = True
 
@@ -74,13 +80,14 @@ def purge_since(space: Space, time: float) -> Counter[str]:
     return counts
 
 
-def _copies(space: Space, doomed: list[Record], texts: set[str], gone: set[tuple[str, str]]) -> list[Record]:
+def _copies(space: Space, doomed: list[Record], gone: set[tuple[str, str]]) -> list[Record]:
     messages = [r for r in _every(space, Type.MESSAGE, Type.STASHED) if r.data.get("type", r.type) == Type.MESSAGE]
     said = fold("\n".join(message.body for message in messages))
-    repeated = [text for text in texts if fold(text).strip() in said] if messages else []
+    repeated = [record for record in doomed if fold(record.body).strip() in said] if messages else []
+    texts = {record.body for record in doomed}
     episodes = [(record.layer, record.occurred) for record in doomed if record.type == Type.EPISODE]
     return [
-        *(message for message in messages if any(repeats(message.body, text) for text in repeated)),
+        *(message for message in messages if any(repeats(message.body, record) for record in repeated)),
         *(
             copy
             for copy in _every(space, Type.PROPOSAL, Type.BRANCH_FACT)

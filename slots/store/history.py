@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import ColumnElement, select
 
 from slots.store.model import Change, Record, Type
-from slots.store.tables import CHANGE_COLUMNS, as_change, changes, to_json
+from slots.store.tables import CHANGE_COLUMNS, IDS_PER_STATEMENT, as_change, changes, from_json, to_json
 
 if TYPE_CHECKING:
     from slots.store.transaction import Transaction
@@ -57,6 +58,20 @@ class History:
         if since is not None:
             conditions.append(changes.c.time >= since)
         return self._select(conditions, limit)
+
+    def versions(self, records: Sequence[Record]) -> list[Record]:
+        """The records, and each again with every other text that it once had."""
+        by_id = {record.id: record for record in records}
+        found, ids = {(record.id, record.body): record for record in records}, list(by_id)
+        for start in range(0, len(ids), IDS_PER_STATEMENT):
+            edits = [changes.c.record_id.in_(ids[start : start + IDS_PER_STATEMENT]), changes.c.before.is_not(None)]
+            rows = self._transaction.connection.execute(
+                select(changes.c.record_id, changes.c.before).where(*self._mine(), *edits)
+            )
+            for record_id, before in rows:
+                if (state := from_json(before, dict)) and (record_id, state["body"]) not in found:
+                    found[record_id, state["body"]] = replace(by_id[record_id], body=state["body"])
+        return list(found.values())
 
     def drop_all(self, record: Record) -> None:
         self._transaction.write(changes.delete().where(*self._mine(), changes.c.record_id == record.id))

@@ -24,6 +24,7 @@ class Filters(TypedDict, total=False):
     min_importance: float | None
     max_importance: float | None
     occurred_since: float | None
+    occurred_until: float | None
     created_since: float | None
     created_until: float | None
     updated_until: float | None
@@ -44,6 +45,7 @@ _CONDITIONS: dict[str, Any] = {
     "min_importance": _c.importance >= bindparam("min_importance"),
     "max_importance": _c.importance <= bindparam("max_importance"),
     "occurred_since": _c.occurred >= bindparam("occurred_since"),
+    "occurred_until": _c.occurred <= bindparam("occurred_until"),
     "created_since": _c.created >= bindparam("created_since"),
     "created_until": _c.created <= bindparam("created_until"),
     "updated_until": _c.updated <= bindparam("updated_until"),

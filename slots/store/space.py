@@ -19,7 +19,7 @@ from slots.store.history import History
 from slots.store.links import Links
 from slots.store.model import LAYERS, LONGEST_KEY, LONGEST_KIND, SEARCHABLE, Found, Order, Record, Scope
 from slots.store.selecting import Filters
-from slots.store.tables import as_record, as_row, records, to_json
+from slots.store.tables import IDS_PER_STATEMENT, as_record, as_row, records, to_json
 
 if TYPE_CHECKING:
     from slots.store.transaction import Transaction
@@ -28,7 +28,6 @@ _INSERT = records.insert()
 _THIS_RECORD = (records.c.id == bindparam("this"), records.c.owner == bindparam("whose"))
 _UPDATE = records.update().where(*_THIS_RECORD)
 _DELETE = records.delete().where(*_THIS_RECORD)
-_IDS_PER_STATEMENT = 500
 
 
 class Space:
@@ -48,7 +47,7 @@ class Space:
         return next(iter(self.find(type, scope=scope, order=None, id=record_id)), None)
 
     def get_many(self, ids: Sequence[int], scope: Scope = Scope.SHOWN) -> dict[int, Record]:
-        chunks = (list(ids[start : start + _IDS_PER_STATEMENT]) for start in range(0, len(ids), _IDS_PER_STATEMENT))
+        chunks = (list(ids[start : start + IDS_PER_STATEMENT]) for start in range(0, len(ids), IDS_PER_STATEMENT))
         return {record.id: record for chunk in chunks for record in self.find(None, scope=scope, order=None, ids=chunk)}
 
     def by_key(self, type: str, key: str) -> Record | None:
@@ -91,11 +90,11 @@ class Space:
         layers = LAYERS if self.layer is None else (self.layer,)
         return self.transaction.search.find(self, query, limit, layers, types, kind=kind, words_only=words_only)
 
-    def add(self, type: str, *, operation: str = "create", **fields: Any) -> Record:
+    def add(self, type: str, *, operation: str = "create", uid: str = "", **fields: Any) -> Record:
         if self.layer is None:
             raise RuntimeError("a new record needs a layer")
         # Time leads the uid so that new rows land at the end of its index.
-        uid = f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
+        uid = uid or f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
         fields = {"occurred": self.now, "source": self.transaction.actor, **self.cleaned(fields)}
         record = Record(0, uid, self.layer, str(type), self.now, self.now, **fields)
         times = {"created": self.now, "updated": self.now}

@@ -9,6 +9,7 @@ from sqlalchemy import BigInteger, Column, Double, Integer, MetaData, Table, Tex
 
 from slots.store.model import Change, Record
 
+IDS_PER_STATEMENT = 500
 metadata = MetaData()
 _Id = BigInteger().with_variant(Integer, "sqlite")
 

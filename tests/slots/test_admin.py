@@ -104,3 +104,20 @@ def test_the_backup_saga_makes_a_backup_that_restores(ariel):
     ariel("memory_episode_save", summary="Not saved")
     ariel("memory_backup", action="restore", backup_name=saga["result"]["name"])
     assert episodes(ariel) == ["Saved"]
+
+
+def test_an_erased_consolidated_fact_is_not_made_again(ariel):
+    ariel("memory_episode_save", summary="The launch", weight=0.9)
+    (transition,) = ariel("memory_saga")["result"]["transitions"]
+    ariel("forget", key=transition["key"], shadow_bin=False)
+    assert ariel("memory_saga")["result"]["promoted"] == 0
+
+
+def test_importing_does_not_bring_back_a_popped_stash(ariel):
+    ariel("memory_scratchpad", action="write", key="n", content="note")
+    ariel("memory_stash", action="save", name="aside")
+    name = ariel("memory_data", action="export")["name"]
+    ariel.clock.advance(minutes=1)
+    ariel("memory_stash", action="pop", name="aside")
+    ariel("memory_data", action="import", file_path=name)
+    assert (ariel("memory_stash")["count"], ariel("memory_scratchpad")["count"]) == (0, 1)

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.slots.tour import stored
 
 
@@ -183,3 +185,79 @@ def test_what_was_forgotten_can_be_said_anew_and_a_short_value_hides_no_longer_w
     assert hook(ariel, "new_message", text="Remember that I moved to Paris")["saved"]
     hook(ariel, "new_message", text="only chatting")
     assert "only chatting" in ariel("memory_context")["context"]
+
+
+def test_a_commonplace_value_is_a_copy_only_beside_its_key(ariel):
+    def said():
+        return [text for text in texts if text in ariel("memory_context")["context"]]
+
+    texts = ["Remember: the deadline is on Friday", "Dark mode is on"]
+    ariel("memory_remember", key="dark_mode", value="on", visibility="private")
+    assert [hook(ariel, "new_message", text=text, importance=0.9)["saved"] for text in texts] == [True, False]
+    assert said() == texts[:1]
+    ariel("forget", key="dark_mode", shadow_bin=False)
+    assert (said(), ariel("memory_stats")["l1_buffer"]) == (texts[:1], 1)
+
+
+def test_a_message_with_an_earlier_value_of_a_private_fact_stays_withheld(ariel):
+    hook(ariel, "new_message", text="my salary is 91000 euro")
+    assert "91000" in ariel("memory_context")["context"]
+    for value in ("91000 euro", "95000 euro"):
+        ariel("memory_remember", key="salary", value=value, visibility="private")
+        assert "91000" not in ariel("memory_context")["context"]
+
+
+def test_an_instruction_about_todos_stays_an_instruction(ariel):
+    ariel("evolve", instruction="TODO comments must carry a ticket number")
+    assert "ticket number" in ariel("wake_up")["markdown"]
+
+
+@pytest.mark.parametrize("rewritten", [False, True])
+def test_erasing_reaches_copies_of_a_fact_that_a_snapshot_brought_back(ariel, rewritten):
+    ariel("memory_remember", key="k", value="zebra")
+    ariel("memory_history", action="snapshot_create", name="s")
+    ariel("memory_branch", action="create", name="b")
+    ariel("forget", key="k")
+    ariel("memory_cleanup", retention_days=0)
+    if rewritten:
+        ariel("memory_remember", key="k", value="horse")
+    ariel("memory_history", action="snapshot_restore", name="s")
+    assert ariel("memory_recall", query="zebra")["count"] == 1
+    ariel("forget", key="k", shadow_bin=False)
+    assert "zebra" not in repr(stored(ariel))
+
+
+def test_forget_recent_takes_every_kind_of_text_and_spares_snapshots(ariel):
+    ariel("memory_history", action="snapshot_create", name="s")
+    hook(ariel, "session_ended", summary="Discussed the zebra merger")
+    ariel("memory_disclose", action="add", trigger_keywords=["merger"], content="Say nothing of zebra")
+    ariel("memory_proposals", action="propose", payload={"key": "partner", "value": "zebra"})
+    ids = ariel("forget", scope="recent")["archived_ids"]
+    shown = [ariel("wake_up"), ariel("dream", query="merger"), ariel("memory_proposals", action="list")]
+    assert "zebra" not in str(shown)
+    ariel("forget", scope="undo", archived_ids=ids)
+    assert "zebra" in ariel("wake_up")["markdown"]
+    ariel("memory_scratchpad", action="write", key="n", content="zebra")
+    ariel("memory_stash", action="save", name="aside")
+    ariel("forget", scope="recent", shadow_bin=False)
+    assert "zebra" not in repr(stored(ariel))
+    assert ariel("memory_history", action="snapshot_list")["count"] == 1
+
+
+def test_undo_keeps_the_pad_to_its_size_and_names_what_had_to_go(ariel):
+    for number in range(21):
+        written = ariel("memory_scratchpad", action="write", key=f"n{number}", content="note")
+    assert ariel("forget", scope="undo", archived_ids=written["archived_ids"])["evicted"] == ["n1"]
+    keys = [entry["key"] for entry in ariel("memory_scratchpad")["entries"]]
+    assert len(keys) == 20 and "n0" in keys
+
+
+def test_what_think_put_in_the_agent_layer_is_pointed_to(ariel):
+    path = ariel("think", text="I decided on tabs", wiki_title="Style")["actions"][0]["path"]
+    episode = ariel("think", text="I decided on spaces")["actions"][0]["id"]
+    errors = [
+        ariel.error("wiki_read", path=path),
+        ariel.error("memory_episode_get", episode_id=episode),
+        ariel.error("forget", scope="episode_ids", episode_ids=[episode]),
+    ]
+    assert all("is in layer 'agent'" in error for error in errors)

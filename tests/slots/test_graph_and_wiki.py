@@ -89,3 +89,8 @@ def test_reflect_finds_top_and_stale_pages(ariel):
     survey = ariel("wiki_reflect")
     assert survey["by_type"] == {"concept": 1, "diary": 1}
     assert [page["title"] for page in (survey["top"][0], *survey["stale_30d"])] == ["Old", "Old"]
+
+
+def test_different_accents_tell_people_apart(ariel):
+    added = [ariel("memory_graph_add", content=name, node_type="person") for name in ("Mã", "Mạ", "MÃ", "MẠ")]
+    assert [node["created"] for node in added] == [True, True, False, False]

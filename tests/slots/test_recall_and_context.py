@@ -104,6 +104,14 @@ def test_compress_log_keeps_errors_and_their_places(start):
     assert ariel("memory_compress", text="ERROR: timeout")["mode"] == "log"
 
 
+def test_compress_log_folds_no_failure_into_a_success(start):
+    ariel = start(expose="context")
+    log = "\n".join([*(f"GET /item/{n} 200" for n in range(9)), "GET /item/9 500", "exit code 0", "exit code 137"])
+    kept = ["GET /item/0 200 [x9]", "GET /item/9 500", "exit code 0", "exit code 137"]
+    assert ariel("memory_compress", text=log)["text"].splitlines() == kept
+    assert ariel("memory_compress", text="got 1 of 3\ngot 3 of 3")["kept_lines"] == 2
+
+
 def test_compress_code_keeps_imports_and_signatures(start):
     source = "import os\n\nclass A(B):\n    @cache\n    async def f(self, x: int = 1) -> str:\n        return os.sep\n"
     result = start(expose="context")("memory_compress", text=source)

@@ -85,6 +85,20 @@ def test_retaining_a_proposal_keeps_both_values(ariel):
     assert facts(ariel) == {"k": "old", "k-2": "new"}
 
 
+def test_a_value_retained_beside_a_private_one_is_private(ariel):
+    ariel("memory_remember", key="k", value="old", visibility="private")
+    proposal = propose(ariel, key="k", value="new")
+    ariel("memory_proposals", action="conflict", proposal_id=proposal, payload={"resolution": "retain"})
+    assert (facts(ariel), ariel("memory_fact_blame", key="k-2")["value"]) == ({}, "new")
+
+
+def test_an_episode_dated_ahead_has_not_happened_yet(ariel):
+    ariel("memory_episode_save", summary="the eclipse", occurred_at="2999-01-01")
+    ariel("memory_episode_save", summary="the breakfast")
+    for answer in (ariel("daily_brief"), ariel("memory_recall_protocol"), ariel("memory_reflect", action="write")):
+        assert "breakfast" in str(answer) and "eclipse" not in str(answer)
+
+
 def test_the_report_card_counts_the_period(ariel):
     propose(ariel, key="ancient", value="v")
     ariel.clock.advance(days=2)

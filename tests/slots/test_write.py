@@ -35,6 +35,12 @@ def test_credentials_are_masked(secret):
     [
         ("postgres://app:s3cr@t@db/main", "postgres://app:[masked]@db/main"),
         ("DB_PASSWORD=hunter2!x", "DB_PASSWORD=[masked]"),
+        ("password=Xk9&mQ2vLp7w", "password=[masked]"),
+        ("password=$3cr3tPassw0rd", "password=[masked]"),
+        ('password: "p4ss word two", user: "a"', 'password: "[masked]", user: "a"'),
+        ('"password": "Tr0ub4dor&3xyz"', '"password": "[masked]"'),
+        ("/login?password=hunter22&next=home", "/login?password=[masked]&next=home"),
+        ("secret_key=/wJalrXUtnFEMI/K7MDENG", "secret_key=[masked]"),
         ("Authorization: Bearer abcDEF123456abcDEF123456", "Authorization: Bearer [masked]"),
     ],
 )
@@ -51,6 +57,9 @@ def test_named_credentials_keep_their_context(text, masked):
         "the task-management-and-planning-board-2024",
         "password: required; api_key = settings.api_key",
         "postgres://app:${PASSWORD}@db, http://localhost:8080/a@b",
+        'secret: /run/secrets/db, api_key: "docs/setup.md"',
+        "password: 12-character minimum",
+        'password=$DB_PASSWORD2; secret="$1"',
         "the bearer of extraordinarily-bad-news",
     ],
 )
@@ -132,6 +141,39 @@ def test_a_branch_is_no_way_round_visibility(ariel):
     ariel("memory_branch", action="create", name="b")
     ariel("memory_remember", key="k", value="later hidden", visibility="hidden")
     assert ariel("memory_branch", action="read", name="b")["facts"] == []
+
+
+@pytest.mark.parametrize("private_at_the_fork", [False, True])
+def test_forgetting_a_private_fact_does_not_reveal_it_through_a_branch(ariel, private_at_the_fork):
+    ariel("memory_remember", key="k", value="asthma", visibility="private" if private_at_the_fork else "")
+    ariel("memory_branch", action="create", name="b")
+    ariel("memory_remember", key="k", value="asthma", visibility="private")
+    ariel("forget", key="k")
+    assert ariel("memory_branch", action="read", name="b")["facts"] == []
+    ariel("memory_branch", action="write", name="b", key="k", value="mild asthma")
+    ariel("memory_branch", action="merge", name="b", keys=["k"])
+    assert ariel("memory_recall", query="asthma")["count"] == 0
+    assert ariel("memory_fact_blame", key="k")["value"] == "mild asthma"
+
+
+def test_a_vote_is_no_merge_conflict_and_no_keys_are_not_all_keys(ariel):
+    fact = ariel("memory_remember", key="k", value="old")["entry_id"]
+    ariel("memory_branch", action="create", name="b")
+    ariel("memory_branch", action="write", name="b", key="k", value="new")
+    ariel("memory_quality", action="feedback", entry_id=fact, useful=True)
+    assert "`keys` is empty" in ariel.error("memory_branch", action="merge", name="b", keys=[])
+    assert ariel("memory_branch", action="merge", name="b")["merged"] == ["k"]
+    assert [(row["value"], row["importance"]) for row in ariel("memory_query")["rows"]] == [("new", 0.55)]
+
+
+def test_a_retry_with_a_lifetime_changes_nothing_and_a_later_repeat_renews_it(ariel):
+    statuses = []
+    for seconds in (0, 2, 200):
+        ariel.clock.advance(minutes=seconds / 60)
+        statuses.append(ariel("memory_remember", key="k", value="brief", ttl_minutes=5)["status"])
+    assert statuses == ["created", "unchanged", "updated"]
+    ariel.clock.advance(minutes=4)
+    assert ariel("memory_recall", query="brief")["count"] == 1
 
 
 def test_a_stash_empties_working_memory_and_gives_it_back(ariel):
