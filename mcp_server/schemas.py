@@ -1,6 +1,7 @@
 """Reading any tool's JSON Schema: a short signature for a model, and the repair of arguments sent as JSON text."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -129,6 +130,8 @@ def _referenced(reference: str, root: Schema) -> Any:
 
 
 def _types(branch: Schema) -> list[str]:
+    if "type" not in branch and {type(choice) for choice in _choices(branch)} == {str}:
+        return ["string"]
     declared = branch.get("type") or ("object" if "properties" in branch else "array" if "items" in branch else "any")
     return [str(name) for name in declared] if isinstance(declared, list) else [str(declared)]
 
@@ -174,7 +177,8 @@ def _placeholder(name: str, schema: Any, root: Schema) -> Any:
 
 
 def _word(value: Any) -> str:
-    return value if isinstance(value, str) else compact(value)
+    """Text goes bare, unless it would read as a number or a boolean."""
+    return value if isinstance(value, str) and not re.fullmatch(r"-?[\d.]+|true|false", value) else compact(value)
 
 
 def _mapping(value: Any) -> Schema:

@@ -84,6 +84,12 @@ class Surface:
     def is_loaded(self, tool: str) -> bool:
         return tool in self.permitted and self.verdicts[tool].placement is not Placement.ON_DEMAND
 
+    def is_open(self, tier: str) -> bool:
+        """Whether the caller may use the tier itself. Removing all of its tools closes it; read-only mode does not."""
+        members = self.catalog.members(tier)
+        left = (name in self.permitted or self.verdicts[name].rule is Rule.READ_ONLY for name in members)
+        return tier in self.families and (not members or any(left))
+
     def holders(self, tool: str) -> list[Dispatcher]:
         return [dispatcher for dispatcher in self.dispatchers.values() if tool in dispatcher.members]
 

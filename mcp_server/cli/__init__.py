@@ -1,5 +1,6 @@
 """The `ariel` command. Each command is a module, imported only when it is used."""
 
+import errno
 import io
 import keyword
 import os
@@ -66,8 +67,12 @@ def main() -> None:
                 sys.stdout.flush()
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
+        if error.errno == errno.ENOSPC:
+            _fail("The disk is full, so the output is incomplete. Free some space.", 1)
         sys.exit(_PIPE_CLOSED)
 
 

@@ -82,3 +82,10 @@ def loads(text: str) -> Any:
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     return value
+
+
+def survives_parsing(text: str) -> bool:
+    """Whether every fraction in the JSON would be written again as it stands."""
+    fractions: list[str] = []
+    json.loads(text, parse_float=fractions.append)
+    return all(repr(float(fraction)) == fraction for fraction in fractions)

@@ -9,7 +9,7 @@ from rich.highlighter import JSONHighlighter
 
 from mcp_server.calls import Json, compact
 from mcp_server.cli import costs, naming, terminal
-from mcp_server.cli.arguments import Pair, loads, read_object, split_pairs, with_pairs
+from mcp_server.cli.arguments import Pair, loads, read_object, split_pairs, survives_parsing, with_pairs
 from mcp_server.cli.completion import tool_names
 from mcp_server.cli.explain import way_in
 from mcp_server.cli.flags import AsJson, Flags
@@ -111,19 +111,21 @@ def _member(holder: str, name: str, surface: Surface) -> Card | None:
 
 
 def _show(result: Json) -> None:
-    """JSON is laid out for a terminal, and stays JSON on one line in a pipe."""
+    """JSON is laid out for a terminal, and stays as it came in a pipe."""
     for block in result.get("content", ()):
         text = _text_of(block)
         if result.get("isError") or (value := _as_json(text)) is None:
             print(terminal.visible(text), file=sys.stderr if result.get("isError") else sys.stdout)
-        elif sys.stdout.isatty():
+        elif sys.stdout.isatty() and survives_parsing(text):
             terminal.console().print(JSONHighlighter()(terminal.json_text(value, indent=2)), soft_wrap=True)
         else:
-            print(terminal.json_text(value, separators=(",", ":")))
+            print(terminal.escaped_json(text))
 
 
-def _text_of(block: Json) -> str:
-    part = block.get("resource") or block
+def _text_of(block: Any) -> str:
+    if not isinstance(block, dict):
+        return compact(block)
+    part = block["resource"] if isinstance(block.get("resource"), dict) else block
     if "text" in part:
         return str(part["text"])
     about = ", ".join(str(part[key]) for key in ("uri", "mimeType") if part.get(key))

@@ -131,12 +131,18 @@ def _check_selection(surface: Exposure, operator: bool, config: Config) -> None:
     """Even under --expose an unknown name is an error: a key cannot be edited, and nobody watches its warnings."""
     from mcp_server.assembly import build_gateway
 
-    catalog = build_gateway(config).inventory.catalog
+    inventory = build_gateway(config).inventory
+    catalog = inventory.catalog
     try:
         selection = parse(surface.selection or "", catalog, strict=True)
+        unmatched = [warning for warning in selection.warnings if "matches no tool" in warning]
+        if unmatched and not inventory.pending:
+            raise ExposureError(unmatched[0])
     except ExposureError as error:
         flag = "--profile" if surface.profile else "--expose"
-        raise ConfigError(f"{flag}: {error} For a tier of the server's config, pass the same --config.") from None
+        raise ConfigError(
+            f"{flag}: {error} For a tier or tool of the server's config, pass the same --config."
+        ) from None
     for warning in selection.warnings:
         warn(warning)
     seen = resolve(catalog, surface, Viewer(operator=operator))

@@ -27,9 +27,14 @@ def print_json(value: Any) -> None:
 
 
 def json_text(value: Any, **layout: Any) -> str:
-    unicode = (sys.stdout.encoding or "utf").lower().startswith("utf")
-    text = json.dumps(value, default=str, ensure_ascii=not unicode, **layout)
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return escaped_json(json.dumps(value, default=str, ensure_ascii=False, **layout))
+
+
+def escaped_json(text: str) -> str:
+    """The same JSON, with escapes for what a terminal would act on or stdout cannot encode."""
+    if not (sys.stdout.encoding or "utf").lower().startswith("utf"):
+        text = re.sub(r"[^\0-\x7f]", lambda match: json.dumps(match[0])[1:-1], text)
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r", ""))
 
 
 def console() -> "Console":

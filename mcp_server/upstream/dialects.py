@@ -16,7 +16,19 @@ _CLIENT_FILES = (_DESKTOP_FILE, _GEMINI_FILE, ".mcp.json", ".claude.json", "mcp.
 _PROJECT_FOLDERS = (".cursor", ".vscode", ".gemini", ".codex")
 _GEMINI_KEYS = {"httpUrl", "includeTools", "excludeTools", "trust"}
 _KEPT = (
-    *("command", "args", "env", "cwd", "url", "headers", "description", "enabled", "startup_timeout"),
+    *(
+        "command",
+        "args",
+        "env",
+        "env_file",
+        "pass_env",
+        "cwd",
+        "url",
+        "headers",
+        "description",
+        "enabled",
+        "startup_timeout",
+    ),
     *("tier", "prefix", "restricted", "scope_arg", "effects", "protocol", "include_tools", "exclude_tools"),
 )
 _RENAMED = {
@@ -35,6 +47,7 @@ _RENAMED = {
 }
 _EXPANDED = ("command", "args", "env", "cwd", "env_file", "url", "headers")
 _BARE_VARIABLE = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
+_CAPITAL_VARIABLE = re.compile(r"\$([A-Z_][A-Z0-9_]*)\b")
 _PLAINLY_A_VARIABLE = re.compile(r"(Bearer )?\$[A-Z_][A-Z0-9_]*(/.*)?")
 _LONGEST_SECONDS = 1000
 """Clients disagree on the unit of `timeout`. Outside Gemini's file, a number from here up is milliseconds."""
@@ -66,10 +79,8 @@ def _listed(document: Table, path: Path) -> Table:
 class _Dialect:
     def __init__(self, document: Table, listed: Table, path: Path) -> None:
         self._literal = CODEX_KEY in document or path.name == _DESKTOP_FILE
-        self._gemini = not self._literal and (
-            (path.name == _GEMINI_FILE and "mcpServers" in document)
-            or any(_table(entry).keys() & _GEMINI_KEYS for entry in listed.values())
-        )
+        self._gemini = not self._literal and path.name == _GEMINI_FILE and "mcpServers" in document
+        self._like_gemini = any(_table(entry).keys() & _GEMINI_KEYS for entry in listed.values())
         self._unknown = path.name not in _CLIENT_FILES
         folder = path.absolute().parent
         self._root = folder.parent if folder.name in _PROJECT_FOLDERS else folder
@@ -116,6 +127,8 @@ class _Dialect:
             return text.replace("${", "$${")
         if self._gemini or (self._unknown and _PLAINLY_A_VARIABLE.fullmatch(text)):
             text = _BARE_VARIABLE.sub(r"${\1}", text)
+        elif self._like_gemini:
+            text = _CAPITAL_VARIABLE.sub(r"${\1}", text)
         if self._in_project:  # they mean the folder of this file, wherever the entry is copied to
             text = text.replace("${workspaceFolder}", str(self._root))
             text = text.replace("${workspaceFolderBasename}", self._root.name)

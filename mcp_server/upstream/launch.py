@@ -20,6 +20,9 @@ _SECRET_NAME = re.compile(r"key|token|secret|pass|pwd|auth|credential|cookie", r
 _SHORTEST_NAMED_SECRET, _SHORTEST_SECRET = 4, 8
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e]*", re.ASCII)
 
+_HEADER_ARGUMENT = re.compile(r"""(?:^|["'=])([\w-]{1,64}): ?([^"'\n]+)""")
+_FIELD = re.compile(r"""[?&]([\w.-]{1,64})=([^&#\s"']+)""")
+
 
 @dataclass(frozen=True, repr=False)
 class Launch:
@@ -78,7 +81,7 @@ def launch_of(entry: Entry, folder: Path) -> Launch:
     url = variables.expand(entry.url).strip()
     command = _at_home(variables.expand(entry.command).strip())
     cwd = str(folder / _at_home(variables.expand(entry.cwd))) if entry.cwd else None
-    named = [*env.items(), *headers.items(), *_url_fields(url), *_flag_values(args)]
+    named = [*env.items(), *headers.items(), *_url_fields(url), *_named_values((command, *args))]
     return Launch(command, args, env, cwd, url, headers, _secrets([*named, *(("", used) for used in variables.used)]))
 
 
@@ -104,6 +107,16 @@ def _url_fields(url: str) -> list[tuple[str, str]]:
     except ValueError:
         raise EntryError("its `url` is not of the form http(s)://host[:port]/path") from None
     return [("password", parts.password or ""), *parse_qsl(parts.query)]
+
+
+def _named_values(line: tuple[str, ...]) -> Iterable[tuple[str, str]]:
+    """What a command line gives under a secret's name: as a flag, in a header or a URL, or in a line within it."""
+    yield from _flag_values(line)
+    for word in line:
+        yield from (pair for pair in _FIELD.findall(word) if _SECRET_NAME.search(pair[0]))
+        yield from (pair for pair in _HEADER_ARGUMENT.findall(word) if _SECRET_NAME.search(pair[0]))
+        if " " in word:
+            yield from _flag_values(tuple(part.strip("\"';") for part in word.split()))
 
 
 def _flag_values(args: tuple[str, ...]) -> Iterable[tuple[str, str]]:

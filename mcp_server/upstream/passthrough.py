@@ -82,8 +82,10 @@ class Passthrough:
     async def _open_to(self, caller: Caller) -> list[Upstream]:
         """Only tools can be bound to an owner, so a server with `scope_arg` shows nothing else."""
         await self._gateway.settle()
-        families = set(self._gateway.surface(caller).families)
-        return [server for tier, server in self._servers.items() if tier in families and not server.entry.scope_arg]
+        surface = self._gateway.surface(caller)
+        return [
+            server for tier, server in self._servers.items() if surface.is_open(tier) and not server.entry.scope_arg
+        ]
 
     async def _prompt(self, name: str, caller: Caller) -> tuple[Upstream, str]:
         servers = await self._open_to(caller)

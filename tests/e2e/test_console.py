@@ -104,6 +104,13 @@ def test_a_closed_pipe_is_no_traceback(arguments):
     assert done.stderr == b""
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_output_to_a_full_disk_is_one_clear_line():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([ARIEL, "catalog"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "disk is full" in done.stderr
+
+
 def test_ctrl_c_ends_quietly_and_stops_the_servers(tmp_path):
     mark = tmp_path / "pid"
     silent = {"command": "sh", "args": ["-c", 'echo $$ > "$0.new"; mv "$0.new" "$0"; exec sleep 100', str(mark)]}

@@ -129,6 +129,10 @@ def test_a_profile_never_loads_a_restricted_or_removed_tool():
     ]
 
 
+def test_removing_all_of_a_tiers_tools_closes_it():
+    assert [surface(f"both,-tool:{glob}").is_open("red") for glob in ("r_set", "*")] == [True, False]
+
+
 def test_the_allowlist_narrows_bound_owners_only():
     allowlist = {"ann": ("blue",)}
     assert reach("both", allowlist=allowlist, viewer=Viewer("ann")) == {"ping", "b_get", "b_log"}

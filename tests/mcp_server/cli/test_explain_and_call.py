@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+from mcp_server.cli.call import _show
 from tests.console import tool, with_servers
 
 FIELDS = {
@@ -16,6 +17,7 @@ FIELDS = {
     "filter": {"type": "object", "properties": {"code": {"type": "string"}, "depth": {"type": "number"}}},
     "a.b": {"type": "integer"},
     "action": {"type": "string"},
+    "level": {"enum": ["1", "2"]},
 }
 
 
@@ -96,6 +98,7 @@ def test_json_arguments_come_from_a_flag_or_stdin_and_pairs_add_to_them(cli, ech
         return json.loads(cli("call", *words).out)["arguments"]
 
     assert sent("back", "--args", '{"count": 1, "text": "a"}', "count=2") == {"count": 2, "text": "a"}
+    assert sent("back", "level=1") == {"level": "1"}
     assert sent("back", 'tags=["x","y"]', "text=a=b c") == {"tags": ["x", "y"], "text": "a=b c"}
     assert sent("echo", "--meta", "action=back", 'args={"count":1}', "args.action=go") == {"count": 1, "action": "go"}
     assert "echo_back" in cli("call", "echo", "--meta", "action=list", "page=1").out
@@ -107,6 +110,7 @@ def test_json_arguments_come_from_a_flag_or_stdin_and_pairs_add_to_them(cli, ech
     ("words", "status", "said"),
     [
         (["back", "count=many"], 1, "Signature: echo_back("),
+        (["back", "level=3"], 1, 'level: "1"|"2"'),
         (["back", "count=NaN"], 1, "count"),
         (["back", "tags=[broken"], 1, "not valid JSON"),
         (["wiki_add"], 1, "Use --expose"),
@@ -130,3 +134,11 @@ def test_a_call_is_bound_and_refused_like_any_other(cli):
     listed = ["call", "episode_list", "--expose", "agent", "--user-id"]
     assert cli(*listed, "ann").out.count("a walk") == 1 and "a walk" not in cli(*listed, "bob").out
     assert cli.json("call", "episode_get", "--expose", "agent", status=1)["isError"] is True
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_a_result_keeps_its_numbers_and_may_hold_malformed_blocks(capsys, monkeypatch, terminal):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: terminal)
+    text = '{"price": 1.10, "exact": 12345678901234567890.123456789}'
+    _show({"content": [{"type": "text", "text": text}, "bare", {"type": "resource", "resource": "x"}]})
+    assert capsys.readouterr().out.splitlines() == [text, '"bare"', "[resource: ; --json has it whole]"]

@@ -155,6 +155,33 @@ def test_a_timeout_is_read_from_text_or_named_as_wrong(read, given, seconds):
     assert "`timeout`" in problem if given == '"soon"' else problem is None
 
 
+def test_one_gemini_key_changes_neither_time_outs_nor_ordinary_dollars(launched):
+    text = """{"mcpServers": {"other": {"command": "run", "excludeTools": ["a"]},
+        "local": {"command": "run", "args": ["US$dollars", "--key=$TOKEN"], "timeout": 60}}}"""
+    entry, launch = launched("team.json", text=text)
+    assert (entry.timeout, launch.args) == (60, ("US$dollars", "--key=t0ken"))
+
+
+def test_ariels_own_keys_for_variables_work_in_a_clients_file(launched):
+    text = '{"mcpServers": {"local": {"command": "run", "env_file": ".env", "pass_env": ["TOKEN"]}}}'
+    assert launched("mcp.json", text=text)[1].env == {"FROM_FILE": "1", "TOKEN": "t0ken"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        ["run --token hunter-two"],
+        ["sh", "-c", "run --api-key 'hunter-two'; exit"],
+        ["run", "--header", "Authorization: Token hunter-two"],
+        ["run", "--header=X-Auth:hunter-two"],
+        ["run", "https://tracker.example/mcp?a=1&token=hunter-two"],
+    ],
+)
+def test_a_secret_anywhere_on_the_command_line_is_masked(tmp_path, line):
+    launch = launch_of(read_entry({"command": line[0], "args": line[1:]})[0], tmp_path)
+    assert launch.mask("run refused hunter-two") == "run refused [masked]"
+
+
 def test_windsurf(launched, tmp_path):
     (tmp_path / "windsurf").mkdir()
     (tmp_path / "windsurf" / "key.txt").write_text("from a file\n")
