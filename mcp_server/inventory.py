@@ -77,13 +77,13 @@ class Inventory:
             selection = parse(self.exposure.selection or "", self.catalog, strict=self.exposure.profile)
         except ExposureError as error:
             raise ConfigError(f"Setting {setting}: {error}") from None
+        if self.pending:
+            # A glob may yet match a tool that has not arrived.
+            return [f"Setting {setting}: {text}" for text in selection.warnings if text not in selection.unmatched]
         warnings = [f"Setting {setting}: {warning}" for warning in selection.warnings]
         for tier in self.catalog.tiers.values():
             globs = (pattern.removeprefix("tool:") for pattern in tier.patterns if not pattern.startswith("slot:"))
             warnings += [
                 f"Tier '{tier.name}': '{glob}' matches no tool." for glob in globs if not self.catalog.matching(glob)
             ]
-        if self.pending:
-            # A glob may yet match a tool that has not arrived.
-            return [warning for warning in warnings if "matches no tool" not in warning]
         return warnings

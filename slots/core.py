@@ -112,9 +112,8 @@ def forget(
     """Delete memories by scope. key: a fact key, or text to match if fuzzy. undo restores archived_ids;
     shadow_bin=false erases for good.
 
-    `recent` removes what was created in the last `minutes`, but no snapshot, branch or stash.
-    `memory_type` narrows any scope to one record type or
-    kind of fact. `dry_run` only shows what would happen.
+    `recent` removes what was created in the last `minutes`, but no snapshot, branch or stash. `memory_type` narrows
+    any scope to one record type or kind of fact. `dry_run` only shows what would happen.
     """
     space = ctx.space(layer)
     reach = Scope.LIVE if shadow_bin else Scope.ANY

@@ -88,7 +88,7 @@ def memory_proposals(
             status = {"approved": proposals.APPLIED, "": "all"}.get(status, status)
             _one_of("status", status, (*proposals.STATUSES, "all"))
             found = space.find(Type.PROPOSAL, kind=None if status == "all" else status, limit=limit)
-            return listing("proposals", [proposals.view(space, proposal) for proposal in found])
+            return listing("proposals", proposals.views(space, found))
         case "propose":
             need(payload=payload)
             inferred = proposals.WIKI_WRITE if "title" in (payload or {}) else proposals.CORE_WRITE

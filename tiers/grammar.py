@@ -35,6 +35,8 @@ class Selection:
     """What it adds, presets expanded."""
     removals: tuple[Item, ...]
     warnings: tuple[str, ...]
+    unmatched: tuple[str, ...]
+    """Those of the warnings that are about a glob with no tool, which a server may yet bring."""
 
     @property
     def label(self) -> str:
@@ -45,11 +47,13 @@ class Selection:
 def parse(text: str, catalog: Catalog, *, strict: bool = False) -> Selection:
     """Read a selection. Lenient reading forgives case and unknown additions; an unknown removal never passes."""
     warnings: list[str] = []
+    unmatched = []
     written = _in_fixed_order(_read(text, catalog, strict, warnings), catalog)
     items = list(dict.fromkeys(leaf for item in written for leaf in _expand(item, catalog)))
     for item in items:
         if item.kind == "tool" and not tools_of(item, catalog):
-            warnings.append(f"'{item}' matches no tool.{nearest(item.name, catalog.cards)}")
+            unmatched.append(f"'{item}' matches no tool.{nearest(item.name, catalog.cards)}")
+            warnings.append(unmatched[-1])
         elif item.removes and (hit := tools_of(item, catalog)) and hit <= set(catalog.members(PRIMITIVES)):
             warnings.append(f"'{item}' does nothing: primitives cannot be removed.")
     return Selection(
@@ -57,6 +61,7 @@ def parse(text: str, catalog: Catalog, *, strict: bool = False) -> Selection:
         additions=tuple(item for item in items if not item.removes),
         removals=tuple(item for item in items if item.removes),
         warnings=tuple(warnings),
+        unmatched=tuple(unmatched),
     )
 
 

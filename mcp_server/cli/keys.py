@@ -135,9 +135,8 @@ def _check_selection(surface: Exposure, operator: bool, config: Config) -> None:
     catalog = inventory.catalog
     try:
         selection = parse(surface.selection or "", catalog, strict=True)
-        unmatched = [warning for warning in selection.warnings if "matches no tool" in warning]
-        if unmatched and not inventory.pending:
-            raise ExposureError(unmatched[0])
+        if selection.unmatched and not inventory.pending:
+            raise ExposureError(selection.unmatched[0])
     except ExposureError as error:
         flag = "--profile" if surface.profile else "--expose"
         raise ConfigError(

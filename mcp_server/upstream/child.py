@@ -54,16 +54,15 @@ class Child(asyncio.SubprocessProtocol):
         env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | launch.env | dict(self._marker)
         if launch.cwd and not Path(launch.cwd).is_dir():
             raise UpstreamError(f"cannot start: its `cwd`, {launch.cwd}, is not a folder")
-        program = launch.mask(launch.command)
         try:
             await asyncio.get_running_loop().subprocess_exec(
                 lambda: self, *self._command_line(env.get("PATH")), env=env, cwd=launch.cwd, start_new_session=True
             )
         except FileNotFoundError:
             fix = "Install it, or give its full path"
-            raise UpstreamError(f"cannot start: the command '{program}' was not found. {fix}") from None
+            raise UpstreamError(f"cannot start: the command '{launch.command}' was not found. {fix}") from None
         except (OSError, ValueError) as error:
-            raise UpstreamError(f"cannot start '{program}': {getattr(error, 'strerror', error)}") from None
+            raise UpstreamError(f"cannot start '{launch.command}': {getattr(error, 'strerror', error)}") from None
 
     def send(self, message: Json, headers: Mapping[str, str]) -> None:
         line = compact(message).encode(errors="replace") + b"\n"

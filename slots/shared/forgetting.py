@@ -8,7 +8,7 @@ from slots.errors import ToolError
 from slots.parameters import Result
 from slots.search.terms import mentions
 from slots.shared.facts import UNNAMED
-from slots.shared.views import excerpt, missing, present
+from slots.shared.views import excerpt, present, required
 from slots.store.model import Record, Scope, Type
 
 if TYPE_CHECKING:
@@ -30,12 +30,8 @@ _MOST_PREVIEWED = 100
 
 def by_key(space: Space, key: str, scope: Scope) -> list[Record]:
     facts = space.find(Type.FACT, scope=scope, key=space.cleaned({"key": key})["key"])
-    if not facts:
-        elsewhere = space.in_layer(None).by_key(Type.FACT, key)
-        raise missing(
-            "fact", key, f"It is in layer '{elsewhere.layer}'" if elsewhere else "Scope 'fuzzy' matches by text"
-        )
-    return facts
+    finder = "Scope 'fuzzy' matches by text"
+    return facts or [required(space, lambda space: space.by_key(Type.FACT, key), "fact", key, finder)]
 
 
 def by_text(space: Space, text: str, scope: Scope) -> list[Record]:

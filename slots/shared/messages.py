@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import chain
+from functools import partial
 from typing import TYPE_CHECKING
 
 from slots.search.terms import fold
@@ -30,8 +30,14 @@ def trim_messages(space: Space) -> None:
 def shown_messages(space: Space) -> list[Record]:
     """Messages, newest first, without those that repeat what is deleted, expired, hidden or private."""
     messages = space.find(Type.MESSAGE, limit=MOST_MESSAGES)
-    withheld = withheld_in(space, "\n".join(message.body for message in messages))
-    return [message for message in messages if not any(repeats(message.body, record) for record in withheld)]
+    revealing = repeating_withheld(space, {message.id: message.body for message in messages})
+    return [message for message in messages if message.id not in revealing]
+
+
+def repeating_withheld(space: Space, texts: dict[int, str]) -> set[int]:
+    """The ids of the texts that repeat a withheld record. Those records are read once for all."""
+    withheld = withheld_in(space, "\n".join(texts.values()))
+    return {id for id, text in texts.items() if any(repeats(text, record) for record in withheld)}
 
 
 def withheld_in(space: Space, text: str) -> list[Record]:
@@ -39,13 +45,13 @@ def withheld_in(space: Space, text: str) -> list[Record]:
     if not text:
         return []
     folded, everywhere = fold(text), space.in_layer(None)
-    withheld = {type: everywhere.find(type, scope=Scope.WITHHELD, order=None) for type in SEARCHABLE}
-    versions = everywhere.history.versions(withheld.pop(Type.FACT))
-    return [
-        record
-        for record in chain(versions, *withheld.values())
-        if fold(record.body).strip() in folded and repeats(text, record)
-    ]
+
+    def is_repeated(record: Record) -> bool:
+        return fold(record.body).strip() in folded and repeats(text, record)
+
+    withheld = partial(everywhere.find, scope=Scope.WITHHELD, order=None)
+    others = (record for type in SEARCHABLE if type != Type.FACT for record in withheld(type, where=is_repeated))
+    return [*filter(is_repeated, everywhere.history.versions(withheld(Type.FACT))), *others]
 
 
 def write_note(space: Space, key: str, content: str) -> tuple[Record, list[Record]]:

@@ -8,7 +8,7 @@ from slots.errors import ArgumentError, ToolError
 from slots.parameters import Id, Payload, Result, Share, Text
 from slots.shared.briefing import PENDING
 from slots.shared.facts import find_fact, free_key, save_fact
-from slots.shared.messages import withheld_in
+from slots.shared.messages import repeating_withheld
 from slots.shared.pages import PageType, path_of, save_page
 from slots.shared.promotion import PROMOTE, reverse
 from slots.shared.views import missing, present, times
@@ -55,11 +55,16 @@ def propose(space: Space, kind: str, payload: dict[str, Any] | None) -> Record:
     return space.add(Type.PROPOSAL, operation="propose", kind=PENDING, title=key, body=text, data=data)
 
 
-def view(space: Space, proposal: Record) -> Result:
+def views(space: Space, found: list[Record]) -> list[Result]:
+    """An applied proposal goes without its text if what it wrote has been deleted or made private since."""
+    applied = {proposal.id: f"{proposal.title}: {proposal.body}" for proposal in found if proposal.kind == APPLIED}
+    revealing = repeating_withheld(space, applied)
+    return [_view(proposal, with_text=proposal.id not in revealing) for proposal in found]
+
+
+def _view(proposal: Record, *, with_text: bool) -> Result:
     is_fact = proposal.data.get("kind") == CORE_WRITE
-    text = {"value" if is_fact else "content": proposal.body}
-    if proposal.kind == APPLIED and withheld_in(space, f"{proposal.title}: {proposal.body}"):
-        text = {}  # what it wrote has been deleted or made private since
+    text = {"value" if is_fact else "content": proposal.body} if with_text else {}
     payload = present(key=is_fact and proposal.title) | proposal.data.get("fields", {}) | text
     return {
         "id": proposal.id,

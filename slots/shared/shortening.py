@@ -35,9 +35,10 @@ def shorten_log(text: str, max_lines: int) -> list[str]:
     """Fold repeats, then keep errors, their locations, warnings and the end of the log, in that order."""
     folded: dict[str, _Line] = {}
     given = list(filter(str.strip, text.splitlines()))
-    alike = Counter(_NUMBER.sub("#", line) for line in given)
+    shapes = [_NUMBER.sub("#", line) for line in given]
+    alike = Counter(shapes)
     for position, line in enumerate(given):
-        rank, shape = _rank(line), _NUMBER.sub("#", line)
+        rank, shape = _rank(line), shapes[position]
         # Numbers tell one failure from another. In a long run of other lines they are mostly counters.
         if rank >= _PLACE or alike[shape] < _SHORTEST_RUN:
             shape = _TIME.sub("#", line)

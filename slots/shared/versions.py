@@ -9,13 +9,12 @@ from slots.errors import ToolError
 from slots.parameters import Result
 from slots.shared.facts import save_fact
 from slots.shared.views import missing, present
-from slots.store.model import Order, Record, Scope, Type
+from slots.store.model import SHOWN_VISIBILITIES, Order, Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
 
 State = dict[str, Any]
-_WITHHELD = ("private", "hidden")
 
 
 def copy_facts(space: Space, type: str, name: str) -> Record:
@@ -114,8 +113,9 @@ class Branch:
         for key in merged:
             write = self.writes[key]
             fields: State = {} if self._only_reweighted_in_base(key, base) else {"importance": write.importance}
-            if key not in base and (withheld := [s for s in self._known(key, base) if s["visibility"] in _WITHHELD]):
-                fields["visibility"] = withheld[-1]["visibility"]
+            for state in () if key in base else self._known(key, base):
+                if state["visibility"] not in SHOWN_VISIBILITIES:
+                    fields["visibility"] = state["visibility"]
             fact = save_fact(self.space, key, write.body, operation="merge", **fields)
             self.space.update(write, operation="merge", data={"key": key, "merged": fact.state()})
         skipped = [key for key in dict.fromkeys((*mine, *(keys or ()))) if key not in merged]
@@ -160,7 +160,7 @@ class Branch:
 
     def _may_show(self, key: str, base: dict[str, Record], *, exact: bool) -> bool:
         """A branch is no way round visibility: neither as it was at the fork, nor as it is now."""
-        allowed = ("visible", "pinned", "private") if exact else ("visible", "pinned")
+        allowed = (*SHOWN_VISIBILITIES, "private") if exact else SHOWN_VISIBILITIES
         return all(
             state["visibility"] in allowed and (state["expires"] is None or state["expires"] > self.space.now)
             for state in self._known(key, base)

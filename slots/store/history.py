@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import ColumnElement, select
 
 from slots.store.model import Change, Record, Type
-from slots.store.tables import CHANGE_COLUMNS, IDS_PER_STATEMENT, as_change, changes, from_json, to_json
+from slots.store.tables import CHANGE_COLUMNS, as_change, changes, from_json, in_chunks, to_json
 
 if TYPE_CHECKING:
     from slots.store.transaction import Transaction
@@ -62,9 +62,9 @@ class History:
     def versions(self, records: Sequence[Record]) -> list[Record]:
         """The records, and each again with every other text that it once had."""
         by_id = {record.id: record for record in records}
-        found, ids = {(record.id, record.body): record for record in records}, list(by_id)
-        for start in range(0, len(ids), IDS_PER_STATEMENT):
-            edits = [changes.c.record_id.in_(ids[start : start + IDS_PER_STATEMENT]), changes.c.before.is_not(None)]
+        found = {(record.id, record.body): record for record in records}
+        for chunk in in_chunks(list(by_id)):
+            edits = [changes.c.record_id.in_(chunk), changes.c.before.is_not(None)]
             rows = self._transaction.connection.execute(
                 select(changes.c.record_id, changes.c.before).where(*self._mine(), *edits)
             )

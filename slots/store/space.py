@@ -19,7 +19,7 @@ from slots.store.history import History
 from slots.store.links import Links
 from slots.store.model import LAYERS, LONGEST_KEY, LONGEST_KIND, SEARCHABLE, Found, Order, Record, Scope
 from slots.store.selecting import Filters
-from slots.store.tables import IDS_PER_STATEMENT, as_record, as_row, records, to_json
+from slots.store.tables import as_record, as_row, in_chunks, records, to_json
 
 if TYPE_CHECKING:
     from slots.store.transaction import Transaction
@@ -47,8 +47,8 @@ class Space:
         return next(iter(self.find(type, scope=scope, order=None, id=record_id)), None)
 
     def get_many(self, ids: Sequence[int], scope: Scope = Scope.SHOWN) -> dict[int, Record]:
-        chunks = (list(ids[start : start + IDS_PER_STATEMENT]) for start in range(0, len(ids), IDS_PER_STATEMENT))
-        return {record.id: record for chunk in chunks for record in self.find(None, scope=scope, order=None, ids=chunk)}
+        found = (self.find(None, scope=scope, order=None, ids=chunk) for chunk in in_chunks(ids))
+        return {record.id: record for chunk in found for record in chunk}
 
     def by_key(self, type: str, key: str) -> Record | None:
         """The live record under a key, whatever its visibility."""

@@ -1,7 +1,7 @@
 """The tables as queries see them, and rows as values. The migrations own the DDL."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, Column, Double, Integer, MetaData, Table, Tex
 
 from slots.store.model import Change, Record
 
-IDS_PER_STATEMENT = 500
+_IDS_PER_STATEMENT = 500
 metadata = MetaData()
 _Id = BigInteger().with_variant(Integer, "sqlite")
 
@@ -42,6 +42,11 @@ CHANGE_COLUMNS = [changes.c[field.name] for field in fields(Change)]
 _TAGS, _DATA = RECORD_FIELDS.index("tags"), RECORD_FIELDS.index("data")
 
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
+
+
+def in_chunks(ids: Sequence[int]) -> Iterator[list[int]]:
+    """As many ids at a time as one statement may name."""
+    return (list(ids[start : start + _IDS_PER_STATEMENT]) for start in range(0, len(ids), _IDS_PER_STATEMENT))
 
 
 def from_json(text: str | None, shape: type) -> Any:

@@ -6,11 +6,10 @@ from typing import Any
 from sqlalchemy import BindParameter, Connection, Row, bindparam, column, exists, func, literal_column, select, table
 
 from slots.store.model import LAYERS, SEARCHABLE, SHOWN_VISIBILITIES, Record
-from slots.store.tables import RECORD_COLUMNS, as_record, records
+from slots.store.tables import RECORD_COLUMNS, as_record, in_chunks, records
 
 _vectors = table("record_vectors", *map(column, ("id", "record_id", "owner", "model", "digest", "signs", "vector")))
 _v, _r = _vectors.c, records.c
-_IDS_PER_STATEMENT = 500
 
 _OF_MODEL = _v.model == bindparam("model")
 _OF_OWNER = (_v.owner == bindparam("owner"), _OF_MODEL)
@@ -69,8 +68,8 @@ class Vectors:
     def read(self, ids: Sequence[int]) -> dict[int, tuple[str, bytes]]:
         """For each record that has one, the digest of the text that was embedded, and the vector."""
         found: dict[int, tuple[str, bytes]] = {}
-        for start in range(0, len(ids), _IDS_PER_STATEMENT):
-            values = {"model": self._whose["model"], "ids": list(ids[start : start + _IDS_PER_STATEMENT])}
+        for chunk in in_chunks(ids):
+            values = {"model": self._whose["model"], "ids": chunk}
             found |= {record: (digest, vector) for record, digest, vector in self._connection.execute(_READ, values)}
         return found
 
