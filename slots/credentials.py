@@ -28,7 +28,10 @@ _TOKENS = (
 _SECRET_NAME = r"(?:password|passwd|passphrase|secret(?:[_-]?access)?(?:[_-]?key)?|api[_-]?key|(?:access|auth|api|refresh)[_-]?token)"  # noqa: E501
 _NOT_A_REFERENCE = r"(?![<{\[%*]|\$(?!\d\w*[A-Za-z]))"
 _ASSIGNED = rf"""(?i:{_SECRET_NAME})["']?[ \t]{{0,4}}[=:][ \t]{{0,4}}"""
-_NO_PATH_OR_MEASURE = r"""(?!(?:[a-z0-9_.~-]{0,99}(?:/[a-z0-9_.-]{1,99}){1,20}|\d{1,3}-[a-z]{3,20})(?:$|[\s"'`,;)]))"""
+_STEP = r"[a-z0-9_.-]{1,99}"
+_PATH = rf"(?:~|\.{{0,2}})(?:/{_STEP}){{2,20}}|(?:~|\.\.?)/{_STEP}|(?:{_STEP}/){{1,20}}{_STEP}\.[a-z]{{2,4}}"
+_MEASURE = r"\d{1,3}-(?:character|char|digit|letter|word|bit|byte|day)s?"
+_NO_PATH_OR_MEASURE = rf"""(?!(?:{_PATH}|{_MEASURE})(?:$|[\s"'`,;)]))"""
 _UNQUOTED = r"""(?:[^\s"',;&()\[]|&(?![\w.-]{1,40}=|&|\s|$))"""  # `&name=` starts a query's next field
 _PATTERNS = [
     re.compile(pattern)

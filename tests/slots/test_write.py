@@ -36,6 +36,8 @@ def test_credentials_are_masked(secret):
         ("postgres://app:s3cr@t@db/main", "postgres://app:[masked]@db/main"),
         ("DB_PASSWORD=hunter2!x", "DB_PASSWORD=[masked]"),
         ("password=Xk9&mQ2vLp7w", "password=[masked]"),
+        ("password=hunter2/abc", "password=[masked]"),
+        ("password: 123-monkey", "password: [masked]"),
         ("password=$3cr3tPassw0rd", "password=[masked]"),
         ('password: "p4ss word two", user: "a"', 'password: "[masked]", user: "a"'),
         ('"password": "Tr0ub4dor&3xyz"', '"password": "[masked]"'),
