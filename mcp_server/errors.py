@@ -19,3 +19,17 @@ class RpcError(Exception):
     def __init__(self, code: int, message: str, data: Any = None) -> None:
         super().__init__(message)
         self.code, self.message, self.data = code, message, data
+
+
+class Notice(str):
+    """A warning's sentence, with fields for the code that must tell warnings apart."""
+
+    server: str | None
+    """The configured server that it is about."""
+    fault: bool
+    """Something that was configured is not served, so `ariel doctor` fails."""
+
+    def __new__(cls, text: str, *, server: str | None = None, fault: bool = False) -> "Notice":
+        notice = super().__new__(cls, text)
+        notice.server, notice.fault = server, fault
+        return notice

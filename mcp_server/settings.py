@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, Posi
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from slots.options import MIB, Options
-from slots.store.address import postgres_url
+from slots.store.engines.address import postgres_url
 from slots.store.model import LONGEST_OWNER, is_owner_name
 from tiers import Meta
 

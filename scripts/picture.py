@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 
 from mcp_server.assembly import build_gateway
-from mcp_server.cli import catalog
+from mcp_server.cli.commands import catalog
 from mcp_server.config import Config
 from mcp_server.settings import Settings
 

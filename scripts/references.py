@@ -11,10 +11,10 @@ from rich.console import Console
 from mcp_server.assembly import build_gateway
 from mcp_server.cli import build_app
 from mcp_server.config import Config
-from mcp_server.listing import tool_entry
-from mcp_server.schemas import signature
+from mcp_server.gateway.listing import tool_entry
+from mcp_server.gateway.schemas import signature
+from mcp_server.gateway.tokens import listing_tokens
 from mcp_server.settings import ENV_PREFIX, Settings
-from mcp_server.tokens import listing_tokens
 from scripts import picture
 from slots.catalog import LEGACY_NAME, SLOTS
 from slots.options import MIB

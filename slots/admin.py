@@ -7,8 +7,8 @@ from slots.call import Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
 from slots.parameters import Count, Positive, Result, need
-from slots.store import files
 from slots.store.model import LONGEST_OWNER, Order, Type, is_owner_name
+from slots.store.transfer import files
 
 _HOUR, _DAY = 3600, 86_400
 _CONSOLIDATED_FROM = 0.7
@@ -42,7 +42,7 @@ def memory_backup(
 
     `restore` first saves a safety copy, which can itself be restored. Keys are never backed up or rolled back.
     """
-    from slots.store import backup
+    from slots.store.transfer import backup
 
     folder = files.backups(ctx.options.data_dir)
     if action == "now":
@@ -65,7 +65,7 @@ def memory_cleanup(ctx: Context, retention_days: Count = 30, all_users: bool = F
     Memory is cleaned for `user_id`, or with `all_users` for everyone. The newest backup always stays. A duplicate
     has the same text, tags and weight as an episode up to an hour before it, and goes to the bin.
     """
-    from slots.shared.cleanup import clean
+    from slots.memory.cleanup import clean
 
     store, before = ctx.services.store, ctx.now - retention_days * _DAY
     removed: Counter[str] = Counter()
@@ -84,9 +84,9 @@ def memory_data(
     `file_path` is a name in the exports folder; `export` makes one up if it is empty. `target_user_id` defaults to
     `user_id`. An import is all or nothing, and the newer of two values wins.
     """
-    from slots.store.export_format import read_export
-    from slots.store.exporting import export, owner_of
-    from slots.store.importing import import_export
+    from slots.store.transfer.export_format import read_export
+    from slots.store.transfer.exporting import export, owner_of
+    from slots.store.transfer.importing import import_export
 
     folder = files.exports(ctx.options.data_dir)
     if action == "list":
@@ -114,7 +114,7 @@ def memory_lucidity_purge(ctx: Context, hours: Positive = 24) -> Result:
     replica made since, which are left as they are.
     """
     from slots.store.erasure import purge_since
-    from slots.store.exporting import familiar_counts, owner_of
+    from slots.store.transfer.exporting import familiar_counts, owner_of
 
     space, data_dir = ctx.space(None), ctx.options.data_dir
     since = space.now - hours * _HOUR
@@ -136,8 +136,8 @@ def memory_saga(ctx: Context, action: Literal["consolidate", "backup"] = "consol
 
     Each episode is promoted once. memory_proposals `revert_transition` takes a `transition_id` and undoes one.
     """
-    from slots.shared.promotion import promote_episode, promoted_ids
-    from slots.store.backup import back_up
+    from slots.memory.promotion import promote_episode, promoted_ids
+    from slots.store.transfer.backup import back_up
 
     if action == "backup":
         made = _verified(back_up(ctx.services.store, ctx.now))
@@ -161,7 +161,7 @@ def memory_sync_replica(ctx: Context) -> Result:
 
     Read it with `ariel serve --read-only --data-dir` and the returned `data_dir`. It holds no keys.
     """
-    from slots.store.backup import refresh_replica
+    from slots.store.transfer.backup import refresh_replica
 
     now = ctx.now
     copy = refresh_replica(ctx.services.store, now)

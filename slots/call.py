@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from slots.errors import ToolError
+from slots.memory.rules import RuleBook
 from slots.options import Options
 from slots.parameters import Result
-from slots.shared.rules import RuleBook
 
 if TYPE_CHECKING:
     from slots.declare import Declared

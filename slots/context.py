@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Literal
 
 from slots.call import Context
 from slots.declare import READ, tool
+from slots.memory import compress, context_sources
+from slots.memory.messages import shown_messages
+from slots.memory.token_budget import Packer, estimate, item_of, items_of
+from slots.memory.views import listing
 from slots.parameters import Layer, Positive, Result, Text
-from slots.shared import briefing, shortening
-from slots.shared.messages import shown_messages
-from slots.shared.packing import Packer, estimate, item_of, items_of
-from slots.shared.views import listing
 from slots.store.model import Order, Type
 
 if TYPE_CHECKING:
@@ -60,8 +60,8 @@ def memory_compress(
 
     `max_lines` bounds a log. `auto` picks `code` if the text parses as a program.
     """
-    program = None if mode == "log" else shortening.parse_program(text, required=mode == "code")
-    lines = shortening.shorten_log(text, max_lines) if program is None else shortening.outline(program)
+    program = None if mode == "log" else compress.parse_program(text, required=mode == "code")
+    lines = compress.shorten_log(text, max_lines) if program is None else compress.outline(program)
     counts = {"original_lines": len(text.splitlines()), "kept_lines": len(lines)}
     return {"mode": "log" if program is None else "code", **counts, "text": "\n".join(lines)}
 
@@ -69,7 +69,7 @@ def memory_compress(
 def _context(space: Space, packer: Packer) -> Result:
     """What changes least comes first, so that a prompt cache keeps as much as it can."""
     pages = space.find(Type.PAGE, order=Order.CHANGED, limit=_PAGES)
-    packer.pack("facts", items_of(briefing.key_facts(space, _FACTS)))
+    packer.pack("facts", items_of(context_sources.key_facts(space, _FACTS)))
     packer.pack("pages", (item_of(page, page.key) for page in pages))
     packer.pack("episodes", items_of(space.find(Type.EPISODE, limit=_EPISODES)))
     packer.pack("messages", items_of(reversed(shown_messages(space)[:_MESSAGES])))

@@ -6,13 +6,13 @@ from typing import Any, Literal, get_args
 from slots.call import Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ToolError
+from slots.memory import context_sources, forgetting, hooks, projects
+from slots.memory.facts import INSTRUCTION, save_unnamed_fact
+from slots.memory.messages import evict_notes
+from slots.memory.pages import ThoughtType, add_to_page, relink
+from slots.memory.token_budget import Packer, estimate, items_of
+from slots.memory.views import present
 from slots.parameters import Id, Layer, Positive, Result, Text, need
-from slots.shared import briefing, forgetting, hooks, projects
-from slots.shared.facts import INSTRUCTION, save_unnamed_fact
-from slots.shared.messages import evict_notes
-from slots.shared.packing import Packer, estimate, items_of
-from slots.shared.pages import ThoughtType, add_to_page, relink
-from slots.shared.views import present
 from slots.store.erasure import erase
 from slots.store.model import Hit, Scope, Type
 from tiers import PRIMITIVES
@@ -90,8 +90,8 @@ def dream(
     elif intent == "recent":
         hits = _favouring_new(hits)
     packer = Packer(_DREAM_BUDGET)
-    packer.pack("reminders", items_of(briefing.disclosures(space, query)), packer.room // 4)
-    packer.pack("memories", briefing.matching_items([hit.record for hit in hits[:limit]], query, packer.room))
+    packer.pack("reminders", items_of(context_sources.disclosures(space, query)), packer.room // 4)
+    packer.pack("memories", context_sources.matching_items([hit.record for hit in hits[:limit]], query, packer.room))
     count = sum(len(block.items) for block in packer.blocks if block.label == "memories")
     return {"summary": packer.markdown, "result_count": count, "method": found.method, **packer.report()}
 
@@ -188,7 +188,7 @@ def project(
         if space.by_key(Type.PROJECT, name):
             raise ToolError(f"Project {name!r} exists already. Use action 'update' or 'recall'.")
         data = present(role=role, status=status, path=path)
-        state = briefing.ARCHIVED if status == briefing.ARCHIVED else briefing.ACTIVE
+        state = context_sources.ARCHIVED if status == context_sources.ARCHIVED else context_sources.ACTIVE
         record = space.add(Type.PROJECT, key=name, kind=state, body=details, data=data)
         return {"status": "created", "title": record.key, "id": record.id}
     record = projects.find_project(space, name)
@@ -200,7 +200,7 @@ def project(
         case "update":
             projects.revise(space, record, details, present(role=role, status=status, path=path))
         case "archive":
-            projects.revise(space, record, "", {"status": briefing.ARCHIVED})
+            projects.revise(space, record, "", {"status": context_sources.ARCHIVED})
         case "decision":
             need(decision=decision)
             projects.add_decision(space, record, present(decision=decision, reason=details, outcome=outcome))
@@ -231,7 +231,7 @@ def wake_up(ctx: Context, budget: Positive = 2000, layer: Layer = "user") -> Res
 
     The text comes once, in `markdown`; `recap` and `inject` give the label, record ids and size of each of its blocks.
     """
-    packer, recap_blocks = briefing.pack_wake_up(ctx.space(layer), budget)
+    packer, recap_blocks = context_sources.pack_wake_up(ctx.space(layer), budget)
     outlines = [block.outline() for block in packer.blocks]
     sizes = {"budget": budget, "used_tokens": estimate(packer.markdown), **packer.report()}
     return {"markdown": packer.markdown, "recap": outlines[:recap_blocks], "inject": outlines[recap_blocks:], **sizes}

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from slots.call import Context
 from slots.declare import READ, WRITE, tool
 from slots.errors import ArgumentError
+from slots.memory.views import by_id, listing, view
 from slots.parameters import Count, Id, Layer, Positive, Result, Share, Text
-from slots.shared.views import by_id, listing, view
 from slots.store.model import Type
 
 

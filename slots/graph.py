@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from slots.call import Context
 from slots.declare import READ, WRITE, tool
 from slots.errors import ArgumentError
+from slots.memory.views import by_id, listing, present, view
 from slots.parameters import Id, Layer, Positive, Result, Share, Text, need
-from slots.search.terms import fold
-from slots.shared.views import by_id, listing, present, view
+from slots.search.text.terms import fold
 from slots.store.model import Order, Record, Type
 
 if TYPE_CHECKING:

@@ -7,14 +7,14 @@ from typing import Literal
 from slots.call import Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
+from slots.memory import context_sources, fact_history, snapshots
+from slots.memory.facts import find_fact, save_fact
+from slots.memory.messages import shown_messages, write_note
+from slots.memory.promotion import reverse
+from slots.memory.saved_queries import Query
+from slots.memory.views import listing, missing, named, present, times
 from slots.parameters import Id, Layer, Positive, Result, Share, Text, Time, json_object, need
-from slots.search.terms import STOP_WORDS, mentions, words
-from slots.shared import briefing, fact_history, versions
-from slots.shared.facts import find_fact, save_fact
-from slots.shared.filters import Query
-from slots.shared.messages import shown_messages, write_note
-from slots.shared.promotion import reverse
-from slots.shared.views import listing, missing, named, present, times
+from slots.search.text.terms import STOP_WORDS, mentions, words
 from slots.store.model import Order, Record, Type
 
 _FEEDBACK_STEP = 0.05
@@ -104,7 +104,7 @@ def memory_history(
     if action == "list":
         return listing("rows", fact_history.recent_changes(space, key, limit))
     if action == "snapshot_list":
-        return listing("snapshots", [versions.copy_view(copy) for copy in space.find(Type.SNAPSHOT, limit=limit)])
+        return listing("snapshots", [snapshots.copy_view(copy) for copy in space.find(Type.SNAPSHOT, limit=limit)])
     if action in ("get", "rollback"):
         need(history_id=history_id)
         change = fact_history.find_change(space, history_id)
@@ -115,10 +115,10 @@ def memory_history(
         return {"history_id": history_id, "entry_id": fact.id, "key": fact.key, **outcome}
     need(name=name)
     if action == "snapshot_create":
-        snapshot = versions.copy_facts(space, Type.SNAPSHOT, name)
+        snapshot = snapshots.copy_facts(space, Type.SNAPSHOT, name)
         return {"name": snapshot.key, "snapshot_id": snapshot.id, "facts": len(snapshot.data["facts"])}
-    snapshot = versions.find_copy(space, Type.SNAPSHOT, name)
-    return {"name": snapshot.key} | versions.restore_snapshot(space, snapshot)
+    snapshot = snapshots.find_copy(space, Type.SNAPSHOT, name)
+    return {"name": snapshot.key} | snapshots.restore_snapshot(space, snapshot)
 
 
 @tool("insight", effect={"report": READ, "feedback": WRITE})
@@ -160,7 +160,7 @@ def memory_reflect(
         ]
         return listing("reflections", rows)
     since = space.now - 3600 * period_hours
-    episodes = space.find(Type.EPISODE, **briefing.since(space, since))
+    episodes = space.find(Type.EPISODE, **context_sources.since(space, since))
     used = (word for episode in episodes for word in dict.fromkeys(words(episode.body)))
     terms = Counter(word for word in used if len(word) > 1 and word not in STOP_WORDS and not word.isdigit())
     tags = Counter(tag for episode in episodes for tag in episode.tags)

@@ -6,12 +6,12 @@ from typing import Any, Literal
 from slots.call import Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
+from slots.memory import auto_save, context_sources, proposals
+from slots.memory.context_sources import DAY, ENABLED, PENDING
+from slots.memory.rule_toggles import rule_view, switch
+from slots.memory.token_budget import Packer, item_of, items_of
+from slots.memory.views import listing, view
 from slots.parameters import Id, Layer, Positive, Result, json_object, need
-from slots.shared import briefing, capture, proposals
-from slots.shared.briefing import DAY, ENABLED, PENDING
-from slots.shared.packing import Packer, item_of, items_of
-from slots.shared.switches import rule_view, switch
-from slots.shared.views import listing, view
 from slots.store.model import Order, Type
 
 _LATEST_DECISIONS = 5
@@ -38,16 +38,18 @@ def memory_watch(
     """
     space = ctx.space(layer)
     if action == "list":
-        matched = space.history.find(Type.WATCH, operations=[capture.MATCHED], since=space.now - DAY)
+        matched = space.history.find(Type.WATCH, operations=[auto_save.MATCHED], since=space.now - DAY)
         matches = Counter(change.record_id for change in matched)
         rules = space.find(Type.WATCH, kind=ENABLED if enabled_only else None, order=Order.OLDEST)
         return listing("rules", [rule_view(rule) | rule.data | {"hits_24h": matches[rule.id]} for rule in rules])
     if action != "add":
         return switch(space, Type.WATCH, action, rule_id, name)
     need(name=name, trigger=trigger, action_kind=action_kind)
-    _one_of("trigger", trigger, capture.WATCHED_EVENTS)
-    _one_of("action_kind", action_kind, capture.WATCH_ACTIONS)
-    condition = capture.Condition.read("predicate_json", json_object("predicate_json", predicate_json.strip() or "{}"))
+    _one_of("trigger", trigger, auto_save.WATCHED_EVENTS)
+    _one_of("action_kind", action_kind, auto_save.WATCH_ACTIONS)
+    condition = auto_save.Condition.read(
+        "predicate_json", json_object("predicate_json", predicate_json.strip() or "{}")
+    )
     data = {"trigger": trigger, "predicate": condition.model_dump(exclude_defaults=True), "action_kind": action_kind}
     return {"status": "saved", "id": space.put(Type.WATCH, name, kind=ENABLED, data=data).id}
 
@@ -137,15 +139,16 @@ def memory_report_card(ctx: Context, period_hours: Positive = 24, layer: Layer =
         if step.after and step.operation != "propose"
     ]
     captures = Counter(
-        step.operation for step in space.history.find(since=since, operations=[capture.AUTO_SAVE, capture.NOT_SAVED])
+        step.operation
+        for step in space.history.find(since=since, operations=[auto_save.AUTO_SAVE, auto_save.NOT_SAVED])
     )
     created = sum(step.operation == "propose" for step in steps)
     counts = {"created": created} | {status: outcomes[status] for status in proposals.STATUSES}
     return {
         "period_hours": period_hours,
         "proposals": counts | {"latest_decisions": decisions[:_LATEST_DECISIONS]},
-        "auto_save": {"saved": captures[capture.AUTO_SAVE]},
-        "gaps": {"not_saved": captures[capture.NOT_SAVED]},
+        "auto_save": {"saved": captures[auto_save.AUTO_SAVE]},
+        "gaps": {"not_saved": captures[auto_save.NOT_SAVED]},
     }
 
 
@@ -157,16 +160,17 @@ def daily_brief(ctx: Context, days: Positive = 1, layer: Layer = "user") -> Resu
     forgotten.
     """
     space = ctx.space(layer)
-    since, todos = space.now - days * DAY, briefing.todos(space)
+    since, todos = space.now - days * DAY, context_sources.todos(space)
     happened = (
-        space.find(type, limit=_BRIEF_RECORDS, **briefing.since(space, since))
+        space.find(type, limit=_BRIEF_RECORDS, **context_sources.since(space, since))
         for type in (Type.EPISODE, Type.FACT, Type.PAGE)
     )
     recent = [record for records in happened for record in records if record not in todos]
-    sessions = space.find(Type.SESSION, kind=briefing.OPEN, limit=_BRIEF_RECORDS)
+    sessions = space.find(Type.SESSION, kind=context_sources.OPEN, limit=_BRIEF_RECORDS)
     steps = [item_of(session, f"Close session {session.key}") for session in sessions]
     steps += [
-        item_of(waiting, f"Decide on the write to {waiting.title}") for waiting in briefing.waiting_proposals(space)
+        item_of(waiting, f"Decide on the write to {waiting.title}")
+        for waiting in context_sources.waiting_proposals(space)
     ]
     packer = Packer(_BRIEF_BUDGET)
     for label, items in (("todos", items_of(todos)), ("next_steps", steps), ("recent", items_of(recent))):

@@ -4,10 +4,10 @@ from typing import Any
 
 from slots.call import Context
 from slots.declare import READ, WRITE, tool
+from slots.memory.context_sources import CLOSED
+from slots.memory.sessions import close_session, find_open_session, open_session
+from slots.memory.views import listing, present
 from slots.parameters import Count, Layer, Positive, Result, Text
-from slots.shared.briefing import CLOSED
-from slots.shared.sessions import close_session, find_open_session, open_session
-from slots.shared.views import listing, present
 from slots.store.model import Order, Type
 
 

@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from slots.call import Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
+from slots.memory.context_sources import DAY, matching_items
+from slots.memory.pages import PageType, find_page, mentioned_titles, mentioning, save_page, snippet
+from slots.memory.token_budget import Packer
+from slots.memory.views import listing, present, view
 from slots.parameters import Count, Default, Layer, Positive, Result, Text, need
-from slots.search.terms import fold
-from slots.shared.briefing import DAY, matching_items
-from slots.shared.packing import Packer
-from slots.shared.pages import PageType, find_page, mentioned_titles, mentioning, save_page, snippet
-from slots.shared.views import listing, present, view
+from slots.search.text.terms import fold
 from slots.store.model import Link, Order, Type
 
 LinkType = Literal["follows", "revises", "review_of"]

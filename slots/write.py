@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, get_args
 from slots.call import Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
+from slots.memory import snapshots, stashes, typed_facts
+from slots.memory.context_sources import ENABLED
+from slots.memory.facts import save_fact
+from slots.memory.pages import add_to_page, save_page
+from slots.memory.rule_toggles import rule_view, switch
+from slots.memory.views import by_id, listing, named, present, times
 from slots.parameters import Choices, Count, Default, Id, Layer, Positive, Result, Share, Text, need
-from slots.shared import stashes, typed, versions
-from slots.shared.briefing import ENABLED
-from slots.shared.facts import save_fact
-from slots.shared.pages import add_to_page, save_page
-from slots.shared.switches import rule_view, switch
-from slots.shared.views import by_id, listing, named, present, times
 from slots.store.model import Type
 
 Repair = Literal["remigrate", "reset_breakers", "purge_invalid_l1"]
@@ -61,7 +61,7 @@ def memory_remember(
 
 @tool("write", effect=WRITE)
 def memory_save_typed(
-    ctx: Context, type_name: Annotated[str, Choices(typed.schemas)], fields: dict[str, Any], layer: Layer = "user"
+    ctx: Context, type_name: Annotated[str, Choices(typed_facts.schemas)], fields: dict[str, Any], layer: Layer = "user"
 ) -> Result:
     """Store a structured fact. fields: decision, rationale, alternatives; or error, cause, fix, symptom; or name,
     relation, notes.
@@ -69,7 +69,7 @@ def memory_save_typed(
     The first field of each is required and names the fact, so saving it again corrects it.
     """
     space = ctx.space(layer)
-    checked = space.cleaned({"data": typed.checked_fields(ctx.options, type_name, fields)})["data"]
+    checked = space.cleaned({"data": typed_facts.checked_fields(ctx.options, type_name, fields)})["data"]
     naming = " ".join(next(iter(checked.values())).split())
     if len(naming) > _LONGEST_NAMING:
         naming = f"{naming[:_LONGEST_NAMING]}#{sha256(naming.encode()).hexdigest()[:6]}"
@@ -140,12 +140,12 @@ def memory_branch(
     """
     space = ctx.space(base_layer)
     if action == "list":
-        return listing("branches", [versions.copy_view(copy) for copy in space.find(Type.BRANCH)])
+        return listing("branches", [snapshots.copy_view(copy) for copy in space.find(Type.BRANCH)])
     need(name=name)
     if action == "create":
-        fork = versions.copy_facts(space, Type.BRANCH, name)
+        fork = snapshots.copy_facts(space, Type.BRANCH, name)
         return {"name": fork.key, "layer": base_layer, "copied": len(fork.data["facts"])}
-    branch = versions.Branch(space, name)
+    branch = snapshots.Branch(space, name)
     match action:
         case "write":
             need(key=key, value=value)

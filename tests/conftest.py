@@ -4,9 +4,9 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
-from tests.harness import InProcess
+from tests.support.harness import InProcess
 
-pytest_plugins = ["tests.databases"]
+pytest_plugins = ["tests.support.databases"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

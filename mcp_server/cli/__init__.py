@@ -9,7 +9,7 @@ import sys
 from cyclopts import App, CycloptsError, Group
 
 from mcp_server import __version__
-from mcp_server.cli.terminal import visible
+from mcp_server.cli.output.terminal import visible
 from mcp_server.errors import ConfigError
 from slots.errors import ToolError
 
@@ -51,7 +51,7 @@ def build_app(wanted: str | None = None) -> App:
     for rank, (title, summaries) in enumerate(_GROUPS.items()):
         group = Group(title, sort_key=rank)
         for place, (name, summary) in enumerate(summaries.items()):
-            target = f"mcp_server.cli.{name}{'_' * keyword.iskeyword(name)}:command"
+            target = f"mcp_server.cli.commands.{name}{'_' * keyword.iskeyword(name)}:command"
             app.command(target, name=name, group=group, sort_key=place, help=None if name == wanted else summary)
     return app
 

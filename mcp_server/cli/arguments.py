@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from mcp_server.calls import Json
 from mcp_server.errors import ConfigError
-from mcp_server.schemas import Schema, types_at
+from mcp_server.gateway.schemas import Schema, types_at
+from mcp_server.messages import Json
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 

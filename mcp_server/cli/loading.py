@@ -6,7 +6,7 @@ from itertools import count
 
 from mcp_server.assembly import build_gateway
 from mcp_server.cli.flags import Flags
-from mcp_server.cli.terminal import progress, warn
+from mcp_server.cli.output.terminal import progress, warn
 from mcp_server.gateway import Gateway
 from mcp_server.logs import log_to_stderr
 from mcp_server.upstream.source import ServerReport, Upstreams

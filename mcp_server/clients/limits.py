@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mcp_server.calls import Json
-from mcp_server.clients import Kind, Limit
+from mcp_server.clients.records import Kind, Limit
+from mcp_server.messages import Json
 
 _SAFE_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _HOLD_SCHEMAS_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")

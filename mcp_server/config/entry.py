@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveFloat, ValidationError
 
-from mcp_server.calls import compact
-from mcp_server.config_file import Names
-from mcp_server.upstream.variables import EntryError
+from mcp_server.config.file import Names
+from mcp_server.config.variables import EntryError
+from mcp_server.messages import compact
 from tiers import nearest
 
 Text = Annotated[str, BeforeValidator(lambda value: compact(value) if isinstance(value, int | float) else value)]

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from platformdirs import user_config_path
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from mcp_server.config.dialects import CODEX_KEY, servers_of
 from mcp_server.errors import ConfigError
 from mcp_server.settings import CommaList
-from mcp_server.upstream.dialects import CODEX_KEY, servers_of
 from slots.textfile import read_text
 from tiers import nearest
 

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_settings import EnvSettingsSource
 
-from mcp_server.config_file import ConfigFile, Names, default_path, read_config_file
+from mcp_server.config.environment import Environment
+from mcp_server.config.file import ConfigFile, Names, default_path, read_config_file
 from mcp_server.errors import ConfigError
 from mcp_server.settings import ENV_PREFIX, Settings
 from slots.catalog import UPSTREAMS
@@ -21,7 +22,7 @@ _SURFACE = ("expose", "profile")
 _NEGATED_FLAGS = {"memory": "--no-memory", "auth": "--no-auth"}
 _FILE_RELATIVE = ("data_dir", "rules_file")
 
-Layer = dict[str, tuple[Any, str]]
+_Given = dict[str, tuple[Any, str]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Config:
     sources: Mapping[str, str] = field(default_factory=dict)
     """The flag, variable or file key behind each setting that is not at its default."""
     warnings: tuple[str, ...] = ()
+    environment: Environment = field(default_factory=Environment)
 
     def source_of(self, setting: str) -> str:
         return self.sources.get(setting, DEFAULT)
@@ -81,7 +83,7 @@ def load_config(flags: Mapping[str, Any] | None = None) -> Config:
     found = bool(named) or path.exists()
     file = read_config_file(path, source) if found else ConfigFile()
 
-    chosen: Layer = {}
+    chosen: _Given = {}
     for layer in (_file_layer(file, path), from_env, from_flags):
         if all(name in layer for name in _SURFACE):
             both = " and ".join(layer[name][1] for name in _SURFACE)
@@ -103,9 +105,9 @@ def _is_blank(value: Any) -> bool:
     return isinstance(value, str) and not value.strip()
 
 
-def _file_layer(file: ConfigFile, path: Path) -> Layer:
+def _file_layer(file: ConfigFile, path: Path) -> _Given:
     known = [name for name in Settings.model_fields if name != "config"]
-    layer: Layer = {}
+    layer: _Given = {}
     for name, value in file.mcp.items():
         if name not in known and name != "allowlist":
             hint = nearest(name, [*known, "allowlist"]) or f" Valid keys: {', '.join(known)}, allowlist."
@@ -119,7 +121,7 @@ def _file_layer(file: ConfigFile, path: Path) -> Layer:
     return layer
 
 
-def _validated(chosen: Layer) -> Settings:
+def _validated(chosen: _Given) -> Settings:
     try:
         settings = Settings(**{name: value for name, (value, _) in chosen.items()})
     except ValidationError as error:

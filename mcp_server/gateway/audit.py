@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mcp_server.calls import compact
+from mcp_server.messages import compact
 from slots import credentials
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from mcp_server.calls import Call, Json, Tool, answer
+from mcp_server.gateway.calls import Call, Tool
+from mcp_server.messages import Json, answer
 from slots.call import Context, Services
 from slots.catalog import TIERS, declared_tools
 from slots.declare import RESTRICTED_TIER, Declared
@@ -75,7 +76,7 @@ class Builtins:
             self._workers.shutdown(wait=False, cancel_futures=True)
             self._services.close()
 
-    async def settle(self) -> None:
+    async def wait_for_catalogs(self) -> None:
         """They are all known from the start."""
 
     def health(self, tier: str) -> str | None:

@@ -1,18 +1,15 @@
 """The vocabulary of the call path: who calls, what can be called, and what comes back."""
 
-import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
-from mcp_server.line import Line
-from slots import credentials
+from mcp_server.gateway.client_channel import ClientChannel
+from mcp_server.messages import Json
 from tiers import Card, Effect, Loaded, Surface, Tier, Viewer
 
-Json = dict[str, Any]
-"""An MCP object as it is on the wire."""
-compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+DEFAULT_OWNER = "default"
 
 
 @dataclass(eq=False)
@@ -28,7 +25,7 @@ class Caller:
     viewer: Viewer
     remote: bool = False
     session: Session | None = None
-    line: Line = field(default_factory=Line)
+    channel: ClientChannel = field(default_factory=ClientChannel)
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ class Source(Protocol):
     def running(self, changed: Callable[[], None]) -> AbstractAsyncContextManager[None]:
         """Its life while the gateway serves. It calls `changed` when its tiers or tools have changed."""
 
-    async def settle(self) -> None:
+    async def wait_for_catalogs(self) -> None:
         """Wait, briefly, for tools that are not known yet."""
 
     def health(self, tier: str) -> str | None:
@@ -85,26 +82,8 @@ class Servers(Source, Protocol):
 
     def warnings(self) -> Sequence[str]: ...
 
-    async def prepare(self, tier: str) -> None:
+    async def wait_for_tier(self, tier: str) -> None:
         """Wait until a tier's members are known. Raises ToolError, with the cause, if its server is down."""
 
-    async def seek(self, name: str, tier: str | None, surface: Surface) -> None:
+    async def find_unknown_tool(self, name: str, tier: str | None, surface: Surface) -> None:
         """Look for a tool that was called, flat or in a tier, and is not known. Raises as `prepare` does."""
-
-
-def object_in(holder: Mapping[str, Any], name: str) -> Json:
-    """A field of a message that should be an object; an empty one if it is not."""
-    return value if isinstance(value := holder.get(name), dict) else {}
-
-
-def answer(value: Any) -> Json:
-    return {"content": [{"type": "text", "text": compact(value)}], "isError": False}
-
-
-def failure(message: str) -> Json:
-    return {"content": [{"type": "text", "text": safe_message(message)}], "isError": True}
-
-
-def safe_message(message: str) -> str:
-    """An error may quote what the caller sent, so it is masked and made valid text."""
-    return credentials.mask(message)[0].encode(errors="replace").decode()

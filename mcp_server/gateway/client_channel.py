@@ -1,15 +1,13 @@
 """The way back to a client during one request: for progress, logs and questions."""
 
-from typing import Any
-
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
+from mcp_server.messages import Json
 
-Json = dict[str, Any]
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 
 
-class Line:
-    """This one leads nowhere, as at the command line. The MCP server has one that leads to its client."""
+class ClientChannel:
+    """No-op channel, used by the CLI. The MCP server subclasses it."""
 
     stateless = False
     """The client speaks the stateless era, so a question reaches it only inside a result."""
@@ -41,9 +39,9 @@ class Line:
         """The lowest level that the client gets; None if it gets no logs."""
         return None
 
-    async def pass_on(self, method: str, params: Json) -> None:
+    async def notify(self, method: str, params: Json) -> None:
         """Send a notification, if the client wants it."""
 
-    async def ask(self, method: str, params: Json) -> Json:
+    async def request(self, method: str, params: Json) -> Json:
         """The client's answer."""
         raise RpcError(METHOD_NOT_FOUND, "There is no client to ask.")

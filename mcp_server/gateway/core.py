@@ -7,22 +7,22 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from mcp_server import schemas
-from mcp_server.audit import UNKNOWN_TOOL, AuditLog, CallRecord
-from mcp_server.calls import Call, Caller, Forward, Json, Servers, Source, answer, compact, failure, safe_message
 from mcp_server.config import Config
-from mcp_server.discovery import CALL
-from mcp_server.dispatch import Dispatch, UnknownActionError, unpack
 from mcp_server.errors import INVALID_PARAMS, ConfigError, RpcError
-from mcp_server.inventory import Inventory
-from mcp_server.listing import listed_tools
+from mcp_server.gateway import schemas
+from mcp_server.gateway.audit import UNKNOWN_TOOL, AuditLog, CallRecord
+from mcp_server.gateway.calls import DEFAULT_OWNER, Call, Caller, Forward, Servers, Source
+from mcp_server.gateway.inventory import Inventory
+from mcp_server.gateway.listing import listed_tools
+from mcp_server.gateway.routes.discovery import CALL
+from mcp_server.gateway.routes.dispatcher import Dispatch, UnknownActionError, unpack
+from mcp_server.messages import Json, answer, compact, failure, safe_message
 from mcp_server.settings import check_owner
 from slots.call import Services
 from slots.errors import ArgumentError, ToolError
 from tiers import Binding, Card, Effect, Loaded, Surface, Viewer, nearest
 
 logger = logging.getLogger(__name__)
-DEFAULT_OWNER = "default"
 _NOTHING_LOADED = Loaded()
 
 
@@ -62,12 +62,12 @@ class Gateway:
                 stack.callback(audit.close)
                 self.on_call.append(audit.record)
             for source in self.sources:
-                await stack.enter_async_context(source.running(self._take_stock))
+                await stack.enter_async_context(source.running(self._rebuild_inventory))
             yield
 
-    async def settle(self) -> None:
+    async def wait_for_catalogs(self) -> None:
         for source in self.sources:
-            await source.settle()
+            await source.wait_for_catalogs()
 
     def surface(self, caller: Caller) -> Surface:
         return self.inventory.surface(caller.viewer, caller.session.loaded if caller.session else _NOTHING_LOADED)
@@ -77,7 +77,7 @@ class Gateway:
         return listed_tools(surface) + (self.inventory.discovery.entries(surface) if surface.discovery else [])
 
     async def list_tools(self, caller: Caller) -> list[Json]:
-        await self.settle()
+        await self.wait_for_catalogs()
         return self.listing(self.surface(caller))
 
     async def call(self, name: str, arguments: Json, caller: Caller) -> Json:
@@ -138,14 +138,14 @@ class Gateway:
                 and dispatcher.tier.pending
                 and not dispatcher.find(str(arguments.get("action")))
             ):
-                await self.settle()
+                await self.wait_for_catalogs()
             await self._prepare(dispatcher.tier.name)
         elif surface.discovery and name in discovery.cards:
             trace.tool = name
             if discovery.cards[name].short_name == CALL:
                 await self._seek(str(arguments.get("tool")), None, surface)
                 return
-            await self.settle()
+            await self.wait_for_catalogs()
             if (family := arguments.get("family")) in surface.families:
                 await self._prepare(str(family))
         else:
@@ -156,12 +156,12 @@ class Gateway:
 
     async def _prepare(self, tier: str) -> None:
         for servers in self._servers:
-            await servers.prepare(tier)
+            await servers.wait_for_tier(tier)
 
     async def _seek(self, name: str, tier: str | None, surface: Surface) -> None:
         if name not in self.inventory.tools:
             for servers in self._servers:
-                await servers.seek(name, tier, surface)
+                await servers.find_unknown_tool(name, tier, surface)
 
     async def _route(
         self, name: str, arguments: Json, surface: Surface, caller: Caller, trace: _Trace
@@ -195,7 +195,7 @@ class Gateway:
         suggest = partial(inventory.discovery.suggest, surface)
         return await tool.run(arguments, Call(caller, trace.owner, effect, surface, suggest))
 
-    def _take_stock(self) -> None:
+    def _rebuild_inventory(self) -> None:
         known = set(self.inventory.warnings)
         try:
             self.inventory = Inventory(self.config, self.sources)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
-from mcp_server.calls import Servers, Source, Tool
 from mcp_server.config import Config
-from mcp_server.discovery import Discovery
 from mcp_server.errors import ConfigError
+from mcp_server.gateway.calls import Servers, Source, Tool
+from mcp_server.gateway.routes.discovery import Discovery
 from slots.catalog import LEGACY_NAME, PRESETS, SLOTS, TIERS, UPSTREAMS
 from slots.declare import PREFIX
 from tiers import Catalog, ExposureError, Loaded, Resolution, Surface, Tier, Viewer, check_presets, parse

@@ -1,6 +1,6 @@
 """A surface as `tools/list` shows it."""
 
-from mcp_server.calls import Json
+from mcp_server.messages import Json
 from tiers import Card, Dispatcher, Effect, Surface
 
 LIST, DESCRIBE = "list", "describe"

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from mcp_server import __version__
-from mcp_server.calls import Json
-from mcp_server.dispatch import summary_of
+from mcp_server.gateway.routes.dispatcher import summary_of
+from mcp_server.messages import Json
 from slots.declare import OWNER_ARG, PREFIX
 from tiers import Card, Surface
 

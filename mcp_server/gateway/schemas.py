@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from mcp_server.calls import Json, compact
+from mcp_server.messages import Json, compact
 from slots.errors import ArgumentError, LimitError
 
 _SIGNATURE_DEPTH = 3

@@ -14,16 +14,17 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from mcp_server.calls import Caller, Json
+from mcp_server.gateway.calls import Caller
 from mcp_server.http.address import MCP_PATH, Names
-from mcp_server.http.exchange import Exchange
-from mcp_server.http.keyring import Keyring
+from mcp_server.http.errors import HttpError, invalid_key, missing_key, unavailable
+from mcp_server.http.key_auth import Keyring
 from mcp_server.http.limits import RateLimit, within_size
 from mcp_server.http.metrics import Metrics
-from mcp_server.http.refusals import Refusal, invalid_key, missing_key, unavailable
-from mcp_server.http.sealing import seal_with_callers_key
+from mcp_server.http.open_request import OpenRequest
+from mcp_server.http.request_state import seal_with_callers_key
 from mcp_server.http.sessions import Sessions, too_many
-from mcp_server.server import VIEWER_IN_SCOPE, Server
+from mcp_server.messages import Json
+from mcp_server.server.handlers import VIEWER_IN_SCOPE, Server
 from slots.store.keys import Key
 from tiers import Catalog, Exposure, ExposureError, Viewer, parse
 
@@ -41,7 +42,7 @@ class App:
         self._rate = RateLimit(settings.rate_limit if settings.auth or "rate_limit" in config.sources else 0)
         self._sessions = Sessions(server)
         self._protocol = AuthContextMiddleware(self._sessions.handle_request)
-        self._open: set[Exchange] = set()
+        self._open: set[OpenRequest] = set()
         self._resolving: WeakKeyDictionary[Catalog, set[Exposure | None]] = WeakKeyDictionary()
         self._stopping = False
         self._metrics = Metrics(server.gateway, self._sessions.count, lambda: len(self._streams()))
@@ -73,7 +74,7 @@ class App:
             exchange.cut(unavailable("The server shut down during this request. It may or may not have been done."))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        exchange = Exchange(Request(scope, receive), send)
+        exchange = OpenRequest(Request(scope, receive), send)
         self._open.add(exchange)
         try:
             with exchange.running, suppress(ClientDisconnect):
@@ -81,27 +82,27 @@ class App:
                     await response(scope, receive, exchange.send)
             if exchange.cut_short:
                 await exchange.refuse(exchange.cut_short)
-        except Refusal as refusal:
+        except HttpError as refusal:
             await exchange.refuse(refusal)
         finally:
             self._open.discard(exchange)
             if exchange.status:
                 self._metrics.count_response(exchange.status)
 
-    async def _route(self, exchange: Exchange) -> Response | None:
+    async def _route(self, exchange: OpenRequest) -> Response | None:
         request = exchange.request
         path = request.scope["path"].removesuffix("/")
         if path in ("/healthz", "/metrics") and request.method not in ("GET", "HEAD"):
-            raise Refusal(405, f"{path} takes GET.", {"Allow": "GET, HEAD"})
+            raise HttpError(405, f"{path} takes GET.", {"Allow": "GET, HEAD"})
         if path == "/healthz":  # a load balancer's probe names any host, and learns nothing private
             return await self._health()
         self._check_names(request)
         if path == "/metrics":
             if not (await self._authenticate(exchange)).operator:
-                raise Refusal(403, "/metrics needs an operator's key: `ariel keys create USER --operator`.")
+                raise HttpError(403, "/metrics needs an operator's key: `ariel keys create USER --operator`.")
             return self._metrics.response(request.headers.get("accept", ""))
         if path != MCP_PATH:
-            raise Refusal(404, f"Nothing is here. MCP is served at {MCP_PATH}, as streamable HTTP.")
+            raise HttpError(404, f"Nothing is here. MCP is served at {MCP_PATH}, as streamable HTTP.")
         await self._serve_mcp(exchange)
         return None
 
@@ -109,18 +110,20 @@ class App:
         if self._settings.auth or self._settings.memory:
             try:
                 await self._keyring.live([])
-            except Refusal as refusal:
+            except HttpError as refusal:
                 return JSONResponse({"status": "database unavailable"}, refusal.status, refusal.headers)
         return JSONResponse({"status": "ok"})
 
     def _check_names(self, request: Request) -> None:
         host = request.headers.get("host", "")
         if not self._names.knows_host(host):
-            raise Refusal(421, "The Host header is not a name of this server. Add that name to ARIEL_PUBLIC_URL.")
+            raise HttpError(421, "The Host header is not a name of this server. Add that name to ARIEL_PUBLIC_URL.")
         if not all(self._names.allows_origin(origin, host) for origin in request.headers.getlist("origin")):
-            raise Refusal(403, "Pages of that Origin may not call this server. ARIEL_PUBLIC_URL lists those that may.")
+            raise HttpError(
+                403, "Pages of that Origin may not call this server. ARIEL_PUBLIC_URL lists those that may."
+            )
 
-    async def _authenticate(self, exchange: Exchange) -> Key:
+    async def _authenticate(self, exchange: OpenRequest) -> Key:
         scheme, _, presented = exchange.request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not (presented := presented.strip()):
             raise missing_key()
@@ -130,7 +133,7 @@ class App:
         exchange.request.scope["user"] = AuthenticatedUser(AccessToken(token=presented, client_id=key.hash, scopes=[]))
         return key
 
-    async def _serve_mcp(self, exchange: Exchange) -> None:
+    async def _serve_mcp(self, exchange: OpenRequest) -> None:
         request, settings = exchange.request, self._settings
         if settings.auth:
             viewer = self._viewer_of(await self._authenticate(exchange))
@@ -150,7 +153,7 @@ class App:
         resolving = self._resolving.setdefault(catalog, set())
         if key.surface not in resolving:
             if problem := _problem_with(key, catalog):
-                raise Refusal(403, f"The surface of key {key.id} no longer resolves. {problem} Ask for a new key.")
+                raise HttpError(403, f"The surface of key {key.id} no longer resolves. {problem} Ask for a new key.")
             resolving.add(key.surface)
         return Viewer(key.owner, key.operator, key.surface)
 
@@ -159,7 +162,7 @@ class App:
         card = self._gateway.surface(Caller(_viewer.get(), remote=True)).flat.get(name)
         return dict(card.schema) if card else None
 
-    def _admit_stream(self, exchange: Exchange) -> None:
+    def _admit_stream(self, exchange: OpenRequest) -> None:
         if self._stopping:
             raise unavailable(_STOPPING)
         holder = _holder(exchange)
@@ -167,7 +170,7 @@ class App:
             raise too_many("streams", self._settings.max_sessions)
         exchange.standing = True
 
-    def _streams(self) -> list[Exchange]:
+    def _streams(self) -> list[OpenRequest]:
         return [exchange for exchange in self._open if exchange.standing]
 
     async def _drop_revoked_keys(self) -> None:
@@ -182,11 +185,11 @@ class App:
             for holder in revoked:
                 self._sessions.end_all_of(holder)
             holders = self._sessions.holders() | {exchange.key.hash for exchange in self._open if exchange.key}
-            with suppress(Refusal):
+            with suppress(HttpError):
                 revoked = holders - (await self._keyring.live(holders)).keys() if holders else set()
 
 
-def _holder(exchange: Exchange) -> str | None:
+def _holder(exchange: OpenRequest) -> str | None:
     return exchange.key.hash if exchange.key else None
 
 

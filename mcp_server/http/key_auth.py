@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from mcp_server.http.refusals import invalid_key, unavailable
+from mcp_server.http.errors import invalid_key, unavailable
 from slots.call import Services
 from slots.errors import ToolError
 from slots.store.keys import Key, Keys, hash_of

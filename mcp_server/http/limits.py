@@ -7,7 +7,7 @@ from collections.abc import Callable
 from starlette.requests import Request
 from starlette.types import Message, Receive
 
-from mcp_server.http.refusals import Refusal
+from mcp_server.http.errors import HttpError
 from slots.errors import LimitError
 
 
@@ -27,7 +27,7 @@ class RateLimit:
         if left < 1:
             wait = math.ceil((1 - left) / per_second)
             message = f"Over the rate limit of {self._per_minute:,} requests a minute (ARIEL_RATE_LIMIT)."
-            raise Refusal(429, f"{message} Try again in {wait} s.", {"Retry-After": str(wait)})
+            raise HttpError(429, f"{message} Try again in {wait} s.", {"Retry-After": str(wait)})
         self._buckets[holder] = (left - 1, now)
 
 
@@ -43,7 +43,7 @@ async def within_size(request: Request, limit: int) -> Receive:
                 break
             chunks.append(chunk)
     if size > limit:
-        raise Refusal(413, str(LimitError("The request's size in bytes", limit, "max_request_bytes")))
+        raise HttpError(413, str(LimitError("The request's size in bytes", limit, "max_request_bytes")))
     unread: list[Message] = [{"type": "http.request", "body": b"".join(chunks)}]
 
     async def receive() -> Message:

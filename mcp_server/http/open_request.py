@@ -6,19 +6,19 @@ import anyio
 from starlette.requests import Request
 from starlette.types import Message, Send
 
-from mcp_server.http.refusals import Refusal
+from mcp_server.http.errors import HttpError
 from slots.store.keys import Key
 
 
 @dataclass(eq=False)
-class Exchange:
+class OpenRequest:
     request: Request
     _send: Send
     key: Key | None = None
     standing: bool = False
     """It only waits for notifications, so it would never end by itself."""
     status: int | None = None
-    cut_short: Refusal | None = None
+    cut_short: HttpError | None = None
     running: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     _complete: bool = False
 
@@ -33,11 +33,11 @@ class Exchange:
         else:
             self._complete = not message.get("more_body", False)
 
-    def cut(self, reason: Refusal) -> None:
+    def cut(self, reason: HttpError) -> None:
         self.cut_short = reason
         self.running.cancel()
 
-    async def refuse(self, refusal: Refusal) -> None:
+    async def refuse(self, refusal: HttpError) -> None:
         """Answer with the refusal or, if the answer has begun, end it."""
         if self.status is None:
             await refusal.response()(self.request.scope, self.request.receive, self.send)

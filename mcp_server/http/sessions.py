@@ -10,13 +10,13 @@ from mcp.server.auth.middleware.bearer_auth import AuthorizationContext
 from mcp.server.streamable_http import StreamableHTTPServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from mcp_server.http.refusals import Refusal
+from mcp_server.http.errors import HttpError
 from mcp_server.server import Server
 
 
-def too_many(what: str, limit: int) -> Refusal:
+def too_many(what: str, limit: int) -> HttpError:
     message = f"This key has {limit:,} {what} in use, which is the limit. Close some, or raise ARIEL_MAX_SESSIONS."
-    return Refusal(429, message, {"Retry-After": "5"})
+    return HttpError(429, message, {"Retry-After": "5"})
 
 
 class Sessions(StreamableHTTPSessionManager):

@@ -13,46 +13,46 @@ from mcp.server.subscriptions import (
     ToolsListChanged,
 )
 
-from mcp_server.calls import Caller
 from mcp_server.gateway import Gateway
-from mcp_server.listing import listed_tools
-from mcp_server.upstream.passthrough import Passthrough
+from mcp_server.gateway.calls import Caller
+from mcp_server.gateway.listing import listed_tools
+from mcp_server.server.prompts_and_resources import PromptsAndResources
 from tiers import Loaded, Viewer
 
 
 @dataclass(eq=False)
-class Audience:
+class Subscriber:
     """A session of the handshake era, or a listening stream of the stateless one."""
 
     caller: Caller
-    tell: Callable[[ServerEvent], None]
+    send: Callable[[ServerEvent], None]
     watches: dict[str, Callable[[], None]] = field(default_factory=dict)
 
 
-class News:
-    def __init__(self, gateway: Gateway, passthrough: Passthrough) -> None:
+class ChangeNotifier:
+    def __init__(self, gateway: Gateway, passthrough: PromptsAndResources) -> None:
         self._gateway, self._passthrough = gateway, passthrough
         self._inventory = gateway.inventory
-        self._audiences: set[Audience] = set()
+        self._subscribers: set[Subscriber] = set()
         gateway.on_catalog_change.append(self._announce)
 
-    def join(self, audience: Audience) -> None:
-        self._audiences.add(audience)
+    def join(self, subscriber: Subscriber) -> None:
+        self._subscribers.add(subscriber)
 
-    def leave(self, audience: Audience) -> None:
-        self._audiences.discard(audience)
-        for uri in list(audience.watches):
-            self.unwatch(audience, uri)
+    def leave(self, subscriber: Subscriber) -> None:
+        self._subscribers.discard(subscriber)
+        for uri in list(subscriber.watches):
+            self.unwatch(subscriber, uri)
 
-    async def watch(self, audience: Audience, uri: str) -> None:
+    async def watch(self, subscriber: Subscriber, uri: str) -> None:
         """Raises RpcError for a resource that this caller does not have."""
-        end = await self._passthrough.watch(uri, audience.caller, lambda: audience.tell(ResourceUpdated(uri)))
-        self.unwatch(audience, uri)
-        audience.watches[uri] = end
+        end = await self._passthrough.watch(uri, subscriber.caller, lambda: subscriber.send(ResourceUpdated(uri)))
+        self.unwatch(subscriber, uri)
+        subscriber.watches[uri] = end
 
-    def unwatch(self, audience: Audience, uri: str) -> None:
+    def unwatch(self, subscriber: Subscriber, uri: str) -> None:
         with suppress(KeyError):
-            audience.watches.pop(uri)()
+            subscriber.watches.pop(uri)()
 
     def _announce(self) -> None:
         before, self._inventory = self._inventory, self._gateway.inventory
@@ -65,7 +65,7 @@ class News:
             found: list[ServerEvent] = [event for kind, event in kinds.items() if changed[kind] & set(now.families)]
             return [ToolsListChanged()] * (listed_tools(before.surface(viewer, loaded)) != listed_tools(now)) + found
 
-        for audience in list(self._audiences):
-            session = audience.caller.session
-            for event in events(audience.caller.viewer, session.loaded if session else Loaded()):
-                audience.tell(event)
+        for subscriber in list(self._subscribers):
+            session = subscriber.caller.session
+            for event in events(subscriber.caller.viewer, session.loaded if session else Loaded()):
+                subscriber.send(event)

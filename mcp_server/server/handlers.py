@@ -24,13 +24,14 @@ from mcp_types import RequestParams, SubscriptionsListenRequestParams, Subscript
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_server import __version__
-from mcp_server.calls import Caller, Json, Session, object_in
-from mcp_server.client_line import ClientLine, Request
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway import Gateway
-from mcp_server.news import Audience, News
-from mcp_server.upstream.offer import LISTS
-from mcp_server.upstream.passthrough import Passthrough
+from mcp_server.gateway.calls import Caller, Session
+from mcp_server.messages import Json, object_in
+from mcp_server.server.change_notifications import ChangeNotifier, Subscriber
+from mcp_server.server.prompts_and_resources import PromptsAndResources
+from mcp_server.server.request_channel import Request, RequestChannel
+from mcp_server.upstream.catalog import LISTS
 from tiers import Viewer
 
 VIEWER_IN_SCOPE = "ariel.viewer"
@@ -47,7 +48,7 @@ Answer = Callable[[Request, Json], Awaitable[Json]]
 class _Client:
     """What is kept for a connection of the handshake era."""
 
-    audience: Audience
+    subscriber: Subscriber
     log_level: str | None = None
     awaited_lists: int = 0
 
@@ -58,12 +59,12 @@ class _Stream:
     def __init__(self) -> None:
         self._listeners: list[Callable[[ServerEvent], None]] = []
 
-    def tell(self, event: ServerEvent) -> None:
+    def send(self, event: ServerEvent) -> None:
         for listener in self._listeners:
             listener(event)
 
     async def publish(self, event: ServerEvent) -> None:
-        self.tell(event)
+        self.send(event)
 
     def subscribe(self, listener: Callable[[ServerEvent], None]) -> Callable[[], None]:
         self._listeners.append(listener)
@@ -79,8 +80,8 @@ class Server:
         self.protocol = self.fastmcp._mcp_server
         self.protocol.middleware.append(self._answer)
         self.protocol.add_request_handler("subscriptions/listen", SubscriptionsListenRequestParams, self._listen)
-        self._passthrough = passthrough = Passthrough(gateway)
-        self._news = News(gateway, passthrough)
+        self._passthrough = passthrough = PromptsAndResources(gateway)
+        self._notifier = ChangeNotifier(gateway, passthrough)
         self._answers: dict[str, Answer] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         for kind, (method, _, _) in LISTS.items():
@@ -97,14 +98,16 @@ class Server:
     def caller_of(self, request: Request) -> Caller:
         viewer, remote = self._viewer_of(request), request.request is not None
         if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
-            return Caller(viewer, remote, None, ClientLine(request, None))
+            return Caller(viewer, remote, None, RequestChannel(request, None))
         client = self._client_of(request)
-        return Caller(viewer, remote, client.audience.caller.session, ClientLine(request, client.log_level))
+        return Caller(viewer, remote, client.subscriber.caller.session, RequestChannel(request, client.log_level))
 
     @asynccontextmanager
     async def _lifespan(self, _: FastMCP) -> AsyncIterator[None]:
         async with self.gateway.running():
-            self._spawn(self.gateway.settle())  # servers with no cached catalog start while the client says hello
+            self._spawn(
+                self.gateway.wait_for_catalogs()
+            )  # servers with no cached catalog start while the client says hello
             try:
                 yield
             finally:
@@ -159,28 +162,28 @@ class Server:
         return {}
 
     async def _subscribe(self, request: Request, params: Json) -> Json:
-        audience = self._client_of(request).audience
-        if len(audience.watches) >= _MOST_WATCHES:
+        subscriber = self._client_of(request).subscriber
+        if len(subscriber.watches) >= _MOST_WATCHES:
             raise RpcError(INVALID_PARAMS, f"A session can watch {_MOST_WATCHES:,} resources. Unsubscribe from some.")
-        await self._news.watch(audience, params["uri"])
+        await self._notifier.watch(subscriber, params["uri"])
         return {}
 
     async def _unsubscribe(self, request: Request, params: Json) -> Json:
-        self._news.unwatch(self._client_of(request).audience, params["uri"])
+        self._notifier.unwatch(self._client_of(request).subscriber, params["uri"])
         return {}
 
     async def _listen(self, request: Request, params: SubscriptionsListenRequestParams) -> SubscriptionsListenResult:
         stream = _Stream()
-        audience = Audience(self.caller_of(request), stream.tell)
-        self._news.join(audience)
+        subscriber = Subscriber(self.caller_of(request), stream.send)
+        self._notifier.join(subscriber)
         try:
             for uri in (params.notifications.resource_subscriptions or [])[:_MOST_WATCHES]:
                 with suppress(RpcError):  # the acknowledgement leaves it out
-                    await self._news.watch(audience, uri)
-            params.notifications.resource_subscriptions = list(audience.watches)
+                    await self._notifier.watch(subscriber, uri)
+            params.notifications.resource_subscriptions = list(subscriber.watches)
             return await ListenHandler(stream)(request, params)
         finally:
-            self._news.leave(audience)
+            self._notifier.leave(subscriber)
 
     def _viewer_of(self, request: Request) -> Viewer:
         return request.request.scope[VIEWER_IN_SCOPE] if request.request else self.gateway.local_caller.viewer
@@ -188,17 +191,17 @@ class Server:
     def _client_of(self, request: Request) -> _Client:
         connection = request.session._connection
 
-        def tell(event: ServerEvent) -> None:
+        def send(event: ServerEvent) -> None:
             if not (client.awaited_lists and event == ToolsListChanged()):  # the list on its way is the new one
                 params = {"uri": event.uri} if isinstance(event, ResourceUpdated) else None
                 self._spawn(connection.notify(event_to_notification(event, {}).method, params))
 
         if "ariel" not in connection.state:
             session = Session(connection.send_tool_list_changed)
-            audience = Audience(Caller(self._viewer_of(request), request.request is not None, session), tell)
-            connection.state["ariel"] = _Client(audience)
-            connection.exit_stack.callback(self._news.leave, audience)
-            self._news.join(audience)
+            subscriber = Subscriber(Caller(self._viewer_of(request), request.request is not None, session), send)
+            connection.state["ariel"] = _Client(subscriber)
+            connection.exit_stack.callback(self._notifier.leave, subscriber)
+            self._notifier.join(subscriber)
         client: _Client = connection.state["ariel"]
         return client
 

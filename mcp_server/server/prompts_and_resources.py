@@ -3,20 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 
-from mcp_server.calls import Caller, Json, object_in, safe_message
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, RESOURCE_NOT_FOUND, RpcError
 from mcp_server.gateway import Gateway
-from mcp_server.upstream.named import Upstream
-from mcp_server.upstream.offer import LISTS
+from mcp_server.gateway.calls import Caller
+from mcp_server.messages import Json, object_in, safe_message
+from mcp_server.upstream.catalog import LISTS
+from mcp_server.upstream.client.transport import UpstreamError
+from mcp_server.upstream.server import Upstream
 from mcp_server.upstream.source import Upstreams
-from mcp_server.upstream.transport import UpstreamError
 from slots.errors import ToolError
 from tiers import nearest
 
 SCHEME = "ariel://"
 
 
-class Passthrough:
+class PromptsAndResources:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         sources = (source.servers for source in gateway.sources if isinstance(source, Upstreams))
@@ -49,7 +50,7 @@ class Passthrough:
         try:
             result = await _ask(server, "resources/read", {"uri": uri}, caller)
         except RpcError as error:
-            if error.code == RESOURCE_NOT_FOUND and caller.line.stateless:
+            if error.code == RESOURCE_NOT_FOUND and caller.channel.stateless:
                 raise RpcError(INVALID_PARAMS, error.message, error.data) from None
             raise
         for part in result.get("contents") or () if uri != params["uri"] else ():
@@ -81,7 +82,7 @@ class Passthrough:
 
     async def _open_to(self, caller: Caller) -> list[Upstream]:
         """Only tools can be bound to an owner, so a server with `scope_arg` shows nothing else."""
-        await self._gateway.settle()
+        await self._gateway.wait_for_catalogs()
         surface = self._gateway.surface(caller)
         return [
             server for tier, server in self._servers.items() if surface.is_open(tier) and not server.entry.scope_arg
@@ -107,7 +108,7 @@ class Passthrough:
         if len(servers) == 1:
             return servers[0], original
         hint = f" Name its server: {SCHEME}SERVER/URI." if servers else ""
-        code = INVALID_PARAMS if caller.line.stateless else RESOURCE_NOT_FOUND
+        code = INVALID_PARAMS if caller.channel.stateless else RESOURCE_NOT_FOUND
         raise RpcError(code, safe_message(f"Resource not found: {uri[:200]}.{hint}"), {"uri": uri})
 
 

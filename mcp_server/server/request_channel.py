@@ -10,15 +10,15 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import LOG_LEVEL_META_KEY
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from mcp_server.calls import Json, object_in
 from mcp_server.errors import RpcError
-from mcp_server.line import LOG_LEVELS, Line
+from mcp_server.gateway.client_channel import LOG_LEVELS, ClientChannel
+from mcp_server.messages import Json, object_in
 
 Request = ServerRequestContext[Any, Any]
 _PROTOCOLS_OWN = ("io.modelcontextprotocol/", "progressToken")
 
 
-class ClientLine(Line):
+class RequestChannel(ClientChannel):
     def __init__(self, request: Request, session_log_level: str | None) -> None:
         self.stateless = request.protocol_version in MODERN_PROTOCOL_VERSIONS
         self._client, self._params = request.session, request.params or {}
@@ -52,7 +52,7 @@ class ClientLine(Line):
     def log_level(self) -> str | None:
         return self.chosen_log_level or (None if self.stateless else LOG_LEVELS[0])
 
-    async def pass_on(self, method: str, params: Json) -> None:
+    async def notify(self, method: str, params: Json) -> None:
         if method == "notifications/progress":
             wanted, params = self.progress_token is not None, params | {"progressToken": self.progress_token}
         elif method == "notifications/message":
@@ -65,7 +65,7 @@ class ClientLine(Line):
             with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 await self._client._request_outbound.notify(method, params)
 
-    async def ask(self, method: str, params: Json) -> Json:
+    async def request(self, method: str, params: Json) -> Json:
         try:
             return await self._client._request_outbound.send_raw_request(method, params)
         except MCPError as error:

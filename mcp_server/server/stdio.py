@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -14,19 +13,15 @@ import anyio
 from mcp.server.stdio import stdio_server
 from pydantic_core import from_json
 
-from mcp_server.calls import compact
 from mcp_server.errors import INVALID_REQUEST
-from mcp_server.server import Server
+from mcp_server.messages import EDGE_BYTES, compact, sniff_id
+from mcp_server.server.handlers import Server
 from mcp_server.settings import Settings
 from slots.errors import LimitError
 
 _LAST_ANSWERS_SECONDS = 2
 _PARSER_DEPTH = 200
 _CHUNK = 1 << 16
-_ID = rb'"id"\s*:\s*(-?\d{1,18}|"[^"\\]{0,200}")'
-# Clients write a request's id before its params or last of all.
-_LEADING_ID = re.compile(rb"\s*\{[^{]*?" + _ID)
-_TRAILING_ID = re.compile(_ID + rb"[^{}]*\}\s*$")
 
 
 class _Output:
@@ -97,12 +92,11 @@ class _Input:
     def _skip_long_line(self, start: bytes) -> None:
         end = start[-_CHUNK:]
         while not end.endswith(b"\n") and (more := self._stream.readline(_CHUNK)):
-            end = end[-512:] + more
+            end = end[-EDGE_BYTES:] + more
         self._refuse(start, end, LimitError("The request's size in bytes", self._limit, "max_request_bytes"))
 
     def _refuse(self, start: bytes, end: bytes, reason: LimitError) -> None:
-        found = _LEADING_ID.match(start[:512]) or _TRAILING_ID.search(end[-512:])
-        request_id = found[1].decode(errors="replace") if found else "null"
+        request_id = sniff_id(start, end) or "null"
         error = compact({"code": INVALID_REQUEST, "message": str(reason)})
         self._send(f'{{"jsonrpc":"2.0","id":{request_id},"error":{error}}}\n')
 

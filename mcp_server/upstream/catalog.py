@@ -12,11 +12,11 @@ from pathlib import Path
 
 from pydantic_core import from_json
 
-from mcp_server.calls import Json, compact
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
-from mcp_server.upstream.connection import Connection
-from mcp_server.upstream.definitions import sound_item, sound_tool
-from mcp_server.upstream.transport import UpstreamError
+from mcp_server.messages import Json, compact
+from mcp_server.upstream.client.connection import Connection
+from mcp_server.upstream.client.transport import UpstreamError
+from mcp_server.upstream.sanitize import sanitize_item, sanitize_tool
 
 logger = logging.getLogger(__name__)
 CACHE_VERSION = 1
@@ -33,7 +33,7 @@ _PLACEHOLDER = re.compile("\0(\\d+)\0")  # JSON text never holds a raw NUL
 
 
 @dataclass(frozen=True)
-class Offer:
+class UpstreamCatalog:
     stateless: bool = False
     capabilities: Json = field(default_factory=dict)
     lists: dict[str, list[Json]] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Offer:
         return self.lists.get(kind, [])
 
 
-async def read_offer(connection: Connection, most: int, seconds: float) -> Offer:
+async def read_catalog(connection: Connection, most: int, seconds: float) -> UpstreamCatalog:
     """Paging stops after `seconds`, or past `most` items. Only the tools must be readable."""
     warnings: list[str] = []
     deadline = time.monotonic() + min(seconds, _PAGING_SECONDS)
@@ -63,7 +63,7 @@ async def read_offer(connection: Connection, most: int, seconds: float) -> Offer
             warnings += [] if absent else [f"its {method} failed: {str(error) or 'no answer'}"]
         lists[kind] = list(found.values())
     sound = await asyncio.to_thread(_sound, lists, warnings)
-    return Offer(connection.stateless, connection.capabilities, sound, warnings)
+    return UpstreamCatalog(connection.stateless, connection.capabilities, sound, warnings)
 
 
 async def _read_pages(connection: Connection, kind: str, found: dict[str, Json], most: int, deadline: float) -> bool:
@@ -89,30 +89,32 @@ async def _read_pages(connection: Connection, kind: str, found: dict[str, Json],
 
 def _sound(lists: dict[str, list[Json]], warnings: list[str]) -> dict[str, list[Json]]:
     return {
-        kind: [sound_tool(item, warnings) if kind == "tools" else sound_item(item, LISTS[kind][2]) for item in items]
+        kind: [
+            sanitize_tool(item, warnings) if kind == "tools" else sanitize_item(item, LISTS[kind][2]) for item in items
+        ]
         for kind, items in lists.items()
     }
 
 
 class Cache:
-    """One server's offer on disk. A secret that the server repeats in it is stored as a placeholder."""
+    """One server's catalog on disk. A secret that the server repeats in it is stored as a placeholder."""
 
     def __init__(self, data_dir: Path, fingerprint: str, secrets: tuple[str, ...]) -> None:
         # The version is in the name, so that releases which share a data folder leave each other's files alone.
         self._path = data_dir / "catalogs" / f"{fingerprint}.v{CACHE_VERSION}.json"
         self._secrets = [compact(secret)[1:-1] for secret in secrets]
 
-    def load(self) -> Offer | None:
+    def load(self) -> UpstreamCatalog | None:
         try:
             text = self._path.read_text(encoding="utf-8")
-            offer = Offer(**from_json(_PLACEHOLDER.sub(lambda found: self._secrets[int(found[1])], text)))
-            whole = all(item[LISTS[kind][2]] for kind, items in offer.lists.items() for item in items)
-            return offer if whole and all(tool["inputSchema"] for tool in offer.items("tools")) else None
+            catalog = UpstreamCatalog(**from_json(_PLACEHOLDER.sub(lambda found: self._secrets[int(found[1])], text)))
+            whole = all(item[LISTS[kind][2]] for kind, items in catalog.lists.items() for item in items)
+            return catalog if whole and all(tool["inputSchema"] for tool in catalog.items("tools")) else None
         except (OSError, ValueError, TypeError, LookupError, AttributeError):
             return None
 
-    def save(self, offer: Offer) -> None:
-        text = compact(vars(offer))
+    def save(self, catalog: UpstreamCatalog) -> None:
+        text = compact(vars(catalog))
         if self._secrets:
             pattern = "|".join(map(re.escape, self._secrets))
             text = re.sub(pattern, lambda found: f"\0{self._secrets.index(found[0])}\0", text)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from mcp_server.calls import compact, safe_message
-from mcp_server.upstream.entry import Entry, starts_gateway
-from mcp_server.upstream.variables import EntryError, Variables
+from mcp_server.config.entry import Entry, starts_gateway
+from mcp_server.config.variables import EntryError, Variables
+from mcp_server.messages import compact, safe_message
 from slots.credentials import MASK
 from slots.textfile import read_text
 

@@ -11,15 +11,15 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from mcp_server.calls import Caller, Json, object_in
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError
-from mcp_server.line import LOG_LEVELS, Line
-from mcp_server.upstream.connection import META, QUESTIONS, Connection, Exchange, result_of
+from mcp_server.gateway.calls import Caller
+from mcp_server.gateway.client_channel import LOG_LEVELS, ClientChannel
+from mcp_server.messages import INPUT_REQUIRED, Json, object_in
+from mcp_server.upstream.client.connection import META, QUESTIONS, Connection, PendingRequest, result_of
+from mcp_server.upstream.client.transport import RejectedError, UndeliveredError, UpstreamError
 from mcp_server.upstream.supervisor import Supervisor
-from mcp_server.upstream.transport import RejectedError, UndeliveredError, UpstreamError
 from slots.errors import ToolError
 
-INPUT_REQUIRED = "input_required"
 _HELD = "ariel-held:"
 _ANSWER_KEY = "question"
 _MOST_ROUNDS = 16
@@ -27,11 +27,11 @@ _OF_THIS_HOP = ("resultType", "ttlMs", "cacheScope")
 
 
 @dataclass(eq=False)
-class _Flight:
+class _PendingCall:
     """A request at the server."""
 
     connection: Connection
-    exchange: Exchange
+    exchange: PendingRequest
     deadline: float
     asking: set[asyncio.Task[None]] = field(default_factory=set)
 
@@ -43,9 +43,9 @@ class _Flight:
 
 @dataclass(frozen=True)
 class _Held:
-    """A flight that waits while a stateless client fetches the answer to the server's question."""
+    """A pending that waits while a stateless client fetches the answer to the server's question."""
 
-    flight: _Flight
+    pending: _PendingCall
     question: Json
     caller: Caller
     expiry: asyncio.TimerHandle
@@ -59,16 +59,16 @@ class Relay:
 
     async def request(self, method: str, params: Json, caller: Caller, schema: Mapping[str, Any] | None = None) -> Json:
         """The server's result. Raises its own RpcError, or a ToolError that names it."""
-        line = caller.line
+        channel = caller.channel
         try:
-            if str(line.continuation.get("requestState")).startswith(_HELD):
+            if str(channel.continuation.get("requestState")).startswith(_HELD):
                 return await self._follow(self._resume(caller), caller)
-            continuation = line.continuation
+            continuation = channel.continuation
             for _ in range(_MOST_ROUNDS):
                 result = await self._round(method, params, continuation, caller, schema)
-                if line.stateless or result.get("resultType") != INPUT_REQUIRED:
+                if channel.stateless or result.get("resultType") != INPUT_REQUIRED:
                     return result
-                continuation = await self._answers(result, line)
+                continuation = await self._answers(result, channel)
             raise ToolError(self._server.explain(f"still had questions after {_MOST_ROUNDS} rounds of answers"))
         except UpstreamError as error:
             raise ToolError(str(error)) from None
@@ -76,31 +76,31 @@ class Relay:
     async def _round(
         self, method: str, params: Json, continuation: Json, caller: Caller, schema: Mapping[str, Any] | None
     ) -> Json:
-        line, server = caller.line, self._server
+        channel, server = caller.channel, self._server
         for _ in range(2):
             connection = await server.connected()
-            sent = params | continuation | {"_meta": line.meta} if line.meta else params | continuation
+            sent = params | continuation | {"_meta": channel.meta} if channel.meta else params | continuation
             if connection.stateless:
-                sent |= {"_meta": line.meta | _on_behalf_of(line)}
-            elif line.chosen_log_level:
-                self._lower_log_level(connection, line.chosen_log_level)
+                sent |= {"_meta": channel.meta | _on_behalf_of(channel)}
+            elif channel.chosen_log_level:
+                self._lower_log_level(connection, channel.chosen_log_level)
             try:
                 exchange = connection.begin(method, sent, caller, schema)
                 deadline = asyncio.get_running_loop().time() + server.timeout
-                return await self._follow(_Flight(connection, exchange, deadline), caller)
+                return await self._follow(_PendingCall(connection, exchange, deadline), caller)
             except UndeliveredError as error:
                 failure = error
                 server.retire(connection)
         raise UpstreamError(server.explain(failure))
 
-    async def _follow(self, flight: _Flight, caller: Caller) -> Json:
+    async def _follow(self, pending: _PendingCall, caller: Caller) -> Json:
         server, held = self._server, None
         try:
-            async with asyncio.timeout_at(flight.deadline):
-                while isinstance(event := await flight.exchange.events.get(), dict) and "method" in event:
+            async with asyncio.timeout_at(pending.deadline):
+                while isinstance(event := await pending.exchange.events.get(), dict) and "method" in event:
                     if "id" not in event:
-                        await caller.line.pass_on(event["method"], self._masked(object_in(event, "params")))
-                    elif held := self._put_question(flight, event, caller):
+                        await caller.channel.notify(event["method"], self._masked(object_in(event, "params")))
+                    elif held := self._put_question(pending, event, caller):
                         return held
             result = result_of(event)
         except TimeoutError:
@@ -109,60 +109,60 @@ class Relay:
         except UndeliveredError:
             raise
         except UpstreamError as error:
-            if isinstance(error, RejectedError) and flight.connection.stateless:
-                server.retire(flight.connection)  # another server may have taken its address
-            if flight.connection.end is None:
+            if isinstance(error, RejectedError) and pending.connection.stateless:
+                server.retire(pending.connection)  # another server may have taken its address
+            if pending.connection.end is None:
                 raise ToolError(server.explain(error)) from None
             cause = f"{error} during the call, which may have run and is not sent again"
-            raise ToolError(server.explain(cause, flight.connection.transport)) from None
+            raise ToolError(server.explain(cause, pending.connection.transport)) from None
         except RpcError as error:
             server.answered()
             raise RpcError(error.code, server.mask(error.message), self._masked(error.data)) from None
         finally:
             if not held:
-                flight.end()
+                pending.end()
         server.answered()
         return _without_hop(result)
 
-    def _put_question(self, flight: _Flight, question: Json, caller: Caller) -> Json | None:
+    def _put_question(self, pending: _PendingCall, question: Json, caller: Caller) -> Json | None:
         """For a stateless client this gives the result that carries the question."""
-        if not _can_answer(caller.line, question):
-            flight.connection.reply(question, RpcError(INVALID_REQUEST, _unable(question)))
-        elif not caller.line.stateless:
-            flight.asking.add(asyncio.create_task(_ask_and_reply(flight.connection, question, caller.line)))
+        if not _can_answer(caller.channel, question):
+            pending.connection.reply(question, RpcError(INVALID_REQUEST, _unable(question)))
+        elif not caller.channel.stateless:
+            pending.asking.add(asyncio.create_task(_ask_and_reply(pending.connection, question, caller.channel)))
         else:
             token = _HELD + secrets.token_urlsafe(16)
-            expiry = asyncio.get_running_loop().call_at(flight.deadline, self._expire, token)
-            self._held[token] = _Held(flight, question, caller, expiry)
+            expiry = asyncio.get_running_loop().call_at(pending.deadline, self._expire, token)
+            self._held[token] = _Held(pending, question, caller, expiry)
             asked = {"method": question["method"], "params": object_in(question, "params")}
             return {"resultType": INPUT_REQUIRED, "inputRequests": {_ANSWER_KEY: asked}, "requestState": token}
         return None
 
-    def _resume(self, caller: Caller) -> _Flight:
-        token = caller.line.continuation["requestState"]
+    def _resume(self, caller: Caller) -> _PendingCall:
+        token = caller.channel.continuation["requestState"]
         if (held := self._held.get(token)) is None or held.caller.viewer != caller.viewer:
             raise RpcError(INVALID_PARAMS, self._server.explain("no longer waits for this answer. Call again"))
         del self._held[token]
         held.expiry.cancel()
-        answer = object_in(caller.line.continuation, "inputResponses").get(_ANSWER_KEY)
+        answer = object_in(caller.channel.continuation, "inputResponses").get(_ANSWER_KEY)
         unanswered = RpcError(INTERNAL_ERROR, "The client gave no answer.")
-        held.flight.connection.reply(held.question, answer if isinstance(answer, dict) else unanswered)
-        return held.flight
+        held.pending.connection.reply(held.question, answer if isinstance(answer, dict) else unanswered)
+        return held.pending
 
     def _expire(self, token: str) -> None:
         held = self._held.pop(token)
-        held.flight.connection.reply(held.question, RpcError(INTERNAL_ERROR, "The client did not answer in time."))
-        held.flight.end()
+        held.pending.connection.reply(held.question, RpcError(INTERNAL_ERROR, "The client did not answer in time."))
+        held.pending.end()
 
-    async def _answers(self, result: Json, line: Line) -> Json:
+    async def _answers(self, result: Json, channel: ClientChannel) -> Json:
         """Put a stateless server's questions to a client of the handshake era."""
         questions, answers = object_in(result, "inputRequests"), {}
         try:
             async with asyncio.timeout(self._server.timeout):
                 for key in questions:
-                    if not _can_answer(line, question := object_in(questions, key)):
+                    if not _can_answer(channel, question := object_in(questions, key)):
                         raise ToolError(self._server.explain(f"has a question. {_unable(question)}"))
-                    answers[key] = await line.ask(question["method"], _for_handshake_era(question))
+                    answers[key] = await channel.request(question["method"], _for_handshake_era(question))
         except (TimeoutError, RpcError) as error:
             cause = f"has a question that the client did not answer: {str(error) or 'it timed out'}"
             raise ToolError(self._server.explain(cause)) from None
@@ -170,7 +170,7 @@ class Relay:
         return state | ({"inputResponses": answers} if answers else {})
 
     def _lower_log_level(self, connection: Connection, level: str) -> None:
-        """The connection is shared, so it runs at the lowest level that anyone chose, and each line filters."""
+        """The connection is shared, so it runs at the lowest level that anyone chose, and each channel filters."""
         current = self._log_levels.get(connection)
         if "logging" in connection.capabilities and (
             not current or LOG_LEVELS.index(level) < LOG_LEVELS.index(current)
@@ -186,25 +186,25 @@ class Relay:
         return self._server.mask(value) if isinstance(value, str) else value
 
 
-async def _ask_and_reply(connection: Connection, question: Json, line: Line) -> None:
+async def _ask_and_reply(connection: Connection, question: Json, channel: ClientChannel) -> None:
     try:
-        connection.reply(question, await line.ask(question["method"], object_in(question, "params")))
+        connection.reply(question, await channel.request(question["method"], object_in(question, "params")))
     except RpcError as error:
         connection.reply(question, error)
 
 
-def _on_behalf_of(line: Line) -> Json:
-    declared = line.capabilities
+def _on_behalf_of(channel: ClientChannel) -> Json:
+    declared = channel.capabilities
     meta: Json = {
         META + "clientCapabilities": {name: declared[name] for name in QUESTIONS.values() if name in declared}
     }
-    return meta | ({META + "logLevel": line.log_level} if line.log_level else {})
+    return meta | ({META + "logLevel": channel.log_level} if channel.log_level else {})
 
 
-def _can_answer(line: Line, question: Json) -> bool:
+def _can_answer(channel: ClientChannel, question: Json) -> bool:
     needed = QUESTIONS.get(str(question.get("method")), "")
     wants_browser = object_in(question, "params").get("mode") == "url"
-    return needed in line.capabilities and (not wants_browser or "url" in object_in(line.capabilities, needed))
+    return needed in channel.capabilities and (not wants_browser or "url" in object_in(channel.capabilities, needed))
 
 
 def _unable(question: Json) -> str:

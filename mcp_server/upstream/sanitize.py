@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from mcp_server.calls import Json, object_in
+from mcp_server.messages import Json, object_in
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
@@ -26,7 +26,7 @@ def compiled(schema: Mapping[str, Any]) -> "Validator | None":
     return None
 
 
-def sound_tool(tool: Json, warnings: list[str]) -> Json:
+def sanitize_tool(tool: Json, warnings: list[str]) -> Json:
     """The tool as it is, but for parts that are broken. `execution` goes too, since tasks are not relayed."""
     sound = _well_typed(tool, _TOOL_FIELDS)
     if hints := sound.get("annotations"):
@@ -40,7 +40,7 @@ def sound_tool(tool: Json, warnings: list[str]) -> Json:
     return {name: sound[name] for name in (*tool, "inputSchema") if name in sound}
 
 
-def sound_item(item: Json, key: str) -> Json:
+def sanitize_item(item: Json, key: str) -> Json:
     """A prompt, resource or template, identified by `key`."""
     sound = {key: item[key], "name": item[key]} | _well_typed(item, _ITEM_FIELDS)
     if "arguments" in sound:

@@ -11,16 +11,16 @@ from pathlib import Path
 
 import anyio
 
-from mcp_server.calls import Tool
 from mcp_server.config import Config
-from mcp_server.discovery import CALL, CAPABILITIES, LOAD_FAMILY, SMART_LOAD
-from mcp_server.upstream.entry import read_entry
+from mcp_server.config.entry import read_entry
+from mcp_server.config.variables import EntryError
+from mcp_server.gateway.calls import Tool
+from mcp_server.gateway.routes.discovery import CALL, CAPABILITIES, LOAD_FAMILY, SMART_LOAD
+from mcp_server.upstream.client.transport import UpstreamError
 from mcp_server.upstream.launch import Launch, launch_of
-from mcp_server.upstream.named import Upstream
 from mcp_server.upstream.naming import free_tier, safe_tier
-from mcp_server.upstream.supervisor import Supervisor, Surroundings
-from mcp_server.upstream.transport import UpstreamError
-from mcp_server.upstream.variables import EntryError
+from mcp_server.upstream.server import Upstream
+from mcp_server.upstream.supervisor import Supervisor, SupervisorContext
 from slots.catalog import PRESETS, SLOTS, TIERS
 from slots.declare import PREFIX
 from slots.errors import ToolError
@@ -60,7 +60,7 @@ class Upstreams:
         self.servers: dict[str, Upstream] = {}
         """By tier, in the config's order."""
         self._read_entries()
-        self._take_offers()
+        self._take_catalogs()
 
     def tiers(self) -> Sequence[Tier]:
         return [server.tier for server in self.servers.values()]
@@ -84,9 +84,9 @@ class Upstreams:
             with anyio.CancelScope(shield=True):
                 await asyncio.gather(*(server.supervisor.stop() for server in self.servers.values()))
 
-    async def settle(self) -> None:
+    async def wait_for_catalogs(self) -> None:
         """Start the servers whose tools are unknown. Only the first moments of serving wait for them."""
-        unknown = [server.supervisor for server in self.servers.values() if server.supervisor.offer is None]
+        unknown = [server.supervisor for server in self.servers.values() if server.supervisor.catalog is None]
         first_try = [supervisor for supervisor in unknown if supervisor.problem is None]
         for supervisor in unknown:
             supervisor.start()
@@ -95,18 +95,18 @@ class Upstreams:
         await _wait((server.supervisor.rereading for server in self.servers.values()), _REREAD_SECONDS)
         self._publish()
 
-    async def prepare(self, tier: str) -> None:
+    async def wait_for_tier(self, tier: str) -> None:
         if server := self.servers.get(tier):
-            if server.offer is None:
+            if server.catalog is None:
                 await self._connect(server)
             await _wait([server.supervisor.rereading], _REREAD_SECONDS)
-            if self._unpublished or server.offer is not server.supervisor.offer:
+            if self._unpublished or server.catalog is not server.supervisor.catalog:
                 self._publish()
 
-    async def seek(self, name: str, tier: str | None, surface: Surface) -> None:
+    async def find_unknown_tool(self, name: str, tier: str | None, surface: Surface) -> None:
         """A name that is not known may be new, or belong to a server that is late or down."""
         reachable = {card.slot for card in surface.permitted.values()}.union(surface.families)
-        hidden = {server for server in self.servers.values() if server.tier_name not in reachable and server.offer}
+        hidden = {server for server in self.servers.values() if server.tier_name not in reachable and server.catalog}
         if tier in self.servers:
             candidates = [self.servers[tier]]
         else:
@@ -142,7 +142,7 @@ class Upstreams:
                 done(report)
             return report
 
-        chosen = [server for server in self.servers.values() if not (only_unknown and server.offer)]
+        chosen = [server for server in self.servers.values() if not (only_unknown and server.catalog)]
         reports = await asyncio.gather(*map(report_on, chosen))
         self._publish()
         return reports
@@ -161,7 +161,7 @@ class Upstreams:
             self._entry_warnings.append(f"The servers of {path} are skipped: a gateway on that file started this one.")
             return
         marker = {ANCESTORS: " ".join([*above, own])}
-        surroundings = Surroundings(config.settings, marker, self._gather_changes)
+        context = SupervisorContext(config.settings, marker, self._gather_changes)
         groups = {ALL, *SLOTS, *PRESETS, *(tier.name for tier in TIERS), *config.file.tiers, *config.file.presets}
         reserved = groups | self._own_tools | {"discovery"}
         for name, table in config.file.servers.items():
@@ -180,7 +180,7 @@ class Upstreams:
             if tier != wanted:
                 fix = "`tier` in its entry gives it another name"
                 self._entry_warnings.append(f"Server '{name}' is served as '{tier}', since '{wanted}' is taken; {fix}.")
-            supervisor = Supervisor(name, entry, launch, surroundings)
+            supervisor = Supervisor(name, entry, launch, context)
             self.servers[tier] = Upstream(tier, supervisor)
             self._entry_warnings += filter(None, [supervisor.problem])
 
@@ -194,10 +194,10 @@ class Upstreams:
         if self._gathering:
             self._gathering.cancel()
             self._gathering = None
-        if self._take_offers():
+        if self._take_catalogs():
             self._changed()
 
-    def _take_offers(self) -> bool:
+    def _take_catalogs(self) -> bool:
         if not sum(server.update() for server in self.servers.values()) and not self._unpublished:
             return False
         self._unpublished = False

@@ -8,15 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from mcp_server.calls import Json, object_in
+from mcp_server.config.entry import Entry
 from mcp_server.errors import RpcError
+from mcp_server.messages import Json, object_in
 from mcp_server.settings import Settings
-from mcp_server.upstream.child import Child
-from mcp_server.upstream.connection import Connection, Exchange
-from mcp_server.upstream.entry import Entry
+from mcp_server.upstream.catalog import Cache, UpstreamCatalog, read_catalog
+from mcp_server.upstream.client.connection import Connection, PendingRequest
+from mcp_server.upstream.client.stdio import StdioTransport
+from mcp_server.upstream.client.transport import RejectedError, Transport, UndeliveredError, UpstreamError
 from mcp_server.upstream.launch import Launch
-from mcp_server.upstream.offer import Cache, Offer, read_offer
-from mcp_server.upstream.transport import RejectedError, Transport, UndeliveredError, UpstreamError
 
 logger = logging.getLogger(__name__)
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 30
@@ -26,7 +26,7 @@ _REREAD_PAUSE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class SupervisorContext:
     """What every supervisor of one gateway shares."""
 
     settings: Settings
@@ -36,20 +36,20 @@ class Surroundings:
 
 
 class Supervisor:
-    def __init__(self, name: str, entry: Entry, launch: Launch | str, surroundings: Surroundings) -> None:
+    def __init__(self, name: str, entry: Entry, launch: Launch | str, context: SupervisorContext) -> None:
         """`launch` is text for an entry that cannot be used: what is wrong with it."""
-        self.name, self.entry, self._surroundings = name, entry, surroundings
-        self.timeout = entry.timeout or surroundings.settings.call_timeout
-        self.startup_timeout = entry.startup_timeout or surroundings.settings.startup_timeout
+        self.name, self.entry, self._context = name, entry, context
+        self.timeout = entry.timeout or context.settings.call_timeout
+        self.startup_timeout = entry.startup_timeout or context.settings.startup_timeout
         self.problem: str | None = None
         """Why it is down, as a whole sentence."""
-        self.offer: Offer | None = None
+        self.catalog: UpstreamCatalog | None = None
         self.starting: asyncio.Task[None] | None = None
         self.rereading: asyncio.Task[None] | None = None
         self._watchers: dict[str, list[Callable[[], None]]] = {}
         self._launch = None if isinstance(launch, str) else launch
         self._connection: Connection | None = None
-        self._listening: Exchange | None = None
+        self._listening: PendingRequest | None = None
         self._failures, self._retry_at, self._stale, self._stopped = 0, 0.0, False, False
         self._tasks: set[asyncio.Task[None]] = set()
         self._closings: set[asyncio.Task[None]] = set()
@@ -57,8 +57,8 @@ class Supervisor:
             self.problem = self.explain(f"is not started: {launch}")
         else:
             fingerprint = launch.fingerprint(entry.transport, entry.protocol)
-            self._cache = Cache(surroundings.settings.data_dir, fingerprint, launch.secrets)
-            self.offer = self._cache.load()
+            self._cache = Cache(context.settings.data_dir, fingerprint, launch.secrets)
+            self.catalog = self._cache.load()
 
     @property
     def health(self) -> str:
@@ -69,7 +69,7 @@ class Supervisor:
 
     def explain(self, cause: object, transport: Transport | None = None) -> str:
         sentence = f"Server '{self.name}' {self.mask(str(cause))}"
-        words = transport.last_words() if transport else ""
+        words = transport.stderr_tail() if transport else ""
         return sentence + "." * (sentence[-1] not in ".?") + (f" The end of its stderr:\n{words}" if words else "")
 
     def start(self) -> None:
@@ -163,7 +163,7 @@ class Supervisor:
             for attempt in attempts:
                 if attempt is not self._connection:
                     self._close(attempt)
-            self._surroundings.changed()
+            self._context.changed()
 
     def _why_not_started(self, error: Exception) -> str:
         if isinstance(error, TimeoutError):
@@ -180,17 +180,17 @@ class Supervisor:
             await connection.negotiate(self.entry.protocol, expect_handshake=expect_handshake)
             return connection
 
-        limit, known_old = self._surroundings.settings.max_result_bytes, bool(self.offer and not self.offer.stateless)
+        limit, known_old = self._context.settings.max_result_bytes, bool(self.catalog and not self.catalog.stateless)
         if launch.command:
             try:
-                return await attempt(Child(launch, limit, self._surroundings.marker), known_old)
+                return await attempt(StdioTransport(launch, limit, self._context.marker), known_old)
             except (UpstreamError, RpcError) as error:
                 upset = isinstance(error, RpcError) or (attempts[-1].end and not isinstance(error, UndeliveredError))
                 if known_old or self.entry.protocol != "auto" or not upset:
                     raise
             # Some older servers die or lock up when the first thing that they read is not `initialize`.
-            return await attempt(Child(launch, limit, self._surroundings.marker), True)
-        from mcp_server.upstream.remote import Sse, StreamableHttp  # an HTTP client is slow to import
+            return await attempt(StdioTransport(launch, limit, self._context.marker), True)
+        from mcp_server.upstream.client.http import Sse, StreamableHttp  # an HTTP client is slow to import
 
         if self.entry.transport == "sse":
             return await attempt(Sse(launch, limit), True)
@@ -204,16 +204,16 @@ class Supervisor:
 
     async def _read(self, connection: Connection) -> None:
         self._stale = False
-        offer = await read_offer(connection, self._surroundings.settings.max_tools, self.startup_timeout / 3)
-        if offer != self.offer:
-            await asyncio.to_thread(self._cache.save, offer)
-            self.offer = offer
+        catalog = await read_catalog(connection, self._context.settings.max_tools, self.startup_timeout / 3)
+        if catalog != self.catalog:
+            await asyncio.to_thread(self._cache.save, catalog)
+            self.catalog = catalog
 
     async def _reread(self, connection: Connection) -> None:
         try:
             while True:
                 await asyncio.wait_for(self._read(connection), self.startup_timeout)
-                self._surroundings.changed()
+                self._context.changed()
                 if not self._stale:
                     break
                 await asyncio.sleep(_REREAD_PAUSE_SECONDS)

@@ -6,10 +6,11 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from mcp_server import schemas
-from mcp_server.calls import Call, Json, compact, object_in
-from mcp_server.upstream.definitions import compiled, without_argument
-from mcp_server.upstream.relay import INPUT_REQUIRED, Relay
+from mcp_server.gateway import schemas
+from mcp_server.gateway.calls import Call
+from mcp_server.messages import INPUT_REQUIRED, Json, compact, object_in
+from mcp_server.upstream.relay import Relay
+from mcp_server.upstream.sanitize import compiled, without_argument
 from slots.errors import ArgumentError
 from tiers import Card, Effect
 
@@ -40,7 +41,7 @@ class UpstreamTool:
         if not result.get("content") or not isinstance(result["content"], list):
             # Many clients show a model the content alone.
             result["content"] = [] if structured is None else [{"type": "text", "text": compact(structured)}]
-        if not isinstance(structured, dict) and not call.caller.line.stateless:
+        if not isinstance(structured, dict) and not call.caller.channel.stateless:
             result.pop("structuredContent", None)  # only the stateless era allows any other value there
         return result
 

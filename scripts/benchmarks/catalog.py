@@ -9,10 +9,10 @@ from pathlib import Path
 
 import jsonschema
 
-from benchmarks.replay_server import replay_config
-from mcp_server.tokens import listing_tokens
-from tests.harness import text_of
-from tests.wire import serve
+from mcp_server.gateway.tokens import listing_tokens
+from tests.support.harness import text_of
+from tests.support.replay_server import replay_config
+from tests.support.wire import serve
 
 TEXTS = ("text", "2025-01-31", "2025-01-31 12:00:00", "12:00", "1", "US", "USD", "AS1", "#336699")
 

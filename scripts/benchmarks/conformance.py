@@ -15,10 +15,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.outside import FOLDER, npm_install
-from tests.wire import ARIEL
+from tests.support.wire import ARIEL
 
 SUITE = "@modelcontextprotocol/conformance@0.2.0-alpha.12"
-FIXTURE = str(Path(__file__).with_name("conformance_server.py"))
+FIXTURE = str(Path(__file__).parents[2] / "tests" / "support" / "conformance_server.py")
 # The fixture asks its questions as each revision prescribes, so Ariel speaks that revision to it.
 REVISIONS = {"2025-11-25": "handshake", "2026-07-28": "stateless"}
 START_SECONDS = 60

@@ -16,12 +16,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from slots.store import schema
+from slots.store.index.search import is_indexed, tokens_of
 from slots.store.model import Scope
-from slots.store.search import is_indexed, tokens_of
-from tests.databases import ThrowawayPostgres
-from tests.harness import InProcess
-from tests.stores import opened, rows
-from tests.wire import serve
+from tests.support.databases import ThrowawayPostgres
+from tests.support.harness import InProcess
+from tests.support.stores import opened, rows
+from tests.support.wire import serve
 
 FACTS = 200
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.outside import FOLDER, pip_install
-from tests.wire import Wire
+from tests.support.wire import Wire
 
 RIVALS = [sys.executable, str(Path(__file__).with_name("rivals.py"))]
 FLOOR = [*RIVALS, "floor"]

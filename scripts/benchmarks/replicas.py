@@ -16,9 +16,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.databases import ThrowawayPostgres, postgres_programs
-from tests.harness import text_of
-from tests.web import Refused, Served
+from tests.support.databases import ThrowawayPostgres, postgres_programs
+from tests.support.harness import text_of
+from tests.support.web import Refused, Served
 
 EVERYTHING = 1_000_000
 OUTAGE_SECONDS = 2

@@ -12,12 +12,12 @@ from datetime import datetime
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.replay_server import replay_config
 from mcp_server.assembly import build_gateway
 from mcp_server.config import load_config
 from mcp_server.upstream.naming import public_names
 from mcp_server.upstream.source import Upstreams
-from tests import wire
+from tests.support import wire
+from tests.support.replay_server import replay_config
 
 SETS = ("toole", "livemcp", "locomo")
 METHODS = {"words": "fts", "semantic": "hybrid"}

@@ -10,12 +10,12 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchmarks.measuring import FLOOR, RIVALS, calling, compressor, in_turn, report, resident_mib, spawning, written
-from benchmarks.replay_server import replay_config
 from benchmarks.upstreams import six_servers
 from slots.options import Options
 from slots.store.database import Store
 from slots.store.model import Type
-from tests.wire import ARIEL, Wire
+from tests.support.replay_server import replay_config
+from tests.support.wire import ARIEL, Wire
 
 ROUNDS, REPEATS, SPAWNS = 20, 25, 7
 TRIVIAL = {"text": "hello"}

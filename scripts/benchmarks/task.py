@@ -6,9 +6,9 @@ from pathlib import Path
 
 from benchmarks.measuring import compressor, written
 from benchmarks.upstreams import six_servers
-from mcp_server.tokens import count_tokens, listing_tokens
-from tests.harness import text_of
-from tests.wire import MODERN, Wire, serve
+from mcp_server.gateway.tokens import count_tokens, listing_tokens
+from tests.support.harness import text_of
+from tests.support.wire import MODERN, Wire, serve
 
 # Each step: the tier, the tool, and the need as a model would put it.
 UPSTREAM_TASK = [

@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 from benchmarks.outside import FOLDER, npm_install, pip_install
-from mcp_server.tokens import listing_tokens
-from tests.harness import text_of
-from tests.wire import ERAS, Wire, serve
+from mcp_server.gateway.tokens import listing_tokens
+from tests.support.harness import text_of
+from tests.support.wire import ERAS, Wire, serve
 
 NPM = [
     *(f"@modelcontextprotocol/server-{name}@2026.8.31" for name in ("everything", "filesystem", "memory")),

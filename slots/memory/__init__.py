@@ -1,1 +1,1 @@
-"""Operations that tools of several slots share."""
+"""What the built-in tools do: facts, pages, undo, token budgets and automatic saving."""

@@ -6,14 +6,14 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from slots.memory import proposals
+from slots.memory.context_sources import ENABLED
+from slots.memory.facts import save_unnamed_fact, unnamed_key
+from slots.memory.messages import MOST_MESSAGES, log_message, withheld_in
+from slots.memory.rules import RuleBook
+from slots.memory.views import present
 from slots.parameters import Payload, Result, Share, Text
-from slots.search.terms import mentions
-from slots.shared import proposals
-from slots.shared.briefing import ENABLED
-from slots.shared.facts import save_unnamed_fact, unnamed_key
-from slots.shared.messages import MOST_MESSAGES, log_message, withheld_in
-from slots.shared.rules import RuleBook
-from slots.shared.views import present
+from slots.search.text.terms import mentions
 from slots.store.model import SHOWN_VISIBILITIES, Order, Record, Type
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from slots.shared.briefing import PENDING
+from slots.memory.context_sources import PENDING
 from slots.store.erasure import erase
 from slots.store.model import Order, Record, Scope, Type
 

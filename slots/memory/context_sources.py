@@ -6,15 +6,15 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from slots.search.terms import mentions
-from slots.shared.facts import INSTRUCTION, TODO
-from slots.shared.packing import Item, Packer, item_of, items_of
-from slots.shared.pages import snippet
-from slots.shared.views import present
+from slots.memory.facts import INSTRUCTION, TODO
+from slots.memory.pages import snippet
+from slots.memory.token_budget import Item, Packer, item_of, items_of
+from slots.memory.views import present
+from slots.search.text.terms import mentions
 from slots.store.model import Order, Record, Type
 
 if TYPE_CHECKING:
-    from slots.store.selecting import Filters
+    from slots.store.queries import Filters
     from slots.store.space import Space
 
 DAY = 24 * 3600

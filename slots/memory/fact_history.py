@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from slots.memory.promotion import DERIVED_FROM
+from slots.memory.views import missing, present, times
 from slots.parameters import Result
-from slots.shared.promotion import DERIVED_FROM
-from slots.shared.views import missing, present, times
 from slots.store.model import Change, Record, Scope, Type
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import re
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from slots.shared.views import required
+from slots.memory.views import required
 from slots.store.model import Record, Scope, Type
 
 if TYPE_CHECKING:

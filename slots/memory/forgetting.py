@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from slots.errors import ToolError
+from slots.memory.facts import UNNAMED
+from slots.memory.views import excerpt, present, required
 from slots.parameters import Result
-from slots.search.terms import mentions
-from slots.shared.facts import UNNAMED
-from slots.shared.views import excerpt, present, required
+from slots.search.text.terms import mentions
 from slots.store.model import Record, Scope, Type
 
 if TYPE_CHECKING:

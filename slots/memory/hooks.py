@@ -8,12 +8,12 @@ from pydantic import AliasChoices, ConfigDict, Field
 
 from slots.call import Context
 from slots.errors import ArgumentError
+from slots.memory import auto_save, context_sources
+from slots.memory.messages import shown_messages
+from slots.memory.sessions import close_session, find_open_session, open_session
+from slots.memory.token_budget import estimate
+from slots.memory.views import present
 from slots.parameters import Count, Payload, Positive, Result, Share, Text
-from slots.shared import briefing, capture
-from slots.shared.messages import shown_messages
-from slots.shared.packing import estimate
-from slots.shared.sessions import close_session, find_open_session, open_session
-from slots.shared.views import present
 from slots.store.model import Record, Type
 
 if TYPE_CHECKING:
@@ -40,12 +40,12 @@ class _Event(Payload):
 
 def handle(ctx: Context, space: Space, event: str, payload: dict[str, Any] | None) -> Result:
     given = _Event.read("payload", payload)
-    if event in capture.MESSAGE_EVENTS:
+    if event in auto_save.MESSAGE_EVENTS:
         text = _needed(event, "text", given.text)
-        return capture.capture_message(space, ctx.services.rules, event, text, given.sender, given.importance)
+        return auto_save.capture_message(space, ctx.services.rules, event, text, given.sender, given.importance)
     match event:
         case "session_started" | "post_context_compression":
-            packer, _ = briefing.pack_wake_up(space, given.budget)
+            packer, _ = context_sources.pack_wake_up(space, given.budget)
             return {"context": packer.markdown, **packer.report()}
         case "session_ended":
             summary = _needed(event, "summary", given.summary or given.text)
@@ -76,13 +76,13 @@ def _session_to_close(space: Space, session_id: str) -> Record:
     """The named session, else the newest open one. A client's own session id is not ours, and is no error."""
     if session_id and space.by_key(Type.SESSION, session_id):
         return find_open_session(space, session_id)
-    newest = [] if session_id else space.find(Type.SESSION, kind=briefing.OPEN, limit=1)
+    newest = [] if session_id else space.find(Type.SESSION, kind=context_sources.OPEN, limit=1)
     return newest[0] if newest else open_session(space)
 
 
 def _watched(space: Space, event: str, text: str, given: _Event) -> Result:
-    importance = capture.THRESHOLD if given.importance is None else given.importance
-    return present(records=capture.run_watches(space, capture.Report(event, text, given.sender, importance, [])))
+    importance = auto_save.THRESHOLD if given.importance is None else given.importance
+    return present(records=auto_save.run_watches(space, auto_save.Report(event, text, given.sender, importance, [])))
 
 
 def _working_memory(space: Space) -> Result:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from slots.search.terms import fold
+from slots.search.text.terms import fold
 from slots.store.erasure import repeats
 from slots.store.model import SEARCHABLE, Order, Record, Scope, Type
 

@@ -8,8 +8,8 @@ from itertools import chain, count
 from typing import TYPE_CHECKING, Any, Literal
 
 from slots.errors import ToolError
-from slots.search.terms import fold, query_terms, terms
-from slots.shared.views import excerpt, required
+from slots.memory.views import excerpt, required
+from slots.search.text.terms import fold, query_terms, terms
 from slots.store.model import Record, Type
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from slots.errors import ToolError
+from slots.memory.context_sources import ACTIVE, ARCHIVED, DAY
+from slots.memory.views import present, times
 from slots.parameters import Result
-from slots.shared.briefing import ACTIVE, ARCHIVED, DAY
-from slots.shared.views import present, times
 from slots.store.model import Order, Record, Type
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal
 
 from slots.errors import ArgumentError, ToolError
+from slots.memory.context_sources import PENDING
+from slots.memory.facts import find_fact, free_key, save_fact
+from slots.memory.messages import repeating_withheld
+from slots.memory.pages import PageType, path_of, save_page
+from slots.memory.promotion import PROMOTE, reverse
+from slots.memory.views import missing, present, times
 from slots.parameters import Id, Payload, Result, Share, Text
-from slots.shared.briefing import PENDING
-from slots.shared.facts import find_fact, free_key, save_fact
-from slots.shared.messages import repeating_withheld
-from slots.shared.pages import PageType, path_of, save_page
-from slots.shared.promotion import PROMOTE, reverse
-from slots.shared.views import missing, present, times
 from slots.store.model import SHOWN_VISIBILITIES, Record, Type
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from slots.errors import ArgumentError
+from slots.memory.context_sources import DISABLED, ENABLED
+from slots.memory.views import missing, named, times
 from slots.parameters import Result
-from slots.shared.briefing import DISABLED, ENABLED
-from slots.shared.views import missing, named, times
 from slots.store.model import Record
 
 if TYPE_CHECKING:

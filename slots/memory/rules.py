@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from slots.errors import ToolError
 from slots.parameters import Text
-from slots.search.terms import mentions
+from slots.search.text.terms import mentions
 from slots.textfile import read_text
 
 FORMAT_VERSION = 1

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from slots.errors import ArgumentError, LimitError
+from slots.memory.views import listing, view
 from slots.parameters import Layer, Payload, Positive, Result, Share, Time
-from slots.search.terms import fold
-from slots.shared.views import listing, view
+from slots.search.text.terms import fold
 from slots.store.model import Order, Record, Type
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from slots.errors import ToolError
-from slots.shared.briefing import CLOSED, OPEN
-from slots.shared.views import missing
+from slots.memory.context_sources import CLOSED, OPEN
+from slots.memory.views import missing
 from slots.store.model import Record, Type
 
 if TYPE_CHECKING:

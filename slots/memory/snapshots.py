@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from slots.errors import ToolError
+from slots.memory.facts import save_fact
+from slots.memory.views import missing, present
 from slots.parameters import Result
-from slots.shared.facts import save_fact
-from slots.shared.views import missing, present
 from slots.store.model import SHOWN_VISIBILITIES, Order, Record, Scope, Type
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from slots.errors import ToolError
+from slots.memory.messages import trim_messages
 from slots.parameters import Result
-from slots.shared.messages import trim_messages
 from slots.store.model import Order, Record, Type
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from slots.memory.facts import UNNAMED
+from slots.memory.views import date_of, excerpt
 from slots.parameters import Result
-from slots.shared.facts import UNNAMED
-from slots.shared.views import date_of, excerpt
 from slots.store.model import Record, Type
 
 CHARACTERS_PER_TOKEN = 4

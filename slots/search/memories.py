@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from slots.search.ranking import damping, strength
-from slots.search.terms import LONGEST_QUERY, fold, query_terms
+from slots.search.text.terms import LONGEST_QUERY, fold, query_terms
 
 MOST_TERMS = 64
 READ_CHARACTERS = 20_000

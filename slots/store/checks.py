@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, Connection, Table, exists, func, or_, sele
 from slots.errors import StoreError
 from slots.store import schema
 from slots.store.database import Store
+from slots.store.index.search import is_indexed, tokens_of
 from slots.store.model import Record, Type
-from slots.store.search import is_indexed, tokens_of
 from slots.store.tables import RECORD_COLUMNS, as_record, changes, from_json, links, records
 
 MOST_WAITING_PROPOSALS = 50

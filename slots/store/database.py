@@ -10,10 +10,10 @@ from sqlalchemy.exc import DBAPIError
 from slots.errors import StoreError
 from slots.options import Options
 from slots.store import schema
-from slots.store.address import postgres_url
-from slots.store.backend import Backend
-from slots.store.search import Search
-from slots.store.sqlite import FILE_NAME, Sqlite
+from slots.store.engines.address import postgres_url
+from slots.store.engines.backend import Backend
+from slots.store.engines.sqlite import FILE_NAME, Sqlite
+from slots.store.index.search import Search
 from slots.store.tables import records
 from slots.store.transaction import Transaction
 
@@ -82,6 +82,6 @@ def _backend_for(options: Options) -> Backend:
         url = postgres_url(options.database_url)
     except ValueError as error:
         raise StoreError(f"ARIEL_DATABASE_URL cannot be used: {error}.") from None
-    from slots.store.postgres import Postgres  # its driver is optional
+    from slots.store.engines.postgres import Postgres  # its driver is optional
 
     return Postgres(url)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from slots.search.terms import STOP_WORDS, fold, mentions, terms
+from slots.search.text.terms import STOP_WORDS, fold, mentions, terms
 from slots.store.model import Change, Record, Scope, Type
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from sqlalchemy import ColumnElement, Select, func, or_, select
 
 from slots.store.model import Link, Record
-from slots.store.selecting import shown
+from slots.store.queries import shown
 from slots.store.tables import RECORD_FIELDS, as_record, links, records
 
 if TYPE_CHECKING:

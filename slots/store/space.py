@@ -14,11 +14,11 @@ from sqlalchemy import bindparam
 
 from slots import credentials
 from slots.errors import ArgumentError, LimitError, ToolError
-from slots.store import selecting
+from slots.store import queries
 from slots.store.history import History
 from slots.store.links import Links
 from slots.store.model import LAYERS, LONGEST_KEY, LONGEST_KIND, SEARCHABLE, Found, Order, Record, Scope
-from slots.store.selecting import Filters
+from slots.store.queries import Filters
 from slots.store.tables import as_record, as_row, in_chunks, records, to_json
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Space:
             filters["tags_containing"] = to_json(tag)
         paging = {"limit": limit, "offset": offset} if limit is not None and not tag and not where else {}
         values = self._values(type, filters, paging)
-        with self.transaction.connection.execute(selecting.statement(tuple(values), scope, order), values) as rows:
+        with self.transaction.connection.execute(queries.statement(tuple(values), scope, order), values) as rows:
             found: Iterator[Record] = map(as_record, rows)
             if paging:
                 return list(found)
@@ -80,7 +80,7 @@ class Space:
 
     def count(self, type: str | None, *, scope: Scope = Scope.SHOWN, **filters: Unpack[Filters]) -> int:
         values = self._values(type, filters, {})
-        statement = selecting.statement(tuple(values), scope, None, counting=True)
+        statement = queries.statement(tuple(values), scope, None, counting=True)
         return int(self.transaction.connection.execute(statement, values).scalar_one())
 
     def search(
@@ -171,7 +171,7 @@ class Space:
 
     def _values(self, type: str | None, filters: Filters, paging: Mapping[str, Any]) -> dict[str, Any]:
         owner = self.transaction.owner
-        return selecting.bound_values(filters, owner=owner, now=self.now, layer=self.layer, type=type, **paging)
+        return queries.bound_values(filters, owner=owner, now=self.now, layer=self.layer, type=type, **paging)
 
 
 def _safe_key(key: str) -> str:

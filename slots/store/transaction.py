@@ -12,7 +12,7 @@ from slots.options import Options
 from slots.store.space import Space
 
 if TYPE_CHECKING:
-    from slots.store.search import Search
+    from slots.store.index.search import Search
 
 
 @dataclass

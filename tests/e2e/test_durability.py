@@ -10,8 +10,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.stores import episodes, found, values
-from tests.wire import ARIEL, Wire, run, serve
+from tests.support.stores import episodes, found, values
+from tests.support.wire import ARIEL, Wire, run, serve
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from slots.options import MIB
-from tests.wire import WireError, serve
+from tests.support.wire import WireError, serve
 
 
 @pytest.fixture

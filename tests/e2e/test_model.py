@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from slots.search.model import Model
-from slots.search.pulling import pull
-from tests.models import DEFAULT_MODEL, model_folder  # noqa: F401
-from tests.wire import run, serve
+from slots.search.embedding.download import pull
+from slots.search.embedding.model import Model
+from tests.support.models import DEFAULT_MODEL, model_folder  # noqa: F401
+from tests.support.wire import run, serve
 
 WEIGHTS = "onnx/model_quantized.onnx"
 

@@ -8,7 +8,7 @@ import pytest
 from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 
-from tests.wire import ARIEL, ERAS, LEGACY, WireError, run, serve
+from tests.support.wire import ARIEL, ERAS, LEGACY, WireError, run, serve
 
 ROOT = Path(__file__).parents[2]
 

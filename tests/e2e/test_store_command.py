@@ -1,9 +1,9 @@
 import json
 
 from slots.store.keys import Keys, hash_of
-from tests.databases import PASSWORD
-from tests.stores import episodes, found, memory, rows, store_of, write_every_type
-from tests.wire import run
+from tests.support.databases import PASSWORD
+from tests.support.stores import episodes, found, memory, rows, store_of, write_every_type
+from tests.support.wire import run
 
 
 def store(ariel, *arguments, **options):

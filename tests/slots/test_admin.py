@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from slots.store.keys import Keys, hash_of
-from tests.stores import episodes, found, rows, store_of, values
+from tests.support.stores import episodes, found, rows, store_of, values
 
 
 def test_a_key_is_shown_once_and_revoked_by_id_or_by_itself(ariel):

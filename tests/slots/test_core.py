@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.slots.tour import stored
+from tests.support.tour import stored
 
 
 def test_think_routes_and_dream_finds_it_with_defaults(ariel):

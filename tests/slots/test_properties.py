@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from slots.catalog import declared_tools
-from tests.harness import InProcess, text_of
-from tests.slots.tour import tour
+from tests.support.harness import InProcess, text_of
+from tests.support.tour import tour
 
 EXAMPLES = 40
 KEYS = st.sampled_from(["a", "b", "c"])

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from mcp_server.dispatch import how_to_call
-from tests.harness import text_of
-from tests.slots.tour import SECRET, stored, tour
+from mcp_server.gateway.routes.dispatcher import how_to_call
+from tests.support.harness import text_of
+from tests.support.tour import SECRET, stored, tour
 from tiers import Effect
 
 TOKEN = "ghp_" + "a1B2" * 9

@@ -10,9 +10,9 @@ from pathlib import Path
 import tomlkit
 
 from mcp_server.cli import main
-from tests.wire import ARIEL
+from tests.support.wire import ARIEL
 
-REPLAY = Path(__file__).parents[1] / "scripts" / "benchmarks" / "replay_server.py"
+REPLAY = Path(__file__).with_name("replay_server.py")
 
 
 @dataclass

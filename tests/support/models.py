@@ -8,8 +8,8 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from mcp_server.settings import Settings
-from slots.search.model import Model, ModelError
-from slots.search.pulling import pull
+from slots.search.embedding.download import pull
+from slots.search.embedding.model import Model, ModelError
 
 DEFAULT_MODEL = Settings.model_fields["model"].default
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from tests.harness import Calls
-from tests.wire import ERAS, LEGACY, MODERN, serve
+from tests.support.harness import Calls
+from tests.support.wire import ERAS, LEGACY, MODERN, serve
 
 SCRIPT = str(Path(__file__).with_name("fixture_server.py"))
 ASKS = {"elicitation": {}}

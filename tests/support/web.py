@@ -15,7 +15,7 @@ from pathlib import Path
 from slots.options import Options
 from slots.store.database import Store
 from slots.store.keys import Keys
-from tests.wire import ARIEL, LEGACY, MODERN, Wire
+from tests.support.wire import ARIEL, LEGACY, MODERN, Wire
 
 
 def eventually(condition, seconds=60):

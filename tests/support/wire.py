@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.harness import Calls
+from tests.support.harness import Calls
 
 ARIEL = str(Path(sys.executable).with_name("ariel"))
 LEGACY, MODERN = "2025-11-25", "2026-07-28"

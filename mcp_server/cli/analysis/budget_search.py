@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from mcp_server.calls import Json
 from mcp_server.gateway import Gateway
-from mcp_server.listing import tool_entry
-from mcp_server.tokens import listing_tokens
+from mcp_server.gateway.listing import tool_entry
+from mcp_server.gateway.tokens import listing_tokens
+from mcp_server.messages import Json
 from tiers import PRIMITIVES, Exposure, Item, Meta, Surface, parse, resolve
 from tiers.grammar import tools_of
 

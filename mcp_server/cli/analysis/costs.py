@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from mcp_server.calls import Json, compact
 from mcp_server.gateway import Gateway
-from mcp_server.listing import tool_entry
-from mcp_server.tokens import count_tokens, listing_tokens, priced_part
+from mcp_server.gateway.listing import tool_entry
+from mcp_server.gateway.tokens import count_tokens, listing_tokens, priced_part
+from mcp_server.messages import Json, compact
 from tiers import Meta, Surface, resolve
 
 META_VALUES = {Meta.OFF: "0", Meta.ON: "1", Meta.SPLIT: "split"}

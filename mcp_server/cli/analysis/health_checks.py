@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from mcp_server.cli.sheet import counted
-from mcp_server.client_limits import Breach, Served, breach
-from mcp_server.clients import CLIENTS, Client, Limit
+from mcp_server.cli.output.table import counted
+from mcp_server.clients.limits import Breach, Served, breach
+from mcp_server.clients.records import CLIENTS, Client, Limit
 from mcp_server.gateway import Gateway
 from mcp_server.upstream.source import ServerReport, Upstreams
 from slots.errors import StoreError
-from slots.search.model import Model, ModelError
+from slots.search.embedding.model import Model, ModelError
 
 Status = Literal["ok", "note", "fault"]
 

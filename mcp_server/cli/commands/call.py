@@ -7,17 +7,18 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 from rich.highlighter import JSONHighlighter
 
-from mcp_server.calls import Json, compact
-from mcp_server.cli import costs, naming, terminal
+from mcp_server.cli.analysis import costs, tool_lookup
 from mcp_server.cli.arguments import Pair, loads, read_object, split_pairs, survives_parsing, with_pairs
-from mcp_server.cli.completion import tool_names
-from mcp_server.cli.explain import way_in
+from mcp_server.cli.commands.completion import tool_names
+from mcp_server.cli.commands.explain import way_in
 from mcp_server.cli.flags import AsJson, Flags
 from mcp_server.cli.loading import new_gateway, start_servers, warn_of
-from mcp_server.discovery import CALL
+from mcp_server.cli.output import terminal
 from mcp_server.errors import INVALID_PARAMS, ConfigError, RpcError
 from mcp_server.gateway import Gateway
-from mcp_server.listing import LITERAL
+from mcp_server.gateway.listing import LITERAL
+from mcp_server.gateway.routes.discovery import CALL
+from mcp_server.messages import Json, compact
 from tiers import Card, Surface
 
 _LIST_SCHEMA = {"properties": {"query": {"type": "string"}, "page": {"type": "integer"}, "tool": {"type": "string"}}}
@@ -67,11 +68,11 @@ def command(
 
 async def _call(gateway: Gateway, tool: str, given: Json, pairs: list[Pair]) -> Json:
     async with gateway.running():
-        known = naming.full_name(tool, gateway, costs.current_surface(gateway)) in gateway.inventory.catalog.cards
+        known = tool_lookup.full_name(tool, gateway, costs.current_surface(gateway)) in gateway.inventory.catalog.cards
         warn_of(gateway, [] if known else await start_servers(gateway, only_unknown=True))
         surface, discovery = costs.current_surface(gateway), gateway.inventory.discovery
-        if (name := naming.full_name(tool, gateway, surface)) is None:
-            raise RpcError(INVALID_PARAMS, naming.unknown(tool, gateway, surface))
+        if (name := tool_lookup.full_name(tool, gateway, surface)) is None:
+            raise RpcError(INVALID_PARAMS, tool_lookup.unknown(tool, gateway, surface))
         if name in surface.verdicts and name not in surface.permitted:
             reason = surface.verdicts[name].reason
             raise RpcError(INVALID_PARAMS, f"{name} is hidden: {reason}. {way_in(name, gateway, surface)}")

@@ -7,16 +7,17 @@ from cyclopts import Parameter
 from rich.console import Console
 from rich.text import Text
 
-from mcp_server.calls import Json
-from mcp_server.cli import costs, terminal
-from mcp_server.cli.completion import slot_names, tier_names
+from mcp_server.cli.analysis import costs
+from mcp_server.cli.commands.completion import slot_names, tier_names
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import known_gateway
-from mcp_server.cli.sheet import Bar, Column, Sheet, counted, paragraph
-from mcp_server.cli.terminal import plain
+from mcp_server.cli.output import terminal
+from mcp_server.cli.output.table import Bar, Column, Sheet, counted, paragraph
+from mcp_server.cli.output.terminal import plain
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
-from slots.search.terms import fold
+from mcp_server.messages import Json
+from slots.search.text.terms import fold
 from tiers import Catalog, Effect, Item, Placement, Surface, nearest
 from tiers.grammar import tools_of
 

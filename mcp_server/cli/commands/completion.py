@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from mcp_server.cli import build_app
-from mcp_server.cli.terminal import print_json
+from mcp_server.cli.output.terminal import print_json
 from mcp_server.config import load_config
 from tiers import ALL
 

@@ -8,17 +8,18 @@ from itertools import groupby
 from rich.console import Console
 from rich.text import Text
 
-from mcp_server.calls import Json
-from mcp_server.cli import costs, examining, terminal
-from mcp_server.cli.catalog import show_overview
+from mcp_server.cli.analysis import costs, health_checks
+from mcp_server.cli.commands.catalog import show_overview
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import new_gateway, start_servers
-from mcp_server.cli.sheet import counted, heading, paragraph, some_of
-from mcp_server.cli.terminal import plain
-from mcp_server.client_limits import Served
-from mcp_server.clients import CLIENTS, ClientName
-from mcp_server.config import DEFAULT
+from mcp_server.cli.output import terminal
+from mcp_server.cli.output.table import counted, heading, paragraph, some_of
+from mcp_server.cli.output.terminal import plain
+from mcp_server.clients.limits import Served
+from mcp_server.clients.records import CLIENTS, ClientName
+from mcp_server.config.load import DEFAULT
 from mcp_server.gateway import Gateway
+from mcp_server.messages import Json
 
 MOST_HEALTHY_SERVERS = 12
 _ALWAYS_SHOWN = ("meta", "read_only", "user_id", "memory", "data_dir", "config")
@@ -51,15 +52,15 @@ def command(
 async def _examine(gateway: Gateway, client: ClientName | None) -> Json:
     async with gateway.running():
         with terminal.progress("Examining the store"):
-            of_store = await asyncio.to_thread(list, examining.of_store(gateway))
+            of_store = await asyncio.to_thread(list, health_checks.of_store(gateway))
         reports = await start_servers(gateway)
         surface = costs.current_surface(gateway)
         served = Served(gateway.listing(surface), surface.discovery, {r.name: r.seconds for r in reports})
         findings = [
-            *examining.of_settings(gateway, reports),
+            *health_checks.of_settings(gateway, reports),
             *of_store,
-            *examining.of_servers(sorted(reports, key=lambda report: (not report.problem, -report.seconds))),
-            *(examining.of_client(CLIENTS[client], served) if client else examining.of_any_client(served)),
+            *health_checks.of_servers(sorted(reports, key=lambda report: (not report.problem, -report.seconds))),
+            *(health_checks.of_client(CLIENTS[client], served) if client else health_checks.of_any_client(served)),
         ]
         return {
             "healthy": not any(finding.status == "fault" for finding in findings),

@@ -6,20 +6,20 @@ from typing import Annotated
 from cyclopts import Parameter
 from rich.text import Text
 
-from mcp_server import schemas
-from mcp_server.calls import Json, compact
-from mcp_server.cli import costs, naming, terminal
-from mcp_server.cli.catalog import EFFECT_STYLES, PLACEMENT_STYLES, own_row, tool_row
-from mcp_server.cli.completion import tool_names
+from mcp_server.cli.analysis import costs, tool_lookup
+from mcp_server.cli.commands.catalog import EFFECT_STYLES, PLACEMENT_STYLES, own_row, tool_row
+from mcp_server.cli.commands.completion import tool_names
 from mcp_server.cli.flags import AsJson, Flags
 from mcp_server.cli.loading import known_gateway
-from mcp_server.cli.sheet import counted, heading, paragraph, verbatim
-from mcp_server.cli.terminal import plain
-from mcp_server.discovery import CALL
-from mcp_server.dispatch import how_to_call
+from mcp_server.cli.output import terminal
+from mcp_server.cli.output.table import counted, heading, paragraph, verbatim
+from mcp_server.cli.output.terminal import plain
 from mcp_server.errors import ConfigError
-from mcp_server.gateway import Gateway
-from mcp_server.listing import LIST, tool_entry
+from mcp_server.gateway import Gateway, schemas
+from mcp_server.gateway.listing import LIST, tool_entry
+from mcp_server.gateway.routes.discovery import CALL
+from mcp_server.gateway.routes.dispatcher import how_to_call
+from mcp_server.messages import Json, compact
 from tiers import Card, Placement, Rule, Surface
 from tiers.grammar import tools_of
 
@@ -40,8 +40,8 @@ def command(
     """
     gateway = known_gateway(flags)
     surface = costs.current_surface(gateway)
-    if (name := naming.full_name(tool, gateway, surface)) is None:
-        raise ConfigError(naming.unknown(tool, gateway, surface))
+    if (name := tool_lookup.full_name(tool, gateway, surface)) is None:
+        raise ConfigError(tool_lookup.unknown(tool, gateway, surface))
     found = _of_tool(name, gateway, surface) if name in surface.verdicts else _of_own_tool(name, gateway, surface)
     if json:
         terminal.print_json(found)

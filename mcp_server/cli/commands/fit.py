@@ -8,13 +8,14 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 from rich.text import Text
 
-from mcp_server.calls import Json
-from mcp_server.cli import costs, terminal
+from mcp_server.cli.analysis import costs
+from mcp_server.cli.analysis.budget_search import fit
+from mcp_server.cli.commands.usage import audited_calls
 from mcp_server.cli.flags import AsJson, Flags
 from mcp_server.cli.loading import known_gateway
-from mcp_server.cli.sheet import Bar, Column, Sheet, counted, paragraph, some_of, verbatim
-from mcp_server.cli.usage import audited_calls
-from mcp_server.fitting import fit
+from mcp_server.cli.output import terminal
+from mcp_server.cli.output.table import Bar, Column, Sheet, counted, paragraph, some_of, verbatim
+from mcp_server.messages import Json
 
 _MOST_NAMES = 24
 

@@ -7,18 +7,19 @@ from typing import Any
 
 from rich.text import Text
 
-from mcp_server.calls import Json
-from mcp_server.cli import merging, terminal
-from mcp_server.cli.editing import KeptFile, Refusal
+from mcp_server.cli.config_edit import merge
+from mcp_server.cli.config_edit.safe_write import EditError, KeptFile
 from mcp_server.cli.flags import AsJson, Flags, Switch
-from mcp_server.cli.sheet import counted, paragraph
-from mcp_server.cli.terminal import plain
-from mcp_server.clients import CLIENTS
-from mcp_server.config_file import FORMAT_VERSION, default_path, read_config_file
+from mcp_server.cli.output import terminal
+from mcp_server.cli.output.table import counted, paragraph
+from mcp_server.cli.output.terminal import plain
+from mcp_server.clients.records import CLIENTS
+from mcp_server.config.dialects import CODEX_KEY
+from mcp_server.config.entry import starts_gateway
+from mcp_server.config.file import FORMAT_VERSION, default_path, read_config_file
 from mcp_server.errors import ConfigError
+from mcp_server.messages import Json
 from mcp_server.settings import ENV_PREFIX
-from mcp_server.upstream.dialects import CODEX_KEY
-from mcp_server.upstream.entry import starts_gateway
 
 ADDED, REPLACED, UNCHANGED, SKIPPED, CONFLICT = "added", "replaced", "unchanged", "skipped", "conflict"
 _STYLES = {ADDED: "green", REPLACED: "yellow", UNCHANGED: "dim", SKIPPED: "dim", CONFLICT: "bold red"}
@@ -56,9 +57,9 @@ def command(
             status, detail, change = _compare(entry, present.get(name), replace)
             rows.append({"name": name, "status": status, "detail": detail})
             changes |= {("servers", name, *key): value for key, value in change.items()}
-        text = merging.merged(kept.text or f"version = {FORMAT_VERSION}\n", changes, toml=True)
+        text = merge.merged(kept.text or f"version = {FORMAT_VERSION}\n", changes, toml=True)
         backup = kept.save(text) if changes and not dry_run else None
-    except Refusal as refusal:
+    except EditError as refusal:
         raise ConfigError(f"{target} is left as it is: {refusal}.") from None
     found = {"from": str(source), "file": str(target), "written": bool(changes) and not dry_run, "servers": rows}
     found["backup"] = backup and str(backup)
@@ -78,12 +79,12 @@ def _target(flags: Flags) -> Path:
 def _servers_in(kept: KeptFile, flags: Flags) -> Json:
     servers = flags.load().file.servers if kept.text else {}
     is_json = kept.path.suffix.lower().startswith(".json") or kept.text.lstrip().startswith(("{", "/"))
-    if is_json or CODEX_KEY in merging.parsed(kept.text, toml=True):
-        raise Refusal("it is a client's own file. Name an ariel.toml with --config")
+    if is_json or CODEX_KEY in merge.parsed(kept.text, toml=True):
+        raise EditError("it is a client's own file. Name an ariel.toml with --config")
     return servers
 
 
-def _compare(entry: Any, present: Any, replace: bool) -> tuple[str, str, merging.Changes]:
+def _compare(entry: Any, present: Any, replace: bool) -> tuple[str, str, merge.Changes]:
     if not isinstance(entry, dict) or not entry.keys() & {"command", "url"}:
         return SKIPPED, "it has no command or URL", {}
     if _is_ariel(entry):

@@ -7,17 +7,18 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from mcp_server.calls import Json
-from mcp_server.cli import merging, terminal
-from mcp_server.cli.costs import META_VALUES
-from mcp_server.cli.editing import KeptFile, Refusal
+from mcp_server.cli.analysis.costs import META_VALUES
+from mcp_server.cli.config_edit import merge
+from mcp_server.cli.config_edit.safe_write import EditError, KeptFile
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import new_gateway, warn_of
-from mcp_server.clients import CLIENTS, ENTRY_NAME, Client, ClientName
+from mcp_server.cli.output import terminal
+from mcp_server.clients.records import CLIENTS, ENTRY_NAME, Client, ClientName
 from mcp_server.config import Config
+from mcp_server.config.variables import variables_of
 from mcp_server.errors import ConfigError
+from mcp_server.messages import Json
 from mcp_server.settings import ENV_PREFIX
-from mcp_server.upstream.variables import variables_of
 from tiers import PRIMITIVES, Meta
 
 _DATABASE_URL = f"{ENV_PREFIX}DATABASE_URL"
@@ -57,7 +58,7 @@ def command(
     if write:
         try:
             found |= _write(chosen, path, entry, config, shared=project)
-        except Refusal as refusal:
+        except EditError as refusal:
             found["refused"] = f"{path} is left as it is: {refusal}."
     found["notes"] = _notes(chosen, config, entry, found)
     if json:
@@ -129,12 +130,12 @@ def _without_secrets(entry: Json) -> Json:
 def _write(client: Client, path: Path, entry: Json, config: Config, *, shared: bool) -> Json:
     secret = _DATABASE_URL in entry["env"]
     if secret and shared:
-        raise Refusal("a project's file is shared, so it is no place for the database URL. Put that in ariel.toml")
+        raise EditError("a project's file is shared, so it is no place for the database URL. Put that in ariel.toml")
     kept = KeptFile(path)
-    servers = merging.parsed(kept.text, toml=client.is_toml).get(client.key)
+    servers = merge.parsed(kept.text, toml=client.is_toml).get(client.key)
     old = servers.get(ENTRY_NAME) if isinstance(servers, dict) else None
     changes = {(): entry} if old is None else _changes(old, entry, config)
-    text = merging.merged(
+    text = merge.merged(
         kept.text, {(client.key, ENTRY_NAME, *key): value for key, value in changes.items()}, toml=client.is_toml
     )
     backup = kept.save(text, private=secret) if text != kept.text else None
@@ -145,12 +146,12 @@ def _write(client: Client, path: Path, entry: Json, config: Config, *, shared: b
     return {"written": True, "changed": text != kept.text, "backup": backup and str(backup), "kept_env": others}
 
 
-def _changes(old: Any, entry: Json, config: Config) -> merging.Changes:
+def _changes(old: Any, entry: Json, config: Config) -> merge.Changes:
     """What brings an entry that is already there up to date. Whatever else it holds stays."""
     if not isinstance(old, dict) or "command" not in old or not isinstance(env := old.get("env") or {}, dict):
-        raise Refusal(f"its entry '{ENTRY_NAME}' is not a local command. Rename or remove that one")
+        raise EditError(f"its entry '{ENTRY_NAME}' is not a local command. Rename or remove that one")
     if old.get("args") not in (None, [], ["serve"], entry["args"], ["-m", "mcp_server", "serve"]):
-        raise Refusal(f"its entry '{ENTRY_NAME}' has arguments of its own, which would be lost. Remove them")
+        raise EditError(f"its entry '{ENTRY_NAME}' has arguments of its own, which would be lost. Remove them")
     passed_on = old["env_vars"] if isinstance(old.get("env_vars"), list) else []
     wanted = entry | {"env_vars": passed_on + [name for name in entry.get("env_vars", ()) if name not in passed_on]}
     changes: dict[tuple[str, ...], Any] = {
@@ -186,7 +187,7 @@ def _show(client: Client, found: Json) -> None:
         said = f"{found['refused']} Add this by hand:" if "refused" in found else f"Add this to {found['file']}:"
         print(terminal.visible(said), file=sys.stderr)
         if client.is_toml:
-            print(merging.as_toml({(client.key, ENTRY_NAME): found["entry"]}), end="")
+            print(merge.as_toml({(client.key, ENTRY_NAME): found["entry"]}), end="")
         else:
             terminal.print_json({client.key: {ENTRY_NAME: found["entry"]}})
     elif found["changed"]:

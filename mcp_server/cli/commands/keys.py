@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from cyclopts import App
 
 from mcp_server.cli.flags import AsJson, Flags, Switch
-from mcp_server.cli.terminal import console, plain, print_json, warn
+from mcp_server.cli.output.terminal import console, plain, print_json, warn
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from mcp_server.settings import check_owner, read_meta

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from cyclopts import App
 
-from mcp_server.cli import terminal
 from mcp_server.cli.flags import AsJson, Flags, Switch
+from mcp_server.cli.output import terminal
 from mcp_server.config import Config
-from slots.search.model import Model, ModelError
+from slots.search.embedding.model import Model, ModelError
 from slots.search.ranking import HYBRID, WORDS
 
 if TYPE_CHECKING:
-    from slots.search.embedder import Embedder
-    from slots.store.embedding import Embedding
+    from slots.search.embedding.embedder import Embedder
+    from slots.store.index.vector_sync import Embedding
     from tiers import Card
 
 _SWITCHED_OFF = "The setting `semantic` is off. Remove it, or set ARIEL_SEMANTIC=1."
@@ -39,14 +39,14 @@ def pull(*, force: Switch = False, json: AsJson = False, flags: Flags = Flags())
     force
         Download it again.
     """
-    from slots.search import pulling
+    from slots.search.embedding import download as hub
 
     config = flags.load()
     model = _model_of(config)
     download = model.on_hub and (force or _problem_with(model) is not None)
     if download:
         with terminal.progress(f"Downloading {model.name}") as progress:
-            pulling.pull(model, progress)
+            hub.pull(model, progress)
     elif not model.on_hub:
         model.load()
     if not config.settings.semantic:
@@ -70,7 +70,7 @@ def status(*, json: AsJson = False, flags: Flags = Flags()) -> None:
         state = {**_identity(model), "method": WORDS, "problem": str(error), "waiting": None}
         _report(state, json, f"Search goes by words alone. {error}")
         return
-    from slots.search.tool_vectors import ToolVectors
+    from slots.search.tools.vectors import ToolVectors
 
     tools = len(ToolVectors(embedder, config.settings.data_dir).missing(_cards(flags)))
     with _embedding(config, embedder) as embedding:
@@ -89,7 +89,7 @@ def embed(*, json: AsJson = False, flags: Flags = Flags()) -> None:
     """
     config = flags.load()
     embedder = _usable(config)
-    from slots.search.tool_vectors import ToolVectors
+    from slots.search.tools.vectors import ToolVectors
 
     cards = _cards(flags)
     with terminal.progress("Embedding tools") as progress:
@@ -127,8 +127,8 @@ def _cards(flags: Flags) -> list["Card"]:
 def _embedding(config: Config, embedder: "Embedder") -> Iterator["Embedding | None"]:
     """None where there is no memory: looking must not create a store."""
     from slots.store.database import Store
-    from slots.store.embedding import Embedding
-    from slots.store.sqlite import FILE_NAME
+    from slots.store.engines.sqlite import FILE_NAME
+    from slots.store.index.vector_sync import Embedding
 
     options = config.options
     if not config.settings.memory or not (options.database_url or (options.data_dir / FILE_NAME).exists()):

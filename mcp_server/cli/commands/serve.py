@@ -7,10 +7,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from mcp_server.assembly import build_gateway
-from mcp_server.calls import Caller
 from mcp_server.cli.flags import Flags
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
+from mcp_server.gateway.calls import Caller
 from mcp_server.logs import log_to_stderr
 from tiers import Viewer
 
@@ -66,7 +66,7 @@ def _serve_stdio(gateway: Gateway) -> None:
     logger.info("%s", _surface_line(gateway, gateway.local_caller))
 
     from mcp_server.server import Server  # importing fastmcp takes a second, so bad settings fail first
-    from mcp_server.stdio import serve_stdio
+    from mcp_server.server.stdio import serve_stdio
 
     asyncio.run(serve_stdio(Server(gateway)))
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from cyclopts import App
 
-from mcp_server.cli import terminal
 from mcp_server.cli.flags import AsJson, Flags, Switch
+from mcp_server.cli.output import terminal
 from mcp_server.config import Config
 from slots.errors import ToolError
-from slots.store import files
 from slots.store.model import is_owner_name
+from slots.store.transfer import files
 
 if TYPE_CHECKING:
     from slots.store.database import Store
@@ -35,7 +35,7 @@ def backup(*, json: AsJson = False, flags: Flags = Flags()) -> None:
 
     Example: ariel store backup
     """
-    from slots.store.backup import back_up
+    from slots.store.transfer.backup import back_up
 
     with _opened(flags.load()) as store, terminal.progress("Backing up") as progress:
         made = back_up(store, time.time(), progress)
@@ -57,7 +57,7 @@ def restore(
     set_aside
         For a damaged SQLite store: move its files away, keys included, instead of copying them. Stop its servers first.
     """
-    from slots.store import backup
+    from slots.store.transfer import backup
 
     config = _writable(flags)
     folder = files.backups(config.settings.data_dir)
@@ -88,8 +88,8 @@ def export(file: str | None = None, /, *, json: AsJson = False, flags: Flags = F
     file
         A new file. Default: one in the data folder's exports.
     """
-    from mcp_server.gateway import DEFAULT_OWNER
-    from slots.store import exporting
+    from mcp_server.gateway.calls import DEFAULT_OWNER
+    from slots.store.transfer import exporting
 
     config = flags.load()
     owner = config.settings.user_id or DEFAULT_OWNER
@@ -117,8 +117,8 @@ def import_(file: str, /, *, json: AsJson = False, flags: Flags = Flags()) -> No
     file
         A path, or a name in the data folder's exports.
     """
-    from slots.store.export_format import read_export
-    from slots.store.importing import import_export
+    from slots.store.transfer.export_format import read_export
+    from slots.store.transfer.importing import import_export
 
     config = _writable(flags)
     with _opened(config) as store, terminal.progress("Importing") as progress:
@@ -144,7 +144,7 @@ def move(url: str | None = None, /, *, json: AsJson = False, flags: Flags = Flag
     url
         The database. Default: ARIEL_DATABASE_URL, which keeps a password out of the process list.
     """
-    from slots.store import move as moving
+    from slots.store.transfer import move as moving
 
     with terminal.progress("Moving") as progress:
         done = moving.move(_writable(flags, database_url=url).options, progress)

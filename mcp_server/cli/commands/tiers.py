@@ -1,13 +1,14 @@
 """`ariel tiers`."""
 
-from mcp_server.calls import Json
-from mcp_server.cli import costs, terminal
-from mcp_server.cli.catalog import show_overview
+from mcp_server.cli.analysis import costs
+from mcp_server.cli.commands.catalog import show_overview
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import known_gateway
-from mcp_server.cli.sheet import Bar, Column, Sheet, paragraph
-from mcp_server.cli.terminal import plain
+from mcp_server.cli.output import terminal
+from mcp_server.cli.output.table import Bar, Column, Sheet, paragraph
+from mcp_server.cli.output.terminal import plain
 from mcp_server.gateway import Gateway
+from mcp_server.messages import Json
 from slots.catalog import LEGACY_NAME
 from tiers import PRIMITIVES, Meta
 

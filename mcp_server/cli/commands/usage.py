@@ -10,15 +10,16 @@ from cyclopts import Parameter, validators
 from rich.console import Console
 from rich.text import Text
 
-from mcp_server.audit import CallRecord, read_audit
-from mcp_server.calls import Json
-from mcp_server.cli import costs, terminal
+from mcp_server.cli.analysis import costs
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import known_gateway
-from mcp_server.cli.sheet import Bar, Column, Sheet, counted, heading, paragraph, some_of
-from mcp_server.cli.terminal import plain
+from mcp_server.cli.output import terminal
+from mcp_server.cli.output.table import Bar, Column, Sheet, counted, heading, paragraph, some_of
+from mcp_server.cli.output.terminal import plain
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
+from mcp_server.gateway.audit import CallRecord, read_audit
+from mcp_server.messages import Json
 from tiers import PRIMITIVES
 
 MOST_ROWS = 25

@@ -10,9 +10,9 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from mcp_server.calls import Json
-from mcp_server.cli import jsonc
-from mcp_server.cli.editing import Refusal
+from mcp_server.cli.config_edit import jsonc
+from mcp_server.cli.config_edit.safe_write import EditError
+from mcp_server.messages import Json
 
 Changes = Mapping[tuple[str, ...], Any]
 """New values by their path of keys. None removes a key, in TOML only."""
@@ -26,9 +26,9 @@ def parsed(text: str, *, toml: bool) -> Json:
         document = tomllib.loads(text) if toml else {} if jsonc.is_blank(text) else jsonc.loads(text)
     except (ValueError, RecursionError) as error:
         cause = str(error).replace("<string>:", "line ")
-        raise Refusal(f"it is not valid {'TOML' if toml else 'JSON'} ({cause})") from None
+        raise EditError(f"it is not valid {'TOML' if toml else 'JSON'} ({cause})") from None
     if not isinstance(document, dict):
-        raise Refusal("it does not hold an object")
+        raise EditError("it does not hold an object")
     return document
 
 
@@ -42,10 +42,10 @@ def merged(text: str, changes: Changes, *, toml: bool) -> str:
     try:
         changed = _in_toml(text, changes) if toml else _in_json(text, changes)
         sound = parsed(changed, toml=toml) == expected and not _comments(text, toml) - _comments(changed, toml)
-    except (Refusal, TOMLKitError, ValueError):
+    except (EditError, TOMLKitError, ValueError):
         sound = False
     if not sound:
-        raise Refusal("the change would not keep all of its content and comments")
+        raise EditError("the change would not keep all of its content and comments")
     return changed
 
 
@@ -59,7 +59,7 @@ def _put(document: Json, path: tuple[str, ...], value: Any) -> None:
             document[name] = {}
         document = document[name]
         if not isinstance(document, dict):
-            raise Refusal(f"its `{name}` does not hold entries by name")
+            raise EditError(f"its `{name}` does not hold entries by name")
     if value is None:
         del document[path[-1]]
     else:

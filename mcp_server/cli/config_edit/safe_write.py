@@ -14,7 +14,7 @@ _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM
 _PRIVATE = 0o600
 
 
-class Refusal(Exception):
+class EditError(Exception):
     """The change cannot be made without losing something. The message says why, as a clause."""
 
 
@@ -25,16 +25,16 @@ class KeptFile:
             self._raw = self._on_disk()
             self.text = "" if self._raw is None else read_text(self.path)
         except OSError as error:
-            raise Refusal(f"it cannot be read ({error.strerror})") from None
+            raise EditError(f"it cannot be read ({error.strerror})") from None
         except ValueError:
-            raise Refusal("it is not text") from None
+            raise EditError("it is not text") from None
 
     def save(self, text: str, *, private: bool = False) -> Path | None:
         """Replace the text. Returns the backup, if there was a file. A new file is for its owner alone."""
         data = self._encoded(text)
         try:
             if self._raw is not None and not os.access(self.path, os.W_OK):
-                raise Refusal("it is read-only")
+                raise EditError("it is read-only")
             self.path.parent.mkdir(parents=True, exist_ok=True)
             descriptor, name = tempfile.mkstemp(prefix=f".{self.path.name}.", dir=self.path.parent)
             try:
@@ -43,11 +43,11 @@ class KeptFile:
             finally:
                 Path(name).unlink(missing_ok=True)
         except OSError as error:
-            raise Refusal(f"it cannot be written ({error.strerror})") from None
+            raise EditError(f"it cannot be written ({error.strerror})") from None
 
     def _replace_with(self, new: Path, private: bool) -> Path | None:
         if self._on_disk() != self._raw:
-            raise Refusal("another program has just changed it")
+            raise EditError("another program has just changed it")
         backup = None
         if self._raw is not None:
             backup = self._back_up(self._raw)
@@ -84,7 +84,7 @@ class KeptFile:
         try:
             return mark + text.replace("\n", line_end).encode(encoding)
         except UnicodeEncodeError:
-            raise Refusal(f"its encoding, {encoding}, cannot hold the new text") from None
+            raise EditError(f"its encoding, {encoding}, cannot hold the new text") from None
 
 
 def _write(descriptor: int, data: bytes) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
-from mcp_server.cli.terminal import plain
+from mcp_server.cli.output.terminal import plain
 
 GAP = 2
 _READABLE = 36

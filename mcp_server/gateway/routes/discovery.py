@@ -9,15 +9,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from mcp_server import manifest, schemas
-from mcp_server.calls import Caller, Forward, Json
-from mcp_server.dispatch import PAGE, how_to_call, signatures, summary_of, unpack
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
-from mcp_server.listing import tool_entry
+from mcp_server.gateway import manifest, schemas
+from mcp_server.gateway.calls import Caller, Forward
+from mcp_server.gateway.listing import tool_entry
+from mcp_server.gateway.routes.dispatcher import PAGE, how_to_call, signatures, summary_of, unpack
+from mcp_server.messages import Json
 from slots.errors import ArgumentError, LimitError, ToolError
 from slots.options import Options
 from slots.parameters import Positive, Text, model_of, schema_of, validated
-from slots.search.tool_index import ToolHits, ToolIndex
+from slots.search.tools.index import ToolHits, ToolIndex
 from tiers import PRIMITIVES, Card, Catalog, Effect, Loaded, Surface, nearest
 
 CAPABILITIES, LOAD_FAMILY, SMART_LOAD, CALL = "capabilities", "load_family", "smart_load", "call"

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from mcp_server import schemas
-from mcp_server.calls import Forward, Json, compact
-from mcp_server.listing import DESCRIBE, LIST, LITERAL, action_for, tool_entry
+from mcp_server.gateway import schemas
+from mcp_server.gateway.calls import Forward
+from mcp_server.gateway.listing import DESCRIBE, LIST, LITERAL, action_for, tool_entry
+from mcp_server.messages import Json, compact
 from slots.errors import ArgumentError, ToolError
-from slots.search.terms import fold, query_terms, terms
+from slots.search.text.terms import fold, query_terms, terms
 from tiers import Card, Dispatcher, Effect, Surface, nearest
 
 PAGE = 50

@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mcp_server import __version__
-from mcp_server.calls import Caller, Json, object_in
 from mcp_server.errors import INTERNAL_ERROR, METHOD_NOT_FOUND, RpcError
-from mcp_server.upstream.transport import RejectedError, Transport, UndeliveredError, UpstreamError
+from mcp_server.gateway.calls import Caller
+from mcp_server.messages import Json, object_in
+from mcp_server.upstream.client.transport import RejectedError, Transport, UndeliveredError, UpstreamError
 from tiers import Viewer
 
 HANDSHAKE_VERSION, STATELESS_VERSION = "2025-11-25", "2026-07-28"
@@ -32,7 +33,7 @@ _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri
 
 
 @dataclass(eq=False)
-class Exchange:
+class PendingRequest:
     """One request under way. Its events are the server's messages about it, and last its answer or failure."""
 
     id: int
@@ -52,7 +53,7 @@ class Connection:
         """Why it is over, once it is."""
         self._version: str | None = None
         self._ids = itertools.count(1)
-        self._exchanges: dict[int, Exchange] = {}
+        self._exchanges: dict[int, PendingRequest] = {}
         self._abandoned: dict[int, tuple[Viewer, float]] = {}
         """Cancelled calls that the server may still be running: whose they were, and until when that is assumed."""
 
@@ -72,12 +73,12 @@ class Connection:
 
     def begin(
         self, method: str, params: Json, caller: Caller | None = None, schema: Mapping[str, Any] | None = None
-    ) -> Exchange:
+    ) -> PendingRequest:
         """Send a request. `schema` is the tool's, which may want arguments repeated in headers."""
         if self.end is not None:
             raise UndeliveredError(self.end)
-        exchange = Exchange(next(self._ids), caller)
-        progress = caller is not None and caller.line.progress_token is not None
+        exchange = PendingRequest(next(self._ids), caller)
+        progress = caller is not None and caller.channel.progress_token is not None
         meta = object_in(params, "_meta") | ({"progressToken": exchange.id} if progress else {})
         headers = self._headers()
         if method == "server/discover" or (self.stateless and method != "initialize"):
@@ -96,12 +97,12 @@ class Connection:
         finally:
             self.cancel(exchange, tell=method not in ("initialize", "server/discover"))
 
-    async def answer_to(self, exchange: Exchange) -> Json:
+    async def answer_to(self, exchange: PendingRequest) -> Json:
         while isinstance(event := await exchange.events.get(), dict) and "method" in event:
             pass
         return result_of(event)
 
-    def cancel(self, exchange: Exchange, *, tell: bool = True) -> None:
+    def cancel(self, exchange: PendingRequest, *, tell: bool = True) -> None:
         """Does nothing to a request that has ended."""
         if not self._finish(exchange.id):
             return
@@ -187,7 +188,7 @@ class Connection:
         if self.end is None:
             self.transport.send({"jsonrpc": "2.0", **message}, self._headers())
 
-    def _finish(self, request_id: int) -> Exchange | None:
+    def _finish(self, request_id: int) -> PendingRequest | None:
         self.transport.forget(request_id)
         return self._exchanges.pop(request_id, None)
 
@@ -202,7 +203,7 @@ class Connection:
             refusal = "The gateway cannot tell which caller this question is for, so it asked no one."
             self.reply(question, RpcError(INTERNAL_ERROR, refusal))
 
-    def _concerned(self, related: int | None) -> list[Exchange]:
+    def _concerned(self, related: int | None) -> list[PendingRequest]:
         """The calls that a message may be about, newest first; none unless they are all one client's."""
         candidates = self._exchanges.values() if related is None else filter(None, [self._exchanges.get(related)])
         calls = {exchange: exchange.caller for exchange in candidates if exchange.caller}
@@ -218,7 +219,7 @@ class Connection:
             del self._abandoned[oldest]
         return self._abandoned
 
-    def _pass_on(self, notice: Json, exchange: Exchange | None) -> None:
+    def _pass_on(self, notice: Json, exchange: PendingRequest | None) -> None:
         if exchange is not None and exchange.events.qsize() < _MOST_WAITING_NOTICES:
             exchange.events.put_nowait(notice)
 
@@ -233,7 +234,7 @@ def result_of(answer: Json | UpstreamError) -> Json:
     raise RpcError(code, str(answer["error"].get("message", "")), answer["error"].get("data"))
 
 
-def _share_a_session(calls: list[Exchange]) -> bool:
+def _share_a_session(calls: list[PendingRequest]) -> bool:
     """Then the client is asked as a whole, and no one need know which of its calls a question is about."""
     return all(call.caller and call.caller.session for call in calls)
 

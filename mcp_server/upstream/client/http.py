@@ -7,9 +7,8 @@ from typing import Any
 
 import httpx2
 
-from mcp_server.calls import Json, compact
-from mcp_server.upstream.launch import Launch
-from mcp_server.upstream.transport import (
+from mcp_server.messages import Json, compact
+from mcp_server.upstream.client.transport import (
     Lines,
     Receiver,
     RejectedError,
@@ -19,6 +18,7 @@ from mcp_server.upstream.transport import (
     deliver,
     too_large,
 )
+from mcp_server.upstream.launch import Launch
 
 _SESSION, _VERSION = "mcp-session-id", "mcp-protocol-version"
 _EVENTS = "text/event-stream"
@@ -86,7 +86,7 @@ class _Remote:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._client.aclose()
 
-    def last_words(self) -> str:
+    def stderr_tail(self) -> str:
         return ""
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

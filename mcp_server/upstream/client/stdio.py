@@ -9,10 +9,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from mcp_server.calls import Json, compact
-from mcp_server.upstream.launch import Launch
-from mcp_server.upstream.process_tree import ProcessTree
-from mcp_server.upstream.transport import (
+from mcp_server.messages import Json, compact
+from mcp_server.upstream.client.process_tree import ProcessTree
+from mcp_server.upstream.client.transport import (
     Lines,
     Receiver,
     UndeliveredError,
@@ -21,6 +20,7 @@ from mcp_server.upstream.transport import (
     deliver,
     too_large,
 )
+from mcp_server.upstream.launch import Launch
 
 _INHERITED = (
     *("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"),
@@ -31,7 +31,7 @@ _LAST_OUTPUT_SECONDS = 0.1
 _SURVEY_SECONDS = 1
 
 
-class Child(asyncio.SubprocessProtocol):
+class StdioTransport(asyncio.SubprocessProtocol):
     has_headers = False
     _process: asyncio.SubprocessTransport
     _stdin: asyncio.WriteTransport
@@ -90,7 +90,7 @@ class Child(asyncio.SubprocessProtocol):
         finally:
             self._process.close()
 
-    def last_words(self) -> str:
+    def stderr_tail(self) -> str:
         # Masked before it is cut, or half a secret could show.
         return self._launch.mask(self._stderr.decode(errors="replace")).strip()[-_STDERR_SHOWN:]
 

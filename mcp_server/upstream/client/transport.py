@@ -8,12 +8,7 @@ from typing import Any, Protocol
 
 from pydantic_core import from_json
 
-from mcp_server.calls import Json, compact
-
-_EDGE = 512
-_ID = rb'"id"\s*:\s*(\d{1,18})\b'
-# Servers write an answer's id before its result or last of all.
-_LEADING_ID, _TRAILING_ID = re.compile(rb"[^{]*\{[^{]*?" + _ID), re.compile(_ID + rb"[^{}]*\}\s*$")
+from mcp_server.messages import EDGE_BYTES, Json, compact, sniff_id
 
 
 class UpstreamError(Exception):
@@ -51,7 +46,7 @@ class Transport(Protocol):
 
     async def close(self) -> None: ...
 
-    def last_words(self) -> str:
+    def stderr_tail(self) -> str:
         """The end of the server's stderr, if it has one."""
 
 
@@ -75,7 +70,7 @@ class Lines:
         self._held += part
         if self._cut or len(self._held) > self._limit:
             self._cut = True
-            del self._held[_EDGE:-_EDGE]
+            del self._held[EDGE_BYTES:-EDGE_BYTES]
 
 
 def too_large(limit: int) -> UpstreamError:
@@ -84,10 +79,9 @@ def too_large(limit: int) -> UpstreamError:
 
 def answered_id(raw: bytes) -> int | None:
     """The request that an unreadable message answers, going by its two ends."""
-    head = raw[:_EDGE]
-    is_answer = re.match(rb'[^{]*\{[^{]*"(result|error)"\s*:', head)
-    found = is_answer and (_LEADING_ID.match(head) or _TRAILING_ID.search(raw[-_EDGE:]))
-    return int(found[1]) if found else None
+    is_answer = re.match(rb'[^{]*\{[^{]*"(result|error)"\s*:', raw[:EDGE_BYTES])
+    found = sniff_id(raw, raw) if is_answer else None
+    return int(found) if found and found.isdecimal() else None
 
 
 def deliver(raw: bytes, receiver: Receiver, related: int | None = None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from slots.search.embedder import Vector
+from slots.search.embedding.embedder import Vector
 
 
 def signs_of(vector: Vector) -> bytes:

@@ -9,7 +9,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from slots.search.model import NEEDS_EXTRA, RECEIPT, RECEIPT_VERSION, TOKENIZER, WEIGHTS, Model, ModelError, has_extra
+from slots.search.embedding.model import (
+    NEEDS_EXTRA,
+    RECEIPT,
+    RECEIPT_VERSION,
+    TOKENIZER,
+    WEIGHTS,
+    Model,
+    ModelError,
+    has_extra,
+)
 
 Progress = Callable[[float, float | None], None]
 

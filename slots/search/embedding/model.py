@@ -16,7 +16,7 @@ from slots.errors import ToolError
 from slots.options import Options
 
 if TYPE_CHECKING:
-    from slots.search.embedder import Embedder
+    from slots.search.embedding.embedder import Embedder
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class Model:
             fingerprint = self.fingerprint()
             if self._pulled_fingerprint() not in (None, fingerprint):
                 raise ModelError(f"The model {self.name} is damaged: its files changed after the download. {fix}")
-            from slots.search.embedder import Embedder
+            from slots.search.embedding.embedder import Embedder
 
             return Embedder(weights, self.folder / TOKENIZER, fingerprint)
         except ModelError:

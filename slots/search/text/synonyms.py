@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from slots.search.terms import stem
+from slots.search.text.terms import stem
 
 # Ways of asking, which say little about what is asked for.
 _FILLER = """able actually additionally anything appreciate assist assistance available based best certain comprehensive

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import Stemmer
 
-from slots.search.english import BASE_FORMS, STOP_WORDS
+from slots.search.text.english import BASE_FORMS, STOP_WORDS
 
 __all__ = ["STOP_WORDS", "fold", "mentions", "query_terms", "split_names", "stem", "terms", "words"]
 

@@ -8,8 +8,8 @@ from heapq import nlargest
 from itertools import takewhile
 
 from slots.search.ranking import damping, rarity, strength
-from slots.search.related import filler, related_terms
-from slots.search.terms import LONGEST_QUERY, STOP_WORDS, fold, query_terms, split_names, stem, terms
+from slots.search.text.synonyms import filler, related_terms
+from slots.search.text.terms import LONGEST_QUERY, STOP_WORDS, fold, query_terms, split_names, stem, terms
 from tiers import Card
 
 _NAME, _NOTES, _PARAMETERS = 2.0, 0.5, 0.3

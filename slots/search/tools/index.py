@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from slots.options import Options
-from slots.search.model import ModelWatch
+from slots.search.embedding.model import ModelWatch
 from slots.search.ranking import HYBRID, WORDS, fuse
-from slots.search.terms import fold
-from slots.search.tool_words import ToolWords
+from slots.search.text.terms import fold
+from slots.search.tools.bm25 import ToolWords
 from tiers import Card
 
 if TYPE_CHECKING:
-    from slots.search.embedder import Embedder, Meaning
-    from slots.search.tool_vectors import ToolMeanings
+    from slots.search.embedding.embedder import Embedder, Meaning
+    from slots.search.tools.vectors import ToolMeanings
 
 _CANDIDATES = 50
 _MEANING_WEIGHT, _ILLEGIBLE_WEIGHT = 2.6, 0.2
@@ -60,7 +60,7 @@ class ToolIndex:
         return ToolHits([self._cards[tool].name for tool in ranked][:limit], method)
 
     def _meanings_by(self, embedder: Embedder) -> ToolMeanings | None:
-        from slots.search.tool_vectors import ToolMeanings, shared_vectors
+        from slots.search.tools.vectors import ToolMeanings, shared_vectors
 
         if embedder not in self._meanings:
             matrix = shared_vectors(embedder, self._data_dir).matrix(self._cards)

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from slots.search.background import Background
-from slots.search.embedder import Embedder, Meaning, Vector, pack, unit, unpack
-from slots.search.terms import split_names
+from slots.search.embedding.embedder import Embedder, Meaning, Vector, pack, unit, unpack
+from slots.search.text.terms import split_names
 from tiers import Card
 
 logger = logging.getLogger(__name__)

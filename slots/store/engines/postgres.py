@@ -12,7 +12,7 @@ from sqlalchemy import Connection, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from slots.errors import StoreError
-from slots.store.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, FullText, Query
+from slots.store.engines.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, FullText, Query
 from slots.store.tables import metadata
 
 # Without these, a server that vanished from the network would hold a call for many minutes.

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, QueuePool, create_engine
 
-from slots.store.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, FullText, Query
+from slots.store.engines.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, FullText, Query
 
 FILE_NAME = "ariel.db"
 _FULL = "the disk is full. Free some space and try again"

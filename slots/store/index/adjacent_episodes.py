@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import Integer, ScalarSelect, Select, Text, bindparam, cast, func, literal_column, select
 
 from slots.search.memories import REACH, Timeline
-from slots.store.selecting import shown
+from slots.store.queries import shown
 from slots.store.tables import records
 
 if TYPE_CHECKING:

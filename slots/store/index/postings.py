@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 
 from slots.search.memories import HEADING_BONUS, READ_CHARACTERS, Query, split_label
 from slots.search.ranking import rarity
-from slots.search.terms import fold, marks, terms
-from slots.store.backend import FullText
+from slots.search.text.terms import fold, marks, terms
+from slots.store.engines.backend import FullText
 from slots.store.model import Record, Type
 
 # A token's role: a term anywhere, a term of the heading, the whole heading, the kind, and high importance.

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from slots.search.memories import HEADING_BONUS, Query, Timeline, in_context, is_question, meaning_in_context
 from slots.search.ranking import fuse
+from slots.store.index.adjacent_episodes import timeline_around
+from slots.store.index.postings import Postings, heading_of, name_of
 from slots.store.model import Hit, Record, Type
-from slots.store.neighbours import timeline_around
-from slots.store.postings import Postings, heading_of, name_of
 
 if TYPE_CHECKING:
-    from slots.store.embedding import Comparison
+    from slots.store.index.vector_sync import Comparison
     from slots.store.space import Space
 
 _SEEDS = 8

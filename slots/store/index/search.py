@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from slots.search.background import Background
+from slots.search.embedding.model import ModelWatch
 from slots.search.memories import Query
-from slots.search.model import ModelWatch
 from slots.search.ranking import HYBRID, WORDS
-from slots.store import vectors
-from slots.store.finding import Finding
+from slots.store.index import vectors
+from slots.store.index.postings import Postings, heading_of, tokens_of
+from slots.store.index.ranked_query import Finding
 from slots.store.model import SEARCHABLE, SHOWN_VISIBILITIES, Found, Record
-from slots.store.postings import Postings, heading_of, tokens_of
 
 if TYPE_CHECKING:
     from slots.store.database import Store
-    from slots.store.embedding import Embedding
+    from slots.store.index.vector_sync import Embedding
     from slots.store.space import Space
     from slots.store.transaction import Transaction
 
@@ -94,7 +94,7 @@ class Search:
                 self._embedding.close()
                 self._embedding = None
             if self._embedding is None and embedder is not None and not self._loader.closed:
-                from slots.store.embedding import Embedding
+                from slots.store.index.vector_sync import Embedding
 
                 self._embedding = Embedding(self._store, embedder)
             while self._written:

@@ -11,14 +11,14 @@ from itertools import islice, product
 from typing import TYPE_CHECKING
 
 from slots.search.background import Background
-from slots.search.embedder import Embedder, pack, unpack
+from slots.search.embedding.binary_index import Signs, signs_of
+from slots.search.embedding.embedder import Embedder, pack, unpack
 from slots.search.memories import split_label
-from slots.search.signs import Signs, signs_of
-from slots.search.terms import split_names
-from slots.store import vectors
+from slots.search.text.terms import split_names
+from slots.store.index import vectors
+from slots.store.index.postings import heading_of
+from slots.store.index.vectors import Vectors
 from slots.store.model import LAYERS, SEARCHABLE, Record, Type
-from slots.store.postings import heading_of
-from slots.store.vectors import Vectors
 
 if TYPE_CHECKING:
     from slots.store.database import Store

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from slots.errors import StoreError, ToolError
-from slots.store import files, schema
-from slots.store.copying import MEMORY, Meter, Progress, Side, copy, side_of, unwatched
+from slots.store import schema
 from slots.store.database import Store
-from slots.store.files import File
-from slots.store.sqlite import FILE_NAME, Sqlite, open_read_only, primary_code
+from slots.store.engines.sqlite import FILE_NAME, Sqlite, open_read_only, primary_code
+from slots.store.transfer import files
+from slots.store.transfer.copying import MEMORY, Meter, Progress, Side, copy, side_of, unwatched
+from slots.store.transfer.files import File
 
 # A copy is marked in two fields of SQLite's header: `application_id` holds this, `user_version` a checksum.
 _MARK = int.from_bytes(b"ARIB")

@@ -10,13 +10,13 @@ from typing import IO, Any
 from sqlalchemy import Row, Table, func, select
 
 from slots.errors import ToolError
-from slots.store import files
-from slots.store.copying import MEMORY, Meter, Progress, unwatched
-from slots.store.export_format import FORMAT, VERSION
-from slots.store.files import File
 from slots.store.model import Type
 from slots.store.tables import changes, from_json, links, records, to_json
 from slots.store.transaction import Transaction
+from slots.store.transfer import files
+from slots.store.transfer.copying import MEMORY, Meter, Progress, unwatched
+from slots.store.transfer.export_format import FORMAT, VERSION
+from slots.store.transfer.files import File
 
 _LONGEST_HEADER = 2000
 

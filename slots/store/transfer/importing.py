@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 from sqlalchemy import Table, select
 
 from slots.errors import ToolError
-from slots.store.copying import Meter, Progress, unwatched
 from slots.store.database import Store
-from slots.store.export_format import Export, FileChange, FileLink, FileRecord, State, checked
-from slots.store.exporting import familiar_counts
 from slots.store.model import Record, Scope, Type
 from slots.store.tables import as_row, changes, links, records, to_json
 from slots.store.transaction import Transaction
+from slots.store.transfer.copying import Meter, Progress, unwatched
+from slots.store.transfer.export_format import Export, FileChange, FileLink, FileRecord, State, checked
+from slots.store.transfer.exporting import familiar_counts
 
 _ROWS_PER_BATCH = 200
 _BULK = 1000

@@ -6,10 +6,10 @@ from typing import Any
 
 from slots.errors import ToolError
 from slots.options import Options
-from slots.store.copying import MEMORY, Meter, Progress, copy, side_of, unwatched
 from slots.store.database import Store
-from slots.store.sqlite import FILE_NAME
+from slots.store.engines.sqlite import FILE_NAME
 from slots.store.tables import api_keys
+from slots.store.transfer.copying import MEMORY, Meter, Progress, copy, side_of, unwatched
 
 _EVERYTHING = (*MEMORY, api_keys)
 

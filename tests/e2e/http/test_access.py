@@ -9,9 +9,9 @@ import pytest
 from fastmcp import Client
 from sqlalchemy import text
 
-from mcp_server.audit import read_audit
-from tests.web import Served, Web, bearer, connect, eventually, refusal_of
-from tests.wire import ERAS, LEGACY, MODERN, WireError
+from mcp_server.gateway.audit import read_audit
+from tests.support.web import Served, Web, bearer, connect, eventually, refusal_of
+from tests.support.wire import ERAS, LEGACY, MODERN, WireError
 from tiers import Exposure, Meta
 
 LIMIT = 5 * 2**20  # over the SDK's own 4 MiB

@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from tests.web import Served, refusal_of
-from tests.wire import run, serve
+from tests.support.web import Served, refusal_of
+from tests.support.wire import run, serve
 
 HTTP = ("serve", "--transport", "http")
 
@@ -73,5 +73,5 @@ def test_stdio_imports_nothing_of_http():
     with serve(env={"PYTHONPROFILEIMPORTTIME": 1}) as server:
         assert server.names()
         imported = {line.rpartition("|")[2].strip() for line in server.stderr.splitlines()}
-    assert "mcp_server.stdio" in imported
+    assert "mcp_server.server.stdio" in imported
     assert not {"mcp_server.http", "slots.store.keys", "prometheus_client"} & imported

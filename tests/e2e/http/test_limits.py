@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from tests.web import Served, eventually, refusal_of
-from tests.wire import ERAS, LEGACY, MODERN
+from tests.support.web import Served, eventually, refusal_of
+from tests.support.wire import ERAS, LEGACY, MODERN
 
 
 def test_the_rate_limit_is_per_key(tmp_path):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.databases import PASSWORD
-from tests.web import Served, refusal_of
-from tests.wire import ERAS
+from tests.support.databases import PASSWORD
+from tests.support.web import Served, refusal_of
+from tests.support.wire import ERAS
 
 
 @pytest.fixture(scope="module")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from mcp_server.audit import read_audit
-from tests.harness import text_of
-from tests.web import Refused, Served, eventually, refusal_of
-from tests.wire import ERAS, LEGACY, MODERN, WireError
+from mcp_server.gateway.audit import read_audit
+from tests.support.harness import text_of
+from tests.support.web import Refused, Served, eventually, refusal_of
+from tests.support.wire import ERAS, LEGACY, MODERN, WireError
 from tiers import Exposure
 
 

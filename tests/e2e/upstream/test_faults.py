@@ -9,11 +9,11 @@ import signal
 
 import pytest
 
-from tests.fixture_server import ECHO, META, PLAIN
-from tests.harness import text_of
-from tests.upstreams import ROUTES, Fixtures, is_running
-from tests.web import eventually
-from tests.wire import LEGACY, MODERN, WireError
+from tests.support.fixture_server import ECHO, META, PLAIN
+from tests.support.harness import text_of
+from tests.support.upstreams import ROUTES, Fixtures, is_running
+from tests.support.web import eventually
+from tests.support.wire import LEGACY, MODERN, WireError
 
 SECRET = "hunter2-of-the-fixture"
 KINDS = {

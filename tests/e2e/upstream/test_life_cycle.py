@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import text_of
-from tests.upstreams import ROUTES, is_running
-from tests.web import eventually
-from tests.wire import ARIEL, ERAS, LEGACY, MODERN, serve
+from tests.support.harness import text_of
+from tests.support.upstreams import ROUTES, is_running
+from tests.support.web import eventually
+from tests.support.wire import ARIEL, ERAS, LEGACY, MODERN, serve
 
-SDK_SERVER = Path(__file__).parents[3] / "scripts" / "benchmarks" / "conformance_server.py"
+SDK_SERVER = Path(__file__).parents[2] / "support" / "conformance_server.py"
 PROMISED_SECONDS = 5
 
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.upstreams import Fixtures
-from tests.web import eventually
-from tests.wire import ERAS, LEGACY, MODERN, WireError
+from tests.support.upstreams import Fixtures
+from tests.support.web import eventually
+from tests.support.wire import ERAS, LEGACY, MODERN, WireError
 
 OPEN = ("old", "new")
 

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness import text_of
-from tests.upstreams import ASKS, Fixtures, Front
-from tests.web import Served, eventually
-from tests.wire import ERAS, LEGACY, MODERN, WireError
+from tests.support.harness import text_of
+from tests.support.upstreams import ASKS, Fixtures, Front
+from tests.support.web import Served, eventually
+from tests.support.wire import ERAS, LEGACY, MODERN, WireError
 
 ANSWER = {"action": "accept", "content": {"name": "Ada"}}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.console import Cli
+from tests.support.console import Cli
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 from rich.cells import cell_len
 
-from tests.console import tool, with_servers
+from tests.support.console import tool, with_servers
 
 HOSTILE = "[bold red]loud[/] \x1b[2J\x1b]0;title\x07 :smile: \u202e [/nothing]"
 

@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 
-from mcp_server.cli.call import _show
-from tests.console import tool, with_servers
+from mcp_server.cli.commands.call import _show
+from tests.support.console import tool, with_servers
 
 FIELDS = {
     "text": {"type": "string"},

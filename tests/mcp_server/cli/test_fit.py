@@ -2,9 +2,9 @@ import pytest
 
 from mcp_server.assembly import build_gateway
 from mcp_server.config import load_config
-from mcp_server.listing import tool_entry
-from mcp_server.tokens import listing_tokens
-from tests.console import tool, with_servers
+from mcp_server.gateway.listing import tool_entry
+from mcp_server.gateway.tokens import listing_tokens
+from tests.support.console import tool, with_servers
 
 
 def served(config=None, **settings):

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from tests.console import tool, with_servers
+from tests.support.console import tool, with_servers
 
 OWN = """\
 # Mine

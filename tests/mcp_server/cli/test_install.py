@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcp_server.cli.merging import merged
-from mcp_server.clients import CLIENTS
-from tests.wire import ARIEL
+from mcp_server.cli.config_edit.merge import merged
+from mcp_server.clients.records import CLIENTS
+from tests.support.wire import ARIEL
 
 COMMENTED = """\
 // My servers

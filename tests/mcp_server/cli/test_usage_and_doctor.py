@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from mcp_server.audit import FILE_NAME, CallRecord
-from slots.store import sqlite
-from tests.console import tool, with_servers
+from mcp_server.gateway.audit import FILE_NAME, CallRecord
+from slots.store.engines import sqlite
+from tests.support.console import tool, with_servers
 
 
 @pytest.fixture

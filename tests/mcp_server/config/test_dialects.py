@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from mcp_server.config_file import read_config_file
+from mcp_server.config.entry import read_entry, starts_gateway
+from mcp_server.config.file import read_config_file
+from mcp_server.config.variables import EntryError, variables_of
 from mcp_server.errors import ConfigError
-from mcp_server.upstream.entry import read_entry, starts_gateway
 from mcp_server.upstream.launch import launch_of
-from mcp_server.upstream.variables import EntryError, variables_of
 
 URL = "https://tracker.example/mcp"
 FILES = {

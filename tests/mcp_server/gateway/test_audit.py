@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from mcp_server.audit import FILE_NAME, AuditLog, CallRecord, read_audit
-from tests.wire import ERAS, WireError, serve
+from mcp_server.gateway.audit import FILE_NAME, AuditLog, CallRecord, read_audit
+from tests.support.wire import ERAS, WireError, serve
 
 
 def record(number, owner="alice", tool="think"):

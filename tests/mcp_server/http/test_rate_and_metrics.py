@@ -1,10 +1,10 @@
 import pytest
 
-from mcp_server.audit import CallRecord
+from mcp_server.gateway.audit import CallRecord
+from mcp_server.http.errors import HttpError
 from mcp_server.http.limits import RateLimit
 from mcp_server.http.metrics import MOST_TOOLS, Metrics
-from mcp_server.http.refusals import Refusal
-from tests.harness import Clock
+from tests.support.harness import Clock
 
 
 def spend_all(limit):
@@ -12,7 +12,7 @@ def spend_all(limit):
     for passed in range(100):
         try:
             limit.spend("key")
-        except Refusal as refusal:
+        except HttpError as refusal:
             return passed, int(refusal.headers["Retry-After"])
     pytest.fail("never refused")
 

@@ -1,3 +1,3 @@
-from tests.upstreams import fixtures
+from tests.support.upstreams import fixtures
 
 __all__ = ["fixtures"]

@@ -6,10 +6,10 @@ import os
 import pytest
 
 from mcp_server.errors import RpcError
-from tests.fixture_server import ANYTHING, ECHO, READS
-from tests.harness import text_of
-from tests.web import eventually
-from tests.wire import MODERN
+from tests.support.fixture_server import ANYTHING, ECHO, READS
+from tests.support.harness import text_of
+from tests.support.web import eventually
+from tests.support.wire import MODERN
 
 SECRET = "correct-horse-battery"
 

@@ -1,1 +1,1 @@
-from tests.models import model_folder  # noqa: F401
+from tests.support.models import model_folder  # noqa: F401

@@ -2,7 +2,7 @@
 
 import pytest
 
-from slots.store import search
+from slots.store.index import search
 
 
 def recalled(ariel, query, **more):

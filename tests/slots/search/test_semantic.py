@@ -6,9 +6,9 @@ import threading
 import pytest
 from sqlalchemy import text
 
-from slots.search.embedder import Embedder
-from tests.models import eventually
+from slots.search.embedding.embedder import Embedder
 from tests.slots.search.test_memory_search import add_many, recalled, save
+from tests.support.models import eventually
 
 DOG, CAR = "I have a golden retriever named Rex", "I drive a Toyota Corolla"
 ANIMAL, VEHICLE = "what animal do we own", "which automobile is mine"

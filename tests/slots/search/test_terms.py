@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slots.search.terms import fold, marks, mentions, query_terms, terms
+from slots.search.text.terms import fold, marks, mentions, query_terms, terms
 
 
 @pytest.mark.parametrize(

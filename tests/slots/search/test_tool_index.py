@@ -1,10 +1,10 @@
 import pytest
 
 from slots.options import Options
-from slots.search.model import ModelWatch
-from slots.search.tool_index import ToolIndex
-from slots.search.tool_vectors import ToolVectors, shared_vectors
-from tests.models import eventually
+from slots.search.embedding.model import ModelWatch
+from slots.search.tools.index import ToolIndex
+from slots.search.tools.vectors import ToolVectors, shared_vectors
+from tests.support.models import eventually
 from tiers import Card, Effect
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from slots.errors import StoreError
-from slots.store import backup
 from slots.store.keys import Keys, hash_of
-from tests.stores import episodes, found, rows, store_of, values, write_every_type
+from slots.store.transfer import backup
+from tests.support.stores import episodes, found, rows, store_of, values, write_every_type
 
 
 def back_up(ariel):

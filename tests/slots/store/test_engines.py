@@ -10,10 +10,10 @@ from sqlalchemy import inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from slots.errors import StoreError
-from slots.store.address import postgres_url
+from slots.store.engines.address import postgres_url
 from slots.store.tables import metadata
-from tests.databases import PASSWORD
-from tests.stores import episodes, found, opened, rows
+from tests.support.databases import PASSWORD
+from tests.support.stores import episodes, found, opened, rows
 
 _NOT_YET = 0.3
 

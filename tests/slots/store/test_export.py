@@ -6,12 +6,12 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from slots.store.export_format import read_export
-from slots.store.exporting import export
-from slots.store.importing import import_export
 from slots.store.model import LAYERS, Scope, Type
-from tests.harness import Clock
-from tests.stores import episodes, found, memory, opened, rows, store_of, values, write_every_type
+from slots.store.transfer.export_format import read_export
+from slots.store.transfer.exporting import export
+from slots.store.transfer.importing import import_export
+from tests.support.harness import Clock
+from tests.support.stores import episodes, found, memory, opened, rows, store_of, values, write_every_type
 
 TOKEN = "ghp_" + "a1B2" * 9
 

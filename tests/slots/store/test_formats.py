@@ -12,7 +12,7 @@ import pytest
 from slots.store import schema
 from slots.store.checks import examine
 from slots.store.model import Type
-from tests.stores import found, memory, store_of
+from tests.support.stores import found, memory, store_of
 
 SAMPLES = Path(__file__).parents[2] / "formats"
 pytestmark = pytest.mark.parametrize("version", range(1, int(schema.CURRENT) + 1))

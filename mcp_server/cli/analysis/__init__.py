@@ -1,0 +1,1 @@
+"""What commands work out about a surface: its cost, its health, and cheaper settings."""

@@ -1,0 +1,1 @@
+"""One module per command. Each exports `command`, a function or a cyclopts App."""

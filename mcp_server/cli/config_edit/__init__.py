@@ -1,0 +1,1 @@
+"""Editing config files that a person keeps, without changing anything else in them."""

@@ -1,0 +1,1 @@
+"""Printing to a terminal or a pipe: text, JSON, tables and progress."""

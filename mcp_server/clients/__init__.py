@@ -1,0 +1,1 @@
+"""One record per MCP client: its paths, dialect, limits and hooks."""

@@ -1,0 +1,1 @@
+"""Routes: what each kind of listed name does with a call."""

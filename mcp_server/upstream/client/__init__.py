@@ -1,0 +1,1 @@
+"""The MCP client: JSON-RPC in both protocol eras, over stdio, streamable HTTP or SSE."""

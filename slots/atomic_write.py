@@ -1,0 +1,39 @@
+"""Replacing a file so that a reader, or a crash, sees the old content or the new and never a part."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+PARTIAL = ".partial-"
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
+    """Gives a temporary file to fill. It takes the place of `path` unless the block raises."""
+    descriptor, name = tempfile.mkstemp(prefix=PARTIAL, dir=path.parent)
+    os.close(descriptor)
+    partial = Path(name)
+    try:
+        yield partial
+        _sync(partial, os.O_RDWR)
+        partial.chmod(mode)
+        partial.replace(path)
+        with suppress(OSError):  # Windows cannot open a folder
+            _sync(path.parent, os.O_RDONLY)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
+    with replacing(path, mode) as partial:
+        partial.write_bytes(data)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Turning text into search terms."""
