@@ -43,6 +43,8 @@ class Services:
         self.options = options
         self.clock = clock
         self.rules = RuleBook(options.rules_file or options.data_dir / "rules.toml")
+        self.on_erasure: list[Callable[[str], None]] = []
+        """Each is called with the owner after an erasure has committed, possibly from a worker thread."""
         self._store: Store | None = None
         self._lock = threading.Lock()
 
@@ -52,7 +54,7 @@ class Services:
             if self._store is None:
                 from slots.store.database import Store  # SQLAlchemy loads at the first call, not at start
 
-                self._store = Store(self.options)
+                self._store = Store(self.options, on_erasure=self.on_erasure)
             return self._store
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from slots.memory import context_sources, fact_history, snapshots
 from slots.memory.facts import find_fact, save_fact
 from slots.memory.messages import shown_messages, write_note
 from slots.memory.promotion import reverse
-from slots.memory.saved_queries import Query
+from slots.memory.saved_queries import RecordFilter
 from slots.memory.views import listing, missing, named, present, times
 from slots.parameters import Id, Layer, Positive, Result, Share, Text, Time, json_object, need
 from slots.search.text.terms import STOP_WORDS, mentions, words
@@ -48,7 +48,7 @@ def memory_query(
 
     All filters must hold. Among `dimension:value` tags, any value of a dimension will do and every dimension is needed.
     """
-    query = Query(
+    query = RecordFilter(
         source=source,
         importance_min=importance_min,
         importance_max=importance_max,
@@ -207,13 +207,13 @@ def memory_standing(
         )
     if action == "save":
         need(name=name, spec_json=spec_json)
-        query = Query.read("spec_json", json_object("spec_json", spec_json))
+        query = RecordFilter.read("spec_json", json_object("spec_json", spec_json))
         query.check(ctx.options.max_limit)
         record = space.put(Type.QUERY, name, data=query.model_dump(exclude_defaults=True))
         return {"id": record.id, "name": record.key, "filters": record.data}
     record = named(space, Type.QUERY, name)
     if action == "run":
-        return Query(**record.data).run(space)
+        return RecordFilter(**record.data).run(space)
     return {"name": space.remove(record).key, "deleted": True}
 
 

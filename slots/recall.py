@@ -6,7 +6,7 @@ from slots.call import Context
 from slots.declare import READ, tool
 from slots.memory import context_sources
 from slots.memory.pages import snippet
-from slots.memory.token_budget import CHARACTERS_PER_TOKEN, Item, Packer, estimate, items_of
+from slots.memory.token_budget import CHARACTERS_PER_TOKEN, ContextItem, Packer, estimate, items_of
 from slots.memory.views import listing, present, view
 from slots.parameters import Layer, Positive, Result, Text
 from slots.store.model import SEARCHABLE, Type
@@ -81,7 +81,7 @@ def memory_recall_protocol(ctx: Context, query: str = "", budget: Positive = 200
 def memory_get_smart_context(ctx: Context, query: str = "", budget: Positive = 2000, layer: Layer = "user") -> Result:
     """Share a token budget fairly between important, relevant, recent, past-day and pending memories."""
     space, packer = ctx.space(layer), Packer(budget)
-    groups: dict[str, list[Item]] = {
+    groups: dict[str, list[ContextItem]] = {
         "important": list(items_of(context_sources.key_facts(space, context_sources.MANY))),
         "relevant": context_sources.matching_items(space.search(query, 2 * _MATCHES).records, query, packer.room // 4),
         "recent": list(items_of(context_sources.recent(space))),

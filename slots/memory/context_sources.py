@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from slots.memory.facts import INSTRUCTION, TODO
 from slots.memory.pages import snippet
-from slots.memory.token_budget import Item, Packer, item_of, items_of
+from slots.memory.token_budget import ContextItem, Packer, item_of, items_of
 from slots.memory.views import present
 from slots.search.text.terms import mentions
 from slots.store.model import Order, Record, Type
@@ -76,7 +76,7 @@ def disclosures(space: Space, query: str) -> list[Record]:
     return [rule for rule in rules if any(mentions(query, keyword) for keyword in rule.tags)]
 
 
-def matching_items(records: Sequence[Record], query: str, room: int) -> list[Item]:
+def matching_items(records: Sequence[Record], query: str, room: int) -> list[ContextItem]:
     """As `items_of`, but a page shows the part that matches: the fewer the matches, the more of the room it gets."""
     length = max(_SHORTEST_EXCERPT, int(0.8 * room) // max(len(records), 1) ** 2)
     return [
@@ -85,7 +85,7 @@ def matching_items(records: Sequence[Record], query: str, room: int) -> list[Ite
     ]
 
 
-def last_session(space: Space) -> list[Item]:
+def last_session(space: Space) -> list[ContextItem]:
     """A closed session's `occurred` is when it ended."""
     items = []
     for session in space.find(Type.SESSION, kind=CLOSED, limit=1):
@@ -96,7 +96,7 @@ def last_session(space: Space) -> list[Item]:
     return items
 
 
-def unfinished(space: Space) -> list[Item]:
+def unfinished(space: Space) -> list[ContextItem]:
     # A proposal's text is not memory until it is approved, so only its target is named.
     proposals = [item_of(waiting, f"Awaiting a decision: {waiting.title}") for waiting in waiting_proposals(space)]
     return [*items_of(space.find(Type.NOTE, order=Order.CHANGED)), *items_of(todos(space)), *proposals]

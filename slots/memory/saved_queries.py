@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from slots.store.space import Space
 
 
-class Query(Payload):
+class RecordFilter(Payload):
     source: Literal["core", "episodes"] = "core"
     importance_min: Share | None = None
     importance_max: Share | None = None

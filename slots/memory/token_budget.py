@@ -17,7 +17,7 @@ def estimate(text: str) -> int:
 
 
 @dataclass(frozen=True)
-class Item:
+class ContextItem:
     record: Record
     text: str
 
@@ -31,7 +31,7 @@ class Item:
 @dataclass
 class Block:
     label: str
-    items: list[Item] = field(default_factory=list)
+    items: list[ContextItem] = field(default_factory=list)
 
     @property
     def heading(self) -> str:
@@ -50,13 +50,13 @@ class Block:
         return {"label": self.label, "ids": ids, "tokens": len(self.heading + self.content) // CHARACTERS_PER_TOKEN}
 
 
-def item_of(record: Record, text: str | None = None) -> Item:
+def item_of(record: Record, text: str | None = None) -> ContextItem:
     """A record as one line that carries its id and date, and its layer unless that is the default one."""
     what = f"{'agent ' * (record.layer == 'agent')}{record.type} {record.id}"
-    return Item(record, f"{_text_of(record) if text is None else text} [{what}, {date_of(record.dated)}]")
+    return ContextItem(record, f"{_text_of(record) if text is None else text} [{what}, {date_of(record.dated)}]")
 
 
-def items_of(records: Iterable[Record]) -> Iterator[Item]:
+def items_of(records: Iterable[Record]) -> Iterator[ContextItem]:
     return map(item_of, records)
 
 
@@ -85,7 +85,7 @@ class Packer:
     def markdown(self) -> str:
         return "".join(block.heading + block.content for block in self.blocks).rstrip("\n")
 
-    def pack(self, label: str, items: Iterable[Item], share: int | None = None) -> int:
+    def pack(self, label: str, items: Iterable[ContextItem], share: int | None = None) -> int:
         """Add what fits to the block, using at most `share` characters. Returns how many it used."""
         block = next((block for block in self.blocks if block.label == label), None) or Block(label)
         allowed, used = self.room if share is None else min(share, self.room), 0

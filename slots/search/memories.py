@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from slots.search.ranking import damping, strength
+from slots.search.ranking import bm25_tf, length_norm
 from slots.search.text.terms import LONGEST_QUERY, fold, query_terms
 
 MOST_TERMS = 64
@@ -71,7 +71,7 @@ class Timeline:
         return found
 
 
-class Query:
+class SearchQuery:
     def __init__(self, text: str) -> None:
         self.text = text[:LONGEST_QUERY]
         self.phrase = " ".join(fold(self.text).split())
@@ -84,13 +84,13 @@ class Query:
             return self.text
         return " ".join(word for word in self.text.split() if terms.isdisjoint(query_terms(word)))
 
-    def strengths(self, held: Collection[str], heading: str, body: str) -> dict[str, float]:
-        """How strongly a record holds each of these terms. Counting a stem's letters is close enough, and quick."""
+    def term_frequencies(self, held: Collection[str], heading: str, body: str) -> dict[str, float]:
+        """BM25 term frequencies. Stems are counted as substrings, which is close enough and quick."""
         if len(body) <= _USUAL_CHARACTERS:
             return dict.fromkeys(held, 1.0)
         text = fold(f"{heading} {body[:READ_CHARACTERS]}")
-        damped_by = damping(len(text) / _USUAL_CHARACTERS, _LENGTH_WEIGHT)
-        return {term: min(1.2, strength(text.count(term) or 1, damped_by)) for term in held}
+        norm = length_norm(len(text) / _USUAL_CHARACTERS, _LENGTH_WEIGHT)
+        return {term: min(1.2, bm25_tf(text.count(term) or 1, norm)) for term in held}
 
     def factor(self, heading: str, body: str, importance: float, *, headed: bool) -> float:
         """What a record's form adds to its likeness to the query. `headed`: its heading or label may hold a term."""

@@ -6,22 +6,22 @@ from collections.abc import Mapping
 WORDS, HYBRID = "fts", "hybrid"
 """The methods that a result can name."""
 
-_SATURATION = 1.6
+K1 = 1.6
 
 
-def rarity(holders: int, total: int) -> float:
-    """How much a term says when this many of the texts hold it."""
+def idf(holders: int, total: int) -> float:
+    """Inverse document frequency of a term that `holders` of `total` texts hold."""
     return math.log(1 + (max(total, holders) - holders + 0.5) / (holders + 0.5))
 
 
-def damping(relative_length: float, length_weight: float) -> float:
-    """What `strength` needs to know of a text this many times as long as usual."""
-    return _SATURATION * (1 - length_weight + length_weight * relative_length)
+def length_norm(relative_length: float, length_weight: float) -> float:
+    """BM25's length normalisation, for a text this many times the average length. `length_weight` is its b."""
+    return K1 * (1 - length_weight + length_weight * relative_length)
 
 
-def strength(count: float, damped_by: float) -> float:
-    """How strongly a text holds a term: 1 for once in a text of usual length, and less with each repeat."""
-    return count * (1 + _SATURATION) / (count + damped_by)
+def bm25_tf(count: float, norm: float) -> float:
+    """BM25's saturating term frequency: 1 for one occurrence in a text of average length."""
+    return count * (1 + K1) / (count + norm)
 
 
 def fuse(

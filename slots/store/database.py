@@ -1,7 +1,7 @@
 """The store: opened and migrated at first use, then handing out transactions."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from sqlalchemy import Connection, select
@@ -19,10 +19,13 @@ from slots.store.transaction import Transaction
 
 
 class Store:
-    def __init__(self, options: Options, backend: Backend | None = None) -> None:
+    def __init__(
+        self, options: Options, backend: Backend | None = None, on_erasure: Sequence[Callable[[str], None]] = ()
+    ) -> None:
         self.options = options
         self.backend = backend or _backend_for(options)
         self.search = Search(self)
+        self._on_erasure = on_erasure
         self._current = False
         self._opening = threading.Lock()
 
@@ -42,6 +45,8 @@ class Store:
             transaction = Transaction(connection, self.search, self.options, owner, actor, writes, round(clock(), 3))
             yield transaction
         if transaction.erased:
+            for listener in self._on_erasure:
+                listener(owner)
             with self.explaining_errors():
                 self.backend.wipe_freed_space()
 

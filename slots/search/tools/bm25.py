@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from heapq import nlargest
 from itertools import takewhile
 
-from slots.search.ranking import damping, rarity, strength
+from slots.search.ranking import bm25_tf, idf, length_norm
 from slots.search.text.synonyms import filler, related_terms
 from slots.search.text.terms import LONGEST_QUERY, STOP_WORDS, fold, query_terms, split_names, stem, terms
 from tiers import Card
@@ -44,7 +44,7 @@ class ToolWords:
                 self._name_words[word].append(tool)
             lengths.append(sum(counts.values()))
         usual = sum(lengths) / max(len(lengths), 1) or 1
-        self._dampings = [damping(length / usual, _LENGTH_WEIGHT) for length in lengths]
+        self._length_norms = [length_norm(length / usual, _LENGTH_WEIGHT) for length in lengths]
         self._vocabulary = sorted(self._counts)
         self._all_name_words = " ".join(self._name_words)
         self._scored = lru_cache(maxsize=1024)(self._score_term)
@@ -88,8 +88,8 @@ class ToolWords:
         return scores
 
     def _bm25(self, counts: Mapping[int, float], weight: float) -> dict[int, float]:
-        weight *= rarity(len(counts), len(self._dampings))
-        return {tool: weight * strength(count, self._dampings[tool]) for tool, count in counts.items()}
+        weight *= idf(len(counts), len(self._length_norms))
+        return {tool: weight * bm25_tf(count, self._length_norms[tool]) for tool, count in counts.items()}
 
     def _with(self, counts: Mapping[int, float], others: Iterable[str]) -> Mapping[int, float]:
         merged = Counter(counts)

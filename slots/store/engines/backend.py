@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 LOCK_WAIT_SECONDS = 60
 KEPT_CONNECTIONS = 10
 
-Query = Sequence[Sequence[str]]
+TokenQuery = Sequence[Sequence[str]]
 """Groups of tokens. A record matches if it holds a token of every group."""
 
 
@@ -20,7 +20,7 @@ class FullText(Protocol):
 
     def drop(self, connection: Connection, record_id: int) -> None: ...
 
-    def matching(self, connection: Connection, queries: Sequence[Query], limit: int) -> list[list[int]]:
+    def matching(self, connection: Connection, queries: Sequence[TokenQuery], limit: int) -> list[list[int]]:
         """For each query, the ids of the newest `limit` records that match it, newest first."""
 
     def entries(self, connection: Connection, ids: Sequence[int]) -> dict[int, set[str]]:

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from slots.errors import StoreError
-from slots.store.engines.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, FullText, Query
+from slots.store.engines.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, FullText, TokenQuery
 from slots.store.tables import metadata
 
 # Without these, a server that vanished from the network would hold a call for many minutes.
@@ -56,7 +56,7 @@ class TsVectors:
     def drop(self, connection: Connection, record_id: int) -> None:
         connection.exec_driver_sql("DELETE FROM record_terms WHERE id = %s", (record_id,))
 
-    def matching(self, connection: Connection, queries: Sequence[Query], limit: int) -> list[list[int]]:
+    def matching(self, connection: Connection, queries: Sequence[TokenQuery], limit: int) -> list[list[int]]:
         # A record of one row is matched whole. A longer one may hold each group in a different row.
         statement = f"""
             SELECT to_json(ARRAY(

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, QueuePool, create_engine
 
-from slots.store.engines.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, FullText, Query
+from slots.store.engines.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, FullText, TokenQuery
 
 FILE_NAME = "ariel.db"
 _FULL = "the disk is full. Free some space and try again"
@@ -42,7 +42,7 @@ class Fts5:
     def drop(self, connection: Connection, record_id: int) -> None:
         connection.exec_driver_sql("DELETE FROM record_terms WHERE rowid = ?", (record_id,))
 
-    def matching(self, connection: Connection, queries: Sequence[Query], limit: int) -> list[list[int]]:
+    def matching(self, connection: Connection, queries: Sequence[TokenQuery], limit: int) -> list[list[int]]:
         if not queries:
             return []
         one = f"SELECT rowid FROM record_terms WHERE record_terms MATCH ? ORDER BY rowid DESC LIMIT {limit:d}"

@@ -8,8 +8,8 @@ from heapq import nlargest
 
 from sqlalchemy import Connection
 
-from slots.search.memories import HEADING_BONUS, READ_CHARACTERS, Query, split_label
-from slots.search.ranking import rarity
+from slots.search.memories import HEADING_BONUS, READ_CHARACTERS, SearchQuery, split_label
+from slots.search.ranking import idf
 from slots.search.text.terms import fold, marks, terms
 from slots.store.engines.backend import FullText
 from slots.store.model import Record, Type
@@ -18,7 +18,7 @@ from slots.store.model import Record, Type
 _TERM, _HEADING, _NAME, _KIND, _IMPORTANT = "thnki"
 _HIGH_IMPORTANCE = 0.7
 _ASSUMED_RECORDS = 2000
-"""Rarity is measured against a fixed number, because counting would cost more the larger the store is."""
+"""IDF is measured against a fixed number, because counting would cost more the larger the store is."""
 _MOST_COMMON_TERMS = 6
 _MANY_HEADED = 20
 
@@ -52,7 +52,7 @@ class Postings:
         self,
         fulltext: FullText,
         connection: Connection,
-        query: Query,
+        query: SearchQuery,
         *,
         owner: str,
         layers: Sequence[str],
@@ -95,8 +95,8 @@ class Postings:
                     self._lasting.update(ids)
                 if role == _TERM and len(ids) == depth:
                     self.cut_at[term] = max(ids[-1], self.cut_at.get(term, 0))
-        self.rarities = {
-            term: rarity(min(len(ids), _ASSUMED_RECORDS // 2), _ASSUMED_RECORDS) for term, ids in self.holders.items()
+        self.idfs = {
+            term: idf(min(len(ids), _ASSUMED_RECORDS // 2), _ASSUMED_RECORDS) for term, ids in self.holders.items()
         }
 
     def leading(self, wanted: int) -> list[int]:
@@ -105,7 +105,7 @@ class Postings:
             self._look_further()
         scores: dict[int, float] = {}
         for term, ids in self.holders.items():
-            weight = self.rarities[term]
+            weight = self.idfs[term]
             shared = {record: scores[record] + weight for record in scores.keys() & ids}
             scores.update(dict.fromkeys(ids, weight))
             scores.update(shared)
@@ -115,11 +115,11 @@ class Postings:
         return nlargest(wanted, sorted(scores, reverse=True), key=scores.__getitem__)
 
     def weights(self, ids: Iterable[int]) -> dict[int, dict[str, float]]:
-        """For each of these records, the rarities of the terms that it is known to hold."""
+        """For each of these records, the idfs of the terms that it is known to hold."""
         found: dict[int, dict[str, float]] = {record: {} for record in ids}
         for term, holders in self.holders.items():
             for record in holders.intersection(found):
-                found[record][term] = self.rarities[term]
+                found[record][term] = self.idfs[term]
         return found
 
     def is_headed(self, record_id: int) -> bool:

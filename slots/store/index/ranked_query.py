@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from heapq import nlargest
 from typing import TYPE_CHECKING
 
-from slots.search.memories import HEADING_BONUS, Query, Timeline, in_context, is_question, meaning_in_context
+from slots.search.memories import HEADING_BONUS, SearchQuery, Timeline, in_context, is_question, meaning_in_context
 from slots.search.ranking import fuse
 from slots.store.index.adjacent_episodes import timeline_around
 from slots.store.index.postings import Postings, heading_of, name_of
@@ -26,8 +26,8 @@ _RELATED, _RELATED_TO_A_WORD = 0.3, 0.36
 """A record that holds none of the words is a hit when it is this similar. Lone words resemble more by chance."""
 
 
-class Finding:
-    def __init__(self, space: Space, query: Query, postings: Postings, comparison: Comparison | None) -> None:
+class RankedSearch:
+    def __init__(self, space: Space, query: SearchQuery, postings: Postings, comparison: Comparison | None) -> None:
         self._space, self._query, self._postings, self._comparison = space, query, postings, comparison
         self._timeline = Timeline()
         self._weights: dict[int, dict[str, float]] = {}
@@ -91,10 +91,12 @@ class Finding:
         """Only a record that itself holds a term, or is itself similar, gets a score."""
         if self._comparison is not None:
             self._comparison.check(records.values())
-        rarities = self._postings.rarities
+        idfs = self._postings.idfs
         for record in records.values():
-            strengths = self._query.strengths(self._postings.held_by(record), heading_of(record), record.body)
-            self._weights[record.id] = {term: rarities[term] * value for term, value in strengths.items()}
+            term_frequencies = self._query.term_frequencies(
+                self._postings.held_by(record), heading_of(record), record.body
+            )
+            self._weights[record.id] = {term: idfs[term] * value for term, value in term_frequencies.items()}
         by_words = {}
         for record in records.values():
             if self._weights[record.id] or self._is_related(record.id):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from slots.search.background import Background
 from slots.search.embedding.model import ModelWatch
-from slots.search.memories import Query
+from slots.search.memories import SearchQuery
 from slots.search.ranking import HYBRID, WORDS
 from slots.store.index import vectors
 from slots.store.index.postings import Postings, heading_of, tokens_of
-from slots.store.index.ranked_query import Finding
+from slots.store.index.ranked_query import RankedSearch
 from slots.store.model import SEARCHABLE, SHOWN_VISIBILITIES, Found, Record
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class Search:
         kind: str,
         words_only: bool,
     ) -> Found:
-        call, sought = space.transaction, Query(query)
+        call, sought = space.transaction, SearchQuery(query)
         if not sought.terms or not types:
             return Found([], WORDS)
         embedding = None if words_only else self.embedding()
@@ -80,9 +80,9 @@ class Search:
                 depth=max(_HOLDERS_PER_TERM, 2 * limit, 20 * widening),
             )
             comparison = embedding.comparison(call, sought.without(postings.labels)) if embedding else None
-            finding = Finding(space, sought, postings, comparison)
-            hits = finding.hits(limit, widening, layers, types, kind)
-            if not finding.crowded_out:
+            ranked = RankedSearch(space, sought, postings, comparison)
+            hits = ranked.hits(limit, widening, layers, types, kind)
+            if not ranked.crowded_out:
                 break
         return Found(hits, HYBRID if comparison else WORDS)
 
