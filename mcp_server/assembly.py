@@ -6,7 +6,7 @@ from collections.abc import Callable
 from mcp_server.config import Config
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.builtin import Builtins
-from mcp_server.gateway.calls import Source
+from mcp_server.gateway.sources import Source
 from mcp_server.upstream.source import Upstreams
 from slots.call import Services
 

@@ -9,7 +9,7 @@ from pydantic_core import PydanticUndefined
 from rich.console import Console
 
 from mcp_server.assembly import build_gateway
-from mcp_server.cli import build_app
+from mcp_server.cli.app import build_app
 from mcp_server.config import Config
 from mcp_server.gateway.listing import tool_entry
 from mcp_server.gateway.schemas import signature

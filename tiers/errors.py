@@ -9,6 +9,12 @@ _LONGEST_NAME = 128
 class ExposureError(ValueError):
     """A selection, tier or preset that cannot be used. The message names the cause and the fix."""
 
+    def __init__(self, problem: str, hint: str = "") -> None:
+        super().__init__(problem + hint)
+        self.problem = problem
+        self.hint = hint
+        """The end of the message, which names other tiers."""
+
 
 def nearest(name: str, choices: Iterable[str]) -> str:
     """A sentence naming the closest choice, with a leading space; empty when none is close."""

@@ -109,7 +109,7 @@ def _expand(item: Item, catalog: Catalog) -> Iterator[Item]:
     try:
         inner = _read(catalog.presets[item.name], catalog, True, [])
     except ExposureError as error:
-        raise ExposureError(f"Preset '{item.name}': {error}") from None
+        raise ExposureError(f"Preset '{item.name}': {error.problem}", error.hint) from None
     leaves = [leaf for part in inner for leaf in _expand(replace(part, via=(*item.via, item.name)), catalog)]
     # A removed preset stays whole, so that its own removals are not read as more things to remove.
     yield from [item] if item.removes else leaves
@@ -122,10 +122,10 @@ def _read(text: str, catalog: Catalog, strict: bool, warnings: list[str]) -> lis
         given = ":".join(part.strip() for part in word.removeprefix("-").split(":", 1))
         item = _lookup(given, removes, catalog)
         if item is None:
-            problem = _unknown(given, catalog)
+            problem, hint = f"Unknown name '{given}'.", _hint(given, catalog)
             if strict or removes:
-                raise ExposureError(f"{problem} Valid names: {', '.join(_valid_names(catalog))}, tool:GLOB.")
-            warnings.append(f"{problem} It is ignored.")
+                raise ExposureError(problem, f"{hint} Valid names: {', '.join(_valid_names(catalog))}, tool:GLOB.")
+            warnings.append(f"{problem}{hint} It is ignored.")
         elif strict and str(item).removeprefix("-") != given:
             raise ExposureError(f"Names are lower case: write '{item}', not '{word}'.")
         else:
@@ -146,10 +146,8 @@ def _lookup(given: str, removes: bool, catalog: Catalog) -> Item | None:
     return Item("tier", name, removes) if name in catalog.tiers else None
 
 
-def _unknown(given: str, catalog: Catalog) -> str:
-    if given in catalog.cards:
-        return f"Unknown name '{given}'. Did you mean 'tool:{given}'?"
-    return f"Unknown name '{given}'.{nearest(given, _valid_names(catalog))}"
+def _hint(given: str, catalog: Catalog) -> str:
+    return f" Did you mean 'tool:{given}'?" if given in catalog.cards else nearest(given, _valid_names(catalog))
 
 
 def _valid_names(catalog: Catalog) -> list[str]:

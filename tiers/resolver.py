@@ -33,7 +33,7 @@ class Exposure:
 class Viewer:
     owner: str | None = None
     """Set when the owner is bound."""
-    operator: bool = True
+    operator: bool = False
     narrowing: Exposure | None = None
     """A key's own exposure. It can take away from the server's, never add."""
 
@@ -185,9 +185,9 @@ class Resolution:
                 yield Dispatcher(tier.name, tier, writers)
 
 
-def resolve(catalog: Catalog, exposure: Exposure, viewer: Viewer = Viewer(), loaded: Loaded = Loaded()) -> Surface:
-    """Decide what the viewer sees. Raises ExposureError for a selection that cannot be read."""
-    return Resolution(catalog, exposure, viewer).surface(loaded)
+def resolve(catalog: Catalog, exposure: Exposure, viewer: Viewer | None = None, loaded: Loaded = Loaded()) -> Surface:
+    """What the viewer sees; with no viewer, all that the exposure selects. Raises ExposureError."""
+    return Resolution(catalog, exposure, viewer or Viewer(operator=True)).surface(loaded)
 
 
 def _first_item_by_tool(items: Iterable[Item], catalog: Catalog) -> dict[str, Item]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from mcp_server.cli.commands.completion import meta_values, selection_items
+from mcp_server.cli.completers import meta_values, selection_items
 from mcp_server.config import Config, load_config
 
 Switch = Annotated[bool, Parameter(negative="", show_default=False)]

@@ -5,13 +5,15 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mcp_server.messages import compact
+from mcp_server.gateway.call import Call
+from mcp_server.messages import Json, compact
 from slots import credentials
 
 logger = logging.getLogger(__name__)
@@ -31,6 +33,24 @@ class CallRecord(NamedTuple):
     """`ok`, `error` (an `isError` result), `rejected` (a JSON-RPC error) or `cancelled`."""
     duration_ms: float
     result_bytes: int
+
+
+def record_of(call: Call) -> CallRecord:
+    if call.result is None:
+        outcome = "rejected" if call.rejected else "cancelled"
+    else:
+        outcome = "error" if call.result.get("isError") else "ok"
+    elapsed = round((time.perf_counter() - call.started) * 1000, 3)
+    tool, route = call.target or UNKNOWN_TOOL, call.via or "flat"
+    return CallRecord(round(time.time(), 3), call.owner, tool, route, outcome, elapsed, _size(call.result or {}))
+
+
+def _size(result: Json) -> int:
+    """Bytes of content. The usual result, one text block, is measured without encoding it as JSON again."""
+    match result:
+        case {"content": [{"text": str(text)}]} if "structuredContent" not in result:
+            return len(text.encode(errors="replace"))
+    return len(compact(result).encode(errors="replace")) if result else 0
 
 
 class AuditLog:

@@ -1,17 +1,17 @@
 """The built-in tools, as a source for the gateway."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from mcp_server.gateway.calls import Call, Tool
+from mcp_server.gateway.access import sees_every_owner
+from mcp_server.gateway.sources import RunContext, Source, Tool
 from mcp_server.messages import Json, answer
 from slots.call import Context, Services
 from slots.catalog import TIERS, declared_tools
-from slots.declare import RESTRICTED_TIER, Declared
+from slots.declare import Declared
 from tiers import Card, Effect, Tier
 
 WORKERS = 8
@@ -19,13 +19,11 @@ WORKERS = 8
 
 @dataclass(frozen=True)
 class _Reach:
-    call: Call
+    call: RunContext
 
     @property
     def operator(self) -> bool:
-        """Over HTTP that takes an operator's key; on stdio, having an admin tool exposed."""
-        caller = self.call.caller
-        return caller.viewer.operator and (caller.remote or bool(self.call.surface.family_members(RESTRICTED_TIER)))
+        return sees_every_owner(self.call.caller, self.call.surface)
 
     @property
     def remote(self) -> bool:
@@ -36,24 +34,28 @@ class _Reach:
 
 
 @dataclass(frozen=True)
-class _BuiltinTool:
+class _BuiltinTool(Tool):
     declared: Declared
-    card: Card
+    _card: Card
     services: Services
     workers: Executor
+
+    @property
+    def card(self) -> Card:
+        return self._card
 
     def validate(self, arguments: Mapping[str, Any]) -> Json:
         return self.declared.validate(arguments, self.services.options)
 
-    async def run(self, arguments: Json, call: Call) -> Json:
+    async def run(self, arguments: Json, call: RunContext) -> Json:
         return await asyncio.get_running_loop().run_in_executor(self.workers, self._run, arguments, call)
 
-    def _run(self, arguments: Json, call: Call) -> Json:
+    def _run(self, arguments: Json, call: RunContext) -> Json:
         context = Context(self.services, _Reach(call), call.owner, self.card.name, call.effect is not Effect.READ)
         return answer(context.run(self.declared, arguments))
 
 
-class Builtins:
+class Builtins(Source):
     """With `enabled` off its tiers stay, empty, so that presets such as `agent` still resolve."""
 
     def __init__(self, services: Services, enabled: bool) -> None:
@@ -68,16 +70,6 @@ class Builtins:
     def tools(self) -> Sequence[Tool]:
         return self._tools
 
-    @asynccontextmanager
-    async def running(self, changed: Callable[[], None]) -> AsyncIterator[None]:
-        try:
-            yield
-        finally:
-            self._workers.shutdown(wait=False, cancel_futures=True)
-            self._services.close()
-
-    async def wait_for_catalogs(self) -> None:
-        """They are all known from the start."""
-
-    def health(self, tier: str) -> str | None:
-        return None
+    async def close(self) -> None:
+        self._workers.shutdown(wait=False, cancel_futures=True)
+        self._services.close()

@@ -1,15 +1,14 @@
 """The catalog as it stands now: every source's tools, the user's tiers and presets, and surfaces over them."""
 
-from collections.abc import Sequence
-from functools import lru_cache, partial
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache, partial
 
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
-from mcp_server.gateway.calls import Servers, Source, Tool
-from mcp_server.gateway.routes.discovery import Discovery
+from mcp_server.gateway.sources import Source, Tool
 from slots.catalog import LEGACY_NAME, PRESETS, SLOTS, TIERS, UPSTREAMS
-from slots.declare import PREFIX
-from tiers import Catalog, ExposureError, Loaded, Resolution, Surface, Tier, Viewer, check_presets, parse
+from slots.search.tools.index import ToolIndex
+from tiers import Card, Catalog, ExposureError, Loaded, Resolution, Surface, Tier, Viewer, check_presets, parse
 
 _SURFACES_KEPT = 256
 
@@ -17,8 +16,10 @@ _SURFACES_KEPT = 256
 class Inventory:
     """It never changes: when a source does, the gateway makes a new one."""
 
-    def __init__(self, config: Config, sources: Sequence[Source]) -> None:
-        self._config, self._sources = config, sources
+    def __init__(self, config: Config, sources: Sequence[Source], own_cards: Mapping[str, Card]) -> None:
+        self.config, self._sources = config, sources
+        self.own_cards = own_cards
+        """The gateway's own tools, which are in no tier."""
         tools = [tool for source in sources for tool in source.tools()]
         if len(tools) > (most := config.settings.max_tools):
             raise ConfigError(
@@ -29,12 +30,15 @@ class Inventory:
         self.exposure = config.exposure
         self.pending = any(tier.pending for tier in self.catalog.tiers.values())
         """Some server's tools are not known yet."""
-        self.warnings = self._check_selections()
-        self.warnings += [warning for source in sources if isinstance(source, Servers) for warning in source.warnings()]
-        prefix = PREFIX if config.settings.memory else "ariel_"
-        self.discovery = Discovery(self.catalog, prefix, config.options, config.settings.max_depth, self.health)
+        self.selection_warnings = self._check_selections()
+        self.source_warnings = [warning for source in sources for warning in source.warnings()]
+        self.warnings = [*self.selection_warnings, *self.source_warnings]
         self._resolution = lru_cache(_SURFACES_KEPT)(partial(Resolution, self.catalog, self.exposure))
         self.surface = lru_cache(_SURFACES_KEPT)(self._resolve)
+
+    @cached_property
+    def tool_index(self) -> ToolIndex:
+        return ToolIndex(self.catalog.cards.values(), self.config.options)
 
     def health(self, tier: str) -> str | None:
         return next(filter(None, (source.health(tier) for source in self._sources)), None)
@@ -43,7 +47,7 @@ class Inventory:
         return self._resolution(viewer).surface(loaded)
 
     def _catalog(self, tools: list[Tool]) -> Catalog:
-        file = self._config.file
+        file = self.config.file
         provided = [tier for source in self._sources for tier in source.tiers()]
         servers = [tier for tier in provided if tier not in TIERS]
         waiting = any(tier.pending for tier in servers)
@@ -62,11 +66,11 @@ class Inventory:
             catalog = Catalog((tool.card for tool in tools), [*provided, *own], presets | file.presets, slots)
             check_presets(catalog)
         except ExposureError as error:
-            raise ConfigError(f"{self._config.path}: {error}") from None
+            raise ConfigError(f"{self.config.path}: {error}") from None
         return catalog
 
     def _check_selections(self) -> list[str]:
-        config = self._config
+        config = self.config
         for owner, row in config.allowlist.items():
             try:
                 parse(",".join(row), self.catalog, strict=True)

@@ -16,7 +16,8 @@ _DISPATCHER_SCHEMA = {
 
 
 def listed_tools(surface: Surface) -> list[Json]:
-    return [*map(tool_entry, surface.flat.values()), *map(_dispatcher_entry, surface.dispatchers.values())]
+    """The flat tools and the dispatchers."""
+    return [*map(tool_entry, surface.flat.values()), *map(dispatcher_entry, surface.dispatchers.values())]
 
 
 def tool_entry(card: Card) -> Json:
@@ -38,7 +39,7 @@ def action_for(card: Card, dispatcher: Dispatcher) -> str:
     return LITERAL + card.name if card.name in (LIST, DESCRIBE) else card.name
 
 
-def _dispatcher_entry(dispatcher: Dispatcher) -> Json:
+def dispatcher_entry(dispatcher: Dispatcher) -> Json:
     return {
         "name": dispatcher.name,
         "description": _description(dispatcher),

@@ -14,7 +14,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from mcp_server.gateway.calls import Caller
+from mcp_server.gateway.access import keyless_viewer, signed_in_viewer
+from mcp_server.gateway.caller import Caller
 from mcp_server.http.address import MCP_PATH, Names
 from mcp_server.http.errors import HttpError, invalid_key, missing_key, unavailable
 from mcp_server.http.key_auth import Keyring
@@ -24,7 +25,7 @@ from mcp_server.http.open_request import OpenRequest
 from mcp_server.http.request_state import seal_with_callers_key
 from mcp_server.http.sessions import Sessions, too_many
 from mcp_server.messages import Json
-from mcp_server.server.handlers import VIEWER_IN_SCOPE, Server
+from mcp_server.server.handlers import CALLER_IN_SCOPE, Server
 from slots.store.keys import Key
 from tiers import Catalog, Exposure, ExposureError, Viewer, parse
 
@@ -139,8 +140,8 @@ class App:
             viewer = self._viewer_of(await self._authenticate(exchange))
         else:
             self._rate.spend(None)
-            viewer = Viewer(settings.user_id, operator=False)
-        request.scope[VIEWER_IN_SCOPE] = viewer
+            viewer = keyless_viewer(settings)
+        request.scope[CALLER_IN_SCOPE] = Caller(viewer, remote=True, key=_holder(exchange))
         _viewer.set(viewer)
         receive = await within_size(request, settings.max_request_bytes)
         # The SDK refuses a request whose Mcp-Method header is not its method.
@@ -155,7 +156,7 @@ class App:
             if problem := _problem_with(key, catalog):
                 raise HttpError(403, f"The surface of key {key.id} no longer resolves. {problem} Ask for a new key.")
             resolving.add(key.surface)
-        return Viewer(key.owner, key.operator, key.surface)
+        return signed_in_viewer(key.owner, granted_operator=key.operator, narrowing=key.surface)
 
     def _schema_for_headers(self, name: str) -> Json | None:
         """The SDK checks arguments that a schema wants repeated in headers, and must not reveal a hidden tool."""
@@ -199,6 +200,5 @@ def _problem_with(key: Key, catalog: Catalog) -> str:
     try:
         parse(key.surface.selection or "", catalog, strict=True)
     except ExposureError as error:
-        # The rest of the message would name tiers that this key may not see.
-        return str(error).partition(" Did you mean")[0].partition(" Valid names:")[0]
+        return error.problem  # its hint would name tiers that this key may not see
     return ""

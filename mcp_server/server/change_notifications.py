@@ -14,7 +14,7 @@ from mcp.server.subscriptions import (
 )
 
 from mcp_server.gateway import Gateway
-from mcp_server.gateway.calls import Caller
+from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.listing import listed_tools
 from mcp_server.server.prompts_and_resources import PromptsAndResources
 from tiers import Loaded, Viewer

@@ -5,17 +5,12 @@ at each listing, rewrite results, and answer an unknown tool with `isError` wher
 """
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-# fastmcp reads these as it is imported. It would otherwise load `.env` from the client's working directory.
-os.environ.update(FASTMCP_ENV_FILE=os.devnull, FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_LOG_ENABLED="false")
-
-from fastmcp import FastMCP
 from mcp.server.context import CallNext, HandlerResult
 from mcp.server.subscriptions import ListenHandler, ResourceUpdated, ServerEvent, ToolsListChanged
 from mcp.shared.exceptions import MCPError
@@ -26,16 +21,16 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from mcp_server import __version__
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway import Gateway
-from mcp_server.gateway.calls import Caller, Session
+from mcp_server.gateway.caller import Caller, Session
 from mcp_server.messages import Json, object_in
 from mcp_server.server.change_notifications import ChangeNotifier, Subscriber
 from mcp_server.server.prompts_and_resources import PromptsAndResources
-from mcp_server.server.request_channel import Request, RequestChannel
+from mcp_server.server.request_channel import RequestChannel
+from mcp_server.server.sdk_adapter import Request, connection_of, host_server
 from mcp_server.upstream.catalog import LISTS
-from tiers import Viewer
 
-VIEWER_IN_SCOPE = "ariel.viewer"
-"""Where the HTTP layer leaves the authenticated `Viewer`, in the request's ASGI scope."""
+CALLER_IN_SCOPE = "ariel.caller"
+"""Where the HTTP layer leaves the authenticated `Caller`, in the request's ASGI scope."""
 
 # A list depends on the caller's key and on the upstreams' state, so no one may cache or share it.
 _UNCACHED: Json = {"ttlMs": 0, "cacheScope": "private"}
@@ -74,10 +69,7 @@ class _Stream:
 class Server:
     def __init__(self, gateway: Gateway) -> None:
         self.gateway = gateway
-        self.fastmcp = FastMCP(
-            "ariel", version=__version__, lifespan=self._lifespan, mask_error_details=True, dereference_schemas=False
-        )
-        self.protocol = self.fastmcp._mcp_server
+        self.fastmcp, self.protocol = host_server("ariel", __version__, self._lifespan)
         self.protocol.middleware.append(self._answer)
         self.protocol.add_request_handler("subscriptions/listen", SubscriptionsListenRequestParams, self._listen)
         self._passthrough = passthrough = PromptsAndResources(gateway)
@@ -96,14 +88,15 @@ class Server:
             self._serve("resources/unsubscribe", {}, self._unsubscribe)
 
     def caller_of(self, request: Request) -> Caller:
-        viewer, remote = self._viewer_of(request), request.request is not None
+        caller = self._sender_of(request)
         if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
-            return Caller(viewer, remote, None, RequestChannel(request, None))
+            return replace(caller, channel=RequestChannel(request, None))
         client = self._client_of(request)
-        return Caller(viewer, remote, client.subscriber.caller.session, RequestChannel(request, client.log_level))
+        session = client.subscriber.caller.session
+        return replace(caller, session=session, channel=RequestChannel(request, client.log_level))
 
     @asynccontextmanager
-    async def _lifespan(self, _: FastMCP) -> AsyncIterator[None]:
+    async def _lifespan(self, _: object) -> AsyncIterator[None]:
         async with self.gateway.running():
             self._spawn(
                 self.gateway.wait_for_catalogs()
@@ -185,11 +178,11 @@ class Server:
         finally:
             self._notifier.leave(subscriber)
 
-    def _viewer_of(self, request: Request) -> Viewer:
-        return request.request.scope[VIEWER_IN_SCOPE] if request.request else self.gateway.local_caller.viewer
+    def _sender_of(self, request: Request) -> Caller:
+        return request.request.scope[CALLER_IN_SCOPE] if request.request else self.gateway.local_caller
 
     def _client_of(self, request: Request) -> _Client:
-        connection = request.session._connection
+        connection = connection_of(request)
 
         def send(event: ServerEvent) -> None:
             if not (client.awaited_lists and event == ToolsListChanged()):  # the list on its way is the new one
@@ -198,7 +191,7 @@ class Server:
 
         if "ariel" not in connection.state:
             session = Session(connection.send_tool_list_changed)
-            subscriber = Subscriber(Caller(self._viewer_of(request), request.request is not None, session), send)
+            subscriber = Subscriber(replace(self._sender_of(request), session=session), send)
             connection.state["ariel"] = _Client(subscriber)
             connection.exit_stack.callback(self._notifier.leave, subscriber)
             self._notifier.join(subscriber)

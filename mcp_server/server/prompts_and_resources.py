@@ -5,7 +5,7 @@ from functools import partial
 
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, RESOURCE_NOT_FOUND, RpcError
 from mcp_server.gateway import Gateway
-from mcp_server.gateway.calls import Caller
+from mcp_server.gateway.caller import Caller
 from mcp_server.messages import Json, object_in, safe_message
 from mcp_server.upstream.catalog import LISTS
 from mcp_server.upstream.client.transport import UpstreamError

@@ -1,11 +1,9 @@
-"""The line to an MCP client, over the SDK's context of one request."""
+"""The channel to an MCP client, over the SDK's context of one request."""
 
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 import anyio
-from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp_types import LOG_LEVEL_META_KEY
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
@@ -13,20 +11,20 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from mcp_server.errors import RpcError
 from mcp_server.gateway.client_channel import LOG_LEVELS, ClientChannel
 from mcp_server.messages import Json, object_in
+from mcp_server.server.sdk_adapter import Request, notify_client, request_client
 
-Request = ServerRequestContext[Any, Any]
 _PROTOCOLS_OWN = ("io.modelcontextprotocol/", "progressToken")
 
 
 class RequestChannel(ClientChannel):
     def __init__(self, request: Request, session_log_level: str | None) -> None:
         self.stateless = request.protocol_version in MODERN_PROTOCOL_VERSIONS
-        self._client, self._params = request.session, request.params or {}
+        self._request, self._params = request, request.params or {}
         self._session_log_level = session_log_level
 
     @cached_property
     def capabilities(self) -> Json:
-        declared = self._client.client_capabilities
+        declared = self._request.session.client_capabilities
         return declared.model_dump(by_alias=True, mode="json", exclude_none=True) if declared else {}
 
     @property
@@ -63,10 +61,10 @@ class RequestChannel(ClientChannel):
             wanted = not self.stateless
         if wanted:
             with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-                await self._client._request_outbound.notify(method, params)
+                await notify_client(self._request, method, params)
 
     async def request(self, method: str, params: Json) -> Json:
         try:
-            return await self._client._request_outbound.send_raw_request(method, params)
+            return await request_client(self._request, method, params)
         except MCPError as error:
             raise RpcError(error.code, error.message) from None

@@ -12,7 +12,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError
-from mcp_server.gateway.calls import Caller
+from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.client_channel import LOG_LEVELS, ClientChannel
 from mcp_server.messages import INPUT_REQUIRED, Json, object_in
 from mcp_server.upstream.client.connection import META, QUESTIONS, Connection, PendingRequest, result_of

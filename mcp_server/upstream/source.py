@@ -4,25 +4,23 @@ import asyncio
 import hashlib
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import anyio
 
 from mcp_server.config import Config
 from mcp_server.config.entry import read_entry
 from mcp_server.config.variables import EntryError
-from mcp_server.gateway.calls import Tool
-from mcp_server.gateway.routes.discovery import CALL, CAPABILITIES, LOAD_FAMILY, SMART_LOAD
+from mcp_server.errors import Notice
+from mcp_server.gateway.call_path import own_cards
+from mcp_server.gateway.caller import Caller
+from mcp_server.gateway.sources import Source, Tool
 from mcp_server.upstream.client.transport import UpstreamError
 from mcp_server.upstream.launch import Launch, launch_of
 from mcp_server.upstream.naming import free_tier, safe_tier
 from mcp_server.upstream.server import Upstream
 from mcp_server.upstream.supervisor import Supervisor, SupervisorContext
 from slots.catalog import PRESETS, SLOTS, TIERS
-from slots.declare import PREFIX
 from slots.errors import ToolError
 from tiers import ALL, Surface, Tier
 from tiers.catalog import READ_SUFFIX
@@ -43,13 +41,11 @@ class ServerReport:
     problem: str | None
 
 
-class Upstreams:
+class Upstreams(Source):
     def __init__(self, config: Config, built_in: Sequence[Tool]) -> None:
         self._config = config
         self._room = config.settings.max_tools - len(built_in)
-        discovery = (CAPABILITIES, LOAD_FAMILY, SMART_LOAD, CALL)
-        self._own_tools = {tool.card.name for tool in built_in}
-        self._own_tools |= {(PREFIX if built_in else "ariel_") + name for name in discovery}
+        self._own_tools = {tool.card.name for tool in built_in} | own_cards(config).keys()
         self._changed: Callable[[], None] = lambda: None
         self._deadline: float | None = None
         self._gathering: asyncio.TimerHandle | None = None
@@ -68,21 +64,19 @@ class Upstreams:
     def tools(self) -> Sequence[Tool]:
         return self._tools
 
-    def warnings(self) -> Sequence[str]:
-        return [*self._entry_warnings, *self._catalog_warnings]
+    def warnings(self) -> Sequence[Notice]:
+        found = [*self._entry_warnings, *self._catalog_warnings]
+        return [text if isinstance(text, Notice) else Notice(text) for text in found]
 
     def health(self, tier: str) -> str | None:
         return self.servers[tier].supervisor.health if tier in self.servers else None
 
-    @asynccontextmanager
-    async def running(self, changed: Callable[[], None]) -> AsyncIterator[None]:
+    def start(self, changed: Callable[[], None]) -> None:
         self._changed = changed
-        try:
-            yield
-        finally:
-            self._changed = lambda: None
-            with anyio.CancelScope(shield=True):
-                await asyncio.gather(*(server.supervisor.stop() for server in self.servers.values()))
+
+    async def close(self) -> None:
+        self._changed = lambda: None
+        await asyncio.gather(*(server.supervisor.stop() for server in self.servers.values()))
 
     async def wait_for_catalogs(self) -> None:
         """Start the servers whose tools are unknown. Only the first moments of serving wait for them."""
@@ -95,7 +89,7 @@ class Upstreams:
         await _wait((server.supervisor.rereading for server in self.servers.values()), _REREAD_SECONDS)
         self._publish()
 
-    async def wait_for_tier(self, tier: str) -> None:
+    async def wait_for_tier(self, tier: str, caller: Caller) -> None:
         if server := self.servers.get(tier):
             if server.catalog is None:
                 await self._connect(server)
@@ -103,7 +97,7 @@ class Upstreams:
             if self._unpublished or server.catalog is not server.supervisor.catalog:
                 self._publish()
 
-    async def find_unknown_tool(self, name: str, tier: str | None, surface: Surface) -> None:
+    async def find_unknown_tool(self, name: str, tier: str | None, surface: Surface, caller: Caller) -> None:
         """A name that is not known may be new, or belong to a server that is late or down."""
         reachable = {card.slot for card in surface.permitted.values()}.union(surface.families)
         hidden = {server for server in self.servers.values() if server.tier_name not in reachable and server.catalog}
@@ -211,8 +205,12 @@ class Upstreams:
             for tool in server.tools:
                 if (name := tool.card.name) in holders and name not in own_dispatchers:
                     warnings.append(
-                        f"Tool '{name}' of server '{server.name}' clashes with {holders[name]}, and is left out. "
-                        f"Give '{server.name}' another `prefix`."
+                        Notice(
+                            f"Tool '{name}' of server '{server.name}' clashes with {holders[name]}, and is left out. "
+                            f"Give '{server.name}' another `prefix`.",
+                            server=server.name,
+                            fault=True,
+                        )
                     )
                 else:
                     holders[name] = f"that of server '{server.name}'"
@@ -226,8 +224,12 @@ class Upstreams:
         while sum(len(server.tools) for server in kept) > max(self._room, 0):
             kept.remove(largest := max(kept, key=lambda server: len(server.tools)))
             warnings.append(
-                f"The {len(largest.tools):,} tools of server '{largest.name}' are left out: they take the catalog over "
-                f"the limit of {self._config.settings.max_tools:,}. Raise ARIEL_MAX_TOOLS, or set `include_tools`."
+                Notice(
+                    f"The {len(largest.tools):,} tools of server '{largest.name}' are left out: they take the catalog over "
+                    f"the limit of {self._config.settings.max_tools:,}. Raise ARIEL_MAX_TOOLS, or set `include_tools`.",
+                    server=largest.name,
+                    fault=True,
+                )
             )
         return kept
 

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from mcp_server.gateway import schemas
-from mcp_server.gateway.calls import Call
+from mcp_server.gateway.sources import RunContext, Tool
 from mcp_server.messages import INPUT_REQUIRED, Json, compact, object_in
 from mcp_server.upstream.relay import Relay
 from mcp_server.upstream.sanitize import compiled, without_argument
@@ -20,9 +20,13 @@ if TYPE_CHECKING:
 _MOST_PROBLEMS, _LONGEST_PROBLEM = 3, 300
 
 
-class UpstreamTool:
+class UpstreamTool(Tool):
     def __init__(self, card: Card, definition: Json, relay: Relay) -> None:
-        self.card, self._definition, self._relay = card, definition, relay
+        self._card, self._definition, self._relay = card, definition, relay
+
+    @property
+    def card(self) -> Card:
+        return self._card
 
     def validate(self, arguments: Mapping[str, Any]) -> Json:
         given = dict(arguments)
@@ -30,7 +34,7 @@ class UpstreamTool:
             raise ArgumentError(" ".join(map(_problem, islice(self._validator.iter_errors(given), _MOST_PROBLEMS))))
         return given
 
-    async def run(self, arguments: Json, call: Call) -> Json:
+    async def run(self, arguments: Json, call: RunContext) -> Json:
         if self.owner_argument:
             arguments = arguments | {self.owner_argument: call.owner}
         params = {"name": self._definition["name"], "arguments": arguments}

@@ -51,7 +51,7 @@ CATALOG = Catalog(CARDS, TIERS, {"both": "red,blue", "careful": "both,-tool:r_se
 
 
 def surface(selection, viewer=None, loaded=None, **exposure):
-    return resolve(CATALOG, Exposure(selection, **exposure), viewer or Viewer(), loaded or Loaded())
+    return resolve(CATALOG, Exposure(selection, **exposure), viewer, loaded or Loaded())
 
 
 def reach(selection, **options):

@@ -9,7 +9,7 @@ from mcp_server.cli.output.table import counted
 from mcp_server.clients.limits import Breach, Served, breach
 from mcp_server.clients.records import CLIENTS, Client, Limit
 from mcp_server.gateway import Gateway
-from mcp_server.upstream.source import ServerReport, Upstreams
+from mcp_server.upstream.source import ServerReport
 from slots.errors import StoreError
 from slots.search.embedding.model import Model, ModelError
 
@@ -31,19 +31,14 @@ def of_settings(gateway: Gateway, reports: Sequence[ServerReport]) -> Iterator[F
     """What a setting names and Ariel ignores is a fault: someone meant something by it."""
     for warning in gateway.config.warnings:
         yield Finding("settings", "variable", "fault", warning, "Correct its name, or unset it.")
-    upstreams = (source for source in gateway.sources if isinstance(source, Upstreams))
-    of_sources = [warning for source in upstreams for warning in source.warnings()]
-    for warning in gateway.inventory.warnings:
-        if warning not in of_sources:
-            yield Finding(
-                "settings", "selection", "fault", warning, "Correct or remove it. `ariel tiers` has the names."
-            )
+    for warning in gateway.inventory.selection_warnings:
+        yield Finding("settings", "selection", "fault", warning, "Correct or remove it. `ariel tiers` has the names.")
     said = {report.problem for report in reports}
-    for warning in (warning for warning in of_sources if warning not in said):
-        if "left out" in warning:
-            yield Finding("settings", "servers", "fault", *_cause_and_fix(warning))
+    for notice in (notice for notice in gateway.inventory.source_warnings if notice not in said):
+        if notice.fault:
+            yield Finding("settings", "servers", "fault", *_cause_and_fix(notice))
         else:
-            yield Finding("settings", "servers", "note", warning)
+            yield Finding("settings", "servers", "note", notice)
 
 
 def of_store(gateway: Gateway) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from tiers import Surface, nearest
 
 def full_name(given: str, gateway: Gateway, surface: Surface) -> str | None:
     """A tool, dispatcher or discovery tool by its name, or by its name without the prefix where that is clear."""
-    cards = {**surface.catalog.cards, **gateway.inventory.discovery.cards}
+    cards = {**surface.catalog.cards, **gateway.inventory.own_cards}
     if given in cards or given in surface.dispatchers:
         return given
     shortened = [name for name, card in cards.items() if card.short_name == given]

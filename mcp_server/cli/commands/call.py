@@ -8,16 +8,16 @@ from cyclopts import Parameter
 from rich.highlighter import JSONHighlighter
 
 from mcp_server.cli.analysis import costs, tool_lookup
+from mcp_server.cli.analysis.exposure_fix import how_to_expose
 from mcp_server.cli.arguments import Pair, loads, read_object, split_pairs, survives_parsing, with_pairs
-from mcp_server.cli.commands.completion import tool_names
-from mcp_server.cli.commands.explain import way_in
+from mcp_server.cli.completers import tool_names
 from mcp_server.cli.flags import AsJson, Flags
 from mcp_server.cli.loading import new_gateway, start_servers, warn_of
 from mcp_server.cli.output import terminal
 from mcp_server.errors import INVALID_PARAMS, ConfigError, RpcError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.listing import LITERAL
-from mcp_server.gateway.routes.discovery import CALL
+from mcp_server.gateway.routes.discovery import CALL, prefix_of
 from mcp_server.messages import Json, compact
 from tiers import Card, Surface
 
@@ -70,18 +70,20 @@ async def _call(gateway: Gateway, tool: str, given: Json, pairs: list[Pair]) -> 
     async with gateway.running():
         known = tool_lookup.full_name(tool, gateway, costs.current_surface(gateway)) in gateway.inventory.catalog.cards
         warn_of(gateway, [] if known else await start_servers(gateway, only_unknown=True))
-        surface, discovery = costs.current_surface(gateway), gateway.inventory.discovery
+        surface, calling_tool = costs.current_surface(gateway), prefix_of(gateway.config) + CALL
         if (name := tool_lookup.full_name(tool, gateway, surface)) is None:
             raise RpcError(INVALID_PARAMS, tool_lookup.unknown(tool, gateway, surface))
         if name in surface.verdicts and name not in surface.permitted:
             reason = surface.verdicts[name].reason
-            raise RpcError(INVALID_PARAMS, f"{name} is hidden: {reason}. {way_in(name, gateway, surface)}")
-        if name in surface.dispatchers or name == discovery.prefix + CALL:
+            raise RpcError(INVALID_PARAMS, f"{name} is hidden: {reason}. {how_to_expose(name, gateway, surface)}")
+        if name in surface.dispatchers or name == calling_tool:
             arguments = _forwarded(name, given, pairs, surface)
         else:
-            arguments = with_pairs(given, pairs, (surface.catalog.cards.get(name) or discovery.cards[name]).schema)
+            arguments = with_pairs(
+                given, pairs, (surface.catalog.cards.get(name) or gateway.inventory.own_cards[name]).schema
+            )
         if name in surface.permitted and not surface.is_loaded(name):
-            name, arguments = discovery.prefix + CALL, {"tool": name, "args": arguments}
+            name, arguments = calling_tool, {"tool": name, "args": arguments}
         return await gateway.call(name, arguments, gateway.local_caller)
 
 

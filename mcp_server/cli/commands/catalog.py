@@ -8,24 +8,24 @@ from rich.console import Console
 from rich.text import Text
 
 from mcp_server.cli.analysis import costs
-from mcp_server.cli.commands.completion import slot_names, tier_names
+from mcp_server.cli.analysis.rows import own_row, tool_row
+from mcp_server.cli.completers import slot_names, tier_names
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import known_gateway
 from mcp_server.cli.output import terminal
-from mcp_server.cli.output.table import Bar, Column, Sheet, counted, paragraph
+from mcp_server.cli.output.surface import EFFECT_STYLES, PLACEMENT_STYLES, show_overview
+from mcp_server.cli.output.table import Bar, Column, ReportTable, counted, paragraph
 from mcp_server.cli.output.terminal import plain
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
 from mcp_server.messages import Json
 from slots.search.text.terms import fold
-from tiers import Catalog, Effect, Item, Placement, Surface, nearest
+from tiers import Catalog, Item, Placement, nearest
 from tiers.grammar import tools_of
 
 MOST_TOOLS = 100
 """Past this many tools, the default view is the summary by slot."""
 MOST_SLOTS = 36
-PLACEMENT_STYLES = {"flat": "green", "dispatched": "cyan", "on demand": "magenta", "hidden": "dim"}
-EFFECT_STYLES = {"read": "", "write": "yellow", "destructive": "red"}
 
 
 def command(
@@ -95,17 +95,6 @@ def show(
         paragraph(console, plain("See more with --slot NAME, --tier NAME, a word to find, --summary or --all.", "dim"))
 
 
-def show_overview(console: Console, served: Json) -> None:
-    modes = [f"meta={served['meta']}"] * (served["meta"] != "0") + ["read-only"] * served["read_only"]
-    choice = ", ".join([f"{served['setting']}={served['selection']} ({served['source']})", *modes])
-    paragraph(console, choice, Text("Surface", "bold"), 9)
-    cost = Text.assemble(
-        (counted(served["tokens"], "token"), "bold green"),
-        f" for {counted(served['listed'], 'listed tool')}; {served['reachable']:,} of {served['total']:,} reachable",
-    )
-    paragraph(console, cost, Text("Cost", "bold"), 9)
-
-
 def _chosen(catalog: Catalog, text: str, slots: list[str], tiers: list[str]) -> list[str]:
     names = set(catalog.cards)
     if slots:
@@ -128,22 +117,6 @@ def _known(kind: str, given: list[str], valid: list[str]) -> list[str]:
     return names
 
 
-def tool_row(name: str, surface: Surface) -> Json:
-    card, verdict = surface.permitted.get(name) or surface.catalog.cards[name], surface.verdicts[name]
-    return {
-        "name": name,
-        "slot": card.slot,
-        "tiers": surface.catalog.tiers_of(name),
-        "effect": card.effect.label,
-        "restricted": card.restricted,
-        "placement": verdict.placement.value,
-        "reason": verdict.reason,
-        "dispatchers": [holder.name for holder in surface.holders(name)],
-        "tokens": costs.tool_tokens(name, surface),
-        "description": card.summary,
-    }
-
-
 def _slot_row(name: str, tools: list[Json]) -> Json:
     placed = Counter(tool["placement"] for tool in tools)
     return {
@@ -155,33 +128,19 @@ def _slot_row(name: str, tools: list[Json]) -> Json:
     }
 
 
-def own_row(entry: Json, surface: Surface) -> Json:
-    """A tool of the gateway's own: a dispatcher or a discovery tool."""
-    hints, dispatcher = entry["annotations"], surface.dispatchers.get(entry["name"])
-    effect = Effect.READ if hints["readOnlyHint"] else Effect.DESTRUCTIVE if hints["destructiveHint"] else Effect.WRITE
-    return {
-        "name": entry["name"],
-        "tiers": [dispatcher.tier.name] if dispatcher else [],
-        "effect": effect.label,
-        "placement": Placement.FLAT.value,
-        "tokens": costs.entry_tokens(entry),
-        "description": entry["description"],
-    }
-
-
-def _by_tool(found: Json, filtered: bool) -> Sheet:
+def _by_tool(found: Json, filtered: bool) -> ReportTable:
     columns = Column("Tool", widest=44), Column("Tiers", widest=18), Column("Effect"), Column("Shown")
-    sheet = Sheet(*columns, Column("Tokens", right=True), tail="Description", spills=True)
+    table = ReportTable(*columns, Column("Tokens", right=True), tail="Description", spills=True)
     sections: dict[str, list[Json]] = {}
     for tool in found["tools"]:
         sections.setdefault(tool["slot"], []).append(tool)
     own = [] if filtered else [(title, found[title]) for title in ("dispatchers", "discovery") if found[title]]
     for title, tools in [*sections.items(), *own]:
         tokens = sum(tool["tokens"] for tool in tools)
-        sheet.heading(title, f"{counted(len(tools), 'tool')}, {counted(tokens, 'token')}")
+        table.heading(title, f"{counted(len(tools), 'tool')}, {counted(tokens, 'token')}")
         for tool in tools:
             hidden, flat = tool["placement"] == Placement.HIDDEN, tool["placement"] == Placement.FLAT
-            sheet.row(
+            table.row(
                 plain(tool["name"], "dim" if hidden else "bold" if flat else ""),
                 plain(",".join(tool["tiers"]), "dim" if hidden else ""),
                 Text(tool["effect"], "dim" if hidden else EFFECT_STYLES[tool["effect"]]),
@@ -189,27 +148,27 @@ def _by_tool(found: Json, filtered: bool) -> Sheet:
                 Text(f"{tool['tokens']:,}", "" if flat else "dim"),
                 tail=plain(tool["description"].replace("\t", " "), "dim"),
             )
-    return sheet
+    return table
 
 
-def _by_slot(slots: list[Json], most: int) -> Sheet:
+def _by_slot(slots: list[Json], most: int) -> ReportTable:
     ranked = sorted(slots, key=lambda slot: (slot["placements"]["hidden"] == slot["tools"], -slot["tokens"]))
     shown = slots if len(slots) <= most else ranked[: most - 1]
     rest = ranked[len(shown) :]
     places = [place for place in PLACEMENT_STYLES if any(slot["placements"][place] for slot in slots)]
     numbers = [Column(title.capitalize(), right=True) for title in ("tools", *places, "tokens")]
-    sheet = Sheet(Column("Slot", widest=32), *numbers, tail="█ flat ░ others")
+    table = ReportTable(Column("Slot", widest=32), *numbers, tail="█ flat ░ others")
     largest = max(slot["tokens"] for slot in shown)
 
     def add(name: Text | str, group: list[Json], bar: Bar | str = "") -> None:
         placed = {place: sum(slot["placements"][place] for slot in group) for place in places}
         cells = [Text(f"{count:,}" if count else "", PLACEMENT_STYLES[place]) for place, count in placed.items()]
-        sheet.row(name, sum(placed.values()), *cells, sum(slot["tokens"] for slot in group), tail=bar)
+        table.row(name, sum(placed.values()), *cells, sum(slot["tokens"] for slot in group), tail=bar)
 
     for slot in shown:
         add(slot["name"], [slot], Bar(slot["listed_tokens"] / largest, slot["tokens"] / largest))
     if rest:
         add(Text(f"{len(rest):,} more slots", "italic"), rest)
-    sheet.heading("")
+    table.heading("")
     add(Text("total", "bold"), slots)
-    return sheet
+    return table

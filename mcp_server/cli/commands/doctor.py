@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.text import Text
 
 from mcp_server.cli.analysis import costs, health_checks
-from mcp_server.cli.commands.catalog import show_overview
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import new_gateway, start_servers
 from mcp_server.cli.output import terminal
+from mcp_server.cli.output.surface import show_overview
 from mcp_server.cli.output.table import counted, heading, paragraph, some_of
 from mcp_server.cli.output.terminal import plain
 from mcp_server.clients.limits import Served

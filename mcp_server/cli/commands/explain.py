@@ -7,21 +7,22 @@ from cyclopts import Parameter
 from rich.text import Text
 
 from mcp_server.cli.analysis import costs, tool_lookup
-from mcp_server.cli.commands.catalog import EFFECT_STYLES, PLACEMENT_STYLES, own_row, tool_row
-from mcp_server.cli.commands.completion import tool_names
+from mcp_server.cli.analysis.exposure_fix import how_to_expose
+from mcp_server.cli.analysis.rows import own_row, tool_row
+from mcp_server.cli.completers import tool_names
 from mcp_server.cli.flags import AsJson, Flags
 from mcp_server.cli.loading import known_gateway
 from mcp_server.cli.output import terminal
+from mcp_server.cli.output.surface import EFFECT_STYLES, PLACEMENT_STYLES
 from mcp_server.cli.output.table import counted, heading, paragraph, verbatim
 from mcp_server.cli.output.terminal import plain
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway, schemas
 from mcp_server.gateway.listing import LIST, tool_entry
-from mcp_server.gateway.routes.discovery import CALL
+from mcp_server.gateway.routes.discovery import CALL, prefix_of
 from mcp_server.gateway.routes.dispatcher import how_to_call
 from mcp_server.messages import Json, compact
-from tiers import Card, Placement, Rule, Surface
-from tiers.grammar import tools_of
+from tiers import Placement, Rule, Surface
 
 _INDENT = 13
 
@@ -49,38 +50,12 @@ def command(
         _show(found, flags)
 
 
-def way_in(name: str, gateway: Gateway, surface: Surface) -> str:
-    """What to change so that a hidden tool can be called."""
-    config, card, verdict = gateway.config, surface.catalog.cards[name], surface.verdicts[name]
-    steps = []
-    if verdict.rule is Rule.ALLOWLIST:
-        owner = config.settings.user_id
-        steps.append(f"add '{card.tiers[0]}' to the row of '{owner}' under [mcp.allowlist] in {config.path}")
-    elif verdict.rule is Rule.SELECTION:
-        steps.append(f"use --{config.surface_setting} {shlex.quote(_selection_with(card, gateway, surface))}")
-    if surface.read_only and not card.can_read:
-        steps.append(f"turn off read-only mode ({config.source_of('read_only')})")
-    sentence = ", and ".join(steps)
-    return sentence[0].upper() + sentence[1:]
-
-
-def _selection_with(card: Card, gateway: Gateway, surface: Surface) -> str:
-    """The selection in force, less whatever removes the tool, plus the tool if it is still missing."""
-    selection, catalog = surface.selection, surface.catalog
-    removals = [item for item in selection.removals if card.name in tools_of(item, catalog)]
-    items = (*selection.additions, *selection.removals) if any(item.via for item in removals) else selection.written
-    kept = [str(item) for item in items if item not in removals]
-    without = costs.what_if(gateway, selection=",".join(kept), read_only=False, allowlist={})
-    added = [] if card.name in without.permitted else [f"tool:{card.name}"]
-    return ",".join(sorted([*kept, *added], key=lambda item: item.startswith("-"))) or "core"
-
-
 def _of_tool(name: str, gateway: Gateway, surface: Surface) -> Json:
     card, verdict = surface.permitted.get(name) or surface.catalog.cards[name], surface.verdicts[name]
     arguments = schemas.example(card.schema)
     call: Json | None = how_to_call(card, surface, arguments)
     if verdict.placement is Placement.ON_DEMAND:
-        call = {"tool": gateway.inventory.discovery.prefix + CALL, "arguments": {"tool": name, "args": arguments}}
+        call = {"tool": prefix_of(gateway.config) + CALL, "arguments": {"tool": name, "args": arguments}}
     hidden = verdict.placement is Placement.HIDDEN
     deciding = {Rule.SELECTION: [gateway.config.surface_setting], Rule.PRIMITIVE: []}.get(verdict.rule, [verdict.rule])
     return tool_row(name, surface) | {
@@ -91,7 +66,7 @@ def _of_tool(name: str, gateway: Gateway, surface: Surface) -> Json:
         "decided_by": _settings(gateway, surface, *deciding, *["meta"] * (verdict.placement is Placement.DISPATCHED)),
         "signature": f"{name}({schemas.signature(card.schema)})",
         "call": None if hidden else call,
-        "fix": way_in(name, gateway, surface) if hidden else None,
+        "fix": how_to_expose(name, gateway, surface) if hidden else None,
     }
 
 
@@ -100,7 +75,7 @@ def _of_own_tool(name: str, gateway: Gateway, surface: Surface) -> Json:
     setting = gateway.config.surface_setting
     dispatcher = surface.dispatchers.get(name)
     listed = next((entry for entry in gateway.listing(surface) if entry["name"] == name), None)
-    entry = listed or tool_entry(gateway.inventory.discovery.cards[name])
+    entry = listed or tool_entry(gateway.inventory.own_cards[name])
     arguments = {"action": LIST} if dispatcher else schemas.example(entry["inputSchema"])
     reason = "a profile brings the discovery tools, and `expose` does not"
     if dispatcher:

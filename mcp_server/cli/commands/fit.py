@@ -10,11 +10,11 @@ from rich.text import Text
 
 from mcp_server.cli.analysis import costs
 from mcp_server.cli.analysis.budget_search import fit
-from mcp_server.cli.commands.usage import audited_calls
+from mcp_server.cli.analysis.usage import audited_calls
 from mcp_server.cli.flags import AsJson, Flags
 from mcp_server.cli.loading import known_gateway
 from mcp_server.cli.output import terminal
-from mcp_server.cli.output.table import Bar, Column, Sheet, counted, paragraph, some_of, verbatim
+from mcp_server.cli.output.table import Bar, Column, ReportTable, counted, paragraph, some_of, verbatim
 from mcp_server.messages import Json
 
 _MOST_NAMES = 24
@@ -69,13 +69,13 @@ def _show(found: Json) -> None:
         verdict = Text.assemble((f"Nothing fits in {counted(budget, 'token')}.", "bold red"), smallest)
     paragraph(console, verdict)
     console.print()
-    sheet, largest = Sheet(Column(""), Column("Listed", right=True), Column("Tokens", right=True)), now["tokens"]
+    table, largest = ReportTable(Column(""), Column("Listed", right=True), Column("Tokens", right=True)), now["tokens"]
     largest = max(largest, budget, tokens)
     listed = len(found["flat"]) + len(found["dispatchers"])
-    sheet.row("now", now["listed"], now["tokens"], tail=Bar(0, now["tokens"] / largest))
-    sheet.row("budget", "", budget, tail=Bar(0, budget / largest))
-    sheet.row("fitted" if found["fits"] else "smallest", listed, tokens, tail=Bar(tokens / largest))
-    console.print(sheet)
+    table.row("now", now["listed"], now["tokens"], tail=Bar(0, now["tokens"] / largest))
+    table.row("budget", "", budget, tail=Bar(0, budget / largest))
+    table.row("fitted" if found["fits"] else "smallest", listed, tokens, tail=Bar(tokens / largest))
+    console.print(table)
     console.print()
     paragraph(console, some_of(found["flat"], _MOST_NAMES) or "none", Text("Flat", "bold"), 13)
     if found["dispatchers"]:

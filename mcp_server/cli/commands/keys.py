@@ -13,8 +13,9 @@ from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.output.terminal import console, plain, print_json, warn
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
+from mcp_server.gateway.access import signed_in_viewer
 from mcp_server.settings import check_owner, read_meta
-from tiers import Exposure, ExposureError, Meta, Rule, Viewer, parse, resolve
+from tiers import Exposure, ExposureError, Meta, Rule, parse, resolve
 
 if TYPE_CHECKING:
     from slots.store.keys import Keys
@@ -144,7 +145,7 @@ def _check_selection(surface: Exposure, operator: bool, config: Config) -> None:
         ) from None
     for warning in selection.warnings:
         warn(warning)
-    seen = resolve(catalog, surface, Viewer(operator=operator))
+    seen = resolve(catalog, surface, signed_in_viewer(None, granted_operator=operator))
     if any(verdict.rule is Rule.OPERATOR for verdict in seen.verdicts.values()):
         warn("The selection holds restricted tools, which a key gets only with --operator.")
 

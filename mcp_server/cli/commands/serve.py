@@ -10,9 +10,9 @@ from mcp_server.assembly import build_gateway
 from mcp_server.cli.flags import Flags
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
-from mcp_server.gateway.calls import Caller
+from mcp_server.gateway.access import keyless_viewer, signed_in_viewer
+from mcp_server.gateway.caller import Caller
 from mcp_server.logs import log_to_stderr
-from tiers import Viewer
 
 logger = logging.getLogger(__name__)
 _HTTP = Parameter(group="HTTP", negative="")
@@ -79,7 +79,10 @@ def _serve_http(gateway: Gateway) -> None:
     with listen(gateway.config) as listener:
         if not settings.auth and settings.public_url:
             logger.warning("Keys are off: whoever the proxy lets through can read and write every user's memory.")
-        widest = Caller(Viewer(settings.user_id, operator=settings.auth), remote=True)
+        widest = Caller(
+            signed_in_viewer(settings.user_id, granted_operator=True) if settings.auth else keyless_viewer(settings),
+            remote=True,
+        )
         line = _surface_line(gateway, widest, f"; listening on {url_of(listener)}")
 
         from mcp_server.http.serving import serve_http

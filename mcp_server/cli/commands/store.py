@@ -88,7 +88,7 @@ def export(file: str | None = None, /, *, json: AsJson = False, flags: Flags = F
     file
         A new file. Default: one in the data folder's exports.
     """
-    from mcp_server.gateway.calls import DEFAULT_OWNER
+    from mcp_server.gateway.caller import DEFAULT_OWNER
     from slots.store.transfer import exporting
 
     config = flags.load()

@@ -1,11 +1,11 @@
 """`ariel tiers`."""
 
 from mcp_server.cli.analysis import costs
-from mcp_server.cli.commands.catalog import show_overview
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import known_gateway
 from mcp_server.cli.output import terminal
-from mcp_server.cli.output.table import Bar, Column, Sheet, paragraph
+from mcp_server.cli.output.surface import show_overview
+from mcp_server.cli.output.table import Bar, Column, ReportTable, paragraph
 from mcp_server.cli.output.terminal import plain
 from mcp_server.gateway import Gateway
 from mcp_server.messages import Json
@@ -59,23 +59,23 @@ def _served(gateway: Gateway, selection: str) -> Json:
 def _show(found: Json, base: Json, most: int) -> None:
     console = terminal.console()
     numbers = [Column(title, right=True) for title in ("Tools", "Flat", "Collapsed")]
-    sheet = Sheet(Column("Name", widest=32), *numbers, tail="█ collapsed ░ flat")
+    table = ReportTable(Column("Name", widest=32), *numbers, tail="█ collapsed ░ flat")
     tiers = [(tier["name"], base if tier["name"] == PRIMITIVES else tier["adds"]) for tier in found["tiers"]]
     tiers = [(name, figures) for name, figures in tiers if figures["tools"]]
     costliest = dict(sorted(tiers, key=lambda tier: -tier[1]["flat_tokens"])[:most])
     shown = tiers if len(tiers) <= most else list(costliest.items())
-    _section(sheet, "tiers", "what each adds to the primitives", shown)
-    _section(sheet, "presets", "as served, primitives included", [(row["name"], row) for row in found["presets"]])
-    console.print(sheet)
+    _section(table, "tiers", "what each adds to the primitives", shown)
+    _section(table, "presets", "as served, primitives included", [(row["name"], row) for row in found["presets"]])
+    console.print(table)
     console.print()
     show_overview(console, found)
     if len(shown) < len(tiers):
         paragraph(console, plain(f"These are the {most} costliest of {len(tiers):,} tiers. --all shows each.", "dim"))
 
 
-def _section(sheet: Sheet, title: str, remark: str, rows: list[tuple[str, Json]]) -> None:
-    sheet.heading(title, remark)
+def _section(table: ReportTable, title: str, remark: str, rows: list[tuple[str, Json]]) -> None:
+    table.heading(title, remark)
     largest = max((max(row["flat_tokens"], row["collapsed_tokens"]) for _, row in rows), default=1)
     for name, row in rows:
         flat, collapsed = row["flat_tokens"], row["collapsed_tokens"]
-        sheet.row(name, row["tools"], flat, collapsed, tail=Bar(collapsed / largest, flat / largest))
+        table.row(name, row["tools"], flat, collapsed, tail=Bar(collapsed / largest, flat / largest))

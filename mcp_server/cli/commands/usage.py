@@ -11,14 +11,14 @@ from rich.console import Console
 from rich.text import Text
 
 from mcp_server.cli.analysis import costs
+from mcp_server.cli.analysis.usage import audited_calls
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import known_gateway
 from mcp_server.cli.output import terminal
-from mcp_server.cli.output.table import Bar, Column, Sheet, counted, heading, paragraph, some_of
+from mcp_server.cli.output.table import Bar, Column, ReportTable, counted, heading, paragraph, some_of
 from mcp_server.cli.output.terminal import plain
 from mcp_server.config import Config
-from mcp_server.errors import ConfigError
-from mcp_server.gateway.audit import CallRecord, read_audit
+from mcp_server.gateway.audit import CallRecord
 from mcp_server.messages import Json
 from tiers import PRIMITIVES
 
@@ -74,18 +74,6 @@ def command(
         _show(terminal.console(), found, gateway.config, all)
 
 
-def audited_calls(config: Config, since: float = 0) -> list[CallRecord]:
-    try:
-        return [record for record in read_audit(config.settings.data_dir) if _sound(record) and record.time >= since]
-    except OSError as error:
-        raise ConfigError(f"The audit log {error.filename} cannot be read: {error.strerror}.") from None
-
-
-def _sound(record: CallRecord) -> bool:
-    numbers = (record.time, record.duration_ms, record.result_bytes)
-    return isinstance(record.tool, str) and all(isinstance(n, int | float) and 0 <= n < 1e11 for n in numbers)
-
-
 def _row(records: list[CallRecord]) -> Json:
     durations = sorted(record.duration_ms for record in records)
     sizes = [record.result_bytes for record in records]
@@ -115,14 +103,14 @@ def _show(console: Console, found: Json, config: Config, everything: bool) -> No
         return
     rows = found["tools"] if everything else found["tools"][:MOST_ROWS]
     numbers = [Column(title, right=True) for title in ("Calls", "Errors", "p50 ms", "p95 ms", "Mean bytes")]
-    sheet = Sheet(Column("Tool", widest=44), *numbers)
-    sheet.heading("used", f"{counted(found['calls'], 'call')}, {found['since'][:10]} to {found['until'][:10]}")
+    table = ReportTable(Column("Tool", widest=44), *numbers)
+    table.heading("used", f"{counted(found['calls'], 'call')}, {found['since'][:10]} to {found['until'][:10]}")
     for row in rows:
         errors = Text(f"{row['errors']:,}", "red" if row["errors"] else "dim")
         latencies = (f"{row[key]:,.1f}" for key in ("p50_ms", "p95_ms"))
         bar = Bar(row["calls"] / rows[0]["calls"])
-        sheet.row(row["name"], row["calls"], errors, *latencies, row["mean_bytes"], tail=bar)
-    console.print(sheet)
+        table.row(row["name"], row["calls"], errors, *latencies, row["mean_bytes"], tail=bar)
+    console.print(table)
     if more := len(found["tools"]) - len(rows):
         paragraph(console, plain(f"and {more:,} more: --all shows each.", "dim"))
     if found["never_used"]:

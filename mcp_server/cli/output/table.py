@@ -39,7 +39,7 @@ class Bar:
         return Text.assemble((full * solid, "cyan"), (shade * (whole - solid), "blue"))
 
 
-class Sheet:
+class ReportTable:
     """Columns, then a tail that takes the rest of the line: a sentence or a bar."""
 
     def __init__(self, *columns: Column, tail: str = "", spills: bool = False) -> None:

@@ -1,27 +1,31 @@
 """The four tools of a profile, through which an agent finds and uses what is not loaded."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 from inspect import Parameter
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from mcp_server.config import Config
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
 from mcp_server.gateway import manifest, schemas
-from mcp_server.gateway.calls import Caller, Forward
+from mcp_server.gateway.call import Call
+from mcp_server.gateway.caller import Caller
+from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.listing import tool_entry
+from mcp_server.gateway.routes.base import Forward, Route
 from mcp_server.gateway.routes.dispatcher import PAGE, how_to_call, signatures, summary_of, unpack
-from mcp_server.messages import Json
+from mcp_server.messages import Json, answer
+from slots.declare import PREFIX
 from slots.errors import ArgumentError, LimitError, ToolError
-from slots.options import Options
 from slots.parameters import Positive, Text, model_of, schema_of, validated
-from slots.search.tools.index import ToolHits, ToolIndex
-from tiers import PRIMITIVES, Card, Catalog, Effect, Loaded, Surface, nearest
+from tiers import PRIMITIVES, Card, Effect, Loaded, Surface, nearest
 
 CAPABILITIES, LOAD_FAMILY, SMART_LOAD, CALL = "capabilities", "load_family", "smart_load", "call"
+SLOT = "discovery"
 
 
 def _parameter(name: str, annotation: Any, default: Any = Parameter.empty) -> Parameter:
@@ -49,126 +53,147 @@ _TOOLS = {
 }
 
 
-class Discovery:
-    """Discovery over one catalog."""
+def prefix_of(config: Config) -> str:
+    return PREFIX if config.settings.memory else "ariel_"
 
-    def __init__(
-        self, catalog: Catalog, prefix: str, options: Options, max_depth: int, health: Callable[[str], str | None]
-    ) -> None:
-        self.prefix = prefix
-        self._catalog, self._options, self._max_depth, self._health = catalog, options, max_depth, health
-        self.cards = {prefix + name: self._card(name) for name in _TOOLS}
 
-    def entries(self, surface: Surface) -> list[Json]:
-        """Their part of `tools/list`. The calling tool is as harmful as the worst that it can reach."""
-        pending = any(self._catalog.tiers[family].pending for family in surface.families) and not surface.read_only
+class DiscoveryRoute(Route):
+    def cards(self, config: Config) -> Iterable[Card]:
+        prefix = prefix_of(config)
+        for name, (description, parameters) in _TOOLS.items():
+            schema = schema_of(parameters, config.options)
+            if name == CALL:
+                schema["properties"]["args"]["additionalProperties"] = True
+            yield Card(prefix + name, description, schema, SLOT, (), Effect.READ, prefix=prefix)
+
+    def entries(self, inventory: Inventory, surface: Surface) -> Iterable[Json]:
+        """The calling tool is as harmful as the worst that it can reach."""
+        if not surface.discovery:
+            return
+        pending = any(surface.catalog.tiers[family].pending for family in surface.families) and not surface.read_only
         effects = (card.effect for card in surface.permitted.values())
         worst = Effect.DESTRUCTIVE if pending else max(effects, default=Effect.READ)
-        cards = (replace(card, effect=worst) if card.short_name == CALL else card for card in self.cards.values())
-        return [tool_entry(card) for card in cards]
+        for card in inventory.own_cards.values():
+            if card.slot == SLOT:
+                yield tool_entry(replace(card, effect=worst) if card.short_name == CALL else card)
 
-    async def route(self, name: str, arguments: Json, surface: Surface, caller: Caller) -> Json | Forward:
-        tool = self.cards[name].short_name
+    def claims(self, call: Call) -> bool:
+        return call.surface.discovery and _own_card(call.name, call) is not None
+
+    async def follow(self, call: Call) -> Json | Forward:
+        call.target, call.card = call.name, call.inventory.own_cards[call.name]
+        tool, arguments = call.card.short_name, call.arguments
         if tool == CALL:
-            target, args = unpack(arguments, "tool", self._max_depth)
-            if target in self.cards and target != name:
-                return await self.route(target, args, surface, caller)
-            return Forward(self._permitted(target, surface), args)
-        given = validated(self._models[tool], {key: value for key, value in arguments.items() if key != "user_id"})
-        if tool == LOAD_FAMILY:
-            return await self._load_family(given["family"], surface, caller)
-        if tool == SMART_LOAD:
-            return await self._smart_load(given["intent"], given["limit"], surface, caller)
-        family = self._family(given["family"], surface) if given["family"].strip() else None
-        view = manifest.Manifest(surface, self.prefix, len(self.cards), self._health)
-        return view.render(given["accept"], family, given["include_schema"])
+            target, arguments = unpack(arguments, "tool", call.host.config.settings.max_depth)
+            if (inner := _own_card(target, call)) is None or inner is call.card:
+                await call.find_unknown_tool(target)
+                return Forward(_permitted(target, call).name, arguments)
+            tool = inner.short_name
+        return answer(await _answer(tool, arguments, call))
 
-    def not_loaded(self, tool: str, surface: Surface) -> RpcError:
-        family = surface.family_of(tool)
-        return RpcError(
-            METHOD_NOT_FOUND,
-            f"'{tool}' is in family '{family}', which is not loaded. Load it with "
-            f'{self.prefix}{LOAD_FAMILY}(family="{family}"), or call {self.prefix}{CALL}(tool="{tool}", args={{...}}).',
-            {"tool": tool, "family": family},
-        )
 
-    def suggest(self, surface: Surface, intent: str, limit: int) -> list[Json]:
-        """Tools for an intent, each with the call that reaches it in this surface. It blocks."""
-        names = self._search(intent, limit, surface).names if intent.strip() else list(surface.permitted)
-        suggestions = []
-        for card in (surface.permitted[name] for name in names):
-            arguments = schemas.example(card.schema)
-            call = how_to_call(card, surface, arguments)
-            if not surface.is_loaded(card.name):
-                call = {"tool": self.prefix + CALL, "arguments": {"tool": card.name, "args": arguments}}
-            suggestions.append({"tool": call["tool"], "reason": summary_of(card), "example": call["arguments"]})
-        return suggestions
+def not_loaded(tool: str, call: Call) -> RpcError:
+    family, prefix = call.surface.family_of(tool), prefix_of(call.host.config)
+    return RpcError(
+        METHOD_NOT_FOUND,
+        f"'{tool}' is in family '{family}', which is not loaded. Load it with "
+        f'{prefix}{LOAD_FAMILY}(family="{family}"), or call {prefix}{CALL}(tool="{tool}", args={{...}}).',
+        {"tool": tool, "family": family},
+    )
 
-    @cached_property
-    def _index(self) -> ToolIndex:
-        return ToolIndex(self._catalog.cards.values(), self._options)
 
-    @cached_property
-    def _models(self) -> dict[str, type[BaseModel]]:
-        return {name: model_of(name, parameters) for name, (_, parameters) in _TOOLS.items()}
+def suggest(inventory: Inventory, surface: Surface, intent: str, limit: int) -> list[Json]:
+    """Tools for an intent, each with the call that reaches it in this surface. It blocks."""
+    names = inventory.tool_index.search(intent, limit, surface.permitted).names if intent.strip() else surface.permitted
+    suggestions = []
+    for card in (surface.permitted[name] for name in names):
+        arguments = schemas.example(card.schema)
+        call = how_to_call(card, surface, arguments)
+        if not surface.is_loaded(card.name):
+            call = {"tool": prefix_of(inventory.config) + CALL, "arguments": {"tool": card.name, "args": arguments}}
+        suggestions.append({"tool": call["tool"], "reason": summary_of(card), "example": call["arguments"]})
+    return suggestions
 
-    def _search(self, intent: str, limit: int, surface: Surface) -> ToolHits:
-        return self._index.search(intent, limit, surface.permitted)
 
-    def _card(self, name: str) -> Card:
-        description, parameters = _TOOLS[name]
-        schema = schema_of(parameters, self._options)
-        if name == CALL:
-            schema["properties"]["args"]["additionalProperties"] = True
-        return Card(self.prefix + name, description, schema, "discovery", (), Effect.READ, prefix=self.prefix)
+def _own_card(name: str, call: Call) -> Card | None:
+    card = call.inventory.own_cards.get(name)
+    return card if card and card.slot == SLOT else None
 
-    def _permitted(self, name: str, surface: Surface) -> Card:
-        if name in surface.permitted:
-            return surface.permitted[name]
-        shortened = [card for card in surface.permitted.values() if card.short_name == name]
-        if len(shortened) == 1:
-            return shortened[0]
-        hint = nearest(name, [card.name for card in shortened] or surface.permitted)
-        raise ToolError(f"No tool '{name[:80]}' is available.{hint} {self.prefix}{SMART_LOAD} finds tools by need.")
 
-    def _family(self, given: str, surface: Surface) -> str:
-        name, families = given.strip().lower(), manifest.families_of(surface)
-        if name not in families:
-            known = f"Families: {', '.join(families)}."
-            raise ArgumentError(f"No family '{given[:80]}' is available.{nearest(name, families)} {known}")
-        return name
+@cache
+def _model(tool: str) -> type[BaseModel]:
+    return model_of(tool, _TOOLS[tool][1])
 
-    async def _load_family(self, given: str, surface: Surface, caller: Caller) -> Json:
-        family = self._family(given, surface)
-        cards = surface.family_members(family)
-        if family != PRIMITIVES and not all(surface.is_loaded(card.name) for card in cards):
-            await self._load(caller, Loaded(tiers=frozenset([family])))
-        loaded = {"family": family, "tools": signatures(cards[:PAGE]), "next": self._way_on(caller)}
-        if len(cards) > PAGE:
-            loaded["more"] = {"names": [card.name for card in cards[PAGE:]], "signatures": self.prefix + SMART_LOAD}
-        return loaded
 
-    async def _smart_load(self, intent: str, limit: int, surface: Surface, caller: Caller) -> Json:
-        if limit > self._options.max_limit:
-            raise LimitError("`limit`", self._options.max_limit, "max_limit")
-        hits = await asyncio.to_thread(self._search, intent, limit, surface)
-        if new := frozenset(name for name in hits.names if not surface.is_loaded(name)):
-            await self._load(caller, Loaded(tools=new))
-        cards = [surface.permitted[name] for name in hits.names]
-        tools = [{"name": card.name, "description": card.description, "inputSchema": card.schema} for card in cards]
-        nothing = f"Nothing fits. Try other words, or see the families in {self.prefix}{CAPABILITIES}."
-        return {"tools": tools, "method": hits.method, "next": self._way_on(caller) if tools else nothing}
+async def _answer(tool: str, arguments: Json, call: Call) -> Json:
+    await call.wait_for_catalogs()
+    given = validated(_model(tool), {key: value for key, value in arguments.items() if key != "user_id"})
+    if given.get("family") in call.surface.families:
+        await call.wait_for_tier(given["family"])
+    if tool == LOAD_FAMILY:
+        return await _load_family(given["family"], call)
+    if tool == SMART_LOAD:
+        return await _smart_load(given["intent"], given["limit"], call)
+    family = _family(given["family"], call.surface) if given["family"].strip() else None
+    view = manifest.Manifest(call.surface, prefix_of(call.host.config), len(_TOOLS), call.inventory.health)
+    return view.render(given["accept"], family, given["include_schema"])
 
-    async def _load(self, caller: Caller, more: Loaded) -> None:
-        """Only a session can load: without one, the list may not depend on earlier calls."""
-        if session := caller.session:
-            session.loaded = Loaded(session.loaded.tiers | more.tiers, session.loaded.tools | more.tools)
-            await session.tools_changed()
 
-    def _way_on(self, caller: Caller) -> str:
-        through = f"{self.prefix}{CALL}(tool=NAME, args={{...}})"
-        return (
-            f"Call them by name if you now see them listed, else with {through}."
-            if caller.session
-            else f"Call them with {through}."
-        )
+def _permitted(name: str, call: Call) -> Card:
+    surface = call.surface
+    if name in surface.permitted:
+        return surface.permitted[name]
+    shortened = [card for card in surface.permitted.values() if card.short_name == name]
+    if len(shortened) == 1:
+        return shortened[0]
+    hint = nearest(name, [card.name for card in shortened] or surface.permitted)
+    search = prefix_of(call.host.config) + SMART_LOAD
+    raise ToolError(f"No tool '{name[:80]}' is available.{hint} {search} finds tools by need.")
+
+
+def _family(given: str, surface: Surface) -> str:
+    name, families = given.strip().lower(), manifest.families_of(surface)
+    if name not in families:
+        known = f"Families: {', '.join(families)}."
+        raise ArgumentError(f"No family '{given[:80]}' is available.{nearest(name, families)} {known}")
+    return name
+
+
+async def _load_family(given: str, call: Call) -> Json:
+    surface = call.surface
+    family = _family(given, surface)
+    cards = surface.family_members(family)
+    if family != PRIMITIVES and not all(surface.is_loaded(card.name) for card in cards):
+        await _load(call.caller, Loaded(tiers=frozenset([family])))
+    loaded = {"family": family, "tools": signatures(cards[:PAGE]), "next": _how_to_go_on(call)}
+    if len(cards) > PAGE:
+        search = prefix_of(call.host.config) + SMART_LOAD
+        loaded["more"] = {"names": [card.name for card in cards[PAGE:]], "signatures": search}
+    return loaded
+
+
+async def _smart_load(intent: str, limit: int, call: Call) -> Json:
+    surface, inventory, config = call.surface, call.inventory, call.host.config
+    if limit > config.settings.max_limit:
+        raise LimitError("`limit`", config.settings.max_limit, "max_limit")
+    hits = await asyncio.to_thread(lambda: inventory.tool_index.search(intent, limit, surface.permitted))
+    if new := frozenset(name for name in hits.names if not surface.is_loaded(name)):
+        await _load(call.caller, Loaded(tools=new))
+    cards = [surface.permitted[name] for name in hits.names]
+    tools = [{"name": card.name, "description": card.description, "inputSchema": card.schema} for card in cards]
+    nothing = f"Nothing fits. Try other words, or see the families in {prefix_of(config)}{CAPABILITIES}."
+    return {"tools": tools, "method": hits.method, "next": _how_to_go_on(call) if tools else nothing}
+
+
+async def _load(caller: Caller, more: Loaded) -> None:
+    """Only a session can load: without one, the list may not depend on earlier calls."""
+    if session := caller.session:
+        session.loaded = Loaded(session.loaded.tiers | more.tiers, session.loaded.tools | more.tools)
+        await session.tools_changed()
+
+
+def _how_to_go_on(call: Call) -> str:
+    through = f"{prefix_of(call.host.config)}{CALL}(tool=NAME, args={{...}})"
+    if call.caller.session:
+        return f"Call them by name if you now see them listed, else with {through}."
+    return f"Call them with {through}."

@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway import schemas
-from mcp_server.gateway.calls import Forward
-from mcp_server.gateway.listing import DESCRIBE, LIST, LITERAL, action_for, tool_entry
-from mcp_server.messages import Json, compact
+from mcp_server.gateway.call import Call
+from mcp_server.gateway.inventory import Inventory
+from mcp_server.gateway.listing import DESCRIBE, LIST, LITERAL, action_for, dispatcher_entry, tool_entry
+from mcp_server.gateway.routes.base import Forward, Route
+from mcp_server.messages import Json, answer, compact
 from slots.errors import ArgumentError, ToolError
 from slots.search.text.terms import fold, query_terms, terms
 from tiers import Card, Dispatcher, Effect, Surface, nearest
@@ -68,18 +71,48 @@ def how_to_call(card: Card, surface: Surface, arguments: Json) -> Json:
     return {"tool": card.name, "arguments": arguments}
 
 
+class DispatcherRoute(Route):
+    def entries(self, inventory: Inventory, surface: Surface) -> Iterable[Json]:
+        return map(dispatcher_entry, surface.dispatchers.values())
+
+    def claims(self, call: Call) -> bool:
+        return call.name in call.surface.dispatchers
+
+    async def follow(self, call: Call) -> Json | Forward:
+        """It waits only for the servers that the call may concern."""
+        call.target, dispatcher = call.name, call.surface.dispatchers[call.name]
+        tier = dispatcher.tier
+        if tier.patterns and tier.pending and not dispatcher.find(str(call.arguments.get("action"))):
+            await call.wait_for_catalogs()
+        await call.wait_for_tier(tier.name)
+        action, args = unpack(call.arguments, "action", call.host.config.settings.max_depth)
+        try:
+            return _dispatch(call, action, args)
+        except UnknownActionError as unknown:
+            await call.find_unknown_tool(unknown.action, tier.name)
+            return _dispatch(call, action, args)
+
+
+def _dispatch(call: Call, action: str, args: Json) -> Json | Forward:
+    if (dispatcher := call.surface.dispatchers.get(call.name)) is None:  # its server turned out to have no such tools
+        if call.surface.is_loaded(call.name):
+            return Forward(call.name, call.arguments)
+        raise RpcError(INVALID_PARAMS, f"Unknown tool '{call.name}'.")
+    return _Dispatch(dispatcher, call.surface).route(action, args)
+
+
 @dataclass(frozen=True)
-class Dispatch:
+class _Dispatch:
     dispatcher: Dispatcher
     surface: Surface
 
     def route(self, action: str, args: Json) -> Json | Forward:
         if action == LIST:
-            return self._list(args)
+            return answer(self._list(args))
         if action == DESCRIBE:
-            return self._describe(args)
+            return answer(self._describe(args))
         card = self._member(action)
-        return Forward(self.surface.permitted[card.name], args, self.dispatcher.reads_only)
+        return Forward(card.name, args, self.dispatcher.reads_only)
 
     def _list(self, args: Json) -> Json:
         query, page = args.get("query") or "", args.get("page") or 1
@@ -112,9 +145,9 @@ class Dispatch:
         missing = f"`{self.dispatcher.name}` has no action '{name[:_LONGEST_QUOTE]}'."
         if twins := [card.name for card in self.dispatcher.members.values() if card.short_name == name]:
             raise ToolError(f"'{name}' is ambiguous in `{self.dispatcher.name}`. Use one of: {', '.join(twins)}.")
-        raise UnknownActionError(name, missing + self._way_on(name))
+        raise UnknownActionError(name, missing + self._hint(name))
 
-    def _way_on(self, name: str) -> str:
+    def _hint(self, name: str) -> str:
         for card in self.surface.permitted.values():
             if name in (card.name, card.short_name) and self.surface.is_loaded(card.name):
                 if card.name in self.surface.flat:

@@ -13,7 +13,7 @@ from typing import Any
 
 from mcp_server import __version__
 from mcp_server.errors import INTERNAL_ERROR, METHOD_NOT_FOUND, RpcError
-from mcp_server.gateway.calls import Caller
+from mcp_server.gateway.caller import Caller
 from mcp_server.messages import Json, object_in
 from mcp_server.upstream.client.transport import RejectedError, Transport, UndeliveredError, UpstreamError
 from tiers import Viewer

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from mcp_server.errors import RpcError
-from mcp_server.gateway.calls import Session
+from mcp_server.gateway.caller import Session
 
 ALLOWLIST = '[mcp.allowlist]\nann = ["insight", "wiki"]\n"*" = ["context"]'
 WAYS_ON = (

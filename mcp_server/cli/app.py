@@ -1,0 +1,109 @@
+"""The list of commands, and running one. Each command is a module, imported only when it is used."""
+
+import errno
+import io
+import keyword
+import os
+import sys
+
+from cyclopts import App, CycloptsError, Group
+
+from mcp_server import __version__
+from mcp_server.cli.output.terminal import visible
+from mcp_server.errors import ConfigError
+from slots.errors import ToolError
+
+_GROUPS = {
+    "Serve": {
+        "serve": "Serve MCP on stdio or HTTP.",
+        "install": "Print a client's entry for Ariel, or write it into the client's file.",
+        "import": "Add a client's servers to ariel.toml.",
+    },
+    "Inspect": {
+        "catalog": "Every tool, how it is shown, and what it costs.",
+        "tiers": "Tiers and presets side by side, flat and collapsed.",
+        "explain": "Why a tool is in or out, and how to call it.",
+        "call": "Call a tool.",
+        "doctor": "Check the settings, the store, each server and a client's limits.",
+        "usage": "Calls per tool, and the tools that are never used.",
+        "fit": "Settings that reach the same tools within a token budget.",
+    },
+    "Maintain": {
+        "keys": "Create, list and revoke API keys.",
+        "store": "Look after the memory store.",
+        "model": "Fetch and inspect the embedding model.",
+        "completion": "Print the completion script for a shell.",
+    },
+}
+COMMANDS = tuple(name for group in _GROUPS.values() for name in group)
+"""Each names a module of `commands`, whose `command` is a function or a cyclopts App."""
+
+_HELP = """An MCP gateway: memory tools and any MCP server, for few tokens.
+
+Example: ariel catalog --expose agent --meta"""
+_TAKE_A_WORD = ("install", "import", "catalog", "explain", "call")
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+
+
+def build_app(wanted: str | None = None) -> App:
+    """The summaries are for the list of commands. The `wanted` one speaks through its own docstring."""
+    app = App(name="ariel", help=_HELP, version=__version__, group_commands=Group("Options", sort_key=len(_GROUPS)))
+    for rank, (title, summaries) in enumerate(_GROUPS.items()):
+        group = Group(title, sort_key=rank)
+        for place, (name, summary) in enumerate(summaries.items()):
+            target = f"mcp_server.cli.commands.{name}{'_' if keyword.iskeyword(name) else ''}:command"
+            app.command(target, name=name, group=group, sort_key=place, help=None if name == wanted else summary)
+    return app
+
+
+def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a description may be in a script that this encoding lacks
+    try:
+        try:
+            _dispatch(sys.argv[1:])
+        finally:
+            if not sys.stdout.closed:
+                sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
+        if error.errno == errno.ENOSPC:
+            _fail("The disk is full, so the output is incomplete. Free some space.", 1)
+        sys.exit(_PIPE_CLOSED)
+
+
+def _dispatch(arguments: list[str]) -> None:
+    wanted = arguments[0] if arguments else None
+    try:
+        build_app(wanted)(_with_meta_value(arguments), exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        command = f"ariel {wanted}" if wanted in COMMANDS else "ariel"
+        _fail(f"{str(error).strip()} See `{command} --help`.", 2)
+    except (ConfigError, ToolError) as error:
+        _fail(str(error), 2 if isinstance(error, ConfigError) else 1)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"ariel: {visible(message)}", file=sys.stderr)
+    sys.exit(status)
+
+
+def _with_meta_value(arguments: list[str]) -> list[str]:
+    """`--meta` may stand alone or take a value, which cyclopts cannot express."""
+
+    def is_value(word: str) -> bool:
+        if arguments[0] in _TAKE_A_WORD:
+            return word.lower() in ("split", "1", "0", "true", "false", "yes", "no", "on", "off")
+        return not word.startswith("-")
+
+    if arguments[:1] == ["__complete"]:
+        return arguments
+    following = [*arguments[1:], "-"]
+    return [
+        "--meta=1" if argument == "--meta" and not is_value(after) else argument
+        for argument, after in zip(arguments, following, strict=False)
+    ]

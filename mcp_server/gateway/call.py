@@ -1,0 +1,91 @@
+"""One call on its way along the call path. Routes and steps read it and fill it in."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from mcp_server.config import Config
+from mcp_server.gateway.caller import DEFAULT_OWNER, Caller
+from mcp_server.gateway.inventory import Inventory
+from mcp_server.gateway.sources import Source, Tool
+from mcp_server.messages import Json
+from tiers import Card, Effect, Surface
+
+
+class Host(Protocol):
+    """What routes and steps may ask of the gateway."""
+
+    config: Config
+    inventory: Inventory
+    sources: Sequence[Source]
+
+    def surface(self, caller: Caller) -> Surface: ...
+
+    async def enter(self, call: "Call") -> Json: ...
+
+
+@dataclass(eq=False)
+class Call:
+    host: Host
+    name: str
+    """The name that was called: a tool's, or that of the route to it."""
+    arguments: Json
+    caller: Caller
+    parent: "Call | None" = None
+    """The call whose route made this one."""
+    reads_only: bool = False
+    """The route that it took refuses writing."""
+
+    inventory: Inventory = field(init=False)
+    surface: Surface = field(init=False)
+    owner: str = field(init=False)
+    started: float = field(default_factory=time.perf_counter)
+    target: str | None = None
+    """The known tool that it has reached so far."""
+    card: Card | None = None
+    """The card whose signature goes with an argument error."""
+    tool: Tool = field(init=False)
+    """Set once exposure has been checked."""
+    effect: Effect | None = None
+    """Set once the effect has been checked."""
+    ran: bool = False
+    """It passed every check, and its tool was started."""
+    result: Json | None = None
+    rejected: bool = False
+    """It ended in a JSON-RPC error."""
+
+    def __post_init__(self) -> None:
+        self.owner = self.caller.viewer.owner or DEFAULT_OWNER
+        self.resolve_surface()
+
+    @property
+    def via(self) -> str | None:
+        """The listed name through which the tool was reached; None for a flat call."""
+        if self.parent is not None:
+            return self.parent.name
+        return self.name if self.target not in (None, self.name) else None
+
+    def resolve_surface(self) -> None:
+        """Needed again after any wait for a server, which may have changed the catalog."""
+        self.inventory, self.surface = self.host.inventory, self.host.surface(self.caller)
+
+    def inner(self, name: str, arguments: Json, *, reads_only: bool = False) -> "Call":
+        """A call by the same caller, for a route to give to `host.enter`."""
+        return Call(self.host, name, arguments, self.caller, self, self.reads_only or reads_only)
+
+    async def wait_for_catalogs(self) -> None:
+        await self._ask_sources(lambda source: source.wait_for_catalogs())
+
+    async def wait_for_tier(self, tier: str) -> None:
+        await self._ask_sources(lambda source: source.wait_for_tier(tier, self.caller))
+
+    async def find_unknown_tool(self, name: str, tier: str | None = None) -> None:
+        if name not in self.inventory.tools:
+            await self._ask_sources(lambda source: source.find_unknown_tool(name, tier, self.surface, self.caller))
+
+    async def _ask_sources(self, ask: Callable[[Source], Awaitable[None]]) -> None:
+        for source in self.host.sources:
+            await ask(source)
+        if self.inventory is not self.host.inventory:
+            self.resolve_surface()

@@ -1,0 +1,81 @@
+"""The one path that every call takes: a route, then the steps in the order below. The gateway audits it."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+from mcp_server.config import Config
+from mcp_server.errors import RpcError
+from mcp_server.gateway import schemas
+from mcp_server.gateway.call import Call
+from mcp_server.gateway.routes.base import Forward, Route
+from mcp_server.gateway.routes.discovery import DiscoveryRoute
+from mcp_server.gateway.routes.dispatcher import DispatcherRoute
+from mcp_server.gateway.routes.flat import FlatRoute
+from mcp_server.gateway.steps.arguments import repair_arguments, validate_arguments
+from mcp_server.gateway.steps.bind_owner import bind_owner
+from mcp_server.gateway.steps.check_effect import check_effect
+from mcp_server.gateway.steps.check_exposure import check_exposure
+from mcp_server.gateway.steps.run_tool import run_tool
+from mcp_server.messages import Json, failure
+from slots.errors import ArgumentError, ToolError
+from tiers import Card
+
+logger = logging.getLogger(__name__)
+Step = Callable[[Call], Awaitable[None]]
+
+FLAT = FlatRoute()
+ROUTES: tuple[Route, ...] = (DispatcherRoute(), DiscoveryRoute())
+"""Listed in this order, after the flat tools. A new tool of the gateway's own is one more route here."""
+STEPS: tuple[Step, ...] = (
+    check_exposure,
+    repair_arguments,
+    bind_owner,  # before validation, so that a refused call is audited under its owner
+    validate_arguments,
+    check_effect,
+    run_tool,
+)
+"""A step refuses the call by raising, and answers it by setting `call.result`."""
+RESULT_STEPS: tuple[Step, ...] = ()
+"""They shape every result, also an error or a route's own answer."""
+
+
+def own_cards(config: Config) -> dict[str, Card]:
+    """The gateway's own tools under this config, by name."""
+    return {card.name: card for route in ROUTES for card in route.cards(config)}
+
+
+async def follow_path(call: Call) -> Json:
+    """The MCP result. Raises RpcError."""
+    try:
+        await _route_and_run(call)
+    except ArgumentError as error:
+        call.result = failure(f"{error}{_usage(call.card)}")
+    except ToolError as error:
+        call.result = failure(str(error))
+    except RpcError:
+        call.rejected = True
+        raise
+    except Exception:
+        logger.exception("%s failed", call.target)
+        call.result = failure(f"Internal error in {call.target}. The server's log has the details.")
+    for step in RESULT_STEPS:
+        await step(call)
+    assert call.result is not None
+    return call.result
+
+
+async def _route_and_run(call: Call) -> None:
+    route = next((route for route in ROUTES if route.claims(call)), FLAT)
+    found = await route.follow(call)
+    if not isinstance(found, Forward):
+        call.result = found
+        return
+    call.target, call.arguments, call.reads_only = found.tool, found.arguments, call.reads_only or found.reads_only
+    for step in STEPS:
+        await step(call)
+        if call.result is not None:
+            return
+
+
+def _usage(card: Card | None) -> str:
+    return "" if card is None else f"\nSignature: {card.name}({schemas.signature(card.schema)})\n{card.notes}".rstrip()

@@ -1,0 +1,88 @@
+"""Tools, and the sources that they come from. The call path knows built-in and upstream tools only as these."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from mcp_server.errors import Notice
+from mcp_server.gateway.caller import Caller
+from mcp_server.messages import Json
+from tiers import Card, Effect, Surface, Tier
+
+
+@dataclass(frozen=True)
+class ToolPolicy:
+    """What a server's entry asks of the call path for one of its tools."""
+
+    confirm: bool = False
+    """The person is asked before each call."""
+    pass_unknown_arguments: bool = False
+    result_tokens: int | None = None
+    """Replaces the setting of that name."""
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """What a tool learns of a call that has passed every check."""
+
+    caller: Caller
+    owner: str
+    effect: Effect
+    surface: Surface
+    suggest: Callable[[str, int], list[Json]]
+    finished_anyway: Callable[[Json], None]
+    """Gives the audit log the result of a call that was cancelled too late to stop it."""
+
+
+class Tool(Protocol):
+    @property
+    def card(self) -> Card: ...
+
+    @property
+    def policy(self) -> ToolPolicy:
+        return ToolPolicy()
+
+    def validate(self, arguments: Mapping[str, Any]) -> Json:
+        """The arguments to run with, the owner argument aside. Raises ArgumentError."""
+
+    async def run(self, arguments: Json, context: RunContext) -> Json:
+        """The MCP result. Raises ToolError or RpcError."""
+
+    async def refresh(self, caller: Caller) -> None:
+        """Read the definition again if it may be stale. A new one is published before this returns. Never raises."""
+        return
+
+
+class Source(Protocol):
+    """Making one, and asking for its tiers and tools, starts nothing. The defaults suit a fixed set of tools."""
+
+    def tiers(self) -> Sequence[Tier]: ...
+
+    def tools(self) -> Sequence[Tool]: ...
+
+    def warnings(self) -> Sequence[Notice]:
+        return ()
+
+    def health(self, tier: str) -> str | None:
+        """The state of the server behind one of its tiers, `down` if it is known to be; None if there is none."""
+        return None
+
+    def start(self, changed: Callable[[], None]) -> None:
+        """The gateway begins to serve it. It calls `changed` when its tiers or tools have changed."""
+        return
+
+    async def close(self) -> None:
+        """The gateway has stopped, or a new config has replaced this source."""
+        return
+
+    async def wait_for_catalogs(self) -> None:
+        """Wait, briefly, for tools that are not known yet."""
+        return
+
+    async def wait_for_tier(self, tier: str, caller: Caller) -> None:
+        """Wait until a tier's members are known. Raises ToolError, with the cause, if its server is down."""
+        return
+
+    async def find_unknown_tool(self, name: str, tier: str | None, surface: Surface, caller: Caller) -> None:
+        """Look for a tool that was called, flat or in a tier, and is not known. Raises ToolError to say why not."""
+        return
