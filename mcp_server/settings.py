@@ -4,13 +4,22 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+)
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from slots.options import MIB, Options
 from slots.store.engines.address import postgres_url
 from slots.store.model import LONGEST_OWNER, is_owner_name
-from tiers import Meta
+from tiers import Detail, Meta
 
 ENV_PREFIX = "ARIEL_"
 _SWITCHES = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
@@ -44,7 +53,16 @@ def _comma_list(value: Any) -> Any:
     return ",".join(value) if isinstance(value, list) and all(isinstance(item, str) for item in value) else value
 
 
+def _choice(value: Any) -> Any:
+    """A word in any case. `0`, `false` and `no` mean `off`."""
+    word = str(value).strip().lower()
+    return "off" if _SWITCHES.get(word) is False else word
+
+
+Choice = BeforeValidator(_choice)
+Pin = Annotated[Literal["warn", "block", "off"], Choice]
 Switch = Annotated[bool, BeforeValidator(_switch)]
+Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 CommaList = Annotated[str, BeforeValidator(_comma_list)]
 Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
@@ -58,6 +76,12 @@ class Settings(BaseSettings):
     """A starting surface plus the discovery tools. It and `expose` are one choice."""
     meta: Annotated[Meta, BeforeValidator(read_meta)] = Meta.OFF
     """`1`: a dispatcher per tier. `split`: a reading and a writing one."""
+    detail: Annotated[Detail, Choice] = Detail.SIGNATURES
+    """How a dispatcher shows its members: `signatures`, or `names` alone."""
+    dispatcher_tokens: PositiveInt = 600
+    """Tokens that one dispatcher may spend on its members. Past that it shows less of each."""
+    max_loaded: PositiveInt = 30
+    """Tools that one session lists from `smart_load`. The least recently used leave the list, and stay callable."""
     read_only: Switch = False
     """Only reading tools and reading actions."""
     user_id: Annotated[str, AfterValidator(check_owner)] | None = None
@@ -77,6 +101,34 @@ class Settings(BaseSettings):
     semantic: Switch = True
     """Off searches by words alone, even when the model is present."""
 
+    result_tokens: NonNegativeInt = 0
+    """A larger result becomes a preview, and `ariel_result` reads the rest. 0 is off; 5000 is advised."""
+    result_cache_bytes: PositiveInt = 256 * MIB
+    """Memory for the results that are held for `ariel_result`."""
+    scripts: Annotated[Literal["off", "read", "write"], Choice] = "off"
+    """`read` or `write` lists `ariel_run`, which needs the extra `scripts`."""
+    script_timeout: PositiveFloat = 120
+    """Seconds that a script may take, its calls included."""
+    script_cpu_seconds: PositiveFloat = 10
+    """Seconds that a script may compute."""
+    script_memory_bytes: PositiveInt = 128 * MIB
+    """Memory of one script."""
+    script_max_calls: PositiveInt = 100
+    """Calls that one script may make."""
+    script_concurrency: PositiveInt = 8
+    """Calls that one script may have under way at once."""
+
+    shared: Switch = False
+    """On stdio, join the account's background Ariel instead of serving in this process."""
+    shared_linger: NonNegativeFloat = 600
+    """Seconds that the background process stays after its last client has left."""
+
+    pin: Pin = "warn"
+    """A server's new or changed definition is served and named (`warn`), withheld (`block`), or just served (`off`)."""
+    idle_timeout: NonNegativeFloat = 0
+    """Seconds without a call or subscription after which a server's instance is stopped. 0 is never."""
+    max_instances: PositiveInt = 200
+    """Instances of upstream servers that run at once."""
     call_timeout: PositiveFloat = 120
     """Seconds that an upstream call may take."""
     startup_timeout: PositiveFloat = 30
@@ -96,6 +148,8 @@ class Settings(BaseSettings):
     """Requests a minute per key and replica; 0 is no limit. Without keys it applies only when set."""
     shutdown_grace: PositiveFloat = 30
     """Seconds that running HTTP calls get to finish after SIGTERM."""
+    body_timeout: PositiveFloat = 30
+    """Seconds that an HTTP client may take to send a request's body."""
     session_timeout: PositiveFloat = 3600
     """Seconds after which an idle HTTP session of an older client ends."""
     max_sessions: PositiveInt = 500

@@ -5,7 +5,7 @@ from tiers.catalog import ALL, PRIMITIVES, Catalog, Tier
 from tiers.errors import ExposureError, nearest
 from tiers.grammar import Item, Selection, check_presets, parse
 from tiers.resolver import Exposure, Loaded, Meta, Resolution, Viewer, resolve
-from tiers.surface import Dispatcher, Placement, Rule, Surface, Verdict
+from tiers.surface import Detail, Dispatcher, Placement, Rule, Surface, Verdict
 
 __all__ = [
     "ALL",
@@ -13,6 +13,7 @@ __all__ = [
     "Binding",
     "Card",
     "Catalog",
+    "Detail",
     "Dispatcher",
     "Effect",
     "Exposure",

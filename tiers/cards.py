@@ -47,6 +47,8 @@ class Card:
     """Detail that no listing pays for: shown by `describe`, in errors and in the manual."""
     extras: Mapping[str, Any] = field(default_factory=dict)
     """Fields of the MCP tool object that pass through as they are, such as `annotations` or `outputSchema`."""
+    original_name: str = ""
+    """The name that its own server knows it by."""
 
     @property
     def summary(self) -> str:

@@ -23,6 +23,10 @@ class Tier:
     """A user's tier lists its members as globs and `slot:NAME`; any other tier is named by its cards."""
     pending: bool = False
     """Its members are not known yet, so its dispatcher is listed even while empty."""
+    title: str = ""
+    """What the server behind it calls itself."""
+    instructions: str = ""
+    """That server's own guidance for a model."""
 
 
 class Catalog:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from tiers.cards import Card, Effect
 from tiers.catalog import PRIMITIVES, READ_SUFFIX, Catalog, Tier
 from tiers.grammar import Item, Selection, parse, tiers_of, tools_of
-from tiers.surface import Dispatcher, Placement, Rule, Surface, Verdict
+from tiers.surface import Detail, Dispatcher, Placement, Rule, Surface, Verdict
 
 EVERYONE_ELSE = "*"
 
@@ -27,6 +27,8 @@ class Exposure:
     meta: Meta = Meta.OFF
     read_only: bool = False
     allowlist: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    detail: Detail | None = None
+    """None is `signatures`, or on a key's exposure the server's."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ class Resolution:
         self.server = _Reach(exposure.selection or "", exposure.profile, catalog)
         self.chosen = self.server if key.selection is None else _Reach(key.selection, key.profile, catalog)
         self.meta = exposure.meta if key.meta is Meta.OFF else key.meta
+        self.detail = key.detail or exposure.detail or Detail.SIGNATURES
         self.read_only = exposure.read_only or key.read_only
         self.allowed: _Reach | None = None
         if exposure.allowlist and viewer.owner is not None:
@@ -115,6 +118,7 @@ class Resolution:
             families=self._families,
             allowlisted=self.allowed is not None,
             verdicts=verdicts,
+            detail=self.detail,
         )
 
     def _loaded_verdicts(self, loaded: Loaded) -> dict[str, Verdict]:

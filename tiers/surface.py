@@ -17,6 +17,13 @@ class Placement(StrEnum):
     HIDDEN = "hidden"
 
 
+class Detail(StrEnum):
+    """How much a dispatcher shows of each member."""
+
+    SIGNATURES = "signatures"
+    NAMES = "names"
+
+
 class Rule(StrEnum):
     """What decided a tool's placement."""
 
@@ -80,6 +87,7 @@ class Surface:
     """The tiers that the caller may use whole, but for removed tools."""
     allowlisted: bool
     verdicts: Mapping[str, Verdict]
+    detail: Detail = Detail.SIGNATURES
 
     def is_loaded(self, tool: str) -> bool:
         return tool in self.permitted and self.verdicts[tool].placement is not Placement.ON_DEMAND

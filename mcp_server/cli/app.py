@@ -5,6 +5,7 @@ import io
 import keyword
 import os
 import sys
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Group
 
@@ -13,11 +14,23 @@ from mcp_server.cli.output.terminal import visible
 from mcp_server.errors import ConfigError
 from slots.errors import ToolError
 
-_GROUPS = {
-    "Serve": {
-        "serve": "Serve MCP on stdio or HTTP.",
+_PLANNED = {
+    "Set up": {
+        "adopt": "Move a client's servers behind Ariel, or back.",
+        "add": "Add a server to ariel.toml.",
+        "remove": "Remove a server from ariel.toml.",
         "install": "Print a client's entry for Ariel, or write it into the client's file.",
         "import": "Add a client's servers to ariel.toml.",
+        "login": "Sign in to a server.",
+        "logout": "Revoke and forget a server's tokens.",
+        "approve": "Review and accept a server's changed definitions.",
+    },
+    "Serve": {
+        "serve": "Serve MCP on stdio or HTTP.",
+        "status": "The background process, its clients and its servers.",
+        "stop": "End the background process.",
+        "restart": "Restart one server of the background process.",
+        "hook": "Answer a client's hook event with memories.",
     },
     "Inspect": {
         "catalog": "Every tool, how it is shown, and what it costs.",
@@ -25,23 +38,26 @@ _GROUPS = {
         "explain": "Why a tool is in or out, and how to call it.",
         "call": "Call a tool.",
         "doctor": "Check the settings, the store, each server and a client's limits.",
-        "usage": "Calls per tool, and the tools that are never used.",
+        "usage": "Calls and tokens per tool, and the tools that are never used.",
         "fit": "Settings that reach the same tools within a token budget.",
     },
     "Maintain": {
+        "memory": "List, search, edit and forget memories.",
         "keys": "Create, list and revoke API keys.",
         "store": "Look after the memory store.",
         "model": "Fetch and inspect the embedding model.",
         "completion": "Print the completion script for a shell.",
     },
 }
+_BUILT = {path.stem.rstrip("_") for path in Path(__file__).with_name("commands").iterdir()}
+_GROUPS = {title: {name: text for name, text in group.items() if name in _BUILT} for title, group in _PLANNED.items()}
 COMMANDS = tuple(name for group in _GROUPS.values() for name in group)
 """Each names a module of `commands`, whose `command` is a function or a cyclopts App."""
 
 _HELP = """An MCP gateway: memory tools and any MCP server, for few tokens.
 
 Example: ariel catalog --expose agent --meta"""
-_TAKE_A_WORD = ("install", "import", "catalog", "explain", "call")
+_TAKE_A_WORD = ("adopt", "install", "import", "catalog", "explain", "call")
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
 

@@ -22,6 +22,12 @@ class Flags:
     """A starting surface, plus tools that find and load the rest."""
     meta: Annotated[str | None, Parameter(completer=meta_values)] = None
     """Alone or with 1, one dispatcher per tier; with `split`, a reading and a writing one."""
+    detail: str | None = None
+    """How a dispatcher shows its members: `signatures` (the default) or `names`."""
+    result_tokens: str | None = None
+    """Hold a larger result behind a handle; 5000 is advised, and 0 is off."""
+    scripts: str | None = None
+    """`read` or `write`: list a tool that runs many calls as one script."""
     read_only: bool | None = None
     """Only reading tools and reading actions."""
     user_id: str | None = None

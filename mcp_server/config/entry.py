@@ -5,11 +5,20 @@ from collections.abc import Sequence
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveFloat, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    ValidationError,
+)
 
-from mcp_server.config.file import Names
+from mcp_server.config.oauth import Grant, OAuthTable
 from mcp_server.config.variables import EntryError
 from mcp_server.messages import compact
+from mcp_server.settings import Names, Pin
 from tiers import nearest
 
 Text = Annotated[str, BeforeValidator(lambda value: compact(value) if isinstance(value, int | float) else value)]
@@ -28,11 +37,18 @@ class Entry(BaseModel):
     cwd: str = ""
     url: str = ""
     headers: dict[str, Text] = {}
+    headers_command: Names = []
+    oauth: OAuthTable | None = None
+    grant: Grant | None = None
     transport: Literal["stdio", "http", "sse"] | None = None
     protocol: Literal["auto", "handshake", "stateless"] = "auto"
     enabled: bool = True
     timeout: PositiveFloat | None = None
     startup_timeout: PositiveFloat | None = None
+    idle_timeout: NonNegativeFloat | None = None
+    share: Literal["all", "owner", "session"] = "all"
+    roots: bool | None = None
+    project: str = ""
 
     tier: str = ""
     prefix: str | None = None
@@ -42,6 +58,11 @@ class Entry(BaseModel):
     include_tools: Names | None = None
     exclude_tools: Names = []
     effects: dict[str, Literal["read", "write", "destructive"]] = {}
+    defaults: dict[str, Any] = {}
+    unknown_args: Literal["check", "pass"] = "check"
+    confirm: Names = []
+    pin: Pin | None = None
+    result_tokens: NonNegativeInt | None = None
 
 
 def read_entry(table: Any) -> tuple[Entry, str | None]:

@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from platformdirs import user_config_path
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mcp_server.config.dialects import CODEX_KEY, servers_of
 from mcp_server.errors import ConfigError
-from mcp_server.settings import CommaList
+from mcp_server.settings import CommaList, Names
 from slots.textfile import read_text
 from tiers import nearest
 
 FORMAT_VERSION = 1
-Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 _STRING_OR_COMMENT = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|//.*|/\*[\s\S]*?\*/""")
 
 

@@ -10,9 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_settings import EnvSettingsSource
 
 from mcp_server.config.environment import Environment
-from mcp_server.config.file import ConfigFile, Names, default_path, read_config_file
+from mcp_server.config.file import ConfigFile, default_path, read_config_file
 from mcp_server.errors import ConfigError
-from mcp_server.settings import ENV_PREFIX, Settings
+from mcp_server.settings import ENV_PREFIX, Names, Settings
 from slots.catalog import UPSTREAMS
 from slots.options import FactSchema, Options
 from tiers import Exposure, nearest
@@ -50,7 +50,9 @@ class Config:
         selection = (settings.expose if settings.profile is None else settings.profile) or ""
         if not selection.replace(",", "").strip():
             selection = "core" if settings.profile is not None else UPSTREAMS if self.file.servers else ""
-        return Exposure(selection, settings.profile is not None, settings.meta, settings.read_only, self.allowlist)
+        return Exposure(
+            selection, settings.profile is not None, settings.meta, settings.read_only, self.allowlist, settings.detail
+        )
 
     @property
     def options(self) -> Options:

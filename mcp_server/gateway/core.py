@@ -14,6 +14,7 @@ from mcp_server.gateway.audit import AuditLog, CallRecord, record_of
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.call_path import FLAT, ROUTES, follow_path, own_cards
 from mcp_server.gateway.caller import Caller
+from mcp_server.gateway.instructions import instructions_for
 from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.sources import Source
 from mcp_server.messages import Json
@@ -74,6 +75,9 @@ class Gateway:
     def listing(self, surface: Surface) -> list[Json]:
         """Exactly what `tools/list` gives for a surface."""
         return [entry for route in (FLAT, *ROUTES) for entry in route.entries(self.inventory, surface)]
+
+    def instructions(self, surface: Surface) -> str:
+        return instructions_for(surface)
 
     async def list_tools(self, caller: Caller) -> list[Json]:
         await self.wait_for_catalogs()

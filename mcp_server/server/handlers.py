@@ -122,6 +122,8 @@ class Server:
 
     async def _answer(self, ctx: Request, call_next: CallNext) -> HandlerResult:
         shape = await call_next(ctx)
+        if ctx.method in ("initialize", "server/discover") and isinstance(shape, dict):
+            return shape | self._greeting(ctx)
         if ctx.method not in self._answers or not isinstance(shape, dict):
             return shape
         try:
@@ -130,6 +132,10 @@ class Server:
             raise MCPError(error.code, error.message, error.data) from None
         meta = object_in(result, "_meta") | object_in(shape, "_meta")
         return ({} if "resultType" in result else shape) | result | ({"_meta": meta} if meta else {})
+
+    def _greeting(self, request: Request) -> Json:
+        instructions = self.gateway.instructions(self.gateway.surface(self._sender_of(request)))
+        return {"instructions": instructions} if instructions else {}
 
     def _as_caller(self, answer: Callable[[Json, Caller], Awaitable[Json]]) -> Answer:
         return lambda request, params: answer(params, self.caller_of(request))

@@ -225,8 +225,9 @@ class Upstreams(Source):
             kept.remove(largest := max(kept, key=lambda server: len(server.tools)))
             warnings.append(
                 Notice(
-                    f"The {len(largest.tools):,} tools of server '{largest.name}' are left out: they take the catalog over "
-                    f"the limit of {self._config.settings.max_tools:,}. Raise ARIEL_MAX_TOOLS, or set `include_tools`.",
+                    f"The {len(largest.tools):,} tools of server '{largest.name}' are left out: they take the catalog "
+                    f"over the limit of {self._config.settings.max_tools:,}. "
+                    "Raise ARIEL_MAX_TOOLS, or set `include_tools`.",
                     server=largest.name,
                     fault=True,
                 )

@@ -17,7 +17,7 @@ from slots import credentials
 from slots.errors import ToolError
 from slots.store.model import LONGEST_OWNER, is_owner_name
 from slots.store.tables import api_keys, from_json, to_json
-from tiers import Exposure, Meta
+from tiers import Detail, Exposure, Meta
 
 if TYPE_CHECKING:
     from slots.store.database import Store
@@ -148,6 +148,8 @@ def _as_settings(surface: Exposure) -> dict[str, Any]:
         settings["profile" if surface.profile else "expose"] = surface.selection
     if surface.meta is not Meta.OFF:
         settings["meta"] = surface.meta.value
+    if surface.detail is not None:
+        settings["detail"] = surface.detail.value
     if surface.read_only:
         settings["read_only"] = True
     return settings
@@ -157,7 +159,8 @@ def _as_exposure(stored: str) -> Exposure | None:
     settings = from_json(stored, dict)
     try:
         selection = settings.get("profile", settings.get("expose"))
-        surface = Exposure(selection, "profile" in settings, Meta(settings.get("meta", "off")), "read_only" in settings)
+        meta, detail = Meta(settings.get("meta", "off")), Detail(settings["detail"]) if "detail" in settings else None
+        surface = Exposure(selection, "profile" in settings, meta, "read_only" in settings, detail=detail)
     except (AttributeError, ValueError):
         return None
     # Anything that this release does not know may be a restriction, so it cannot be ignored.

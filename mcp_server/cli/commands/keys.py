@@ -15,7 +15,7 @@ from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from mcp_server.gateway.access import signed_in_viewer
 from mcp_server.settings import check_owner, read_meta
-from tiers import Exposure, ExposureError, Meta, Rule, parse, resolve
+from tiers import Detail, Exposure, ExposureError, Meta, Rule, parse, resolve
 
 if TYPE_CHECKING:
     from slots.store.keys import Keys
@@ -35,8 +35,8 @@ def create(
 ) -> None:
     """Create a key, and show it this once.
 
-    Here --expose, --profile, --meta and --read-only describe the key. They narrow the server's surface, and never
-    widen it. Without them the key sees what the server exposes.
+    Here --expose, --profile, --meta, --detail and --read-only describe the key. They narrow the server's surface, and
+    never widen it. Without them the key sees what the server exposes.
 
     Example: ariel keys create alice --label laptop --expose agent --meta
 
@@ -54,7 +54,7 @@ def create(
     except ValueError as error:
         raise ConfigError(f"For USER, {error}.") from None
     surface = _surface_from(flags)
-    config = replace(flags, expose=None, profile=None, meta=None, read_only=None).load()
+    config = replace(flags, expose=None, profile=None, meta=None, detail=None, read_only=None).load()
     if surface.selection:
         _check_selection(surface, operator, config)
     with _keys(config) as keys:
@@ -115,17 +115,22 @@ def _keys(config: Config) -> Iterator["Keys"]:
 
 def _surface_from(flags: Flags) -> Exposure:
     """From flags alone: the environment and the config file describe the server."""
-    if flags.user_id or flags.no_memory:
-        flag = "--user-id" if flags.user_id else "--no-memory"
-        raise ConfigError(f"{flag} is a setting of the server. A key takes USER, and --expose to narrow its tools.")
+    for flag in ("--user-id", "--no-memory", "--result-tokens", "--scripts"):
+        if getattr(flags, flag[2:].replace("-", "_")):
+            raise ConfigError(f"{flag} is a setting of the server. A key takes USER, and --expose to narrow its tools.")
     if flags.expose is not None and flags.profile is not None:
         raise ConfigError("--expose and --profile are both set, but they are one choice. Keep one.")
     try:
         meta = read_meta(flags.meta) if flags.meta else Meta.OFF
     except ValueError as error:
         raise ConfigError(f"--meta cannot be {flags.meta!r}: {error}.") from None
+    detail = (flags.detail or "").strip().lower()
+    if detail and detail not in tuple(Detail):
+        raise ConfigError(f"--detail cannot be {flags.detail!r}: use signatures or names.")
     selection = flags.expose if flags.profile is None else flags.profile
-    return Exposure(selection, flags.profile is not None, meta, bool(flags.read_only))
+    return Exposure(
+        selection, flags.profile is not None, meta, bool(flags.read_only), detail=Detail(detail) if detail else None
+    )
 
 
 def _check_selection(surface: Exposure, operator: bool, config: Config) -> None:
