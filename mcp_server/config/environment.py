@@ -1,14 +1,56 @@
-"""The variables and working directory that a config is read under."""
+"""The variables and working directory that a config is read under. The front imports this, so it stays light."""
 
 import os
+import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
 
-@dataclass(frozen=True, repr=False)
 class Environment:
     """This process's own by default. The background process has one for each front."""
 
-    variables: Mapping[str, str] = field(default_factory=lambda: os.environ)
-    cwd: Path = field(default_factory=Path.cwd)
+    def __init__(self, variables: Mapping[str, str] | None = None, cwd: Path | None = None) -> None:
+        self.variables = os.environ if variables is None else variables
+        self.cwd = cwd or _own_cwd()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Environment) and (self.cwd, dict(self.variables)) == (other.cwd, dict(other.variables))
+
+    @property
+    def home(self) -> Path:
+        named = None if sys.platform == "win32" else self.variables.get("HOME")
+        return Path(named) if named else Path.home()
+
+    def expand_home(self, path: str) -> str:
+        """A leading `~` becomes the home folder. The rest, `./server` for one, stays as it is written."""
+        if path == "~" or path.startswith("~/"):
+            return str(self.home).rstrip("/") + path[1:] or "/"
+        return os.path.expanduser(path)  # noqa: PTH111  (`~name`)
+
+    def absolute(self, path: str | Path) -> Path:
+        return self.cwd / self.expand_home(str(path))
+
+    @property
+    def default_data_dir(self) -> Path:
+        return self._platform_folder("XDG_DATA_HOME", ".local/share")
+
+    @property
+    def default_config_path(self) -> Path:
+        return self._platform_folder("XDG_CONFIG_HOME", ".config") / "ariel.toml"
+
+    def _platform_folder(self, variable: str, under_home: str) -> Path:
+        """What platformdirs gives. It can read only this process's variables."""
+        if sys.platform == "win32":
+            from platformdirs import user_data_path
+
+            return user_data_path("ariel", appauthor=False)
+        named = Path(self.variables.get(variable, "").strip())
+        usual = self.home / ("Library/Application Support" if sys.platform == "darwin" else under_home)
+        return (named if named.is_absolute() else usual) / "ariel"
+
+
+def _own_cwd() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:  # the folder was removed
+        return Path(os.sep)
