@@ -22,6 +22,11 @@ _SESSION = f"""
     SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
+# Behind a pooler, other programs get the same server session next, so each transaction brings its own settings.
+_TRANSACTION = f"""
+    SET LOCAL lock_timeout = '{LOCK_WAIT_SECONDS}s'; SET LOCAL jit = off; SET LOCAL extra_float_digits = 3;
+    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'
+"""
 # Locks on a pair of numbers never collide with the owners' locks, which are on a single one.
 _STORE_LOCK = f"{int.from_bytes(b'arie')}, 0"
 _TOKENS_PER_ROW = 20_000  # a tsvector holds at most 1 MB
@@ -88,6 +93,18 @@ class TsVectors:
         connection.exec_driver_sql("DELETE FROM record_terms")
 
 
+class _DriverConnection(psycopg.Connection):
+    behind_pooler = False
+
+    def configure(self) -> None:
+        # A pooler such as PgBouncer announces a made-up process id, since it has no one server process to name.
+        self.behind_pooler = self.execute("SELECT pg_backend_pid()").fetchone() != (self.info.backend_pid,)
+        if self.behind_pooler:
+            self.prepare_threshold = None  # a prepared statement would stay in a session that others use
+        else:
+            self.execute(_SESSION)
+
+
 class Postgres:
     name = "postgresql"
 
@@ -108,7 +125,7 @@ class Postgres:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self._begun("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as connection:
+        with self._begun("REPEATABLE READ READ ONLY") as connection:
             yield connection
             connection.commit()  # a rollback would make the driver drop its prepared statements
 
@@ -120,7 +137,7 @@ class Postgres:
             number = int.from_bytes(blake2b(owner.encode(), digest_size=7).digest())
             locks = f"SELECT pg_advisory_xact_lock_shared({_STORE_LOCK}); SELECT pg_advisory_xact_lock({number})"
         # At a stricter level the snapshot would date from before the wait for the lock.
-        with self._begun(f"BEGIN ISOLATION LEVEL READ COMMITTED; {locks}") as connection:
+        with self._begun("READ COMMITTED", locks) as connection:
             yield connection
             driver: Any = connection.connection.driver_connection
             if driver.info.transaction_status != psycopg.pq.TransactionStatus.INTRANS:
@@ -181,24 +198,26 @@ class Postgres:
     def close(self) -> None:
         self.engine.dispose()
 
-    def _begun(self, begin: str, *, retry: bool = True) -> Connection:
+    def _begun(self, isolation: str, locks: str = "", *, retry: bool = True) -> Connection:
         """A connection in a transaction. Pooled ones die when the server restarts; the first to fail renews all."""
         connection = self.engine.connect()
         try:
-            connection.exec_driver_sql(begin)
+            driver: Any = connection.connection.driver_connection
+            settings = _TRANSACTION if driver.behind_pooler else ""
+            connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL {isolation}; {settings}; {locks}")
         except BaseException as error:
             connection.close()
             if retry and isinstance(error, DBAPIError) and error.connection_invalidated:
-                return self._begun(begin, retry=False)
+                return self._begun(isolation, locks, retry=False)
             raise
         return connection
 
     def _connect(self) -> psycopg.Connection:
         # Autocommit leaves BEGIN to us, so that it shares one round trip with the locks.
         parameters: dict[str, Any] = self._parameters | {"client_encoding": "utf8"}
-        connection = psycopg.connect(autocommit=True, **parameters)
+        connection = _DriverConnection.connect(autocommit=True, **parameters)
         try:
-            connection.execute(_SESSION)
+            connection.configure()
         except psycopg.Error:
             connection.close()
             raise
