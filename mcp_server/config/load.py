@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from mcp_server.config.environment import Environment
 from mcp_server.config.file import ConfigFile, read_config_file
+from mcp_server.config.oidc import OidcTable, read_oidc
 from mcp_server.errors import ConfigError
 from mcp_server.settings import ENV_PREFIX, Names, Settings
 from slots.catalog import UPSTREAMS
@@ -37,6 +38,7 @@ class Config:
     environment: Environment = field(default_factory=Environment)
     flags: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """What `load_config` was given."""
+    oidc: OidcTable | None = None
 
     def reload(self) -> "Config":
         """The config as the file is now, under the same flags and environment. Raises ConfigError."""
@@ -110,7 +112,8 @@ def load_config(flags: Mapping[str, Any] | None = None, environment: Environment
         chosen |= layer
     sources = {name: source for name, (_, source) in chosen.items()}
     settings, allowlist, strays = _validated(chosen, environment), _allowlist(file, path), _stray_variables(environment)
-    return Config(settings, file, path if found else None, allowlist, sources, strays, environment, flags)
+    oidc = read_oidc(file.mcp.get("oidc"), path)
+    return Config(settings, file, path if found else None, allowlist, sources, strays, environment, flags, oidc)
 
 
 def _flag(name: str) -> str:
@@ -129,10 +132,11 @@ def _variable_layer(environment: Environment) -> _Given:
 
 def _file_layer(file: ConfigFile, path: Path, environment: Environment) -> _Given:
     known = [name for name in Settings.model_fields if name != "config"]
+    valid = [*known, "allowlist", "oidc"]
     layer: _Given = {}
     for name, value in file.mcp.items():
-        if name not in known and name != "allowlist":
-            hint = nearest(name, [*known, "allowlist"]) or f" Valid keys: {', '.join(known)}, allowlist."
+        if name not in valid:
+            hint = nearest(name, valid) or f" Valid keys: {', '.join(valid)}."
             raise ConfigError(f"{path}: unknown key `{name}` under [mcp].{hint}")
         if name in known and (name in _SURFACE or not _is_blank(value)):
             # The working directory is the client's to choose, so a relative path starts at the file.
