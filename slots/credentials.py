@@ -1,7 +1,8 @@
 """Recognising credentials in text, so that they reach no store, log or error."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 MASK = "[masked]"
 
@@ -25,7 +26,17 @@ _TOKENS = (
     r"\d{8,10}:AA[A-Za-z0-9_-]{33}",
     r"eyJ[A-Za-z0-9_-]{8,}+\.eyJ[A-Za-z0-9_-]{4,}+\.[A-Za-z0-9_-]{8,}",
 )
-_SECRET_NAME = r"(?:password|passwd|passphrase|secret(?:[_-]?access)?(?:[_-]?key)?|api[_-]?key|(?:access|auth|api|refresh)[_-]?token)"  # noqa: E501
+_TOKEN_STARTS = (
+    *("ariel_", "sk-", "sk_", "rk_", "whsec_", "gh", "github_", "glpat-", "xox", "xapp-", "akia", "asia", "aiza"),
+    *("ya29.", "hf_", "npm_", "gsk_", "pypi-", "sg.", "eyj", ":aa"),
+)
+_DIGITS_BEFORE = {":aa": (10, 9, 8)}
+
+_PASSWORD = r"pass(?:word|wd|phrase|code)"
+_SECRET_NAME = (
+    rf"(?:{_PASSWORD}|secret(?:[ _-]?access)?(?:[ _-]?key)?|api[ _-]?key|(?:access|auth|api|refresh)[ _-]?token)"
+)
+_NAME_STARTS = ("pass", "secret", "api", "access", "auth", "refresh")
 _NOT_A_REFERENCE = r"(?![<{\[%*]|\$(?!\d\w*[A-Za-z]))"
 _ASSIGNED = rf"""(?i:{_SECRET_NAME})["']?[ \t]{{0,4}}[=:][ \t]{{0,4}}"""
 _STEP = r"[a-z0-9_.-]{1,99}"
@@ -33,20 +44,59 @@ _PATH = rf"(?:~|\.{{0,2}})(?:/{_STEP}){{2,20}}|(?:~|\.\.?)/{_STEP}|(?:{_STEP}/){
 _MEASURE = r"\d{1,3}-(?:character|char|digit|letter|word|bit|byte|day)s?"
 _NO_PATH_OR_MEASURE = rf"""(?!(?:{_PATH}|{_MEASURE})(?:$|[\s"'`,;)]))"""
 _UNQUOTED = r"""(?:[^\s"',;&()\[]|&(?![\w.-]{1,40}=|&|\s|$))"""  # `&name=` starts a query's next field
-_PATTERNS = [
-    re.compile(pattern)
-    for pattern in (
-        r"()-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----"
-        r"(?:(?:(?!-----)[\s\S])*+-----END [A-Z ]{0,40}-----|(?:\s+[A-Za-z0-9+/=]{16,})*)",
-        rf"(?<![A-Za-z0-9])()(?<!eyJ)(?:{'|'.join(_TOKENS)})",
-        rf"(://[^\s:/@]{{0,128}}:){_NOT_A_REFERENCE}[^\s/]{{1,256}}(?=@)",
-        r"(\b[Bb]earer\s{1,4}|[Aa]uthorization: ?Basic )(?=[A-Za-z._~+/-]{0,200}[\d=])[A-Za-z0-9._~+/-]{16,}=*",
+
+# A secret in a sentence: "the password for staging is now X", "set the API key to X", "log in with password X".
+_SAID = (
+    rf"(?i:{_SECRET_NAME}(?: (?:for|of|to|on|at|in)(?: [\w.@'’/-]{{1,40}}){{1,5}}?)?"
+    r"(?:(?:['’]s| is| was| will be| should be| remains)(?: (?:now|still|just|currently|actually))?:?"
+    r"|(?:(?: is| was| has been)? (?:set|reset|changed))? to)"
+    rf"|(?:(?<=--)|(?<=with )|(?<=use )|(?<=using )|(?<=and )){_PASSWORD})\s{{1,4}}"
+)
+_WORD_END = r"""[.,;:?)`*"']{0,4}(?:\s|$)"""
+_DESCRIPTION = (
+    r"(?i:(?:sha|aes|rsa|hs|rs|utf|base|argon|pbkdf|md|oauth)-?\d{1,3}(?:id)?(?:-[a-z]{1,20})?|1password"
+    rf"|\d{{4}}-\d\d-\d\d|https?://[^\s@]{{1,200}}|{_MEASURE}|{_PATH})|[A-Z][A-Z0-9]{{0,30}}(?:_[A-Z0-9]{{1,30}}){{1,9}}"
+)
+_NO_DESCRIPTION = rf"{_NOT_A_REFERENCE}(?!(?:{_DESCRIPTION})!?{_WORD_END})"
+_LOOKS_SECRET = r"(?=\S{0,200}?(?:\d|\w[!@#$%^&*+]\w)|(?:[^\W\d]{3,30}-){2}[^\W\d]{3})"
+
+
+class _Shape(NamedTuple):
+    pattern: re.Pattern[str]
+    """Its first group is the part that stays."""
+    starts: tuple[str, ...]
+    """Every match starts with one of these, in some case, or with the digits before one."""
+
+
+_SHAPES = [
+    _Shape(re.compile(pattern), starts)
+    for starts, pattern in (
+        (
+            ("-----begin ",),
+            r"()-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----"
+            r"(?:(?:(?!-----)[\s\S])*+-----END [A-Z ]{0,40}-----|(?:\s+[A-Za-z0-9+/=]{16,})*)",
+        ),
+        (_TOKEN_STARTS, rf"(?<![A-Za-z0-9])()(?<!eyJ)(?:{'|'.join(_TOKENS)})"),
+        (("://",), rf"(://[^\s:/@]{{0,128}}:){_NOT_A_REFERENCE}[^\s/]{{1,256}}(?=@)"),
+        (
+            ("bearer", "authorization:"),
+            r"(\b[Bb]earer\s{1,4}|[Aa]uthorization: ?Basic )(?=[A-Za-z._~+/-]{0,200}[\d=])[A-Za-z0-9._~+/-]{16,}=*",
+        ),
         # A named secret counts only with a digit or symbol in it, so that prose and code such as
         # `password: required` or `api_key = settings.api_key` stay as written.
-        rf"""({_ASSIGNED}(["'])){_NOT_A_REFERENCE}{_NO_PATH_OR_MEASURE}"""
-        r"""(?=[^\s"']{0,200}[\d!@#+/^&])[^"'\n]{6,200}+(?=\2)""",
-        rf"""({_ASSIGNED}["']?){_NOT_A_REFERENCE}{_NO_PATH_OR_MEASURE}"""
-        rf"""(?={_UNQUOTED}{{0,200}}[\d!@#+/^]){_UNQUOTED}{{6,}}+(?![(\[])""",
+        (
+            _NAME_STARTS,
+            rf"""({_ASSIGNED}(["'])){_NOT_A_REFERENCE}{_NO_PATH_OR_MEASURE}"""
+            r"""(?=[^\s"']{0,200}[\d!@#+/^&])[^"'\n]{6,200}+(?=\2)""",
+        ),
+        (
+            _NAME_STARTS,
+            rf"""({_ASSIGNED}["']?){_NOT_A_REFERENCE}{_NO_PATH_OR_MEASURE}"""
+            rf"""(?={_UNQUOTED}{{0,200}}[\d!@#+/^]){_UNQUOTED}{{6,}}+(?![(\[])""",
+        ),
+        # In a sentence, quotes are enough to mark the value. Without them it must look like no ordinary word.
+        (_NAME_STARTS, rf"""({_SAID}["'“‘]){_NO_DESCRIPTION}[^"'”’\n]{{4,200}}+(?=["'”’](?!\w))"""),
+        (_NAME_STARTS, rf"({_SAID}(?:`|\*\*)?+){_NO_DESCRIPTION}{_LOOKS_SECRET}(?![\"'“‘])\S{{6,200}}?(?={_WORD_END})"),
     )
 ]
 _SECRET_FIELD = re.compile(rf"{_SECRET_NAME}$", re.IGNORECASE)
@@ -54,13 +104,41 @@ _SHORTEST_SECRET = 10
 
 
 def mask(text: str) -> tuple[str, int]:
-    """The text with each credential replaced, and how many there were."""
-    found = 0
-    if len(text) >= _SHORTEST_SECRET:
-        for pattern in _PATTERNS:
-            text, count = pattern.subn(rf"\1{MASK}", text)
-            found += count
+    """The text with each credential replaced, and how many there were.
+
+    A pattern is tried only where one of its `starts` is found, which is far quicker than a regex search.
+    """
+    if len(text) < _SHORTEST_SECRET:
+        return text, 0
+    found, lowered = 0, _lowered(text)
+    places: dict[tuple[str, ...], list[int]] = {}
+    for pattern, starts in _SHAPES:
+        if starts not in places:
+            places[starts] = sorted(_places(lowered, starts))
+        pieces, end = [], 0
+        for place in places[starts]:
+            if place >= end and (match := pattern.match(text, place)):
+                pieces += [text[end : match.end(1)], MASK]
+                end = match.end()
+                found += 1
+        if pieces:
+            text = "".join([*pieces, text[end:]])
+            lowered, places = _lowered(text), {}
     return text, found
+
+
+def _lowered(text: str) -> str:
+    """Lower case of the same length, with the letters that `re.IGNORECASE` takes for `i` and `s` replaced by them."""
+    return text.replace("İ", "i").lower().replace("ı", "i").replace("ſ", "s")
+
+
+def _places(lowered: str, starts: tuple[str, ...]) -> Iterator[int]:
+    for start in starts:
+        place = lowered.find(start)
+        while place >= 0:
+            for digits in _DIGITS_BEFORE.get(start, (0,)):
+                yield place - digits
+            place = lowered.find(start, place + 1)
 
 
 def mask_json(value: Any) -> tuple[Any, int]:

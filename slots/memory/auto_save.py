@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from slots.memory.context_sources import ENABLED
 from slots.memory.facts import save_unnamed_fact, unnamed_key
 from slots.memory.messages import MOST_MESSAGES, log_message, withheld_in
 from slots.memory.rules import RuleBook
+from slots.memory.save_cues import is_worth_keeping
 from slots.memory.views import present
 from slots.parameters import Payload, Result, Share, Text
 from slots.search.text.terms import mentions
@@ -24,11 +24,6 @@ MESSAGE_EVENTS = ("new_message", "on_turn_end", "auto_save_candidate")
 WATCHED_EVENTS = (*MESSAGE_EVENTS, "session_ended", "state_entered", "state_exited")
 WATCH_ACTIONS = ("save_episode", "save_fact", "propose")
 THRESHOLD = 0.5
-_WORTH_KEEPING = re.compile(
-    r"\b(?:remember|important|decided|decision|agreed|always|never|must|prefers?|deadline|todo|"
-    r"from now on|my name is|root cause|lesson|learned)\b",
-    re.IGNORECASE,
-)
 
 
 class Condition(Payload):
@@ -50,7 +45,7 @@ class Report:
 
 def capture_message(space: Space, rules: RuleBook, event: str, text: str, sender: str, given: float | None) -> Result:
     applied = rules.apply(text)
-    base = _estimate(event, text) if given is None else given
+    base = _estimate(event, text, sender) if given is None else given
     report = Report(event, text, sender, round(min(base + applied.boost, 1), 4), applied.tags)
     # What was forgotten may be said anew, but an episode must not give away what is being kept out of sight.
     secret = any(record.visibility not in SHOWN_VISIBILITIES for record in withheld_in(space, text))
@@ -76,8 +71,8 @@ def run_watches(space: Space, report: Report) -> list[Result]:
     return outcomes
 
 
-def _estimate(event: str, text: str) -> float:
-    if _WORTH_KEEPING.search(text) and not text.rstrip().endswith("?"):
+def _estimate(event: str, text: str, sender: str) -> float:
+    if is_worth_keeping(text, sender):
         return 0.6
     return THRESHOLD if event == "auto_save_candidate" else 0.3
 

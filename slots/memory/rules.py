@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 MOST_BOOST = 0.3
 
 
-class Rule(BaseModel):
+class BoostRule(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     name: str = ""
@@ -30,7 +30,7 @@ class _RulesFile(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     version: Annotated[int, Field(ge=1)] = FORMAT_VERSION
-    rules: list[Rule] = []
+    rules: list[BoostRule] = []
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class RuleBook:
         self.path = path
         self.problem: str | None = None
         """Why the file could not be used when it was last read."""
-        self._rules: list[Rule] | None = None
+        self._rules: list[BoostRule] | None = None
 
     @property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[BoostRule]:
         if self._rules is None:
             try:
                 self.reload()
@@ -76,7 +76,7 @@ class RuleBook:
         tags = dict.fromkeys(tag for rule in matched for tag in rule.tags)
         return Applied(round(min(sum(rule.boost for rule in matched), MOST_BOOST), 4), list(tags))
 
-    def _read(self) -> list[Rule]:
+    def _read(self) -> list[BoostRule]:
         if not self.path.exists():
             return []
         document = tomllib.loads(read_text(self.path))
