@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,12 @@ from typing import Any
 from slots.textfile import read_text
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?P<name>[^{}]+?)(?::-(?P<default>(?:[^{}]|\{[^{}]*\})*))?\}")
-_PLACES = {
-    "userHome": lambda: str(Path.home()),
-    "workspaceFolder": lambda: str(Path.cwd()),
-    "workspaceFolderBasename": lambda: Path.cwd().name,
-    "pathSeparator": lambda: os.sep,
-    "/": lambda: os.sep,
-}
+_PLACES = ("userHome", "workspaceFolder", "workspaceFolderBasename", "pathSeparator", "/")
+_OWNER = "owner"
+# Where file names ignore case, `Ada` and `ada` must still differ.
+_ESCAPED_IN_OWNER = re.compile(
+    r"^[.-]|\.\Z|" + ("[^a-z0-9_.-]" if sys.platform in ("darwin", "win32") else "[^A-Za-z0-9_.-]")
+)
 
 
 class EntryError(Exception):
@@ -23,10 +23,23 @@ class EntryError(Exception):
 
 
 class Variables:
-    def __init__(self, values: Mapping[str, str], folder: Path) -> None:
+    def __init__(self, values: Mapping[str, str], folder: Path, workspace: Path, owner: str | None = None) -> None:
+        """`${file:...}` starts at `folder`."""
         self._values, self._folder = values, folder
+        places = (home_of(values), str(workspace), workspace.name, os.sep, os.sep)
+        self._fixed = dict(zip(_PLACES, places, strict=True))
+        if owner is not None:
+            self._fixed[_OWNER] = owner_word(owner)
         self.used: list[str] = []
         """Every value that was filled in. Any of them may be a secret."""
+
+    def expand_within(self, value: Any) -> Any:
+        """A JSON value, with every text in it expanded."""
+        if isinstance(value, Mapping):
+            return {name: self.expand_within(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.expand_within(item) for item in value]
+        return self.expand(value) if isinstance(value, str) else value
 
     def expand(self, text: str) -> str:
         return _REFERENCE.sub(self._replacement, text)
@@ -35,11 +48,13 @@ class Variables:
         name, default = reference["name"], reference["default"]
         if name is None:
             return "${"
-        if name in _PLACES:
-            return _PLACES[name]()
+        if name in self._fixed:
+            return self._fixed[name]
         value = self._file(name.removeprefix("file:")) if name.startswith("file:") else self._values.get(_source(name))
         if not value and default is not None:
             return self.expand(default)
+        if value is None and name == _OWNER:
+            raise EntryError('${owner} needs an instance for each owner. Add `share = "owner"` to the entry')
         if value is None:
             purpose = f", which stands in for ${{{name}}}," if name.startswith("input:") else ""
             raise EntryError(f"the variable {_source(name)}{purpose} is not set. Set it in Ariel's environment")
@@ -48,15 +63,31 @@ class Variables:
 
     def _file(self, name: str) -> str:
         try:
-            return read_text(self._folder / Path(name).expanduser()).strip()
+            return read_text(self._folder / expand_home(name, self._values)).strip()
         except (OSError, ValueError, RuntimeError):
             raise EntryError(f"the file of ${{file:{name}}} cannot be read. Check the path") from None
+
+
+def home_of(variables: Mapping[str, str]) -> str:
+    return variables.get("USERPROFILE" if sys.platform == "win32" else "HOME") or str(Path.home())
+
+
+def expand_home(path: str, variables: Mapping[str, str]) -> str:
+    if path == "~" or path.startswith(("~/", f"~{os.sep}")):
+        return home_of(variables) + path[1:]
+    return os.path.expanduser(path)  # noqa: PTH111  (Path would turn `./server` into `server`)
+
+
+def owner_word(owner: str) -> str:
+    """The owner as one path segment or shell word, percent-encoded so that no two owners give the same."""
+    return _ESCAPED_IN_OWNER.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), owner)
 
 
 def variables_of(entry: Mapping[str, Any]) -> list[str]:
     """The environment variables that an entry reads."""
     names = (reference["name"] for text in _texts(entry) for reference in _REFERENCE.finditer(text))
-    referenced = [_source(name) for name in names if name and name not in _PLACES and not name.startswith("file:")]
+    fixed = (*_PLACES, _OWNER)
+    referenced = [_source(name) for name in names if name and name not in fixed and not name.startswith("file:")]
     return list(dict.fromkeys([*referenced, *_texts(entry.get("pass_env"))]))
 
 

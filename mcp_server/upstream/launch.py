@@ -5,14 +5,17 @@ import io
 import os
 import re
 from collections import ChainMap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from urllib.parse import parse_qsl, urlsplit
 
 from mcp_server.config.entry import Entry, starts_gateway
-from mcp_server.config.variables import EntryError, Variables
-from mcp_server.messages import compact, safe_message
+from mcp_server.config.environment import Environment
+from mcp_server.config.oauth import Grant, OAuthTable
+from mcp_server.config.variables import EntryError, Variables, expand_home
+from mcp_server.messages import Json, compact, safe_message
+from mcp_server.upstream.client.environment import inherited_variables
 from slots.credentials import MASK
 from slots.textfile import read_text
 
@@ -21,17 +24,36 @@ _SHORTEST_NAMED_SECRET, _SHORTEST_SECRET = 4, 8
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e]*", re.ASCII)
 
 _HEADER_ARGUMENT = re.compile(r"""(?:^|["'=])([\w-]{1,64}): ?([^"'\n]+)""")
+_HOME_ARGUMENT = re.compile(r"(--?[\w.-]+=)?(~(?:[/\\].*)?)", re.DOTALL)
+_RUNS_ELSEWHERE = ("ssh", "wsl")
+"""In their arguments, `~` is the home folder of another system."""
+_NETWORK_VARIABLE = re.compile(r"proxy|cert|_ca_", re.IGNORECASE)
 _FIELD = re.compile(r"""[?&]([\w.-]{1,64})=([^&#\s"']+)""")
 
 
 @dataclass(frozen=True, repr=False)
 class Launch:
+    name: str
+    """The entry's key in the config file."""
+    owner: str | None
+    """None for a server that all owners share."""
     command: str
     args: tuple[str, ...]
     env: dict[str, str]
+    """The entry's own variables. A child gets `inherited | env`."""
+    inherited: dict[str, str]
     cwd: str | None
+    """The entry's own working directory, or its project."""
+    workdir: str
+    """Where a child runs: `cwd`, or else the client's working directory."""
     url: str
     headers: dict[str, str]
+    headers_command: tuple[str, ...]
+    oauth: OAuthTable | None
+    grant: Grant | None
+    transport: str | None
+    protocol: str
+    defaults: Json
     secrets: tuple[str, ...]
     """Longest first, so that one that holds another is replaced whole."""
 
@@ -40,13 +62,28 @@ class Launch:
             text = text.replace(secret, MASK)
         return safe_message(text)
 
-    def fingerprint(self, *more: object) -> str:
-        """The same for the same server. Ariel's working directory counts only where a relative path may use it."""
+    def catalog_key(self, *more: object) -> str:
+        """The same for the same server. The working directory counts only where a relative path may use it."""
         words = (self.command, *self.args)
-        relative = any(not Path(word).is_absolute() and os.path.exists(word) for word in words)  # noqa: PTH110
-        folder = self.cwd or (str(Path.cwd()) if relative else None)
-        settings = [words, sorted(self.env.items()), folder, self.url, sorted(self.headers.items()), *more]
-        return hashlib.sha256(compact(settings).encode(errors="replace")).hexdigest()[:32]
+        relative = any(not Path(word).is_absolute() and _exists(self.workdir, word) for word in words)
+        # A remote server's catalog may depend on who signed in, which is kept by name.
+        return self._digest(self.workdir if self.cwd or relative else None, self.name if self.url else None, *more)
+
+    def instance_key(self) -> str:
+        """The same for launches that one process, or one connection, can serve."""
+        if self.command or self.headers_command:
+            inherited = [pair for pair in self.inherited.items() if pair[0] != "TERM"]
+            return self._digest(self.name, self.workdir, sorted(inherited))
+        return self._digest(
+            self.name, sorted(pair for pair in self.inherited.items() if _NETWORK_VARIABLE.search(pair[0]))
+        )
+
+    def _digest(self, *more: object) -> str:
+        process = [self.command, self.args, sorted(self.env.items())]
+        remote = [self.url, sorted(self.headers.items()), self.headers_command, self.transport]
+        sign_in = [self.owner, self.oauth and self.oauth.model_dump(mode="json"), self.grant]
+        text = compact([process, remote, sign_in, self.protocol, self.secrets, *more])
+        return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
     def repeats(self, config: Path | None, data_dir: Path) -> bool:
         """Whether it is this gateway again: Ariel on the same config, or on no other config or data folder."""
@@ -62,31 +99,86 @@ class Launch:
         for previous, word in zip(("", *words), words, strict=False):
             if previous == flag or word.startswith(f"{flag}="):
                 value = word.removeprefix(f"{flag}=").strip("\"'")
-        return Path(self.cwd or "", _at_home(value)).resolve() if value else None
+        return Path(self.workdir, expand_home(value, self.inherited)).resolve() if value else None
 
 
-def launch_of(entry: Entry, folder: Path) -> Launch:
+def launch_of(
+    entry: Entry,
+    folder: Path,
+    *,
+    name: str = "",
+    environment: Environment | None = None,
+    owner: str | None = None,
+    local: bool = True,
+) -> Launch:
     """Relative paths start at `folder`, the config file's. Raises EntryError."""
+    environment = environment or Environment()
+    outer, project = environment.variables, project_of(entry, folder, environment)
     env: dict[str, str] = {}
-    variables = Variables(ChainMap(os.environ, env), folder)
+    variables = Variables(ChainMap(dict(outer), env), folder, project or environment.cwd, owner)
+
+    def path_of(text: str) -> str:
+        return expand_home(variables.expand(text).strip(), outer)
+
     if entry.env_file:
-        env |= _read_env_file(folder / _at_home(variables.expand(entry.env_file)))
-    env |= {name: os.environ[name] for name in entry.pass_env if name in os.environ}
-    env |= {name: variables.expand(value) for name, value in entry.env.items()}
+        env |= _read_env_file(folder / path_of(entry.env_file))
+    env |= {key: outer[key] for key in entry.pass_env if key in outer}
+    env |= {key: variables.expand(value) for key, value in entry.env.items()}
+    command = path_of(entry.command)
     args = tuple(map(variables.expand, entry.args))
+    if PureWindowsPath(command).stem not in _RUNS_ELSEWHERE:
+        args = tuple(_with_home(word, outer) for word in args)
+    headers, url = _headers(entry, variables), variables.expand(entry.url).strip()
+    headers_command = tuple(_with_home(variables.expand(word), outer) for word in entry.headers_command)
+    oauth = entry.oauth and OAuthTable.model_validate(variables.expand_within(entry.oauth.model_dump()))
+    defaults = variables.expand_within(entry.defaults)
+    cwd = folder / path_of(entry.cwd) if entry.cwd else project
+    workdir = str(cwd or environment.cwd)
+    named = [*env.items(), *headers.items(), *_url_fields(url), *_named_values((command, *args, *headers_command))]
+    named += [("secret", oauth.client_secret if oauth else ""), *(("", used) for used in variables.used)]
+    named += [(key, value) for key, value in defaults.items() if isinstance(value, str) and _SECRET_NAME.search(key)]
+    return Launch(
+        name=name,
+        owner=owner,
+        command=command,
+        args=args,
+        env=env,
+        inherited=inherited_variables(outer, local=local),
+        cwd=workdir if cwd else None,
+        workdir=workdir,
+        url=url,
+        headers=headers,
+        headers_command=headers_command,
+        oauth=oauth,
+        grant=entry.grant or (oauth.grant if oauth else None),
+        transport=entry.transport,
+        protocol=entry.protocol,
+        defaults=defaults,
+        secrets=_secrets(named, workdir),
+    )
+
+
+def project_of(entry: Entry, folder: Path, environment: Environment) -> Path | None:
+    return folder / expand_home(entry.project, environment.variables) if entry.project else None
+
+
+def _headers(entry: Entry, variables: Variables) -> dict[str, str]:
     headers = {name: variables.expand(value).strip() for name, value in entry.headers.items()}
     for name, value in headers.items():
         if not _HEADER.fullmatch(f"{name}:{value}"):
             raise EntryError(f"the header {name!r} holds a character that HTTP does not allow. Use plain ASCII")
-    url = variables.expand(entry.url).strip()
-    command = _at_home(variables.expand(entry.command).strip())
-    cwd = str(folder / _at_home(variables.expand(entry.cwd))) if entry.cwd else None
-    named = [*env.items(), *headers.items(), *_url_fields(url), *_named_values((command, *args))]
-    return Launch(command, args, env, cwd, url, headers, _secrets([*named, *(("", used) for used in variables.used)]))
+    return headers
 
 
-def _at_home(path: str) -> str:
-    return os.path.expanduser(path)  # noqa: PTH111  (Path would turn `./server` into `server`)
+def _with_home(word: str, variables: Mapping[str, str]) -> str:
+    """`~/x` and `--flag=~/x`, as someone who is used to a shell means them."""
+    found = _HOME_ARGUMENT.fullmatch(word)
+    return (found[1] or "") + expand_home(found[2], variables) if found else word
+
+
+def _exists(folder: str, path: str) -> bool:
+    # Path raises on a value that is too long for a path.
+    return bool(path) and os.path.exists(os.path.join(folder, path))  # noqa: PTH110, PTH118
 
 
 def _read_env_file(path: Path) -> dict[str, str]:
@@ -126,12 +218,12 @@ def _flag_values(args: tuple[str, ...]) -> Iterable[tuple[str, str]]:
             yield flag, value
 
 
-def _secrets(named: Iterable[tuple[str, str]]) -> tuple[str, ...]:
+def _secrets(named: Iterable[tuple[str, str]], workdir: str) -> tuple[str, ...]:
     """Any long value may be a secret, but for a path that exists: errors are of little use without those."""
     found = set()
     for name, value in named:
         shortest = _SHORTEST_NAMED_SECRET if _SECRET_NAME.search(name) else _SHORTEST_SECRET
-        if not os.path.exists(value):  # noqa: PTH110  (Path raises on a value that is too long for a path)
+        if not _exists(workdir, value):
             parts = (value, re.sub(r"^(?i:bearer|basic|token) +", "", value), *value.splitlines())
             found |= {part for part in parts if len(part) >= shortest}
     return tuple(sorted(found, key=lambda secret: (-len(secret), secret)))

@@ -1,23 +1,17 @@
 """Every configured server, as one source of tools for the gateway."""
 
 import asyncio
-import hashlib
-import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from mcp_server.config import Config
-from mcp_server.config.entry import read_entry
-from mcp_server.config.variables import EntryError
 from mcp_server.errors import Notice
 from mcp_server.gateway.call_path import own_cards
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.sources import Source, Tool
 from mcp_server.upstream.client.transport import UpstreamError
-from mcp_server.upstream.launch import Launch, launch_of
-from mcp_server.upstream.naming import free_tier, safe_tier
+from mcp_server.upstream.entries import served_entries
 from mcp_server.upstream.server import Upstream
 from mcp_server.upstream.supervisor import Supervisor, SupervisorContext
 from slots.catalog import PRESETS, SLOTS, TIERS
@@ -25,8 +19,6 @@ from slots.errors import ToolError
 from tiers import ALL, Surface, Tier
 from tiers.catalog import READ_SUFFIX
 
-ANCESTORS = "MCP_GATEWAY_ANCESTORS"
-"""Tells a child which config files the gateways above it serve, so that a wrapper script cannot start a loop."""
 _FIRST_LISTING_SECONDS = 7
 _REREAD_SECONDS = 1
 _GATHER_SECONDS = 0.5
@@ -149,33 +141,13 @@ class Upstreams(Source):
 
     def _read_entries(self) -> None:
         config = self._config
-        path = config.path or Path()
-        own, above = hashlib.sha256(bytes(path.resolve())).hexdigest()[:12], os.environ.get(ANCESTORS, "").split()
-        if own in above:
-            self._entry_warnings.append(f"The servers of {path} are skipped: a gateway on that file started this one.")
-            return
-        marker = {ANCESTORS: " ".join([*above, own])}
-        context = SupervisorContext(config.settings, marker, self._gather_changes)
+        context = SupervisorContext(config.settings, self._gather_changes)
         groups = {ALL, *SLOTS, *PRESETS, *(tier.name for tier in TIERS), *config.file.tiers, *config.file.presets}
-        reserved = groups | self._own_tools | {"discovery"}
-        for name, table in config.file.servers.items():
-            entry, problem = read_entry(table)
-            if not entry.enabled:
-                continue
-            try:
-                launch: Launch | str = problem or launch_of(entry, path.parent)
-            except EntryError as error:
-                launch = str(error)
-            if isinstance(launch, Launch) and launch.repeats(config.path, config.settings.data_dir):
-                self._entry_warnings.append(f"Server '{name}' is skipped: it would start this gateway again.")
-                continue
-            wanted = safe_tier(entry.tier or name)
-            tier = free_tier(wanted, reserved, self.servers.keys())
-            if tier != wanted:
-                fix = "`tier` in its entry gives it another name"
-                self._entry_warnings.append(f"Server '{name}' is served as '{tier}', since '{wanted}' is taken; {fix}.")
-            supervisor = Supervisor(name, entry, launch, context)
-            self.servers[tier] = Upstream(tier, supervisor)
+        entries, warnings = served_entries(config, groups | self._own_tools | {"discovery"})
+        self._entry_warnings += warnings
+        for served in entries:
+            supervisor = Supervisor(served.name, served.entry, served.launch, context)
+            self.servers[served.tier] = Upstream(served.tier, supervisor)
             self._entry_warnings += filter(None, [supervisor.problem])
 
     def _gather_changes(self) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,9 +13,9 @@ from mcp_server.errors import RpcError
 from mcp_server.messages import Json, object_in
 from mcp_server.settings import Settings
 from mcp_server.upstream.catalog import Cache, UpstreamCatalog, read_catalog
+from mcp_server.upstream.client.connect import connect
 from mcp_server.upstream.client.connection import Connection, PendingRequest
-from mcp_server.upstream.client.stdio import StdioTransport
-from mcp_server.upstream.client.transport import RejectedError, Transport, UndeliveredError, UpstreamError
+from mcp_server.upstream.client.transport import Transport, UpstreamError
 from mcp_server.upstream.launch import Launch
 
 logger = logging.getLogger(__name__)
@@ -30,8 +30,6 @@ class SupervisorContext:
     """What every supervisor of one gateway shares."""
 
     settings: Settings
-    marker: Mapping[str, str]
-    """Added to each child's environment."""
     changed: Callable[[], None]
 
 
@@ -56,7 +54,7 @@ class Supervisor:
         if isinstance(launch, str):
             self.problem = self.explain(f"is not started: {launch}")
         else:
-            fingerprint = launch.fingerprint(entry.transport, entry.protocol)
+            fingerprint = launch.catalog_key()
             self._cache = Cache(context.settings.data_dir, fingerprint, launch.secrets)
             self.catalog = self._cache.load()
 
@@ -173,34 +171,13 @@ class Supervisor:
         return str(error) if isinstance(error, UpstreamError) else f"cannot be used: {error!r}"
 
     async def _connect(self, launch: Launch, attempts: list[Connection]) -> Connection:
-        async def attempt(transport: Transport, expect_handshake: bool) -> Connection:
+        def new_connection(transport: Transport) -> Connection:
             connection: Connection = Connection(transport, self._notified, lambda: self._lost(connection))
             attempts.append(connection)
-            await transport.open(connection)
-            await connection.negotiate(self.entry.protocol, expect_handshake=expect_handshake)
             return connection
 
-        limit, known_old = self._context.settings.max_result_bytes, bool(self.catalog and not self.catalog.stateless)
-        if launch.command:
-            try:
-                return await attempt(StdioTransport(launch, limit, self._context.marker), known_old)
-            except (UpstreamError, RpcError) as error:
-                upset = isinstance(error, RpcError) or (attempts[-1].end and not isinstance(error, UndeliveredError))
-                if known_old or self.entry.protocol != "auto" or not upset:
-                    raise
-            # Some older servers die or lock up when the first thing that they read is not `initialize`.
-            return await attempt(StdioTransport(launch, limit, self._context.marker), True)
-        from mcp_server.upstream.client.http import Sse, StreamableHttp  # an HTTP client is slow to import
-
-        if self.entry.transport == "sse":
-            return await attempt(Sse(launch, limit), True)
-        try:
-            return await attempt(StreamableHttp(launch, limit), known_old)
-        except RejectedError:
-            with suppress(UpstreamError):
-                if self.entry.transport is None:
-                    return await attempt(Sse(launch, limit), True)
-            raise
+        known_old = bool(self.catalog and not self.catalog.stateless)
+        return await connect(launch, self._context.settings, new_connection, expect_handshake=known_old)
 
     async def _read(self, connection: Connection) -> None:
         self._stale = False

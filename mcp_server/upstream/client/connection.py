@@ -24,7 +24,6 @@ QUESTIONS = {"elicitation/create": "elicitation", "sampling/createMessage": "sam
 """What a server may ask of a client, and the capability that the client needs for it."""
 
 _IDENTITY = {"name": "ariel", "version": __version__}
-# No roots: they would be asked for once, outside any call, and then hold for every client.
 _CAPABILITIES: Json = {"elicitation": {"form": {}, "url": {}}, "sampling": {}}
 _DISCOVERY_SECONDS = 3
 _MOST_WAITING_NOTICES = 1000
@@ -39,14 +38,29 @@ class PendingRequest:
     id: int
     caller: Caller | None
     """None for Ariel's own requests."""
+    origin: object = None
+    """The gateway that the caller came through. Several may share a connection."""
     events: asyncio.Queue[Json | UpstreamError] = field(default_factory=asyncio.Queue)
     worth_repeating: bool = False
     """It has ended, and not because the server refused it."""
 
 
 class Connection:
-    def __init__(self, transport: Transport, notified: Callable[[str, Json], None], lost: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        transport: Transport,
+        notified: Callable[[str, Json], None],
+        lost: Callable[[], None],
+        *,
+        extensions: Json | None = None,
+        list_roots: Callable[[], list[Json]] | None = None,
+    ) -> None:
+        """`extensions` and roots are declared to the server, and hold for every caller of this connection."""
         self.transport, self._notified, self._lost = transport, notified, lost
+        self._list_roots = list_roots
+        self._declared = _CAPABILITIES | ({"extensions": extensions} if extensions else {})
+        self.greeting: Json = {}
+        """The server's answer to `initialize` or `server/discover`."""
         self.stateless = False
         self.capabilities: Json = {}
         self.end: str | None = None
@@ -54,7 +68,7 @@ class Connection:
         self._version: str | None = None
         self._ids = itertools.count(1)
         self._exchanges: dict[int, PendingRequest] = {}
-        self._abandoned: dict[int, tuple[Viewer, float]] = {}
+        self._abandoned: dict[int, tuple[tuple[Viewer, object], float]] = {}
         """Cancelled calls that the server may still be running: whose they were, and until when that is assumed."""
 
     async def negotiate(self, protocol: str, *, expect_handshake: bool) -> None:
@@ -72,17 +86,22 @@ class Connection:
                     raise refusal from None
 
     def begin(
-        self, method: str, params: Json, caller: Caller | None = None, schema: Mapping[str, Any] | None = None
+        self,
+        method: str,
+        params: Json,
+        caller: Caller | None = None,
+        schema: Mapping[str, Any] | None = None,
+        origin: object = None,
     ) -> PendingRequest:
         """Send a request. `schema` is the tool's, which may want arguments repeated in headers."""
         if self.end is not None:
             raise UndeliveredError(self.end)
-        exchange = PendingRequest(next(self._ids), caller)
+        exchange = PendingRequest(next(self._ids), caller, origin)
         progress = caller is not None and caller.channel.progress_token is not None
         meta = object_in(params, "_meta") | ({"progressToken": exchange.id} if progress else {})
         headers = self._headers()
         if method == "server/discover" or (self.stateless and method != "initialize"):
-            meta = _envelope() | meta
+            meta = _envelope(self._declared) | meta
             headers = _routing_headers(method, params, schema) if self.transport.has_headers else {}
         self._exchanges[exchange.id] = exchange
         params = params | {"_meta": meta} if meta else params
@@ -107,10 +126,14 @@ class Connection:
         if not self._finish(exchange.id):
             return
         if exchange.caller is not None:
-            self._still_running()[exchange.id] = (exchange.caller.viewer, time.monotonic() + _ABANDONED_SECONDS)
+            key = (exchange.caller.viewer, exchange.origin)
+            self._still_running()[exchange.id] = (key, time.monotonic() + _ABANDONED_SECONDS)
         # Over stateless HTTP, closing the request's stream is the cancellation.
         if tell and not (self.stateless and self.transport.has_headers):
             self._send({"method": "notifications/cancelled", "params": {"requestId": exchange.id}})
+
+    def notify(self, method: str) -> None:
+        self._send({"method": method})
 
     def reply(self, question: Json, answer: Json | RpcError) -> None:
         if isinstance(answer, RpcError):
@@ -173,13 +196,15 @@ class Connection:
             raise RejectedError(f"does not speak revision {STATELESS_VERSION}")
         if self._version is None:
             self.stateless, self.capabilities = True, object_in(result, "capabilities")
+            self.greeting = result
 
     async def _initialize(self) -> None:
-        hello = {"protocolVersion": HANDSHAKE_VERSION, "capabilities": _CAPABILITIES, "clientInfo": _IDENTITY}
-        result = await self.request("initialize", hello)
+        declared = self._declared | ({"roots": {"listChanged": True}} if self._list_roots else {})
+        hello = {"protocolVersion": HANDSHAKE_VERSION, "capabilities": declared, "clientInfo": _IDENTITY}
+        self.greeting = result = await self.request("initialize", hello)
         self.stateless, self.capabilities = False, object_in(result, "capabilities")
         self._version = str(result.get("protocolVersion", HANDSHAKE_VERSION))
-        self._send({"method": "notifications/initialized"})
+        self.notify("notifications/initialized")
 
     def _headers(self) -> dict[str, str]:
         return {"mcp-protocol-version": self._version} if self._version else {}
@@ -195,7 +220,9 @@ class Connection:
     def _receive_question(self, question: Json, related: int | None) -> None:
         if question["method"] == "ping":
             self.reply(question, {})
-        elif str(question["method"]) not in QUESTIONS:
+        elif question["method"] == "roots/list" and self._list_roots:
+            self.reply(question, {"roots": self._list_roots()})
+        elif question["method"] == "roots/list" or str(question["method"]) not in QUESTIONS:
             self.reply(question, RpcError(METHOD_NOT_FOUND, "Method not found"))
         elif (calls := self._concerned(related)) and (len(calls) == 1 or _share_a_session(calls)):
             calls[0].events.put_nowait(question)
@@ -207,14 +234,14 @@ class Connection:
         """The calls that a message may be about, newest first; none unless they are all one client's."""
         candidates = self._exchanges.values() if related is None else filter(None, [self._exchanges.get(related)])
         calls = {exchange: exchange.caller for exchange in candidates if exchange.caller}
-        # On stdio there is one client. Over HTTP, only a session shows that two calls are the same client's.
+        # A gateway on stdio has one client. Over HTTP, only a session shows that two calls are the same client's.
         clients = {caller.remote and (caller.session or exchange) for exchange, caller in calls.items()}
-        keys = {caller.viewer for caller in calls.values()}
+        keys = {(caller.viewer, exchange.origin) for exchange, caller in calls.items()}
         if related is None:
             keys.update(key for key, _ in self._still_running().values())
         return list(calls)[::-1] if len(clients) == len(keys) == 1 else []
 
-    def _still_running(self) -> dict[int, tuple[Viewer, float]]:
+    def _still_running(self) -> dict[int, tuple[tuple[Viewer, object], float]]:
         while self._abandoned and self._abandoned[oldest := next(iter(self._abandoned))][1] < time.monotonic():
             del self._abandoned[oldest]
         return self._abandoned
@@ -244,8 +271,8 @@ def _own_id(value: Any) -> int:
     return value if type(value) is int else int(text) if (text := str(value)[:18]).isdecimal() else 0
 
 
-def _envelope() -> Json:
-    fields = {"protocolVersion": STATELESS_VERSION, "clientInfo": _IDENTITY, "clientCapabilities": _CAPABILITIES}
+def _envelope(declared: Json) -> Json:
+    fields = {"protocolVersion": STATELESS_VERSION, "clientInfo": _IDENTITY, "clientCapabilities": declared}
     return {META + name: value for name, value in fields.items()}
 
 

@@ -64,6 +64,8 @@ class _Events:
 
 class _Remote:
     has_headers = True
+    pid: int | None = None
+    last_output = 0.0
     _receiver: Receiver
     _client: httpx2.AsyncClient
 

@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -22,10 +23,6 @@ from mcp_server.upstream.client.transport import (
 )
 from mcp_server.upstream.launch import Launch
 
-_INHERITED = (
-    *("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"),
-    *("APPDATA", "LOCALAPPDATA", "PATHEXT", "SYSTEMROOT", "TEMP", "USERPROFILE"),
-)
 _STDERR_KEPT, _STDERR_SHOWN = 16_384, 600
 _LAST_OUTPUT_SECONDS = 0.1
 _SURVEY_SECONDS = 1
@@ -33,12 +30,14 @@ _SURVEY_SECONDS = 1
 
 class StdioTransport(asyncio.SubprocessProtocol):
     has_headers = False
+    pid: int | None = None
+    last_output = 0.0
     _process: asyncio.SubprocessTransport
     _stdin: asyncio.WriteTransport
     _receiver: Receiver
 
-    def __init__(self, launch: Launch, limit: int, marker: Mapping[str, str]) -> None:
-        self._launch, self._limit, self._marker = launch, limit, marker
+    def __init__(self, launch: Launch, limit: int) -> None:
+        self._launch, self._limit = launch, limit
         self._lines = Lines(limit, lambda line: deliver(line, self._receiver), self._skip_long_line)
         self._stderr = b""
         self._exited = asyncio.Event()
@@ -51,12 +50,12 @@ class StdioTransport(asyncio.SubprocessProtocol):
 
     async def open(self, receiver: Receiver) -> None:
         self._receiver, launch = receiver, self._launch
-        env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | launch.env | dict(self._marker)
+        env = launch.inherited | launch.env
         if launch.cwd and not Path(launch.cwd).is_dir():
             raise UpstreamError(f"cannot start: its `cwd`, {launch.cwd}, is not a folder")
         try:
             await asyncio.get_running_loop().subprocess_exec(
-                lambda: self, *self._command_line(env.get("PATH")), env=env, cwd=launch.cwd, start_new_session=True
+                lambda: self, *self._command_line(env.get("PATH")), env=env, cwd=launch.workdir, start_new_session=True
             )
         except FileNotFoundError:
             fix = "Install it, or give its full path"
@@ -99,6 +98,7 @@ class StdioTransport(asyncio.SubprocessProtocol):
         stdin = transport.get_pipe_transport(0)
         assert isinstance(stdin, asyncio.WriteTransport)
         self._process, self._stdin, self._tree = transport, stdin, ProcessTree(transport.get_pid())
+        self.pid = transport.get_pid()
         if sys.platform == "linux" and not stdin.is_closing():
             self._stdin_copy = os.dup(stdin.get_extra_info("pipe").fileno())
 
@@ -107,6 +107,7 @@ class StdioTransport(asyncio.SubprocessProtocol):
             self._lines.feed(data)
         else:
             self._stderr = (self._stderr + data)[-_STDERR_KEPT:]
+            self.last_output = time.monotonic()
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd != 2:
@@ -151,7 +152,7 @@ class StdioTransport(asyncio.SubprocessProtocol):
 
     def _command_line(self, path: str | None) -> list[str]:
         command, args = self._launch.command, self._launch.args
-        if " " in command and not args and not Path(self._launch.cwd or "", command).exists():
+        if " " in command and not args and not Path(self._launch.workdir, command).exists():
             command, *rest = shlex.split(command)  # some clients take a whole command line there
             args = tuple(rest)
         return [command if os.sep in command else shutil.which(command, path=path) or command, *args]

@@ -23,6 +23,10 @@ class RejectedError(UpstreamError):
     """An HTTP endpoint turned the request away: it may speak another revision or transport."""
 
 
+class SignInRequiredError(UpstreamError):
+    """The server wants a sign-in that is missing or has ended. The caller adds the command that gives one."""
+
+
 class Receiver(Protocol):
     def receive(self, message: Json, related: int | None = None) -> None:
         """`related` is the request in whose own response stream the message came."""
@@ -35,6 +39,9 @@ class Receiver(Protocol):
 
 class Transport(Protocol):
     has_headers: bool
+    pid: int | None
+    last_output: float
+    """When the server last wrote to its stderr, by `time.monotonic`."""
 
     async def open(self, receiver: Receiver) -> None: ...
 
