@@ -62,6 +62,29 @@ class Card:
     def can_read(self) -> bool:
         return self.effect is Effect.READ or Effect.READ in self.actions.values()
 
+    @property
+    def guarded(self) -> bool:
+        """The client asks the person at each call, so it must see this tool by name."""
+        return self._meta.get("anthropic/requiresUserInteraction") is True
+
+    @property
+    def has_page(self) -> bool:
+        """The client renders an app's page for it."""
+        return bool(self._app.get("resourceUri") or self._meta.get("ui/resourceUri"))
+
+    @property
+    def app_only(self) -> bool:
+        """Its app may call it, and no model."""
+        return isinstance(visibility := self._app.get("visibility"), list) and "model" not in visibility
+
+    @property
+    def _meta(self) -> Mapping[str, Any]:
+        return self.extras.get("_meta") or {}
+
+    @property
+    def _app(self) -> Mapping[str, Any]:
+        return app if isinstance(app := self._meta.get("ui"), dict) else {}
+
     def action_of(self, arguments: Mapping[str, Any]) -> str | None:
         """The known action that these arguments pick, if any."""
         if self.selector is None:

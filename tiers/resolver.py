@@ -95,6 +95,9 @@ class Resolution:
             for name, card in catalog.cards.items()
             if self._verdicts[name].placement is not Placement.HIDDEN
         }
+        self._app_only = {
+            name: card for name, card in catalog.cards.items() if self._verdicts[name].rule is Rule.APP_ONLY
+        }
         self._positions = {name: position for position, name in enumerate(self._permitted)}
         self._selected = [name for name in self._permitted if self._verdicts[name].placement is not Placement.ON_DEMAND]
         self._families = tuple(name for name, tier in catalog.tiers.items() if self._is_family(tier))
@@ -119,13 +122,14 @@ class Resolution:
             allowlisted=self.allowed is not None,
             verdicts=verdicts,
             detail=self.detail,
+            app_only=self._app_only,
         )
 
     def _loaded_verdicts(self, loaded: Loaded) -> dict[str, Verdict]:
         with_tier = Verdict(self._grouped, Rule.LOADED, "loaded on demand in this session")
         by_name = replace(with_tier, placement=Placement.FLAT)
         return {
-            name: by_name if name in loaded.tools else with_tier
+            name: by_name if name in loaded.tools or self._permitted[name].has_page else with_tier
             for name in loaded.tools.union(*map(self.catalog.members, loaded.tiers))
             if name in self._permitted and self._verdicts[name].placement is Placement.ON_DEMAND
         }
@@ -133,11 +137,17 @@ class Resolution:
     def _verdict(self, card: Card) -> Verdict:
         if refused := self._refusal(card):
             return Verdict(Placement.HIDDEN, *refused)
+        if card.app_only:
+            return Verdict(Placement.HIDDEN, Rule.APP_ONLY, "its server offers it to its own app alone")
+        if card.guarded:
+            return Verdict(Placement.FLAT, Rule.SELECTION, "the client must see it by name to ask before each call")
         if PRIMITIVES in card.tiers:
             return Verdict(Placement.FLAT, Rule.PRIMITIVE, "primitives are always included, and always flat")
         if item := self.chosen.pinned.get(card.name):
             return Verdict(Placement.FLAT, Rule.SELECTION, f"selected by {item.explained()}, which keeps it flat")
         if item := self.chosen.added.get(card.name):
+            if card.has_page:
+                return Verdict(Placement.FLAT, Rule.SELECTION, f"selected by {item.explained()}, and flat for its page")
             return Verdict(self._grouped, Rule.SELECTION, f"selected by {item.explained()}")
         return Verdict(Placement.ON_DEMAND, Rule.SELECTION, "not in the profile, but it can be loaded or called")
 
@@ -175,7 +185,11 @@ class Resolution:
             return
         selected = (self.chosen.tiers | loaded.tiers) - {PRIMITIVES}
         for tier in (tier for name, tier in self.catalog.tiers.items() if name in selected):
-            members = {name: usable[name] for name in self.catalog.members(tier.name) if name in usable}
+            members = {
+                name: usable[name]
+                for name in self.catalog.members(tier.name)
+                if name in usable and not usable[name].guarded
+            }
             awaited = tier.pending and tier.name in self._families
             if self.meta is Meta.ON:
                 if members or awaited:

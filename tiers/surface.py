@@ -1,7 +1,7 @@
 """A surface: what one caller sees and may reach, with the reason for every tool."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
@@ -34,6 +34,7 @@ class Rule(StrEnum):
     OPERATOR = "operator"
     KEY = "key"
     LOADED = "loaded"
+    APP_ONLY = "app_only"
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,8 @@ class Surface:
     allowlisted: bool
     verdicts: Mapping[str, Verdict]
     detail: Detail = Detail.SIGNATURES
+    app_only: Mapping[str, Card] = field(default_factory=dict)
+    """Tools that the caller's apps may call. No model is offered them."""
 
     def is_loaded(self, tool: str) -> bool:
         return tool in self.permitted and self.verdicts[tool].placement is not Placement.ON_DEMAND
@@ -95,7 +98,9 @@ class Surface:
     def is_open(self, tier: str) -> bool:
         """Whether the caller may use the tier itself. Removing all of its tools closes it; read-only mode does not."""
         members = self.catalog.members(tier)
-        left = (name in self.permitted or self.verdicts[name].rule is Rule.READ_ONLY for name in members)
+        left = (
+            name in self.permitted or self.verdicts[name].rule in (Rule.READ_ONLY, Rule.APP_ONLY) for name in members
+        )
         return tier in self.families and (not members or any(left))
 
     def holders(self, tool: str) -> list[Dispatcher]:

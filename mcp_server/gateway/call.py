@@ -8,6 +8,7 @@ from typing import Protocol
 from mcp_server.config import Config
 from mcp_server.gateway.caller import DEFAULT_OWNER, Caller
 from mcp_server.gateway.inventory import Inventory
+from mcp_server.gateway.repair import UnknownName
 from mcp_server.gateway.sources import Source, Tool
 from mcp_server.messages import Json
 from tiers import Card, Effect, Surface
@@ -43,10 +44,16 @@ class Call:
     started: float = field(default_factory=time.perf_counter)
     target: str | None = None
     """The known tool that it has reached so far."""
+    indirect: bool = False
+    """It came through a dispatcher, a calling tool or a script, so the model may not have seen the tool's schema."""
     card: Card | None = None
     """The card whose signature goes with an argument error."""
     tool: Tool = field(init=False)
     """Set once exposure has been checked."""
+    unknown_names: Sequence[UnknownName] = ()
+    """Arguments of an indirect call that the schema does not declare."""
+    warning: str | None = None
+    """The text of a last block that the gateway added to the tool's own result."""
     effect: Effect | None = None
     """Set once the effect has been checked."""
     ran: bool = False
@@ -64,7 +71,7 @@ class Call:
         """The listed name through which the tool was reached; None for a flat call."""
         if self.parent is not None:
             return self.parent.name
-        return self.name if self.target not in (None, self.name) else None
+        return self.name if self.indirect and self.target != self.name else None
 
     def resolve_surface(self) -> None:
         """Needed again after any wait for a server, which may have changed the catalog."""

@@ -7,14 +7,16 @@ from mcp_server.config import Config
 from mcp_server.errors import RpcError
 from mcp_server.gateway import schemas
 from mcp_server.gateway.call import Call
+from mcp_server.gateway.routes.app_tools import AppToolRoute
 from mcp_server.gateway.routes.base import Forward, Route
 from mcp_server.gateway.routes.discovery import DiscoveryRoute
 from mcp_server.gateway.routes.dispatcher import DispatcherRoute
 from mcp_server.gateway.routes.flat import FlatRoute
-from mcp_server.gateway.steps.arguments import repair_arguments, validate_arguments
+from mcp_server.gateway.steps.arguments import name_unknown_arguments, repair_arguments, validate_arguments
 from mcp_server.gateway.steps.bind_owner import bind_owner
 from mcp_server.gateway.steps.check_effect import check_effect
 from mcp_server.gateway.steps.check_exposure import check_exposure
+from mcp_server.gateway.steps.confirm import carry_confirmation, confirm
 from mcp_server.gateway.steps.run_tool import run_tool
 from mcp_server.messages import Json, failure
 from slots.errors import ArgumentError, ToolError
@@ -24,7 +26,7 @@ logger = logging.getLogger(__name__)
 Step = Callable[[Call], Awaitable[None]]
 
 FLAT = FlatRoute()
-ROUTES: tuple[Route, ...] = (DispatcherRoute(), DiscoveryRoute())
+ROUTES: tuple[Route, ...] = (DispatcherRoute(), DiscoveryRoute(), AppToolRoute())
 """Listed in this order, after the flat tools. A new tool of the gateway's own is one more route here."""
 STEPS: tuple[Step, ...] = (
     check_exposure,
@@ -32,10 +34,11 @@ STEPS: tuple[Step, ...] = (
     bind_owner,  # before validation, so that a refused call is audited under its owner
     validate_arguments,
     check_effect,
+    confirm,
     run_tool,
 )
 """A step refuses the call by raising, and answers it by setting `call.result`."""
-RESULT_STEPS: tuple[Step, ...] = ()
+RESULT_STEPS: tuple[Step, ...] = (carry_confirmation, name_unknown_arguments)
 """They shape every result, also an error or a route's own answer."""
 
 
@@ -70,11 +73,30 @@ async def _route_and_run(call: Call) -> None:
     if not isinstance(found, Forward):
         call.result = found
         return
-    call.target, call.arguments, call.reads_only = found.tool, found.arguments, call.reads_only or found.reads_only
+    call.target, call.indirect = found.tool, route.indirect or call.parent is not None
+    call.reads_only |= found.reads_only
+    try:
+        await _take_steps(call, found.arguments)
+    except ArgumentError:
+        if call.ran or not await _has_new_schema(call):
+            raise
+        await _take_steps(call, found.arguments)
+
+
+async def _take_steps(call: Call, arguments: Json) -> None:
+    call.arguments = arguments
     for step in STEPS:
         await step(call)
         if call.result is not None:
             return
+
+
+async def _has_new_schema(call: Call) -> bool:
+    """A cached schema may be stale, so its server is asked before a call is refused against it."""
+    await call.tool.refresh(call.caller)
+    stale = call.inventory is not call.host.inventory
+    call.resolve_surface()
+    return stale
 
 
 def _usage(card: Card | None) -> str:

@@ -1,7 +1,8 @@
 """Who makes a call."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 from mcp_server.gateway.client_channel import ClientChannel
 from tiers import Loaded, Viewer
@@ -15,6 +16,23 @@ class Session:
 
     tools_changed: Callable[[], Awaitable[None]]
     loaded: Loaded = field(default_factory=Loaded)
+    _last_use: dict[str, int] = field(default_factory=dict)
+    """Every tool that was ever loaded by name."""
+    _uses: Iterator[int] = field(default_factory=count)
+
+    def load(self, more: Loaded, best_first: Sequence[str], most: int) -> None:
+        """Past `most` tools that were loaded by name, the least recently used leave the list."""
+        self._last_use |= {name: next(self._uses) for name in reversed(best_first)}
+        recent = sorted(self.loaded.tools | more.tools, key=self._last_use.__getitem__)[-most:]
+        self.loaded = Loaded(self.loaded.tiers | more.tiers, frozenset(recent))
+
+    def note_use(self, tool: str) -> None:
+        if tool in self._last_use:
+            self._last_use[tool] = next(self._uses)
+
+    def has_loaded(self, tool: str) -> bool:
+        """A tool that has left the list stays callable."""
+        return tool in self._last_use
 
 
 def _no_rate_limit() -> None:
@@ -31,3 +49,5 @@ class Caller:
     """Identifies the API key, or the subject of an access token. It is no secret."""
     spend_rate_limit: Callable[[], None] = _no_rate_limit
     """Counts a call that a route makes for this caller. Raises ToolError past the limit."""
+    confirm: Callable[[str], Awaitable[bool]] | None = None
+    """Asks the person a yes-or-no question where there is no client to do that, as at the command line."""

@@ -16,6 +16,7 @@ from mcp_server.gateway.call_path import FLAT, ROUTES, follow_path, own_cards
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.instructions import instructions_for
 from mcp_server.gateway.inventory import Inventory
+from mcp_server.gateway.routes.app_tools import app_only_entries
 from mcp_server.gateway.sources import Source
 from mcp_server.messages import Json
 from slots.call import Services
@@ -73,7 +74,7 @@ class Gateway:
         return self.inventory.surface(caller.viewer, caller.session.loaded if caller.session else _NOTHING_LOADED)
 
     def listing(self, surface: Surface) -> list[Json]:
-        """Exactly what `tools/list` gives for a surface."""
+        """What `tools/list` offers a model for a surface."""
         return [entry for route in (FLAT, *ROUTES) for entry in route.entries(self.inventory, surface)]
 
     def instructions(self, surface: Surface) -> str:
@@ -81,7 +82,8 @@ class Gateway:
 
     async def list_tools(self, caller: Caller) -> list[Json]:
         await self.wait_for_catalogs()
-        return self.listing(self.surface(caller))
+        surface = self.surface(caller)
+        return self.listing(surface) + app_only_entries(self.inventory, surface, caller)
 
     async def call(self, name: str, arguments: Json, caller: Caller) -> Json:
         """The MCP result of a `tools/call`. Raises RpcError."""

@@ -40,6 +40,17 @@ class Inventory:
     def tool_index(self) -> ToolIndex:
         return ToolIndex(self.catalog.cards.values(), self.config.options)
 
+    @cached_property
+    def app_names(self) -> Mapping[str, Sequence[str]]:
+        """The tools of servers that have an app, by the names that their own servers know them by."""
+        cards = self.catalog.cards.values()
+        with_app = {card.slot for card in cards if card.has_page or card.app_only}
+        names: dict[str, list[str]] = {}
+        for card in cards:
+            if card.slot in with_app and card.original_name:
+                names.setdefault(card.original_name, []).append(card.name)
+        return names
+
     def health(self, tier: str) -> str | None:
         return next(filter(None, (source.health(tier) for source in self._sources)), None)
 

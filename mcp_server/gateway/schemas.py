@@ -1,16 +1,17 @@
-"""Reading any tool's JSON Schema: a short signature for a model, and the repair of arguments sent as JSON text."""
+"""Reading any tool's JSON Schema: its branches, types and names, and the typed signature that errors show."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from mcp_server.messages import Json, compact
-from slots.errors import ArgumentError, LimitError
 
 _SIGNATURE_DEPTH = 3
 _MOST_CHOICES = 24
-_MOST_BRANCHES = 64
+_COMBINATORS = ("anyOf", "oneOf", "allOf")
+_INDIRECTIONS = frozenset([*_COMBINATORS, "$ref"])
+_CHOICE_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _PLACEHOLDERS: dict[str, Any] = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 
 Schema = Mapping[str, Any]
@@ -23,103 +24,101 @@ def signature(schema: Schema) -> str:
 
 def example(schema: Schema) -> Json:
     """Arguments of the right shape: a placeholder for each required one."""
-    properties, required = _members(schema, schema)
+    properties, required = members(schema, schema)
     return {name: _placeholder(name, properties[name], schema) for name in required if name in properties}
 
 
 def parameters(schema: Schema) -> Json:
     """The schema of each parameter, wherever references and combinators put it."""
-    return _members(schema, schema)[0]
+    return members(schema, schema)[0]
 
 
 def types_at(schema: Schema, path: Sequence[str | int]) -> set[str]:
     """The JSON types allowed at a path of property names, where a number means an array's items; `any` if unknown."""
     node: Any = schema
     for step in path:
-        branches = list(_branches(node, schema))
-        node = _schema_of_field(step, branches) if isinstance(step, str) else _schema_of_items(branches)
-    return {name for branch in _branches(node, schema) for name in _types(branch)} or {"any"}
+        found = branches(node, schema)
+        node = schema_of_field(step, found) if isinstance(step, str) else schema_of_items(found)
+    return {name for branch in branches(node, schema) for name in types(branch)} or {"any"}
 
 
-def repaired(arguments: Json, schema: Schema, max_depth: int) -> Json:
-    """Decode JSON text wherever the schema wants an object or array and allows no string."""
-    check_depth(arguments, max_depth)
-    decoded: Json = _repair(arguments, schema, schema, "", max_depth)
-    return decoded
+def declared_names(found: list[Schema], *, is_root: bool) -> Collection[str] | None:
+    """The names that an object may have; None if it declares none, or itself allows others."""
+    objects = [branch for branch in found if {"object", "any"} & set(types(branch))]
+    names: dict[str, None] = {}
+    for branch in objects:
+        others = (branch.get(key, False) for key in ("additionalProperties", "unevaluatedProperties"))
+        free_form = not branch.keys() & {"properties", "required", "$ref", "if", *_COMBINATORS}
+        if free_form or branch.get("patternProperties") or any(other is not False for other in others):
+            return None
+        conditional = (branch.get("then"), branch.get("else"), *_mapping(branch.get("dependentSchemas")).values())
+        for part in (branch, *map(_mapping, conditional)):
+            names |= dict.fromkeys([*_mapping(part.get("properties")), *required_names([part])])
+    declares = any(branch.get("properties") or (is_root and "properties" in branch) for branch in objects)
+    return names if declares else None
 
 
-def decode(text: str, name: str, max_depth: int) -> Any:
-    try:
-        value = json.loads(text, parse_constant=_refuse_constant)
-        compact(value).encode()  # escapes can spell half a surrogate pair, which no transport could send on
-    except RecursionError:
-        raise LimitError("The nesting of the arguments", max_depth, "max_depth") from None
-    except ValueError as error:
-        raise ArgumentError(f"`{name}` is text that is not valid JSON ({error}). Send an object or array.") from None
-    check_depth(value, max_depth)
-    return value
+def required_names(found: Iterable[Schema]) -> list[str]:
+    return [name for branch in found for name in _list(branch.get("required")) if isinstance(name, str)]
 
 
-def check_depth(value: Any, max_depth: int) -> None:
-    level = [value]
-    for _ in range(max_depth + 1):
-        nested = [item for item in level if isinstance(item, dict | list)]
-        if not nested:
-            return
-        level = [child for item in nested for child in (item.values() if isinstance(item, dict) else item)]
-    raise LimitError("The nesting of the arguments", max_depth, "max_depth")
+def declares_null(schema: Schema) -> bool:
+    """Two ways in which servers allow null, though JSON Schema does not."""
+    return schema.get("nullable") is True or schema.get("default", ...) is None
 
 
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"{name} is not a number")
+def with_declared_nulls(schema: Any) -> Any:
+    """The schema for a validator: null is allowed wherever `declares_null` holds."""
+    if isinstance(schema, list):
+        return [with_declared_nulls(part) for part in schema]
+    if not isinstance(schema, Mapping):
+        return schema
+    relaxed = dict(schema)
+    for key in relaxed.keys() & {"items", "prefixItems", "additionalProperties", *_COMBINATORS}:
+        relaxed[key] = with_declared_nulls(relaxed[key])
+    for key in relaxed.keys() & {"properties", "$defs", "definitions"}:
+        relaxed[key] = {name: with_declared_nulls(part) for name, part in _mapping(relaxed[key]).items()}
+    if not declares_null(schema) or "null" in (name for branch in branches(schema, {}) for name in types(branch)):
+        return relaxed
+    if relaxed.keys() & {"$ref", "const", *_COMBINATORS}:
+        return {"anyOf": [relaxed, {"type": "null"}]}
+    if "type" in relaxed:
+        relaxed["type"] = [*types(schema), "null"]
+    if isinstance(relaxed.get("enum"), list) and None not in relaxed["enum"]:
+        relaxed["enum"] = [*relaxed["enum"], None]
+    return relaxed
 
 
-def _repair(value: Any, schema: Any, root: Schema, path: str, max_depth: int) -> Any:
-    if not isinstance(value, str | dict | list) or not isinstance(schema, Mapping) or schema.get("type") == "string":
-        return value
-    branches = list(_branches(schema, root))
-    if isinstance(value, str):
-        allowed = {name for branch in branches for name in _types(branch)}
-        if allowed & {"string", "any"} or not allowed & {"object", "array"}:
-            return value
-        if isinstance(value := decode(value, path, max_depth), str):
-            return value
-    if isinstance(value, list):
-        inner = _schema_of_items(branches)
-        return [_repair(item, inner, root, f"{path}.{index}", max_depth) for index, item in enumerate(value)]
-    if isinstance(value, dict):
-        return {
-            name: _repair(item, _schema_of_field(name, branches), root, f"{path}.{name}".lstrip("."), max_depth)
-            for name, item in value.items()
-        }
-    return value
+def schema_of_items(found: list[Schema]) -> Any:
+    items = [branch.get("items", {}) for branch in found if "array" in types(branch)]
+    if any("prefixItems" in branch for branch in found):
+        return None  # a tuple: each place has a schema of its own
+    return items[0] if len(items) == 1 else {"anyOf": items} if items else None
 
 
-def _schema_of_items(branches: list[Schema]) -> Any:
-    items = [branch.get("items", {}) for branch in branches if "array" in _types(branch)]
-    return items[0] if len(items) == 1 else {"anyOf": items}
+def schema_of_field(name: str, found: list[Schema]) -> Any:
+    declared = [fields[name] for branch in found if name in (fields := _mapping(branch.get("properties")))]
+    if not declared:
+        alone = len(found) == 1 and "patternProperties" not in found[0]
+        return found[0].get("additionalProperties") if alone else None
+    return declared[0] if len(declared) == 1 else {"anyOf": declared}
 
 
-def _schema_of_field(name: str, branches: list[Schema]) -> Any:
-    found = [fields[name] for branch in branches if name in (fields := _mapping(branch.get("properties")))]
-    if not found and len(branches) == 1:
-        return branches[0].get("additionalProperties")
-    return found[0] if len(found) == 1 else {"anyOf": found}
-
-
-def _branches(schema: Any, root: Schema) -> Iterator[Schema]:
-    """The plain schemas behind references and combinators. Bounded, because schemas can be recursive."""
-    waiting = [schema]
-    for _ in range(_MOST_BRANCHES):
-        if not waiting:
-            return
-        current = _mapping(waiting.pop(0))
-        parts = [part for key in ("anyOf", "oneOf", "allOf") for part in _list(current.get(key))]
-        if isinstance(reference := current.get("$ref"), str):
-            parts.append(_referenced(reference, root))
-        waiting += parts
-        if not parts or "type" in current or "properties" in current:
-            yield current
+def branches(schema: Any, root: Schema) -> list[Schema]:
+    """The plain schemas behind references and combinators. Each reference is followed once: they can be recursive."""
+    found: list[Schema] = []
+    waiting, followed = deque([schema]), set[str]()
+    while waiting:
+        current = _mapping(waiting.popleft())
+        indirect = not current.keys().isdisjoint(_INDIRECTIONS)
+        if indirect:
+            waiting += [part for key in _COMBINATORS for part in _list(current.get(key))]
+            if isinstance(reference := current.get("$ref"), str) and reference not in followed:
+                followed.add(reference)
+                waiting.append(_referenced(reference, root))
+        if not indirect or "type" in current or "properties" in current:
+            found.append(current)
+    return found
 
 
 def _referenced(reference: str, root: Schema) -> Any:
@@ -129,25 +128,25 @@ def _referenced(reference: str, root: Schema) -> Any:
     return target
 
 
-def _types(branch: Schema) -> list[str]:
-    if "type" not in branch and {type(choice) for choice in _choices(branch)} == {str}:
-        return ["string"]
+def types(branch: Schema) -> list[str]:
+    if "type" not in branch and choices(branch):
+        return list(dict.fromkeys(_CHOICE_TYPES.get(type(choice), "any") for choice in choices(branch)))
     declared = branch.get("type") or ("object" if "properties" in branch else "array" if "items" in branch else "any")
     return [str(name) for name in declared] if isinstance(declared, list) else [str(declared)]
 
 
-def _choices(branch: Schema) -> list[Any]:
+def choices(branch: Schema) -> list[Any]:
     return [branch["const"]] if "const" in branch else _list(branch.get("enum"))
 
 
-def _members(schema: Any, root: Schema) -> tuple[Json, list[Any]]:
-    branches = list(_branches(schema, root))
-    properties = {name: field for branch in branches for name, field in _mapping(branch.get("properties")).items()}
-    return properties, _list(branches[0].get("required")) if branches else []
+def members(schema: Any, root: Schema) -> tuple[Json, list[Any]]:
+    found = branches(schema, root)
+    properties = {name: field for branch in found for name, field in _mapping(branch.get("properties")).items()}
+    return properties, _list(found[0].get("required")) if found else []
 
 
 def _fields(schema: Any, root: Schema, depth: int) -> str:
-    properties, required = _members(schema, root)
+    properties, required = members(schema, root)
     parts = []
     for name, field in properties.items():
         default = _mapping(field).get("default")
@@ -158,22 +157,22 @@ def _fields(schema: Any, root: Schema, depth: int) -> str:
 
 def _type_name(schema: Any, root: Schema, depth: int) -> str:
     names: list[str] = []
-    for branch in _branches(schema, root):
-        if choices := [_word(choice) for choice in _choices(branch) if choice not in ("", None)]:
-            names += choices[:_MOST_CHOICES] + ["..."] * (len(choices) > _MOST_CHOICES)
-        elif "array" in _types(branch) and depth >= 0:
+    for branch in branches(schema, root):
+        if words := [_word(choice) for choice in choices(branch) if choice not in ("", None)]:
+            names += words if len(words) <= _MOST_CHOICES else [*words[:_MOST_CHOICES], "..."]
+        elif "array" in types(branch) and depth >= 0:
             item = _type_name(branch.get("items"), root, depth - (depth < 2))
             names.append(f"({item})[]" if "|" in item and not item.startswith("{") else f"{item}[]")
         elif branch.get("properties") and depth > 0:
             names.append(f"{{{_fields(branch, root, depth)}}}")
         else:
-            names += [name for name in _types(branch) if name != "null"]
+            names += [name for name in types(branch) if name != "null"]
     return "|".join(dict.fromkeys(names)) or "any"
 
 
 def _placeholder(name: str, schema: Any, root: Schema) -> Any:
-    branch = next(_branches(schema, root), {})
-    return next(iter(_choices(branch)), _PLACEHOLDERS.get(_types(branch)[0], f"<{name}>"))
+    branch = next(iter(branches(schema, root)), {})
+    return next(iter(choices(branch)), _PLACEHOLDERS.get(types(branch)[0], f"<{name}>"))
 
 
 def _word(value: Any) -> str:

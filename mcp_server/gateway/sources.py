@@ -12,13 +12,18 @@ from tiers import Card, Effect, Surface, Tier
 
 @dataclass(frozen=True)
 class ToolPolicy:
-    """What a server's entry asks of the call path for one of its tools."""
+    """What a tool asks of the call path. An upstream tool's comes from its server's entry."""
 
     confirm: bool = False
     """The person is asked before each call."""
     pass_unknown_arguments: bool = False
+    takes_synonyms: bool = False
+    """Another word for its main text is repaired too, such as `content` for `text`."""
     result_tokens: int | None = None
     """Replaces the setting of that name."""
+
+
+_NO_POLICY = ToolPolicy()
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Tool(Protocol):
 
     @property
     def policy(self) -> ToolPolicy:
-        return ToolPolicy()
+        return _NO_POLICY
 
     def validate(self, arguments: Mapping[str, Any]) -> Json:
         """The arguments to run with, the owner argument aside. Raises ArgumentError."""

@@ -11,6 +11,8 @@ from tiers.grammar import tools_of
 def how_to_expose(name: str, gateway: Gateway, surface: Surface) -> str:
     """What to change so that a hidden tool can be called."""
     config, card, verdict = gateway.config, surface.catalog.cards[name], surface.verdicts[name]
+    if verdict.rule is Rule.APP_ONLY:
+        return "No setting offers it to a model"
     steps = []
     if verdict.rule is Rule.ALLOWLIST:
         owner = config.settings.user_id

@@ -57,7 +57,9 @@ def _of_tool(name: str, gateway: Gateway, surface: Surface) -> Json:
     if verdict.placement is Placement.ON_DEMAND:
         call = {"tool": prefix_of(gateway.config) + CALL, "arguments": {"tool": name, "args": arguments}}
     hidden = verdict.placement is Placement.HIDDEN
-    deciding = {Rule.SELECTION: [gateway.config.surface_setting], Rule.PRIMITIVE: []}.get(verdict.rule, [verdict.rule])
+    deciding = {Rule.SELECTION: [gateway.config.surface_setting], Rule.PRIMITIVE: [], Rule.APP_ONLY: []}.get(
+        verdict.rule, [verdict.rule]
+    )
     return tool_row(name, surface) | {
         "description": card.description,
         "notes": card.notes,

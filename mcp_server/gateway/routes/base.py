@@ -21,6 +21,9 @@ class Forward:
 
 
 class Route(ABC):
+    indirect = True
+    """The caller names the route, and not the tool."""
+
     def cards(self, config: Config) -> Iterable[Card]:
         """The gateway's own tools that this route serves. No upstream tool may take their names."""
         return ()

@@ -1,7 +1,7 @@
 """The four tools of a profile, through which an agent finds and uses what is not loaded."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from inspect import Parameter
@@ -13,9 +13,9 @@ from mcp_server.config import Config
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
 from mcp_server.gateway import manifest, schemas
 from mcp_server.gateway.call import Call
-from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.listing import tool_entry
+from mcp_server.gateway.repair import Repair
 from mcp_server.gateway.routes.base import Forward, Route
 from mcp_server.gateway.routes.dispatcher import PAGE, how_to_call, signatures, summary_of, unpack
 from mcp_server.messages import Json, answer
@@ -127,6 +127,9 @@ def _model(tool: str) -> type[BaseModel]:
 
 async def _answer(tool: str, arguments: Json, call: Call) -> Json:
     await call.wait_for_catalogs()
+    config = call.host.config
+    schema = call.inventory.own_cards[prefix_of(config) + tool].schema
+    arguments = Repair(schema, config.settings.max_depth, synonyms=True).of(arguments)
     given = validated(_model(tool), {key: value for key, value in arguments.items() if key != "user_id"})
     if given.get("family") in call.surface.families:
         await call.wait_for_tier(given["family"])
@@ -135,7 +138,7 @@ async def _answer(tool: str, arguments: Json, call: Call) -> Json:
     if tool == SMART_LOAD:
         return await _smart_load(given["intent"], given["limit"], call)
     family = _family(given["family"], call.surface) if given["family"].strip() else None
-    view = manifest.Manifest(call.surface, prefix_of(call.host.config), len(_TOOLS), call.inventory.health)
+    view = manifest.Manifest(call.surface, prefix_of(config), len(_TOOLS), call.inventory.health)
     return view.render(given["accept"], family, given["include_schema"])
 
 
@@ -164,7 +167,7 @@ async def _load_family(given: str, call: Call) -> Json:
     family = _family(given, surface)
     cards = surface.family_members(family)
     if family != PRIMITIVES and not all(surface.is_loaded(card.name) for card in cards):
-        await _load(call.caller, Loaded(tiers=frozenset([family])))
+        await _load(call, Loaded(tiers=frozenset([family])))
     loaded = {"family": family, "tools": signatures(cards[:PAGE]), "next": _how_to_go_on(call)}
     if len(cards) > PAGE:
         search = prefix_of(call.host.config) + SMART_LOAD
@@ -177,19 +180,22 @@ async def _smart_load(intent: str, limit: int, call: Call) -> Json:
     if limit > config.settings.max_limit:
         raise LimitError("`limit`", config.settings.max_limit, "max_limit")
     hits = await asyncio.to_thread(lambda: inventory.tool_index.search(intent, limit, surface.permitted))
-    if new := frozenset(name for name in hits.names if not surface.is_loaded(name)):
-        await _load(call.caller, Loaded(tools=new))
+    kept = call.caller.session.loaded.tools if call.caller.session else ()
+    wanted = [name for name in hits.names if name in kept or not surface.is_loaded(name)]
+    await _load(call, Loaded(tools=frozenset(wanted)), wanted)
     cards = [surface.permitted[name] for name in hits.names]
     tools = [{"name": card.name, "description": card.description, "inputSchema": card.schema} for card in cards]
     nothing = f"Nothing fits. Try other words, or see the families in {prefix_of(config)}{CAPABILITIES}."
     return {"tools": tools, "method": hits.method, "next": _how_to_go_on(call) if tools else nothing}
 
 
-async def _load(caller: Caller, more: Loaded) -> None:
+async def _load(call: Call, more: Loaded, best_first: Sequence[str] = ()) -> None:
     """Only a session can load: without one, the list may not depend on earlier calls."""
-    if session := caller.session:
-        session.loaded = Loaded(session.loaded.tiers | more.tiers, session.loaded.tools | more.tools)
-        await session.tools_changed()
+    if session := call.caller.session:
+        before = session.loaded
+        session.load(more, best_first, call.host.config.settings.max_loaded)
+        if session.loaded != before:
+            await session.tools_changed()
 
 
 def _how_to_go_on(call: Call) -> str:

@@ -8,6 +8,7 @@ from mcp_server.gateway import schemas
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.listing import DESCRIBE, LIST, LITERAL, action_for, dispatcher_entry, tool_entry
+from mcp_server.gateway.repair import decode
 from mcp_server.gateway.routes.base import Forward, Route
 from mcp_server.messages import Json, answer, compact
 from slots.errors import ArgumentError, ToolError
@@ -50,7 +51,7 @@ def unpack(arguments: Json, selector: str, max_depth: int) -> tuple[str, Json]:
     if not isinstance(name, str) or not name.strip():
         raise ArgumentError(f'`{selector}` is required, as text: {{"{selector}":NAME,"args":{{...}}}}.')
     if isinstance(args, str):
-        args = schemas.decode(args, "args", max_depth) if args.strip() else None
+        args = decode(args, "args", max_depth) if args.strip() else None
     if not isinstance(args, dict | None):
         raise ArgumentError("`args` must be an object of the tool's parameters.")
     if strays := [key[:_LONGEST_QUOTE] for key in arguments if key not in (selector, "args")]:

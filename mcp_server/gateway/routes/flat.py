@@ -14,6 +14,8 @@ from tiers import Surface, nearest
 
 
 class FlatRoute(Route):
+    indirect = False
+
     def entries(self, inventory: Inventory, surface: Surface) -> Iterable[Json]:
         return map(tool_entry, surface.flat.values())
 
@@ -27,8 +29,10 @@ class FlatRoute(Route):
         except ToolError as error:
             raise RpcError(INVALID_PARAMS, f"Tool '{safe_message(name[:80])}' is not available. {error}") from None
         surface = call.surface
+        session = call.caller.session
         # A route's inner call needs no listing, so it need not load the tool first.
-        if surface.is_loaded(name) or (call.parent is not None and name in surface.permitted):
+        needs_no_loading = call.parent is not None or (session is not None and session.has_loaded(name))
+        if surface.is_loaded(name) or (needs_no_loading and name in surface.permitted):
             return Forward(name, call.arguments)
         if name in surface.permitted:
             call.target = name

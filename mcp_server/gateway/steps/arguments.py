@@ -1,12 +1,56 @@
-"""Repair and validate the arguments."""
+"""Repair the arguments, refuse or name unknown ones, and validate them."""
 
 from mcp_server.gateway import schemas
 from mcp_server.gateway.call import Call
+from mcp_server.gateway.repair import Repair
+from mcp_server.messages import INPUT_REQUIRED, Json, safe_message, text_block
+from slots.errors import ArgumentError
+from tiers import Effect, nearest
+
+_MOST_NAMED = 5
 
 
 async def repair_arguments(call: Call) -> None:
-    call.arguments = schemas.repaired(call.arguments, call.tool.card.schema, call.host.config.settings.max_depth)
+    tool, depth = call.tool, call.host.config.settings.max_depth
+    repair = Repair(tool.card.schema, depth, tool.policy.takes_synonyms)
+    repaired = repair.of(call.arguments)
+    if repair.changed_values:
+        # The repair reads types and choices only. The validator decides whether the values fit as they were sent.
+        cautious = Repair(tool.card.schema, depth, tool.policy.takes_synonyms, names_only=True)
+        if _fits(as_sent := cautious.of(call.arguments), call):
+            repair, repaired = cautious, as_sent
+    call.arguments = repaired
+    if call.indirect and not tool.policy.pass_unknown_arguments:
+        call.unknown_names = [unknown for unknown in repair.unknown if unknown.path != tool.card.owner_arg]
 
 
 async def validate_arguments(call: Call) -> None:
+    """Most servers ignore a name that they do not know, so a tool that can write is not given one."""
+    if call.unknown_names:
+        reads = call.tool.card.effect_of(call.arguments) is Effect.READ
+        if not reads or not _fits(call.arguments, call):
+            raise ArgumentError(f"{_unknown_names(call)} Nothing was run.")
     call.arguments = call.tool.validate(call.arguments)
+
+
+async def name_unknown_arguments(call: Call) -> None:
+    """After a reading tool ran with a name that it may have ignored."""
+    result, card = call.result, call.card
+    if call.ran and call.unknown_names and result and card and result.get("resultType") != INPUT_REQUIRED:
+        signature = f"Signature: {card.name}({schemas.signature(card.schema)})"
+        call.warning = safe_message(f"{_unknown_names(call)} The tool may have ignored it.\n{signature}")
+        call.result = result | {"content": [*result.get("content", ()), text_block(call.warning)]}
+
+
+def _fits(arguments: Json, call: Call) -> bool:
+    try:
+        call.tool.validate({name: value for name, value in arguments.items() if name != call.tool.card.owner_arg})
+    except ArgumentError:
+        return False
+    return True
+
+
+def _unknown_names(call: Call) -> str:
+    shown, more = call.unknown_names[:_MOST_NAMED], len(call.unknown_names) - _MOST_NAMED
+    sentences = [f"`{name.path[:80]}` is not a parameter.{nearest(name.name, name.declared)}" for name in shown]
+    return " ".join(sentences) + (f" Nor are {more:,} more." if more > 0 else "")

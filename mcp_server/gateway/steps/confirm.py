@@ -1,0 +1,138 @@
+"""Ask the person before a tool runs that its server's entry lists under `confirm`.
+
+A client of the handshake era is asked during the call. A stateless one gets the question as the result, and calls
+again with the answer and a token, which holds for those arguments, once.
+"""
+
+import asyncio
+import hashlib
+import json
+import secrets
+import time
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+from mcp_server.errors import RpcError
+from mcp_server.gateway.call import Call
+from mcp_server.gateway.client_channel import ClientChannel
+from mcp_server.messages import INPUT_REQUIRED, Json, compact, object_in
+from slots.errors import ToolError
+
+_TOKEN_PREFIX, _ANSWER_KEY = "ariel-confirm:", "confirm"
+_MOST_TOKENS, _TOKEN_SECONDS = 10_000, 600
+_LONGEST_VALUE = 2000
+
+
+@dataclass(frozen=True)
+class _Token:
+    call_digest: str
+    expires: float
+    granted: Json | None
+    """After a yes: the `requestState`, if any, of a question that the tool itself went on to ask."""
+
+
+_tokens: dict[str, _Token] = {}
+
+
+async def confirm(call: Call) -> None:
+    if not call.tool.policy.confirm:
+        return
+    if call.caller.confirm is not None:
+        agreed = await call.caller.confirm(_question(call))
+    elif not _can_be_asked(call.caller.channel):
+        raise ToolError(f"{_needs_yes(call)}, and this client cannot ask them: it lacks elicitation. Nothing was run.")
+    elif not call.caller.channel.stateless:
+        agreed = await _ask_now(call)
+    elif call.parent is not None:
+        raise ToolError(f"{_needs_yes(call)}, which `{call.parent.name}` cannot ask for. Make that call by itself.")
+    elif (token := _presented_token(call)) is None:
+        asked = {_ANSWER_KEY: {"method": "elicitation/create", "params": _form(call)}}
+        call.result = {"resultType": INPUT_REQUIRED, "inputRequests": asked, "requestState": _issue(call, None)}
+        return
+    else:
+        agreed = _resume(call, token)
+    if not agreed:
+        raise ToolError(f"{_needs_yes(call)}, and did not get it. Nothing was run.")
+
+
+async def carry_confirmation(call: Call) -> None:
+    """When a confirmed tool asks a question of its own, the call that answers it needs no second yes."""
+    if call.ran and call.tool.policy.confirm and call.result and call.result.get("resultType") == INPUT_REQUIRED:
+        state = {"requestState": call.result["requestState"]} if "requestState" in call.result else {}
+        call.result = call.result | {"requestState": _issue(call, state)}
+
+
+async def _ask_now(call: Call) -> bool:
+    try:
+        async with asyncio.timeout(call.host.config.settings.call_timeout):
+            answer = await call.caller.channel.request("elicitation/create", _form(call))
+    except (TimeoutError, RpcError):
+        return False
+    return answer.get("action") == "accept"
+
+
+def _resume(call: Call, token: _Token) -> bool:
+    """Whether the answer was yes. The tool is left only the part of the continuation that is its own."""
+    channel = call.caller.channel
+    answers = object_in(channel.continuation, "inputResponses")
+    own = {} if token.granted is None else token.granted | ({"inputResponses": answers} if answers else {})
+    call.caller = replace(call.caller, channel=cast(ClientChannel, _WithContinuation(channel, own)))
+    return token.granted is not None or object_in(answers, _ANSWER_KEY).get("action") == "accept"
+
+
+class _WithContinuation:
+    def __init__(self, channel: ClientChannel, continuation: Json) -> None:
+        self._channel, self.continuation = channel, continuation
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._channel, name)
+
+
+def _issue(call: Call, granted: Json | None) -> str:
+    if len(_tokens) >= _MOST_TOKENS:
+        del _tokens[next(iter(_tokens))]  # its caller is asked again
+    name = _TOKEN_PREFIX + secrets.token_urlsafe(16)
+    _tokens[name] = _Token(_digest(call), time.monotonic() + _TOKEN_SECONDS, granted)
+    return name
+
+
+def _presented_token(call: Call) -> _Token | None:
+    token = _tokens.pop(str(call.caller.channel.continuation.get("requestState")), None)
+    return token if token and token.call_digest == _digest(call) and time.monotonic() < token.expires else None
+
+
+def _digest(call: Call) -> str:
+    text = json.dumps([call.caller.key, call.owner, call.target, call.arguments], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _can_be_asked(channel: ClientChannel) -> bool:
+    """An empty capability means forms."""
+    modes = channel.capabilities.get("elicitation")
+    return isinstance(modes, dict) and (not modes or "form" in modes)
+
+
+def _needs_yes(call: Call) -> str:
+    return f"{call.target} needs the person's confirmation"
+
+
+def _form(call: Call) -> Json:
+    return {"message": _question(call), "requestedSchema": {"type": "object", "properties": {}}}
+
+
+def _question(call: Call) -> str:
+    lines = [f"{compact(name)[1:-1]}: {compact(_shortened(value))}" for name, value in call.arguments.items()]
+    shown = ["".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in line) for line in lines]
+    return "\n".join([f"Run {call.target}?", *shown])
+
+
+def _shortened(value: Any) -> Any:
+    """Only long texts are cut, so that no argument is hidden behind another."""
+    if isinstance(value, dict):
+        return {name: _shortened(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_shortened(item) for item in value]
+    if isinstance(value, str) and len(value) > _LONGEST_VALUE:
+        half = _LONGEST_VALUE // 2
+        return f"{value[:half]} [{len(value) - 2 * half:,} characters are not shown] {value[-half:]}"
+    return value
