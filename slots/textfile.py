@@ -1,14 +1,43 @@
 """Reading a file that a person saved, whichever editor they used."""
 
-import codecs
+import math
+from dataclasses import dataclass
 from pathlib import Path
+
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
+"""In order of preference. UTF-16 counts only with a BOM."""
+_BOM = "\ufeff"
+
+
+@dataclass(frozen=True)
+class Decoded:
+    text: str
+    """With `\\n` line ends, and no BOM."""
+    encoding: str = "utf_8"
+    bom: bool = False
+    line_end: str = "\n"
+
+    def encode(self, text: str) -> bytes:
+        """Other text, saved the same way. Raises UnicodeEncodeError."""
+        return ((_BOM if self.bom else "") + text.replace("\n", self.line_end)).encode(self.encoding)
+
+
+def decode(raw: bytes) -> Decoded:
+    """Raises ValueError if it is in none of the encodings."""
+    from charset_normalizer import from_bytes  # 20 ms to import, and many runs read no file
+
+    # No threshold: text that decodes is accepted, however unlike prose it looks.
+    matches = from_bytes(raw, steps=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    if not matches:
+        raise ValueError("it is not UTF-8, UTF-16 or Windows-1252")
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
+    text, encoding = str(match), match.encoding
+    if encoding == "utf_16":
+        encoding = "utf_16_le" if raw[0] == 0xFF else "utf_16_be"
+    line_end = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+    return Decoded(text.replace("\r\n", "\n").replace("\r", "\n"), encoding, match.bom, line_end)
 
 
 def read_text(path: Path) -> str:
     """The file's text with `\\n` line ends: UTF-8, UTF-16 with a BOM, or else Windows-1252."""
-    raw = path.read_bytes()
-    try:
-        text = raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return decode(path.read_bytes()).text

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mcp_server.clients.records import Kind, Limit
+from mcp_server.clients.model import Kind, Limit
 from mcp_server.messages import Json
 
 _SAFE_NAME = re.compile(r"[A-Za-z0-9_-]+")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from mcp_server.config.environment import Environment
 from mcp_server.errors import ConfigError
 
 Table = dict[str, Any]
@@ -53,15 +54,15 @@ _LONGEST_SECONDS = 1000
 """Clients disagree on the unit of `timeout`. Outside Gemini's file, a number from here up is milliseconds."""
 
 
-def servers_of(document: Table, path: Path) -> dict[str, Table]:
-    listed = _listed(document, path)
-    dialect = _Dialect(document, listed, path)
+def servers_of(document: Table, path: Path, environment: Environment) -> dict[str, Table]:
+    listed = _listed(document, path, environment.cwd)
+    dialect = _Dialect(document, listed, path, environment.home)
     return {name: dialect.entry(name, given) if isinstance(given, dict) else {} for name, given in listed.items()}
 
 
-def _listed(document: Table, path: Path) -> Table:
+def _listed(document: Table, path: Path, cwd: Path) -> Table:
     # VS Code's settings nest them under `mcp`, and Claude Code keeps a project's own under its folder.
-    holders = (document, _table(document.get("mcp")), _table(_table(document.get("projects")).get(str(Path.cwd()))))
+    holders = (document, _table(document.get("mcp")), _table(_table(document.get("projects")).get(str(cwd))))
     found = [(key, holder[key]) for holder in holders for key in _SERVER_KEYS if holder.get(key) is not None]
     for key, servers in found:
         if not isinstance(servers, dict):
@@ -77,14 +78,14 @@ def _listed(document: Table, path: Path) -> Table:
 
 
 class _Dialect:
-    def __init__(self, document: Table, listed: Table, path: Path) -> None:
+    def __init__(self, document: Table, listed: Table, path: Path, home: Path) -> None:
         self._literal = CODEX_KEY in document or path.name == _DESKTOP_FILE
         self._gemini = not self._literal and path.name == _GEMINI_FILE and "mcpServers" in document
         self._like_gemini = any(_table(entry).keys() & _GEMINI_KEYS for entry in listed.values())
         self._unknown = path.name not in _CLIENT_FILES
         folder = path.absolute().parent
         self._root = folder.parent if folder.name in _PROJECT_FOLDERS else folder
-        self._in_project = folder.name in _PROJECT_FOLDERS and self._root != Path.home()
+        self._in_project = folder.name in _PROJECT_FOLDERS and self._root != home
         self._switches = _table(document.get("mcp"))
         inputs = document.get("inputs") or self._switches.get("inputs")
         self._defaults = {

@@ -10,6 +10,7 @@ from platformdirs import user_config_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mcp_server.config.dialects import CODEX_KEY, servers_of
+from mcp_server.config.environment import Environment
 from mcp_server.errors import ConfigError
 from mcp_server.settings import CommaList, Names
 from slots.textfile import read_text
@@ -47,8 +48,9 @@ def default_path() -> Path:
     return user_config_path("ariel", appauthor=False) / "ariel.toml"
 
 
-def read_config_file(path: Path, source: str) -> ConfigFile:
+def read_config_file(path: Path, source: str, environment: Environment | None = None) -> ConfigFile:
     """Read the file that `source`, a flag or a variable, named."""
+    environment = environment or Environment()
     try:
         text = read_text(path)
     except OSError as error:
@@ -58,14 +60,14 @@ def read_config_file(path: Path, source: str) -> ConfigFile:
     except ValueError:
         raise ConfigError(f"The config file {path} ({source}) is not text. Save it as UTF-8.") from None
     if path.suffix.lower().startswith(".json") or text.lstrip().startswith(("{", "/")):
-        return ConfigFile(servers=servers_of(_json_object(text, path), path))
+        return ConfigFile(servers=servers_of(_json_object(text, path), path, environment))
     try:
         document = tomllib.loads(text)
     except ValueError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}. Correct that line.") from None
     if CODEX_KEY in document:
         ours = {key: value for key, value in document.items() if key in ConfigFile.model_fields}
-        document = ours | {"servers": servers_of(document, path)}
+        document = ours | {"servers": servers_of(document, path, environment)}
     return _checked(document, path)
 
 

@@ -100,7 +100,7 @@ def load_config(flags: Mapping[str, Any] | None = None, environment: Environment
     named, source = (from_env | from_flags).get("config", (None, DEFAULT))
     path = environment.absolute(named) if named else environment.default_config_path
     found = bool(named) or path.exists()
-    file = read_config_file(path, source) if found else ConfigFile()
+    file = read_config_file(path, source, environment) if found else ConfigFile()
 
     chosen: _Given = {}
     for layer in (_file_layer(file, path, environment), from_env, from_flags):

@@ -7,7 +7,8 @@ from typing import Literal
 
 from mcp_server.cli.output.table import counted
 from mcp_server.clients.limits import Breach, Served, breach
-from mcp_server.clients.records import CLIENTS, Client, Limit
+from mcp_server.clients.model import Client, Limit
+from mcp_server.clients.records import CLIENTS
 from mcp_server.gateway import Gateway
 from mcp_server.upstream.source import ServerReport
 from slots.errors import StoreError

@@ -45,7 +45,7 @@ def command(
     dry_run
         Say what would happen, and write nothing.
     """
-    source = CLIENTS[str(file)].user_path() if str(file) in CLIENTS and not file.is_file() else file.expanduser()
+    source = CLIENTS[str(file)].user_file.path() if str(file) in CLIENTS and not file.is_file() else file.expanduser()
     servers = read_config_file(source.absolute(), "the file to import").servers
     target = _target(flags)
     rows: list[Json] = []

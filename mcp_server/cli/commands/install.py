@@ -13,7 +13,8 @@ from mcp_server.cli.config_edit.safe_write import EditError, KeptFile
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import new_gateway, warn_of
 from mcp_server.cli.output import terminal
-from mcp_server.clients.records import CLIENTS, ENTRY_NAME, Client, ClientName
+from mcp_server.clients.model import ENTRY_NAME, Client
+from mcp_server.clients.records import CLIENTS, ClientName
 from mcp_server.config import Config
 from mcp_server.config.variables import variables_of
 from mcp_server.errors import ConfigError
@@ -72,7 +73,7 @@ def _path(client: Client, project: bool, file: Path | None) -> Path:
     if project and file:
         raise ConfigError("--project and --file both choose the file. Keep one.")
     if not project:
-        return file.expanduser().absolute() if file else client.user_path()
+        return file.expanduser().absolute() if file else client.user_file.path()
     if client.project_file is None:
         raise ConfigError(f"{client.title} has no file for a project. Leave --project out.")
     return Path(client.project_file).absolute()
@@ -82,12 +83,14 @@ def _entry(client: Client, config: Config) -> Json:
     """Clients start a server with a bare environment, so the entry carries all that this shell gave."""
     program = Path(sys.argv[0]).absolute()
     started = [str(program)] if program.stem == "ariel" else [sys.executable, "-m", "mcp_server"]
-    entry: Json = {"type": "stdio"} if client.typed else {}
+    entry: Json = dict(client.dialect.required)
     entry |= {"command": started[0], "args": [*started[1:], "serve"], "env": _settings(config)}
     variables = _variables(config)
-    if client.reference:
-        entry["env"] |= {name: client.reference.replace("NAME", name) for name in variables if name not in entry["env"]}
-    elif client.is_toml and variables:
+    if client.dialect.reference:
+        entry["env"] |= {
+            name: client.dialect.reference.replace("NAME", name) for name in variables if name not in entry["env"]
+        }
+    elif (client.dialect.syntax == "toml") and variables:
         entry["env_vars"] = variables
     return entry
 
@@ -132,11 +135,13 @@ def _write(client: Client, path: Path, entry: Json, config: Config, *, shared: b
     if secret and shared:
         raise EditError("a project's file is shared, so it is no place for the database URL. Put that in ariel.toml")
     kept = KeptFile(path)
-    servers = merge.parsed(kept.text, toml=client.is_toml).get(client.key)
+    servers = merge.parsed(kept.text, toml=(client.dialect.syntax == "toml")).get(client.key)
     old = servers.get(ENTRY_NAME) if isinstance(servers, dict) else None
     changes = {(): entry} if old is None else _changes(old, entry, config)
     text = merge.merged(
-        kept.text, {(client.key, ENTRY_NAME, *key): value for key, value in changes.items()}, toml=client.is_toml
+        kept.text,
+        {(client.key, ENTRY_NAME, *key): value for key, value in changes.items()},
+        toml=(client.dialect.syntax == "toml"),
     )
     backup = kept.save(text, private=secret) if text != kept.text else None
     earlier = (old or {}).get("env") or {}
@@ -174,7 +179,11 @@ def _notes(client: Client, config: Config, entry: Json, found: Json) -> list[str
         where = "The file has it, and only you can read that file." if found["written"] else "Fill it in."
         notes.append(f"{_DATABASE_URL} is not shown, as it may hold a password. {where}")
     if variables := ", ".join(_variables(config)):
-        where = "its environment" if client.reference or client.is_toml else "this entry's `env`: add them there"
+        where = (
+            "its environment"
+            if client.dialect.reference or (client.dialect.syntax == "toml")
+            else "this entry's `env`: add them there"
+        )
         notes.append(f"Your servers need {variables}, which {client.title} takes from {where}.")
     if found.get("kept_env"):
         notes.append(f"The entry keeps its earlier {', '.join(found['kept_env'])}.")
@@ -186,7 +195,7 @@ def _show(client: Client, found: Json) -> None:
     if not found["written"]:
         said = f"{found['refused']} Add this by hand:" if "refused" in found else f"Add this to {found['file']}:"
         print(terminal.visible(said), file=sys.stderr)
-        if client.is_toml:
+        if client.dialect.syntax == "toml":
             print(merge.as_toml({(client.key, ENTRY_NAME): found["entry"]}), end="")
         else:
             terminal.print_json({client.key: {ENTRY_NAME: found["entry"]}})

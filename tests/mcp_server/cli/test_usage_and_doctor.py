@@ -116,7 +116,7 @@ def test_each_client_is_held_to_its_own_limits_and_dispatchers_meet_them(cli, tm
         "vscode": any_model,
         "windsurf": any_model,
         "codex": openai,
-        "gemini": {"array without items": deep},
+        "gemini": {"array without items": deep} | named,
     }
     for client, breaches in expected.items():
         found = faults(cli.json("doctor", "--client", client, *config, status=1))
