@@ -97,7 +97,7 @@ class Catalog:
             reader = name + READ_SUFFIX
             # A dispatcher may share its name with one of its own members, and then serves it.
             taken = [tool for tool in (name, reader) if tool in self.cards and name not in self.cards[tool].tiers]
-            if taken := taken + [reader] * (reader in self.tiers):
+            if taken := [*taken, reader] if reader in self.tiers else taken:
                 raise ExposureError(f"Tier '{name}' needs the name '{taken[0]}', which is taken. Rename the tier.")
 
     def _fill(self, tier: Tier) -> None:

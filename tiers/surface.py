@@ -65,7 +65,7 @@ class Dispatcher:
         """Members by their names without their own prefix or the tier's, where that is unambiguous."""
         holders: dict[str, list[Card]] = {}
         for card in self.members.values():
-            for short in {card.short_name, card.name.removeprefix(f"{self.tier.name}_")}:
+            for short in {card.short_name, card.name.removeprefix(f"{self.tier.name}_"), card.original_name} - {""}:
                 holders.setdefault(short, []).append(card)
         return {short: cards[0] for short, cards in holders.items() if len(cards) == 1 and short not in self.members}
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from mcp_server import __version__
+from mcp_server.gateway.families import description_of, families_of
 from mcp_server.gateway.routes.dispatcher import summary_of
 from mcp_server.messages import Json
 from slots.declare import OWNER_ARG, PREFIX
@@ -14,7 +15,7 @@ DOWN = "down"
 
 SUMMARY = (
     "{visible} of {total} tools visible under profile '{label}'; {unloaded} not directly callable.{dispatched} "
-    "Ways on: (a) restart with --profile <family> or --profile full; "
+    "Options: (a) restart with --profile <family> or --profile full; "
     "(b) {prefix}load_family(family=<name>), preferred; "
     "(c) {prefix}smart_load(intent=...), easiest; "
     "(d) call the tool by name and act on JSON-RPC -32601. "
@@ -28,14 +29,6 @@ SOME_UNLOADED = (
 NONE_UNLOADED = "I can use {usable} right now{usable_names}. There is nothing left to load."
 # An upstream's tool may be named anything, and the text for people must stay free of these.
 _JARGON = ("memory_", "--profile", "-32601", "json-rpc", "mcp", "schema")
-
-
-def families_of(surface: Surface) -> list[str]:
-    """The tiers in which the caller may reach something, or soon may."""
-    tiers = surface.catalog.tiers
-    whole = {name for name in surface.families if tiers[name].pending or surface.family_members(name)}
-    partial = {surface.family_of(tool) for tool in surface.permitted}
-    return [name for name in tiers if name in whole or name in partial]
 
 
 @dataclass(frozen=True)
@@ -67,7 +60,7 @@ class Manifest:
         members = self.surface.family_members(name)
         row = {
             "name": name,
-            "description": self.surface.catalog.tiers[name].description,
+            "description": description_of(name, self.surface),
             "tool_count": len(members),
             "loaded": bool(members) and all(self.surface.is_loaded(card.name) for card in members),
         }
@@ -105,7 +98,8 @@ class Manifest:
     def _for_people(self) -> str:
         usable, more = self._split()
         only_memory = all(card.prefix == PREFIX and card.owner_arg == OWNER_ARG for card in (*usable, *more))
-        counted = f"{len(usable) or 'no'} {'memory ' * only_memory}tool{'s' * (len(usable) != 1)}"
+        noun = "tool" if len(usable) == 1 else "tools"
+        counted = f"{len(usable) or 'no'} {'memory ' if only_memory else ''}{noun}"
         if not more:
             everything = f"all {counted}" if len(usable) > 1 else counted
             return NONE_UNLOADED.format(usable=everything, usable_names=_preview(usable, 5))
@@ -122,4 +116,4 @@ class Manifest:
 def _preview(cards: Sequence[Card], count: int) -> str:
     names = [card.name.replace(PREFIX, "") for card in cards]
     plain = [name for name in names if not any(word in name.lower() for word in _JARGON)][:count]
-    return f" ({', '.join(plain)}{', ...' * (len(cards) > len(plain))})" if plain else ""
+    return f" ({', '.join(plain)}{', ...' if len(cards) > len(plain) else ''})" if plain else ""

@@ -13,6 +13,8 @@ from mcp_server.config import Config
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
 from mcp_server.gateway import manifest, schemas
 from mcp_server.gateway.call import Call
+from mcp_server.gateway.families import families_line, families_of
+from mcp_server.gateway.instructions import server_instructions
 from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.listing import tool_entry
 from mcp_server.gateway.repair import Repair
@@ -73,8 +75,10 @@ class DiscoveryRoute(Route):
         pending = any(surface.catalog.tiers[family].pending for family in surface.families) and not surface.read_only
         effects = (card.effect for card in surface.permitted.values())
         worst = Effect.DESTRUCTIVE if pending else max(effects, default=Effect.READ)
-        for card in inventory.own_cards.values():
-            if card.slot == SLOT:
+        for card in (card for card in inventory.own_cards.values() if card.slot == SLOT):
+            if card.short_name == SMART_LOAD:
+                yield tool_entry(replace(card, description=card.description + families_line(surface)))
+            else:
                 yield tool_entry(replace(card, effect=worst) if card.short_name == CALL else card)
 
     def claims(self, call: Call) -> bool:
@@ -155,7 +159,7 @@ def _permitted(name: str, call: Call) -> Card:
 
 
 def _family(given: str, surface: Surface) -> str:
-    name, families = given.strip().lower(), manifest.families_of(surface)
+    name, families = given.strip().lower(), families_of(surface)
     if name not in families:
         known = f"Families: {', '.join(families)}."
         raise ArgumentError(f"No family '{given[:80]}' is available.{nearest(name, families)} {known}")
@@ -169,6 +173,8 @@ async def _load_family(given: str, call: Call) -> Json:
     if family != PRIMITIVES and not all(surface.is_loaded(card.name) for card in cards):
         await _load(call, Loaded(tiers=frozenset([family])))
     loaded = {"family": family, "tools": signatures(cards[:PAGE]), "next": _how_to_go_on(call)}
+    if instructions := server_instructions(family, surface):
+        loaded["instructions"] = instructions
     if len(cards) > PAGE:
         search = prefix_of(call.host.config) + SMART_LOAD
         loaded["more"] = {"names": [card.name for card in cards[PAGE:]], "signatures": search}

@@ -1,14 +1,18 @@
 """What a dispatcher does with a call: list its members, describe one, or forward to one."""
 
+import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway import schemas
 from mcp_server.gateway.call import Call
+from mcp_server.gateway.dispatcher_entry import dispatcher_entry
+from mcp_server.gateway.instructions import server_instructions, unsent_instructions
 from mcp_server.gateway.inventory import Inventory
-from mcp_server.gateway.listing import DESCRIBE, LIST, LITERAL, action_for, dispatcher_entry, tool_entry
-from mcp_server.gateway.repair import decode
+from mcp_server.gateway.listing import DESCRIBE, LIST, LITERAL, action_for, tool_entry
+from mcp_server.gateway.repair import Repair, decode
 from mcp_server.gateway.routes.base import Forward, Route
 from mcp_server.messages import Json, answer, compact
 from slots.errors import ArgumentError, ToolError
@@ -18,6 +22,11 @@ from tiers import Card, Dispatcher, Effect, Surface, nearest
 PAGE = 50
 _LONGEST_QUOTE = 80
 _LONGEST_SUMMARY = 240
+_TEXT = {"type": "string"}
+_OWN_ACTIONS: dict[str, Json] = {
+    LIST: {"properties": {"query": _TEXT, "page": {"type": "integer"}}},
+    DESCRIBE: {"properties": {"tool": _TEXT, "tools": {"type": "array", "items": _TEXT}}},
+}
 
 
 class UnknownActionError(ToolError):
@@ -73,8 +82,15 @@ def how_to_call(card: Card, surface: Surface, arguments: Json) -> Json:
 
 
 class DispatcherRoute(Route):
+    def __init__(self) -> None:
+        self._entries: WeakKeyDictionary[Dispatcher, Json] = WeakKeyDictionary()
+
     def entries(self, inventory: Inventory, surface: Surface) -> Iterable[Json]:
-        return map(dispatcher_entry, surface.dispatchers.values())
+        for dispatcher in surface.dispatchers.values():
+            if dispatcher not in self._entries:
+                budget = inventory.config.settings.dispatcher_tokens
+                self._entries[dispatcher] = dispatcher_entry(dispatcher, surface, budget)
+            yield self._entries[dispatcher]
 
     def claims(self, call: Call) -> bool:
         return call.name in call.surface.dispatchers
@@ -88,18 +104,26 @@ class DispatcherRoute(Route):
         await call.wait_for_tier(tier.name)
         action, args = unpack(call.arguments, "action", call.host.config.settings.max_depth)
         try:
-            return _dispatch(call, action, args)
+            return await _dispatch(call, action, args)
         except UnknownActionError as unknown:
             await call.find_unknown_tool(unknown.action, tier.name)
-            return _dispatch(call, action, args)
+            return await _dispatch(call, action, args)
 
 
-def _dispatch(call: Call, action: str, args: Json) -> Json | Forward:
+async def _dispatch(call: Call, action: str, args: Json) -> Json | Forward:
     if (dispatcher := call.surface.dispatchers.get(call.name)) is None:  # its server turned out to have no such tools
         if call.surface.is_loaded(call.name):
             return Forward(call.name, call.arguments)
         raise RpcError(INVALID_PARAMS, f"Unknown tool '{call.name}'.")
-    return _Dispatch(dispatcher, call.surface).route(action, args)
+    dispatch = _Dispatch(dispatcher, call.surface)
+    if action not in _OWN_ACTIONS:
+        return Forward(dispatch.member(action).name, args, dispatcher.reads_only)
+    args = Repair(_OWN_ACTIONS[action], call.host.config.settings.max_depth, synonyms=True).of(args)
+    if action == DESCRIBE:
+        return answer(dispatch.describe(args))
+    if args.get("query") and len(dispatcher.members) > PAGE:
+        return answer(await asyncio.to_thread(dispatch.list_members, args))
+    return answer(dispatch.list_members(args))
 
 
 @dataclass(frozen=True)
@@ -107,15 +131,7 @@ class _Dispatch:
     dispatcher: Dispatcher
     surface: Surface
 
-    def route(self, action: str, args: Json) -> Json | Forward:
-        if action == LIST:
-            return answer(self._list(args))
-        if action == DESCRIBE:
-            return answer(self._describe(args))
-        card = self._member(action)
-        return Forward(card.name, args, self.dispatcher.reads_only)
-
-    def _list(self, args: Json) -> Json:
+    def list_members(self, args: Json) -> Json:
         query, page = args.get("query") or "", args.get("page") or 1
         if args.keys() - {"query", "page"} or not isinstance(query, str) or type(page) is not int or page < 1:
             raise ArgumentError(f"`{LIST}` takes only `query` (text) and `page` (a number from 1).{self._own_list()}")
@@ -125,21 +141,31 @@ class _Dispatch:
             listing |= {"total": len(cards), "page": page, "pages": -(-len(cards) // PAGE)}
         if len(cards) > page * PAGE:
             listing["more"] = f'For more, pass args {{"page":{page + 1}}}, or narrow it with args.query.'
+        if page == 1 and (text := server_instructions(self.dispatcher.tier.name, self.surface)):
+            listing["instructions"] = text
         return listing
 
     def _own_list(self) -> str:
         card = self.dispatcher.find(LIST)
         return f" The member of that name is action '{action_for(card, self.dispatcher)}'." if card else ""
 
-    def _describe(self, args: Json) -> Json:
-        if not isinstance(name := args.get("tool"), str) or len(args) > 1:
-            raise ArgumentError(
-                f'`{DESCRIBE}` takes one member\'s name: {{"action":"{DESCRIBE}","args":{{"tool":NAME}}}}.'
-            )
-        card = self._member(name)
+    def describe(self, args: Json) -> Json:
+        match args:
+            case {"tool": str(name)} if len(args) == 1:
+                described = self._described(name)
+            case {"tools": [_, *_] as names} if len(args) == 1 and all(isinstance(name, str) for name in names):
+                described = {"tools": [self._described(name) for name in dict.fromkeys(names)]}
+            case _:
+                shape = f'{{"action":"{DESCRIBE}","args":{{"tool":NAME}}}}'
+                raise ArgumentError(f"`{DESCRIBE}` takes one member's name: {shape}. For several, `tools` is a list.")
+        text = unsent_instructions(self.dispatcher.tier.name, self.surface)
+        return described | ({"instructions": text} if text else {})
+
+    def _described(self, name: str) -> Json:
+        card = self.member(name)
         return tool_entry(card) | ({"notes": card.notes} if card.notes else {})
 
-    def _member(self, action: str) -> Card:
+    def member(self, action: str) -> Card:
         name = action.removeprefix(LITERAL)
         if card := self.dispatcher.find(name):
             return card

@@ -29,7 +29,7 @@ def test_describe_gives_what_the_flat_listing_has(start, meta):
 
 
 def test_every_name_in_a_description_is_a_member_as_written(start):
-    ariel = start(expose="all", meta="split")
+    ariel = start(expose="all", meta="split", detail="names")
     for tool in ariel.tools()[7:]:
         members = ariel(tool["name"], action="list")["tools"]
         named = tool["description"].partition("its args), ")[2].split(", ")

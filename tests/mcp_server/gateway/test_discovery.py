@@ -8,7 +8,7 @@ from mcp_server.gateway.caller import Session
 
 ALLOWLIST = '[mcp.allowlist]\nann = ["insight", "wiki"]\n"*" = ["context"]'
 WAYS_ON = (
-    "Ways on: (a) restart with --profile <family> or --profile full; (b) memory_load_family(family=<name>), preferred; "
+    "Options: (a) restart with --profile <family> or --profile full; (b) memory_load_family(family=<name>), preferred; "
     "(c) memory_smart_load(intent=...), easiest; (d) call the tool by name and act on JSON-RPC -32601. "
     "memory_call(tool, args) runs any of them, loaded or not."
 )
