@@ -1,18 +1,18 @@
-"""Finding `expose` and `meta` that reach the same tools within a token budget.
+"""Finding `expose`, `meta` and `detail` that reach the same tools within a token budget.
 
 A tool is reached by pinning it flat or through a dispatcher. The cheapest mix is the floor; what the budget leaves
-above it goes to pins. Sums of parts guide the search, and the resolver and a real count have the last word.
+above it goes to pins. Sums of parts guide the search, and each result is checked by the resolver and a real count.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.listing import tool_entry
 from mcp_server.gateway.tokens import listing_tokens
 from mcp_server.messages import Json
-from tiers import PRIMITIVES, Exposure, Item, Meta, Surface, parse, resolve
+from tiers import PRIMITIVES, Detail, Exposure, Item, Meta, Surface, parse, resolve
 from tiers.grammar import tools_of
 
 _MOST_OVERLAPPING = 8
@@ -26,22 +26,24 @@ class Fit:
     meta: Meta
     surface: Surface
     tokens: int
+    detail: Detail = Detail.SIGNATURES
 
 
 def fit(gateway: Gateway, budget: int, calls: Mapping[str, int]) -> Fit:
     """The most tools flat within the budget, the most called first; if nothing fits, the cheapest there is."""
     exposure = gateway.inventory.exposure
-    # Split dispatchers are a choice about approvals, so they stay if the budget allows.
-    for meta in dict.fromkeys((Meta.SPLIT if exposure.meta is Meta.SPLIT else Meta.ON, Meta.ON)):
-        found = _Search(gateway, meta).best(budget, calls)
+    # Split dispatchers are a choice about approvals, so they stay if the budget allows. Signatures go before they do.
+    metas = dict.fromkeys((Meta.SPLIT if exposure.meta is Meta.SPLIT else Meta.ON, Meta.ON))
+    for meta, detail in product(metas, dict.fromkeys((exposure.detail or Detail.SIGNATURES, Detail.NAMES))):
+        found = _Search(gateway, meta, detail).best(budget, calls)
         if found.tokens <= budget:
             break
     return found
 
 
 class _Search:
-    def __init__(self, gateway: Gateway, meta: Meta) -> None:
-        self.gateway, self.meta = gateway, meta
+    def __init__(self, gateway: Gateway, meta: Meta, detail: Detail) -> None:
+        self.gateway, self.meta, self.detail = gateway, meta, detail
         self.catalog, self.exposure = gateway.inventory.catalog, gateway.inventory.exposure
         self.now = gateway.surface(gateway.local_caller)
         # Read-only mode and the allowlist stay in force, so the selection is matched as it is without them.
@@ -155,11 +157,11 @@ class _Search:
         return items
 
     def _measured(self, expose: str, meta: Meta) -> Fit:
-        exposure = replace(self.exposure, selection=expose, profile=False, meta=meta)
+        exposure = replace(self.exposure, selection=expose, profile=False, meta=meta, detail=self.detail)
         surface = resolve(self.catalog, exposure, self.gateway.local_caller.viewer)
         if surface.permitted.keys() != self.now.permitted.keys():
             raise AssertionError(f"'{expose}' does not reach the same tools as '{self.now.selection.label}'")
-        return Fit(expose, meta, surface, listing_tokens(self.gateway.listing(surface)))
+        return Fit(expose, meta, surface, listing_tokens(self.gateway.listing(surface)), self.detail)
 
 
 def _price(entry: Json) -> int:

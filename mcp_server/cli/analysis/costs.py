@@ -46,6 +46,8 @@ def overview(gateway: Gateway) -> Json:
         "meta": META_VALUES[config.settings.meta],
         "read_only": surface.read_only,
         "tokens": listing_tokens(listing),
+        "instructions_tokens": count_tokens(gateway.instructions(surface)),
+        "detail": surface.detail.value,
         "listed": len(listing),
         "reachable": len(surface.permitted),
         "total": len(surface.catalog.cards),

@@ -2,6 +2,8 @@
 
 import asyncio
 import sys
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -11,17 +13,26 @@ from mcp_server.cli.analysis import costs, tool_lookup
 from mcp_server.cli.analysis.exposure_fix import how_to_expose
 from mcp_server.cli.arguments import Pair, loads, read_object, split_pairs, survives_parsing, with_pairs
 from mcp_server.cli.completers import tool_names
-from mcp_server.cli.flags import AsJson, Flags
+from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import new_gateway, start_servers, warn_of
 from mcp_server.cli.output import terminal
+from mcp_server.cli.output.markdown import markdown
 from mcp_server.errors import INVALID_PARAMS, ConfigError, RpcError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.listing import LITERAL
 from mcp_server.gateway.routes.discovery import CALL, prefix_of
 from mcp_server.messages import Json, compact
+from slots.errors import ToolError
 from tiers import Card, Surface
 
-_LIST_SCHEMA = {"properties": {"query": {"type": "string"}, "page": {"type": "integer"}, "tool": {"type": "string"}}}
+_LIST_SCHEMA = {
+    "properties": {
+        "query": {"type": "string"},
+        "page": {"type": "integer"},
+        "tool": {"type": "string"},
+        "tools": {"type": "array", "items": {"type": "string"}},
+    }
+}
 
 
 def command(
@@ -29,6 +40,7 @@ def command(
     /,
     *pairs: Annotated[str, Parameter(name="KEY=VALUE")],
     args: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    yes: Switch = False,
     json: AsJson = False,
     flags: Flags = Flags(),
 ) -> None:
@@ -44,6 +56,8 @@ def command(
         Arguments, typed by the tool's schema. Repeat a key for a list; write outer.inner for a field of an object.
     args
         The arguments as a JSON object; - reads it from stdin. Pairs are added to it.
+    yes
+        Do not ask before a tool that its server's entry lists under `confirm`.
     """
     given = {} if args is None else read_object(sys.stdin.read() if args == "-" else args, "--args")
     typed = split_pairs(pairs)
@@ -52,7 +66,7 @@ def command(
     except UnicodeEncodeError:
         raise ConfigError("An argument is not valid text. Send it as UTF-8.") from None
     try:
-        result = asyncio.run(_call(new_gateway(flags), tool, given, typed))
+        result = asyncio.run(_call(new_gateway(flags), tool, given, typed, yes))
     except RpcError as error:
         if json:
             terminal.print_json({"error": {"code": error.code, "message": error.message, "data": error.data}})
@@ -66,14 +80,14 @@ def command(
     sys.exit(1 if result.get("isError") else 0)
 
 
-async def _call(gateway: Gateway, tool: str, given: Json, pairs: list[Pair]) -> Json:
+async def _call(gateway: Gateway, tool: str, given: Json, pairs: list[Pair], yes: bool) -> Json:
     async with gateway.running():
         known = tool_lookup.full_name(tool, gateway, costs.current_surface(gateway)) in gateway.inventory.catalog.cards
         warn_of(gateway, [] if known else await start_servers(gateway, only_unknown=True))
         surface, calling_tool = costs.current_surface(gateway), prefix_of(gateway.config) + CALL
         if (name := tool_lookup.full_name(tool, gateway, surface)) is None:
             raise RpcError(INVALID_PARAMS, tool_lookup.unknown(tool, gateway, surface))
-        if name in surface.verdicts and name not in surface.permitted:
+        if name in surface.verdicts and name not in surface.permitted and name not in surface.app_only:
             reason = surface.verdicts[name].reason
             raise RpcError(INVALID_PARAMS, f"{name} is hidden: {reason}. {how_to_expose(name, gateway, surface)}")
         if name in surface.dispatchers or name == calling_tool:
@@ -84,7 +98,16 @@ async def _call(gateway: Gateway, tool: str, given: Json, pairs: list[Pair]) -> 
             )
         if name in surface.permitted and not surface.is_loaded(name):
             name, arguments = calling_tool, {"tool": name, "args": arguments}
-        return await gateway.call(name, arguments, gateway.local_caller)
+        return await gateway.call(name, arguments, replace(gateway.local_caller, confirm=partial(_confirm, yes)))
+
+
+async def _confirm(yes: bool, question: str) -> bool:
+    if yes:
+        return True
+    if not sys.stdin.isatty():
+        raise ToolError("This tool needs confirmation, and there is no terminal to ask on. Add --yes to run it.")
+    print(f"{terminal.visible(question)}\nRun it? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")  # nothing else is under way, so this may block
 
 
 def _forwarded(name: str, given: Json, pairs: list[Pair], surface: Surface) -> Json:
@@ -114,15 +137,25 @@ def _member(holder: str, name: str, surface: Surface) -> Card | None:
 
 
 def _show(result: Json) -> None:
-    """JSON is laid out for a terminal, and stays as it came in a pipe."""
+    """JSON and Markdown are laid out for a terminal, and stay as they came in a pipe."""
     for block in result.get("content", ()):
         text = _text_of(block)
         if result.get("isError") or (value := _as_json(text)) is None:
             print(terminal.visible(text), file=sys.stderr if result.get("isError") else sys.stdout)
+        elif sys.stdout.isatty() and isinstance(value, dict) and (key := _markdown_key(value)):
+            terminal.console().print(markdown(value[key]))
+            if rest := {name: item for name, item in value.items() if name != key}:
+                terminal.console().print(terminal.plain(f"\n{terminal.json_text(rest)}", "dim"))
         elif sys.stdout.isatty() and survives_parsing(text):
             terminal.console().print(JSONHighlighter()(terminal.json_text(value, indent=2)), soft_wrap=True)
         else:
             print(terminal.escaped_json(text))
+
+
+def _markdown_key(answer: Json) -> str | None:
+    """Digests have their text under `markdown`, and a wiki page under `content`."""
+    key = "content" if {"path", "title", "wiki_type"} <= answer.keys() else "markdown"
+    return key if isinstance(answer.get(key), str) and answer[key] else None
 
 
 def _text_of(block: Any) -> str:

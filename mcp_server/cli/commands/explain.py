@@ -19,7 +19,7 @@ from mcp_server.cli.output.terminal import plain
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway, schemas
 from mcp_server.gateway.listing import LIST, tool_entry
-from mcp_server.gateway.routes.discovery import CALL, prefix_of
+from mcp_server.gateway.routes.discovery import CALL, SLOT, prefix_of
 from mcp_server.gateway.routes.dispatcher import how_to_call
 from mcp_server.messages import Json, compact
 from tiers import Placement, Rule, Surface
@@ -60,12 +60,14 @@ def _of_tool(name: str, gateway: Gateway, surface: Surface) -> Json:
     deciding = {Rule.SELECTION: [gateway.config.surface_setting], Rule.PRIMITIVE: [], Rule.APP_ONLY: []}.get(
         verdict.rule, [verdict.rule]
     )
+    if verdict.placement is Placement.DISPATCHED:
+        deciding.append("meta")
     return tool_row(name, surface) | {
         "description": card.description,
         "notes": card.notes,
         "actions": {action: effect.label for action, effect in card.actions.items()},
         "rule": verdict.rule.value,
-        "decided_by": _settings(gateway, surface, *deciding, *["meta"] * (verdict.placement is Placement.DISPATCHED)),
+        "decided_by": _settings(gateway, surface, *deciding),
         "signature": f"{name}({schemas.signature(card.schema)})",
         "call": None if hidden else call,
         "fix": how_to_expose(name, gateway, surface) if hidden else None,
@@ -73,20 +75,22 @@ def _of_tool(name: str, gateway: Gateway, surface: Surface) -> Json:
 
 
 def _of_own_tool(name: str, gateway: Gateway, surface: Surface) -> Json:
-    """A dispatcher, or a discovery tool."""
+    """A dispatcher, or another tool of the gateway's own."""
     setting = gateway.config.surface_setting
     dispatcher = surface.dispatchers.get(name)
     listed = next((entry for entry in gateway.listing(surface) if entry["name"] == name), None)
     entry = listed or tool_entry(gateway.inventory.own_cards[name])
     arguments = {"action": LIST} if dispatcher else schemas.example(entry["inputSchema"])
     reason = "a profile brings the discovery tools, and `expose` does not"
+    if dispatcher is None and gateway.inventory.own_cards[name].slot != SLOT:
+        reason = "the setting `result_tokens` or `scripts` brings it"
     if dispatcher:
         reason = f"the dispatcher of tier '{dispatcher.tier.name}', for {counted(len(dispatcher.members), 'tool')}"
     return own_row(entry, surface) | {
         "placement": (Placement.FLAT if listed else Placement.HIDDEN).value,
         "reason": reason,
         "rule": Rule.SELECTION.value,
-        "decided_by": _settings(gateway, surface, setting, *["meta"] * bool(dispatcher)),
+        "decided_by": _settings(gateway, surface, *([setting, "meta"] if dispatcher else [setting])),
         "signature": f"{name}({schemas.signature(entry['inputSchema'])})",
         "call": {"tool": name, "arguments": arguments} if listed else None,
         "fix": None if listed else f"Use --profile {shlex.quote(surface.selection.label)}",
@@ -116,7 +120,9 @@ def _show(found: Json, flags: Flags) -> None:
             paragraph(console, text, Text(label, "bold"), _INDENT)
 
     remark = [f"slot {found['slot']}"] if "slot" in found else []
-    remark += [f"in {', '.join(found['tiers'])}"] * bool(found["tiers"]) + [counted(found["tokens"], "token")]
+    if found["tiers"]:
+        remark.append(f"in {', '.join(found['tiers'])}")
+    remark.append(counted(found["tokens"], "token"))
     console.print(heading(found["name"], "; ".join(remark), console.options))
     paragraph(console, found["description"].strip() or "(no description)")
     console.print()

@@ -9,6 +9,7 @@ from cyclopts import App
 
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.output import terminal
+from mcp_server.cli.output.table import counted
 from mcp_server.config import Config
 from slots.search.embedding.model import Model, ModelError
 from slots.search.ranking import HYBRID, WORDS
@@ -143,7 +144,7 @@ def _identity(model: Model) -> dict[str, Any]:
 
 
 def _amounts(tools: int, records: int) -> str:
-    return f"{tools:,} tool{'s' * (tools != 1)} and {records:,} record{'s' * (records != 1)}"
+    return f"{counted(tools, 'tool')} and {counted(records, 'record')}"
 
 
 def _report(result: dict[str, Any], json: bool, text: str) -> None:

@@ -12,6 +12,8 @@ EFFECT_STYLES = {"read": "", "write": "yellow", "destructive": "red"}
 
 def show_overview(console: Console, served: Json) -> None:
     modes = [] if served["meta"] == "0" else [f"meta={served['meta']}"]
+    if modes and served["detail"] != "signatures":
+        modes.append(f"detail={served['detail']}")
     if served["read_only"]:
         modes.append("read-only")
     choice = ", ".join([f"{served['setting']}={served['selection']} ({served['source']})", *modes])
@@ -21,3 +23,7 @@ def show_overview(console: Console, served: Json) -> None:
         f" for {counted(served['listed'], 'listed tool')}; {served['reachable']:,} of {served['total']:,} reachable",
     )
     paragraph(console, cost, Text("Cost", "bold"), 9)
+    if tokens := served["instructions_tokens"]:
+        paragraph(
+            console, f"{counted(tokens, 'token')} of instructions, sent as a client connects", Text("Plus", "bold"), 9
+        )

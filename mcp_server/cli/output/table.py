@@ -120,7 +120,7 @@ def verbatim(console: Console, text: str, indent: int = 0) -> None:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def some_of(names: Sequence[str], most: int) -> str:
