@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from slots.memory import proposals
-from slots.memory.context_sources import ENABLED
+from slots.memory.context_sources import CLOSED, ENABLED
 from slots.memory.facts import save_unnamed_fact, unnamed_key
 from slots.memory.messages import MOST_MESSAGES, log_message, withheld_in
 from slots.memory.rules import RuleBook
@@ -24,6 +24,7 @@ MESSAGE_EVENTS = ("new_message", "on_turn_end", "auto_save_candidate")
 WATCHED_EVENTS = (*MESSAGE_EVENTS, "session_ended", "state_entered", "state_exited")
 WATCH_ACTIONS = ("save_episode", "save_fact", "propose")
 THRESHOLD = 0.5
+_SHORTEST_SUMMARY = 40
 
 
 class Condition(Payload):
@@ -47,9 +48,7 @@ def capture_message(space: Space, rules: RuleBook, event: str, text: str, sender
     applied = rules.apply(text)
     base = _estimate(event, text, sender) if given is None else given
     report = Report(event, text, sender, round(min(base + applied.boost, 1), 4), applied.tags)
-    # What was forgotten may be said anew, but an episode must not give away what is being kept out of sight.
-    secret = any(record.visibility not in SHOWN_VISIBILITIES for record in withheld_in(space, text))
-    reason = "it repeats a private or hidden fact" if secret else None
+    reason = "it repeats a private or hidden fact" if _repeats_secret(space, text) else None
     saved = [] if reason else run_watches(space, report)
     if not saved and not reason:
         reason = _reason_to_skip(space, report)
@@ -61,6 +60,15 @@ def capture_message(space: Space, rules: RuleBook, event: str, text: str, sender
     return {"saved": bool(saved), **present(records=saved, reason=reason, warning=rules.problem), **scores}
 
 
+def save_summary(space: Space, session_id: str, text: str) -> None:
+    """Make the text the summary of a client's session, in place of the one before. "Done." replaces none."""
+    earlier = space.by_key(Type.SESSION, session_id)
+    if _repeats_secret(space, text) or (earlier and len(text) < min(len(earlier.body), _SHORTEST_SUMMARY)):
+        return
+    space.destroy([earlier] if earlier else [])  # an update would keep every reply in the history
+    space.add(Type.SESSION, key=session_id, kind=CLOSED, body=text, data={"state_deltas": {}, "message_count": 0})
+
+
 def run_watches(space: Space, report: Report) -> list[Result]:
     """Perform every enabled watch rule that the event matches."""
     outcomes = []
@@ -69,6 +77,11 @@ def run_watches(space: Space, report: Report) -> list[Result]:
             space.history.note(MATCHED, rule)
             outcomes.append(_outcome(_perform(space, rule.data["action_kind"], report)) | {"rule": rule.key})
     return outcomes
+
+
+def _repeats_secret(space: Space, text: str) -> bool:
+    """What was forgotten may be said anew, but no saved text may repeat a private or hidden value."""
+    return any(record.visibility not in SHOWN_VISIBILITIES for record in withheld_in(space, text))
 
 
 def _estimate(event: str, text: str, sender: str) -> float:

@@ -9,9 +9,7 @@ _READ_AT_EACH_END = 2000
 
 _QUOTED = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|^\w+(?:error|exception):[^\n]*", re.DOTALL | re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
-_FILLER = re.compile(
-    r"(?:[\W_]|(?:ok(?:ay)?|so|also|and|but|anyway|well|hmm+|yes|yeah|fine|alright|oh|please|just)\b)*"
-)
+_FILLER = re.compile(r"(?:[\W_]|(?:ok|okay|so|also|and|but|anyway|well|hmm+|yes|yeah|fine|alright|oh|please|just)\b)*")
 _CLAUSE = r"(?:^|[,;:] )(?:(?:and|but|so|please) )*"
 
 _QUESTION_OR_DOUBT = re.compile(
@@ -34,7 +32,8 @@ _LASTING = re.compile(
             # Asked to be remembered.
             rf"{_CLAUSE}(?:remember|note that|keep in mind|bear in mind|for the record)\b",
             r"\b(?:important|decision|todo|correction|lesson|rule|reminder|deadline):|\bimportant (?:that|to)\b",
-            r"\b(?:from now on|going forward|in (?:the )?future|next time|my name is)\b|^i(?:'m| am) an? (?!bit|little)",
+            r"\b(?:from now on|going forward|in (?:the )?future|next time|my name is)\b",
+            r"^i(?:'m| am) an? (?!bit|little)",
             r"\b(?:deadline|root cause|lesson|convention|policy|decision)(?: \w+){0,4} (?:is|was)\b|\blessons? learn",
             # A decision.
             r"\b(?:decided|agreed|settled on|opted for)\b|\b(?:i|we)(?:'ve| have)? (?:chose|chosen|picked|learned)\b",

@@ -1,0 +1,1 @@
+"""`ariel hook`: memories for the hook events of a client."""
