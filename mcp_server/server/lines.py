@@ -1,0 +1,152 @@
+"""Serving one client over a stream of lines, with limits on a line's size and on what waits for a slow reader."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol, Self, cast
+
+import anyio
+from mcp.server.stdio import stdio_server
+from pydantic_core import from_json
+
+from mcp_server.errors import INVALID_REQUEST
+from mcp_server.messages import EDGE_BYTES, compact, sniff_id
+from mcp_server.server.handlers import Server
+from slots.errors import LimitError
+from slots.options import MIB
+
+MAX_UNSENT_BYTES = MIB
+"""With more output than this waiting for the client, no further request is started."""
+READ_AHEAD_BYTES = 4 * MIB
+"""Input is still taken meanwhile, up to twice this, for a client that writes all its requests before it reads."""
+CHUNK_BYTES = 1 << 16
+_LAST_ANSWERS_SECONDS = 2
+_PARSER_DEPTH = 200
+_BURST, _PACE_SECONDS = 16, 0.01
+
+
+class Writer(Protocol):
+    """The part of `asyncio.StreamWriter` that is used."""
+
+    def write(self, data: bytes) -> None: ...
+
+    async def drain(self) -> None: ...
+
+
+class LineServer:
+    """The SDK's transport iterates over this for its input, and calls `write` and `flush` with its output."""
+
+    def __init__(self, server: Server, reader: asyncio.StreamReader, writer: Writer) -> None:
+        self._server, self._reader, self._writer = server, reader, writer
+        self._buffer = bytearray()
+        self._unanswered = 0
+        self._wrote = asyncio.Event()
+        self._ended = False
+        self._waits: set[anyio.CancelScope] = set()
+        self.first_line = b""
+        """The start of it. In either protocol era it names the client."""
+
+    async def run(self) -> None:
+        """Serve until the input ends, or `end` is called."""
+        protocol = self._server.protocol
+        async with stdio_server(cast(Any, self), cast(Any, self)) as (read_stream, write_stream):
+            await protocol.run(read_stream, write_stream, protocol.create_initialization_options())
+
+    def end(self) -> None:
+        """Take no more requests, and stop waiting for the client to read."""
+        self._ended = True
+        for wait in self._waits:
+            wait.cancel()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> str:
+        with self._until_ended():
+            while not self._ended and (line := await self._read_line()):
+                await self._wait_for_room()
+                if _is_too_deep_to_parse(line):
+                    depth = self._server.gateway.config.settings.max_depth
+                    self._refuse(line, line, LimitError("The nesting of the request", depth, "max_depth"))
+                elif not line.isspace():
+                    self.first_line = self.first_line or line[:CHUNK_BYTES]
+                    return line.decode("utf-8-sig", errors="replace")
+        # A script that pipes requests in closes stdin at once, and still wants its answers.
+        with anyio.move_on_after(_LAST_ANSWERS_SECONDS):
+            await anyio.sleep(0.02)
+            while self._server.gateway.busy:
+                await anyio.sleep(0.02)
+        raise StopAsyncIteration
+
+    async def write(self, line: str) -> None:
+        self._writer.write(line.encode())
+        self._unanswered = max(self._unanswered - 1, 0)
+        self._wrote.set()
+
+    async def flush(self) -> None:
+        with self._until_ended():
+            await self._writer.drain()
+
+    @contextmanager
+    def _until_ended(self) -> Iterator[None]:
+        """Leaves the block when `end` is called or the client has gone."""
+        with anyio.CancelScope() as wait:
+            self._waits.add(wait)
+            if self._ended:
+                wait.cancel()
+            try:
+                yield
+            except ConnectionError:
+                self.end()
+            finally:
+                self._waits.discard(wait)
+
+    async def _wait_for_room(self) -> None:
+        """Past a burst, each line waits for an answer, so that results cannot pile up before `drain` notices.
+
+        It waits only briefly: the calls under way may be slow, or may need this very line.
+        """
+        if self._unanswered >= _BURST:
+            self._wrote.clear()
+            with anyio.move_on_after(_PACE_SECONDS):
+                await self._wrote.wait()
+        await self._writer.drain()
+        self._unanswered = min(self._unanswered + 1, _BURST)
+
+    async def _read_line(self) -> bytes:
+        """Empty at the end of the input. A line over the limit is answered with an error, and never held whole."""
+        limit = self._server.gateway.config.settings.max_request_bytes
+        while len(line := await self._read_up_to(limit + 1)) > limit and not line.endswith(b"\n"):
+            end = line[-EDGE_BYTES:]
+            while not end.endswith(b"\n") and (more := await self._read_up_to(CHUNK_BYTES)):
+                end = end[-EDGE_BYTES:] + more
+            self._refuse(line, end, LimitError("The request's size in bytes", limit, "max_request_bytes"))
+        return line
+
+    async def _read_up_to(self, size: int) -> bytes:
+        """Like a file's `readline(size)`."""
+        buffer, searched = self._buffer, 0
+        while (newline := buffer.find(b"\n", searched, size)) < 0 and len(buffer) < size:
+            searched = len(buffer)
+            if not (chunk := await self._reader.read(CHUNK_BYTES)):
+                break
+            buffer += chunk
+        line = bytes(buffer[: size if newline < 0 else newline + 1])
+        del buffer[: len(line)]
+        return line
+
+    def _refuse(self, start: bytes, end: bytes, reason: LimitError) -> None:
+        request_id = sniff_id(start, end) or "null"
+        error = compact({"code": INVALID_REQUEST, "message": str(reason)})
+        self._writer.write(f'{{"jsonrpc":"2.0","id":{request_id},"error":{error}}}\n'.encode())
+
+
+def _is_too_deep_to_parse(line: bytes) -> bool:
+    """The SDK would leave such a request unanswered."""
+    if line.count(b"[") + line.count(b"{") < _PARSER_DEPTH:
+        return False
+    try:
+        from_json(line)
+    except ValueError as error:
+        return "recursion limit" in str(error)
+    return False
