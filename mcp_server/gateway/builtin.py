@@ -2,19 +2,26 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import anyio
+
 from mcp_server.gateway.access import sees_every_owner
-from mcp_server.gateway.sources import RunContext, Source, Tool
-from mcp_server.messages import Json, answer
+from mcp_server.gateway.scheduler import FairScheduler
+from mcp_server.gateway.sources import RunContext, Source, Tool, ToolPolicy
+from mcp_server.messages import Json, answer, failure
 from slots.call import Context, Services
 from slots.catalog import TIERS, declared_tools
 from slots.declare import Declared
 from tiers import Card, Effect, Tier
 
 WORKERS = 8
+"""Threads for reads, and as many again for writes, which may all be waiting for a lock."""
+WORKERS_PER_BUSY_OWNER = 2
+_POLICY = ToolPolicy(takes_synonyms=True)
 
 
 @dataclass(frozen=True)
@@ -38,21 +45,45 @@ class _BuiltinTool(Tool):
     declared: Declared
     _card: Card
     services: Services
-    workers: Executor
+    readers: FairScheduler
+    writers: FairScheduler
 
     @property
     def card(self) -> Card:
         return self._card
 
+    @property
+    def policy(self) -> ToolPolicy:
+        return _POLICY
+
     def validate(self, arguments: Mapping[str, Any]) -> Json:
         return self.declared.validate(arguments, self.services.options)
 
     async def run(self, arguments: Json, call: RunContext) -> Json:
-        return await asyncio.get_running_loop().run_in_executor(self.workers, self._run, arguments, call)
+        writes = call.effect is not Effect.READ
+        # By the caller's own owner, so that naming other owners in the arguments gains no workers.
+        owner = call.caller.viewer.owner or call.owner
+        job = await (self.writers if writes else self.readers).start(owner, partial(self._run, arguments, call))
+        try:
+            return await asyncio.shield(job)
+        except asyncio.CancelledError:
+            if writes:
+                call.finished_anyway(await _outcome_of(job))
+            raise
 
     def _run(self, arguments: Json, call: RunContext) -> Json:
         context = Context(self.services, _Reach(call), call.owner, self.card.name, call.effect is not Effect.READ)
         return answer(context.run(self.declared, arguments))
+
+
+async def _outcome_of(job: asyncio.Future[Json]) -> Json:
+    """A write that has started goes on to commit or fail, however often its call is cancelled."""
+    with anyio.CancelScope(shield=True):
+        while not job.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([job])
+    error = job.exception()
+    return job.result() if error is None else failure(str(error))
 
 
 class Builtins(Source):
@@ -60,9 +91,12 @@ class Builtins(Source):
 
     def __init__(self, services: Services, enabled: bool) -> None:
         self._services = services
-        self._workers = ThreadPoolExecutor(WORKERS, "ariel-tool")
+        self._readers = FairScheduler(WORKERS, WORKERS_PER_BUSY_OWNER, "ariel-read")
+        self._writers = FairScheduler(WORKERS, WORKERS_PER_BUSY_OWNER, "ariel-write")
         declared = declared_tools() if enabled else []
-        self._tools = [_BuiltinTool(tool, tool.card(services.options), services, self._workers) for tool in declared]
+        self._tools = [
+            _BuiltinTool(tool, tool.card(services.options), services, self._readers, self._writers) for tool in declared
+        ]
 
     def tiers(self) -> Sequence[Tier]:
         return TIERS
@@ -71,5 +105,6 @@ class Builtins(Source):
         return self._tools
 
     async def close(self) -> None:
-        self._workers.shutdown(wait=False, cancel_futures=True)
+        self._readers.close()
+        self._writers.close()
         self._services.close()
