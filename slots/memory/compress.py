@@ -8,7 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from slots.errors import ToolError
+from slots.memory import python_scan
 
+MAX_PARSED_CHARACTERS = 200_000
+"""Longer code is scanned line by line. A syntax tree takes up to 400 bytes for each character."""
+_CHECKED_CHARACTERS = 20_000
 _ERROR = re.compile(
     r"error|exception|fatal|critical|fail(?:ed|ure|\b)|panic|traceback"
     r"|exit(?:ed with)? (?:code|status):? ?[1-9]"
@@ -20,7 +24,7 @@ _WARNING = re.compile(r"warn", re.IGNORECASE)
 _TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d(?:[.,]\d+)?")
 _NUMBER = re.compile(r"\d+")
 _SHORTEST_RUN = 5
-_PLAIN, _NOTABLE, _PLACE, _FAILURE = range(4)
+_PLAIN, _NOTABLE, _LOCATED, _FAILURE = range(4)
 
 
 @dataclass
@@ -40,7 +44,7 @@ def shorten_log(text: str, max_lines: int) -> list[str]:
     for position, line in enumerate(given):
         rank, shape = _rank(line), shapes[position]
         # Numbers tell one failure from another. In a long run of other lines they are mostly counters.
-        if rank >= _PLACE or alike[shape] < _SHORTEST_RUN:
+        if rank >= _LOCATED or alike[shape] < _SHORTEST_RUN:
             shape = _TIME.sub("#", line)
         if shape in folded:
             folded[shape].repeats += 1
@@ -50,24 +54,30 @@ def shorten_log(text: str, max_lines: int) -> list[str]:
     failures = [line for line in lines if line.rank == _FAILURE]
     # Errors must not crowd out every location, so past half the room they rank with them.
     for failure in failures[: -max(max_lines // 2, 1)]:
-        failure.rank = _PLACE
+        failure.rank = _LOCATED
     kept = sorted(lines, key=lambda line: (-line.rank, -line.position))[:max_lines]
-    return [
-        line.text + f" [x{line.repeats}]" * (line.repeats > 1) for line in sorted(kept, key=lambda line: line.position)
-    ]
+    kept.sort(key=lambda line: line.position)
+    return [f"{line.text} [x{line.repeats}]" if line.repeats > 1 else line.text for line in kept]
 
 
 def _rank(line: str) -> int:
     if _LOCATION.match(line[:500]) and (line[0].isspace() or not _ERROR.search(line)):
-        return _PLACE
+        return _LOCATED
     return _FAILURE if _ERROR.search(line) else _NOTABLE if _WARNING.search(line) else _PLAIN
 
 
-def parse_program(text: str, *, required: bool) -> ast.Module | None:
-    """The text as Python. Unless one is required, a line such as `ERROR: timeout`, which parses, is no program."""
+def parse_program(text: str, *, required: bool) -> ast.Module | list[str] | None:
+    """The text as Python: its syntax tree or, if it is long, its outline.
+
+    Unless a program is required, a line such as `ERROR: timeout`, which parses, is none.
+    """
+    text = text.removeprefix("\ufeff")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(text.removeprefix("\ufeff"))
+        if len(text) > MAX_PARSED_CHARACTERS:
+            _check_start(text)
+            lines = python_scan.outline(text)
+            return lines if required or lines else None
+        module = _parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         if required:
             raise ToolError(f"The text does not parse as Python ({error}). Use mode 'log' for other text.") from None
@@ -75,11 +85,26 @@ def parse_program(text: str, *, required: bool) -> ast.Module | None:
     return module if required or any(_kept(node) for node in module.body) else None
 
 
-def outline(module: ast.Module) -> list[str]:
+def outline(program: ast.Module | list[str]) -> list[str]:
     try:
-        return list(_outline(module, ""))
+        return program if isinstance(program, list) else list(_outline(program, ""))
     except RecursionError:
         raise ToolError("The code nests too deeply to outline. Use mode 'log'.") from None
+
+
+def _parse(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text)
+
+
+def _check_start(text: str) -> None:
+    """Raise SyntaxError unless the text starts as Python."""
+    start = python_scan.whole_lines(text[:_CHECKED_CHARACTERS]).rstrip()
+    try:
+        _parse(start)
+    except SyntaxError as error:
+        if (error.lineno or 0) <= start.count("\n"):  # in the last line, the cut may have left a block open
+            raise
 
 
 def _kept(node: ast.AST) -> bool:
