@@ -6,9 +6,13 @@ from contextlib import AbstractAsyncContextManager
 from importlib import import_module
 from typing import Any
 
+from mcp.server.auth.middleware.bearer_auth import AuthorizationContext
 from mcp.server.connection import Connection
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server as ProtocolServer
+from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
+from mcp.server.streamable_http import StreamableHTTPServerTransport
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from mcp_server.messages import Json
 
@@ -54,3 +58,29 @@ async def notify_client(request: Request, method: str, params: Json) -> None:
 async def request_client(request: Request, method: str, params: Json) -> Json:
     """On the request's own stream. The public `send_request` would rebuild the question and the answer."""
     return await request.session._request_outbound.send_raw_request(method, params)
+
+
+def replace_request_state_security(protocol: ProtocolServer[Any], security: RequestStateSecurity) -> None:
+    """fastmcp installs the middleware that seals `requestState` with the server, before the transport is known."""
+    layers = protocol.middleware
+    (place,) = (place for place, layer in enumerate(layers) if isinstance(layer, RequestStateBoundary))
+    layers[place] = RequestStateBoundary(security, default_audience=protocol.name)
+
+
+class SessionManager(StreamableHTTPSessionManager):
+    """The SDK's manager of HTTP sessions, with a view of them and a hook before each new one."""
+
+    def before_open(self, client_id: str | None) -> None:
+        """Raise to refuse the session."""
+
+    def open_sessions(self) -> list[tuple[str | None, StreamableHTTPServerTransport]]:
+        """Each with the `client_id` of the access token that opened it."""
+        owners = self._session_owners
+        return [
+            (owners[name]["client_id"] if name in owners else None, session)
+            for name, session in self._server_instances.items()
+        ]
+
+    def _admit_session(self, requestor: AuthorizationContext | None) -> StreamableHTTPServerTransport | None:
+        self.before_open(requestor["client_id"] if requestor else None)
+        return super()._admit_session(requestor)
