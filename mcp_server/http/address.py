@@ -3,59 +3,90 @@
 import errno
 import os
 import socket
+import time
 from ipaddress import IPv4Address, IPv6Address, ip_address
-from typing import NamedTuple
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlsplit
 
 from mcp_server.config import Config
+from mcp_server.config.oidc import is_loopback
 from mcp_server.errors import ConfigError
 
 MCP_PATH = "/mcp"
-_USUAL_PORTS = {"http": 80, "https": 443}
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
-class _Site(NamedTuple):
+class _Origin(NamedTuple):
     scheme: str
     """Empty for a bare host."""
     name: str
     port: int | None
 
 
-class Names:
+class AllowedHosts:
     """The Host and Origin checks, which keep a web page from reaching the server through its visitor's browser."""
 
     def __init__(self, config: Config) -> None:
         settings = config.settings
-        self._public: list[_Site] = []
+        self._public: list[_Origin] = []
         for given in filter(None, (item.strip() for item in (settings.public_url or "").split(","))):
-            site = _site(given)
-            if site is None or site.scheme not in ("", *_USUAL_PORTS) or "*" in site.name:
+            site = _parse_origin(given)
+            if site is None or site.scheme not in ("", *_DEFAULT_PORTS) or "*" in site.name:
                 raise ConfigError(
                     f"Setting `public_url` from {config.source_of('public_url')} has an item that is not a URL or "
                     "a host. Write each in full, as in https://ariel.example.com or ariel.internal."
                 )
             self._public.append(site)
         self._names = {settings.host.lower(), *(site.name for site in self._public)}
-        self._local_only = _is_loopback(settings.host)
+        self._local_only = is_loopback(settings.host)
 
-    def knows_host(self, host: str) -> bool:
-        site = _site(host)
+    def allows_host(self, host: str) -> bool:
+        site = _parse_origin(host)
         if site is None or site.scheme or "/" in host:
             return False
         # Rebinding needs a name, so a server that is open to the network may be reached by any address.
         by_address = not self._local_only and _address(site.name) is not None
-        return by_address or site.name in self._names or _is_loopback(site.name)
+        return by_address or site.name in self._names or is_loopback(site.name)
 
     def allows_origin(self, origin: str, host: str) -> bool:
-        page, asked = _site(origin), _site(host)
-        if page is None or asked is None or page.scheme not in _USUAL_PORTS:
+        page, asked = _parse_origin(origin), _parse_origin(host)
+        if page is None or asked is None or page.scheme not in _DEFAULT_PORTS:
             return False
-        if _is_loopback(page.name) and _is_loopback(asked.name):
+        if is_loopback(page.name) and is_loopback(asked.name):
             return True
         return any(
             page == site if site.scheme else page.name == site.name and site.port in (None, page.port)
             for site in self._public
         )
+
+    def base_url(self, host: str) -> str:
+        """The URL by which a client with this Host reached the server. Only `public_url` can say https."""
+        asked = _parse_origin(host)
+        for site in self._public:
+            if asked and site.scheme and site.name == asked.name and asked.port in (None, site.port):
+                name = f"[{site.name}]" if ":" in site.name else site.name
+                port = "" if site.port == _DEFAULT_PORTS[site.scheme] else f":{site.port}"
+                return f"{site.scheme}://{name}{port}"
+        return f"http://{quote(host, safe=':[]')}"
+
+
+Names = AllowedHosts
+
+
+class _Listener(socket.socket):
+    """Reports a lack of files once per round of `accept`. For each report, asyncio schedules one more retry."""
+
+    _quiet_until = 0.0
+
+    def accept(self) -> tuple[socket.socket, Any]:
+        try:
+            return super().accept()
+        except OSError as error:
+            if error.errno in (errno.EMFILE, errno.ENFILE):
+                if time.monotonic() < self._quiet_until:
+                    raise BlockingIOError from None
+                self._quiet_until = time.monotonic() + 0.5
+            raise
 
 
 def listen(config: Config) -> socket.socket:
@@ -66,13 +97,13 @@ def listen(config: Config) -> socket.socket:
     except (OSError, ValueError):
         raise ConfigError(f"{host_setting} cannot be {host!r}: use an address or a name of this machine.") from None
     family, kind, protocol, _, address = min(found, key=lambda candidate: candidate[0] != socket.AF_INET)
-    if not config.settings.auth and not _is_loopback(str(address[0])):
+    if not config.settings.auth and not is_loopback(str(address[0])):
         raise ConfigError(
             f"Serving without keys ({config.source_of('auth')}) is allowed on loopback only, and `host` from "
             f"{config.source_of('host')} is {host}. Use 127.0.0.1, or keep keys on and run `ariel keys create USER`."
         )
     # asyncio turns Nagle's delay off only on sockets that name TCP as their protocol.
-    listener = socket.socket(family, kind, protocol)
+    listener = _Listener(family, kind, protocol)
     try:
         if os.name == "posix":  # elsewhere this would let two servers share a port
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -95,7 +126,7 @@ def url_of(listener: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}{MCP_PATH}"
 
 
-def _site(text: str) -> _Site | None:
+def _parse_origin(text: str) -> _Origin | None:
     try:
         url = urlsplit(text if "://" in text else f"//{text}")
         name, port = (url.hostname or "").removesuffix(".").encode("idna").decode(), url.port
@@ -103,7 +134,7 @@ def _site(text: str) -> _Site | None:
         return None
     if not name or " " in name or "@" in url.netloc:
         return None
-    return _Site(url.scheme, name, port or _USUAL_PORTS.get(url.scheme))
+    return _Origin(url.scheme, name, port or _DEFAULT_PORTS.get(url.scheme))
 
 
 def _address(name: str) -> IPv4Address | IPv6Address | None:
@@ -111,8 +142,3 @@ def _address(name: str) -> IPv4Address | IPv6Address | None:
         return ip_address(name.strip("[]"))
     except ValueError:
         return None
-
-
-def _is_loopback(name: str) -> bool:
-    address = _address(name)
-    return address.is_loopback if address else name.lower() == "localhost"

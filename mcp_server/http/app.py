@@ -1,204 +1,198 @@
-"""The ASGI application. A request passes, in order: Host and Origin, key, rate limit, the key's surface, size."""
+"""The ASGI application. A request passes, in order: Host and Origin, key or token, rate limit, its surface, size."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
-from weakref import WeakKeyDictionary
+from functools import partial
 
 import anyio
 from mcp.server.auth.middleware.auth_context import AuthContextMiddleware
-from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
-from mcp.server.auth.provider import AccessToken
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from mcp_server.gateway.access import keyless_viewer, signed_in_viewer
+from mcp_server.gateway.access import keyless_viewer
 from mcp_server.gateway.caller import Caller
-from mcp_server.http.address import MCP_PATH, Names
-from mcp_server.http.errors import HttpError, invalid_key, missing_key, unavailable
-from mcp_server.http.key_auth import Keyring
-from mcp_server.http.limits import RateLimit, within_size
+from mcp_server.http.address import MCP_PATH, AllowedHosts
+from mcp_server.http.auth import Authenticator
+from mcp_server.http.errors import HttpError, Unauthorized, invalid_key, unavailable
+from mcp_server.http.limits import BodyReader, RateLimit, check_unread
 from mcp_server.http.metrics import Metrics
 from mcp_server.http.open_request import OpenRequest
+from mcp_server.http.principal import Principal
 from mcp_server.http.request_state import seal_with_callers_key
 from mcp_server.http.sessions import Sessions, too_many
+from mcp_server.http.token_auth import METADATA_PATH, resource_metadata
 from mcp_server.messages import Json
 from mcp_server.server.handlers import CALLER_IN_SCOPE, Server
-from slots.store.keys import Key
-from tiers import Catalog, Exposure, ExposureError, Viewer, parse
+from tiers import Viewer
 
+logger = logging.getLogger(__name__)
 _SWEEP_SECONDS = 1
 _STOPPING = "This server is shutting down. Try again."
+_METADATA_PATHS = (METADATA_PATH, METADATA_PATH + MCP_PATH)
 _viewer: ContextVar[Viewer] = ContextVar("viewer")
 
 
 class App:
-    def __init__(self, server: Server, names: Names) -> None:
-        self._gateway, self._names = server.gateway, names
+    def __init__(self, server: Server, hosts: AllowedHosts) -> None:
+        self._gateway, self._hosts = server.gateway, hosts
         config = server.gateway.config
         self._settings = settings = config.settings
-        self._keyring = Keyring(server.gateway.services)
+        self._auth = Authenticator(server.gateway)
         self._rate = RateLimit(settings.rate_limit if settings.auth or "rate_limit" in config.sources else 0)
+        self._bodies = BodyReader()
         self._sessions = Sessions(server)
         self._protocol = AuthContextMiddleware(self._sessions.handle_request)
         self._open: set[OpenRequest] = set()
-        self._resolving: WeakKeyDictionary[Catalog, set[Exposure | None]] = WeakKeyDictionary()
+        self._writing: set[OpenRequest] = set()
         self._stopping = False
         self._metrics = Metrics(server.gateway, self._sessions.count, lambda: len(self._streams()))
         server.gateway.on_call.append(self._metrics.count_call)
         server.protocol.get_tool_input_schema = self._schema_for_headers
         if settings.auth:
             seal_with_callers_key(server)
+        elif config.oidc:
+            logger.warning("[mcp.oidc] is ignored, because %s turns authentication off.", config.source_of("auth"))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with self._sessions.run(), anyio.create_task_group() as background:
             try:
                 if self._settings.auth:
-                    await self._keyring.warn_if_empty()
-                    background.start_soon(self._drop_revoked_keys)
+                    if self._gateway.config.oidc is None:
+                        await self._auth.keys.warn_if_empty()
+                    background.start_soon(self._sweep_credentials)
                 yield
             finally:
                 background.cancel_scope.cancel()
-                self._keyring.close()
+                with anyio.CancelScope(shield=True):
+                    await self._auth.close()
 
     def begin_stopping(self) -> None:
         """Take no more requests and end the streams. Running calls go on."""
         self._stopping = True
-        for exchange in self._streams():
-            exchange.cut(unavailable(_STOPPING))
+        for stream in self._streams():
+            stream.abort(unavailable(_STOPPING))
 
-    def cut_everything(self) -> None:
-        for exchange in self._open:
-            exchange.cut(unavailable("The server shut down during this request. It may or may not have been done."))
+    def abort_all(self) -> None:
+        for current in self._open:
+            current.abort(unavailable("The server shut down during this request. It may or may not have been done."))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        exchange = OpenRequest(Request(scope, receive), send)
-        self._open.add(exchange)
+        current = OpenRequest(Request(scope, receive), send, self._writing)
+        self._open.add(current)
         try:
-            with exchange.running, suppress(ClientDisconnect):
-                if response := await self._route(exchange):
-                    await response(scope, receive, exchange.send)
-            if exchange.cut_short:
-                await exchange.refuse(exchange.cut_short)
-        except HttpError as refusal:
-            await exchange.refuse(refusal)
+            with current.cancel_scope, suppress(ClientDisconnect):
+                if response := await self._route(current):
+                    await response(scope, receive, current.send)
+            if current.abort_reason:
+                raise current.abort_reason
+        except HttpError as error:
+            if isinstance(error, Unauthorized) and self._gateway.config.oidc:
+                metadata = self._base_url(current.request) + METADATA_PATH + MCP_PATH
+                error.headers["WWW-Authenticate"] += f', resource_metadata="{metadata}"'
+            await current.refuse(error)
         finally:
-            self._open.discard(exchange)
-            if exchange.status:
-                self._metrics.count_response(exchange.status)
+            self._open.discard(current)
+            if current.status:
+                self._metrics.count_response(current.status)
 
-    async def _route(self, exchange: OpenRequest) -> Response | None:
-        request = exchange.request
+    async def _route(self, current: OpenRequest) -> Response | None:
+        request = current.request
         path = request.scope["path"].removesuffix("/")
-        if path in ("/healthz", "/metrics") and request.method not in ("GET", "HEAD"):
+        if path in ("/healthz", "/metrics", *_METADATA_PATHS) and request.method not in ("GET", "HEAD"):
             raise HttpError(405, f"{path} takes GET.", {"Allow": "GET, HEAD"})
         if path == "/healthz":  # a load balancer's probe names any host, and learns nothing private
             return await self._health()
-        self._check_names(request)
+        self._check_host_and_origin(request)
         if path == "/metrics":
-            if not (await self._authenticate(exchange)).operator:
+            if not (await self._authenticate(current)).viewer.operator:
                 raise HttpError(403, "/metrics needs an operator's key: `ariel keys create USER --operator`.")
             return self._metrics.response(request.headers.get("accept", ""))
+        if path in _METADATA_PATHS and self._settings.auth and (oidc := self._gateway.config.oidc):
+            return JSONResponse(resource_metadata(oidc, self._base_url(request) + MCP_PATH))
         if path != MCP_PATH:
             raise HttpError(404, f"Nothing is here. MCP is served at {MCP_PATH}, as streamable HTTP.")
-        await self._serve_mcp(exchange)
+        await self._serve_mcp(current)
         return None
 
     async def _health(self) -> Response:
         if self._settings.auth or self._settings.memory:
             try:
-                await self._keyring.live([])
-            except HttpError as refusal:
-                return JSONResponse({"status": "database unavailable"}, refusal.status, refusal.headers)
+                await self._auth.keys.live([])
+            except HttpError as error:
+                return JSONResponse({"status": "database unavailable"}, error.status, error.headers)
         return JSONResponse({"status": "ok"})
 
-    def _check_names(self, request: Request) -> None:
+    def _base_url(self, request: Request) -> str:
+        return self._hosts.base_url(request.headers.get("host", ""))
+
+    def _check_host_and_origin(self, request: Request) -> None:
         host = request.headers.get("host", "")
-        if not self._names.knows_host(host):
+        if not self._hosts.allows_host(host):
             raise HttpError(421, "The Host header is not a name of this server. Add that name to ARIEL_PUBLIC_URL.")
-        if not all(self._names.allows_origin(origin, host) for origin in request.headers.getlist("origin")):
+        if not all(self._hosts.allows_origin(origin, host) for origin in request.headers.getlist("origin")):
             raise HttpError(
                 403, "Pages of that Origin may not call this server. ARIEL_PUBLIC_URL lists those that may."
             )
 
-    async def _authenticate(self, exchange: OpenRequest) -> Key:
-        scheme, _, presented = exchange.request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not (presented := presented.strip()):
-            raise missing_key()
-        key = exchange.key = await self._keyring.check(presented)
-        self._rate.spend(key.hash)
-        # By this the SDK ties a session, or a question to the user, to the key.
-        exchange.request.scope["user"] = AuthenticatedUser(AccessToken(token=presented, client_id=key.hash, scopes=[]))
-        return key
+    async def _authenticate(self, current: OpenRequest) -> Principal:
+        principal = current.principal = await self._auth.authenticate(current.request)
+        self._rate.spend(principal.id)
+        return principal
 
-    async def _serve_mcp(self, exchange: OpenRequest) -> None:
-        request, settings = exchange.request, self._settings
+    async def _serve_mcp(self, current: OpenRequest) -> None:
+        request, settings = current.request, self._settings
         if settings.auth:
-            viewer = self._viewer_of(await self._authenticate(exchange))
+            principal = await self._authenticate(current)
+            self._auth.check_surface(principal)
+            viewer = principal.viewer
         else:
             self._rate.spend(None)
             viewer = keyless_viewer(settings)
-        request.scope[CALLER_IN_SCOPE] = Caller(viewer, remote=True, key=_holder(exchange))
+        key = current.principal_id
+        check_unread(self._writing, key)
+        spend = partial(self._rate.spend_on_inner_call, key)
+        request.scope[CALLER_IN_SCOPE] = Caller(viewer, remote=True, key=key, spend_rate_limit=spend)
         _viewer.set(viewer)
-        receive = await within_size(request, settings.max_request_bytes)
+        receive = await self._bodies.read(request, key, settings)
         # The SDK refuses a request whose Mcp-Method header is not its method.
         if request.method == "GET" or request.headers.get("mcp-method") == "subscriptions/listen":
-            self._admit_stream(exchange)
-        await self._protocol(request.scope, receive, exchange.send)
-
-    def _viewer_of(self, key: Key) -> Viewer:
-        catalog = self._gateway.inventory.catalog
-        resolving = self._resolving.setdefault(catalog, set())
-        if key.surface not in resolving:
-            if problem := _problem_with(key, catalog):
-                raise HttpError(403, f"The surface of key {key.id} no longer resolves. {problem} Ask for a new key.")
-            resolving.add(key.surface)
-        return signed_in_viewer(key.owner, granted_operator=key.operator, narrowing=key.surface)
+            self._admit_stream(current)
+        await self._protocol(request.scope, receive, current.send)
 
     def _schema_for_headers(self, name: str) -> Json | None:
         """The SDK checks arguments that a schema wants repeated in headers, and must not reveal a hidden tool."""
         card = self._gateway.surface(Caller(_viewer.get(), remote=True)).flat.get(name)
         return dict(card.schema) if card else None
 
-    def _admit_stream(self, exchange: OpenRequest) -> None:
+    def _admit_stream(self, current: OpenRequest) -> None:
         if self._stopping:
             raise unavailable(_STOPPING)
-        holder = _holder(exchange)
-        if sum(_holder(other) == holder for other in self._streams()) >= self._settings.max_sessions:
+        if sum(other.principal_id == current.principal_id for other in self._streams()) >= self._settings.max_sessions:
             raise too_many("streams", self._settings.max_sessions)
-        exchange.standing = True
+        current.is_stream = True
 
     def _streams(self) -> list[OpenRequest]:
-        return [exchange for exchange in self._open if exchange.standing]
+        return [current for current in self._open if current.is_stream]
 
-    async def _drop_revoked_keys(self) -> None:
-        """A stream makes no next request, so its key is checked for it."""
+    async def _sweep_credentials(self) -> None:
+        """End what a revoked key has open, and the streams of an expired token: a stream makes no next request."""
         revoked: set[str] = set()
         while True:
             # Acting a round late lets a call that revokes its own key deliver its answer.
             await asyncio.sleep(_SWEEP_SECONDS)
-            for exchange in self._open:
-                if _holder(exchange) in revoked:
-                    exchange.cut(invalid_key())
-            for holder in revoked:
-                self._sessions.end_all_of(holder)
-            holders = self._sessions.holders() | {exchange.key.hash for exchange in self._open if exchange.key}
+            signed_in = [(current, current.principal) for current in self._open if current.principal]
+            for current, principal in signed_in:
+                if principal.client_id in revoked:
+                    current.abort(invalid_key())
+                elif current.is_stream and self._auth.has_expired(principal):
+                    current.abort(Unauthorized("The access token has expired. Refresh it, or sign in again."))
+            for client_id in revoked:
+                self._sessions.end_all_of(client_id)
+            in_use = self._sessions.client_ids() | {principal.client_id for _, principal in signed_in}
             with suppress(HttpError):
-                revoked = holders - (await self._keyring.live(holders)).keys() if holders else set()
-
-
-def _holder(exchange: OpenRequest) -> str | None:
-    return exchange.key.hash if exchange.key else None
-
-
-def _problem_with(key: Key, catalog: Catalog) -> str:
-    if key.surface is None:
-        return "It is damaged, or from a newer Ariel."
-    try:
-        parse(key.surface.selection or "", catalog, strict=True)
-    except ExposureError as error:
-        return error.problem  # its hint would name tiers that this key may not see
-    return ""
+                revoked = await self._auth.revoked(in_use)

@@ -1,4 +1,4 @@
-"""Requests that are turned away before they reach the protocol."""
+"""Requests that are refused before they reach the protocol."""
 
 from starlette.responses import JSONResponse, Response
 
@@ -8,7 +8,7 @@ _INVALID_REQUEST, _INTERNAL_ERROR = -32600, -32603
 class HttpError(Exception):
     def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
         super().__init__(message)
-        self.status, self.headers = status, headers
+        self.status, self.headers = status, headers or {}
 
     def response(self) -> Response:
         """A JSON-RPC error, which clients can show to their user."""
@@ -16,14 +16,20 @@ class HttpError(Exception):
         return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, self.status, self.headers)
 
 
-def missing_key() -> HttpError:
-    message = "This server needs an API key. Send `Authorization: Bearer KEY`; `ariel keys create USER` makes one."
-    return HttpError(401, message, {"WWW-Authenticate": 'Bearer realm="ariel"'})
+class Unauthorized(HttpError):
+    def __init__(self, message: str, *, presented: bool = True) -> None:
+        error = ', error="invalid_token"' if presented else ""
+        super().__init__(401, message, {"WWW-Authenticate": f'Bearer realm="ariel"{error}'})
 
 
-def invalid_key() -> HttpError:
-    message = "The API key is wrong or has been revoked. Ask the server's operator for a new one."
-    return HttpError(401, message, {"WWW-Authenticate": 'Bearer realm="ariel", error="invalid_token"'})
+def missing_key(*, tokens_accepted: bool) -> Unauthorized:
+    needs = "an access token of its identity provider, or an API key" if tokens_accepted else "an API key"
+    message = f"This server needs {needs}. Send `Authorization: Bearer KEY`; `ariel keys create USER` makes one."
+    return Unauthorized(message, presented=False)
+
+
+def invalid_key() -> Unauthorized:
+    return Unauthorized("The API key is wrong or has been revoked. Ask the server's operator for a new one.")
 
 
 def unavailable(message: str) -> HttpError:

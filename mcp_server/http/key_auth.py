@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from mcp_server.http.errors import invalid_key, unavailable
+from mcp_server.gateway.access import signed_in_viewer
+from mcp_server.http.errors import HttpError, invalid_key, unavailable
+from mcp_server.http.principal import Principal
 from slots.call import Services
 from slots.errors import ToolError
 from slots.store.keys import Key, Keys, hash_of
@@ -24,12 +26,12 @@ class _Lookup:
     found: dict[str, Key] | None = None
 
 
-class Keyring:
+class KeyVerifier:
     """Requests that arrive during one query share the next, so the cost per request falls as load rises."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
-        # Threads of its own: slow tools must not hold up a key. The spare ones stand in for any that hang.
+        # Threads of its own: slow tools must not delay a key check. One is used at a time, unless a query hangs.
         self._readers = ThreadPoolExecutor(4, "ariel-keys")
         self._writer = ThreadPoolExecutor(1, "ariel-keys-used")
         self._next: _Lookup | None = None
@@ -37,16 +39,20 @@ class Keyring:
         self._marked: dict[str, float] = {}
         self._down = False
 
-    async def check(self, presented: str) -> Key:
+    async def verify(self, presented: str) -> Principal:
         hashed = hash_of(presented)
         key = (await self.live([hashed])).get(hashed) if hashed else None
         if key is None:
             raise invalid_key()
+        if key.surface is None:
+            problem = f"The surface of key {key.id} no longer resolves. It is damaged, or from a newer Ariel."
+            raise HttpError(403, f"{problem} Ask for a new key.")
         now = self._services.clock()
         if now - self._marked.get(key.hash, key.last_used or 0) >= _LAST_USED_SECONDS:
             self._marked[key.hash] = now
             self._writer.submit(self._mark_used, key.hash, now)
-        return key
+        viewer = signed_in_viewer(key.owner, granted_operator=key.operator, narrowing=key.surface)
+        return Principal(key.id, key.hash, presented, viewer)
 
     async def live(self, hashes: Collection[str]) -> dict[str, Key]:
         """At least those of the keys that are live, as read after this was called. Refuses while the store is down."""

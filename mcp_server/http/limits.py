@@ -1,14 +1,25 @@
-"""How often a key may ask, and how much it may send."""
+"""Limits per key: its rate of requests, the bodies that it sends, and the responses that it leaves unread."""
 
+import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import AsyncExitStack
+from weakref import WeakValueDictionary
 
 from starlette.requests import Request
 from starlette.types import Message, Receive
 
 from mcp_server.http.errors import HttpError
-from slots.errors import LimitError
+from mcp_server.http.open_request import OpenRequest
+from mcp_server.settings import Settings
+from slots.errors import LimitError, ToolError
+from slots.options import MIB
+
+MAX_UNREAD_BYTES = 32 * MIB
+_STALLED_SECONDS = 1
+_SMALL_BODY_BYTES = 64 * 1024
+_LARGE_BODIES_AT_ONCE = 4
 
 
 class RateLimit:
@@ -18,35 +29,75 @@ class RateLimit:
         self._per_minute, self._clock = per_minute, clock
         self._buckets: dict[str | None, tuple[float, float]] = {}
 
-    def spend(self, holder: str | None) -> None:
+    def spend(self, principal: str | None) -> None:
         if not self._per_minute:
             return
         now, per_second = self._clock(), self._per_minute / 60
-        left, then = self._buckets.get(holder, (self._per_minute, now))
+        left, then = self._buckets.get(principal, (self._per_minute, now))
         left = min(self._per_minute, left + (now - then) * per_second)
         if left < 1:
             wait = math.ceil((1 - left) / per_second)
             message = f"Over the rate limit of {self._per_minute:,} requests a minute (ARIEL_RATE_LIMIT)."
             raise HttpError(429, f"{message} Try again in {wait} s.", {"Retry-After": str(wait)})
-        self._buckets[holder] = (left - 1, now)
+        self._buckets[principal] = (left - 1, now)
+
+    def spend_on_inner_call(self, principal: str | None) -> None:
+        try:
+            self.spend(principal)
+        except HttpError as error:
+            raise ToolError(str(error)) from None
 
 
-async def within_size(request: Request, limit: int) -> Receive:
-    """Read the body, stopping as soon as it is known to be too large, and give it again to the next reader."""
-    size = int(request.headers.get("content-length", 0))
-    chunks: list[bytes] = []
-    if size <= limit:
-        size = 0
-        async for chunk in request.stream():
-            size += len(chunk)
-            if size > limit:
-                break
-            chunks.append(chunk)
-    if size > limit:
-        raise HttpError(413, str(LimitError("The request's size in bytes", limit, "max_request_bytes")))
-    unread: list[Message] = [{"type": "http.request", "body": b"".join(chunks)}]
+class BodyReader:
+    """Reads request bodies within their size and time limits. A key's large bodies are read a few at a time.
 
-    async def receive() -> Message:
-        return unread.pop() if unread else await request.receive()
+    The SDK's size limit fails `test_our_size_limit_is_the_one_that_applies`: its 413 is plain text that names no
+    setting. It also has no deadline, so it fails `test_a_stalled_body_is_refused_at_its_deadline`.
+    """
 
-    return receive
+    def __init__(self) -> None:
+        self._large: WeakValueDictionary[str | None, asyncio.Semaphore] = WeakValueDictionary()
+
+    async def read(self, request: Request, principal: str | None, settings: Settings) -> Receive:
+        """Read the body, and return a `receive` that gives it again to the next reader."""
+        try:
+            async with asyncio.timeout(settings.body_timeout):
+                body = await self._read(request, principal, settings.max_request_bytes)
+        except TimeoutError:
+            problem = f"The request's body did not arrive within {settings.body_timeout:g} s (ARIEL_BODY_TIMEOUT)"
+            raise HttpError(408, f"{problem}, so nothing was done. Send it again.", {"Connection": "close"}) from None
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def receive() -> Message:
+            return unread.pop() if unread else await request.receive()
+
+        return receive
+
+    async def _read(self, request: Request, principal: str | None, limit: int) -> bytes:
+        if int(request.headers.get("content-length", 0)) > limit:
+            raise _too_large(limit)
+        body, permits = bytearray(), None
+        async with AsyncExitStack() as stack:
+            async for chunk in request.stream():
+                if len(body) + len(chunk) > limit:
+                    raise _too_large(limit)
+                if permits is None and chunk and len(body) > _SMALL_BODY_BYTES:
+                    permits = self._large.setdefault(principal, asyncio.Semaphore(_LARGE_BODIES_AT_ONCE))
+                    await stack.enter_async_context(permits)
+                body += chunk
+        return bytes(body)
+
+
+def _too_large(limit: int) -> HttpError:
+    return HttpError(413, str(LimitError("The request's size in bytes", limit, "max_request_bytes")))
+
+
+def check_unread(writing: Collection[OpenRequest], principal: str | None) -> None:
+    """Refuse new work to a key whose client has stopped reading the large responses that it already has."""
+    stalled_before = time.monotonic() - _STALLED_SECONDS
+    unread = sum(
+        other.held_bytes for other in writing if other.principal_id == principal and other.last_write < stalled_before
+    )
+    if unread > MAX_UNREAD_BYTES:
+        problem = f"This key's client has left {unread // MIB:,} MiB of responses unread, so nothing was done."
+        raise HttpError(429, f"{problem} Read them or close their connections.", {"Retry-After": "1"})

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.audit import CallRecord
 
-MOST_TOOLS = 500
+MAX_TOOL_LABELS = 500
 _OTHER_TOOLS = "(other)"
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120)
 
@@ -33,7 +33,7 @@ class Metrics:
         Gauge("ariel_streams", "Open notification streams.", registry=registry).set_function(streams)
 
     def count_call(self, call: CallRecord) -> None:
-        if len(self._tools) < MOST_TOOLS:
+        if len(self._tools) < MAX_TOOL_LABELS:
             self._tools.add(call.tool)
         tool = call.tool if call.tool in self._tools else _OTHER_TOOLS
         self._calls.labels(tool, call.route, call.outcome).inc()

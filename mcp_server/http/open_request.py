@@ -1,5 +1,6 @@
-"""One request and its response, which the server can cut short and still end properly."""
+"""One request and its response, which the server can abort and still end properly."""
 
+import time
 from dataclasses import dataclass, field
 
 import anyio
@@ -7,39 +8,66 @@ from starlette.requests import Request
 from starlette.types import Message, Send
 
 from mcp_server.http.errors import HttpError
-from slots.store.keys import Key
+from mcp_server.http.principal import Principal
+
+_CHUNK_BYTES = 64 * 1024
 
 
 @dataclass(eq=False)
 class OpenRequest:
     request: Request
     _send: Send
-    key: Key | None = None
-    standing: bool = False
+    _writing: set["OpenRequest"]
+    """The server's requests that are writing a large response. This one is in it while it does."""
+    principal: Principal | None = None
+    is_stream: bool = False
     """It only waits for notifications, so it would never end by itself."""
     status: int | None = None
-    cut_short: HttpError | None = None
-    running: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    abort_reason: HttpError | None = None
+    cancel_scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    held_bytes: int = 0
+    last_write: float = 0
     _complete: bool = False
 
+    @property
+    def principal_id(self) -> str | None:
+        return self.principal.id if self.principal else None
+
     async def send(self, message: Message) -> None:
-        starts = message["type"] == "http.response.start"
-        if starts and all(name != b"cache-control" for name, _ in message["headers"]):
-            # Every answer depends on the key, so no proxy may keep one.
-            message = {**message, "headers": [*message["headers"], (b"cache-control", b"no-store")]}
-        await self._send(message)
-        if starts:
+        if message["type"] == "http.response.start":
+            if all(name != b"cache-control" for name, _ in message["headers"]):
+                # Every answer depends on the key, so no proxy may keep one.
+                message = {**message, "headers": [*message["headers"], (b"cache-control", b"no-store")]}
+            await self._send(message)
             self.status = message["status"]
+            return
+        more = message.get("more_body", False)
+        if len(message.get("body", b"")) > _CHUNK_BYTES:
+            await self._send_in_chunks(message["body"], more)
         else:
-            self._complete = not message.get("more_body", False)
+            await self._send(message)
+        self._complete = not more
 
-    def cut(self, reason: HttpError) -> None:
-        self.cut_short = reason
-        self.running.cancel()
+    def abort(self, reason: HttpError) -> None:
+        self.abort_reason = reason
+        self.cancel_scope.cancel()
 
-    async def refuse(self, refusal: HttpError) -> None:
-        """Answer with the refusal or, if the answer has begun, end it."""
+    async def refuse(self, error: HttpError) -> None:
+        """Answer with the error or, if the answer has begun, end it."""
         if self.status is None:
-            await refusal.response()(self.request.scope, self.request.receive, self.send)
+            await error.response()(self.request.scope, self.request.receive, self.send)
         elif not self._complete:
             await self.send({"type": "http.response.body", "body": b""})
+
+    async def _send_in_chunks(self, body: bytes, more: bool) -> None:
+        """Given the whole body, the socket's transport would buffer it where no limit sees it."""
+        self.held_bytes = len(body)
+        self._writing.add(self)
+        try:
+            with anyio.CancelScope(shield=True):  # half a message would break the response's framing
+                for start in range(0, len(body), _CHUNK_BYTES):
+                    self.last_write, end = time.monotonic(), start + _CHUNK_BYTES
+                    chunk = {"body": body[start:end], "more_body": more or end < len(body)}
+                    await self._send({"type": "http.response.body", **chunk})
+        finally:
+            self._writing.discard(self)

@@ -1,17 +1,18 @@
 """Sealing `requestState`, which a client on revision 2026-07-28 brings back with its answer to a question.
 
 The SDK seals it with a secret of the process, and then only the replica that asked could take the answer. Sealed with
-the caller's key, it opens on every replica and for no other key. The key's holder could forge it, so it is trusted no
-more than an argument: access is decided afresh at each round.
+the caller's `Principal.state_key`, it opens on every replica and for no other caller. That caller could forge it, so it
+is trusted no more than an argument: access is decided afresh at each round.
 """
 
 from mcp.server.auth.middleware.auth_context import get_access_token
-from mcp.server.request_state import AESGCMRequestStateCodec, RequestStateBoundary, RequestStateSecurity
+from mcp.server.request_state import AESGCMRequestStateCodec, RequestStateSecurity
 
 from mcp_server.server import Server
+from mcp_server.server.sdk_adapter import replace_request_state_security
 
 
-class _ByKey:
+class _CallerCodec:
     def seal(self, payload: bytes) -> str:
         return self._codec().seal(payload)
 
@@ -24,6 +25,4 @@ class _ByKey:
 
 
 def seal_with_callers_key(server: Server) -> None:
-    layers = server.protocol.middleware
-    (place,) = (place for place, layer in enumerate(layers) if isinstance(layer, RequestStateBoundary))
-    layers[place] = RequestStateBoundary(RequestStateSecurity(codec=_ByKey()), default_audience=server.protocol.name)
+    replace_request_state_security(server.protocol, RequestStateSecurity(codec=_CallerCodec()))

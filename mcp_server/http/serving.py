@@ -11,8 +11,9 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 
-from mcp_server.http.address import Names
+from mcp_server.http.address import AllowedHosts
 from mcp_server.http.app import App
+from mcp_server.http.connections import OpenFiles, connection_class
 from mcp_server.server import Server
 
 logger = logging.getLogger(__name__)
@@ -28,13 +29,16 @@ class _Uvicorn(uvicorn.Server):
         yield
 
 
-async def serve_http(server: Server, listener: socket.socket, names: Names, ready: Callable[[], None]) -> None:
+async def serve_http(server: Server, listener: socket.socket, hosts: AllowedHosts, ready: Callable[[], None]) -> None:
     """Serve until SIGTERM or SIGINT, then let running calls finish. A second signal does not wait for them."""
-    app, loop = App(server, names), asyncio.get_running_loop()
+    app, loop = App(server, hosts), asyncio.get_running_loop()
+    open_files = OpenFiles()
+    loop.set_exception_handler(open_files.handle_loop_error)
     web = _Uvicorn(
         uvicorn.Config(
             app,
             interface="asgi3",
+            http=connection_class(server.gateway, open_files),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -65,15 +69,15 @@ async def serve_http(server: Server, listener: socket.socket, names: Names, read
                     await asyncio.sleep(_POLL_SECONDS)
         if running := server.gateway.busy:
             logger.warning("Calls still running were cancelled (%d).", running)
-        app.cut_everything()
+        app.abort_all()
         await asyncio.wait([serving], timeout=1)
         serving.cancel()  # all that can be left is a client that does not read its answer
-        last_resort = threading.Timer(_CLEAN_UP_SECONDS, _give_up)
-        last_resort.daemon = True
-        last_resort.start()
+        forced_exit = threading.Timer(_CLEAN_UP_SECONDS, _force_exit)
+        forced_exit.daemon = True
+        forced_exit.start()
 
 
-def _give_up() -> None:
+def _force_exit() -> None:
     """Python waits for every thread as it exits, and one may hang on a database that never answers."""
     logger.warning("Exiting without the work that is still blocked after %d s.", _CLEAN_UP_SECONDS)
     os._exit(1)

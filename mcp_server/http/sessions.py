@@ -6,12 +6,11 @@ careless client could lock everyone out: here the limit is per key.
 
 import math
 
-from mcp.server.auth.middleware.bearer_auth import AuthorizationContext
 from mcp.server.streamable_http import StreamableHTTPServerTransport
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from mcp_server.http.errors import HttpError
 from mcp_server.server import Server
+from mcp_server.server.sdk_adapter import SessionManager
 
 
 def too_many(what: str, limit: int) -> HttpError:
@@ -19,8 +18,8 @@ def too_many(what: str, limit: int) -> HttpError:
     return HttpError(429, message, {"Retry-After": "5"})
 
 
-class Sessions(StreamableHTTPSessionManager):
-    """A session's holder is its key's hash, or None without keys."""
+class Sessions(SessionManager):
+    """A session's `client_id` is that of the principal who opened it, or None without keys."""
 
     def __init__(self, server: Server) -> None:
         settings = server.gateway.config.settings
@@ -30,34 +29,31 @@ class Sessions(StreamableHTTPSessionManager):
             max_request_body_size=settings.max_request_bytes,
             max_sessions=None,
         )
-        self._most = settings.max_sessions
+        self._limit = settings.max_sessions
 
     def count(self) -> int:
-        return len(self._server_instances)
+        return len(self.open_sessions())
 
-    def holders(self) -> set[str]:
-        return {owner["client_id"] for owner in self._session_owners.values()}
+    def client_ids(self) -> set[str]:
+        return {client_id for client_id, _ in self.open_sessions() if client_id}
 
-    def end_all_of(self, holder: str) -> None:
-        for session in self._held_by(holder):
+    def end_all_of(self, client_id: str) -> None:
+        for session in self._sessions_of(client_id):
             _end(session)
 
-    def _admit_session(self, requestor: AuthorizationContext | None) -> StreamableHTTPServerTransport | None:
-        held = self._held_by(requestor["client_id"] if requestor else None)
-        if len(held) >= self._most:
-            longest_idle = min(held, key=_expiry)
+    def before_open(self, client_id: str | None) -> None:
+        sessions = self._sessions_of(client_id)
+        if len(sessions) >= self._limit:
+            longest_idle = min(sessions, key=_expiry)
             if _expiry(longest_idle) == math.inf:
-                raise too_many("sessions", self._most)
+                raise too_many("sessions", self._limit)
             _end(longest_idle)
-        return super()._admit_session(requestor)
 
-    def _held_by(self, holder: str | None) -> list[StreamableHTTPServerTransport]:
-        owners = self._session_owners
+    def _sessions_of(self, client_id: str | None) -> list[StreamableHTTPServerTransport]:
         return [
             session
-            for name, session in self._server_instances.items()
-            if (owners[name]["client_id"] if name in owners else None) == holder
-            and not (session.idle_scope and session.idle_scope.cancel_called)
+            for opener, session in self.open_sessions()
+            if opener == client_id and not (session.idle_scope and session.idle_scope.cancel_called)
         ]
 
 

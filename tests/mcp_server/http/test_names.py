@@ -2,20 +2,20 @@ import pytest
 
 from mcp_server.config import load_config
 from mcp_server.errors import ConfigError
-from mcp_server.http.address import Names, listen
+from mcp_server.http.address import AllowedHosts, listen
 
 PUBLIC = "https://Ariel.example.com/team/mcp, ariel.internal,http://bücher.example:8080,"
 
 
 def names(**flags):
-    return Names(load_config({"public_url": PUBLIC, **flags}))
+    return AllowedHosts(load_config({"public_url": PUBLIC, **flags}))
 
 
 @pytest.mark.parametrize(
     "host", ["localhost", "127.0.0.1:8000", "[::1]:80", "ariel.example.com.:443", "xn--bcher-kva.example:8080"]
 )
 def test_known_hosts(host):
-    assert names().knows_host(host)
+    assert names().allows_host(host)
 
 
 @pytest.mark.parametrize(
@@ -23,12 +23,12 @@ def test_known_hosts(host):
     ["", "[", "localhost:x", "localhost.example", "a@localhost", "localhost/x", "x.ariel.example.com", "192.0.2.1"],
 )
 def test_unknown_hosts(host):
-    assert not names().knows_host(host)
+    assert not names().allows_host(host)
 
 
 def test_a_server_open_to_the_network_is_known_by_any_address_but_not_any_name():
-    assert names(host="0.0.0.0").knows_host("192.0.2.1:8000")
-    assert not names(host="0.0.0.0").knows_host("other.example")
+    assert names(host="0.0.0.0").allows_host("192.0.2.1:8000")
+    assert not names(host="0.0.0.0").allows_host("other.example")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 from mcp_server.gateway.audit import CallRecord
 from mcp_server.http.errors import HttpError
 from mcp_server.http.limits import RateLimit
-from mcp_server.http.metrics import MOST_TOOLS, Metrics
+from mcp_server.http.metrics import MAX_TOOL_LABELS, Metrics
 from tests.support.harness import Clock
 
 
@@ -29,8 +29,8 @@ def test_waiting_as_told_is_enough_and_idling_saves_up_one_minute_at_most():
 
 def test_a_large_catalog_cannot_grow_the_metrics_without_bound(start):
     metrics = Metrics(start().gateway, int, int)
-    for number in range(MOST_TOOLS + 20):
+    for number in range(MAX_TOOL_LABELS + 20):
         metrics.count_call(CallRecord(0, "alice", f"tool_{number}", "flat", "ok", 1, 1))
     counts = [line for line in metrics.response("").body.decode().splitlines() if line.startswith("ariel_calls_total")]
-    assert len(counts) == MOST_TOOLS + 1
+    assert len(counts) == MAX_TOOL_LABELS + 1
     assert counts[-1].endswith('tool="(other)"} 20.0')
