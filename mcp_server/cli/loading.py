@@ -34,7 +34,7 @@ def known_gateway(flags: Flags) -> Gateway:
 async def start_servers(gateway: Gateway, *, only_unknown: bool = False) -> list[ServerReport]:
     """Inside `gateway.running()`."""
     upstreams = next((source for source in gateway.sources if isinstance(source, Upstreams)), None)
-    if upstreams is None:
+    if upstreams is None or not upstreams.servers:
         return []
     done = count(1)
     with progress("Starting servers", sum(tier.pending or not only_unknown for tier in upstreams.tiers())) as update:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from mcp_server.config.environment import Environment
 from slots.textfile import read_text
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?P<name>[^{}]+?)(?::-(?P<default>(?:[^{}]|\{[^{}]*\})*))?\}")
@@ -23,10 +24,12 @@ class EntryError(Exception):
 
 
 class Variables:
-    def __init__(self, values: Mapping[str, str], folder: Path, workspace: Path, owner: str | None = None) -> None:
+    def __init__(
+        self, values: Mapping[str, str], environment: Environment, folder: Path, workspace: Path, owner: str | None
+    ) -> None:
         """`${file:...}` starts at `folder`."""
-        self._values, self._folder = values, folder
-        places = (home_of(values), str(workspace), workspace.name, os.sep, os.sep)
+        self._values, self._environment, self._folder = values, environment, folder
+        places = (str(environment.home), str(workspace), workspace.name, os.sep, os.sep)
         self._fixed = dict(zip(_PLACES, places, strict=True))
         if owner is not None:
             self._fixed[_OWNER] = owner_word(owner)
@@ -63,19 +66,9 @@ class Variables:
 
     def _file(self, name: str) -> str:
         try:
-            return read_text(self._folder / expand_home(name, self._values)).strip()
+            return read_text(self._folder / self._environment.expand_home(name)).strip()
         except (OSError, ValueError, RuntimeError):
             raise EntryError(f"the file of ${{file:{name}}} cannot be read. Check the path") from None
-
-
-def home_of(variables: Mapping[str, str]) -> str:
-    return variables.get("USERPROFILE" if sys.platform == "win32" else "HOME") or str(Path.home())
-
-
-def expand_home(path: str, variables: Mapping[str, str]) -> str:
-    if path == "~" or path.startswith(("~/", f"~{os.sep}")):
-        return home_of(variables) + path[1:]
-    return os.path.expanduser(path)  # noqa: PTH111  (Path would turn `./server` into `server`)
 
 
 def owner_word(owner: str) -> str:

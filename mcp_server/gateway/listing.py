@@ -1,7 +1,7 @@
 """A tool as `tools/list` shows it, and the actions that every dispatcher has."""
 
 from mcp_server.messages import Json
-from tiers import Card, Dispatcher, Effect, Surface
+from tiers import Card, Dispatcher, Effect
 
 LIST, DESCRIBE = "list", "describe"
 LITERAL = "tool:"
@@ -25,9 +25,3 @@ def action_for(card: Card, dispatcher: Dispatcher) -> str:
     if not dispatcher.tier.patterns and dispatcher.find(short) is card and short not in (LIST, DESCRIBE):
         return short
     return LITERAL + card.name if card.name in (LIST, DESCRIBE) else card.name
-
-
-def listed_tools(surface: Surface) -> list[Json]:
-    """The definitions behind a listing, for comparing two."""
-    grouped = (card for dispatcher in surface.dispatchers.values() for card in dispatcher.members.values())
-    return [*map(tool_entry, (*surface.flat.values(), *grouped)), *({"name": name} for name in surface.dispatchers)]

@@ -1,9 +1,11 @@
 """Telling each client only of the changes that concern it: its own lists, and the resources that it watches."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 from mcp.server.subscriptions import (
     PromptsListChanged,
@@ -13,11 +15,14 @@ from mcp.server.subscriptions import (
     ToolsListChanged,
 )
 
+from mcp_server.errors import RpcError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import Caller
-from mcp_server.gateway.listing import listed_tools
+from mcp_server.gateway.tool_list import tool_list
 from mcp_server.server.prompts_and_resources import PromptsAndResources
 from tiers import Loaded, Viewer
+
+Spawn = Callable[[Coroutine[Any, Any, None]], object]
 
 
 @dataclass(eq=False)
@@ -27,20 +32,45 @@ class Subscriber:
     caller: Caller
     send: Callable[[ServerEvent], None]
     watches: dict[str, Callable[[], None]] = field(default_factory=dict)
+    """For each watched resource, the function that ends the watch."""
+
+
+class Outbox:
+    """Sends one client's notifications in order. While it does not read, repeats of one that waits are merged."""
+
+    def __init__(self, send: Callable[[ServerEvent], Awaitable[None]]) -> None:
+        self._send = send
+        self._waiting: dict[ServerEvent, None] = {}
+        self._sending: asyncio.Task[None] | None = None
+
+    def put(self, event: ServerEvent) -> None:
+        self._waiting[event] = None
+        if self._sending is None or self._sending.done():
+            self._sending = asyncio.create_task(self._send_all())
+
+    def close(self) -> None:
+        if self._sending:
+            self._sending.cancel()
+
+    async def _send_all(self) -> None:
+        while self._waiting:
+            del self._waiting[event := next(iter(self._waiting))]
+            await self._send(event)
 
 
 class ChangeNotifier:
-    def __init__(self, gateway: Gateway, passthrough: PromptsAndResources) -> None:
-        self._gateway, self._passthrough = gateway, passthrough
+    def __init__(self, gateway: Gateway, passthrough: PromptsAndResources, spawn: Spawn) -> None:
+        self._gateway, self._passthrough, self._spawn = gateway, passthrough, spawn
         self._inventory = gateway.inventory
-        self._subscribers: set[Subscriber] = set()
+        self._subscribers: dict[Subscriber, dict[str, object]] = {}
+        """Each with the prompts and resources that it was last told of."""
         gateway.on_catalog_change.append(self._announce)
 
     def join(self, subscriber: Subscriber) -> None:
-        self._subscribers.add(subscriber)
+        self._subscribers[subscriber] = self._passthrough.snapshot(subscriber.caller)
 
     def leave(self, subscriber: Subscriber) -> None:
-        self._subscribers.discard(subscriber)
+        self._subscribers.pop(subscriber, None)
         for uri in list(subscriber.watches):
             self.unwatch(subscriber, uri)
 
@@ -49,23 +79,38 @@ class ChangeNotifier:
         end = await self._passthrough.watch(uri, subscriber.caller, lambda: subscriber.send(ResourceUpdated(uri)))
         self.unwatch(subscriber, uri)
         subscriber.watches[uri] = end
+        if subscriber not in self._subscribers:
+            self.unwatch(subscriber, uri)
 
     def unwatch(self, subscriber: Subscriber, uri: str) -> None:
         with suppress(KeyError):
             subscriber.watches.pop(uri)()
 
     def _announce(self) -> None:
-        before, self._inventory = self._inventory, self._gateway.inventory
-        changed = self._passthrough.take_changes()
+        before, now = self._inventory, self._gateway.inventory
+        self._inventory = now
         kinds: dict[str, ServerEvent] = {"prompts": PromptsListChanged(), "resources": ResourcesListChanged()}
 
         @cache
-        def events(viewer: Viewer, loaded: Loaded) -> list[ServerEvent]:
-            now = self._inventory.surface(viewer, loaded)
-            found: list[ServerEvent] = [event for kind, event in kinds.items() if changed[kind] & set(now.families)]
-            return [ToolsListChanged()] * (listed_tools(before.surface(viewer, loaded)) != listed_tools(now)) + found
+        def tools_differ(viewer: Viewer, loaded: Loaded) -> bool:
+            return tool_list(before, before.surface(viewer, loaded)) != tool_list(now, now.surface(viewer, loaded))
 
-        for subscriber in list(self._subscribers):
-            session = subscriber.caller.session
-            for event in events(subscriber.caller.viewer, session.loaded if session else Loaded()):
-                subscriber.send(event)
+        for subscriber, told in list(self._subscribers.items()):
+            caller = subscriber.caller
+            if tools_differ(caller.viewer, caller.session.loaded if caller.session else Loaded()):
+                subscriber.send(ToolsListChanged())
+            self._subscribers[subscriber] = current = self._passthrough.snapshot(caller)
+            for kind, event in kinds.items():
+                if current[kind] != told[kind]:
+                    subscriber.send(event)
+            if now.config is not before.config and subscriber.watches:
+                self._spawn(self._renew_watches(subscriber))
+
+    async def _renew_watches(self, subscriber: Subscriber) -> None:
+        """After a reload a resource may be on another instance, or no longer this caller's."""
+        for uri in list(subscriber.watches):
+            try:
+                if uri in subscriber.watches:
+                    await self.watch(subscriber, uri)
+            except RpcError:
+                self.unwatch(subscriber, uri)

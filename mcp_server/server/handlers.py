@@ -11,19 +11,27 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from mcp.server.connection import Connection
 from mcp.server.context import CallNext, HandlerResult
 from mcp.server.subscriptions import ListenHandler, ResourceUpdated, ServerEvent, ToolsListChanged
 from mcp.shared.exceptions import MCPError
 from mcp.shared.subscriptions import event_to_notification
-from mcp_types import RequestParams, SubscriptionsListenRequestParams, SubscriptionsListenResult
+from mcp_types import (
+    CLIENT_CAPABILITIES_META_KEY,
+    RequestParams,
+    SubscriptionsListenRequestParams,
+    SubscriptionsListenResult,
+)
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_server import __version__
+from mcp_server.assembly import AssembledGateway
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import Caller, Session
 from mcp_server.messages import Json, object_in
-from mcp_server.server.change_notifications import ChangeNotifier, Subscriber
+from mcp_server.server.change_notifications import ChangeNotifier, Outbox, Subscriber
+from mcp_server.server.client_features import ClientFeatures
 from mcp_server.server.prompts_and_resources import PromptsAndResources
 from mcp_server.server.request_channel import RequestChannel
 from mcp_server.server.sdk_adapter import Request, connection_of, host_server
@@ -35,6 +43,9 @@ CALLER_IN_SCOPE = "ariel.caller"
 # A list depends on the caller's key and on the upstreams' state, so no one may cache or share it.
 _UNCACHED: Json = {"ttlMs": 0, "cacheScope": "private"}
 _MOST_WATCHES = 1000
+_MAY_ASK = ("tools/call", "prompts/get", "resources/read")
+"""The requests that reach a server, and that the stateless era lets end in a question."""
+_ROOTS_DUE = ("notifications/initialized", "notifications/roots/list_changed")
 
 Answer = Callable[[Request, Json], Awaitable[Json]]
 
@@ -68,12 +79,14 @@ class _Stream:
 
 class Server:
     def __init__(self, gateway: Gateway) -> None:
+        assert isinstance(gateway, AssembledGateway), "Make the gateway with `build_gateway`."
         self.gateway = gateway
         self.fastmcp, self.protocol = host_server("ariel", __version__, self._lifespan)
         self.protocol.middleware.append(self._answer)
         self.protocol.add_request_handler("subscriptions/listen", SubscriptionsListenRequestParams, self._listen)
         self._passthrough = passthrough = PromptsAndResources(gateway)
-        self._notifier = ChangeNotifier(gateway, passthrough)
+        self._notifier = ChangeNotifier(gateway, passthrough, self._spawn)
+        self._features = ClientFeatures(gateway)
         self._answers: dict[str, Answer] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         for kind, (method, _, _) in LISTS.items():
@@ -82,10 +95,8 @@ class Server:
         self._serve("prompts/get", {"messages": []}, self._as_caller(passthrough.get_prompt))
         self._serve("resources/read", {"contents": [], **_UNCACHED}, self._as_caller(passthrough.read_resource))
         self._serve("logging/setLevel", {}, self._set_log_level)
-        if gateway.config.file.servers:
-            self._serve("completion/complete", {"completion": {"values": []}}, self._as_caller(passthrough.complete))
-            self._serve("resources/subscribe", {}, self._subscribe)
-            self._serve("resources/unsubscribe", {}, self._unsubscribe)
+        self._serve_upstream_methods()
+        gateway.on_catalog_change.append(self._serve_upstream_methods)
 
     def caller_of(self, request: Request) -> Caller:
         caller = self._sender_of(request)
@@ -98,14 +109,23 @@ class Server:
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:
         async with self.gateway.running():
-            self._spawn(
-                self.gateway.wait_for_catalogs()
-            )  # servers with no cached catalog start while the client says hello
+            self._spawn(self.gateway.follow_config())
+            if self.gateway.config.settings.transport == "http":
+                self._spawn(self.gateway.wait_for_catalogs())
             try:
                 yield
             finally:
+                self._features.close()
                 for task in self._tasks:
                     task.cancel()
+
+    def _serve_upstream_methods(self) -> None:
+        """They add capabilities, so they are offered only once there are servers."""
+        if self.gateway.config.file.servers and "completion/complete" not in self._answers:
+            complete = self._as_caller(self._passthrough.complete)
+            self._serve("completion/complete", {"completion": {"values": []}}, complete)
+            self._serve("resources/subscribe", {}, self._subscribe)
+            self._serve("resources/unsubscribe", {}, self._unsubscribe)
 
     def _serve(self, method: str, empty: Json, answer: Answer) -> None:
         """The SDK checks the request and shapes an empty result for the client's revision; `_answer` fills it in.
@@ -122,16 +142,34 @@ class Server:
 
     async def _answer(self, ctx: Request, call_next: CallNext) -> HandlerResult:
         shape = await call_next(ctx)
+        question = None if ctx.request else await self._note_client_features(ctx)
         if ctx.method in ("initialize", "server/discover") and isinstance(shape, dict):
             return shape | self._greeting(ctx)
         if ctx.method not in self._answers or not isinstance(shape, dict):
             return shape
         try:
-            result = await self._answers[ctx.method](ctx, dict(ctx.params or {}))
+            result = question or await self._answers[ctx.method](ctx, dict(ctx.params or {}))
         except RpcError as error:
             raise MCPError(error.code, error.message, error.data) from None
         meta = object_in(result, "_meta") | object_in(shape, "_meta")
         return ({} if "resultType" in result else shape) | result | ({"_meta": meta} if meta else {})
+
+    async def _note_client_features(self, request: Request) -> Json | None:
+        """On stdio. For a stateless client, it may give the question for its roots that has to come first."""
+        params, features = dict(request.params or {}), self._features
+        stateless = request.protocol_version in MODERN_PROTOCOL_VERSIONS
+        declared = object_in(params, "_meta").get(CLIENT_CAPABILITIES_META_KEY) if stateless else None
+        if request.method == "initialize":
+            declared = params.get("capabilities")
+        if isinstance(declared, dict) and features.declare(declared):
+            self._spawn(self.gateway.wait_for_catalogs())  # servers with no cached catalog start meanwhile
+        if request.method in _MAY_ASK:
+            if stateless:
+                return features.question_for(params)
+            await features.wait_for_roots()
+        elif request.method in _ROOTS_DUE and not stateless:
+            features.roots_changed(connection_of(request))
+        return None
 
     def _greeting(self, request: Request) -> Json:
         instructions = self.gateway.instructions(self.gateway.surface(self._sender_of(request)))
@@ -148,13 +186,19 @@ class Server:
         if kind != "tools":
             return {kind: await self._passthrough.listing(kind, caller)}
         if caller.session is None:
-            return {kind: await self.gateway.list_tools(caller)}
+            return {kind: await self._list_tools(caller)}
         client = self._client_of(request)
         client.awaited_lists += 1
         try:
-            return {kind: await self.gateway.list_tools(caller)}
+            return {kind: await self._list_tools(caller)}
         finally:
             client.awaited_lists -= 1
+
+    async def _list_tools(self, caller: Caller) -> list[Json]:
+        if self.gateway.inventory.pending and caller.remote:
+            await self.gateway.wait_for_catalogs()
+            await self.gateway.upstreams.wait_for_catalogs_of(caller, self.gateway.surface(caller))
+        return await self.gateway.list_tools(caller)
 
     async def _set_log_level(self, request: Request, params: Json) -> Json:
         self._client_of(request).log_level = params["level"]
@@ -189,19 +233,27 @@ class Server:
 
     def _client_of(self, request: Request) -> _Client:
         connection = connection_of(request)
+        client: _Client = connection.state.get("ariel") or self._welcome(connection, self._sender_of(request))
+        return client
+
+    def _welcome(self, connection: Connection, sender: Caller) -> _Client:
+        async def notify(event: ServerEvent) -> None:
+            params = {"uri": event.uri} if isinstance(event, ResourceUpdated) else None
+            await connection.notify(event_to_notification(event, {}).method, params)
 
         def send(event: ServerEvent) -> None:
             if not (client.awaited_lists and event == ToolsListChanged()):  # the list on its way is the new one
-                params = {"uri": event.uri} if isinstance(event, ResourceUpdated) else None
-                self._spawn(connection.notify(event_to_notification(event, {}).method, params))
+                outbox.put(event)
 
-        if "ariel" not in connection.state:
-            session = Session(connection.send_tool_list_changed)
-            subscriber = Subscriber(replace(self._sender_of(request), session=session), send)
-            connection.state["ariel"] = _Client(subscriber)
-            connection.exit_stack.callback(self._notifier.leave, subscriber)
-            self._notifier.join(subscriber)
-        client: _Client = connection.state["ariel"]
+        def leave() -> None:
+            outbox.close()
+            self._notifier.leave(client.subscriber)
+            self.gateway.upstreams.end_session(session)
+
+        outbox, session = Outbox(notify), Session(connection.send_tool_list_changed)
+        connection.state["ariel"] = client = _Client(Subscriber(replace(sender, session=session), send))
+        connection.exit_stack.callback(leave)
+        self._notifier.join(client.subscriber)
         return client
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:

@@ -1,43 +1,65 @@
 """The prompts and resources of the servers that a caller may use, under names that say whose they are."""
 
+import asyncio
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 
+from mcp_server.assembly import AssembledGateway
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, RESOURCE_NOT_FOUND, RpcError
-from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import Caller
 from mcp_server.messages import Json, object_in, safe_message
-from mcp_server.upstream.catalog import LISTS
+from mcp_server.upstream.catalog import LISTS, UpstreamCatalog
 from mcp_server.upstream.client.transport import UpstreamError
+from mcp_server.upstream.instance_set import REREAD_SECONDS, wait_for
+from mcp_server.upstream.naming import public_names
+from mcp_server.upstream.relay import Request
 from mcp_server.upstream.server import Upstream
-from mcp_server.upstream.source import Upstreams
 from slots.errors import ToolError
 from tiers import nearest
 
 SCHEME = "ariel://"
 
 
-class PromptsAndResources:
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-        sources = (source.servers for source in gateway.sources if isinstance(source, Upstreams))
-        self._servers: dict[str, Upstream] = next(sources, {})
-        self._announced = self._snapshot()
+@dataclass(frozen=True)
+class _View:
+    """A server as one caller has it. An instance for one owner or session has prompts and resources of its own."""
 
-    def take_changes(self) -> dict[str, set[str]]:
-        """The tiers whose `prompts`, and those whose `resources`, have changed since the last time."""
-        before, self._announced = self._announced, self._snapshot()
-        changed: dict[str, set[str]] = {"prompts": set(), "resources": set()}
-        for (tier, kind), items in self._announced.items():
-            if items != before[tier, kind]:
-                changed[LISTS[kind][1]].add(tier)
-        return changed
+    server: Upstream
+    catalog: UpstreamCatalog
+
+    def prompts(self) -> dict[str, Json]:
+        names = public_names((prompt["name"] for prompt in self.catalog.items("prompts")), self.server.prefix)
+        return {names[prompt["name"]]: prompt for prompt in self.catalog.items("prompts")}
+
+    def lists(self, uri: str) -> bool:
+        return any(resource["uri"] == uri for resource in self.catalog.items("resources"))
+
+    def has_template_for(self, uri: str) -> bool:
+        templates = self.catalog.items("resourceTemplates")
+        return any(uri.startswith(template["uriTemplate"].partition("{")[0]) for template in templates)
+
+
+class PromptsAndResources:
+    def __init__(self, gateway: AssembledGateway) -> None:
+        self._gateway = gateway
+
+    def snapshot(self, caller: Caller) -> dict[str, object]:
+        """A value for `prompts`, and one for `resources`, that changes when the caller's list does."""
+        found: dict[str, list[object]] = {"prompts": [], "resources": []}
+        for server in self._open_to(caller):
+            instance = server.instances.held_for(caller) if server.entry.share != "all" else None
+            catalog = (instance and instance.catalog) or server.catalog
+            for kind, items in catalog.side_lists.items() if catalog else ():
+                if items:
+                    found[LISTS[kind][1]].append((server.tier_name, server.prefix, kind, items))
+        return dict(found)
 
     async def listing(self, kind: str, caller: Caller) -> list[Json]:
-        key = LISTS[kind][2]
+        _, capability, key = LISTS[kind]
         listed: dict[str, Json] = {}
-        for server in await self._open_to(caller):
-            shown = server.prompts if kind == "prompts" else {_shown(server, i[key]): i for i in server.items(kind)}
+        for view in await self._views(caller, capability):
+            items = view.catalog.items(kind)
+            shown = view.prompts() if kind == "prompts" else {_shown(view.server, item[key]): item for item in items}
             listed |= {name: item | {key: name} for name, item in shown.items() if name not in listed}
         return list(listed.values())
 
@@ -71,40 +93,47 @@ class PromptsAndResources:
         """Subscribe to a resource. Calling what it returns ends that."""
         server, uri = await self._resource(shown, caller)
         try:
-            await server.supervisor.watch(uri, updated)
+            instance = server.instances.for_caller(caller)
+            connection = await instance.connected()
+            await asyncio.wait_for(instance.subscriptions.add(connection, uri, updated), server.relay.timeout)
         except (UpstreamError, TimeoutError) as error:
-            raise RpcError(INTERNAL_ERROR, server.supervisor.explain(f"took no subscription: {error!r}")) from None
-        return partial(server.supervisor.unwatch, uri, updated)
+            message = f"Server '{server.name}' took no subscription: {str(error) or 'it did not answer.'}"
+            raise RpcError(INTERNAL_ERROR, server.mask(message)) from None
+        return lambda: instance.subscriptions.remove(instance.connection, uri, updated)
 
-    def _snapshot(self) -> dict[tuple[str, str], list[Json]]:
-        unscoped = {tier: server for tier, server in self._servers.items() if not server.entry.scope_arg}
-        return {(tier, kind): unscoped[tier].items(kind) for tier in unscoped for kind in LISTS if kind != "tools"}
-
-    async def _open_to(self, caller: Caller) -> list[Upstream]:
+    def _open_to(self, caller: Caller) -> list[Upstream]:
         """Only tools can be bound to an owner, so a server with `scope_arg` shows nothing else."""
-        await self._gateway.wait_for_catalogs()
+        if not (servers := self._gateway.upstreams.servers):
+            return []
         surface = self._gateway.surface(caller)
-        return [
-            server for tier, server in self._servers.items() if surface.is_open(tier) and not server.entry.scope_arg
-        ]
+        return [server for tier, server in servers.items() if surface.is_open(tier) and not server.entry.scope_arg]
+
+    async def _views(self, caller: Caller, capability: str, tier: str | None = None) -> list[_View]:
+        await self._gateway.wait_for_catalogs()
+        servers = [it for it in self._open_to(caller) if it.offers(capability) and tier in (None, it.tier_name)]
+        catalogs = await asyncio.gather(*(_catalog_for(server, caller) for server in servers))
+        return [_View(server, catalog) for server, catalog in zip(servers, catalogs, strict=True) if catalog]
 
     async def _prompt(self, name: str, caller: Caller) -> tuple[Upstream, str]:
-        servers = await self._open_to(caller)
-        for server in servers:
-            if name in server.prompts:
-                return server, server.prompts[name]["name"]
-        hint = nearest(name, (known for server in servers for known in server.prompts))
+        offered = [(view.server, view.prompts()) for view in await self._views(caller, "prompts")]
+        for server, prompts in offered:
+            if name in prompts:
+                return server, prompts[name]["name"]
+        hint = nearest(name, (known for _, prompts in offered for known in prompts))
         raise RpcError(INVALID_PARAMS, safe_message(f"Unknown prompt '{name[:80]}'.{hint}"))
 
     async def _resource(self, uri: str, caller: Caller) -> tuple[Upstream, str]:
-        """Tool results keep the server's own URIs, so those are read too, where only one server can be meant."""
-        servers = [server for server in await self._open_to(caller) if server.offers("resources")]
+        """Results keep the server's own URIs. One is read from the server that gave it, or the only one that fits."""
+        original = uri
         if uri.startswith(SCHEME):
             tier, _, original = uri.removeprefix(SCHEME).partition("/")
-            servers = [server for server in servers if server.tier_name == tier]
+            servers = [view.server for view in await self._views(caller, "resources", tier)]
+        elif linking := self._gateway.upstreams.links.tier_of(uri, caller):
+            servers = [server for server in self._open_to(caller) if server.tier_name == linking]
         else:
-            original = uri
-            servers = [s for s in servers if _lists(s, uri)] or [s for s in servers if _fits(s, uri)] or servers
+            views = await self._views(caller, "resources")
+            fitting = [view for view in views if view.lists(uri)] or [it for it in views if it.has_template_for(uri)]
+            servers = [view.server for view in fitting or views]
         if len(servers) == 1:
             return servers[0], original
         hint = f" Name its server: {SCHEME}SERVER/URI." if servers else ""
@@ -112,23 +141,30 @@ class PromptsAndResources:
         raise RpcError(code, safe_message(f"Resource not found: {uri[:200]}.{hint}"), {"uri": uri})
 
 
+async def _catalog_for(server: Upstream, caller: Caller) -> UpstreamCatalog | None:
+    """None if the caller's own instance cannot be started, which its log line explains."""
+    if server.entry.share == "all":
+        return server.catalog
+    try:
+        instance = server.instances.for_caller(caller)
+        if instance.catalog is None:
+            await instance.connected()
+    except UpstreamError:
+        return None
+    instance.reread_if_expired(REREAD_SECONDS)
+    await wait_for([instance.rereading], REREAD_SECONDS)
+    return instance.catalog
+
+
 async def _ask(server: Upstream, method: str, params: Json, caller: Caller) -> Json:
     try:
-        return await server.relay.request(method, params, caller)
+        return await server.request(Request(method, params), caller)
     except ToolError as error:
         raise RpcError(INTERNAL_ERROR, str(error)) from None
 
 
 def _shown(server: Upstream, uri: str) -> str:
     return f"{SCHEME}{server.tier_name}/{uri}" if server.prefix else uri
-
-
-def _lists(server: Upstream, uri: str) -> bool:
-    return any(resource["uri"] == uri for resource in server.items("resources"))
-
-
-def _fits(server: Upstream, uri: str) -> bool:
-    return any(uri.startswith(item["uriTemplate"].partition("{")[0]) for item in server.items("resourceTemplates"))
 
 
 def _only(params: Json, *names: str) -> Json:

@@ -11,6 +11,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from mcp_server.errors import RpcError
 from mcp_server.gateway.client_channel import LOG_LEVELS, ClientChannel
 from mcp_server.messages import Json, object_in
+from mcp_server.server.client_features import ROOTS_STATE
 from mcp_server.server.sdk_adapter import Request, notify_client, request_client
 
 _PROTOCOLS_OWN = ("io.modelcontextprotocol/", "progressToken")
@@ -29,7 +30,8 @@ class RequestChannel(ClientChannel):
 
     @property
     def continuation(self) -> Json:
-        names = ("inputResponses", "requestState") if self.stateless else ()
+        own = self._params.get("requestState") == ROOTS_STATE
+        names = ("inputResponses", "requestState") if self.stateless and not own else ()
         return {name: self._params[name] for name in names if self._params.get(name) is not None}
 
     @cached_property

@@ -25,6 +25,8 @@ class ServedEntry:
     entry: Entry
     launch: Launch | str
     """For the gateway's own owner. It is text for an entry that cannot be used: what is wrong with it."""
+    valid: bool
+    """Its keys are right, so another owner's launch may work even if this one does not."""
 
 
 def launch_for(name: str, entry: Entry, config: Config, owner: str | None = None) -> Launch:
@@ -78,7 +80,7 @@ def served_entries(config: Config, reserved: Set[str]) -> tuple[list[ServedEntry
         if tier != wanted:
             text = f"Server '{name}' is served as '{tier}', since '{wanted}' is taken; `tier` in its entry gives it "
             warnings.append(Notice(text + "another name.", server=name))
-        served[tier] = ServedEntry(name, tier, entry, launch)
+        served[tier] = ServedEntry(name, tier, entry, launch, problem is None)
     return list(served.values()), warnings
 
 

@@ -5,7 +5,7 @@ import io
 import os
 import re
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from urllib.parse import parse_qsl, urlsplit
@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlsplit
 from mcp_server.config.entry import Entry, starts_gateway
 from mcp_server.config.environment import Environment
 from mcp_server.config.oauth import Grant, OAuthTable
-from mcp_server.config.variables import EntryError, Variables, expand_home
+from mcp_server.config.variables import EntryError, Variables
 from mcp_server.messages import Json, compact, safe_message
 from mcp_server.upstream.client.environment import inherited_variables
 from slots.credentials import MASK
@@ -36,7 +36,7 @@ class Launch:
     name: str
     """The entry's key in the config file."""
     owner: str | None
-    """None for a server that all owners share."""
+    """Whose login it uses. None unless the entry has `share = "owner"`."""
     command: str
     args: tuple[str, ...]
     env: dict[str, str]
@@ -99,7 +99,7 @@ class Launch:
         for previous, word in zip(("", *words), words, strict=False):
             if previous == flag or word.startswith(f"{flag}="):
                 value = word.removeprefix(f"{flag}=").strip("\"'")
-        return Path(self.workdir, expand_home(value, self.inherited)).resolve() if value else None
+        return Environment(self.inherited, Path(self.workdir)).absolute(value).resolve() if value else None
 
 
 def launch_of(
@@ -115,10 +115,10 @@ def launch_of(
     environment = environment or Environment()
     outer, project = environment.variables, project_of(entry, folder, environment)
     env: dict[str, str] = {}
-    variables = Variables(ChainMap(dict(outer), env), folder, project or environment.cwd, owner)
+    variables = Variables(ChainMap(dict(outer), env), environment, folder, project or environment.cwd, owner)
 
     def path_of(text: str) -> str:
-        return expand_home(variables.expand(text).strip(), outer)
+        return environment.expand_home(variables.expand(text).strip())
 
     if entry.env_file:
         env |= _read_env_file(folder / path_of(entry.env_file))
@@ -127,9 +127,9 @@ def launch_of(
     command = path_of(entry.command)
     args = tuple(map(variables.expand, entry.args))
     if PureWindowsPath(command).stem not in _RUNS_ELSEWHERE:
-        args = tuple(_with_home(word, outer) for word in args)
+        args = tuple(_with_home(word, environment) for word in args)
     headers, url = _headers(entry, variables), variables.expand(entry.url).strip()
-    headers_command = tuple(_with_home(variables.expand(word), outer) for word in entry.headers_command)
+    headers_command = tuple(_with_home(variables.expand(word), environment) for word in entry.headers_command)
     oauth = entry.oauth and OAuthTable.model_validate(variables.expand_within(entry.oauth.model_dump()))
     defaults = variables.expand_within(entry.defaults)
     cwd = folder / path_of(entry.cwd) if entry.cwd else project
@@ -139,7 +139,7 @@ def launch_of(
     named += [(key, value) for key, value in defaults.items() if isinstance(value, str) and _SECRET_NAME.search(key)]
     return Launch(
         name=name,
-        owner=owner,
+        owner=owner if entry.share == "owner" else None,
         command=command,
         args=args,
         env=env,
@@ -159,7 +159,7 @@ def launch_of(
 
 
 def project_of(entry: Entry, folder: Path, environment: Environment) -> Path | None:
-    return folder / expand_home(entry.project, environment.variables) if entry.project else None
+    return folder / environment.expand_home(entry.project) if entry.project else None
 
 
 def _headers(entry: Entry, variables: Variables) -> dict[str, str]:
@@ -170,10 +170,10 @@ def _headers(entry: Entry, variables: Variables) -> dict[str, str]:
     return headers
 
 
-def _with_home(word: str, variables: Mapping[str, str]) -> str:
+def _with_home(word: str, environment: Environment) -> str:
     """`~/x` and `--flag=~/x`, as someone who is used to a shell means them."""
     found = _HOME_ARGUMENT.fullmatch(word)
-    return (found[1] or "") + expand_home(found[2], variables) if found else word
+    return (found[1] or "") + environment.expand_home(found[2]) if found else word
 
 
 def _exists(folder: str, path: str) -> bool:

@@ -6,44 +6,73 @@ the call with `input_required`, and the client calls again with the answers.
 
 import asyncio
 import secrets
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.client_channel import LOG_LEVELS, ClientChannel
 from mcp_server.messages import INPUT_REQUIRED, Json, object_in
 from mcp_server.upstream.client.connection import META, QUESTIONS, Connection, PendingRequest, result_of
-from mcp_server.upstream.client.transport import RejectedError, UndeliveredError, UpstreamError
-from mcp_server.upstream.supervisor import Supervisor
+from mcp_server.upstream.client.transport import RejectedError, SignInRequiredError, UndeliveredError, UpstreamError
+from mcp_server.upstream.instance import Instance
+from mcp_server.upstream.instance_set import InstanceSet
+from mcp_server.upstream.sanitize import map_texts
+from mcp_server.upstream.subscriptions import send_and_forget
+from mcp_server.upstream.timing import MOST_EXTENSION
 from slots.errors import ToolError
 
 _HELD = "ariel-held:"
 _ANSWER_KEY = "question"
 _MOST_ROUNDS = 16
-_OF_THIS_HOP = ("resultType", "ttlMs", "cacheScope")
+_SHORTEST_TTL_SECONDS = 10
+"""Many servers give a `ttlMs` of 0, and reading their lists beside every call would double the work."""
+_NOT_SENT_AGAIN = "which may have run and is not sent again"
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    params: Json
+    schema: Mapping[str, Any] | None = None
+    """The tool's, which may want arguments repeated in headers."""
+    check: Callable[[], None] | None = None
+    """Called once the server is up, and before anything is sent. It may raise."""
+    as_task: bool = False
 
 
 @dataclass(eq=False)
 class _PendingCall:
-    """A request at the server."""
+    """A request at the server. Its instance counts as busy until it ends."""
 
+    instance: Instance
     connection: Connection
     exchange: PendingRequest
     deadline: float
+    last_deadline: float
+    """Activity moves `deadline` up to here."""
+    task_id: str | None = None
+    """The task whose result it waits for."""
     asking: set[asyncio.Task[None]] = field(default_factory=set)
 
+    def __post_init__(self) -> None:
+        self.instance.active_calls += 1
+
     def end(self) -> None:
+        self.instance.active_calls -= 1
+        self.instance.used_at = time.monotonic()
         self.connection.cancel(self.exchange)
+        if self.task_id is not None:
+            send_and_forget(self.connection, "tasks/cancel", {"taskId": self.task_id})
         for task in self.asking:
             task.cancel()
 
 
 @dataclass(frozen=True)
 class _Held:
-    """A pending that waits while a stateless client fetches the answer to the server's question."""
+    """A call that waits while a stateless client fetches the answer to the server's question."""
 
     pending: _PendingCall
     question: Json
@@ -52,76 +81,129 @@ class _Held:
 
 
 class Relay:
-    def __init__(self, server: Supervisor) -> None:
-        self._server = server
-        self._held: dict[str, _Held] = {}
-        self._log_levels: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
+    def __init__(self, instances: InstanceSet, previous: "Relay | None") -> None:
+        """It takes over the open questions of the relay before a reload."""
+        self._instances = instances
+        self.timeout = instances.entry.timeout or instances.settings.call_timeout
+        self._held: dict[str, _Held] = previous._held if previous else {}
 
-    async def request(self, method: str, params: Json, caller: Caller, schema: Mapping[str, Any] | None = None) -> Json:
+    async def request(self, request: Request, caller: Caller) -> Json:
         """The server's result. Raises its own RpcError, or a ToolError that names it."""
-        channel = caller.channel
+        continuation = caller.channel.continuation
         try:
-            if str(channel.continuation.get("requestState")).startswith(_HELD):
+            if continuation and str(continuation.get("requestState")).startswith(_HELD):
                 return await self._follow(self._resume(caller), caller)
-            continuation = channel.continuation
-            for _ in range(_MOST_ROUNDS):
-                result = await self._round(method, params, continuation, caller, schema)
-                if channel.stateless or result.get("resultType") != INPUT_REQUIRED:
-                    return result
-                continuation = await self._answers(result, channel)
-            raise ToolError(self._server.explain(f"still had questions after {_MOST_ROUNDS} rounds of answers"))
+            instance = self._instances.for_caller(caller)
+            instance.calls += 1
+            instance.active_calls += 1
+            try:
+                return await self._rounds(instance, request, continuation, caller)
+            finally:
+                instance.active_calls -= 1
         except UpstreamError as error:
             raise ToolError(str(error)) from None
 
-    async def _round(
-        self, method: str, params: Json, continuation: Json, caller: Caller, schema: Mapping[str, Any] | None
-    ) -> Json:
-        channel, server = caller.channel, self._server
+    async def _rounds(self, instance: Instance, request: Request, continuation: Json, caller: Caller) -> Json:
+        if continuation and not self._may_give_roots(caller):
+            continuation = _without_roots(continuation)
+        for _ in range(_MOST_ROUNDS):
+            result = await self._round(instance, request, continuation, caller)
+            if result.get("resultType") != INPUT_REQUIRED:
+                return result
+            questions = object_in(result, "inputRequests")
+            if not self._may_give_roots(caller) and any(_is_for_roots(object_in(questions, key)) for key in questions):
+                raise ToolError(instance.explain("asked for this client's roots, which it does not get (`roots`)"))
+            if caller.channel.stateless:
+                return result
+            continuation = await self._answers(instance, result, caller.channel)
+        raise ToolError(instance.explain(f"still had questions after {_MOST_ROUNDS} rounds of answers"))
+
+    async def _round(self, instance: Instance, request: Request, continuation: Json, caller: Caller) -> Json:
+        channel = caller.channel
         for _ in range(2):
-            connection = await server.connected()
-            sent = params | continuation | {"_meta": channel.meta} if channel.meta else params | continuation
+            connection = await instance.connected()
+            if request.check:
+                request.check()
+            instance.reread_if_expired(_SHORTEST_TTL_SECONDS)
+            params, meta = request.params | continuation, channel.meta
             if connection.stateless:
-                sent |= {"_meta": channel.meta | _on_behalf_of(channel)}
+                meta = meta | self._on_behalf_of(caller, instance)
             elif channel.chosen_log_level:
-                self._lower_log_level(connection, channel.chosen_log_level)
+                _lower_log_level(instance, connection, channel.chosen_log_level)
+            if meta:
+                params["_meta"] = meta
+            if request.as_task:
+                params["task"] = {}
             try:
-                exchange = connection.begin(method, sent, caller, schema)
-                deadline = asyncio.get_running_loop().time() + server.timeout
-                return await self._follow(_PendingCall(connection, exchange, deadline), caller)
+                pending = self._begin(instance, connection, request.method, params, caller, request.schema)
+                result = await self._follow(pending, caller)
             except UndeliveredError as error:
                 failure = error
-                server.retire(connection)
-        raise UpstreamError(server.explain(failure))
+                instance.retire(connection)
+                continue
+            if request.as_task and isinstance(task_id := object_in(result, "task").get("taskId"), str):
+                return await self._result_of_task(instance, connection, task_id, caller)
+            return result
+        raise UpstreamError(instance.explain(failure))
+
+    def _begin(
+        self,
+        instance: Instance,
+        connection: Connection,
+        method: str,
+        params: Json,
+        caller: Caller,
+        schema: Mapping[str, Any] | None = None,
+    ) -> _PendingCall:
+        exchange = connection.begin(method, params, caller, schema, self._instances.client)
+        now = asyncio.get_running_loop().time()
+        return _PendingCall(instance, connection, exchange, now + self.timeout, now + self.timeout * MOST_EXTENSION)
+
+    async def _result_of_task(self, instance: Instance, connection: Connection, task_id: str, caller: Caller) -> Json:
+        """`tasks/result` is answered when the task ends, and carries the task's questions meanwhile."""
+        try:
+            pending = self._begin(instance, connection, "tasks/result", {"taskId": task_id}, caller)
+            pending.task_id = task_id
+            return await self._follow(pending, caller)
+        except UndeliveredError as error:
+            raise ToolError(instance.explain(f"{error} during the call, {_NOT_SENT_AGAIN}")) from None
 
     async def _follow(self, pending: _PendingCall, caller: Caller) -> Json:
-        server, held = self._server, None
+        instance, connection, held = pending.instance, pending.connection, None
         try:
-            async with asyncio.timeout_at(pending.deadline):
+            async with asyncio.timeout_at(pending.deadline) as limit:
                 while isinstance(event := await pending.exchange.events.get(), dict) and "method" in event:
+                    pending.deadline = min(asyncio.get_running_loop().time() + self.timeout, pending.last_deadline)
+                    limit.reschedule(pending.deadline)
                     if "id" not in event:
-                        await caller.channel.notify(event["method"], self._masked(object_in(event, "params")))
+                        await caller.channel.notify(event["method"], _masked(object_in(event, "params"), instance))
                     elif held := self._put_question(pending, event, caller):
                         return held
+            pending.task_id = None
             result = result_of(event)
         except TimeoutError:
-            cause = f"timed out after {server.timeout:g} s, and the call was cancelled. `timeout` sets the limit"
-            raise ToolError(server.explain(cause)) from None
+            seconds = self.timeout * MOST_EXTENSION if pending.deadline == pending.last_deadline else self.timeout
+            cause = f"timed out after {seconds:g} s, and the call was cancelled. `timeout` sets the limit"
+            raise ToolError(instance.explain(cause)) from None
+        except SignInRequiredError as error:
+            instance.retire(connection)
+            raise ToolError(instance.require_sign_in(error)) from None
         except UndeliveredError:
             raise
         except UpstreamError as error:
-            if isinstance(error, RejectedError) and pending.connection.stateless:
-                server.retire(pending.connection)  # another server may have taken its address
-            if pending.connection.end is None:
-                raise ToolError(server.explain(error)) from None
-            cause = f"{error} during the call, which may have run and is not sent again"
-            raise ToolError(server.explain(cause, pending.connection.transport)) from None
+            if isinstance(error, RejectedError) and connection.stateless:
+                instance.retire(connection)  # another server may have taken its address
+            if connection.end is None:
+                raise ToolError(instance.explain(error)) from None
+            cause = f"{error} during the call, {_NOT_SENT_AGAIN}"
+            raise ToolError(instance.explain(cause, connection.transport)) from None
         except RpcError as error:
-            server.answered()
-            raise RpcError(error.code, server.mask(error.message), self._masked(error.data)) from None
+            instance.backoff.reset()
+            raise RpcError(error.code, instance.launch.mask(error.message), _masked(error.data, instance)) from None
         finally:
             if not held:
                 pending.end()
-        server.answered()
+        instance.backoff.reset()
         return _without_hop(result)
 
     def _put_question(self, pending: _PendingCall, question: Json, caller: Caller) -> Json | None:
@@ -141,7 +223,9 @@ class Relay:
     def _resume(self, caller: Caller) -> _PendingCall:
         token = caller.channel.continuation["requestState"]
         if (held := self._held.get(token)) is None or held.caller.viewer != caller.viewer:
-            raise RpcError(INVALID_PARAMS, self._server.explain("no longer waits for this answer. Call again"))
+            raise RpcError(
+                INVALID_PARAMS, f"Server '{self._instances.name}' no longer waits for this answer. Call again."
+            )
         del self._held[token]
         held.expiry.cancel()
         answer = object_in(caller.channel.continuation, "inputResponses").get(_ANSWER_KEY)
@@ -154,36 +238,60 @@ class Relay:
         held.pending.connection.reply(held.question, RpcError(INTERNAL_ERROR, "The client did not answer in time."))
         held.pending.end()
 
-    async def _answers(self, result: Json, channel: ClientChannel) -> Json:
+    async def _answers(self, instance: Instance, result: Json, channel: ClientChannel) -> Json:
         """Put a stateless server's questions to a client of the handshake era."""
         questions, answers = object_in(result, "inputRequests"), {}
         try:
-            async with asyncio.timeout(self._server.timeout):
+            async with asyncio.timeout(self.timeout):
                 for key in questions:
                     if not _can_answer(channel, question := object_in(questions, key)):
-                        raise ToolError(self._server.explain(f"has a question. {_unable(question)}"))
+                        raise ToolError(instance.explain(f"has a question. {_unable(question)}"))
                     answers[key] = await channel.request(question["method"], _for_handshake_era(question))
         except (TimeoutError, RpcError) as error:
             cause = f"has a question that the client did not answer: {str(error) or 'it timed out'}"
-            raise ToolError(self._server.explain(cause)) from None
+            raise ToolError(instance.explain(cause)) from None
         state = {"requestState": result["requestState"]} if "requestState" in result else {}
         return state | ({"inputResponses": answers} if answers else {})
 
-    def _lower_log_level(self, connection: Connection, level: str) -> None:
-        """The connection is shared, so it runs at the lowest level that anyone chose, and each channel filters."""
-        current = self._log_levels.get(connection)
-        if "logging" in connection.capabilities and (
-            not current or LOG_LEVELS.index(level) < LOG_LEVELS.index(current)
-        ):
-            self._log_levels[connection] = level
-            self._server.tell(connection, "logging/setLevel", {"level": level})
+    def _may_give_roots(self, caller: Caller) -> bool:
+        """Roots are paths on the client's machine, which is this one on stdio, and on loopback without keys."""
+        settings = self._instances.settings
+        return self._instances.gets_roots and not (caller.remote and (settings.auth or settings.public_url))
 
-    def _masked(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: self._masked(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return [self._masked(item) for item in value]
-        return self._server.mask(value) if isinstance(value, str) else value
+    def _on_behalf_of(self, caller: Caller, instance: Instance) -> Json:
+        """A stateless server is told with each request what its caller can do."""
+        channel = caller.channel
+        relayed = (name for name in QUESTIONS.values() if name != "roots" or self._may_give_roots(caller))
+        declared = {name: channel.capabilities[name] for name in relayed if name in channel.capabilities}
+        if instance.extensions:
+            declared["extensions"] = instance.extensions
+        meta: Json = {META + "clientCapabilities": declared}
+        return meta | ({META + "logLevel": channel.log_level} if channel.log_level else {})
+
+
+def _lower_log_level(instance: Instance, connection: Connection, level: str) -> None:
+    """The connection is shared, so it runs at the lowest level that anyone chose, and each channel filters."""
+    current = instance.log_level
+    if "logging" in connection.capabilities and (not current or LOG_LEVELS.index(level) < LOG_LEVELS.index(current)):
+        instance.log_level = level
+        send_and_forget(connection, "logging/setLevel", {"level": level})
+
+
+def _masked(value: Any, instance: Instance) -> Any:
+    return map_texts(value, instance.launch.mask)
+
+
+def _is_for_roots(question: Json) -> bool:
+    return question.get("method") == "roots/list"
+
+
+def _without_roots(continuation: Json) -> Json:
+    """A client could send roots that no one asked for."""
+    if not (answers := object_in(continuation, "inputResponses")):
+        return continuation
+    return continuation | {
+        "inputResponses": {key: answers[key] for key in answers if "roots" not in object_in(answers, key)}
+    }
 
 
 async def _ask_and_reply(connection: Connection, question: Json, channel: ClientChannel) -> None:
@@ -191,14 +299,6 @@ async def _ask_and_reply(connection: Connection, question: Json, channel: Client
         connection.reply(question, await channel.request(question["method"], object_in(question, "params")))
     except RpcError as error:
         connection.reply(question, error)
-
-
-def _on_behalf_of(channel: ClientChannel) -> Json:
-    declared = channel.capabilities
-    meta: Json = {
-        META + "clientCapabilities": {name: declared[name] for name in QUESTIONS.values() if name in declared}
-    }
-    return meta | ({META + "logLevel": channel.log_level} if channel.log_level else {})
 
 
 def _can_answer(channel: ClientChannel, question: Json) -> bool:
@@ -218,9 +318,13 @@ def _for_handshake_era(question: Json) -> Json:
 
 def _without_hop(result: Json) -> Json:
     """Without the fields that speak of the link to the server rather than of the answer."""
-    asks = result.get("resultType") == INPUT_REQUIRED
-    for name in _OF_THIS_HOP[asks:]:
-        result.pop(name, None)
-    if object_in(result, "_meta").pop(META + "serverInfo", None) and not result["_meta"]:
-        del result["_meta"]
+    result.pop("ttlMs", None)
+    result.pop("cacheScope", None)
+    if result.get("resultType") != INPUT_REQUIRED:
+        result.pop("resultType", None)
+    if meta := object_in(result, "_meta"):
+        meta.pop(META + "serverInfo", None)
+        meta.pop(META + "related-task", None)
+        if not meta:
+            del result["_meta"]
     return result

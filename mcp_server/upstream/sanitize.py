@@ -1,6 +1,6 @@
 """Making a server's definitions harmless. A strict client refuses a whole list for one malformed item."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -27,8 +27,8 @@ def compiled(schema: Mapping[str, Any]) -> "Validator | None":
 
 
 def sanitize_tool(tool: Json, warnings: list[str]) -> Json:
-    """The tool as it is, but for parts that are broken. `execution` goes too, since tasks are not relayed."""
-    sound = _well_typed(tool, _TOOL_FIELDS)
+    """The tool as it is, but for parts that are broken."""
+    sound = _well_typed(tool, _TOOL_FIELDS | {"execution": dict})
     if hints := sound.get("annotations"):
         sound["annotations"] = {name: value for name, value in hints.items() if _fits_as_hint(name, value)}
     if (schema := _object_schema(tool.get("inputSchema") or {})) is None:
@@ -49,19 +49,42 @@ def sanitize_item(item: Json, key: str) -> Json:
     return sound
 
 
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with every text in it changed, keys aside."""
+    if isinstance(value, dict):
+        return {name: map_texts(item, change) for name, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
 def without_argument(schema: Json, name: str) -> Json:
     """The schema of an object that lacks one property, wherever at its top level that was declared."""
+    return _not_required(schema, name, lambda fields: {key: field for key, field in fields.items() if key != name})
+
+
+def with_optional_argument(schema: Json, name: str) -> Json:
+    """The schema once Ariel fills an argument in. It shows no default: Ariel's may be a secret."""
+
+    def without_default(fields: Json) -> Json:
+        return fields | {name: {key: value for key, value in object_in(fields, name).items() if key != "default"}}
+
+    return _not_required(schema, name, without_default)
+
+
+def _not_required(schema: Json, name: str, edit: Callable[[Json], Json]) -> Json:
+    """`edit` changes each `properties` that holds the name."""
     schema = dict(schema)
     if (reference := str(schema.get("$ref")).split("/"))[0] == "#" and len(reference) == 3:
         target = object_in(object_in(schema, reference[1]), reference[2])
         schema = {key: value for key, value in (target | schema).items() if key != "$ref"}
     if name in object_in(schema, "properties"):
-        schema["properties"] = {key: value for key, value in schema["properties"].items() if key != name}
+        schema["properties"] = edit(schema["properties"])
     if isinstance(schema.get("required"), list) and name in schema["required"]:
         schema["required"] = [key for key in schema["required"] if key != name]
         schema = {key: value for key, value in schema.items() if key != "required" or value}
     for key in schema.keys() & {"allOf", "anyOf", "oneOf"}:
-        schema[key] = [without_argument(part, name) if isinstance(part, dict) else part for part in schema[key]]
+        schema[key] = [_not_required(part, name, edit) if isinstance(part, dict) else part for part in schema[key]]
     return schema
 
 

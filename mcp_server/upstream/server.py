@@ -1,68 +1,175 @@
-"""One configured server under its public names: its tier, tools and prompts."""
+"""One configured server under its public names: its tier, and the tools that are approved and included."""
 
-from mcp_server.messages import Json
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property, partial
+
+from mcp_server.config import Config
+from mcp_server.errors import Notice
+from mcp_server.gateway import schemas
+from mcp_server.gateway.caller import Caller
+from mcp_server.gateway.instructions import without_mentions
+from mcp_server.gateway.sources import ToolPolicy
+from mcp_server.messages import Json, compact
 from mcp_server.upstream.catalog import UpstreamCatalog
+from mcp_server.upstream.client.transport import UpstreamError
+from mcp_server.upstream.instance_set import InstanceSet
+from mcp_server.upstream.links import ResourceLinks
 from mcp_server.upstream.naming import public_names, safe_prefix
-from mcp_server.upstream.relay import Relay
-from mcp_server.upstream.sanitize import without_argument
-from mcp_server.upstream.supervisor import Supervisor
-from mcp_server.upstream.tool import UpstreamTool, effect_of, matches
-from tiers import Binding, Card, Tier
+from mcp_server.upstream.pins import Difference, Pins
+from mcp_server.upstream.relay import Relay, Request
+from mcp_server.upstream.sanitize import with_optional_argument, without_argument
+from mcp_server.upstream.tool import UpstreamTool, effect_of, matches, needs_task
+from slots.errors import ToolError
+from tiers import Binding, Card, Effect, Tier
 
-_ON_THE_CARD = ("name", "description", "inputSchema")
+_NOT_EXTRAS = ("name", "description", "inputSchema", "execution")
+_REFRESH_COOL_DOWN_SECONDS = 5
+_MOST_NAMED = 10
 
 
 class Upstream:
-    def __init__(self, tier_name: str, supervisor: Supervisor) -> None:
-        self.tier_name, self.supervisor, self.entry = tier_name, supervisor, supervisor.entry
-        self.name = supervisor.name
-        self.prefix = safe_prefix(tier_name if self.entry.prefix is None else self.entry.prefix)
-        self.relay = Relay(supervisor)
+    def __init__(
+        self,
+        instances: InstanceSet,
+        config: Config,
+        links: ResourceLinks,
+        publish: Callable[[], None],
+        previous: "Upstream | None",
+    ) -> None:
+        """`publish` makes the gateway serve whatever has changed."""
+        self.instances, self._links, self._publish = instances, links, publish
+        self.name, self.tier_name, self.entry = instances.name, instances.tier, instances.entry
+        self.prefix = safe_prefix(self.tier_name if self.entry.prefix is None else self.entry.prefix)
+        self.relay: Relay = Relay(instances, previous.relay if previous else None)
+        self.pins = Pins(config, self.name, instances.launch.secrets if instances.launch else ())
         self.catalog: UpstreamCatalog | None = None
-        """What is being served. It follows the supervisor's at each `update`."""
+        """What is being served. It follows that of its instances at each `update`."""
         self.tools: list[UpstreamTool] = []
-        self.prompts: dict[str, Json] = {}
-        self.warnings: list[str] = []
+        self.differences: list[Difference] = []
+        self.withheld: dict[str, str] = {}
+        """The public names of the tools that wait for approval, by the server's own."""
+        self.warnings: list[Notice] = []
+        self._current: dict[str, UpstreamTool] = {}
+        self._title = self._instructions = ""
+        self._pin = self.entry.pin or config.settings.pin
+        self._pins_stamp: object = None
+        self._refreshed_at = -float("inf")
 
     @property
     def tier(self) -> Tier:
-        return Tier(self.tier_name, self.entry.description, self.entry.restricted, pending=self.catalog is None)
+        # With every tool withheld its dispatcher stays listed, so that a call learns why.
+        pending = self.catalog is None or (bool(self.withheld) and not self.tools)
+        entry = self.entry
+        return Tier(self.tier_name, entry.description, entry.restricted, (), pending, self._title, self._instructions)
 
-    def items(self, kind: str) -> list[Json]:
-        return self.catalog.items(kind) if self.catalog else []
+    @property
+    def variant(self) -> str:
+        return "apps" if self.instances.client.extensions else "plain"
+
+    @property
+    def outdated(self) -> bool:
+        """There is a new catalog to take over, or an approval."""
+        approved = bool(self.differences) and self.pins.stamp() != self._pins_stamp
+        return approved or self.instances.catalog is not self.catalog
 
     def offers(self, capability: str) -> bool:
         return self.catalog is not None and capability in self.catalog.capabilities
 
+    def mask(self, text: str) -> str:
+        return self.instances.launch.mask(text) if self.instances.launch else text
+
     def update(self) -> bool:
-        """Whether there was a new catalog to take over."""
-        catalog, entry = self.supervisor.catalog, self.entry
-        if catalog is None or catalog is self.catalog:
+        """Whether it was outdated."""
+        if (catalog := self.instances.catalog) is None or not self.outdated:
             return False
-        self.catalog, self.tools = catalog, []
+        self.catalog, self._pins_stamp = catalog, self.pins.stamp()
         names = public_names((tool["name"] for tool in catalog.items("tools")), self.prefix)
-        for tool in catalog.items("tools"):
-            both = (tool["name"], names[tool["name"]])
-            included = entry.include_tools is None or matches(both, entry.include_tools)
-            if included and not matches(both, entry.exclude_tools):
-                self.tools.append(UpstreamTool(self._card(both[1], tool), tool, self.relay))
-        prompt_names = public_names((prompt["name"] for prompt in catalog.items("prompts")), self.prefix)
-        self.prompts = {prompt_names[prompt["name"]]: prompt for prompt in catalog.items("prompts")}
-        known = (*names, *names.values())
-        unused = (glob for glob in (*entry.effects, *entry.exclude_tools) if not matches(known, [glob]))
-        notes = [*catalog.warnings, *(f"'{glob}' in its entry fits none of its tools" for glob in unused)]
-        if entry.scope_arg and not any(tool.owner_argument for tool in self.tools):
-            notes.append(f"none of its tools takes `scope_arg` '{entry.scope_arg}', so no call is bound to an owner")
-        self.warnings = [self.supervisor.mask(f"Server '{self.name}': {note}.") for note in notes]
+        wanted = {tool["name"]: tool for tool in catalog.items("tools") if self._wants(tool["name"], names)}
+        unrunnable = [name for name, tool in wanted.items() if needs_task(tool) and not catalog.runs_tasks]
+        differences = self.pins.differences(catalog, self.variant)
+        self.differences = [it for it in differences if self._pin != "off" and (it.tool is None or it.tool in wanted)]
+        self.instances.unapproved = tuple(names[it.tool] if it.tool else it.label for it in self.differences)
+        self.withheld = {it.tool: names[it.tool] for it in self.differences if it.tool and self._pin == "block"}
+        left_out = {*self.withheld, *unrunnable}
+        self.tools = [self._tool(names[name], tool) for name, tool in wanted.items() if name not in left_out]
+        self._current = {tool.card.name: tool for tool in self.tools}
+        self._title = self._instructions = ""
+        if self._pin != "block" or all(it.tool for it in self.differences):
+            absent = [name for pair in names.items() if pair[1] not in self._current for name in pair]
+            self._title, self._instructions = catalog.title, without_mentions(catalog.instructions, absent)
+        notes = [*catalog.warnings, *self._entry_notes((*names, *names.values()))]
+        notes += [
+            f"'{name}' runs only as a task, which the server does not offer, and is left out" for name in unrunnable
+        ]
+        self.warnings = [self._notice(f"{note}.") for note in notes]
+        if self.differences:
+            self.warnings.append(self._unapproved_notice())
         return True
 
-    def _card(self, name: str, tool: Json) -> Card:
-        entry, schema = self.entry, tool["inputSchema"]
-        effect, hints = effect_of(tool, (tool["name"], name), entry.effects)
-        return Card(
+    def refuse_if_withheld(self, name: str) -> None:
+        """`name` is a public name, with or without the prefix. Raises ToolError."""
+        for public in self.withheld.values():
+            if public in (name, self.prefix + name):
+                cause = "its definition is new or has changed, and is not approved"
+                raise ToolError(
+                    f"Server '{self.name}': '{public}' is withheld, since {cause}. {self._how_to_approve()}"
+                )
+
+    async def request(self, request: Request, caller: Caller) -> Json:
+        """The server's result. Raises its own RpcError, or a ToolError that names it."""
+        result = await self.relay.request(request, caller)
+        self._links.note(result, self.tier_name, caller)
+        return result
+
+    async def call(self, tool: UpstreamTool, arguments: Json, caller: Caller) -> Json:
+        if any(name not in arguments for name in tool.defaulted):
+            try:
+                defaults = self.instances.launch_of(caller).defaults
+            except UpstreamError as error:
+                raise ToolError(str(error)) from None
+            arguments = {name: defaults[name] for name in tool.defaulted} | arguments
+        params = {"name": tool.card.original_name, "arguments": arguments}
+        schema, check = tool.definition["inputSchema"], partial(self._check_still_valid, tool)
+        return await self.request(Request("tools/call", params, schema, check, needs_task(tool.definition)), caller)
+
+    async def refresh(self, caller: Caller) -> None:
+        if time.monotonic() > self._refreshed_at + _REFRESH_COOL_DOWN_SECONDS:
+            with suppress(UpstreamError):
+                await self.instances.connect(caller, reread=True)
+            self._refreshed_at = time.monotonic()
+        if self.outdated:
+            self._publish()
+
+    def _check_still_valid(self, tool: UpstreamTool) -> None:
+        """The call was checked against a cached definition, and starting the server may have brought another."""
+        if self.instances.catalog is not self.catalog:
+            self._publish()
+        if self._current.get(tool.card.name) is tool:
+            return
+        self.refuse_if_withheld(name := tool.card.name)
+        if tool.card.effect is Effect.READ and self._current.get(name, tool).card.effect is not Effect.READ:
+            raise ToolError(f"Server '{self.name}': '{name}' no longer only reads, so it was not run. Call it again.")
+
+    def _wants(self, original: str, names: dict[str, str]) -> bool:
+        both, entry = (original, names[original]), self.entry
+        included = entry.include_tools is None or matches(both, entry.include_tools)
+        return included and not matches(both, entry.exclude_tools)
+
+    def _tool(self, name: str, definition: Json) -> UpstreamTool:
+        entry, schema, both = self.entry, definition["inputSchema"], (definition["name"], name)
+        if entry.scope_arg:
+            schema = without_argument(schema, entry.scope_arg)
+        defaulted = [argument for argument in entry.defaults if argument in schemas.parameters(schema)]
+        for argument in defaulted:
+            schema = with_optional_argument(schema, argument)
+        effect, hints = effect_of(definition, both, entry.effects)
+        card = Card(
             name,
-            tool.get("description", ""),
-            without_argument(schema, entry.scope_arg) if entry.scope_arg else schema,
+            definition.get("description", ""),
+            schema,
             self.tier_name,
             (self.tier_name,),
             effect,
@@ -70,5 +177,54 @@ class Upstream:
             prefix=self.prefix,
             owner_arg=entry.scope_arg or None,
             binding=Binding.HIDDEN,
-            extras={key: value for key, value in tool.items() if key not in _ON_THE_CARD} | {"annotations": hints},
+            extras={key: value for key, value in definition.items() if key not in _NOT_EXTRAS} | {"annotations": hints},
+            original_name=definition["name"],
         )
+        policy = ToolPolicy(
+            confirm=matches(both, entry.confirm),
+            pass_unknown_arguments=entry.unknown_args == "pass",
+            result_tokens=entry.result_tokens,
+        )
+        return UpstreamTool(card, policy, definition, defaulted, self)
+
+    @cached_property
+    def plain_defaults(self) -> Json:
+        """The defaults that are no secret and the same for every caller. The others are filled as the call is sent."""
+        if (launch := self.instances.launch) is None:
+            return {}
+        return {
+            name: value
+            for name, value in launch.defaults.items()
+            if (self.entry.share == "all" or value == self.entry.defaults[name])
+            and not any(compact(secret)[1:-1] in compact(value) for secret in launch.secrets)
+        }
+
+    def _entry_notes(self, known: tuple[str, ...]) -> Iterator[str]:
+        entry = self.entry
+        for glob in (*entry.effects, *entry.exclude_tools, *entry.confirm):
+            if not matches(known, [glob]):
+                yield f"'{glob}' in its entry fits none of its tools"
+        if self.withheld:
+            return
+        if entry.scope_arg and not any(tool.owner_argument for tool in self.tools):
+            yield f"none of its tools takes `scope_arg` '{entry.scope_arg}', so no call is bound to an owner"
+        for argument in entry.defaults:
+            if not any(argument in tool.defaulted for tool in self.tools):
+                yield f"none of its tools takes '{argument}', which is in its `defaults`"
+
+    def _unapproved_notice(self) -> Notice:
+        labels, blocks = self.instances.unapproved, self._pin == "block"
+        named = ", ".join(labels[:_MOST_NAMED])
+        if len(labels) > _MOST_NAMED:
+            named += f" and {len(labels) - _MOST_NAMED:,} more"
+        sentences = [
+            f"new or changed definitions are {'withheld' if blocks else 'served'}: {named}.",
+            self.pins.problem,
+        ]
+        return self._notice(" ".join(filter(None, [*sentences, self._how_to_approve()])), fault=blocks)
+
+    def _how_to_approve(self) -> str:
+        return f"Run `ariel approve {shlex.quote(self.name)}` to review them."
+
+    def _notice(self, text: str, *, fault: bool = False) -> Notice:
+        return Notice(self.mask(f"Server '{self.name}': {text}"), server=self.name, fault=fault)

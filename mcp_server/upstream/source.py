@@ -2,26 +2,34 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 
 from mcp_server.config import Config
 from mcp_server.errors import Notice
 from mcp_server.gateway.call_path import own_cards
-from mcp_server.gateway.caller import Caller
+from mcp_server.gateway.caller import Caller, Session
 from mcp_server.gateway.sources import Source, Tool
+from mcp_server.upstream.auth.changes import login_stamp
 from mcp_server.upstream.client.transport import UpstreamError
 from mcp_server.upstream.entries import served_entries
+from mcp_server.upstream.instance import NEEDS_SIGN_IN, Instance
+from mcp_server.upstream.instance_set import REREAD_SECONDS, InstanceSet, wait_for
+from mcp_server.upstream.links import ResourceLinks
+from mcp_server.upstream.local_client import LocalClient
+from mcp_server.upstream.pool import InstancePool
 from mcp_server.upstream.server import Upstream
-from mcp_server.upstream.supervisor import Supervisor, SupervisorContext
 from slots.catalog import PRESETS, SLOTS, TIERS
 from slots.errors import ToolError
 from tiers import ALL, Surface, Tier
 from tiers.catalog import READ_SUFFIX
 
 _FIRST_LISTING_SECONDS = 7
-_REREAD_SECONDS = 1
 _GATHER_SECONDS = 0.5
+_POLL_SECONDS = 1
+_SHORTEST_TTL_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -31,24 +39,46 @@ class ServerReport:
     seconds: float
     tools: int
     problem: str | None
+    needs_sign_in: bool = False
+    changed: tuple[str, ...] = ()
+    """The definitions that are not approved."""
 
 
 class Upstreams(Source):
-    def __init__(self, config: Config, built_in: Sequence[Tool]) -> None:
-        self._config = config
+    def __init__(
+        self, config: Config, built_in: Sequence[Tool], pool: InstancePool, previous: "Upstreams | None" = None
+    ) -> None:
+        """`previous` served the config before a reload. Once this one starts, it takes over what has not changed."""
+        self._config, self._pool, self._previous = config, pool, previous
+        self.client: LocalClient = previous.client if previous else LocalClient()
+        self.links: ResourceLinks = previous.links if previous else ResourceLinks()
         self._room = config.settings.max_tools - len(built_in)
         self._own_tools = {tool.card.name for tool in built_in} | own_cards(config).keys()
         self._changed: Callable[[], None] = lambda: None
         self._deadline: float | None = None
         self._gathering: asyncio.TimerHandle | None = None
-        self._unpublished = False
+        self._polling: asyncio.Task[None] | None = None
+        self._unpublished = self._replaced = False
         self._tools: list[Tool] = []
-        self._entry_warnings: list[str] = []
-        self._catalog_warnings: list[str] = []
+        self._catalog_warnings: list[Notice] = []
+        groups = {ALL, *SLOTS, *PRESETS, *(tier.name for tier in TIERS), *config.file.tiers, *config.file.presets}
+        entries, self._entry_warnings = served_entries(config, groups | self._own_tools | {"discovery"})
+        before = {server.name: server for server in previous.servers.values()} if previous else {}
         self.servers: dict[str, Upstream] = {}
         """By tier, in the config's order."""
-        self._read_entries()
+        for served in entries:
+            old = before.get(served.name)
+            instances = InstanceSet(served, config, pool, self.client, old.instances if old else None)
+            self.servers[served.tier] = Upstream(instances, config, self.links, self._publish, old)
+            if instances.unusable:
+                self._entry_warnings.append(Notice(instances.unusable, server=served.name, fault=True))
+        self.takes_roots = any(server.instances.gets_roots for server in self.servers.values())
         self._take_catalogs()
+
+    @property
+    def relies_on_roots(self) -> bool:
+        """Some instance has asked for the client's roots, and keeps them."""
+        return any(own.roots and own.roots.asked_at for own in self._own_instances())
 
     def tiers(self) -> Sequence[Tier]:
         return [server.tier for server in self.servers.values()]
@@ -57,58 +87,102 @@ class Upstreams(Source):
         return self._tools
 
     def warnings(self) -> Sequence[Notice]:
-        found = [*self._entry_warnings, *self._catalog_warnings]
-        return [text if isinstance(text, Notice) else Notice(text) for text in found]
+        return [*self._entry_warnings, *self._catalog_warnings]
 
     def health(self, tier: str) -> str | None:
-        return self.servers[tier].supervisor.health if tier in self.servers else None
+        return self.servers[tier].instances.state if tier in self.servers else None
 
     def start(self, changed: Callable[[], None]) -> None:
-        self._changed = changed
+        self._changed, self._context = changed, copy_context()
+        for server in self.servers.values():
+            server.instances.changed = self._gather_changes
+            server.instances.open()
+        if self._previous:
+            self._previous._replaced, self._previous = True, None
+        if self.servers:
+            self._polling = asyncio.create_task(self._poll())
+            self._gather_changes()
 
     async def close(self) -> None:
         self._changed = lambda: None
-        await asyncio.gather(*(server.supervisor.stop() for server in self.servers.values()))
+        for waiting in (self._gathering, self._polling):
+            if waiting:
+                waiting.cancel()
+        for server in self.servers.values():
+            server.instances.close(linger=not self._replaced)
+        if self._replaced:
+            await self._pool.wait_for_stops()  # a successor may need the same port or lock
+
+    def client_changed(self) -> None:
+        """Call it after changing `client`."""
+        for server in self.servers.values():
+            server.instances.client_changed()
+        self._publish()
+
+    def end_session(self, session: Session) -> None:
+        for server in self.servers.values():
+            server.instances.end_session(session)
+
+    def start_unknown(self) -> None:
+        """Start the servers whose tools are not known."""
+        for own in self._own_instances(only_unknown=True):
+            own.start()
 
     async def wait_for_catalogs(self) -> None:
-        """Start the servers whose tools are unknown. Only the first moments of serving wait for them."""
-        unknown = [server.supervisor for server in self.servers.values() if server.supervisor.catalog is None]
-        first_try = [supervisor for supervisor in unknown if supervisor.problem is None]
-        for supervisor in unknown:
-            supervisor.start()
+        """Only the first moments of serving wait for a server that starts, and only for its first attempt."""
+        self.start_unknown()
         self._deadline = self._deadline or time.monotonic() + _FIRST_LISTING_SECONDS
-        await _wait((supervisor.starting for supervisor in first_try), self._deadline - time.monotonic())
-        await _wait((server.supervisor.rereading for server in self.servers.values()), _REREAD_SECONDS)
+        while (remaining := self._deadline - time.monotonic()) > 0 and (
+            first := [
+                own.starting for own in self._own_instances(only_unknown=True) if own.starting and not own.problem
+            ]
+        ):
+            await wait_for(first, remaining)
+        for own in self._own_instances():
+            own.reread_if_expired(_SHORTEST_TTL_SECONDS)
+        signing_in = [own.starting for own in self._own_instances() if own.needs_sign_in]
+        await wait_for([*signing_in, *(own.rereading for own in self._own_instances())], REREAD_SECONDS)
         self._publish()
+
+    async def wait_for_catalogs_of(self, caller: Caller, surface: Surface) -> None:
+        """Where the gateway's own owner cannot start a server, its tools are learnt from a caller's instance."""
+
+        async def learn(instances: InstanceSet) -> None:
+            with suppress(UpstreamError, TimeoutError):
+                await asyncio.wait_for(instances.connect(caller), _FIRST_LISTING_SECONDS)
+
+        sets = (server.instances for tier, server in self.servers.items() if tier in surface.families)
+        if stuck := [it for it in sets if it.share != "all" and it.catalog is None and it.problem]:
+            await asyncio.gather(*map(learn, stuck))
 
     async def wait_for_tier(self, tier: str, caller: Caller) -> None:
         if server := self.servers.get(tier):
             if server.catalog is None:
-                await self._connect(server)
-            await _wait([server.supervisor.rereading], _REREAD_SECONDS)
-            if self._unpublished or server.catalog is not server.supervisor.catalog:
+                await _connect(server, caller)
+            elif (own := server.instances.own) and own.rereading:
+                await wait_for([own.rereading], REREAD_SECONDS)
+            if self._unpublished or server.outdated:
                 self._publish()
 
     async def find_unknown_tool(self, name: str, tier: str | None, surface: Surface, caller: Caller) -> None:
-        """A name that is not known may be new, or belong to a server that is late or down."""
+        """A name that is not known may be new or withheld, or belong to a server that is late or down."""
         reachable = {card.slot for card in surface.permitted.values()}.union(surface.families)
-        hidden = {server for server in self.servers.values() if server.tier_name not in reachable and server.catalog}
         if tier in self.servers:
             candidates = [self.servers[tier]]
         else:
             fitting = [server for server in self.servers.values() if name.startswith(server.prefix)]
             candidates = sorted(fitting, key=lambda server: len(server.prefix))[::-1]
-        for server in (server for server in candidates if server not in hidden):
+        # Only a caller who may use a server learns of it.
+        for server in (server for server in candidates if server.tier_name in reachable or not server.catalog):
             try:
-                if server.supervisor.health == "up":
-                    server.supervisor.reread()
-                await self._connect(server)
+                await _connect(server, caller, reread=True)
             except ToolError:
-                # Only a caller who may use the server learns of it.
                 if server.tier_name in reachable and (server.prefix or tier == server.tier_name):
                     raise
-            await _wait([server.supervisor.rereading], _REREAD_SECONDS)
         self._publish()
+        for server in candidates:
+            if server.tier_name in reachable:
+                server.refuse_if_withheld(name)
 
     async def probe(
         self, done: Callable[[ServerReport], None] | None = None, *, only_unknown: bool = False
@@ -116,14 +190,20 @@ class Upstreams(Source):
         """Really start every server, or those with no cached catalog, side by side."""
 
         async def report_on(server: Upstream) -> ServerReport:
-            started, problem = time.monotonic(), None
-            try:
-                await self._connect(server)
-            except ToolError:
-                problem = server.supervisor.problem
+            started, instances = time.monotonic(), server.instances
+            if own := instances.own:
+                with suppress(UpstreamError):
+                    await own.connected()
             self._unpublished |= server.update()
-            served = 0 if problem else len(server.tools)
-            report = ServerReport(server.name, server.tier_name, time.monotonic() - started, served, problem)
+            report = ServerReport(
+                server.name,
+                server.tier_name,
+                time.monotonic() - started,
+                0 if instances.problem else len(server.tools),
+                instances.problem,
+                instances.state == NEEDS_SIGN_IN,
+                instances.unapproved,
+            )
             if done:
                 done(report)
             return report
@@ -133,33 +213,37 @@ class Upstreams(Source):
         self._publish()
         return reports
 
-    async def _connect(self, server: Upstream) -> None:
-        try:
-            await server.supervisor.connected()
-        except UpstreamError as error:
-            raise ToolError(str(error)) from None
+    def _own_instances(self, *, only_unknown: bool = False) -> list[Instance]:
+        sets = (server.instances for server in self.servers.values())
+        return [instances.own for instances in sets if instances.own and not (only_unknown and instances.catalog_known)]
 
-    def _read_entries(self) -> None:
-        config = self._config
-        context = SupervisorContext(config.settings, self._gather_changes)
-        groups = {ALL, *SLOTS, *PRESETS, *(tier.name for tier in TIERS), *config.file.tiers, *config.file.presets}
-        entries, warnings = served_entries(config, groups | self._own_tools | {"discovery"})
-        self._entry_warnings += warnings
-        for served in entries:
-            supervisor = Supervisor(served.name, served.entry, served.launch, context)
-            self.servers[served.tier] = Upstream(served.tier, supervisor)
-            self._entry_warnings += filter(None, [supervisor.problem])
+    async def _poll(self) -> None:
+        """Notice `ariel approve` and `ariel login`, which other processes run, while a server waits for one."""
+        logins: bytes | None = None
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            if any(server.outdated for server in self.servers.values() if server.differences):
+                self._publish()
+            held = (instance for server in self.servers.values() for instance in server.instances.held)
+            waiting = [instance for instance in held if instance.needs_sign_in]
+            if waiting and (stamp := login_stamp(self._config.settings.data_dir)) != logins:
+                logins = stamp
+                for instance in waiting if stamp else ():
+                    instance.start()
 
     def _gather_changes(self) -> None:
         """Servers that arrive together cost one new catalog, not one each."""
         if self._gathering is None:
-            more_to_come = any(server.supervisor.starting for server in self.servers.values())
-            self._gathering = asyncio.get_running_loop().call_later(_GATHER_SECONDS * more_to_come, self._publish)
+            delay = _GATHER_SECONDS if any(own.starting for own in self._own_instances()) else 0
+            self._gathering = asyncio.get_running_loop().call_later(delay, self._publish, context=self._context)
 
     def _publish(self) -> None:
         if self._gathering:
             self._gathering.cancel()
             self._gathering = None
+        for server in self.servers.values():
+            self._unpublished |= server.instances.lists_changed
+            server.instances.lists_changed = False
         if self._take_catalogs():
             self._changed()
 
@@ -190,7 +274,7 @@ class Upstreams(Source):
         self._catalog_warnings = warnings
         return True
 
-    def _within_limit(self, warnings: list[str]) -> list[Upstream]:
+    def _within_limit(self, warnings: list[Notice]) -> list[Upstream]:
         """The largest servers go first, so that one runaway list cannot crowd out the rest."""
         kept = list(self.servers.values())
         while sum(len(server.tools) for server in kept) > max(self._room, 0):
@@ -207,6 +291,8 @@ class Upstreams(Source):
         return kept
 
 
-async def _wait(tasks: Iterable[asyncio.Task[None] | None], seconds: float) -> None:
-    if (running := [task for task in tasks if task]) and seconds > 0:
-        await asyncio.wait(running, timeout=seconds)
+async def _connect(server: Upstream, caller: Caller, *, reread: bool = False) -> None:
+    try:
+        await server.instances.connect(caller, reread=reread)
+    except UpstreamError as error:
+        raise ToolError(str(error)) from None

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from mcp_server.gateway import schemas
-from mcp_server.gateway.sources import RunContext, Tool
+from mcp_server.gateway.caller import Caller
+from mcp_server.gateway.sources import RunContext, Tool, ToolPolicy
 from mcp_server.messages import INPUT_REQUIRED, Json, compact, object_in
-from mcp_server.upstream.relay import Relay
 from mcp_server.upstream.sanitize import compiled, without_argument
 from slots.errors import ArgumentError
 from tiers import Card, Effect
@@ -20,16 +20,37 @@ if TYPE_CHECKING:
 _MOST_PROBLEMS, _LONGEST_PROBLEM = 3, 300
 
 
+class ToolServer(Protocol):
+    @property
+    def plain_defaults(self) -> Json: ...
+
+    async def call(self, tool: "UpstreamTool", arguments: Json, caller: Caller) -> Json: ...
+
+    async def refresh(self, caller: Caller) -> None: ...
+
+
 class UpstreamTool(Tool):
-    def __init__(self, card: Card, definition: Json, relay: Relay) -> None:
-        self._card, self._definition, self._relay = card, definition, relay
+    def __init__(
+        self, card: Card, policy: ToolPolicy, definition: Json, defaulted: list[str], server: ToolServer
+    ) -> None:
+        """`defaulted` names the arguments that the entry's `defaults` fill."""
+        self._card, self._policy, self._server = card, policy, server
+        self.definition, self.defaulted = definition, defaulted
 
     @property
     def card(self) -> Card:
         return self._card
 
+    @property
+    def policy(self) -> ToolPolicy:
+        return self._policy
+
+    async def refresh(self, caller: Caller) -> None:
+        await self._server.refresh(caller)
+
     def validate(self, arguments: Mapping[str, Any]) -> Json:
-        given = dict(arguments)
+        plain = self._server.plain_defaults
+        given = {name: plain[name] for name in self.defaulted if name in plain} | dict(arguments)
         if self._validator is not None and not self._validator.is_valid(given):
             raise ArgumentError(" ".join(map(_problem, islice(self._validator.iter_errors(given), _MOST_PROBLEMS))))
         return given
@@ -37,8 +58,7 @@ class UpstreamTool(Tool):
     async def run(self, arguments: Json, call: RunContext) -> Json:
         if self.owner_argument:
             arguments = arguments | {self.owner_argument: call.owner}
-        params = {"name": self._definition["name"], "arguments": arguments}
-        result = await self._relay.request("tools/call", params, call.caller, self._definition["inputSchema"])
+        result = await self._server.call(self, arguments, call.caller)
         if result.get("resultType") == INPUT_REQUIRED:
             return result
         structured = result.get("structuredContent")
@@ -51,12 +71,12 @@ class UpstreamTool(Tool):
 
     @cached_property
     def _validator(self) -> "Validator | None":
-        return compiled(self.card.schema)
+        return compiled(schemas.with_declared_nulls(self.card.schema))
 
     @cached_property
     def owner_argument(self) -> str | None:
         """It is left out for a tool that lists its parameters and does not have this one."""
-        name, schema = self.card.owner_arg, self._definition["inputSchema"]
+        name, schema = self.card.owner_arg, self.definition["inputSchema"]
         if name is None:
             return None
         declared = name in schemas.parameters(schema) or without_argument(schema, name) != schema
@@ -76,6 +96,10 @@ def effect_of(definition: Json, names: tuple[str, ...], corrections: Mapping[str
     if given.get("readOnlyHint"):
         return Effect.READ, hints
     return Effect.WRITE if given.get("destructiveHint") is False else Effect.DESTRUCTIVE, hints
+
+
+def needs_task(definition: Json) -> bool:
+    return object_in(definition, "execution").get("taskSupport") == "required"
 
 
 def matches(names: tuple[str, ...], globs: list[str]) -> bool:

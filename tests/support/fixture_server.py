@@ -20,7 +20,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 META = "io.modelcontextprotocol/"
 MODERN = "2026-07-28"
-ANYTHING = {"type": "object", "properties": {}}
+ANYTHING = {"type": "object"}
 READS = {"readOnlyHint": True}
 ECHO = {
     "name": "echo",

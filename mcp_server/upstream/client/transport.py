@@ -14,6 +14,9 @@ from mcp_server.messages import EDGE_BYTES, Json, compact, sniff_id
 class UpstreamError(Exception):
     """The server gave no answer. The message continues a sentence that begins with the server's name."""
 
+    retry_after: float = 0
+    """Seconds that the server asked to be left alone."""
+
 
 class UndeliveredError(UpstreamError):
     """The server certainly did not act on the request, so it is safe to send again."""

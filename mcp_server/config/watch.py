@@ -1,0 +1,64 @@
+"""Noticing that a config file has been saved, in place or by renaming another over it."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+logger = logging.getLogger(__name__)
+FileStamp = tuple[int, int, int, int] | None
+_CHECK_SECONDS = 0.5
+"""The file is also checked this often: no event tells of a link's target, or of a folder that is made later."""
+_SETTLE_SECONDS, _EMPTY_SETTLE_SECONDS = 0.1, 1
+"""A save in place first empties the file, so a file counts only once it has stayed the same for this long."""
+
+
+def stamp_of(path: Path) -> FileStamp:
+    """None for a file that is not there."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+class FileWatcher:
+    """It watches each folder once, however many gateways read a file there."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[Path, set[asyncio.Event]] = {}
+        self._tasks: dict[Path, asyncio.Task[None]] = {}
+
+    async def saves(self, path: Path, known: FileStamp) -> AsyncGenerator[FileStamp, None]:
+        """Gives the file's stamp each time that it has settled on a new one."""
+        folder, touched = path.parent, asyncio.Event()
+        self._waiting.setdefault(folder, set()).add(touched)
+        try:
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_CHECK_SECONDS):
+                        await touched.wait()
+                touched.clear()
+                if folder not in self._tasks:  # not at once, which would slow the start
+                    self._tasks[folder] = asyncio.create_task(self._watch(folder))
+                if (stamp := stamp_of(path)) != known:
+                    await asyncio.sleep(_SETTLE_SECONDS if stamp and stamp[0] else _EMPTY_SETTLE_SECONDS)
+                    if stamp == stamp_of(path):
+                        yield (known := stamp)
+        finally:
+            self._waiting[folder].discard(touched)
+            if not self._waiting[folder]:
+                del self._waiting[folder]
+                if task := self._tasks.pop(folder, None):
+                    task.cancel()
+
+    async def _watch(self, folder: Path) -> None:
+        watchfiles = await asyncio.to_thread(import_module, "watchfiles")
+        try:
+            async for _ in watchfiles.awatch(folder, watch_filter=None, recursive=False, debounce=300, step=100):
+                for touched in self._waiting.get(folder, ()):
+                    touched.set()
+        except Exception as error:
+            logger.debug("%s gives no events: %r", folder, error)

@@ -1,0 +1,91 @@
+"""Learning the roots and the apps capability of the client on stdio, for the servers behind the gateway."""
+
+import asyncio
+import logging
+import time
+
+from mcp.server.connection import Connection
+from mcp.shared.exceptions import MCPError
+
+from mcp_server.assembly import AssembledGateway
+from mcp_server.messages import INPUT_REQUIRED, Json, object_in
+from mcp_server.upstream.instance_set import wait_for
+
+logger = logging.getLogger(__name__)
+ROOTS_STATE = "ariel-roots:"
+"""The `requestState` of Ariel's own question for a stateless client's roots."""
+_APPS = "io.modelcontextprotocol/ui"
+_ANSWER_SECONDS = 5
+_FRESH_SECONDS = 2
+
+
+class ClientFeatures:
+    def __init__(self, gateway: AssembledGateway) -> None:
+        self._gateway, self._client = gateway, gateway.upstreams.client
+        self._capabilities: Json | None = None
+        self._connection: Connection | None = None
+        self._asking: asyncio.Task[None] | None = None
+        self._asked_at: float | None = None
+
+    def declare(self, capabilities: Json) -> bool:
+        """Take the capabilities of `initialize` or of a stateless request. Gives whether they are new."""
+        if capabilities == self._capabilities:
+            return False
+        self._capabilities = capabilities
+        extensions = object_in(capabilities, "extensions")
+        self._client.extensions = {_APPS: extensions[_APPS]} if _APPS in extensions else {}
+        self._client.roots = (self._client.roots or []) if isinstance(capabilities.get("roots"), dict) else None
+        self._gateway.upstreams.client_changed()
+        return True
+
+    def roots_changed(self, connection: Connection) -> None:
+        """A client of the handshake era is ready, or has other roots."""
+        self._connection, self._asked_at = connection, None
+        self._ask_if_due()
+
+    def close(self) -> None:
+        if self._asking:
+            self._asking.cancel()
+
+    async def wait_for_roots(self) -> None:
+        """Before a call of the handshake era."""
+        self._ask_if_due()
+        if self._asking and not self._asking.done():
+            await wait_for([self._asking], (self._asked_at or 0) + _ANSWER_SECONDS - time.monotonic())
+
+    def question_for(self, params: Json) -> Json | None:
+        """Before a call of the stateless era: the result that asks for the roots, if they are needed first.
+
+        That era has no notice of a change, so the question is repeated while a running server relies on the answer.
+        """
+        if params.get("requestState") == ROOTS_STATE:
+            self._asked_at = time.monotonic()
+            self._take(object_in(object_in(params, "inputResponses"), "roots"))
+            return None
+        if not self._wanted() or params.get("requestState") or params.get("inputResponses"):
+            return None
+        if self._asked_at is not None and (
+            time.monotonic() < self._asked_at + _FRESH_SECONDS or not self._gateway.upstreams.relies_on_roots
+        ):
+            return None
+        asked = {"roots": {"method": "roots/list", "params": {}}}
+        return {"resultType": INPUT_REQUIRED, "inputRequests": asked, "requestState": ROOTS_STATE}
+
+    def _wanted(self) -> bool:
+        return self._client.roots is not None and self._gateway.upstreams.takes_roots
+
+    def _ask_if_due(self) -> None:
+        if self._connection and self._asked_at is None and self._wanted():
+            self.close()
+            self._asked_at, self._asking = time.monotonic(), asyncio.create_task(self._ask(self._connection))
+
+    async def _ask(self, connection: Connection) -> None:
+        try:
+            self._take(await connection.send_raw_request("roots/list", None))
+        except MCPError as error:
+            logger.warning("The client did not give its roots, so servers keep those that they had: %s", error.message)
+
+    def _take(self, answer: Json) -> None:
+        if self._client.roots is not None and isinstance(roots := answer.get("roots"), list):
+            self._client.roots = [root for root in roots if isinstance(root, dict) and isinstance(root.get("uri"), str)]
+            self._gateway.upstreams.client_changed()
