@@ -23,8 +23,11 @@ class Location:
     default: int = 0
     """Which of them is created when none of their folders exists."""
 
+    def candidates(self, variables: Mapping[str, str] = os.environ) -> list[Path]:
+        return [path for template in self.templates for path in expand(template, variables)]
+
     def path(self, variables: Mapping[str, str] = os.environ) -> Path:
-        paths = [path for template in self.templates for path in expand(template, variables)]
+        paths = self.candidates(variables)
         existing = [path for path in paths if path.is_file()] or [path for path in paths if path.parent.is_dir()]
         return existing[0] if existing else paths[self.default]
 

@@ -51,6 +51,8 @@ class Dialect:
     env_key: str = "env"
     pass_env_key: str | None = None
     """Lists the variables that are passed on by name."""
+    keyring: bool = False
+    """The client takes those variables from its own store of secrets, and fails on one that it lacks."""
     required: Mapping[str, Any] = field(default_factory=dict)
     """Keys that Ariel's own entry needs besides its command."""
     variables: Literal["none", "${NAME}", "$NAME", "{env:NAME}"] = "${NAME}"

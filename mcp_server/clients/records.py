@@ -233,6 +233,7 @@ _RECORDS = (
             command_key="cmd",
             env_key="envs",
             pass_env_key="env_keys",
+            keyring=True,
             required={"type": "stdio", "name": ENTRY_NAME, "description": "MCP gateway", "enabled": True},
             timeout_unit="s",
             renamed={"uri": "url", "available_tools": "include_tools"},

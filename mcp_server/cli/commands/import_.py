@@ -1,38 +1,44 @@
 """`ariel import`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Any
 
 from rich.text import Text
 
-from mcp_server.cli.config_edit import merge
-from mcp_server.cli.config_edit.safe_write import EditError, KeptFile
+from mcp_server.cli.adoption import importing
+from mcp_server.cli.adoption.client_file import ClientFile
+from mcp_server.cli.adoption.importing import Placement, Status
+from mcp_server.cli.config_edit import secrets
+from mcp_server.cli.config_edit.ariel_toml import ArielToml, config_path
+from mcp_server.cli.config_edit.merge import KeyPath
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.output import terminal
 from mcp_server.cli.output.table import counted, paragraph
 from mcp_server.cli.output.terminal import plain
 from mcp_server.clients.records import CLIENTS
-from mcp_server.config.dialects import CODEX_KEY
-from mcp_server.config.entry import starts_gateway
-from mcp_server.config.file import FORMAT_VERSION, default_path, read_config_file
-from mcp_server.errors import ConfigError
+from mcp_server.config.client_entry import ClientServer
 from mcp_server.messages import Json
-from mcp_server.settings import ENV_PREFIX
 
-ADDED, REPLACED, UNCHANGED, SKIPPED, CONFLICT = "added", "replaced", "unchanged", "skipped", "conflict"
-_STYLES = {ADDED: "green", REPLACED: "yellow", UNCHANGED: "dim", SKIPPED: "dim", CONFLICT: "bold red"}
-_LAUNCH_KEYS = ("command", "args", "env", "env_file", "pass_env", "cwd", "url", "transport", "headers")
-"""They say what is started. An entry's other keys are the operator's own, and an import leaves them."""
+_STYLES = {Status.ADDED: "green", Status.REPLACED: "yellow", Status.CONFLICT: "bold red"}
+_WRITTEN = (Status.ADDED, Status.REPLACED)
+_INDENT = 11
 
 
 def command(
-    file: Path, /, *, replace: Switch = False, dry_run: Switch = False, json: AsJson = False, flags: Flags = Flags()
+    file: Path,
+    /,
+    *,
+    scoped: Switch = False,
+    replace: Switch = False,
+    dry_run: Switch = False,
+    json: AsJson = False,
+    flags: Flags = Flags(),
 ) -> None:
     """Add a client's servers to ariel.toml, keeping its comments and leaving variables as references.
 
-    Exits 1 if a server is already there and differs; the others are still added.
+    The client's deny and ask rules come along, and whatever does not is named. Exits 1 if a server is already there
+    and differs; the others are still added.
 
     Example: ariel import ~/.cursor/mcp.json
 
@@ -40,89 +46,94 @@ def command(
     ----------
     file
         A client's MCP config, or a client's name for its usual file.
+    scoped
+        Serve a project's servers only to clients that are started in that project.
     replace
         Update the servers that are already there and differ.
     dry_run
         Say what would happen, and write nothing.
     """
-    source = CLIENTS[str(file)].user_file.path() if str(file) in CLIENTS and not file.is_file() else file.expanduser()
-    servers = read_config_file(source.absolute(), "the file to import").servers
-    target = _target(flags)
-    rows: list[Json] = []
-    changes: dict[tuple[str, ...], Any] = {}
-    try:
-        kept = KeptFile(target)
-        present = _servers_in(kept, flags)
-        for name, entry in servers.items():
-            status, detail, change = _compare(entry, present.get(name), replace)
-            rows.append({"name": name, "status": status, "detail": detail})
-            changes |= {("servers", name, *key): value for key, value in change.items()}
-        text = merge.merged(kept.text or f"version = {FORMAT_VERSION}\n", changes, toml=True)
-        backup = kept.save(text) if changes and not dry_run else None
-    except EditError as refusal:
-        raise ConfigError(f"{target} is left as it is: {refusal}.") from None
-    found = {"from": str(source), "file": str(target), "written": bool(changes) and not dry_run, "servers": rows}
-    found["backup"] = backup and str(backup)
+    client = None if file.is_file() else CLIENTS.get(str(file))
+    path = client.user_file.path() if client else file.expanduser()
+    source, target = ClientFile(path.absolute(), client), ArielToml(config_path(flags.config))
+    rules = source.apply_rules()
+    servers, left_out = (source.servers, []) if scoped else _for_this_folder(source.servers)
+    placements = [*importing.placements(servers, source.path, target, scoped=scoped), *left_out]
+    changes: dict[KeyPath, Any] = {}
+    for each in placements:
+        if each.status is Status.ADDED:
+            changes["servers", each.key] = each.entry
+        elif each.status is Status.CONFLICT and replace:
+            each.status = Status.REPLACED
+            updates = importing.replacement(each, target.servers[each.key])
+            changes |= {("servers", each.key, key): value for key, value in updates.items()}
+    private = importing.needs_privacy((each.entry for each in placements if each.status in _WRITTEN), source.path)
+    notes = [f"The administrator's rules in {managed} are not read." for managed in rules.managed]
+    if private and not secrets.is_private(target.path):
+        notes.append(f"With a secret in it, {target.path} is for you alone to read.")
+    target.changed(changes)  # a dry run is refused where the real one would be
+    backup = target.save(changes, private=private) if changes and not dry_run else None
+    found = {"from": str(path), "file": str(target.path), "written": bool(changes) and not dry_run}
+    found |= {"servers": [_row(each, scoped) for each in placements], "backup": backup and str(backup), "notes": notes}
     if json:
         terminal.print_json(found)
     else:
         _show(found, dry_run)
-    sys.exit(1 if any(row["status"] == CONFLICT for row in rows) else 0)
+    sys.exit(1 if any(each.status is Status.CONFLICT for each in placements) else 0)
 
 
-def _target(flags: Flags) -> Path:
-    """Unlike for other commands, the config file need not exist yet."""
-    named = flags.config or os.environ.get(f"{ENV_PREFIX}CONFIG", "").strip()
-    return Path(named).expanduser().absolute() if named else default_path()
+def _for_this_folder(servers: list[ClientServer]) -> tuple[list[ClientServer], list[Placement]]:
+    """Those that the client runs here, and the rest. A project's server overrides the user's of that name."""
+    chosen = {server.name: server for server in servers if server.is_for(Path.cwd())}
+    left_out = []
+    for server in (server for server in servers if chosen.get(server.name) is not server):
+        why = "this project has its own" if server.is_for(Path.cwd()) else f"it belongs to {server.project}"
+        left_out.append(Placement(server, Status.SKIPPED, detail=f"{why}; --scoped imports it too"))
+    return list(chosen.values()), left_out
 
 
-def _servers_in(kept: KeptFile, flags: Flags) -> Json:
-    servers = flags.load().file.servers if kept.text else {}
-    is_json = kept.path.suffix.lower().startswith(".json") or kept.text.lstrip().startswith(("{", "/"))
-    if is_json or CODEX_KEY in merge.parsed(kept.text, toml=True):
-        raise EditError("it is a client's own file. Name an ariel.toml with --config")
-    return servers
-
-
-def _compare(entry: Any, present: Any, replace: bool) -> tuple[str, str, merge.Changes]:
-    if not isinstance(entry, dict) or not entry.keys() & {"command", "url"}:
-        return SKIPPED, "it has no command or URL", {}
-    if _is_ariel(entry):
-        return SKIPPED, "it is Ariel itself", {}
-    if present is None:
-        return ADDED, "switched off, as in the client" * (entry.get("enabled") is False), {(): entry}
-    if not isinstance(present, dict):
-        return CONFLICT, "ariel.toml has that name, and it is not a table", {}
-    differing = [key for key in dict.fromkeys((*_LAUNCH_KEYS, *entry)) if _held(entry, key) != _held(present, key)]
-    if not differing:
-        return UNCHANGED, "", {}
-    if not replace:
-        return CONFLICT, f"it is already there with another {', '.join(differing)}; --replace updates it", {}
-    return REPLACED, f"its {', '.join(differing)}", {(key,): entry.get(key) for key in differing}
-
-
-def _held(entry: Json, key: str) -> Any:
-    return None if entry.get(key) in ([], {}) else entry.get(key)
-
-
-def _is_ariel(entry: Json) -> bool:
-    arguments = entry["args"] if isinstance(entry.get("args"), list) else []
-    return isinstance(entry.get("command"), str) and starts_gateway(entry["command"], [str(arg) for arg in arguments])
+def _row(placement: Placement, scoped: bool) -> Json:
+    server, differing = placement.server, ", ".join(placement.differing)
+    details = {
+        Status.ADDED: "switched off, as in the client" if placement.entry.get("enabled") is False else "",
+        Status.CONFLICT: f"it is already there with another {differing}; --replace updates it",
+        Status.REPLACED: f"its {differing}",
+    }
+    warnings = []
+    if placement.status is not Status.SKIPPED:
+        warnings = [*(f"{obstacle}, which Ariel cannot match" for obstacle in server.obstacles), *server.notes]
+        inputs = importing.inputs_of(placement.entry).items()
+        warnings += [f"Ariel cannot ask for {reference}, and reads the variable {name}" for reference, name in inputs]
+        if server.project and not scoped:
+            warnings.append(f"it was for {server.project} alone, and is now served in every project; see --scoped")
+    return {
+        "name": server.name,
+        "status": placement.status.value,
+        "detail": details.get(placement.status, placement.detail),
+        "key": placement.key or None,
+        "project": placement.entry.get("project"),
+        "warnings": warnings,
+    }
 
 
 def _show(found: Json, dry_run: bool) -> None:
     console = terminal.console()
     for row in found["servers"]:
-        line = Text.assemble(plain(row["name"], "bold"), plain(f": {row['detail']}" if row["detail"] else ""))
-        paragraph(console, line, Text(row["status"], _STYLES[row["status"]]), 11)
-    count = counted(sum(row["status"] in (ADDED, REPLACED) for row in found["servers"]), "server")
+        stored = f"as '{row['key']}'" if row["key"] not in (None, row["name"]) else ""
+        detail = ", ".join(filter(None, (stored, row["project"] and f"for {row['project']}", row["detail"])))
+        line = Text.assemble(plain(row["name"], "bold"), plain(f": {detail}" if detail else ""))
+        paragraph(console, line, Text(row["status"], _STYLES.get(row["status"], "dim")), _INDENT)
+        for warning in row["warnings"]:
+            paragraph(console, warning, Text("  warning", "yellow"), _INDENT)
+    count = counted(sum(row["status"] in _WRITTEN for row in found["servers"]), "server")
     if not found["servers"]:
-        lines = [f"{found['from']} lists no servers."]
+        lines = [f"No servers are listed in {found['from']}."]
     elif not found["written"]:
         lines = ["", f"This would write {count} to {found['file']}." if dry_run else f"{found['file']} is unchanged."]
     else:
         lines = ["", f"Wrote {count} to {found['file']}."]
-        lines += [f"The earlier file is {found['backup']}."] * bool(found["backup"])
-        lines += ["Check with `ariel doctor`, then take the imported servers out of the client."]
-    for said in lines:
+        if found["backup"]:
+            lines.append(f"The earlier file is {found['backup']}.")
+        lines.append("Check with `ariel doctor`, then take the imported servers out of the client.")
+    for said in (*lines, *found["notes"]):
         print(terminal.visible(said))

@@ -1,4 +1,4 @@
-"""Setting a value in JSON text, with or without comments, and leaving every other character where it is."""
+"""Changing one member of JSON text, with or without comments, and leaving every other character where it is."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from typing import Any
 
 import json5
 
-TOKEN = re.compile(
+_TOKEN = re.compile(
     r"""(?P<comment>//.*|/\*[\s\S]*?\*/)|"(?:[^"\\]|\\[\s\S])*+"|'(?:[^'\\]|\\[\s\S])*+'|[{}\[\],:]|[^\s{}\[\],:/]+"""
 )
 _REST_OF_LINE = re.compile(r"(?:[ \t]*(?:/\*.*?\*/|//.*))*[ \t]*(?=\n)")
@@ -29,29 +29,27 @@ def loads(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
-        return json5.loads(text)
+        return json5.loads(text) if _tokens(text) else {}
 
 
-def is_blank(text: str) -> bool:
-    return not _tokens(text)
+def comments(text: str) -> list[str]:
+    return [token["comment"] for token in _TOKEN.finditer(text) if token["comment"]]
 
 
 def with_value(text: str, path: Sequence[str], value: Any) -> str:
     """The text with `value` at `path`, making the objects on the way. The text must be valid, and an object."""
-    tokens, opening, depth = _tokens(text), 0, 0
+    if not _tokens(text):
+        text = f"{text.rstrip()}\n{{}}\n".lstrip()
+    tokens = _tokens(text)
     step = (_indent_at(text, tokens[1].start()) if len(tokens) > 2 else "") or "  "
-    while True:
-        members, closing = _members(tokens, opening)
-        found = next((member for member in reversed(members) if member.name == path[depth]), None)
-        if found is None or depth == len(path) - 1 or tokens[found.first][0] != "{":
-            break
-        opening, depth = found.first, depth + 1
+    opening, depth, found = _nearest(tokens, path)
     for name in reversed(path[depth + 1 :]):
         value = {name: value}
     if found is not None:
         written = _written(value, _indent_at(text, tokens[found.key].start()), step)
         return text[: tokens[found.first].start()] + written + text[tokens[found.last].end() :]
 
+    members, closing = _members(tokens, opening)
     outer = _indent_at(text, tokens[opening].start())
     inner = _indent_at(text, tokens[members[-1].key].start()) if members else ""
     inner = inner if len(inner) > len(outer) else outer + step
@@ -60,12 +58,68 @@ def with_value(text: str, path: Sequence[str], value: Any) -> str:
     rest = _REST_OF_LINE.match(text, before.end(), tokens[closing].start())
     place = rest.end() if rest else before.end()
     new = f"\n{inner}{json.dumps(path[depth], ensure_ascii=False)}: {_written(value, inner, step)}"
-    new += "," * (before[0] == ",") + ("" if rest else f"\n{outer}")
-    return text[: before.end()] + "," * (before[0] not in ("{", ",")) + text[before.end() : place] + new + text[place:]
+    if before[0] == ",":
+        new += ","
+    if not rest:
+        new += f"\n{outer}"
+    comma = "" if before[0] in ("{", ",") else ","
+    return text[: before.end()] + comma + text[before.end() : place] + new + text[place:]
+
+
+def without(text: str, path: Sequence[str]) -> str:
+    """The text without the member at `path`, or a repeat of it. Comments outside its value stay."""
+    tokens = _tokens(text)
+    if (found := _exact(tokens, path)) is None:
+        return text
+    start, end = tokens[found.key].start(), tokens[found.last].end()
+    before, after = tokens[found.key - 1], tokens[found.last + 1]
+    head, tail = text[:start], text[end:]
+    if after[0] == ",":
+        tail = text[end : after.start()] + text[after.end() :]
+    elif before[0] == ",":
+        head = text[: before.start()] + text[before.end() : start]
+    kept = "".join(f"{comment}\n" for comment in comments(text[start : tokens[found.first].start()]))
+    tail = tail.lstrip(" \t")
+    if not kept and tail.startswith("\n") and head.rstrip(" \t").endswith("\n"):
+        head, tail = head.rstrip(" \t"), tail[1:]
+    return without(head + kept + tail, path)
+
+
+def source_of(text: str, path: Sequence[str]) -> str | None:
+    """A member's value as it is written."""
+    tokens = _tokens(text)
+    found = _exact(tokens, path)
+    return text[tokens[found.first].start() : tokens[found.last].end()] if found else None
+
+
+def with_source(text: str, path: Sequence[str], source: str) -> str:
+    text = with_value(text, path, 0)
+    tokens = _tokens(text)
+    found = _exact(tokens, path)
+    assert found is not None
+    return text[: tokens[found.first].start()] + source + text[tokens[found.last].end() :]
+
+
+def _nearest(tokens: list[re.Match[str]], path: Sequence[str]) -> tuple[int, int, _Member | None]:
+    """The deepest object on the path: where it opens, its depth, and its member on the path."""
+    opening, depth = 0, 0
+    while True:
+        members, _ = _members(tokens, opening)
+        found = next((member for member in reversed(members) if member.name == path[depth]), None)
+        if found is None or depth == len(path) - 1 or tokens[found.first][0] != "{":
+            return opening, depth, found
+        opening, depth = found.first, depth + 1
+
+
+def _exact(tokens: list[re.Match[str]], path: Sequence[str]) -> _Member | None:
+    if not tokens:
+        return None
+    _, depth, found = _nearest(tokens, path)
+    return found if depth == len(path) - 1 else None
 
 
 def _tokens(text: str) -> list[re.Match[str]]:
-    return [token for token in TOKEN.finditer(text) if not token["comment"]]
+    return [token for token in _TOKEN.finditer(text) if not token["comment"]]
 
 
 def _members(tokens: list[re.Match[str]], opening: int) -> tuple[list[_Member], int]:

@@ -1,59 +1,101 @@
-"""Setting values in a config's text, JSON or TOML, and proving that nothing else changed."""
+"""Changing values in a config's text, and proving that nothing else changed."""
 
 import copy
-import re
-import tomllib
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
 
-import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from mcp_server.cli.config_edit import jsonc
+from mcp_server.cli.config_edit import jsonc, toml_text
 from mcp_server.cli.config_edit.safe_write import EditError
+from mcp_server.clients.model import Syntax
 from mcp_server.messages import Json
 
-Changes = Mapping[tuple[str, ...], Any]
-"""New values by their path of keys. None removes a key, in TOML only."""
-_TOML_TOKEN = re.compile(
-    r"""(?P<comment>#.*)|"{3}(?:\\[\s\S]|[^\\])*?"{3,5}|'{3}[\s\S]*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'"""
-)
+KeyPath = tuple[str, ...]
+Changes = Mapping[KeyPath, Any]
+"""New values by their path of keys. None removes a key, with the comments inside its value."""
 
 
-def parsed(text: str, *, toml: bool) -> Json:
+@dataclass(frozen=True)
+class Verbatim:
+    """A value to write as it once was written, with its comments, where the text allows that."""
+
+    value: Any
+    source: str | None
+
+
+class _Editor(Protocol):
+    def loads(self, text: str, /) -> Any: ...
+    def comments(self, text: str) -> list[str]: ...
+    def with_value(self, text: str, path: Sequence[str], value: Any) -> str: ...
+    def without(self, text: str, path: Sequence[str]) -> str: ...
+    def source_of(self, text: str, path: Sequence[str]) -> str | None: ...
+    def with_source(self, text: str, path: Sequence[str], source: str) -> str: ...
+
+
+def parsed(text: str, syntax: Syntax) -> Json:
     try:
-        document = tomllib.loads(text) if toml else {} if jsonc.is_blank(text) else jsonc.loads(text)
+        document = _editor(syntax).loads(text)
     except (ValueError, RecursionError) as error:
-        cause = str(error).replace("<string>:", "line ")
-        raise EditError(f"it is not valid {'TOML' if toml else 'JSON'} ({cause})") from None
+        raise EditError(f"it is not valid {syntax.upper()} ({str(error).replace('<string>:', 'line ')})") from None
     if not isinstance(document, dict):
         raise EditError("it does not hold an object")
     return document
 
 
-def merged(text: str, changes: Changes, *, toml: bool) -> str:
-    before = parsed(text, toml=toml)
-    expected = copy.deepcopy(before)
-    for path, value in changes.items():
-        _put(expected, path, value)
-    if expected == before:
-        return text
-    try:
-        changed = _in_toml(text, changes) if toml else _in_json(text, changes)
-        sound = parsed(changed, toml=toml) == expected and not _comments(text, toml) - _comments(changed, toml)
-    except (EditError, TOMLKitError, ValueError):
-        sound = False
-    if not sound:
-        raise EditError("the change would not keep all of its content and comments")
-    return changed
+def value_at(document: Any, path: Sequence[str]) -> Any:
+    for name in path:
+        document = document.get(name) if isinstance(document, dict) else None
+    return document
 
 
-def as_toml(changes: Changes) -> str:
-    return _in_toml("", changes)
+def verbatim(text: str, path: KeyPath, value: Any, syntax: Syntax) -> Verbatim:
+    return Verbatim(value, _editor(syntax).source_of(text, path))
 
 
-def _put(document: Json, path: tuple[str, ...], value: Any) -> None:
+def merged(text: str, changes: Changes, syntax: Syntax) -> str:
+    document = parsed(text, syntax)
+    for path, change in changes.items():
+        value = change.value if isinstance(change, Verbatim) else change
+        if value_at(document, path) != value:
+            _put(document, path, value)
+            text = _changed(text, path, change, document, syntax)
+    return text
+
+
+def _changed(text: str, path: KeyPath, change: Any, expected: Json, syntax: Syntax) -> str:
+    editor = _editor(syntax)
+    attempts: list[Callable[[], str]]
+    if isinstance(change, Verbatim):
+        attempts = [
+            lambda: editor.with_source(text, path, change.source or ""),
+            lambda: editor.with_value(text, path, change.value),
+        ]
+    else:
+        attempts = [lambda: editor.without(text, path) if change is None else editor.with_value(text, path, change)]
+    for attempt in attempts:
+        try:
+            changed = attempt()
+            same = _pruned(parsed(changed, syntax), path) == _pruned(expected, path)
+        except (EditError, TOMLKitError, ValueError):
+            continue
+        kept = [changed, editor.source_of(text, path) or ""] if change is None else [changed]
+        if same and not _comments(editor, text) - _comments(editor, *kept):
+            return changed
+    raise EditError("the change would not keep all of its content and comments")
+
+
+def _editor(syntax: Syntax) -> _Editor:
+    if syntax == "yaml":
+        from mcp_server.cli.config_edit import yaml_text  # slow to import, and only one client needs it
+
+        return yaml_text
+    return toml_text if syntax == "toml" else jsonc
+
+
+def _put(document: Json, path: KeyPath, value: Any) -> None:
     for name in path[:-1]:
         if document.get(name) is None:
             document[name] = {}
@@ -66,55 +108,13 @@ def _put(document: Json, path: tuple[str, ...], value: Any) -> None:
         document[path[-1]] = copy.deepcopy(value)
 
 
-def _in_json(text: str, changes: Changes) -> str:
-    if jsonc.is_blank(text):
-        text = f"{text.rstrip()}\n{{}}\n".lstrip()
-    for path, value in changes.items():
-        text = jsonc.with_value(text, path, value)
-    return text
+def _pruned(document: Any, path: KeyPath) -> Any:
+    """Without empty tables above a path: in TOML and YAML a table vanishes with its last member."""
+    if len(path) < 2 or not isinstance(document, dict):
+        return document
+    inner = _pruned(document.get(path[0]), path[1:])
+    return {key: value for key, value in document.items() if key != path[0]} | ({path[0]: inner} if inner else {})
 
 
-def _in_toml(text: str, changes: Changes) -> str:
-    """A new table goes at the end of the text, where it parts no comment from its table. tomlkit does the rest."""
-    for path, value in changes.items():
-        if isinstance(value, dict) and _is_toml(longer := _with_table(text, path, value)):
-            text = longer
-            continue
-        document = tomlkit.parse(text)
-        table: Any = document
-        for name in path[:-1]:
-            table = table.setdefault(name, {})
-        if value is None:
-            del table[path[-1]]
-        else:
-            table[path[-1]] = _inline(value)
-        text = tomlkit.dumps(document)
-    return text
-
-
-def _with_table(text: str, path: tuple[str, ...], value: Json) -> str:
-    header = ".".join(tomlkit.key(name).as_string() for name in path)
-    body = tomlkit.dumps({key: _inline(item) for key, item in value.items()})
-    gap = "" if not text or text.endswith("\n\n") else "\n" if text.endswith("\n") else "\n\n"
-    return f"{text}{gap}[{header}]\n{body}"
-
-
-def _is_toml(text: str) -> bool:
-    try:
-        tomllib.loads(text)
-    except ValueError:
-        return False
-    return True
-
-
-def _inline(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    table = tomlkit.inline_table()
-    table.update({key: _inline(item) for key, item in value.items()})
-    return table
-
-
-def _comments(text: str, toml: bool) -> Counter[str]:
-    pattern = _TOML_TOKEN if toml else jsonc.TOKEN
-    return Counter(token["comment"].rstrip() for token in pattern.finditer(text) if token["comment"])
+def _comments(editor: _Editor, *texts: str) -> Counter[str]:
+    return Counter(comment.rstrip() for text in texts for comment in editor.comments(text))

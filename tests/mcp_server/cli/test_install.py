@@ -200,5 +200,5 @@ def objects(draw, depth=2):
 def test_json_gains_a_member_and_loses_nothing_however_it_is_laid_out(text):
     expected = json5.loads(text)
     expected.setdefault("a", {})["new"] = {"list": [1]}
-    changed = merged(text, {("a", "new"): {"list": [1]}}, toml=False)
+    changed = merged(text, {("a", "new"): {"list": [1]}}, "json")
     assert json5.loads(changed) == expected and is_kept(text, changed)
