@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Literal
 
-from slots.call import Context
+from slots.call import WIPE_PENDING, Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
 from slots.parameters import Count, Positive, Result, need
@@ -14,7 +14,11 @@ _HOUR, _DAY = 3600, 86_400
 _CONSOLIDATED_FROM = 0.7
 
 
-@tool("admin", effect={"list": READ, "create": WRITE, "revoke": DESTRUCTIVE})
+@tool(
+    "admin",
+    effect={"list": READ, "create": WRITE, "revoke": DESTRUCTIVE},
+    takes={"create": "label?", "revoke": "api_key"},
+)
 def memory_api_key(
     ctx: Context, action: Literal["list", "create", "revoke"] = "list", label: str = "", api_key: str = ""
 ) -> Result:
@@ -34,7 +38,11 @@ def memory_api_key(
     return {"keys": keys.list()}
 
 
-@tool("admin", effect={"status": READ, "now": WRITE, "list": READ, "restore": DESTRUCTIVE})
+@tool(
+    "admin",
+    effect={"status": READ, "now": WRITE, "list": READ, "restore": DESTRUCTIVE},
+    takes={"restore": "backup_name"},
+)
 def memory_backup(
     ctx: Context, action: Literal["status", "now", "list", "restore"] = "status", backup_name: str = ""
 ) -> Result:
@@ -63,19 +71,25 @@ def memory_cleanup(ctx: Context, retention_days: Count = 30, all_users: bool = F
     """Remove expired facts and duplicate episodes, and bin entries, settled proposals and backups past retention.
 
     Memory is cleaned for `user_id`, or with `all_users` for everyone. The newest backup always stays. A duplicate
-    has the same text, tags and weight as an episode up to an hour before it, and goes to the bin.
+    has the same text, tags and weight as an episode up to an hour before it, and goes to the bin. Each user is
+    cleaned in a transaction of their own.
     """
     from slots.memory.cleanup import clean
 
     store, before = ctx.services.store, ctx.now - retention_days * _DAY
     removed: Counter[str] = Counter()
     for owner in {ctx.owner, *(store.owners() if all_users else ())}:
-        with store.transaction(owner, ctx.actor, True, ctx.services.clock) as transaction:
+        with store.transaction(owner, ctx.actor, True, ctx.services.clock, wipe=False) as transaction:
             removed.update(clean(transaction.space(None), transaction.now - retention_days * _DAY))
-    return {**removed, "backup_cleanup": len(files.prune_backups(ctx.options.data_dir, before))}
+    pending = {} if store.wiper.wipe() else {"wipe_pending": WIPE_PENDING}
+    return {**removed, "backup_cleanup": len(files.prune_backups(ctx.options.data_dir, before)), **pending}
 
 
-@tool("admin", effect={"list": READ, "export": WRITE, "import": WRITE})
+@tool(
+    "admin",
+    effect={"list": READ, "export": WRITE, "import": WRITE},
+    takes={"export": "file_path? target_user_id?", "import": "file_path target_user_id?"},
+)
 def memory_data(
     ctx: Context, action: Literal["list", "export", "import"] = "list", file_path: str = "", target_user_id: str = ""
 ) -> Result:
@@ -103,7 +117,7 @@ def memory_data(
             return export(transaction, path)
     need(file_path=file_path)
     document = read_export(folder.existing(file_path), ctx.options.max_import_bytes)
-    return import_export(ctx.services.store, ctx.space(None).transaction, document)
+    return import_export(ctx.services.store, ctx.transaction, document)
 
 
 @tool("admin", effect=DESTRUCTIVE)
@@ -114,19 +128,18 @@ def memory_lucidity_purge(ctx: Context, hours: Positive = 24) -> Result:
     replica made since, which are left as they are.
     """
     from slots.store.erasure import purge_since
-    from slots.store.transfer.exporting import familiar_counts, owner_of
+    from slots.store.transfer.exporting import copies_since, familiar_counts
 
     space, data_dir = ctx.space(None), ctx.options.data_dir
     since = space.now - hours * _HOUR
     erased = purge_since(space, since)
-    copies = [*files.backups(data_dir).files(), *files.replicas(data_dir).files()]
-    copies += [file for file in files.exports(data_dir).files() if owner_of(file.path) in (ctx.owner, None)]
+    copies = copies_since(data_dir, ctx.owner, since)
     return {
         **familiar_counts(erased),
         "graph_nodes": erased[Type.NODE],
         "erased": {str(name): count for name, count in erased.items() if count and name != "reverted"},
         "reverted": erased["reverted"],
-        "may_remain_in": [str(file.path) for file in copies if file.created >= since],
+        "may_remain_in": [path for paths in copies.values() for path in paths],
     }
 
 

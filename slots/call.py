@@ -1,4 +1,4 @@
-"""What a built-in tool is given, and how one call of it runs: in one transaction, bound to one owner."""
+"""What a built-in tool is given, and how one call of it runs, bound to one owner."""
 
 from __future__ import annotations
 
@@ -9,16 +9,23 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
+from slots.declare import Declared
 from slots.errors import ToolError
 from slots.memory.rules import RuleBook
 from slots.options import Options
 from slots.parameters import Result
 
 if TYPE_CHECKING:
-    from slots.declare import Declared
     from slots.store.database import Store
     from slots.store.space import Space
     from slots.store.transaction import Transaction
+
+WIPE_PENDING = (
+    "No read returns the text now, but the database's files still hold it: another reader is in the way, or the disk "
+    "is full. Ariel keeps trying, also after a restart, and memory_diagnose says when it is done."
+)
+_WHY_KEPT = "They were made private or hidden, and stay so until memory_remember sets their visibility."
+_MOST_KEYS_NAMED = 50
 
 
 class Reach(Protocol):
@@ -80,12 +87,17 @@ class Context:
     def now(self) -> float:
         return self._transaction.now if self._transaction else round(self.services.clock(), 3)
 
-    def space(self, layer: str | None) -> Space:
-        """The owner's records of one layer, or of both. The first use starts the call's transaction."""
+    @property
+    def transaction(self) -> Transaction:
+        """The call's transaction, which the first use starts."""
         if self._transaction is None:
             opened = self.services.store.transaction(self.owner, self.actor, self.writes, self.services.clock)
             self._transaction = self._stack.enter_context(opened)
-        return self._transaction.space(layer)
+        return self._transaction
+
+    def space(self, layer: str | None) -> Space:
+        """The owner's records of one layer, or of both."""
+        return self.transaction.space(layer)
 
     @property
     def may_act_store_wide(self) -> bool:
@@ -99,6 +111,13 @@ class Context:
         """Run the tool. Its writes are committed before this returns, and undone if it raises."""
         with self._stack:
             result = tool.function(self, **arguments)
-        if self._transaction and self._transaction.masked:
+        result |= tool.unused(arguments)
+        if (transaction := self._transaction) is None:
+            return result
+        if transaction.masked:
             result["masked"] = "A credential in the text was replaced with [masked] before it was stored."
+        if kept := transaction.withheld.kept_secret:
+            result["kept_private"] = {"count": len(kept), "keys": sorted(kept)[:_MOST_KEYS_NAMED], "why": _WHY_KEPT}
+        if not transaction.wiped:
+            result |= {"wipe_pending": WIPE_PENDING, **({"erased": False} if result.get("erased") is True else {})}
         return result

@@ -1,10 +1,9 @@
 """Slot `episodes`: dated accounts of what happened."""
 
-from datetime import UTC, datetime
-
 from slots.call import Context
 from slots.declare import READ, WRITE, tool
 from slots.errors import ArgumentError
+from slots.memory.periods import iso_time
 from slots.memory.views import by_id, listing, view
 from slots.parameters import Count, Id, Layer, Positive, Result, Share, Text
 from slots.store.model import Type
@@ -24,7 +23,9 @@ def memory_episode_save(
     `weight` is its importance, 0 to 1. A time without a zone is UTC.
     """
     space = ctx.space(layer)
-    occurred = _timestamp(occurred_at) if occurred_at.strip() else space.now
+    occurred = iso_time(occurred_at) if occurred_at.strip() else space.now
+    if occurred is None:
+        raise ArgumentError("`occurred_at` must be an ISO date or time, such as 2025-03-14 or 2025-03-14T09:30Z.")
     episode = space.add(Type.EPISODE, body=summary, importance=weight, tags=tags or [], occurred=occurred)
     return {"episode_id": episode.id}
 
@@ -47,13 +48,3 @@ def memory_episode_get(ctx: Context, episode_id: Id, layer: Layer = "user") -> R
     """Get one episode in full by id."""
     episode = by_id(ctx.space(layer), Type.EPISODE, episode_id, "memory_episode_list shows the ids")
     return {"episode_id": episode.id, **view(episode)}
-
-
-def _timestamp(text: str) -> float:
-    try:
-        moment = datetime.fromisoformat(text.strip())
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).timestamp()
-    except (ValueError, OverflowError):
-        raise ArgumentError(
-            "`occurred_at` must be an ISO date or time, such as 2025-03-14 or 2025-03-14T09:30Z."
-        ) from None

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
-from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Literal
 
 from slots.call import Context
@@ -13,6 +11,7 @@ from slots.memory.views import by_id, listing, present, view
 from slots.parameters import Id, Layer, Positive, Result, Share, Text, need
 from slots.search.text.terms import fold
 from slots.store.model import Order, Record, Type
+from slots.store.node_keys import node_key, spelling_of
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -21,7 +20,7 @@ _ENTITIES = ("person", "organization")
 _CAUSAL = ("led_to", "caused", "prevented")
 
 
-@tool("write", effect={"node": WRITE, "causal": WRITE})
+@tool("write", effect={"node": WRITE, "causal": WRITE}, takes={"node": "node_type? relates_to?", "causal": "outcome"})
 def memory_graph_add(
     ctx: Context,
     content: Text,
@@ -118,22 +117,14 @@ def _find_node(space: Space, node_id: int) -> Record:
 
 
 def _named_node(space: Space, kind: str, name: str, tags: list[str], fields: dict[str, Any]) -> tuple[Record, bool]:
-    """The one node of this type and name, and whether it is new. Accents may be left out, but not be others."""
-    spelling = _spelling(name)
-    key = _node_key(kind, fold(spelling))
+    """The node of this type and name, and whether it is new. Omitted accents match, but different ones do not."""
+    spelling = spelling_of(name)
+    key = node_key(kind, name)
     if spelling != fold(spelling):
-        own_key, namesake = _node_key(kind, spelling), space.by_key(Type.NODE, key)
-        rival = _spelling(namesake.body) if namesake else spelling
+        own_key, namesake = node_key(kind, name, with_accents=True), space.by_key(Type.NODE, key)
+        rival = spelling_of(namesake.body) if namesake else spelling
         if rival not in (spelling, fold(rival)) or space.by_key(Type.NODE, own_key):
             key = own_key
     if node := space.by_key(Type.NODE, key):
         return space.update(node, tags=[*node.tags, *tags], **fields), False
     return space.add(Type.NODE, key=key, kind=kind, body=name, tags=tags, **fields), True
-
-
-def _spelling(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def _node_key(kind: str, spelling: str) -> str:
-    return f"{kind}:{sha256(spelling.encode()).hexdigest()[:16]}"

@@ -8,12 +8,12 @@ from slots.call import Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
 from slots.memory import context_sources, fact_history, snapshots
-from slots.memory.facts import find_fact, save_fact
-from slots.memory.messages import shown_messages, write_note
+from slots.memory.facts import find_fact
+from slots.memory.messages import note_view, pad, promote_notes, shown_messages, write_note
 from slots.memory.promotion import reverse
 from slots.memory.saved_queries import RecordFilter
 from slots.memory.views import listing, missing, named, present, times
-from slots.parameters import Id, Layer, Positive, Result, Share, Text, Time, json_object, need
+from slots.parameters import Count, Id, Layer, Positive, Result, Share, Text, Time, json_object, need
 from slots.search.text.terms import STOP_WORDS, mentions, words
 from slots.store.model import Order, Record, Type
 
@@ -37,16 +37,19 @@ def memory_query(
     importance_max: Share | None = None,
     key_like: str = "",
     content_like: str = "",
-    created_since: Time = 0,
-    created_until: Time = 0,
+    created_since: Time | str = 0,
+    created_until: Time | str = 0,
     tag: str = "",
     tags: list[str] | None = None,
     limit: Positive = 50,
     layer: Layer = "user",
+    since: str = "",
+    until: str = "",
 ) -> Result:
-    """Filter facts (core) or episodes exactly, unranked. _like: substring; times: Unix seconds.
+    """Filter facts (core) or episodes exactly, unranked. _like: substring; since, until: ISO date or 7d.
 
     All filters must hold. Among `dimension:value` tags, any value of a dimension will do and every dimension is needed.
+    `since` and `until` go by when an episode happened or a fact last changed; `created_` times are Unix seconds or ISO.
     """
     query = RecordFilter(
         source=source,
@@ -56,22 +59,34 @@ def memory_query(
         content_like=content_like,
         created_since=created_since,
         created_until=created_until,
+        since=since,
+        until=until,
         tag=tag,
         tags=tags,
         limit=limit,
         layer=layer,
     )
-    query.check(ctx.options.max_limit)
+    query.check(ctx.options.max_limit, ctx.now)
     return query.run(ctx.space(layer))
 
 
 @tool("insight", effect=READ)
-def memory_fact_blame(ctx: Context, key: str = "", entry_id: Id = 0, layer: Layer = "user") -> Result:
-    """Get one fact by key or id, even a private one, with who wrote and changed it."""
+def memory_fact_blame(
+    ctx: Context,
+    key: str = "",
+    entry_id: Id = 0,
+    layer: Layer = "user",
+    limit: Positive | None = None,
+    offset: Count = 0,
+) -> Result:
+    """Get one fact by key or id, even a private one, with who wrote and changed it.
+
+    `limit` and `offset` page through its changes, oldest first. An id may be that of anything that was replaced.
+    """
     if not key and not entry_id:
         raise ArgumentError("Give `key` or `entry_id`.")
     space = ctx.space(layer)
-    return fact_history.blame(space, find_fact(space, entry_id or key))
+    return fact_history.blame(space, fact_history.find_blamed(space, entry_id or key), limit, offset)
 
 
 @tool(
@@ -84,27 +99,37 @@ def memory_fact_blame(ctx: Context, key: str = "", entry_id: Id = 0, layer: Laye
         "snapshot_create": WRITE,
         "snapshot_list": READ,
         "snapshot_restore": DESTRUCTIVE,
+        "snapshot_delete": DESTRUCTIVE,
+    },
+    takes={
+        "list": "key? limit? offset?",
+        "snapshot_list": "limit? offset?",
+        **dict.fromkeys(("get", "rollback"), "history_id"),
+        **dict.fromkeys(("snapshot_create", "snapshot_restore", "snapshot_delete"), "name"),
     },
 )
 def memory_history(
     ctx: Context,
-    action: Literal["list", "get", "rollback", "snapshot_create", "snapshot_list", "snapshot_restore"] = "list",
+    action: Literal[
+        "list", "get", "rollback", "snapshot_create", "snapshot_list", "snapshot_restore", "snapshot_delete"
+    ] = "list",
     key: str = "",
     history_id: Id = 0,
     name: str = "",
     limit: Positive = 50,
     layer: Layer = "user",
+    offset: Count = 0,
 ) -> Result:
     """List fact changes, get or roll back one (history_id), or snapshot and restore all facts (name).
 
     `rollback` puts back the state before one change. `snapshot_restore` also removes keys made since. Both are logged,
-    so both can be rolled back in turn.
+    so both can be rolled back in turn. Neither shows a value that was made private or hidden.
     """
     space = ctx.space(layer)
     if action == "list":
-        return listing("rows", fact_history.recent_changes(space, key, limit))
+        return fact_history.recent_changes(space, key, limit, offset)
     if action == "snapshot_list":
-        return listing("snapshots", [snapshots.copy_view(copy) for copy in space.find(Type.SNAPSHOT, limit=limit)])
+        return snapshots.list_copies(space, Type.SNAPSHOT, limit, offset)
     if action in ("get", "rollback"):
         need(history_id=history_id)
         change = fact_history.find_change(space, history_id)
@@ -118,10 +143,13 @@ def memory_history(
         snapshot = snapshots.copy_facts(space, Type.SNAPSHOT, name)
         return {"name": snapshot.key, "snapshot_id": snapshot.id, "facts": len(snapshot.data["facts"])}
     snapshot = snapshots.find_copy(space, Type.SNAPSHOT, name)
+    if action == "snapshot_delete":
+        space.destroy([snapshot])
+        return {"name": snapshot.key, "deleted": True}
     return {"name": snapshot.key} | snapshots.restore_snapshot(space, snapshot)
 
 
-@tool("insight", effect={"report": READ, "feedback": WRITE})
+@tool("insight", effect={"report": READ, "feedback": WRITE}, takes={"feedback": "entry_id useful?"})
 def memory_quality(
     ctx: Context,
     action: Literal["report", "feedback"] = "report",
@@ -143,7 +171,7 @@ def memory_quality(
     return {"entry_id": fact.id, "old": fact.importance, "new": new, "useful": useful}
 
 
-@tool("insight", effect={"write": WRITE, "list": READ})
+@tool("insight", effect={"write": WRITE, "list": READ}, takes={"write": "period_hours?"})
 def memory_reflect(
     ctx: Context,
     action: Literal["write", "list"] = "write",
@@ -194,7 +222,12 @@ def memory_diagnose(ctx: Context) -> Result:
     return {"status": "fail" if failed else "ok", "checks": rows, "failed": failed}
 
 
-@tool("insight", "write", effect={"list": READ, "run": READ, "save": WRITE, "delete": DESTRUCTIVE})
+@tool(
+    "insight",
+    "write",
+    effect={"list": READ, "run": READ, "save": WRITE, "delete": DESTRUCTIVE},
+    takes={"run": "name", "save": "name spec_json", "delete": "name"},
+)
 def memory_standing(
     ctx: Context, action: Literal["list", "run", "save", "delete"], name: str = "", spec_json: str = ""
 ) -> Result:
@@ -208,7 +241,7 @@ def memory_standing(
     if action == "save":
         need(name=name, spec_json=spec_json)
         query = RecordFilter.read("spec_json", json_object("spec_json", spec_json))
-        query.check(ctx.options.max_limit)
+        query.check(ctx.options.max_limit, ctx.now)
         record = space.put(Type.QUERY, name, data=query.model_dump(exclude_defaults=True))
         return {"id": record.id, "name": record.key, "filters": record.data}
     record = named(space, Type.QUERY, name)
@@ -217,7 +250,11 @@ def memory_standing(
     return {"name": space.remove(record).key, "deleted": True}
 
 
-@tool("write", effect={"save": WRITE, "list": READ, "get": READ, "use": WRITE, "delete": DESTRUCTIVE})
+@tool(
+    "write",
+    effect={"save": WRITE, "list": READ, "get": READ, "use": WRITE, "delete": DESTRUCTIVE},
+    takes={"save": "name steps notes?", "get": "name", "use": "name success? learned?", "delete": "name"},
+)
 def memory_procedure(
     ctx: Context,
     action: Literal["save", "list", "get", "use", "delete"] = "list",
@@ -252,7 +289,11 @@ def memory_procedure(
     return _procedure_view(record, whole=action == "get")
 
 
-@tool("write", effect={"write": WRITE, "read": READ, "clear": DESTRUCTIVE, "promote": WRITE})
+@tool(
+    "write",
+    effect={"write": WRITE, "read": READ, "clear": DESTRUCTIVE, "promote": WRITE},
+    takes={"write": "key content", "read": "key?", "clear": "key?", "promote": "key? to?"},
+)
 def memory_scratchpad(
     ctx: Context,
     action: Literal["write", "read", "clear", "promote"] = "read",
@@ -271,28 +312,15 @@ def memory_scratchpad(
         note, evicted = write_note(space, key, content)
         gone = present(evicted=[old.key for old in evicted], archived_ids=[old.id for old in evicted])
         return {"ok": True, "id": note.id, "key": note.key} | gone
-    notes = list(filter(None, [space.by_key(Type.NOTE, key)])) if key else space.find(Type.NOTE, order=Order.CHANGED)
+    notes = list(filter(None, [space.by_key(Type.NOTE, key)])) if key else pad(space)
     if key and not notes:
         raise missing("note", key, "Action 'read' without a key shows all")
     if action == "read":
-        return listing(
-            "entries", [{"id": note.id, "key": note.key, "content": note.body, **times(note)} for note in notes]
-        )
-    removed = [space.remove(note, action).id for note in notes]
+        return listing("entries", [note_view(note, space.now, exact=bool(key)) for note in notes])
     if action == "clear":
+        removed = [space.remove(note, action).id for note in notes]
         return {"removed": len(removed), "archived_ids": removed}
-    made = [
-        save_fact(space, note.key or "", note.body)
-        if to == "l4"
-        else space.add(Type.EPISODE, body=note.body, tags=[note.key])
-        for note in notes
-    ]
-    promoted = [
-        {"key": note.key, "type": new.type, "id": new.id}
-        | present(visibility=new.visibility != "visible" and new.visibility)
-        for note, new in zip(notes, made, strict=True)
-    ]
-    return listing("promoted", promoted)
+    return promote_notes(space, notes, as_facts=to == "l4")
 
 
 def _procedure_view(record: Record, *, whole: bool) -> Result:

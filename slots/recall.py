@@ -7,11 +7,12 @@ from slots.declare import READ, tool
 from slots.memory import context_sources
 from slots.memory.pages import snippet
 from slots.memory.token_budget import CHARACTERS_PER_TOKEN, ContextItem, Packer, estimate, items_of
-from slots.memory.views import listing, present, view
+from slots.memory.views import listing, other_layer, present, view
 from slots.parameters import Layer, Positive, Result, Text
 from slots.store.model import SEARCHABLE, Type
 
-_SOURCES = {"all": SEARCHABLE, "rag": (Type.FACT, Type.EPISODE, Type.NODE), "wiki": (Type.PAGE,)}
+_SOURCES = {"all": SEARCHABLE, "rag": tuple(type for type in SEARCHABLE if type != Type.PAGE), "wiki": (Type.PAGE,)}
+_RECALLED = (Type.FACT, Type.EPISODE)
 _SHARES = {"important": 0.3, "relevant": 0.3, "recent": 0.15, "past_day": 0.15, "pending": 0.1}
 _MATCHES = 10
 _KEY_FACTS = 10
@@ -21,15 +22,19 @@ _KEY_FACTS = 10
 def memory_recall(ctx: Context, query: Text, limit: Positive = 10, layer: Layer = "user") -> Result:
     """Find facts and episodes by keywords or a question, best first, as full records.
 
-    Reminders from memory_disclose that the query triggers come as `disclosures`.
+    Reminders from memory_disclose that the query triggers come as `disclosures`. `also_in_agent_layer` or
+    `also_in_user_layer` counts the hits in the layer that was not read.
     """
     space = ctx.space(layer)
-    found = space.search(query, limit, (Type.FACT, Type.EPISODE))
+    found = space.search(query, limit, _RECALLED)
+    other = other_layer(space)
+    is_used = any(other.find(type, order=None, limit=1, contents=False) for type in _RECALLED)
+    elsewhere = {f"also_in_{other.layer}_layer": is_used and len(other.search(query, limit, _RECALLED).hits)}
     reminders = [
         {"id": rule.id, "name": rule.key, "content": rule.body} for rule in context_sources.disclosures(space, query)
     ]
     results = listing("results", [view(record) for record in found.records])
-    return results | {"method": found.method} | present(disclosures=reminders)
+    return results | {"method": found.method} | present(disclosures=reminders, **elsewhere)
 
 
 @tool("insight", effect=READ)
@@ -37,12 +42,12 @@ def memory_search(
     ctx: Context,
     query: Text,
     limit: Positive = 10,
-    strategy: Literal["hybrid", "fts", "auto"] = "hybrid",
+    strategy: Literal["hybrid", "fts", "auto", "mib"] = "hybrid",
     sources: Literal["all", "rag", "wiki"] = "all",
 ) -> Result:
     """Scored search of every record type in both layers. sources: wiki is pages, rag the rest.
 
-    `fts` uses words only; `hybrid` and `auto` add embeddings when a model is present.
+    `fts` uses words only; `hybrid`, `auto` and `mib` add embeddings when a model is present.
     """
     found = ctx.space(None).search(query, limit, _SOURCES[sources], words_only=strategy == "fts")
     rows = []
@@ -65,7 +70,7 @@ def memory_recall_protocol(ctx: Context, query: str = "", budget: Positive = 200
         links = space.links.find([record.id for record in matches], limit=2 * _MATCHES) if matches else []
         # Key facts come first, but must leave room for what was asked about.
         packer.pack("key_facts", items_of(key_facts), share=packer.room // 3)
-        packer.pack("last_session", context_sources.last_session(space), share=packer.room // 3)
+        packer.pack("last_session", context_sources.last_session(space, packer.room // 3), share=packer.room // 3)
         packer.pack("disclosures", items_of(context_sources.disclosures(space, query)))
         packer.pack("matches", context_sources.matching_items(matches, query, packer.room // 2))
         packer.pack(

@@ -7,19 +7,28 @@ from slots.call import Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
 from slots.memory import auto_save, context_sources, proposals
-from slots.memory.context_sources import DAY, ENABLED, PENDING
+from slots.memory.context_sources import ENABLED, PENDING
+from slots.memory.periods import DAY
 from slots.memory.rule_toggles import rule_view, switch
-from slots.memory.token_budget import Packer, item_of, items_of
-from slots.memory.views import listing, view
+from slots.memory.token_budget import Packer, excerpt_item, item_of
+from slots.memory.views import digest_view, listing
 from slots.parameters import Id, Layer, Positive, Result, json_object, need
-from slots.store.model import Order, Type
+from slots.store.model import Order, Scope, Type
 
 _LATEST_DECISIONS = 5
 _BRIEF_BUDGET = 4000
 _BRIEF_RECORDS = 20
 
 
-@tool("review", effect={"list": READ, "add": WRITE, "disable": WRITE, "delete": DESTRUCTIVE})
+@tool(
+    "review",
+    effect={"list": READ, "add": WRITE, "disable": WRITE, "delete": DESTRUCTIVE},
+    takes={
+        "list": "enabled_only?",
+        "add": "name trigger action_kind predicate_json?",
+        **dict.fromkeys(("disable", "delete"), "rule_id? name?"),
+    },
+)
 def memory_watch(
     ctx: Context,
     action: Literal["list", "add", "disable", "delete"],
@@ -64,6 +73,14 @@ def memory_watch(
         "revert_transition": DESTRUCTIVE,
         "conflict": DESTRUCTIVE,
     },
+    takes={
+        "list": "status? limit?",
+        "propose": "payload kind?",
+        "decide": "proposal_id approve?",
+        "revert": "proposal_id",
+        "revert_transition": "transition_id",
+        "conflict": "payload proposal_id?",
+    },
 )
 def memory_proposals(
     ctx: Context,
@@ -89,8 +106,8 @@ def memory_proposals(
         case "list":
             status = {"approved": proposals.APPLIED, "": "all"}.get(status, status)
             _one_of("status", status, (*proposals.STATUSES, "all"))
-            found = space.find(Type.PROPOSAL, kind=None if status == "all" else status, limit=limit)
-            return listing("proposals", proposals.views(space, found))
+            found = space.find(Type.PROPOSAL, scope=Scope.LIVE, kind=None if status == "all" else status, limit=limit)
+            return listing("proposals", [proposals.view(proposal, space.now) for proposal in found])
         case "propose":
             need(payload=payload)
             inferred = proposals.WIKI_WRITE if "title" in (payload or {}) else proposals.CORE_WRITE
@@ -138,17 +155,13 @@ def memory_report_card(ctx: Context, period_hours: Positive = 24, layer: Layer =
         for step in steps
         if step.after and step.operation != "propose"
     ]
-    captures = Counter(
-        step.operation
-        for step in space.history.find(since=since, operations=[auto_save.AUTO_SAVE, auto_save.NOT_SAVED])
-    )
     created = sum(step.operation == "propose" for step in steps)
     counts = {"created": created} | {status: outcomes[status] for status in proposals.STATUSES}
     return {
         "period_hours": period_hours,
         "proposals": counts | {"latest_decisions": decisions[:_LATEST_DECISIONS]},
-        "auto_save": {"saved": captures[auto_save.AUTO_SAVE]},
-        "gaps": {"not_saved": captures[auto_save.NOT_SAVED]},
+        "auto_save": {"saved": space.history.count(auto_save.AUTO_SAVE, since)},
+        "gaps": {"not_saved": space.history.count(auto_save.NOT_SAVED, since)},
     }
 
 
@@ -157,7 +170,7 @@ def daily_brief(ctx: Context, days: Positive = 1, layer: Layer = "user") -> Resu
     """Get open todos, recent activity and next steps.
 
     Use it to plan the day: what to do today or next. A fact whose key or value starts with "todo" is listed until it is
-    forgotten.
+    forgotten, or `think` replaces it. A long text comes as an excerpt, with its id.
     """
     space = ctx.space(layer)
     since, todos = space.now - days * DAY, context_sources.todos(space)
@@ -173,12 +186,16 @@ def daily_brief(ctx: Context, days: Positive = 1, layer: Layer = "user") -> Resu
         for waiting in context_sources.waiting_proposals(space)
     ]
     packer = Packer(_BRIEF_BUDGET)
-    for label, items in (("todos", items_of(todos)), ("next_steps", steps), ("recent", items_of(recent))):
+    for label, items in (
+        ("todos", map(excerpt_item, todos)),
+        ("next_steps", steps),
+        ("recent", map(excerpt_item, recent)),
+    ):
         packer.pack(label, items)
     return {
         "summary": packer.markdown,
-        "pending": [view(todo) for todo in todos],
-        "recent": [view(record) for record in recent],
+        "pending": [digest_view(todo) for todo in todos],
+        "recent": [digest_view(record) for record in recent],
         "suggested": [*(f"Do {todo.key}" for todo in todos), *(step.text for step in steps)],
         **packer.report(),
     }

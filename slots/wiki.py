@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from slots.call import Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
-from slots.memory.context_sources import DAY, matching_items
-from slots.memory.pages import PageType, find_page, mentioned_titles, mentioning, save_page, snippet
+from slots.memory.context_sources import matching_items
+from slots.memory.pages import PageType, find_page, mentioned, mentioning, save_page, snippet, type_meant
+from slots.memory.periods import DAY
 from slots.memory.token_budget import Packer
-from slots.memory.views import listing, present, view
+from slots.memory.views import listing, paged, present, view
 from slots.parameters import Count, Default, Layer, Positive, Result, Text, need
-from slots.search.text.terms import fold
 from slots.store.model import Link, Order, Type
 
 LinkType = Literal["follows", "revises", "review_of"]
@@ -33,15 +33,19 @@ def wiki_add(
     ctx: Context,
     title: Text,
     content: Text,
-    wiki_type: PageType = "concept",
+    wiki_type: Annotated[PageType | None, Default("concept")] = None,
     tags: list[Text] | None = None,
     layer: Layer = "user",
 ) -> Result:
     """Create a Markdown page, or replace the one with that title and type. [[Title]] links pages.
 
-    Use it to write or edit a document. Without `tags`, a replaced page keeps its own.
+    Use it to write or edit a document. Without `tags`, a replaced page keeps its own. Without `wiki_type`, the
+    page of that title is meant, whatever its type.
     """
-    page = save_page(ctx.space(layer), title, content, wiki_type, **({} if tags is None else {"tags": tags}))
+    space = ctx.space(layer)
+    page = save_page(
+        space, title, content, wiki_type or type_meant(space, title), **({} if tags is None else {"tags": tags})
+    )
     status = "created" if page.created == ctx.now else "updated"
     return {"status": status, "id": page.id, "title": page.title, "path": page.key}
 
@@ -69,9 +73,7 @@ def wiki_read(ctx: Context, path: Text, layer: Layer = "user") -> Result:
     """
     space = ctx.space(layer)
     page = find_page(space, path)
-    names = mentioned_titles(page.body)
-    named = space.find(Type.FACT, where=lambda fact: fold(fact.key or "") in names) if names else []
-    facts = {fact.id: view(fact) for fact in (*named, *mentioning(space, Type.FACT, page))}
+    facts = {fact.id: view(fact) for fact in (*mentioned(space, Type.FACT, page), *mentioning(space, Type.FACT, page))}
     return view(page) | {"content": page.body, "related_facts": list(facts.values()), "related_count": len(facts)}
 
 
@@ -112,7 +114,11 @@ def wiki_summarize(
     return read | listing("pages", rows) | {"digest": packer.markdown} | packer.report()
 
 
-@tool("wiki", effect={"list": READ, "add": WRITE})
+@tool(
+    "wiki",
+    effect={"list": READ, "add": WRITE},
+    takes={"list": "from_path? limit? offset?", "add": "from_path to_path link_type?"},
+)
 def wiki_link(
     ctx: Context,
     action: Literal["list", "add"] = "list",
@@ -120,6 +126,8 @@ def wiki_link(
     to_path: str | None = None,
     link_type: LinkType = "follows",
     layer: Layer = "user",
+    limit: Positive | None = None,
+    offset: Count = 0,
 ) -> Result:
     """Link two pages, or list the links of from_path.
 
@@ -128,8 +136,10 @@ def wiki_link(
     space = ctx.space(layer)
     if action == "list":
         around = [find_page(space, name).id] if (name := from_path or to_path) else None
-        links = space.links.find(around, between=Type.PAGE, limit=ctx.options.max_limit)
-        return listing("links", [_link_view(link, around) for link in links])
+        limit = limit or ctx.options.max_limit
+        links = space.links.find(around, between=Type.PAGE, limit=limit + 1, offset=offset)
+        more = present(next_offset=len(links) > limit and offset + limit)
+        return listing("links", [_link_view(link, around) for link in links[:limit]]) | more
     need(from_path=from_path, to_path=to_path)
     origin, target = find_page(space, from_path or ""), find_page(space, to_path or "")
     if origin.id == target.id:
@@ -165,6 +175,8 @@ def wiki_query(
     link_type: LinkType | None = None,
     direction: Literal["out", "in", "both"] = "out",
     layer: Layer = "user",
+    limit: Positive | None = None,
+    offset: Count = 0,
 ) -> Result:
     """Walk links from a page; lists the pages reached, with distance."""
     space = ctx.space(layer)
@@ -177,7 +189,8 @@ def wiki_query(
         frontier = [page_id for page_id in ends if page_id not in reached and page_id != start.id]
         reached |= {page_id: view(ends[page_id]) | {"distance": distance} for page_id in frontier}
         distance += 1
-    return {"start": start.key, "depth": depth, "nodes": list(reached.values())}
+    nodes, more = paged(list(reached.values()), limit, offset)
+    return {"start": start.key, "depth": depth, "nodes": nodes, **more}
 
 
 def _link_view(link: Link, around: list[int] | None) -> Result:

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, get_args
 from slots.call import Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
-from slots.memory import snapshots, stashes, typed_facts
+from slots.memory import branches, snapshots, stashes, typed_facts
 from slots.memory.context_sources import ENABLED
 from slots.memory.facts import save_fact
 from slots.memory.pages import add_to_page, save_page
 from slots.memory.rule_toggles import rule_view, switch
-from slots.memory.views import by_id, listing, named, present, times
+from slots.memory.views import by_id, listing, named, paged, present, times
 from slots.parameters import Choices, Count, Default, Id, Layer, Positive, Result, Share, Text, need
 from slots.store.model import Type
 
@@ -52,9 +52,9 @@ def memory_remember(
         del fields["expires"]  # the same call again, rather than a renewal
     if session_id and (earlier is None or earlier.body != value):
         fields["data"] = {"session_id": session_id}
-    fact = save_fact(space, key, value, **fields)
+    fact = save_fact(space, key, value, stated=True, **fields)
     return {
-        "status": "created" if earlier is None else "unchanged" if fact == earlier else "updated",
+        "status": "created" if earlier is None else "unchanged" if fact.state() == earlier.state() else "updated",
         "entry_id": fact.id,
     }
 
@@ -74,7 +74,7 @@ def memory_save_typed(
     if len(naming) > _LONGEST_NAMING:
         naming = f"{naming[:_LONGEST_NAMING]}#{sha256(naming.encode()).hexdigest()[:6]}"
     value = "; ".join(f"{name}: {text if isinstance(text, str) else ', '.join(text)}" for name, text in checked.items())
-    fact = save_fact(space, f"{type_name}:{naming}", value, kind=type_name, tags=[type_name])
+    fact = save_fact(space, f"{type_name}:{naming}", value, stated=True, kind=type_name, tags=[type_name])
     return {"key": fact.key, "entry_id": fact.id, "type": type_name, "fields": checked}
 
 
@@ -88,7 +88,11 @@ def memory_load_rules(ctx: Context, action: Literal["list", "reload"] = "list") 
     return listing("rules", [rule.model_dump() for rule in book.rules]) | present(warning=book.problem)
 
 
-@tool("write", effect={"save": WRITE, "list": READ})
+@tool(
+    "write",
+    effect={"save": WRITE, "list": READ},
+    takes={"save": "anchor premise projection", "list": "anchor? limit? offset?"},
+)
 def memory_counterfactual(
     ctx: Context,
     action: Literal["save", "list"] = "list",
@@ -96,6 +100,8 @@ def memory_counterfactual(
     premise: str = "",
     projection: str = "",
     layer: Layer = "user",
+    limit: Positive | None = None,
+    offset: Count = 0,
 ) -> Result:
     """Keep what-ifs apart from facts: about anchor, if premise, then projection."""
     space = ctx.space(layer)
@@ -103,12 +109,12 @@ def memory_counterfactual(
         need(anchor=anchor, premise=premise, projection=projection)
         saved = space.add(Type.COUNTERFACTUAL, title=anchor, body=premise, data={"projection": projection})
         return {"id": saved.id, "anchor": saved.title}
-    found = space.find(Type.COUNTERFACTUAL, title=anchor or None, limit=ctx.options.max_limit)
+    found, more = paged(space.find(Type.COUNTERFACTUAL, title=anchor or None), limit or ctx.options.max_limit, offset)
     rows = [
         {"id": record.id, "anchor": record.title, "premise": record.body, **record.data, **times(record)}
         for record in found
     ]
-    return listing("counterfactuals", rows)
+    return listing("counterfactuals", rows) | more
 
 
 @tool(
@@ -122,6 +128,13 @@ def memory_counterfactual(
         "delete": DESTRUCTIVE,
         "list": READ,
     },
+    takes={
+        **dict.fromkeys(("create", "diff", "delete"), "name"),
+        "write": "name key value importance?",
+        "read": "name key? limit? offset?",
+        "merge": "name keys?",
+        "list": "limit? offset?",
+    },
 )
 def memory_branch(
     ctx: Context,
@@ -132,27 +145,30 @@ def memory_branch(
     importance: Share | None = None,
     keys: list[str] | None = None,
     base_layer: Layer = "user",
+    limit: Positive | None = None,
+    offset: Count = 0,
 ) -> Result:
     """Try fact changes on a named fork, unseen by recall: create, write (key, value), then diff and merge.
 
     `merge` applies what the branch changed, or just `keys`. A key changed on both sides is a conflict, and is left
-    alone unless named in `keys`.
+    alone unless named in `keys`. `limit` and `offset` page through `read` and `list`.
     """
     space = ctx.space(base_layer)
     if action == "list":
-        return listing("branches", [snapshots.copy_view(copy) for copy in space.find(Type.BRANCH)])
+        return snapshots.list_copies(space, Type.BRANCH, limit, offset)
     need(name=name)
     if action == "create":
         fork = snapshots.copy_facts(space, Type.BRANCH, name)
         return {"name": fork.key, "layer": base_layer, "copied": len(fork.data["facts"])}
-    branch = snapshots.Branch(space, name)
+    branch = branches.Branch(space, name)
     match action:
         case "write":
             need(key=key, value=value)
             written = branch.write(key, value, importance)
             return {"key": written.data["key"], "entry_id": written.id}
         case "read":
-            return listing("facts", branch.read(key))
+            facts, more = paged(branch.read(key), limit, offset)
+            return listing("facts", facts) | more
         case "diff":
             return branch.diff()
         case "merge":
@@ -164,7 +180,11 @@ def memory_branch(
             return {"name": branch.record.key, "deleted": True}
 
 
-@tool("write", effect={"save": WRITE, "pop": WRITE, "list": READ, "drop": DESTRUCTIVE})
+@tool(
+    "write",
+    effect={"save": WRITE, "pop": WRITE, "list": READ, "drop": DESTRUCTIVE},
+    takes=dict.fromkeys(("save", "pop", "drop"), "name"),
+)
 def memory_stash(
     ctx: Context, action: Literal["save", "pop", "list", "drop"] = "list", name: str = "", layer: Layer = "user"
 ) -> Result:
@@ -198,11 +218,20 @@ def memory_heal(ctx: Context, actions: list[Repair] | None = None) -> Result:
             changed = store.search.forget_failures() | ctx.services.rules.retry()
         else:
             changed = repair(store, owner, index=name == "remigrate")
-        healed += [name] * changed
+        if changed:
+            healed.append(name)
     return {"status": "ok", "healed": healed, "skipped": [name for name in wanted if name not in healed]}
 
 
-@tool("write", effect={"list": READ, "add": WRITE, "disable": WRITE, "enable": WRITE, "delete": DESTRUCTIVE})
+@tool(
+    "write",
+    effect={"list": READ, "add": WRITE, "disable": WRITE, "enable": WRITE, "delete": DESTRUCTIVE},
+    takes={
+        "list": "limit?",
+        "add": "trigger_keywords content name?",
+        **dict.fromkeys(("disable", "enable", "delete"), "rule_id? name?"),
+    },
+)
 def memory_disclose(
     ctx: Context,
     action: Literal["list", "add", "disable", "enable", "delete"],

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from slots.memory import proposals
 from slots.memory.context_sources import CLOSED, ENABLED
 from slots.memory.facts import save_unnamed_fact, unnamed_key
-from slots.memory.messages import MOST_MESSAGES, log_message, withheld_in
+from slots.memory.messages import MOST_MESSAGES, log_message
 from slots.memory.rules import RuleBook
 from slots.memory.save_cues import is_worth_keeping
 from slots.memory.views import present
 from slots.parameters import Payload, Result, Share, Text
 from slots.search.text.terms import mentions
-from slots.store.model import SHOWN_VISIBILITIES, Order, Record, Type
+from slots.store.model import Order, Record, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -81,7 +81,7 @@ def run_watches(space: Space, report: Report) -> list[Result]:
 
 def _repeats_secret(space: Space, text: str) -> bool:
     """What was forgotten may be said anew, but no saved text may repeat a private or hidden value."""
-    return any(record.visibility not in SHOWN_VISIBILITIES for record in withheld_in(space, text))
+    return space.withheld.holds_secret(text)
 
 
 def _estimate(event: str, text: str, sender: str) -> float:

@@ -6,7 +6,8 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from slots.memory.context_sources import PENDING
-from slots.store.erasure import erase
+from slots.memory.superseding import REPLACES
+from slots.store.erasure import discard
 from slots.store.model import Order, Record, Scope, Type
 
 if TYPE_CHECKING:
@@ -22,17 +23,27 @@ def clean(space: Space, before: float) -> Counter[str]:
     withheld = space.find(None, scope=Scope.WITHHELD, order=None)
     expired = [fact for fact in withheld if fact.type == Type.FACT and not fact.deleted and fact.is_expired(space.now)]
     binned = [record for record in withheld if record.deleted is not None and record.deleted <= before]
+    binned = _without_history(space, binned, {fact.id for fact in expired})
     proposals = space.find(Type.PROPOSAL, scope=Scope.LIVE, order=None, updated_until=before)
     settled = [proposal for proposal in proposals if proposal.kind != PENDING]
     space.destroy(settled)
     if expired or binned:
-        erase(space, [*expired, *binned], spare_snapshots=True)
+        discard(space, [*expired, *binned])
     return Counter(
         expired_facts=len(expired),
         duplicate_episodes=duplicates,
         bin_entries=len(binned),
         settled_proposals=len(settled),
     )
+
+
+def _without_history(space: Space, binned: list[Record], expired: set[int]) -> list[Record]:
+    """A replaced record is its successor's history, and stays for as long as that does."""
+    going = {record.id for record in binned}
+    pairs = space.links.pairs(REPLACES)
+    while kept := {old for new, old in pairs if old in going and new not in going and new not in expired}:
+        going -= kept
+    return [record for record in binned if record.id in going]
 
 
 def _bin_duplicates(space: Space) -> int:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from slots.memory.facts import INSTRUCTION, TODO
 from slots.memory.pages import snippet
+from slots.memory.periods import DAY, Period
 from slots.memory.token_budget import ContextItem, Packer, item_of, items_of
-from slots.memory.views import present
+from slots.memory.views import excerpt, present
 from slots.search.text.terms import mentions
-from slots.store.model import Order, Record, Type
+from slots.store.model import SEARCHABLE, Order, Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.queries import Filters
     from slots.store.space import Space
 
-DAY = 24 * 3600
 MANY = 200
 OPEN, CLOSED, PENDING = "open", "closed", "pending"
 ENABLED, DISABLED = "enabled", "disabled"
@@ -51,7 +52,7 @@ def todos(space: Space) -> list[Record]:
 
 
 def waiting_proposals(space: Space) -> list[Record]:
-    return space.find(Type.PROPOSAL, kind=PENDING, limit=MANY)
+    return space.find(Type.PROPOSAL, scope=Scope.LIVE, kind=PENDING, limit=MANY)
 
 
 def recent(space: Space) -> list[Record]:
@@ -70,6 +71,25 @@ def past_day(space: Space) -> list[Record]:
     )
 
 
+def within(space: Space, period: Period, limit: int) -> list[Record]:
+    """What happened or changed in a period, newest first."""
+    found = (
+        space.in_layer(layer).find(
+            type, order=Order.NEWEST if type == Type.EPISODE else Order.CHANGED, limit=limit, **period.filters(type)
+        )
+        for type in SEARCHABLE
+        for layer in space.layers
+    )
+    told = (record for records in found for record in records if record.text or record.type != Type.SESSION)
+    return sorted(told, key=lambda record: (record.dated, record.id), reverse=True)[:limit]
+
+
+def latest_decisions(space: Space, projects: Sequence[Record]) -> list[Record]:
+    """Each project's newest first, then each one's second, and so on."""
+    found = (space.find(Type.DECISION, title=project.key, order=Order.CHANGED, limit=_RECENT) for project in projects)
+    return [decision for rank in zip_longest(*found) for decision in rank if decision]
+
+
 def disclosures(space: Space, query: str) -> list[Record]:
     """The reminders that a query triggers. They have no layer, and are kept in the user's."""
     rules = space.in_layer("user").find(Type.DISCLOSURE, kind=ENABLED, order=None)
@@ -77,22 +97,30 @@ def disclosures(space: Space, query: str) -> list[Record]:
 
 
 def matching_items(records: Sequence[Record], query: str, room: int) -> list[ContextItem]:
-    """As `items_of`, but a page shows the part that matches: the fewer the matches, the more of the room it gets."""
+    """As `items_of`, but a page, or an account too long to fit, shows the part that matches.
+
+    The fewer the matches, the longer that part is. A fact is never cut.
+    """
     length = max(_SHORTEST_EXCERPT, int(0.8 * room) // max(len(records), 1) ** 2)
-    return [
-        item_of(record, f"{record.key}: {snippet(record, query, length)}" if record.type == Type.PAGE else None)
-        for record in records
-    ]
-
-
-def last_session(space: Space) -> list[ContextItem]:
-    """A closed session's `occurred` is when it ended."""
     items = []
+    for record in records:
+        if record.type == Type.PAGE:
+            items.append(item_of(record, f"{record.key}: {snippet(record, query, length)}"))
+        else:
+            is_too_long = record.type != Type.FACT and len(record.text) > room
+            items.append(item_of(record, snippet(record, query, length) if is_too_long else None))
+    return items
+
+
+def last_session(space: Space, room: int) -> list[ContextItem]:
+    """A closed session's `occurred` is when it ended. A summary that would fill the room comes as an excerpt."""
+    items, longest = [], max(_SHORTEST_EXCERPT, room // 2)
     for session in space.find(Type.SESSION, kind=CLOSED, limit=1):
         changes = session.data.get("state_deltas")
         details = present(topics=", ".join(session.tags), changes=changes and json.dumps(changes, ensure_ascii=False))
         parts = [session.body or "No summary", *(f"{name}: {text}" for name, text in details.items())]
-        items.append(item_of(session, "; ".join(parts)))
+        text = "; ".join(parts)
+        items.append(item_of(session, text if len(text) <= longest else excerpt(text, length=longest)))
     return items
 
 
@@ -105,7 +133,11 @@ def unfinished(space: Space) -> list[ContextItem]:
 def pack_recap(space: Space, packer: Packer, share: int, without: Iterable[Record] = ()) -> None:
     """Where work stopped, in at most `share` characters."""
     reserved = {item.identity for item in items_of(without)}
-    groups = {"last_session": last_session(space), "unfinished": unfinished(space), "recent": items_of(recent(space))}
+    groups = {
+        "last_session": last_session(space, share),
+        "unfinished": unfinished(space),
+        "recent": items_of(recent(space)),
+    }
     for label, items in groups.items():
         share -= packer.pack(label, (item for item in items if item.identity not in reserved), share)
 
@@ -115,7 +147,7 @@ def pack_wake_up(space: Space, budget: int) -> tuple[Packer, int]:
     packer = Packer(budget)
     first = {"pinned": pinned(space), "instructions": instructions(space)}
     standing = [record for records in first.values() for record in records]
-    # The recap gives way to what must always be there.
+    # Pinned facts and instructions get their room before the recap does.
     needed = sum(len(item.text) + len("- \n") for item in items_of(standing)) + len("## pinned\n## instructions\n")
     pack_recap(space, packer, min(packer.room // 2, max(packer.room - needed, packer.room // 4)), without=standing)
     recap_blocks = len(packer.blocks)
@@ -123,5 +155,6 @@ def pack_wake_up(space: Space, budget: int) -> tuple[Packer, int]:
         packer.pack(label, items_of(records))
     projects = space.find(Type.PROJECT, kind=ACTIVE, order=Order.CHANGED, limit=_RECENT)
     packer.pack("projects", items_of(projects), share=packer.room // 4)
+    packer.pack("decisions", items_of(latest_decisions(space, projects)), share=packer.room // 2)
     packer.pack("important", items_of(space.find(Type.FACT, order=Order.IMPORTANT, limit=MANY)))
     return packer, recap_blocks

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from slots.memory import superseding
+from slots.memory.facts import find_fact
 from slots.memory.promotion import DERIVED_FROM
-from slots.memory.views import missing, present, times
+from slots.memory.views import listing, missing, paged, present, times
 from slots.parameters import Result
 from slots.store.model import Change, Record, Scope, Type
+from slots.store.visibility import may_list_in_history
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -33,21 +36,39 @@ def change_view(change: Change, *, values: bool = True) -> Result:
     return row | {"actor": change.actor, "created_at": change.time}
 
 
-def recent_changes(space: Space, key: str, limit: int) -> list[Result]:
+def recent_changes(space: Space, key: str, limit: int, offset: int) -> Result:
     """A private fact's values show only to someone who gives its exact key."""
-    changes = space.history.find(Type.FACT, key=space.cleaned({"key": key})["key"] or None, limit=limit)
+    found = space.history.find(
+        Type.FACT, key=space.cleaned({"key": key})["key"] or None, limit=limit + 1, offset=offset
+    )
+    changes = [change for change in found[:limit] if change.after]
     facts = space.get_many([change.record_id for change in changes], Scope.ANY)
+    sides = [(change.id, state) for change in changes for state in (change.before, change.after) if state]
+    visibilities = {
+        change.id: [facts[change.record_id].visibility] if change.record_id in facts else [] for change in changes
+    }
+    judged = space.withheld.judged(space.layer or "", [state for _, state in sides])
+    for (change_id, state), visibility in zip(sides, judged, strict=True):
+        visibilities[change_id] += [state["visibility"], visibility]
+    rows = [change_view(change, values=bool(key) or may_list_in_history(visibilities[change.id])) for change in changes]
+    return listing("rows", rows) | present(next_offset=len(found) > limit and offset + limit)
 
-    def is_private(change: Change) -> bool:
-        now = facts[change.record_id].state() if change.record_id in facts else None
-        return any(state and state["visibility"] == "private" for state in (change.before, change.after, now))
 
-    return [change_view(change, values=bool(key) or not is_private(change)) for change in changes if change.after]
+def find_blamed(space: Space, key_or_id: str | int) -> Record:
+    """A fact. An id may also be that of a record that replaced another, or was replaced."""
+    record = space.get(None, key_or_id, Scope.ANY) if isinstance(key_or_id, int) else None
+    if record and (record.deleted is not None or record.type != Type.FACT):
+        pairs = space.links.pairs(superseding.REPLACES)
+        if any(record.id == old or (record.id == new and record.deleted is None) for new, old in pairs):
+            return record
+    return find_fact(space, key_or_id)
 
 
-def blame(space: Space, fact: Record) -> Result:
+def blame(space: Space, fact: Record, limit: int | None, offset: int) -> Result:
     changes = [change for change in reversed(space.history.find(record_id=fact.id)) if change.before or change.after]
-    events = [change_view(change) for change in changes]
+    page, more = paged(changes, limit, offset)
+    events = [change_view(space.history.whole(change, fact)) for change in page]
+    successors = [new for new, old in space.links.pairs(superseding.REPLACES) if old == fact.id] if fact.deleted else []
     origins = [link.target.id for link in space.links.find([fact.id], "out", relation=DERIVED_FROM)]
     moves = [
         {
@@ -68,11 +89,13 @@ def blame(space: Space, fact: Record) -> Result:
         "importance": fact.importance,
         "visibility": "hidden" if fact.is_expired(space.now) else fact.visibility,
         **present(expires_at=fact.expires, note=fact.data.get("note")),
+        **present(replaces=superseding.predecessors(space, fact), replaced_by=successors),
         "provenance": provenance | present(session_id=fact.data.get("session_id"), episode_ids=origins),
         **times(fact),
         "updated_at": fact.updated,
         "importance_history": moves,
         "audit_events": events,
+        **more,
     }
 
 

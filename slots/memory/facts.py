@@ -7,33 +7,37 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from slots.memory.views import required
-from slots.store.model import Record, Scope, Type
+from slots.store.model import UNNAMED, Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
 
 TODO = "todo"
 INSTRUCTION = "instruction"
-UNNAMED = "unnamed"
-"""In a fact's data: its key was made up from its text."""
 _TODO = re.compile(r"\W*(?i:todos?)(?![a-z])")
 
 
-def save_fact(space: Space, key: str, value: str, *, operation: str | None = None, **fields: Any) -> Record:
-    """Create or correct a fact. A correction keeps the id, and every field that is not given."""
+def save_fact(
+    space: Space, key: str, value: str, *, operation: str | None = None, stated: bool = False, **fields: Any
+) -> Record:
+    """Create or correct a fact. A correction keeps the id, and every field that is not given.
+
+    `stated`: the caller says this now. That makes an unchanged fact the newest, and lets a once private value show.
+    """
     existing = space.by_key(Type.FACT, key)
     earlier_kind = existing.kind if existing and existing.kind != TODO else "fact"
     kind = fields.get("kind") or earlier_kind
     is_todo = key.lower().startswith(TODO) or _TODO.match(key) or _TODO.match(value)
     fields["kind"] = TODO if is_todo and kind != INSTRUCTION else kind
     if existing is None:
-        return space.add(Type.FACT, operation=operation or "create", key=key, body=value, **fields)
+        return space.add(Type.FACT, operation=operation or "create", stated=stated, key=key, body=value, **fields)
     if existing.is_expired(space.now):
         fields.setdefault("expires", None)
     if space.cleaned({"body": value})["body"] != existing.body:
         # Structured fields and notes describe the old value.
         fields = {"source": space.transaction.actor, "data": {}, **fields}
-    return space.update(existing, operation=operation or "update", body=value, **fields)
+    fact = space.update(existing, operation=operation or "update", stated=stated, body=value, **fields)
+    return space.touch(fact) if stated and fact is existing else fact
 
 
 def save_unnamed_fact(space: Space, stem: str, text: str, **fields: Any) -> Record:

@@ -1,25 +1,28 @@
-"""Choosing what `forget` acts on, and reporting it."""
+"""Choosing what `forget` acts on, erasing it, and reporting it."""
 
 from __future__ import annotations
 
+from collections import Counter
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from slots.errors import ToolError
-from slots.memory.facts import UNNAMED
-from slots.memory.views import excerpt, present, required
+from slots.memory.views import excerpt, other_layer, present, required
 from slots.parameters import Result
 from slots.search.text.terms import mentions
-from slots.store.model import Record, Scope, Type
+from slots.store.model import UNNAMED, WORK_TYPES, Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
 
 _FUZZY = (Type.FACT, Type.EPISODE, Type.NODE)
 _HOLDERS = (Type.SNAPSHOT, Type.BRANCH, Type.STASH)
-"""They hold older memories too, so being new does not doom them."""
+"""They hold older memories too, so `recent` spares them."""
 _HELD = (Type.BRANCH_FACT, Type.STASHED)
-"""Only an erasure reaches into a holder: from the bin there would be no sure way back."""
+"""They are erased or left alone, never binned, because their holder may be gone before an undo."""
 _MAY_REPEAT = (Type.MESSAGE, Type.PROPOSAL, *_HELD)
+_COPIES_OF_FACTS = (Type.SNAPSHOT, Type.BRANCH, Type.BRANCH_FACT)
+_NAMED = (Type.PAGE, Type.PROJECT, Type.PROCEDURE, Type.NOTE, Type.SESSION)
 _GROUPS = {
     Type.FACT: ("deleted_l4", "entries"),
     Type.EPISODE: ("deleted_l3", "episodes"),
@@ -28,10 +31,19 @@ _GROUPS = {
 _MOST_PREVIEWED = 100
 
 
-def by_key(space: Space, key: str, scope: Scope) -> list[Record]:
-    facts = space.find(Type.FACT, scope=scope, key=space.cleaned({"key": key})["key"])
-    finder = "Scope 'fuzzy' matches by text"
-    return facts or [required(space, lambda space: space.by_key(Type.FACT, key), "fact", key, finder)]
+def by_key(space: Space, key: str, scope: Scope, memory_type: str | None) -> list[Record]:
+    """The facts with this key, else the pages with this path. `memory_type` may name another type that has names.
+
+    For an erasure the list is empty if only snapshots or branches still have the fact.
+    """
+    stored = space.cleaned({"key": key})["key"]
+    for type in [memory_type] if memory_type in _NAMED else (Type.FACT, Type.PAGE):
+        if found := space.find(type, scope=scope, key=stored):
+            return found
+    if scope is Scope.ANY and memory_type not in _NAMED and _is_copied(space, stored):
+        return []
+    what = memory_type if memory_type in _NAMED else Type.FACT
+    return [required(space, lambda space: space.by_key(what, key), what, key, "Scope 'fuzzy' matches by text")]
 
 
 def by_text(space: Space, text: str, scope: Scope) -> list[Record]:
@@ -58,6 +70,54 @@ def by_ids(space: Space, type: str | None, ids: list[int], scope: Scope) -> list
     return list(found.values())
 
 
+def narrowed(space: Space, chosen: list[Record], memory_type: str | None, scope: Scope) -> list[Record]:
+    """Those of the type, with the decisions and mappings of each project among them."""
+    kept = {record.id: record for record in chosen if _is_of(memory_type, record)}
+    for project in [record for record in kept.values() if record.type == Type.PROJECT]:
+        for type in (Type.DECISION, Type.MAPPING):
+            kept |= {part.id: part for part in space.find(type, scope=scope, title=project.key)}
+    return list(kept.values())
+
+
+def left_by_binning(space: Space, text: str) -> Result:
+    """The searchable records that mention a text, and that only an erasure changes."""
+    found = (space.find(type, where=lambda record: mentions(record.text, text)) for type in (Type.PAGE, *WORK_TYPES))
+    counts = Counter(record.type for records in found for record in records)
+    return present(still_in=dict(counts), hint=counts and "shadow_bin=false also erases the text inside those.")
+
+
+def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_type: str | None, preview: bool) -> Result:
+    """Erase the chosen records, and `text` wherever else it stands. A preview does the same, and undoes it."""
+    from slots.store.erasure import Erasure, count_holders, rehearsal  # listing tools must load no SQL
+
+    erasure, remaining = Erasure(space), {}
+    with rehearsal(space) if preview else nullcontext():
+        erasure.records(chosen, key=space.cleaned({"key": key})["key"] if key and memory_type not in _NAMED else None)
+        if text:
+            erasure.text(
+                text,
+                lambda record: (
+                    _is_of(memory_type, record) or (memory_type == Type.FACT and record.type in _COPIES_OF_FACTS)
+                ),
+            )
+        erasure.finish(text)
+        if text:
+            other = other_layer(space)
+            remaining["other_types"] = count_holders(space, text) if memory_type else 0
+            remaining["inside_longer_words"] = erasure.within_words
+            remaining[f"{other.layer}_layer"] = count_holders(other, text)
+        elif key:
+            values = {record.body for record in chosen if record.type == Type.FACT and record.deleted is None}
+            remaining["records_with_the_same_text"] = sum(count_holders(space, value) for value in values)
+    redacted = list(erasure.redacted.values())
+    result = present(deleted_copies=len(erasure.copies), redacted=dict(Counter(record.type for record in redacted)))
+    if preview:
+        result |= present(copies=_names(erasure.copies), redacted_records=_names(redacted))
+    else:
+        result["erased"] = not remaining.get("other_types")
+    return result | present(redacted_changes=erasure.changes) | {"remaining": present(**remaining)}
+
+
 def report(records: list[Record], now: float, *, preview: bool) -> Result:
     result: Result = {}
     for type, (count, rows) in _GROUPS.items():
@@ -68,10 +128,25 @@ def report(records: list[Record], now: float, *, preview: bool) -> Result:
 
 
 def brief(records: list[Record], now: float) -> list[Result]:
-    """Enough to recognise each record. Withheld text stays withheld, and some types may repeat it."""
+    """Enough to recognise each record, without withheld text or the text of a type that may repeat it."""
     return [
-        {"id": record.id, "type": record.type}
-        | present(key=record.type != Type.NODE and record.key)
+        name
         | present(text=record.is_shown(now) and record.type not in _MAY_REPEAT and excerpt(record.body, length=120))
+        for record, name in zip(records, _names(records), strict=False)
+    ]
+
+
+def _names(records: list[Record]) -> list[Result]:
+    return [
+        {"id": record.id, "type": record.type} | present(key=record.type != Type.NODE and record.key)
         for record in records[:_MOST_PREVIEWED]
     ]
+
+
+def _is_of(memory_type: str | None, record: Record) -> bool:
+    return not memory_type or memory_type in (record.type, record.kind)
+
+
+def _is_copied(space: Space, key: str) -> bool:
+    forked = (fact for holder in space.every(Type.SNAPSHOT, Type.BRANCH) for fact in holder.data.get("facts", ()))
+    return any(state.get("key") == key for state in (*forked, *(write.data for write in space.every(Type.BRANCH_FACT))))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING
 
-from slots.search.text.terms import fold
-from slots.store.erasure import repeats
-from slots.store.model import SEARCHABLE, Order, Record, Scope, Type
+from slots.memory.facts import save_fact
+from slots.memory.views import listing, present, times
+from slots.parameters import Result
+from slots.store.model import Order, Record, Scope, Type
+from slots.store.visibility import VISIBLE, is_secret, may_read
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -23,35 +24,19 @@ def log_message(space: Space, text: str, sender: str, *, saved: bool) -> Record:
 
 
 def trim_messages(space: Space) -> None:
-    # Their log entries hold no text, and stay for the report card.
-    space.destroy(space.find(Type.MESSAGE, limit=10 * MOST_MESSAGES, offset=MOST_MESSAGES), keep_history=True)
+    old = space.find(Type.MESSAGE, scope=Scope.LIVE, limit=10 * MOST_MESSAGES, offset=MOST_MESSAGES)
+    space.destroy(old, keep_history=True)
+    space.history.tally([change for message in old for change in space.history.find(record_id=message.id)])
 
 
 def shown_messages(space: Space) -> list[Record]:
-    """Messages, newest first, without those that repeat what is deleted, expired, hidden or private."""
-    messages = space.find(Type.MESSAGE, limit=MOST_MESSAGES)
-    revealing = repeating_withheld(space, {message.id: message.body for message in messages})
-    return [message for message in messages if message.id not in revealing]
+    """Newest first. One that repeats a withheld value has been marked, and is not among them."""
+    return space.find(Type.MESSAGE, limit=MOST_MESSAGES)
 
 
-def repeating_withheld(space: Space, texts: dict[int, str]) -> set[int]:
-    """The ids of the texts that repeat a withheld record. Those records are read once for all."""
-    withheld = withheld_in(space, "\n".join(texts.values()))
-    return {id for id, text in texts.items() if any(repeats(text, record) for record in withheld)}
-
-
-def withheld_in(space: Space, text: str) -> list[Record]:
-    """The deleted, expired, hidden and private records, of either layer, whose text, now or once, this repeats."""
-    if not text:
-        return []
-    folded, everywhere = fold(text), space.in_layer(None)
-
-    def is_repeated(record: Record) -> bool:
-        return fold(record.body).strip() in folded and repeats(text, record)
-
-    withheld = partial(everywhere.find, scope=Scope.WITHHELD, order=None)
-    others = (record for type in SEARCHABLE if type != Type.FACT for record in withheld(type, where=is_repeated))
-    return [*filter(is_repeated, everywhere.history.versions(withheld(Type.FACT))), *others]
+def pad(space: Space) -> list[Record]:
+    """The scratch notes, last changed first, including those that repeat a private value."""
+    return space.find(Type.NOTE, scope=Scope.LIVE, order=Order.CHANGED)
 
 
 def write_note(space: Space, key: str, content: str) -> tuple[Record, list[Record]]:
@@ -62,5 +47,29 @@ def write_note(space: Space, key: str, content: str) -> tuple[Record, list[Recor
 
 def evict_notes(space: Space, sparing: set[int]) -> list[Record]:
     """Bring the pad down to its size, by moving the longest unchanged notes to the bin."""
-    notes = sorted(space.find(Type.NOTE, order=Order.CHANGED), key=lambda note: note.id not in sparing)
+    notes = sorted(pad(space), key=lambda note: note.id not in sparing)
     return [space.remove(old, "evict") for old in notes[MOST_NOTES:]]
+
+
+def note_view(note: Record, now: float, *, exact: bool) -> Result:
+    """A note that repeats a private or hidden value shows its text only to someone who gives its key."""
+    text = {"content": note.body} if may_read(note.state(), now, exact=exact) else {"private": True}
+    return {"id": note.id, "key": note.key, **text, **times(note)}
+
+
+def promote_notes(space: Space, notes: list[Record], *, as_facts: bool) -> Result:
+    """A private note makes a fact as secret as the value in it. An episode cannot be private, so there it stays."""
+    promoted, skipped = [], []
+    for note in notes:
+        secrecy = space.withheld.secrecy_in(note.body)
+        if as_facts:
+            new = save_fact(space, note.key or "", note.body, **present(visibility=is_secret(secrecy) and secrecy))
+        elif is_secret(secrecy):
+            skipped.append({"key": note.key, "reason": "it repeats a private or hidden fact; promote it to l4"})
+            continue
+        else:
+            new = space.add(Type.EPISODE, body=note.body, tags=[note.key])
+        space.remove(note, "promote")
+        visibility = present(visibility=new.visibility != VISIBLE and new.visibility)
+        promoted.append({"key": note.key, "type": new.type, "id": new.id} | visibility)
+    return listing("promoted", promoted) | present(skipped=skipped)

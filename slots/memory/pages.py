@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
 from itertools import chain, count
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from slots.errors import ToolError
 from slots.memory.views import excerpt, required
 from slots.search.text.terms import fold, query_terms, terms
-from slots.store.model import Record, Type
+from slots.store.model import Record, Type, mentioned_names, page_path
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -22,21 +21,28 @@ ThoughtType = Literal[
 ]  # fmt: skip
 PageType = Literal["concept", ThoughtType]
 MENTIONS = "mentions"
+_DEFAULT_TYPE = "concept"
 _WINDOW = 120
-_MENTION = re.compile(r"\[\[([^\[\]\n]{1,500})\]\]")
-_PATH_ESCAPES = str.maketrans({"%": "%25", "/": "%2F", "\\": "%5C"})
-
-
-def path_of(title: str, page_type: str) -> str:
-    """The title itself is in the path, so different titles never share one."""
-    return f"{page_type}/{title.strip().translate(_PATH_ESCAPES)}"
 
 
 def save_page(space: Space, title: str, content: str, page_type: str, **fields: Any) -> Record:
     title = title.strip()
-    page = space.put(Type.PAGE, path_of(title, page_type), title=title, kind=page_type, body=content, **fields)
+    page = space.put(Type.PAGE, page_path(title, page_type), title=title, kind=page_type, body=content, **fields)
     relink(space, page)
     return page
+
+
+def titled(space: Space, title: str) -> list[Record]:
+    stored = space.cleaned({"title": title.strip()})["title"]
+    return [page for page in space.index.named(space, Type.PAGE, [stored]) if page.title == stored]
+
+
+def type_meant(space: Space, title: str) -> str:
+    """For a write that replaces a page and gives no type: that of the page with this title, else `concept`."""
+    types = [page.kind for page in titled(space, title)]
+    if len(types) > 1 and _DEFAULT_TYPE not in types:
+        raise ToolError(f"Several pages have that title. Give `wiki_type`: {', '.join(types)}.")
+    return types[0] if len(types) == 1 else _DEFAULT_TYPE
 
 
 def add_to_page(space: Space, title: str, text: str, page_type: str | None) -> Record:
@@ -45,11 +51,11 @@ def add_to_page(space: Space, title: str, text: str, page_type: str | None) -> R
     if not title:
         opening = excerpt(stored.strip().lstrip("# ").partition("\n")[0], length=60) or "Note"
         titles = chain([opening], (f"{opening} ({number})" for number in count(2)))
-        title = next(t for t in titles if all(page.body == stored for page in space.find(Type.PAGE, title=t)))
+        title = next(t for t in titles if all(page.body == stored for page in titled(space, t)))
     if page_type is None:
-        namesakes = space.find(Type.PAGE, title=title, limit=2)
+        namesakes = titled(space, title)
         page_type = namesakes[0].kind if len(namesakes) == 1 else "work_notes"
-    page = space.by_key(Type.PAGE, path_of(title, page_type))
+    page = space.by_key(Type.PAGE, page_path(title, page_type))
     if page and f"\n\n{stored}\n\n" in f"\n\n{page.body}\n\n":
         return page
     return save_page(space, title, f"{page.body}\n\n{text}" if page else text, page_type)
@@ -57,8 +63,7 @@ def add_to_page(space: Space, title: str, text: str, page_type: str | None) -> R
 
 def relink(space: Space, page: Record) -> None:
     """Link the page to those it mentions, and those that mention it to the page."""
-    mentioned = mentioned_titles(page.body)
-    targets = space.find(Type.PAGE, where=lambda other: fold(other.title) in mentioned) if mentioned else []
+    targets = mentioned(space, Type.PAGE, page)
     space.links.drop(page, MENTIONS, keep=[target.id for target in targets])
     pairs = [(page, target) for target in targets] + [(origin, page) for origin in mentioning(space, Type.PAGE, page)]
     for origin, target in pairs:
@@ -66,15 +71,13 @@ def relink(space: Space, page: Record) -> None:
             space.links.add(origin, target, MENTIONS)
 
 
-def mentioned_titles(text: str) -> set[str]:
-    """Folded titles. `[[Title|label]]` and `[[Title#part]]` count, as does a title that holds those signs."""
-    whole = _MENTION.findall(text)
-    return {fold(title.strip()) for name in whole for title in (name, re.split(r"[|#]", name)[0])}
+def mentioned(space: Space, type: str, page: Record) -> list[Record]:
+    """The pages or facts that a page names in double brackets."""
+    return space.index.named(space, type, mentioned_names(page.body))
 
 
 def mentioning(space: Space, type: str, page: Record) -> list[Record]:
-    title = fold(page.title)
-    return space.find(type, containing="[[", where=lambda record: title in mentioned_titles(record.body))
+    return space.index.mentioning(space, type, page.title)
 
 
 def find_page(space: Space, name: str) -> Record:
@@ -86,8 +89,8 @@ def find_page(space: Space, name: str) -> Record:
 def _page_named(name: str, space: Space) -> Record | None:
     if page := space.by_key(Type.PAGE, name):
         return page
-    folded = fold(name)
-    pages = space.find(Type.PAGE, title=name) or space.find(Type.PAGE, where=lambda page: fold(page.title) == folded)
+    alike = space.index.named(space, Type.PAGE, [name])
+    pages = [page for page in alike if page.title == name] or alike
     if len(pages) > 1 and space.layer:
         raise ToolError(f"Several pages have that title. Give one path: {', '.join(str(page.key) for page in pages)}.")
     return next(iter(pages), None)
@@ -95,7 +98,7 @@ def _page_named(name: str, space: Space) -> Record | None:
 
 def snippet(record: Record, query: str, length: int = 240) -> str:
     """The part of the text where most of the query's words stand together."""
-    wanted, body = set(query_terms(query)), record.body
+    wanted, body = set(query_terms(query)), record.text
     if len(body) <= length or not wanted:
         return excerpt(body, 0, length)
     openings = [term[:-1] or term for term in wanted]  # stemming may change a word's last letter

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from slots.errors import ToolError
 from slots.memory.facts import save_unnamed_fact
 from slots.memory.pages import relink
-from slots.store.model import SHOWN_VISIBILITIES, Change, Record, Scope, Type
+from slots.store.model import Change, Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -40,15 +40,14 @@ def reverse(space: Space, changes: Sequence[Change], operation: str, *, over_lat
         record = space.get(None, change.record_id, Scope.ANY)
         if record is None or change.after is None:
             raise ToolError(f"Change {change.id} cannot be reversed: its record has been erased.")
-        if not over_later_edits and (record.body, record.deleted) != (change.after["body"], change.after["deleted"]):
+        whole = space.history.whole(change, record)
+        after = whole.after or {}
+        if not over_later_edits and (record.body, record.deleted) != (after["body"], after["deleted"]):
             raise ToolError(
                 f"'{record.key}' has changed or been removed since, and reverting would lose that. "
                 "Set it as you want it directly, or use memory_history."
             )
-        before = change.before
-        if before and record.visibility != change.after["visibility"] and record.visibility not in SHOWN_VISIBILITIES:
-            before = {**before, "visibility": record.visibility}  # withheld since, so it must not show by the way
-        restored.append(space.put_back(record, before, operation))
+        restored.append(space.put_back(record, whole.before, operation))
         if record.type == Type.PAGE:
             relink(space.in_layer(record.layer), restored[-1])
     return restored

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from slots.errors import ArgumentError, ToolError
 from slots.memory.context_sources import PENDING
 from slots.memory.facts import find_fact, free_key, save_fact
-from slots.memory.messages import repeating_withheld
-from slots.memory.pages import PageType, path_of, save_page
+from slots.memory.pages import PageType, save_page, type_meant
 from slots.memory.promotion import PROMOTE, reverse
 from slots.memory.views import missing, present, times
 from slots.parameters import Id, Payload, Result, Share, Text
-from slots.store.model import SHOWN_VISIBILITIES, Record, Type
+from slots.store.model import Record, Scope, Type, page_path
+from slots.store.visibility import is_secret, strictest
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -31,7 +31,7 @@ class _FactWrite(Payload):
 class _PageWrite(Payload):
     title: Text
     content: Text
-    wiki_type: PageType = "concept"
+    wiki_type: PageType | None = None
     tags: list[Text] | None = None
 
 
@@ -48,21 +48,17 @@ def propose(space: Space, kind: str, payload: dict[str, Any] | None) -> Record:
         key, text, fields = fact.key, fact.value, fact.model_dump(exclude={"key", "value"}, exclude_none=True)
     else:
         page = _PageWrite.read("payload", payload)
-        key, text = path_of(page.title, page.wiki_type), page.content
-        fields = page.model_dump(exclude={"content"}, exclude_none=True)
+        page_type = page.wiki_type or type_meant(space, page.title)
+        key, text = page_path(page.title, page_type), page.content
+        fields = page.model_dump(exclude={"content"}, exclude_none=True) | {"wiki_type": page_type}
     key = space.cleaned({"key": key})["key"]
     data = {"kind": kind, "key": key, "fields": fields}
     return space.add(Type.PROPOSAL, operation="propose", kind=PENDING, title=key, body=text, data=data)
 
 
-def views(space: Space, found: list[Record]) -> list[Result]:
-    """An applied proposal goes without its text if what it wrote has been deleted or made private since."""
-    applied = {proposal.id: f"{proposal.title}: {proposal.body}" for proposal in found if proposal.kind == APPLIED}
-    revealing = repeating_withheld(space, applied)
-    return [_view(proposal, with_text=proposal.id not in revealing) for proposal in found]
-
-
-def _view(proposal: Record, *, with_text: bool) -> Result:
+def view(proposal: Record, now: float) -> Result:
+    """One that repeats a withheld value goes without its text."""
+    with_text = proposal.is_shown(now)
     is_fact = proposal.data.get("kind") == CORE_WRITE
     text = {"value" if is_fact else "content": proposal.body} if with_text else {}
     payload = present(key=is_fact and proposal.title) | proposal.data.get("fields", {}) | text
@@ -71,12 +67,13 @@ def _view(proposal: Record, *, with_text: bool) -> Result:
         "kind": proposal.data.get("kind"),
         "status": proposal.kind,
         "payload": payload,
+        **present(private=not with_text),
         **times(proposal),
     }
 
 
 def find_proposal(space: Space, proposal_id: int, status: str) -> Record:
-    proposal = space.get(Type.PROPOSAL, proposal_id)
+    proposal = space.get(Type.PROPOSAL, proposal_id, Scope.LIVE)
     if proposal is None:
         raise missing("proposal", proposal_id, "Action 'list' shows the ids")
     if proposal.kind != status:
@@ -86,8 +83,17 @@ def find_proposal(space: Space, proposal_id: int, status: str) -> Record:
 
 def apply(space: Space, proposal: Record, key: str | None = None, **more: Any) -> Record:
     fields = proposal.data["fields"] | more
+    secrecy = space.withheld.secrecy_in(proposal.body)
     if proposal.data["kind"] == CORE_WRITE:
+        if is_secret(secrecy):
+            fields["visibility"] = strictest(secrecy, fields.get("visibility", secrecy))
+            space.withheld.kept_secret.add(key or proposal.title)
         written = save_fact(space, key or proposal.title, proposal.body, **fields)
+    elif is_secret(secrecy):
+        raise ToolError(
+            f"Proposal {proposal.id} repeats a private or hidden fact, which its page would show. Reject it, or make "
+            "that fact visible first."
+        )
     else:
         written = save_page(space, fields.pop("title"), proposal.body, fields.pop("wiki_type"), **fields)
     space.update(proposal, operation=APPLIED, kind=APPLIED, data={**proposal.data, "batch": space.transaction.batch})
@@ -123,7 +129,7 @@ def settle_conflict(space: Space, proposal_id: int, payload: dict[str, Any] | No
         if conflict.resolution == "supersede":
             return {"status": conflict.resolution, "kept": [apply(space, proposal).key]}
         # It was meant for that key, so it is as private as that key is.
-        withheld = present(visibility=other.visibility not in SHOWN_VISIBILITIES and other.visibility)
+        withheld = present(visibility=is_secret(other.visibility) and other.visibility)
         keep = apply(space, proposal, free_key(space, proposal.title, proposal.body), **withheld)
     elif conflict.keep is None or conflict.other is None:
         raise ArgumentError("`conflict` needs `proposal_id`, or `keep` and `other` (fact keys or ids) in the payload.")

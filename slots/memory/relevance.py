@@ -7,11 +7,10 @@ from collections import Counter
 from functools import cache
 from typing import TYPE_CHECKING
 
-from slots.memory.facts import UNNAMED
 from slots.memory.pages import snippet
 from slots.memory.token_budget import ContextItem, item_of
 from slots.search.text.terms import STOP_WORDS, query_terms, stem, terms
-from slots.store.model import SEARCHABLE, Record, Type
+from slots.store.model import SEARCHABLE, UNNAMED, Record, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space

@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from slots.errors import ArgumentError, LimitError
+from slots.memory.periods import Period, time_of
 from slots.memory.views import listing, view
 from slots.parameters import Layer, Payload, Positive, Result, Share, Time
 from slots.search.text.terms import fold
 from slots.store.model import Order, Record, Type
 
 if TYPE_CHECKING:
+    from slots.store.queries import Filters
     from slots.store.space import Space
 
 
@@ -20,14 +22,17 @@ class RecordFilter(Payload):
     importance_max: Share | None = None
     key_like: str = ""
     content_like: str = ""
-    created_since: Time = 0
-    created_until: Time = 0
+    created_since: Time | str = 0
+    created_until: Time | str = 0
+    since: str = ""
+    until: str = ""
     tag: str = ""
     tags: list[str] | None = None
     limit: Positive = 50
     layer: Layer = "user"
 
-    def check(self, max_limit: int) -> None:
+    def check(self, max_limit: int, now: float) -> None:
+        self._bounds(now)
         if self.limit > max_limit and "limit" in self.model_fields_set:
             raise LimitError("`limit`", max_limit, "max_limit")
         if self.key_like and self.source == "episodes":
@@ -43,13 +48,19 @@ class RecordFilter(Payload):
             limit=self.limit,
             tag=self.tag,
             where=self._admits if self.key_like or self.content_like or self.tags else None,
-            min_importance=self.importance_min,
-            max_importance=self.importance_max,
-            created_since=self.created_since or None,
-            created_until=self.created_until or None,
+            **self._bounds(space.now),
         )
         applied = {"source": self.source} | self.model_dump(exclude_defaults=True)
         return listing("rows", [view(record) for record in records]) | {"filters": applied, "queried_at": space.now}
+
+    def _bounds(self, now: float) -> Filters:
+        return {
+            **Period.of(self.since, self.until, now).filters(Type.FACT if self.source == "core" else Type.EPISODE),
+            "min_importance": self.importance_min,
+            "max_importance": self.importance_max,
+            "created_since": time_of("created_since", self.created_since, now),
+            "created_until": time_of("created_until", self.created_until, now, is_end=True),
+        }
 
     def _admits(self, record: Record) -> bool:
         choices: dict[str, set[str]] = {}

@@ -1,20 +1,16 @@
-"""Snapshots and branches: named copies of a space's facts."""
+"""Snapshots: named copies of a space's facts. A branch starts as one too."""
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from slots.errors import ToolError
-from slots.memory.facts import save_fact
-from slots.memory.views import missing, present
+from slots.memory.views import listing, missing, paged
 from slots.parameters import Result
-from slots.store.model import SHOWN_VISIBILITIES, Order, Record, Scope, Type
+from slots.store.model import Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
-
-State = dict[str, Any]
 
 
 def copy_facts(space: Space, type: str, name: str) -> Record:
@@ -22,7 +18,7 @@ def copy_facts(space: Space, type: str, name: str) -> Record:
     if space.by_key(type, name):
         raise ToolError(f"The {type} {name!r} exists already. Choose another name.")
     facts = [fact.state() | {"uid": fact.uid} for fact in space.find(Type.FACT, scope=Scope.LIVE, order=None)]
-    return space.add(type, key=name, data={"facts": facts})
+    return space.add(type, key=name, kind=str(len(facts)), data={"facts": facts})
 
 
 def find_copy(space: Space, type: str, name: str) -> Record:
@@ -31,8 +27,12 @@ def find_copy(space: Space, type: str, name: str) -> Record:
     raise missing(type, name, f"Action '{'snapshot_list' if type == Type.SNAPSHOT else 'list'}' shows the names")
 
 
-def copy_view(copy: Record) -> Result:
-    return {"id": copy.id, "name": copy.key, "facts": len(copy.data.get("facts", ())), "created_at": copy.created}
+def list_copies(space: Space, type: str, limit: int | None, offset: int) -> Result:
+    copies, more = paged(space.find(type, contents=False), limit, offset)
+    rows = [
+        {"id": copy.id, "name": copy.key, "facts": int(copy.kind or 0), "created_at": copy.created} for copy in copies
+    ]
+    return listing("snapshots" if type == Type.SNAPSHOT else "branches", rows) | more
 
 
 def restore_snapshot(space: Space, snapshot: Record) -> Result:
@@ -50,122 +50,3 @@ def restore_snapshot(space: Space, snapshot: Record) -> Result:
             space.add(state.pop("type"), operation="snapshot_restore", uid=uid, **state)
             restored += 1
     return {"restored": restored, "deleted": len(later)}
-
-
-class Branch:
-    """The facts at the fork, and over them one record for each key written on the branch."""
-
-    def __init__(self, space: Space, name: str) -> None:
-        self.space = space
-        self.record = find_copy(space, Type.BRANCH, name)
-        self.writes = {write.data["key"]: write for write in space.find(Type.BRANCH_FACT, title=self.record.key)}
-        forked: dict[str, State] = {state["key"]: state for state in self.record.data["facts"]}
-        # What both sides last had in common: the fork, or the merge of that key.
-        self.common = forked | {
-            key: write.data["merged"] for key, write in self.writes.items() if "merged" in write.data
-        }
-
-    def write(self, key: str, value: str, importance: float | None) -> Record:
-        key = self.space.cleaned({"key": key})["key"]
-        if importance is None:
-            importance = self._state(key).get("importance", 0.5)
-        if key in self.writes:
-            return self.space.update(self.writes[key], body=value, importance=importance)
-        return self.space.add(
-            Type.BRANCH_FACT, title=self.record.key, body=value, importance=importance, data={"key": key}
-        )
-
-    def read(self, key: str) -> list[Result]:
-        base = self._base()
-        keys = [key] if key else sorted(self.common.keys() | self.writes.keys())
-        rows = [
-            {"key": name, "value": state["body"], "importance": state["importance"]}
-            for name in keys
-            if (state := self._state(name)) and self._may_show(name, base, exact=bool(key))
-        ]
-        if key and not rows:
-            raise missing("fact", key, "Action 'read' without a key shows the branch's facts")
-        return rows
-
-    def diff(self) -> Result:
-        base, mine = self._base(), self._changed()
-        theirs = [key for key in sorted(base.keys() | self.common.keys()) if self._base_moved(key, base)]
-        values = {
-            key: {"base": base[key].body if key in base else None, "branch": self.writes[key].body}
-            for key in mine
-            if self._may_show(key, base, exact=False)
-        }
-        return {
-            "added": [key for key in mine if key not in self.common],
-            "changed": [key for key in mine if key in self.common],
-            "unchanged": len(self.common.keys() - {*mine, *theirs}),
-            "changed_values": values,
-            "changed_in_base": theirs,
-            "conflicts": [key for key in mine if self._conflicts(key, base)],
-        }
-
-    def merge(self, keys: list[str] | None) -> Result:
-        base, mine = self._base(), self._changed()
-        if unknown := [key for key in keys or () if not self._state(key)]:
-            raise missing("fact", unknown[0], "Action 'diff' shows the keys that the branch changed")
-        conflicts = [] if keys is not None else [key for key in mine if self._conflicts(key, base)]
-        merged = [key for key in mine if (keys is None or key in keys) and key not in conflicts]
-        for key in merged:
-            write = self.writes[key]
-            fields: State = {} if self._only_reweighted_in_base(key, base) else {"importance": write.importance}
-            for state in () if key in base else self._known(key, base):
-                if state["visibility"] not in SHOWN_VISIBILITIES:
-                    fields["visibility"] = state["visibility"]
-            fact = save_fact(self.space, key, write.body, operation="merge", **fields)
-            self.space.update(write, operation="merge", data={"key": key, "merged": fact.state()})
-        skipped = [key for key in dict.fromkeys((*mine, *(keys or ()))) if key not in merged]
-        advice = conflicts and "Both sides changed these. Name them in `keys` to take the branch's value."
-        return {"merged": merged, "skipped": skipped, "conflicts": conflicts} | present(hint=advice)
-
-    def delete(self) -> None:
-        self.space.destroy([self.record, *self.writes.values()])
-
-    def _base(self) -> dict[str, Record]:
-        return {fact.key or "": fact for fact in self.space.find(Type.FACT, scope=Scope.LIVE, order=None)}
-
-    def _state(self, key: str) -> State:
-        return self.writes[key].state() if key in self.writes else self.common.get(key, {})
-
-    def _changed(self) -> list[str]:
-        return sorted(
-            key for key, write in self.writes.items() if _value(write.state()) != _value(self.common.get(key))
-        )
-
-    def _base_moved(self, key: str, base: dict[str, Record]) -> bool:
-        return _value(base[key].state() if key in base else None) != _value(self.common.get(key))
-
-    def _conflicts(self, key: str, base: dict[str, Record]) -> bool:
-        agree = key in base and _value(base[key].state()) == _value(self.writes[key].state())
-        return self._base_moved(key, base) and not agree and not self._only_reweighted_in_base(key, base)
-
-    def _only_reweighted_in_base(self, key: str, base: dict[str, Record]) -> bool:
-        """A vote on the base's fact is no rival to a new value from the branch."""
-        common = self.common.get(key)
-        return key in base and (base[key].body, self.writes[key].importance) == _value(common)
-
-    @cached_property
-    def _binned(self) -> dict[str | None, Record]:
-        """The last fact to be deleted under each key."""
-        return {fact.key: fact for fact in self.space.find(Type.FACT, scope=Scope.BINNED, order=Order.CHANGED)[::-1]}
-
-    def _known(self, key: str, base: dict[str, Record]) -> list[State]:
-        """The key as both sides last had it, and as the base has it now or had it when it was deleted."""
-        latest = base.get(key) or self._binned.get(key)
-        return [state for state in (self.common.get(key), latest and latest.state()) if state]
-
-    def _may_show(self, key: str, base: dict[str, Record], *, exact: bool) -> bool:
-        """A branch is no way round visibility: neither as it was at the fork, nor as it is now."""
-        allowed = (*SHOWN_VISIBILITIES, "private") if exact else SHOWN_VISIBILITIES
-        return all(
-            state["visibility"] in allowed and (state["expires"] is None or state["expires"] > self.space.now)
-            for state in self._known(key, base)
-        )
-
-
-def _value(state: State | None) -> tuple[str, float] | None:
-    return (state["body"], state["importance"]) if state else None

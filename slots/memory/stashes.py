@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from slots.errors import ToolError
 from slots.memory.messages import trim_messages
 from slots.parameters import Result
-from slots.store.model import Order, Record, Type
+from slots.store.model import Order, Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -17,14 +17,14 @@ def save(space: Space, name: str) -> Result:
     if space.by_key(Type.STASH, name):
         raise ToolError(f"The stash {name!r} exists already. Pop or drop it, or choose another name.")
     stash = space.add(Type.STASH, key=name)
-    for record in (*space.find(Type.NOTE), *space.find(Type.MESSAGE)):
+    for record in (*space.find(Type.NOTE, scope=Scope.LIVE), *space.find(Type.MESSAGE, scope=Scope.LIVE)):
         home = {"type": record.type, "key": record.key}
         space.update(record, operation="stash", type=Type.STASHED.value, key=None, title=stash.key, data=home)
     return view(space, stash)
 
 
 def pop(space: Space, stash: Record) -> Result:
-    if space.count(Type.NOTE):
+    if space.count(Type.NOTE, scope=Scope.LIVE):
         raise ToolError("The scratch pad is in use. Stash, promote or clear its notes first.")
     popped = view(space, stash)
     for record in _contents(space, stash):
@@ -47,4 +47,4 @@ def view(space: Space, stash: Record) -> Result:
 
 
 def _contents(space: Space, stash: Record) -> list[Record]:
-    return space.find(Type.STASHED, title=stash.key, order=Order.OLDEST)
+    return space.find(Type.STASHED, scope=Scope.LIVE, title=stash.key, order=Order.OLDEST)

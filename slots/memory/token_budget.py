@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from slots.memory.facts import UNNAMED
 from slots.memory.views import date_of, excerpt
 from slots.parameters import Result
-from slots.store.model import Record, Type
+from slots.store.model import UNNAMED, Record, Type
 
 CHARACTERS_PER_TOKEN = 4
-_NAMED = (Type.FACT, Type.NOTE, Type.PROJECT, Type.DISCLOSURE)
+_NAMED = (Type.FACT, Type.NOTE, Type.PROJECT, Type.PROCEDURE, Type.DISCLOSURE)
 
 
 def estimate(text: str) -> int:
@@ -23,7 +22,7 @@ class ContextItem:
 
     @property
     def identity(self) -> int | str:
-        """Records with nothing but their text are the same item if it is: a message and the episode made of it."""
+        """Records that are only their text count as one item when it is equal, as a message and its episode do."""
         bare = self.record.type in (Type.EPISODE, Type.MESSAGE) or self.record.data.get(UNNAMED)
         return self.record.body if bare else self.record.id
 
@@ -52,8 +51,13 @@ class Block:
 
 def item_of(record: Record, text: str | None = None) -> ContextItem:
     """A record as one line that carries its id and date, and its layer unless that is the default one."""
-    what = f"{'agent ' * (record.layer == 'agent')}{record.type} {record.id}"
+    what = f"agent {record.type} {record.id}" if record.layer == "agent" else f"{record.type} {record.id}"
     return ContextItem(record, f"{_text_of(record) if text is None else text} [{what}, {date_of(record.dated)}]")
+
+
+def excerpt_item(record: Record) -> ContextItem:
+    """As `item_of`, with a long text cut."""
+    return item_of(record, excerpt(_text_of(record)))
 
 
 def items_of(records: Iterable[Record]) -> Iterator[ContextItem]:
@@ -65,7 +69,8 @@ def _text_of(record: Record) -> str:
         return f"{record.key}: {excerpt(record.body)}"
     if record.type == Type.MESSAGE and record.kind:
         return f"{record.kind}: {record.body}"
-    return f"{record.key}: {record.body}" if record.type in _NAMED else record.body
+    name = record.key if record.type in _NAMED else record.title if record.type in (Type.DECISION, Type.MAPPING) else ""
+    return ": ".join(filter(None, (name, record.text)))
 
 
 class Packer:

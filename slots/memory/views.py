@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from slots.errors import ToolError
 from slots.parameters import Result, need
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from slots.store.space import Space
 
 _EXCERPT = 400
+_Row = TypeVar("_Row")
 
 
 def date_of(time: float) -> str:
@@ -21,7 +23,7 @@ def date_of(time: float) -> str:
 
 
 def view(record: Record) -> Result:
-    """A fact, episode, page or node. Fields that hold their usual value are left out."""
+    """A searchable record. Fields that hold their usual value are left out."""
     shown: Result = {"id": record.id, "type": record.type}
     match record.type:
         case Type.FACT:
@@ -34,10 +36,21 @@ def view(record: Record) -> Result:
             shown["occurred_at"] = datetime.fromtimestamp(record.occurred, UTC).isoformat(timespec="seconds")[:-6] + "Z"
         case Type.PAGE:
             shown |= {"path": record.key, "title": record.title, "wiki_type": record.kind, "tags": record.tags}
-        case _:
+        case Type.NODE:
             shown |= {"content": record.body, "node_type": record.kind, "confidence": record.importance}
             shown |= {"tags": record.tags, "source": record.source}
+        case Type.DECISION | Type.MAPPING:
+            shown |= {"project": record.title, "content": record.text}
+        case _:
+            shown |= {"name": record.key, "content": record.text}
     return shown | times(record)
+
+
+def digest_view(record: Record) -> Result:
+    """As `view`, with a long text cut to an excerpt. The id leads to the whole."""
+    if len(record.body) <= _EXCERPT or record.type == Type.PAGE:
+        return view(record)
+    return view(replace(record, body=excerpt(record.body))) | {"excerpt": True}
 
 
 def times(record: Record) -> Result:
@@ -52,10 +65,21 @@ def listing(name: str, rows: list[Result]) -> Result:
     return {name: rows, "count": len(rows)}
 
 
+def paged(rows: Sequence[_Row], limit: int | None, offset: int) -> tuple[list[_Row], Result]:
+    """One page of the rows, and what the result must say if there are more."""
+    end = len(rows) if limit is None else offset + limit
+    return list(rows[offset:end]), {"next_offset": end} if end < len(rows) else {}
+
+
+def other_layer(space: Space) -> Space:
+    return space.in_layer("agent" if space.layer == "user" else "user")
+
+
 def excerpt(text: str, around: int = 0, length: int = _EXCERPT) -> str:
     """Part of a long text, near an offset, with each cut marked."""
     start = max(0, min(around - length // 4, len(text) - length))
-    return "…" * (start > 0) + " ".join(text[start : start + length].split()) + "…" * (start + length < len(text))
+    opening, ending = "…" if start > 0 else "", "…" if start + length < len(text) else ""
+    return opening + " ".join(text[start : start + length].split()) + ending
 
 
 def missing(what: str, name: object, finder: str) -> ToolError:

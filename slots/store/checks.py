@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, Table, exists, func, or_, select
 
 from slots.errors import StoreError
-from slots.store import schema
+from slots.store import meta, schema
 from slots.store.database import Store
+from slots.store.index import vectors
 from slots.store.index.search import is_indexed, tokens_of
 from slots.store.model import Record, Type
 from slots.store.tables import RECORD_COLUMNS, as_record, changes, from_json, links, records
@@ -15,7 +16,13 @@ from slots.store.tables import RECORD_COLUMNS, as_record, changes, from_json, li
 MOST_WAITING_PROPOSALS = 50
 _WORKING_MEMORY = (Type.MESSAGE, Type.NOTE, Type.STASHED)
 _BATCH = 500
-_REMIGRATE = "memory_heal remigrate"
+_REMIGRATE, _PURGE, _RESTORE = "memory_heal remigrate", "memory_heal purge_invalid_l1", "memory_backup restore"
+_HEAL = "ariel call memory_heal actions={} --expose admin,tool:memory_heal"
+_COMMANDS = {
+    _REMIGRATE: _HEAL.format("remigrate"),
+    _PURGE: _HEAL.format("purge_invalid_l1"),
+    _RESTORE: "ariel store restore",
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,11 @@ class Check:
     ok: bool
     detail: str
     repair: str | None = None
+
+    @property
+    def command(self) -> str | None:
+        """The repair as a shell command, if there is one."""
+        return _COMMANDS.get(self.repair or "")
 
 
 def examine(store: Store, owner: str | None = None) -> list[Check]:
@@ -35,6 +47,7 @@ def examine(store: Store, owner: str | None = None) -> list[Check]:
         "dangling_links": Examination.links,
         "unreadable_records": Examination.readability,
         "proposal_backlog": Examination.backlog,
+        "erased_text_wiped": Examination.wiping,
     }
     checks = []
     for name, run in examinations.items():
@@ -57,7 +70,7 @@ class Examination:
 
     def integrity(self) -> tuple[str, str] | None:
         problem = self.store.backend.integrity(self.connection)
-        return (problem, "memory_backup restore") if problem else None
+        return (problem, _RESTORE) if problem else None
 
     def version(self) -> tuple[str, str] | None:
         found = schema.version_of(self.connection)
@@ -75,13 +88,18 @@ class Examination:
         if not (broken := self._unreadable()):
             return None
         working = all(type in _WORKING_MEMORY for type in broken.values())
-        repair = "memory_heal purge_invalid_l1" if working else "write them again, or memory_backup restore"
+        repair = _PURGE if working else "write them again, or memory_backup restore"
         return f"Records whose tags or data cannot be read: ids {', '.join(map(str, list(broken)[:20]))}.", repair
 
     def backlog(self) -> tuple[str, str] | None:
         waiting = (records.c.type == Type.PROPOSAL.value, records.c.kind == "pending", records.c.deleted.is_(None))
         count = self.connection.scalar(select(func.count()).where(*self._mine(records), *waiting)) or 0
         return (f"Proposals waiting: {count}.", "memory_proposals decide") if count > MOST_WAITING_PROPOSALS else None
+
+    def wiping(self) -> tuple[str, str] | None:
+        if not meta.read(self.connection, meta.WIPE_PENDING):
+            return None
+        return "Erased text is still in the database's files.", "end other programs' reads of it, or free disk space"
 
     def rebuild(self) -> bool:
         """Bring the index in step and drop dangling links. Returns whether anything changed."""
@@ -99,6 +117,8 @@ class Examination:
         for record_id in ids:
             self.connection.execute(records.delete().where(records.c.id == record_id))
             self.connection.execute(changes.delete().where(changes.c.record_id == record_id))
+            self.store.backend.fulltext.drop(self.connection, record_id)
+            vectors.drop(self.connection, record_id)
         return bool(ids)
 
     def _mine(self, table: Table) -> list[ColumnElement[bool]]:

@@ -1,6 +1,7 @@
 """The store: opened and migrated at first use, then handing out transactions."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -9,13 +10,13 @@ from sqlalchemy.exc import DBAPIError
 
 from slots.errors import StoreError
 from slots.options import Options
-from slots.store import schema
-from slots.store.engines.address import postgres_url
+from slots.store import meta, schema, upgrading
 from slots.store.engines.backend import Backend
-from slots.store.engines.sqlite import FILE_NAME, Sqlite
+from slots.store.engines.choice import backend_for
 from slots.store.index.search import Search
 from slots.store.tables import records
 from slots.store.transaction import Transaction
+from slots.store.wiping import Wiper
 
 
 class Store:
@@ -23,8 +24,9 @@ class Store:
         self, options: Options, backend: Backend | None = None, on_erasure: Sequence[Callable[[str], None]] = ()
     ) -> None:
         self.options = options
-        self.backend = backend or _backend_for(options)
-        self.search = Search(self)
+        self.backend = backend or backend_for(options)
+        self.search = Search(options, self.backend.fulltext, self)
+        self.wiper = Wiper(self.backend)
         self._on_erasure = on_erasure
         self._current = False
         self._opening = threading.Lock()
@@ -38,17 +40,34 @@ class Store:
                 yield connection
 
     @contextmanager
-    def transaction(self, owner: str, actor: str, writes: bool, clock: Callable[[], float]) -> Iterator[Transaction]:
-        """A transaction that can reach one owner's records and no others."""
+    def transaction(
+        self, owner: str, actor: str, writes: bool, clock: Callable[[], float], *, wipe: bool = True
+    ) -> Iterator[Transaction]:
+        """A transaction that can reach one owner's records and no others.
+
+        After an erasure it wipes the engine's files. A caller with several to do passes `wipe=False`, and wipes once.
+        """
         with self.connection(writes=writes, owner=owner) as connection:
             # The clock is read under the lock, so that times follow the order of writes.
-            transaction = Transaction(connection, self.search, self.options, owner, actor, writes, round(clock(), 3))
+            now = round(clock(), 3)
+            transaction = Transaction(connection, self.options, owner, actor, writes, now, search=self.search)
             yield transaction
+            transaction.finish()
+            if transaction.erased:
+                meta.put(connection, meta.LAST_ERASURE + owner, repr(time.time()))
+            if transaction.erased and self.backend.can_wipe:
+                meta.add(connection, meta.WIPE_PENDING, transaction.batch)
         if transaction.erased:
             for listener in self._on_erasure:
                 listener(owner)
-            with self.explaining_errors():
-                self.backend.wipe_freed_space()
+            transaction.wiped = wipe and self.wiper.wipe()
+
+    def last_erasure(self, owner: str | None) -> float:
+        """The system time of an owner's latest erasure by any process, or of anyone's. 0 if there was none."""
+        with self.connection(writes=False) as connection:
+            if owner is None:
+                return max(map(float, meta.read_all(connection, meta.LAST_ERASURE)), default=0)
+            return max(map(float, meta.read(connection, meta.LAST_ERASURE + owner)), default=0)
 
     def owners(self) -> list[str]:
         with self.connection(writes=False) as connection:
@@ -66,6 +85,7 @@ class Store:
 
     def close(self) -> None:
         self.search.close()
+        self.wiper.close()
         self.backend.close()
 
     def _migrate_once(self) -> None:
@@ -74,19 +94,25 @@ class Store:
         with self._opening:
             with self.backend.reading() as connection:
                 version = schema.version_of(connection)
-            if version != schema.CURRENT:
-                with self.backend.writing(None) as connection:
-                    schema.upgrade(connection)
+                ready = version == schema.CURRENT and upgrading.index_is_current(connection)
+                unwiped = version == schema.CURRENT and meta.read(connection, meta.WIPE_PENDING)
+            if not ready:
+                self._migrate(version)
+            if unwiped:
+                self.wiper.wipe_later()
             self._current = True
 
-
-def _backend_for(options: Options) -> Backend:
-    if options.database_url is None:
-        return Sqlite(options.data_dir / FILE_NAME)
-    try:
-        url = postgres_url(options.database_url)
-    except ValueError as error:
-        raise StoreError(f"ARIEL_DATABASE_URL cannot be used: {error}.") from None
-    from slots.store.engines.postgres import Postgres  # its driver is optional
-
-    return Postgres(url)
+    def _migrate(self, version: str | None) -> None:
+        """Schema, rows and index change in one transaction, so a crash leaves the old format whole."""
+        if version is not None and self.backend.is_read_only():
+            raise StoreError(
+                f"The store {self.backend.location} is from an older Ariel, and read-only, so it cannot be upgraded. "
+                "If it is a replica, refresh it with memory_sync_replica; otherwise make it writable."
+            )
+        with self.backend.writing(None) as connection:
+            version = schema.version_of(connection)
+            schema.upgrade(connection)
+            if version == schema.FIRST:
+                upgrading.upgrade_rows(connection, self.search, self.options)
+            if not upgrading.index_is_current(connection):
+                upgrading.rebuild_index(connection, self.search)

@@ -1,112 +1,253 @@
-"""Erasing for good: records, their history, and the copies of them that other records hold."""
+"""Erasing for good: records with their history and copies, and a text wherever it stands."""
 
-from __future__ import annotations
-
-import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from slots.search.text.terms import STOP_WORDS, fold, mentions, terms
-from slots.store.model import Change, Record, Scope, Type
+from slots.store import fingerprints
+from slots.store.model import STATE_FIELDS, Change, Record, Scope, Type, with_facts
+from slots.store.redaction import Phrase, Redactor
+from slots.store.space import Space
+from slots.store.tables import from_json, records, row_as_record, rows_by_id
+from slots.store.upgrading import upgrade_record
+from slots.store.visibility import COPY_TYPES, is_secret
 
-if TYPE_CHECKING:
-    from slots.store.space import Space
-
-
-_COMMONPLACE = STOP_WORDS | {"yes", "off", "true", "false", "none", "ok", "enabled", "disabled", *"0123456789"}
-
-
-def repeats(text: str, original: Record) -> bool:
-    """Whether the text holds a copy of the record's, as whole words. A value such as `on` counts only with its key."""
-    wanted = fold(original.body).strip()
-    if wanted in _COMMONPLACE and not (original.key and set(terms(original.key)) <= set(terms(text))):
-        return False
-    if not wanted[-1:].isalnum() or not wanted[-1].isascii():
-        return mentions(text, original.body)
-    return re.search(rf"(?<![a-z0-9]){re.escape(wanted)}(?![a-z0-9])", fold(text)) is not None
+_HOLDERS = (Type.SNAPSHOT, Type.BRANCH)
 
 
-def erase(space: Space, records: Iterable[Record], *, spare_snapshots: bool = False) -> None:
-    """Housekeeping spares snapshots and branches, which were made in order to outlast a deletion."""
-    doomed = list(records)
-    if not doomed:
-        return
-    space = space.in_layer(None)
-    versions = space.history.versions(doomed)
-    space.destroy(doomed)
-    # A key that lives on names a newer record now, whose copies stay.
-    gone = {(r.layer, r.key) for r in doomed if r.key and not space.in_layer(r.layer).by_key(r.type, r.key)}
-    space.destroy(_copies(space, versions, set() if spare_snapshots else gone))
-    uids = {record.uid for record in doomed}
-    # A restore may have put a copy's value into a newer record of the same key.
-    values = {(version.layer, version.key, version.body) for version in versions if version.type == Type.FACT}
-    for holder in [] if spare_snapshots else _every(space, Type.SNAPSHOT, Type.BRANCH):
-        facts = holder.data.get("facts", [])
-        kept = [f for f in facts if f["uid"] not in uids and (holder.layer, f["key"], f["body"]) not in values]
-        if len(kept) < len(facts):
-            space.overwrite(holder, replace(holder, data={**holder.data, "facts": kept}))
+@dataclass
+class Erasure:
+    """One erasure, and what it has done besides destroying the records that it was given."""
+
+    space: Space
+    copies: list[Record] = field(default_factory=list)
+    """Messages, proposals and the like that went with them."""
+    redacted: dict[int, Record] = field(default_factory=dict)
+    """Records that stay, without the text in them or in their history."""
+    changes: int = 0
+    within_words: int = 0
+    values: list[Record] = field(default_factory=list)
+    """The erased texts, each as the record that had it."""
+
+    def records(self, doomed: Sequence[Record], *, key: str | None = None) -> None:
+        """Erase records and their copies. With `key`, also the copies of any fact that once had that key."""
+        space = self.space.in_layer(None)
+        values = space.history.versions(doomed)
+        space.destroy(doomed)
+        # A key that lives on names a newer record now, whose copies stay.
+        named = {(record.layer, record.type, record.key) for record in doomed if record.key}
+        named |= {(self.space.layer or "", Type.FACT, key)} if key else set()
+        gone = {(layer, name) for layer, type, name in named if not space.in_layer(layer).by_key(type, name)}
+        uids = {record.uid for record in doomed}
+        # A restore may have put a copy's value into a newer record of the same key.
+        said = {(value.layer, value.key, value.body) for value in values if value.type == Type.FACT}
+
+        def is_copy(fact: Record) -> bool:
+            under_key = key is not None and (fact.layer, fact.key) == (self.space.layer, key)
+            return under_key or fact.uid in uids or (fact.layer, fact.key, fact.body) in said
+
+        for holder in space.every(*_HOLDERS):
+            held = [(state, _as_fact(holder, state)) for state in holder.data.get("facts", [])]
+            if copied := [fact for _, fact in held if is_copy(fact)]:
+                kept = [state for state, fact in held if not is_copy(fact)]
+                self.redacted[holder.id] = space.overwrite(holder, with_facts(holder, kept))
+                values += copied
+        written = [
+            copy
+            for copy in space.every(Type.PROPOSAL, Type.BRANCH_FACT)
+            if (copy.layer, copy.data.get("key")) in gone or (copy.layer, copy.data.get("key"), copy.body) in said
+        ]
+        self.destroy_copies([*written, *_echoes(space, values)])
+        self.values += values
+
+    def text(self, text: str, chosen: Callable[[Record], bool] = lambda record: True) -> None:
+        """Replace a text in every chosen record of the layer, in their history, and in the names of links."""
+        space = self.space
+        keys = (record.key for record in space.find(None, scope=Scope.ANY, order=None, contents=False))
+        redactor = Redactor(Phrase(text), filter(None, keys))
+        self._redact(redactor, _holding(space, redactor.phrase), None, chosen)
+        self.changes += space.links.rename(redactor.text)
+        self.within_words = redactor.within_words
+        # What is left of a secret value is as secret as the whole was.
+        holder = Record(0, "redacted", space.layer or "", Type.FACT, 0, 0, 0)
+        for before, after in redactor.facts:
+            old, new = _as_fact(holder, before), _as_fact(holder, after)
+            if is_secret(level := space.withheld.secrecy_of(old)):
+                space.withheld.keep_secret(new, level)
+            self.values.append(old)
+
+    def finish(self, text: str = "") -> None:
+        """Drop the marks of what was erased, and so first take it out of the copies that those marks withheld."""
+        values = list({(value.layer, value.key, value.body): value for value in self.values}.values())
+        if text:  # the other earlier values of an erased fact may still stand elsewhere, so they stay marked
+            phrase = Phrase(text)
+            values = [v for v in values if any(phrase.erase_in(part) != part for part in (v.body, v.key or ""))]
+            self.redact_withheld_copies([*values, Record(0, "", "", Type.FACT, 0, 0, 0, body=text)])
+        else:
+            self.redact_withheld_copies(values)
+        self.space.withheld.erase(values, text=text, layer=self.space.layer)
+        self.space.transaction.erased = True
+
+    def redact_withheld_copies(self, values: Sequence[Record]) -> None:
+        space = self.space.in_layer(None)
+        for copy in space.every(*COPY_TYPES):
+            if is_secret(copy.visibility) or copy.expires is not None:
+                for value in fingerprints.repeated_in(fingerprints.copied_text(copy), values):
+                    current = space.get_many([copy.id], Scope.ANY).values()
+                    self._redact(
+                        _BodyRedactor(Phrase(value.body)), ((r, False) for r in current), copy.id, lambda _: True
+                    )
+
+    def _redact(
+        self,
+        redactor: Redactor,
+        found: Iterable[tuple[Record, bool]],
+        record_id: int | None,
+        chosen: Callable[[Record], bool],
+    ) -> None:
+        space = self.space if record_id is None else self.space.in_layer(None)
+        touched = set()
+        # History goes first: a record's new state is marked together with its earlier values.
+        for change in space.history.holding(redactor.phrase.may_be_in, record_id):
+            new = _redacted_change(redactor, change) if chosen(_subject_of(change)) else change
+            if new != change:
+                space.history.rewrite(new)
+                self.changes += 1
+                touched.add(change.record_id)
+        for record, unreadable in found:
+            changed = replace(record, **redactor.state(record.state())) if chosen(record) else record
+            if changed != record or unreadable:
+                space.overwrite(record, changed)
+                touched.add(record.id)
+        self.redacted |= space.get_many(list(touched), Scope.ANY)
+
+    def destroy_copies(self, copies: Sequence[Record]) -> None:
+        unique = list({copy.id: copy for copy in copies}.values())
+        self.space.in_layer(None).destroy(unique)
+        self.copies += unique
+
+
+class _BodyRedactor(Redactor):
+    def state(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        return {**state, "body": self.text(state["body"])}
+
+    def key(self, type: str, key: str | None) -> str | None:
+        return key
+
+
+@contextmanager
+def rehearsal(space: Space) -> Iterator[None]:
+    """Undo every write of the block, so that a preview is made by the very code that erases."""
+    savepoint, erased = space.transaction.connection.begin_nested(), space.transaction.erased
+    yield
+    savepoint.rollback()
+    space.transaction.erased = erased
+
+
+def discard(space: Space, spent: Sequence[Record]) -> None:
+    """Housekeeping. It spares secret values' marks, and snapshots and branches, which outlast a deletion."""
+    space, erasure = space.in_layer(None), Erasure(space)
+    values = space.history.versions(spent)
+    space.destroy(spent)
+    erasure.destroy_copies(_echoes(space, values))
+    erasure.redact_withheld_copies([value for value in values if not is_secret(value.visibility)])
     space.transaction.erased = True
 
 
+def count_holders(space: Space, text: str) -> int:
+    """How many records of the space hold a text, now or in their history."""
+    redactor = Redactor(Phrase(text))
+    changes = space.history.holding(redactor.phrase.may_be_in, None)
+    ids = {change.record_id for change in changes if _redacted_change(redactor, change) != change}
+    found = _holding(space, redactor.phrase)
+    return len(ids | {record.id for record, _ in found if redactor.state(record.state()) != record.state()})
+
+
 def purge_since(space: Space, time: float) -> Counter[str]:
-    """Make it as if nothing had been written from this time on. Counts by record type, `changes` and `reverted`."""
-    space = space.in_layer(None)
-    first_change: dict[int, Change] = {
-        change.record_id: change for change in space.history.find(since=time) if change.before
-    }
+    """Make it as if nothing had been written from this time on. Counts by record type, `changes` and `reverted`.
+
+    A fact that was made private or hidden in that time stays so.
+    """
+    space, erasure = space.in_layer(None), Erasure(space)
+    first_change = {change.record_id: change for change in space.history.find(since=time) if change.before}
     created = space.find(None, scope=Scope.ANY, order=None, created_since=time)
+    for record in created:
+        first_change.pop(record.id, None)
+    older = list(space.get_many(list(first_change), Scope.ANY).values())
+    states = {record.id: space.history.whole(first_change[record.id], record).before or {} for record in older}
+    values = space.history.versions([*created, *older])
+
     counts = Counter(record.type for record in created)
     counts["changes"] = space.history.drop_since(time)
     space.links.drop_since(time)
     space.destroy(created)
-
-    older = list(space.get_many(list(first_change), Scope.ANY).values())
     # Keys may have changed hands, so every record gives up its key before any takes its old one back.
     for record in older:
-        space.overwrite(record, replace(record, key=None))
+        space.release_key(record)
+    reverted = []
     for record in older:
         earlier = space.history.find(record_id=record.id, limit=1)
-        state = first_change[record.id].before or {}
-        space.overwrite(record, replace(record, **state, updated=earlier[0].time if earlier else record.created))
+        updated = earlier[0].time if earlier else record.created
+        reverted.append(space.overwrite(record, replace(record, **states[record.id], updated=updated)))
+        upgrade_record(space, reverted[-1])
     counts["reverted"] = len(older)
 
     # Stashing a message is logged without its text, so it is undone here.
-    for stashed in space.find(Type.STASHED, where=lambda record: record.data.get("type") == Type.MESSAGE):
+    for stashed in space.find(Type.STASHED, scope=Scope.LIVE, where=lambda r: r.data.get("type") == Type.MESSAGE):
         if space.in_layer(stashed.layer).by_key(Type.STASH, stashed.title) is None:
             space.overwrite(stashed, replace(stashed, title="", data={}, **stashed.data))
-    space.transaction.erased = True
+    surviving = {(value.id, value.body) for value in space.history.versions(reverted)}
+    erasure.values += [value for value in values if (value.id, value.body) not in surviving]
+    erasure.finish()
     return counts
 
 
-def _copies(space: Space, doomed: list[Record], gone: set[tuple[str, str]]) -> list[Record]:
-    messages = [r for r in _every(space, Type.MESSAGE, Type.STASHED) if r.data.get("type", r.type) == Type.MESSAGE]
-    said = fold("\n".join(message.body for message in messages))
-    repeated = [record for record in doomed if fold(record.body).strip() in said] if messages else []
-    texts = {record.body for record in doomed}
-    episodes = [(record.layer, record.occurred) for record in doomed if record.type == Type.EPISODE]
+def _as_fact(holder: Record, state: Mapping[str, Any]) -> Record:
+    fields = {name: state[name] for name in ("uid", *STATE_FIELDS) if name in state and name != "type"}
+    return replace(holder, type=Type.FACT.value, **fields)
+
+
+def _subject_of(change: Change) -> Record:
+    kind = (change.after or {}).get("kind", "")
+    return Record(change.record_id, "", change.layer, change.type, change.time, change.time, change.time, kind=kind)
+
+
+def _redacted_change(redactor: Redactor, change: Change) -> Change:
+    before, after = (state and redactor.state(state) for state in (change.before, change.after))
+    # The key of a tally is its count.
+    key = (
+        after["key"] if after else change.key if change.type == Type.MESSAGE else redactor.key(change.type, change.key)
+    )
+    return replace(change, key=key, before=before, after=after)
+
+
+def _holding(space: Space, phrase: Phrase) -> Iterator[tuple[Record, bool]]:
+    """Records that may hold the phrase, each with whether it does so in tags or data that cannot be read."""
+    mine = (records.c.owner == space.transaction.owner, records.c.layer.in_(space.layers))
+    for rows in rows_by_id(space.transaction.connection, records, *mine):
+        for row in rows:
+            if phrase.may_be_in("\n".join(value for value in row if isinstance(value, str))):
+                broken = [raw for raw, shape in ((row.tags, list), (row.data, dict)) if from_json(raw, shape) is None]
+                yield row_as_record(row), any(phrase.erase_in(raw) != raw for raw in broken)
+
+
+def _echoes(space: Space, values: Sequence[Record]) -> list[Record]:
+    """What only repeats these values: messages, notes that were promoted to them, and reflections on episodes."""
+    messages = [r for r in space.every(Type.MESSAGE, Type.STASHED) if r.data.get("type", r.type) == Type.MESSAGE]
+    said = fingerprints.repeated_in("\n".join(message.body for message in messages), values) if messages else []
+    texts = {value.body for value in values}
+    episodes = [(value.layer, value.occurred) for value in values if value.type == Type.EPISODE]
     return [
-        *(message for message in messages if any(repeats(message.body, record) for record in repeated)),
-        *(
-            copy
-            for copy in _every(space, Type.PROPOSAL, Type.BRANCH_FACT)
-            if (copy.layer, copy.data.get("key")) in gone
-        ),
+        *(message for message in messages if said and fingerprints.repeated_in(message.body, said)),
         *(note for note in space.find(Type.NOTE, scope=Scope.BINNED, order=None) if note.body in texts),
         *(
             reflection
-            for reflection in _every(space, Type.REFLECTION)
+            for reflection in space.every(Type.REFLECTION)
             if any(
                 layer == reflection.layer and reflection.data.get("since", 0) <= occurred <= reflection.created
                 for layer, occurred in episodes
             )
         ),
-    ]
-
-
-def _every(space: Space, *types: str) -> list[Record]:
-    """Live and binned are read apart, because each has an index and their union has none."""
-    return [
-        r for type in types for scope in (Scope.LIVE, Scope.BINNED) for r in space.find(type, scope=scope, order=None)
     ]

@@ -1,19 +1,19 @@
 """Typed, weighted arrows between an owner's records. A link shows only while both of its ends do."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Select, func, or_, select
 
+from slots.store.access import Access
 from slots.store.model import Link, Record
 from slots.store.queries import shown
 from slots.store.tables import RECORD_FIELDS, as_record, links, records
 
-if TYPE_CHECKING:
-    from slots.store.transaction import Transaction
-
+OWN_RELATIONS = frozenset(
+    ("mentions", "derived_from", "skill_from", "coexists_with", "replaces", "follows", "revises", "review_of")
+)
+"""The relations that tools look for, which erasing a text leaves alone."""
 Direction = Literal["out", "in", "both"]
 _origin, _target = records.alias("origin"), records.alias("target")
 _ENDS = [end.c[name] for end in (_origin, _target) for name in RECORD_FIELDS]
@@ -21,7 +21,7 @@ _JOINED = links.join(_origin, _origin.c.id == links.c.origin_id).join(_target, _
 
 
 class Links:
-    def __init__(self, transaction: Transaction, layer: str | None) -> None:
+    def __init__(self, transaction: Access, layer: str | None) -> None:
         self._transaction = transaction
         self._layer = layer
         self._mine = links.c.owner == transaction.owner
@@ -29,7 +29,7 @@ class Links:
     def add(self, origin: Record, target: Record, relation: str, weight: float = 1.0) -> tuple[int, bool]:
         """Link two records once. Returns the link's id and whether it is new."""
         call = self._transaction
-        relation = call.space(None).cleaned({"kind": relation})["kind"]
+        relation = call.cleaned({"kind": relation})["kind"]
         ends = {"origin_id": origin.id, "target_id": target.id, "relation": relation}
         same = select(links.c.id).where(self._mine, *(links.c[name] == value for name, value in ends.items()))
         if (existing := call.connection.scalar(same)) is not None:
@@ -45,6 +45,7 @@ class Links:
         relation: str | None = None,
         between: str | None = None,
         limit: int | None = None,
+        offset: int = 0,
     ) -> list[Link]:
         """Links, strongest first: all, or those `around` some records. `between` is the type of both ends."""
         query = self._shown(select(links.c.id, links.c.relation, links.c.weight, links.c.created, *_ENDS), between)
@@ -52,7 +53,7 @@ class Links:
             query = query.where(_touching(around, direction))
         if relation:
             query = query.where(links.c.relation == relation)
-        query = query.order_by(links.c.weight.desc(), links.c.id.desc()).limit(limit)
+        query = query.order_by(links.c.weight.desc(), links.c.id.desc()).limit(limit).offset(offset or None)
         width = len(RECORD_FIELDS)
         return [
             Link(link_id, as_record(ends[:width]), as_record(ends[width:]), relation, weight, created)
@@ -62,10 +63,29 @@ class Links:
     def count(self, between: str | None = None) -> int:
         return int(self._run(self._shown(select(func.count()), between)).scalar_one())
 
-    def targets(self, relation: str) -> set[int]:
+    def targets(self, relation: str, origin: Record | None = None) -> set[int]:
         """Ids that a link of this relation points to, whether or not its ends still show."""
         query = select(links.c.target_id).where(self._mine, links.c.relation == relation)
-        return set(self._transaction.connection.scalars(query))
+        return set(
+            self._transaction.connection.scalars(query.where(links.c.origin_id == origin.id) if origin else query)
+        )
+
+    def pairs(self, relation: str) -> list[tuple[int, int]]:
+        """The ids of both ends of each link of a relation, whether or not they still show."""
+        query = select(links.c.origin_id, links.c.target_id).where(self._mine, links.c.relation == relation)
+        return [(origin, target) for origin, target in self._transaction.connection.execute(query)]
+
+    def rename(self, renamed: Callable[[str], str]) -> int:
+        """Rename the relations that users chose in this layer. Returns how many links changed."""
+        in_layer = select(links).select_from(_JOINED).where(self._mine, _origin.c.layer == self._layer)
+        count = 0
+        for link in self._transaction.connection.execute(in_layer).all():
+            if link.relation not in OWN_RELATIONS and (relation := renamed(link.relation)) != link.relation:
+                ends = (links.c.origin_id == link.origin_id, links.c.target_id == link.target_id)
+                self._transaction.write(links.delete().where(self._mine, *ends, links.c.relation == relation))
+                self._transaction.write(links.update().where(links.c.id == link.id).values(relation=relation))
+                count += 1
+        return count
 
     def drop(self, origin: Record, relation: str, keep: Sequence[int] = ()) -> None:
         """Remove a record's outgoing links of one relation, but for those to the ids in `keep`."""

@@ -1,13 +1,20 @@
 """What the store holds, as plain values."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
+from hashlib import sha256
 from typing import Any
 
 LAYERS = ("user", "agent")
 LONGEST_KEY = 500
 LONGEST_OWNER = 128
 LONGEST_KIND = 100
+UNNAMED = "unnamed"
+"""In a fact's data: its key was made up from its text."""
+PATH_ESCAPES = str.maketrans({"%": "%25", "/": "%2F", "\\": "%5C"})
+"""What a page's title becomes in its path."""
+_MENTION = re.compile(r"\[\[([^\[\]\n]{1,500})\]\]")
 
 
 def is_owner_name(name: str) -> bool:
@@ -35,9 +42,19 @@ class Type(StrEnum):
     PROPOSAL = "proposal"
     WATCH = "watch"
     DISCLOSURE = "disclosure"
+    DECISION = "decision"
+    MAPPING = "mapping"
 
 
-SEARCHABLE = (Type.FACT, Type.EPISODE, Type.PAGE, Type.NODE)
+CORE_TYPES = (Type.FACT, Type.EPISODE, Type.PAGE, Type.NODE)
+WORK_TYPES = (Type.PROJECT, Type.DECISION, Type.MAPPING, Type.SESSION, Type.PROCEDURE, Type.NOTE)
+"""A project's decisions and file mappings are records of their own, with the project's name as their title."""
+SEARCHABLE = (*CORE_TYPES, *WORK_TYPES)
+_TEXT_IN_DATA: dict[str, tuple[str, ...]] = {
+    Type.DECISION: ("reason", "outcome"),
+    Type.MAPPING: ("role", "status", "details"),
+    Type.PROCEDURE: ("steps", "lessons"),
+}
 SHOWN_VISIBILITIES = ("visible", "pinned")
 
 
@@ -48,6 +65,7 @@ class Scope(Enum):
     LIVE = auto()  # also private, hidden and expired ones
     BINNED = auto()
     WITHHELD = auto()  # all that are not shown: private, hidden, expired or binned
+    EXCEPTIONAL = auto()  # the withheld, and also the pinned and those that will expire
     ANY = auto()
 
 
@@ -73,7 +91,7 @@ class Record:
     occurred: float
     key: str | None = None
     kind: str = ""
-    """A fact's kind, a page's or node's type, a proposal's or session's state."""
+    """A fact's kind, a page's or node's type, a proposal's or session's state, a snapshot's count of facts."""
     title: str = ""
     body: str = ""
     importance: float = 0.5
@@ -88,6 +106,16 @@ class Record:
     def dated(self) -> float:
         """The time that a reader would give it: when an episode happened, or when anything else last changed."""
         return self.occurred if self.type == Type.EPISODE else self.updated
+
+    @property
+    def text(self) -> str:
+        """What a search reads and a digest shows: the body, and the parts of `data` that are prose."""
+        if self.type not in _TEXT_IN_DATA:
+            return self.body
+        parts = ((name, self.data.get(name)) for name in _TEXT_IN_DATA[self.type])
+        joined = ((name, ", ".join(map(str, part)) if isinstance(part, list) else part) for name, part in parts)
+        labelled = (f"{name}: {part}" for name, part in joined if part)
+        return "; ".join(filter(None, (self.body, *labelled)))
 
     def is_expired(self, now: float) -> bool:
         return self.expires is not None and self.expires <= now
@@ -106,6 +134,26 @@ STATE_FIELDS = (
 )
 
 
+def with_facts(holder: Record, facts: list[dict[str, Any]]) -> Record:
+    """A snapshot or branch that holds these facts. Their count is kept apart, so that a listing need not read them."""
+    return replace(holder, kind=str(len(facts)), data={**holder.data, "facts": facts})
+
+
+def page_path(title: str, page_type: str) -> str:
+    """The title itself is in the path, so different titles never share one."""
+    return f"{page_type}/{title.strip().translate(PATH_ESCAPES)}"
+
+
+def mapping_key(project: str, path: str) -> str:
+    key = f"{project}\t{path}"
+    return key if len(key) <= LONGEST_KEY else f"{key[: LONGEST_KEY - 17]}#{sha256(key.encode()).hexdigest()[:16]}"
+
+
+def mentioned_names(text: str) -> set[str]:
+    """What a text names in double brackets. `[[Title|label]]` and `[[Title#part]]` count, as written and as `Title`."""
+    return {name.strip() for whole in _MENTION.findall(text) for name in (whole, re.split(r"[|#]", whole)[0])}
+
+
 @dataclass(frozen=True, slots=True)
 class Change:
     id: int
@@ -115,7 +163,10 @@ class Change:
     key: str | None
     operation: str
     before: dict[str, Any] | None
-    """None when the change created the record. An event that changed nothing has neither side."""
+    """None when the change created the record. An event that changed nothing has neither side.
+
+    Except for a fact, a state may leave out what the change kept: `History.whole` fills that in.
+    """
     after: dict[str, Any] | None
     actor: str
     batch: str

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from sqlalchemy import ColumnElement, FromClause, Select, bindparam, func, literal_column, not_, or_, select, text
 
-from slots.store.model import LAYERS, Order, Scope
+from slots.store.model import LAYERS, SHOWN_VISIBILITIES, Order, Scope
 from slots.store.tables import RECORD_COLUMNS, records
 
 
@@ -27,12 +27,15 @@ class Filters(TypedDict, total=False):
     occurred_until: float | None
     created_since: float | None
     created_until: float | None
+    updated_since: float | None
     updated_until: float | None
 
 
 _c = records.c
 # The condition of the index `records_by_exception`, word for word: planners match it by its text.
 _EXCEPTIONAL = text("(deleted IS NOT NULL OR expires IS NOT NULL OR visibility <> 'visible')")
+_EMPTY: dict[str, Any] = {"body": literal_column("''"), "data": literal_column("'{}'")}
+_WITHOUT_CONTENTS = [_EMPTY.get(column.name, column) for column in RECORD_COLUMNS]
 _CONDITIONS: dict[str, Any] = {
     "id": _c.id == bindparam("id"),
     "ids": _c.id.in_(bindparam("ids", expanding=True)),
@@ -48,6 +51,7 @@ _CONDITIONS: dict[str, Any] = {
     "occurred_until": _c.occurred <= bindparam("occurred_until"),
     "created_since": _c.created >= bindparam("created_since"),
     "created_until": _c.created <= bindparam("created_until"),
+    "updated_since": _c.updated >= bindparam("updated_since"),
     "updated_until": _c.updated <= bindparam("updated_until"),
     "type": _c.type == bindparam("type"),
     "layer": _c.layer == bindparam("layer"),
@@ -64,7 +68,7 @@ _ORDERS: dict[Order | None, tuple[Any, ...]] = {
 
 def shown(table: FromClause) -> ColumnElement[bool]:
     """Whether a row is fit for a search or a context. Takes the parameter `now`."""
-    visible = table.c.visibility.in_([literal_column("'visible'"), literal_column("'pinned'")])
+    visible = table.c.visibility.in_([literal_column(f"'{name}'") for name in SHOWN_VISIBILITIES])
     return table.c.deleted.is_(None) & visible & or_(table.c.expires.is_(None), table.c.expires > bindparam("now"))
 
 
@@ -73,6 +77,7 @@ _SCOPES: dict[Scope, tuple[Any, ...]] = {
     Scope.LIVE: (_c.deleted.is_(None),),
     Scope.BINNED: (_c.deleted.is_not(None), _EXCEPTIONAL),
     Scope.WITHHELD: (not_(shown(records)), _EXCEPTIONAL),
+    Scope.EXCEPTIONAL: (_EXCEPTIONAL,),
     Scope.ANY: (),
 }
 
@@ -86,7 +91,9 @@ def bound_values(filters: Filters, **more: Any) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=512)
-def statement(given: tuple[str, ...], scope: Scope, order: Order | None, *, counting: bool = False) -> Select[Any]:
+def statement(
+    given: tuple[str, ...], scope: Scope, order: Order | None, *, counting: bool = False, contents: bool = True
+) -> Select[Any]:
     """The statement for the bound values of these names, which always include `owner` and `now`."""
     conditions = [_CONDITIONS[name] for name in given if name in _CONDITIONS]
     # An expression cannot use an index, which keeps the planner on the primary key when ids are given.
@@ -94,6 +101,10 @@ def statement(given: tuple[str, ...], scope: Scope, order: Order | None, *, coun
     owner = _c.owner.concat(literal_column("''")) if by_id else _c.owner
     if "layer" not in given and not by_id:
         conditions.append(_c.layer.in_([literal_column(f"'{layer}'") for layer in LAYERS]))
-    query = select(func.count()) if counting else select(*RECORD_COLUMNS).order_by(*_ORDERS[order])
+    query = (
+        select(func.count())
+        if counting
+        else select(*(RECORD_COLUMNS if contents else _WITHOUT_CONTENTS)).order_by(*_ORDERS[order])
+    )
     query = query.select_from(records).where(owner == bindparam("owner"), *conditions, *_SCOPES[scope])
     return query.limit(bindparam("limit")).offset(bindparam("offset")) if "limit" in given else query

@@ -8,8 +8,8 @@ from sqlalchemy import Connection, inspect, text
 
 from slots.errors import StoreError
 
-CURRENT = "0001"
-"""The newest migration. Kept here so that opening an up-to-date store does not import Alembic."""
+FIRST, CURRENT = "0001", "0002"
+"""The first and the newest migration. Kept here so that opening an up-to-date store does not import Alembic."""
 
 _migrating = threading.Lock()  # Alembic keeps the running migration in globals
 

@@ -3,13 +3,27 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import BigInteger, Column, Double, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    Double,
+    Integer,
+    MetaData,
+    Row,
+    Table,
+    Text,
+    select,
+)
 
 from slots.store.model import Change, Record
 
 _IDS_PER_STATEMENT = 500
+_ROWS_PER_BATCH = 200
+_T = TypeVar("_T")
 metadata = MetaData()
 _Id = BigInteger().with_variant(Integer, "sqlite")
 
@@ -34,6 +48,10 @@ links = _table("links", texts="owner relation", numbers="weight created", ids="o
 changes = _table(
     "changes", texts="owner layer type key operation before after actor batch", numbers="time", ids="record_id"
 )
+marks = _table(
+    "marks", texts="owner layer uid subject digest visibility context", numbers="since", ids="own anchor start length"
+)
+meta = Table("meta", metadata, Column("name", Text), Column("value", Text))
 api_keys = _table("api_keys", texts="hash owner label role surface", numbers="created last_used revoked")
 
 RECORD_FIELDS = [field.name for field in fields(Record)]
@@ -44,9 +62,18 @@ _TAGS, _DATA = RECORD_FIELDS.index("tags"), RECORD_FIELDS.index("data")
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
-def in_chunks(ids: Sequence[int]) -> Iterator[list[int]]:
+def in_chunks(ids: Sequence[_T]) -> Iterator[list[_T]]:
     """As many ids at a time as one statement may name."""
     return (list(ids[start : start + _IDS_PER_STATEMENT]) for start in range(0, len(ids), _IDS_PER_STATEMENT))
+
+
+def rows_by_id(connection: Connection, table: Table, *where: ColumnElement[bool]) -> Iterator[Sequence[Row[Any]]]:
+    """Whole rows in id order, in batches, between which the caller may write."""
+    # Ids first, because no index has an owner's rows in id order, and sorting whole rows would spill to disk.
+    ids = sorted(connection.scalars(select(table.c.id).where(*where)))
+    for start in range(0, len(ids), _ROWS_PER_BATCH):
+        batch = table.c.id.in_(ids[start : start + _ROWS_PER_BATCH])
+        yield connection.execute(select(table).where(batch).order_by(table.c.id)).all()
 
 
 def from_json(text: str | None, shape: type) -> Any:
@@ -66,11 +93,17 @@ def as_record(row: Sequence[Any]) -> Record:
     return Record(*values)
 
 
+def row_as_record(row: Row[Any]) -> Record:
+    """From a whole row of `records`."""
+    return as_record([getattr(row, name) for name in RECORD_FIELDS])
+
+
 def as_row(state: Mapping[str, Any]) -> dict[str, Any]:
     """A record's fields as column values."""
     return {**state, "tags": to_json(state["tags"]), "data": to_json(state["data"])}
 
 
 def as_change(row: Any) -> Change:
-    """From a row of CHANGE_COLUMNS."""
-    return Change(**{**row._asdict(), "before": from_json(row.before, dict), "after": from_json(row.after, dict)})
+    """From a row that has CHANGE_COLUMNS."""
+    values = {column.name: getattr(row, column.name) for column in CHANGE_COLUMNS}
+    return Change(**values | {"before": from_json(row.before, dict), "after": from_json(row.after, dict)})

@@ -118,7 +118,7 @@ def test_wake_up_shows_each_thing_once_within_budget(ariel):
 
 def test_project_life_cycle(ariel):
     ariel("project", action="init", name="atlas", details="A map server", role="backend")
-    assert "exists already" in ariel.error("project", action="init", name="atlas")
+    assert ariel("project", action="init", name="atlas")["status"] == "unchanged"
     assert ariel("project", action="audit", name="atlas")["audit_report"]["missing"] == ["decisions", "mapping"]
     ariel("project", action="update", name="atlas", status="beta")
     ariel("project", action="decision", name="atlas", decision="Use tiles", details="speed", outcome="good")

@@ -1,6 +1,7 @@
 """Seeded property tests over the served tools."""
 
 import itertools
+import json
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -26,7 +27,7 @@ def test_facts_history_undo_branches_and_snapshots_follow_a_model(ariel):
             super().__init__()
             self.owner = f"owner{next(owners)}"
             self.facts, self.snapshots, self.binned = {}, [], []
-            self.fork, self.written = None, {}
+            self.fork, self.written, self.once_private = None, {}, set()
 
         def call(self, tool, **arguments):
             return ariel(tool, user_id=self.owner, **arguments)
@@ -35,6 +36,7 @@ def test_facts_history_undo_branches_and_snapshots_follow_a_model(ariel):
         def remember(self, key, value, visibility):
             self.call("memory_remember", key=key, value=value, visibility=visibility)
             self.set(key, value, visibility)
+            self.once_private |= {key} if visibility == "private" else set()
 
         def set(self, key, value, visibility=""):
             self.facts[key] = (value, visibility or self.facts.get(key, (None, "visible"))[1])
@@ -43,7 +45,7 @@ def test_facts_history_undo_branches_and_snapshots_follow_a_model(ariel):
         def write_and_roll_back(self, key, value):
             if self.call("memory_remember", key=key, value=value)["status"] != "unchanged":
                 newest = self.call("memory_history", limit=1)["rows"][0]
-                self.call("memory_history", action="rollback", history_id=newest["id"])
+                self.keep_private(self.call("memory_history", action="rollback", history_id=newest["id"]))
 
         @precondition(lambda self: self.facts)
         @rule(data=st.data())
@@ -57,7 +59,9 @@ def test_facts_history_undo_branches_and_snapshots_follow_a_model(ariel):
             ids, key, fact = self.binned.pop()
             result = ariel.call("forget", {"scope": "undo", "archived_ids": ids, "user_id": self.owner})
             assert result["isError"] == (key in self.facts)
-            self.facts.setdefault(key, fact)
+            if key not in self.facts:
+                self.facts[key] = fact
+                self.keep_private(json.loads(text_of(result)))
 
         @rule()
         def snapshot(self):
@@ -68,8 +72,15 @@ def test_facts_history_undo_branches_and_snapshots_follow_a_model(ariel):
         @rule(data=st.data())
         def restore(self, data):
             number = data.draw(st.integers(0, len(self.snapshots) - 1))
-            self.call("memory_history", action="snapshot_restore", name=str(number))
+            answer = self.call("memory_history", action="snapshot_restore", name=str(number))
             self.facts, self.binned = dict(self.snapshots[number]), []
+            self.keep_private(answer)
+
+        def keep_private(self, answer):
+            """test_visibility.py checks when a value must stay private. Here it may only if its key ever was."""
+            for key in answer.get("kept_private", {}).get("keys", ()):
+                assert key in self.once_private
+                self.facts[key] = (self.facts[key][0], "private")
 
         @rule(key=KEYS, value=VALUES)
         def write_on_the_branch(self, key, value):
@@ -92,7 +103,9 @@ def test_facts_history_undo_branches_and_snapshots_follow_a_model(ariel):
                     self.fork[key] = value
                 else:
                     conflicts.append(key)
-            assert self.call("memory_branch", action="merge", name="b")["conflicts"] == conflicts
+            answer = self.call("memory_branch", action="merge", name="b")
+            assert answer["conflicts"] == conflicts
+            self.keep_private(answer)
 
         @invariant()
         def listing_search_and_exact_keys_agree_with_the_model(self):

@@ -59,7 +59,7 @@ def test_flat_and_dispatched_calls_agree(start, tmp_path, meta):
             result = ariel(route["tool"], **route["arguments"])
             # Session ids, uids, keys and file names are random; admin results are little else.
             shown = sorted(result) if card.restricted else json.dumps(result)
-            answers.append((tool, re.sub(r"\b(s|episode)-[0-9a-f]{6,12}\b", "random", str(shown))))
+            answers.append((tool, re.sub(r"\b(s|episode)-[0-9a-f]{6,12}\b|Z-[0-9a-f]{4}", "random", str(shown))))
             return result
 
         tour(call)

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from slots.options import Options
 from slots.store.database import Store
-from slots.store.tables import changes, from_json, links, records
+from slots.store.tables import changes, from_json, links, marks, records
 
 
 def opened(data_dir, database_url=None):
@@ -21,7 +21,7 @@ def store_of(ariel):
 def rows(store):
     """Every row of memory, ids and owners included."""
     with store.connection(writes=False) as connection:
-        return {t.name: connection.execute(select(t).order_by(t.c.id)).all() for t in (records, links, changes)}
+        return {t.name: connection.execute(select(t).order_by(t.c.id)).all() for t in (records, links, changes, marks)}
 
 
 def memory(store, owner):
@@ -30,8 +30,10 @@ def memory(store, owner):
     uids = {row["id"]: row["uid"] for row in tables["records"]}
     for row in (row for table in tables.values() for row in table):
         del row["id"], row["owner"]
+        row.pop("anchor", None), row.pop("start", None)  # a mark's anchor depends on which others there are
         row.update({name: uids.get(row[name]) for name in ("origin_id", "target_id", "record_id") if name in row})
         row.update({name: from_json(row[name], dict) for name in ("before", "after", "data") if name in row})
+    tables["marks"].sort(key=lambda mark: (mark["subject"], mark["digest"]))
     return tables
 
 
@@ -64,12 +66,19 @@ def write_every_type(ariel):
     ariel("memory_session_end", session_id=ariel("memory_session_start")["session_id"], summary="Planned the launch")
     ariel("wiki_add", title="Rollback", content="Revert the last release.")
     ariel("wiki_add", title="Runbook", content="Restart the gateway, or see [[Rollback]].")
+    for number in range(3):
+        ariel("think", text=f"Entry {number}. " + "Quiet night. " * 20, wiki_title="Log")
     ariel("memory_graph_add", action="causal", content="Added caching", outcome="Latency fell", relation="led_to")
     ariel("project", action="init", name="launch", details="The spring launch")
+    ariel("project", action="decision", name="launch", decision="Ship in April", details="Before the fair")
+    ariel("project", action="mapping", name="launch", path="docs/plan.md", role="schedule")
     ariel("memory_procedure", action="save", name="release", steps=["tag", "build"])
     ariel("memory_counterfactual", action="save", anchor="database", premise="Kept MySQL", projection="Slower")
     ariel("memory_reflect", action="write")
+    ariel("memory_remember", key="locker", value="Behind the yak")
     ariel("memory_history", action="snapshot_create", name="monday")
+    ariel("memory_remember", key="locker", value="Behind the yak", visibility="private")
+    ariel("forget", key="locker")
     ariel("memory_branch", action="create", name="trial")
     ariel("memory_branch", action="write", name="trial", key="queue", value="Try a queue")
     ariel("memory_scratchpad", action="write", key="aside", content="For later")

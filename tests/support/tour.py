@@ -23,6 +23,7 @@ def tour(call, *, admin=True):
         ("archive", {}),
     ]:
         call("project", action=action, name="atlas", **more)
+    call("project", action="list")
 
     fact = call("memory_remember", key="target", value=text)["entry_id"]
     call("memory_remember", key="other", value=f"never {text}")
@@ -67,6 +68,8 @@ def tour(call, *, admin=True):
     call("memory_history", action="rollback", history_id=change)
     call("memory_history", action="snapshot_list")
     call("memory_history", action="snapshot_restore", name="before")
+    call("memory_history", action="snapshot_create", name="spare")
+    call("memory_history", action="snapshot_delete", name="spare")
     call("memory_reflect", action="write")
     call("memory_standing", action="save", name="q", spec_json='{"key_like":"t"}')
     call("memory_procedure", action="save", name="q", steps=[text])
@@ -150,5 +153,5 @@ def stored(ariel, owner=None):
     with ariel.gateway.services.store.connection(writes=False) as connection:
         return [
             [tuple(row) for row in connection.execute(select(table).order_by(table.c.id)) if owner in (None, row.owner)]
-            for table in (tables.records, tables.links, tables.changes)
+            for table in (tables.records, tables.links, tables.changes, tables.marks)
         ]

@@ -13,7 +13,7 @@ def signs_of(vector: Vector) -> bytes:
 
 
 class Signs:
-    """It only proposes: what it names is then read from the store. It never changes, so threads can share it."""
+    """A Hamming-distance prefilter, whose candidates are rescored. It is immutable, so threads can share it."""
 
     def __init__(self, dimensions: int) -> None:
         self._ids = np.empty(0, np.int64)

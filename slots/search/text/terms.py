@@ -1,4 +1,4 @@
-"""Turning text in any script into search terms. The stored index holds these, so a change here needs a reindex."""
+"""Search terms of text in any script. The stored index holds these, so a change needs a new INDEX_VERSION."""
 
 import re
 import threading
@@ -10,7 +10,7 @@ import Stemmer
 
 from slots.search.text.english import BASE_FORMS, STOP_WORDS
 
-__all__ = ["STOP_WORDS", "fold", "mentions", "query_terms", "split_names", "stem", "terms", "words"]
+__all__ = ["STOP_WORDS", "UNSPACED", "fold", "mentions", "query_terms", "split_names", "stem", "terms", "words"]
 
 LONGEST_QUERY = 10_000
 """Characters of a query that are read."""
@@ -20,10 +20,10 @@ _HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _HIRAGANA = "\u3041-\u309f"
 _SYLLABIC = "\u30a1-\u30fa\u30fc-\u30ff\uac00-\ud7af"  # katakana and Hangul
 _SOUTHEAST = "\u0e01-\u0e3a\u0e40-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer
-_UNSPACED = _HAN + _HIRAGANA + _SYLLABIC + _SOUTHEAST
+UNSPACED = _HAN + _HIRAGANA + _SYLLABIC + _SOUTHEAST
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # their vowel signs are not letters to `\w`
 _PIECE = re.compile(
-    rf"((?:[^\W_{_UNSPACED}]+|[{_INDIC}]+)+(?:(?<=[a-z])\+\+|(?<=\b[a-z])#(?!\w))?)"
+    rf"((?:[^\W_{UNSPACED}]+|[{_INDIC}]+)+(?:(?<=[a-z])\+\+|(?<=\b[a-z])#(?!\w))?)"
     rf"|([{_HAN}]+|[{_HIRAGANA}]+|[{_SYLLABIC}]+|[{_SOUTHEAST}]+)"
     r"|([\U0001f1e6-\U0001f1ff]{2}|[\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff])"  # a flag, or another emoji
 )
@@ -107,7 +107,7 @@ def query_terms(text: str) -> list[str]:
 def mentions(text: str, phrase: str) -> bool:
     """Whether the text holds the phrase, starting at a word's start, case and accents aside."""
     folded = fold(phrase).strip()
-    boundary = rf"(?<![^\W_{_UNSPACED}])" if re.match(rf"[^\W{_UNSPACED}]", folded) else ""
+    boundary = rf"(?<![^\W_{UNSPACED}])" if re.match(rf"[^\W{UNSPACED}]", folded) else ""
     return bool(folded) and re.search(boundary + re.escape(folded), fold(text)) is not None
 
 

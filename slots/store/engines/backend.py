@@ -36,6 +36,8 @@ class Backend(Protocol):
     location: str
     """Where the store is, without secrets."""
     fulltext: FullText
+    can_wipe: bool
+    """Whether a client can get erased text out of the engine's own files."""
 
     def reading(self) -> AbstractContextManager[Connection]:
         """A transaction that sees one state of the store."""
@@ -55,8 +57,14 @@ class Backend(Protocol):
     def integrity(self, connection: Connection) -> str | None:
         """What is wrong with the engine's own structures, or None."""
 
-    def wipe_freed_space(self) -> None:
-        """After an erasure, remove what the engine's own files still hold of the erased text, if it allows that."""
+    def is_read_only(self) -> bool:
+        """Whether it is known, without trying, that no write can succeed."""
+
+    def compact(self) -> None:
+        """Rewrite the files without what was deleted. It holds the write lock, and never waits for readers."""
+
+    def clear_log(self) -> bool:
+        """Empty the write-ahead log, without waiting. False if a read or write is in the way."""
 
     def explain(self, error: Exception) -> str:
         """A database or file error as its cause and the fix, without statements, values or secrets."""

@@ -107,6 +107,7 @@ class _DriverConnection(psycopg.Connection):
 
 class Postgres:
     name = "postgresql"
+    can_wipe = False  # erased rows leave the server's files as its vacuum and log recycling reach them
 
     def __init__(self, url: str) -> None:
         self._parameters: dict[str, Any] = _DEFAULTS | {"fallback_application_name": "ariel"} | _parameters_of(url)
@@ -179,8 +180,14 @@ class Postgres:
         ).scalar()
         return None if problem is None else str(problem)
 
-    def wipe_freed_space(self) -> None:
-        """A client cannot: erased rows leave the server's files as its vacuum and log recycling reach them."""
+    def is_read_only(self) -> bool:
+        return False
+
+    def compact(self) -> None:
+        """The server's own vacuum does this."""
+
+    def clear_log(self) -> bool:
+        return True
 
     def explain(self, error: Exception) -> str:
         # Only the primary message: the details quote rows.

@@ -8,15 +8,17 @@ import stat
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, QueuePool, create_engine
 
+from slots.errors import StoreError
 from slots.store.engines.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, FullText, TokenQuery
 
 FILE_NAME = "ariel.db"
 _FULL = "the disk is full. Free some space and try again"
+_BUSY = f"another process or call has held its lock for {LOCK_WAIT_SECONDS} s. Try again"
 _MAKE_WRITABLE = "Make its folder and the files in it writable, or set ARIEL_DATA_DIR"
 _RESTORE = (
     "Stop the servers that use it, then run `ariel store restore --set-aside`, "
@@ -27,7 +29,7 @@ _FIXES = {
     sqlite3.SQLITE_IOERR: "the disk is full, or failed a read or write. Check it and try again",
     sqlite3.SQLITE_READONLY: f"it is read-only. {_MAKE_WRITABLE}",
     sqlite3.SQLITE_CANTOPEN: f"it cannot be opened. {_MAKE_WRITABLE}",
-    sqlite3.SQLITE_BUSY: f"another process has held its lock for {LOCK_WAIT_SECONDS} s. Try again",
+    sqlite3.SQLITE_BUSY: _BUSY,
     sqlite3.SQLITE_CORRUPT: f"it is damaged. {_RESTORE}",
     sqlite3.SQLITE_NOTADB: f"it is damaged, or not a store. {_RESTORE}",
 }
@@ -66,6 +68,7 @@ class Fts5:
 
 class Sqlite:
     name = "sqlite"
+    can_wipe = True
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -91,7 +94,7 @@ class Sqlite:
     @contextmanager
     def writing(self, owner: str | None) -> Iterator[Connection]:
         # Taking the lock first avoids the upgrade from reader to writer, which fails without waiting.
-        with self._writer, self._begun("BEGIN IMMEDIATE") as connection:
+        with self._turn_to_write() as patience, self._begun("BEGIN IMMEDIATE", patience) as connection:
             yield connection
             connection.commit()
 
@@ -111,9 +114,21 @@ class Sqlite:
         verdict = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
         return None if verdict == "ok" else f"The store is damaged: {verdict.splitlines()[-1]}. {_RESTORE}."
 
-    def wipe_freed_space(self) -> None:
-        with self._writer, self.engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    def is_read_only(self) -> bool:
+        return self.path.exists() and not self.path.stat().st_mode & stat.S_IWUSR
+
+    def compact(self) -> None:
+        # FTS5 keeps deleted entries until their segments merge.
+        with self.writing(None) as connection:
+            connection.exec_driver_sql("INSERT INTO record_terms (record_terms) VALUES ('optimize')")
+        # `secure_delete` is not enough: balancing a b-tree leaves old copies of rows in the pages' unused space.
+        with self._turn_to_write() as patience, self._begun("VACUUM", patience):
+            pass
+
+    def clear_log(self) -> bool:
+        # With no patience, a checkpoint gives up at once, rather than waiting for readers while it holds the lock.
+        with self._turn_to_write(), self.engine.connect() as connection, _waiting_at_most(connection, 0):
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
 
     def explain(self, error: Exception) -> str:
         if isinstance(error, OSError):
@@ -126,11 +141,24 @@ class Sqlite:
         self.engine.dispose()
 
     @contextmanager
-    def _begun(self, begin: str) -> Iterator[Connection]:
+    def _turn_to_write(self) -> Iterator[float]:
+        """Wait for this process's other writers. Gives the seconds that are left to wait for other processes."""
+        began = time.monotonic()
+        if not self._writer.acquire(timeout=LOCK_WAIT_SECONDS):
+            raise StoreError(f"The store {self.path} cannot be used: {_BUSY}.")
+        try:
+            yield LOCK_WAIT_SECONDS - (time.monotonic() - began)
+        finally:
+            self._writer.release()
+
+    @contextmanager
+    def _begun(self, begin: str, patience: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
         with self.engine.connect() as connection:
             driver = connection.connection.driver_connection
             try:
-                connection.exec_driver_sql(begin)
+                # Shortening the wait takes two statements, which only a writer that has queued for long needs.
+                with _waiting_at_most(connection, patience) if patience < LOCK_WAIT_SECONDS - 0.1 else nullcontext():
+                    connection.exec_driver_sql(begin)
                 yield connection
             finally:
                 if isinstance(driver, _ReadOnly):
@@ -141,7 +169,7 @@ class Sqlite:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self.path.exists():
             _create_private(self.path)
-        elif not self.path.stat().st_mode & stat.S_IWUSR:
+        elif self.is_read_only():
             return open_read_only(self.path)
         connection = sqlite3.connect(self.path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         try:
@@ -168,6 +196,15 @@ def open_read_only(path: Path) -> sqlite3.Connection:
 
 def primary_code(error: Exception) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+@contextmanager
+def _waiting_at_most(connection: Connection, seconds: float) -> Iterator[None]:
+    connection.exec_driver_sql(f"PRAGMA busy_timeout={max(int(seconds * 1000), 0)}")
+    try:
+        yield
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={int(LOCK_WAIT_SECONDS * 1000)}")
 
 
 def _create_private(path: Path) -> None:

@@ -1,25 +1,21 @@
 """The episodes that happened just before and after some others."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import Integer, ScalarSelect, Select, Text, bindparam, cast, func, literal_column, select
 
 from slots.search.memories import REACH, Timeline
+from slots.store.access import Access
 from slots.store.queries import shown
 from slots.store.tables import records
-
-if TYPE_CHECKING:
-    from slots.store.transaction import Transaction
 
 _SAME_OCCASION_SECONDS = 30 * 60
 _seed = records.alias("seed")
 
 
-def timeline_around(call: Transaction, ids: Sequence[int]) -> Timeline:
+def timeline_around(call: Access, ids: Sequence[int]) -> Timeline:
     """It holds only shown episodes of each one's own space, so nothing else can lend words to a search."""
     timeline = Timeline()
     if ids:
@@ -34,7 +30,7 @@ def _nearest(*lists: str | None) -> list[int]:
 
 
 @cache
-def _statement() -> Select[int, str, str, str, str]:
+def _statement() -> "Select[int, str, str, str, str]":
     """Episodes of the very same time go by id. Asking for those apart keeps every question on the index."""
     c, seed, gap = records.c, _seed.c, literal_column(str(_SAME_OCCASION_SECONDS), Integer)
     backwards, forwards = (c.occurred.desc(), c.id.desc()), (c.occurred, c.id)

@@ -12,37 +12,46 @@ from slots.search.memories import HEADING_BONUS, READ_CHARACTERS, SearchQuery, s
 from slots.search.ranking import idf
 from slots.search.text.terms import fold, marks, terms
 from slots.store.engines.backend import FullText
-from slots.store.model import Record, Type
+from slots.store.model import WORK_TYPES, Record, Type, mentioned_names
 
-# A token's role: a term anywhere, a term of the heading, the whole heading, the kind, and high importance.
-_TERM, _HEADING, _NAME, _KIND, _IMPORTANT = "thnki"
+INDEX_VERSION = "2"
+"""Raise it whenever a record's tokens change. A store whose index has another version rebuilds it when it opens."""
+# A token's role: a term anywhere, a term of the heading, the whole heading, the kind, high importance, a [[name]].
+_TERM, _HEADING, NAME, _KIND, _IMPORTANT, MENTION = "thnkim"
 _HIGH_IMPORTANCE = 0.7
 _ASSUMED_RECORDS = 2000
 """IDF is measured against a fixed number, because counting would cost more the larger the store is."""
 _MOST_COMMON_TERMS = 6
 _MANY_HEADED = 20
+_HEADED_BY_KEY = (Type.FACT, Type.PROJECT, Type.PROCEDURE, Type.NOTE)
 
 
 def heading_of(record: Record) -> str:
-    return (record.key or "") if record.type == Type.FACT else record.title
+    return (record.key or "") if record.type in _HEADED_BY_KEY else record.title
 
 
 def tokens_of(owner: str, record: Record) -> list[str]:
     """What the index holds for a record."""
     heading = heading_of(record)
     held = {
-        _TERM: _terms_of(record, len(record.body)),
+        _TERM: _terms_of(record, None),
         _HEADING: terms(" ".join((heading, split_label(record.body)[0], *record.tags))),
-        _NAME: [name_of(heading)] if heading else [],
+        NAME: [name_of(heading)] if heading else [],
         _KIND: [record.kind] if record.kind else [],
         _IMPORTANT: [""] if record.importance >= _HIGH_IMPORTANCE or record.visibility == "pinned" else [],
+        MENTION: sorted(map(name_of, mentioned_names(record.body))),
     }
-    space = f"{owner}\0{record.layer}\0{record.type}"
+    space = _space(owner, record.layer, record.type)
     return [_token(space, role, term) for role, found in held.items() for term in dict.fromkeys(found)]
 
 
 def name_of(heading: str) -> str:
     return " ".join(fold(heading).split())
+
+
+def name_tokens(owner: str, layers: Sequence[str], type: str, role: str, names: Iterable[str]) -> list[str]:
+    """The tokens of the records that have one of these names (NAME), or mention one (MENTION)."""
+    return [_token(_space(owner, layer, type), role, name_of(name)) for name in names for layer in layers]
 
 
 class Postings:
@@ -61,15 +70,15 @@ class Postings:
         depth: int,
     ) -> None:
         self._fulltext, self._connection, self._depth = fulltext, connection, depth
-        spaces = {type: [f"{owner}\0{layer}\0{type}" for layer in layers] for type in types}
-        self._spaces = [space for group in spaces.values() for space in group]
+        spaces = {type: [_space(owner, layer, type) for layer in layers] for type in types}
+        self._spaces = list(dict.fromkeys(space for group in spaces.values() for space in group))
         self._of_kind = [self._tokens(_KIND, [kind])] if kind else []
         # Episodes are listed apart, so that a flood of them cannot push an old fact out.
         episodes = spaces.get(Type.EPISODE, [])
         others = [space for space in self._spaces if space not in episodes]
         parts = [(role, part) for role, part in ((_TERM, episodes), (_TERM, others), (_HEADING, self._spaces)) if part]
         groups = [[_token(space, role, term) for space in part] for term in query.terms for role, part in parts]
-        lists = iter(self._matching([[group] for group in (self._tokens(_NAME, [query.phrase]), *groups)]))
+        lists = iter(self._matching([[group] for group in (self._tokens(NAME, [query.phrase]), *groups)]))
 
         self.named = next(lists)
         """Records whose key or title is the query."""
@@ -158,9 +167,15 @@ class Postings:
         return [_token(space, role, term) for term in found for space in self._spaces]
 
 
-def _terms_of(record: Record, characters: int) -> list[str]:
-    text = " ".join((heading_of(record), *record.tags, record.body[:characters]))
+def _terms_of(record: Record, characters: int | None) -> list[str]:
+    label = record.type if record.type in (Type.DECISION, Type.PROCEDURE) else ""  # as in "what decisions were made?"
+    text = " ".join((heading_of(record), label, *record.tags, record.text[:characters]))
     return terms(text) + marks(text)
+
+
+def _space(owner: str, layer: str, type: str) -> str:
+    """The work types are always searched together, so they share tokens, which keeps queries short."""
+    return f"{owner}\0{layer}\0{'work' if type in WORK_TYPES else type}"
 
 
 def _token(space: str, role: str, term: str) -> str:

@@ -2,56 +2,94 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from heapq import nlargest
 from typing import TYPE_CHECKING
 
 from slots.search.memories import HEADING_BONUS, SearchQuery, Timeline, in_context, is_question, meaning_in_context
 from slots.search.ranking import fuse
+from slots.search.resemblance import are_near_twins, content_terms
 from slots.store.index.adjacent_episodes import timeline_around
 from slots.store.index.postings import Postings, heading_of, name_of
 from slots.store.model import Hit, Record, Type
+from slots.store.reader import Reader
 
 if TYPE_CHECKING:
     from slots.store.index.vector_sync import Comparison
-    from slots.store.space import Space
 
 _SEEDS = 8
 """The leading episodes whose neighbours are looked up."""
 _SPARE, _SPARE_WITH_MEANING = 10, 30
 """Records read beyond the limit, because their text can change the order."""
 _SPARE_PROPOSALS = 60
+_TWINS_COMPARED = 12
+_TWIN_MARGIN = 0.1
 _MEANING_WEIGHT, _ILLEGIBLE_WEIGHT = 1.5, 0.2
 _RELATED, _RELATED_TO_A_WORD = 0.3, 0.36
 """A record that holds none of the words is a hit when it is this similar. Lone words resemble more by chance."""
 
 
 class RankedSearch:
-    def __init__(self, space: Space, query: SearchQuery, postings: Postings, comparison: Comparison | None) -> None:
+    def __init__(self, space: Reader, query: SearchQuery, postings: Postings, comparison: Comparison | None) -> None:
         self._space, self._query, self._postings, self._comparison = space, query, postings, comparison
         self._timeline = Timeline()
         self._weights: dict[int, dict[str, float]] = {}
         self.crowded_out = False
         """Whether records that are not shown, such as expired ones, took places that others might have had."""
 
-    def hits(self, limit: int, widening: int, layers: Sequence[str], types: Sequence[str], kind: str) -> list[Hit]:
+    def hits(
+        self, limit: int, widening: int, types: Sequence[str], kind: str, where: Callable[[Record], bool] | None
+    ) -> list[Hit]:
+        layers = self._space.layers
         wanted = limit + widening * (_SPARE_WITH_MEANING if self._comparison else _SPARE)
         leading, near = self._postings.leading(wanted), self._related(layers, types, wanted)
         chosen = self._choose(leading, near, wanted)
         found = self._space.get_many([*self._postings.named, *chosen])
+        if where is not None:
+            found = {record.id: record for record in found.values() if where(record)}
         for missing in (withheld := set(chosen) - found.keys()):
             del self._weights[missing]
         fitting = (record for record in found.values() if record.layer in layers and record.type in types)
-        records = {record.id: record for record in fitting if not kind or record.kind == kind}
+        records = {
+            record.id: record
+            for record in fitting
+            if (not kind or record.kind == kind) and (record.text or record.type != Type.SESSION)
+        }
         scores = self._scores(records)
         there_are_more = wanted in (len(leading), len(near)) or self._postings.cut_at
         self.crowded_out = bool(withheld and len(scores) < limit and there_are_more)
+        self._put_newer_twins_first(scores, records)
         top = max(scores.values(), default=0)
         for record in map(records.get, self._postings.named):
             if record is not None and name_of(heading_of(record)) == self._query.phrase:
                 scores[record.id] = scores.get(record.id, 0) + abs(top) + (record.type == Type.FACT) + 1
         hits = [Hit(records[record_id], score) for record_id, score in scores.items()]
-        return nlargest(limit, hits, key=lambda hit: (hit.score, hit.record.type != Type.EPISODE, hit.record.id))
+        return nlargest(limit, hits, key=lambda hit: (hit.score, hit.record.type != Type.EPISODE, _age(hit.record)))
+
+    def _put_newer_twins_first(self, scores: dict[int, float], records: Mapping[int, Record]) -> None:
+        """Of two near twins, the newer takes the better score."""
+        best = [records[record_id] for record_id in nlargest(_TWINS_COMPARED, scores, key=scores.__getitem__)]
+        for place, _ in enumerate(best):
+            for later in range(place + 1, len(best)):
+                older, newer = best[place], best[later]
+                if self._outdates(newer, older):
+                    scores[older.id], scores[newer.id] = scores[newer.id], scores[older.id]
+                    best[place], best[later] = newer, older
+
+    def _outdates(self, newer: Record, older: Record) -> bool:
+        """Only if it answers the query as well: `Bob's phone` must not pass `Ann's phone` for being newer."""
+        if (newer.type, newer.layer) != (older.type, older.layer) or newer.dated <= older.dated:
+            return False
+        if newer.importance < older.importance or not self._weights[newer.id].keys() >= self._weights[older.id].keys():
+            return False
+        if older.type == Type.EPISODE and self._in_context(newer.id, answers=False) < self._in_context(
+            older.id, answers=True
+        ):
+            return False
+        known = self._comparison.similarities if self._comparison else {}
+        if known.get(newer.id, 1) < known.get(older.id, 0) - _TWIN_MARGIN:
+            return False
+        return are_near_twins(content_terms(older.body), content_terms(newer.body))
 
     def _related(self, layers: Sequence[str], types: Sequence[str], wanted: int) -> list[int]:
         if self._comparison is None or not self._comparison.legible:
@@ -94,7 +132,7 @@ class RankedSearch:
         idfs = self._postings.idfs
         for record in records.values():
             term_frequencies = self._query.term_frequencies(
-                self._postings.held_by(record), heading_of(record), record.body
+                self._postings.held_by(record), heading_of(record), record.text
             )
             self._weights[record.id] = {term: idfs[term] * value for term, value in term_frequencies.items()}
         by_words = {}
@@ -108,7 +146,7 @@ class RankedSearch:
 
     def _factor(self, record: Record) -> float:
         headed = self._postings.is_headed(record.id) or bool(self._postings.cut_at)
-        return self._query.factor(heading_of(record), record.body, record.importance, headed=headed)
+        return self._query.factor(heading_of(record), record.text, record.importance, headed=headed)
 
     def _in_context(self, record_id: int, *, answers: bool) -> float:
         own = self._weights[record_id]
@@ -129,3 +167,7 @@ class RankedSearch:
             for record_id in by_words
         }
         return fuse(by_words, by_meaning, _MEANING_WEIGHT if self._comparison.legible else _ILLEGIBLE_WEIGHT)
+
+
+def _age(record: Record) -> tuple[float, int]:
+    return record.dated, record.id

@@ -3,49 +3,56 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from sqlalchemy import Connection
+
+from slots.options import Options
 from slots.search.background import Background
 from slots.search.embedding.model import ModelWatch
 from slots.search.memories import SearchQuery
 from slots.search.ranking import HYBRID, WORDS
+from slots.store.access import Access
+from slots.store.engines.backend import FullText
 from slots.store.index import vectors
-from slots.store.index.postings import Postings, heading_of, tokens_of
+from slots.store.index.postings import MENTION, NAME, Postings, heading_of, name_tokens, tokens_of
 from slots.store.index.ranked_query import RankedSearch
-from slots.store.model import SEARCHABLE, SHOWN_VISIBILITIES, Found, Record
+from slots.store.model import SEARCHABLE, Found, Record
+from slots.store.reader import Reader
+from slots.store.tables import in_chunks
+from slots.store.visibility import is_secret
 
 if TYPE_CHECKING:
-    from slots.store.database import Store
-    from slots.store.index.vector_sync import Embedding
-    from slots.store.space import Space
-    from slots.store.transaction import Transaction
+    from slots.store.index.vector_sync import Connections, Embedding  # it needs numpy, which is optional
 
 __all__ = ["Search", "is_indexed", "tokens_of"]
 
 _HOLDERS_PER_TERM = 1000
+_ALL = 10**9
 _WIDENINGS = (1, 10, 100, 1000, 10_000)
 
 
 class Search:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, options: Options, fulltext: FullText, store: Connections) -> None:
+        self.fulltext = fulltext
         self._store = store
-        self._model = ModelWatch(store.options)
+        self._model = ModelWatch(options)
         self._embedding: Embedding | None = None
         self._lock = threading.Lock()
         self._written: set[tuple[str, int]] = set()
         self._loader = Background(self._hand_over)
 
-    def reindex(self, transaction: Transaction, before: Record | None, after: Record | None) -> None:
+    def reindex(self, transaction: Access, before: Record | None, after: Record | None) -> None:
         """Keep the index in step with a write, in the write's transaction. None is a row that does not exist."""
-        fulltext, connection = self._store.backend.fulltext, transaction.connection
+        fulltext, connection = self.fulltext, transaction.connection
         old = before if before is not None and is_indexed(before) else None
         new = after if after is not None and is_indexed(after) else None
         if new is not None:
             fulltext.put(connection, new.id, tokens_of(transaction.owner, new))
         elif old is not None:
             fulltext.drop(connection, old.id)
-        if old is not None and new is not None and (heading_of(old), old.body) == (heading_of(new), new.body):
+        if old is not None and new is not None and (heading_of(old), old.text) == (heading_of(new), new.text):
             return
         if old is not None:  # also without a model: another process may have one
             vectors.drop(connection, old.id)
@@ -53,16 +60,29 @@ class Search:
             self._written.add((transaction.owner, new.id))
             self._loader.wake()
 
+    def put(self, connection: Connection, owner: str, record: Record) -> None:
+        """Add a record to an index that is being filled."""
+        if is_indexed(record):
+            self.fulltext.put(connection, record.id, tokens_of(owner, record))
+
+    def named(self, space: Reader, type: str, names: Iterable[str]) -> list[Record]:
+        """Shown records whose key or title is one of these, case, accents and spacing aside. Newest first."""
+        return self._holding(space, type, NAME, names)
+
+    def mentioning(self, space: Reader, type: str, name: str) -> list[Record]:
+        """Shown records whose text holds `[[name]]`. Newest first."""
+        return self._holding(space, type, MENTION, [name])
+
     def find(
         self,
-        space: Space,
+        space: Reader,
         query: str,
         limit: int,
-        layers: Sequence[str],
         types: Sequence[str],
         *,
         kind: str,
         words_only: bool,
+        where: Callable[[Record], bool] | None,
     ) -> Found:
         call, sought = space.transaction, SearchQuery(query)
         if not sought.terms or not types:
@@ -70,18 +90,18 @@ class Search:
         embedding = None if words_only else self.embedding()
         for widening in _WIDENINGS:
             postings = Postings(
-                self._store.backend.fulltext,
+                self.fulltext,
                 call.connection,
                 sought,
                 owner=call.owner,
-                layers=layers,
+                layers=space.layers,
                 types=types,
                 kind=kind,
                 depth=max(_HOLDERS_PER_TERM, 2 * limit, 20 * widening),
             )
             comparison = embedding.comparison(call, sought.without(postings.labels)) if embedding else None
             ranked = RankedSearch(space, sought, postings, comparison)
-            hits = ranked.hits(limit, widening, layers, types, kind)
+            hits = ranked.hits(limit, widening, types, kind, where)
             if not ranked.crowded_out:
                 break
         return Found(hits, HYBRID if comparison else WORDS)
@@ -113,6 +133,14 @@ class Search:
         if self._embedding is not None:
             self._embedding.close()
 
+    def _holding(self, space: Reader, type: str, role: str, names: Iterable[str]) -> list[Record]:
+        call = space.transaction
+        ids: set[int] = set()
+        for tokens in in_chunks(name_tokens(call.owner, space.layers, type, role, names)):
+            ids.update(*self.fulltext.matching(call.connection, [[tokens]], _ALL))
+        found = (record for record in space.get_many(list(ids)).values() if record.type == type)
+        return sorted(found, key=lambda record: (record.occurred, record.id), reverse=True)
+
     def _hand_over(self) -> bool:
         """A write must not wait for the model to load, so this runs in the background."""
         self.embedding()
@@ -120,4 +148,4 @@ class Search:
 
 
 def is_indexed(record: Record) -> bool:
-    return record.type in SEARCHABLE and record.deleted is None and record.visibility in SHOWN_VISIBILITIES
+    return record.type in SEARCHABLE and record.deleted is None and not is_secret(record.visibility)

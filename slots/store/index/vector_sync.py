@@ -5,24 +5,24 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import islice, product
-from typing import TYPE_CHECKING
+from typing import Protocol
+
+from sqlalchemy import Connection
 
 from slots.search.background import Background
 from slots.search.embedding.binary_index import Signs, signs_of
 from slots.search.embedding.embedder import Embedder, pack, unpack
 from slots.search.memories import split_label
 from slots.search.text.terms import split_names
+from slots.store.access import Access
 from slots.store.index import vectors
 from slots.store.index.postings import heading_of
 from slots.store.index.vectors import Vectors
 from slots.store.model import LAYERS, SEARCHABLE, Record, Type
-
-if TYPE_CHECKING:
-    from slots.store.database import Store
-    from slots.store.transaction import Transaction
 
 _GROUPS = {space: number for number, space in enumerate(product(LAYERS, map(str, SEARCHABLE)))}
 _BATCH = 16
@@ -32,6 +32,14 @@ _TOLERATED_BACKLOG = 0.02
 _LOOK_EVERY_SECONDS = 60
 _LOOK_AGAIN_SECONDS = 1
 _LONGEST_TEXT = 1500
+
+
+class Connections(Protocol):
+    """What background embedding needs of the store."""
+
+    def connection(self, *, writes: bool, owner: str | None = None) -> AbstractContextManager[Connection]: ...
+
+    def owners(self) -> list[str]: ...
 
 
 @dataclass
@@ -57,7 +65,7 @@ class _Owner:
 class Embedding:
     """A store's vectors by one model."""
 
-    def __init__(self, store: Store, embedder: Embedder) -> None:
+    def __init__(self, store: Connections, embedder: Embedder) -> None:
         self.embedder = embedder
         self._store = store
         self._owners: dict[str, _Owner] = {}
@@ -70,7 +78,7 @@ class Embedding:
             state.waiting.add(record_id)
         self._background.wake()
 
-    def comparison(self, call: Transaction, query: str) -> Comparison | None:
+    def comparison(self, call: Access, query: str) -> Comparison | None:
         """None while too much of the owner's memory is waiting to be embedded."""
         owner = self._owner(call.owner)
         stored = Vectors(call.connection, call.owner, self.embedder.fingerprint)
@@ -225,7 +233,7 @@ class Comparison:
 
 def text_of(record: Record) -> str:
     """What the model reads of a record."""
-    heading, body = split_names(heading_of(record)), record.body[:_LONGEST_TEXT]
+    heading, body = split_names(heading_of(record)), record.text[:_LONGEST_TEXT]
     if record.type == Type.EPISODE:  # a speaker's name and a date would make all of a conversation alike
         return split_label(body)[1].strip() or body
     return f"{heading}: {body}" if heading and heading != body else body

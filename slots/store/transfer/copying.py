@@ -11,10 +11,10 @@ from sqlalchemy import Connection, Row, Table, func, select, table
 
 from slots.errors import StoreError
 from slots.store.database import Store
-from slots.store.tables import RECORD_FIELDS, as_record, changes, links, records
-from slots.store.transaction import Transaction
+from slots.store.tables import changes, links, marks, records, row_as_record
 
-MEMORY = (records, links, changes)
+MEMORY_OF_FORMAT_1 = (records, links, changes)
+MEMORY = (*MEMORY_OF_FORMAT_1, marks)
 _ROWS_PER_BATCH = 200
 _as_text = json.JSONEncoder(default=repr).encode
 
@@ -80,8 +80,7 @@ class Side:
         for rows in self.batches(records):
             with store.explaining_errors():
                 for row in rows:
-                    transaction = Transaction(self.connection, store.search, store.options, row.owner, "copy", True, 0)
-                    store.search.reindex(transaction, None, as_record([getattr(row, name) for name in RECORD_FIELDS]))
+                    store.search.put(self.connection, row.owner, row_as_record(row))
             meter.advance(len(rows))
 
 
@@ -105,7 +104,7 @@ def copy(source: Side, target: Side, tables: Sequence[Table], progress: Progress
     if target.checksum(tables, meter) != digest.digest() or target.counts(tables) != counts:
         raise StoreError("The copy differs from its source, so it was discarded. Run memory_diagnose on the source.")
     with source.store.explaining_errors():
-        last_ids = source.store.backend.last_ids(source.connection, [each.name for each in MEMORY])
+        last_ids = source.store.backend.last_ids(source.connection, [each.name for each in MEMORY if each in tables])
     with target.store.explaining_errors():
         target.store.backend.skip_ids(target.connection, last_ids)
     if index:

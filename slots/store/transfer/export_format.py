@@ -1,7 +1,7 @@
 """The export file: one JSON document with an owner's records, links and history. Reading one trusts nothing."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -13,7 +13,7 @@ from slots.store.tables import to_json
 from slots.store.transfer import files
 from slots.textfile import read_text
 
-FORMAT, VERSION = "ariel-export", 1
+FORMAT, VERSION = "ariel-export", 2
 
 _Number = Annotated[float, AfterValidator(lambda number: number + 0.0)]  # the engines disagree on -0.0
 _Time = Annotated[_Number, Field(ge=-62_135_596_800, lt=253_402_300_800)]  # the years 1 to 9999
@@ -112,6 +112,31 @@ class FileLink(_Strict):
     created: _Time
 
 
+class LoggedState(State):
+    kept: dict[str, Annotated[int, Field(ge=0)]] = {}
+    """What the change left out, as `deltas.py` describes."""
+
+    @model_validator(mode="after")
+    def _is_whole_if_a_fact(self) -> "LoggedState":
+        if self.kept and self.type == Type.FACT:
+            raise ValueError("a fact's state is always whole")
+        return self
+
+
+class FileMark(_Strict):
+    layer: _Layer
+    uid: _Uid
+    subject: Annotated[str, Field(pattern=r"^[0-9a-f]{24}$")]
+    digest: Annotated[str, Field(pattern=r"^([0-9a-f]{24})?$")]
+    visibility: Literal["private", "hidden"]
+    since: _Time
+    own: Literal[0, 1]
+    anchor: Annotated[int, Field(ge=-1, lt=2**31)]
+    start: Annotated[int, Field(ge=0, lt=2**31)]
+    length: Annotated[int, Field(ge=0, lt=2**31)]
+    context: Annotated[str, Field(pattern=r"^([0-9]{1,10}( [0-9]{1,10}){0,500})?$")]
+
+
 class FileChange(_Strict):
     record: _Uid | None = None
     """None for a record that is gone, such as an old message."""
@@ -119,8 +144,8 @@ class FileChange(_Strict):
     type: _Type
     key: str | None = None
     operation: str
-    before: State | None = None
-    after: State | None = None
+    before: LoggedState | None = None
+    after: LoggedState | None = None
     actor: str
     batch: _Uid
     time: _Time
@@ -133,6 +158,7 @@ class Export:
     records: list[Any]
     links: list[Any]
     changes: list[Any]
+    marks: list[Any] = field(default_factory=list)
 
     def refusal(self, place: str, problem: str) -> ToolError:
         return ToolError(f"{self.path.name} was not imported: {place}: {problem.rstrip('.')}. Nothing was changed.")
@@ -157,8 +183,9 @@ def read_export(path: Path, most_bytes: int) -> Export:
     if isinstance(version, int) and version > VERSION:
         raise ToolError(f"{path.name} has format {version}, and this Ariel reads up to {VERSION}. Upgrade Ariel.")
     shapes = {"owner": str, "records": list, "links": list, "changes": list}
+    shapes |= {} if version == 1 else {"marks": list}
     wrong = [name for name, shape in shapes.items() if not isinstance(document.get(name), shape)]
-    if wrong or version != VERSION:
+    if wrong or version not in (1, VERSION):
         raise ToolError(f"{path.name} lacks a valid `{(wrong or ['version'])[0]}`. Export it again.")
     return Export(path, *(document[name] for name in shapes))
 
@@ -179,5 +206,5 @@ def checked(model: type[_Item], item: Any) -> _Item:
 
 def _first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
-    field, message = ".".join(map(str, problem["loc"]))[:80], problem["msg"].removeprefix("Value error, ")
-    return f"`{field}`: {message}" if field else message
+    name, message = ".".join(map(str, problem["loc"]))[:80], problem["msg"].removeprefix("Value error, ")
+    return f"`{name}`: {message}" if name else message

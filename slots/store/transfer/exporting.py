@@ -10,18 +10,19 @@ from typing import IO, Any
 from sqlalchemy import Row, Table, func, select
 
 from slots.errors import ToolError
+from slots.store.access import Access
 from slots.store.model import Type
-from slots.store.tables import changes, from_json, links, records, to_json
-from slots.store.transaction import Transaction
+from slots.store.tables import changes, from_json, links, marks, records, rows_by_id, to_json
 from slots.store.transfer import files
 from slots.store.transfer.copying import MEMORY, Meter, Progress, unwatched
 from slots.store.transfer.export_format import FORMAT, VERSION
 from slots.store.transfer.files import File
+from slots.store.visibility import is_secret
 
 _LONGEST_HEADER = 2000
 
 
-def export(transaction: Transaction, path: Path, progress: Progress = unwatched) -> dict[str, Any]:
+def export(transaction: Access, path: Path, progress: Progress = unwatched) -> dict[str, Any]:
     """One item to a line, written as it is read. Records are named by uid, because ids belong to one store."""
     with files.explaining(path, "written"):
         if path.exists() or path.is_symlink():
@@ -47,10 +48,12 @@ def export(transaction: Transaction, path: Path, progress: Progress = unwatched)
         | {"before": from_json(row.before, dict), "after": from_json(row.after, dict)}
         for row in _rows(transaction, changes, meter)
     )
+    # The other marks follow from the records.
+    mark_items = (_fields(row) for row in _rows(transaction, marks, meter) if is_secret(row.visibility))
     header = {"format": FORMAT, "version": VERSION, "owner": transaction.owner, "exported_at": transaction.now}
     with files.publishing(path, transaction.now) as partial, partial.open("w", encoding="utf-8") as file:
         file.write(to_json(header).removesuffix("}"))
-        sections = {"records": record_items(), "links": link_items, "changes": change_items}
+        sections = {"records": record_items(), "links": link_items, "changes": change_items, "marks": mark_items}
         written = {name: _write_section(file, name, items) for name, items in sections.items()}
         file.write("}\n")
     return File.at(path).described() | {"user_id": transaction.owner, **written, **familiar_counts(types)}
@@ -68,12 +71,18 @@ def owner_of(path: Path) -> str | None:
     return None
 
 
-def _rows(transaction: Transaction, table: Table, meter: Meter) -> Iterator[Row[Any]]:
-    # Ids first, because no index has an owner's rows in id order, and sorting whole rows would spill to disk.
-    connection = transaction.connection
-    ids = sorted(connection.scalars(select(table.c.id).where(table.c.owner == transaction.owner)))
-    for start in range(0, len(ids), 200):
-        rows = connection.execute(select(table).where(table.c.id.in_(ids[start : start + 200])).order_by("id")).all()
+def copies_since(data_dir: Path, owner: str, time: float) -> dict[str, list[str]]:
+    """The files made since a time that may hold an owner's memory."""
+    found = {
+        "backups": files.backups(data_dir).files(),
+        "replica": files.replicas(data_dir).files(),
+        "exports": [file for file in files.exports(data_dir).files() if owner_of(file.path) in (owner, None)],
+    }
+    return {name: [str(file.path) for file in made if file.created >= time] for name, made in found.items()}
+
+
+def _rows(transaction: Access, table: Table, meter: Meter) -> Iterator[Row[Any]]:
+    for rows in rows_by_id(transaction.connection, table, table.c.owner == transaction.owner):
         yield from rows
         meter.advance(len(rows))
 

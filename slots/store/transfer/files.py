@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,10 +10,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from slots.atomic_write import PARTIAL, replacing
 from slots.errors import StoreError, ToolError
 
 SAFETY_COPY = "before-restore"
-_PARTIAL = ".partial-"
+_OWN_FOLDERS = ("backups", "exports", "replica")
 _ABANDONED_SECONDS = 3600
 _STAMP = re.compile(r"-(\d{8}T\d{9})Z-[0-9a-f]{4}\.\w+$")
 _STAMP_FORMAT = "%Y%m%dT%H%M%S%f"
@@ -114,19 +114,11 @@ def publishing(path: Path, now: float, mode: int = 0o600) -> Iterator[Path]:
     with explaining(path, "written"):
         for folder in (path.parent.parent, path.parent):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _sweep(path.parent)
-        handle, name = tempfile.mkstemp(prefix=_PARTIAL, suffix=".ariel", dir=path.parent)
-        partial = Path(name)
-        try:
-            with os.fdopen(handle, "wb") as file:
-                yield partial
-                os.utime(partial, (now, now))
-                partial.chmod(mode)
-                os.fsync(file)
-            partial.replace(path)
-            _flush_folder(path.parent)
-        finally:
-            partial.unlink(missing_ok=True)
+        if path.parent.name in _OWN_FOLDERS:
+            _sweep(path.parent)
+        with replacing(path, mode) as partial:
+            yield partial
+            os.utime(partial, (now, now))
 
 
 @contextmanager
@@ -141,16 +133,7 @@ def explaining(path: Path, verb: str) -> Iterator[None]:
 
 def _sweep(folder: Path) -> None:
     """Remove what killed processes left half written."""
-    for partial in folder.glob(f"{_PARTIAL}*.ariel"):
+    for partial in folder.glob(f"{PARTIAL}*"):
         with suppress(OSError):
             if partial.stat().st_ctime < time.time() - _ABANDONED_SECONDS:
                 partial.unlink()
-
-
-def _flush_folder(folder: Path) -> None:
-    with suppress(OSError):  # not every platform or file system can
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)

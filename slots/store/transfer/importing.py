@@ -9,16 +9,19 @@ from sqlalchemy import Table, select
 
 from slots.errors import ToolError
 from slots.store.database import Store
+from slots.store.deltas import KEPT
+from slots.store.history import NO_RECORD
+from slots.store.marks import Mark
 from slots.store.model import Record, Scope, Type
-from slots.store.tables import as_row, changes, links, records, to_json
+from slots.store.tables import changes, links, records, to_json
 from slots.store.transaction import Transaction
 from slots.store.transfer.copying import Meter, Progress, unwatched
-from slots.store.transfer.export_format import Export, FileChange, FileLink, FileRecord, State, checked
+from slots.store.transfer.export_format import Export, FileChange, FileLink, FileMark, FileRecord, LoggedState, checked
 from slots.store.transfer.exporting import familiar_counts
+from slots.store.upgrading import upgraded
 
 _ROWS_PER_BATCH = 200
 _BULK = 1000
-_NO_RECORD = 0
 _Item = TypeVar("_Item")
 _Slot = tuple[str, str, str]
 
@@ -27,11 +30,12 @@ def import_export(
     store: Store, transaction: Transaction, export: Export, progress: Progress = unwatched
 ) -> dict[str, Any]:
     """A record is the same as one here if it has its key, or else its uid. Of the two, the newer state wins."""
-    total = 2 * len(export.records) + len(export.links) + len(export.changes)
+    total = 2 * len(export.records) + len(export.links) + len(export.changes) + len(export.marks)
     merge = _Merge(transaction, export, Meter(progress, total))
     outcomes = merge.records()
     counts = {name: outcomes[name] for name in ("added", "updated", "kept")}
     counts |= {"links": merge.links(), "changes": merge.changes()}
+    merge.marks()
     if counts["added"] >= _BULK:
         store.backend.after_bulk_load(transaction.connection)
     return {"name": export.path.name, "user_id": transaction.owner, **counts, **familiar_counts(merge.written)}
@@ -46,7 +50,7 @@ class _Merge:
         self._ids: dict[str, int] = {}
         """The id here of each uid in the file."""
         self._local_uids: dict[str, str] = {}
-        self._added: set[str] = set()
+        self._added: dict[str, Record] = {}
         self._by_uid: dict[str, int] = {}
         self._by_slot: dict[_Slot, int] = {}
         c = records.c
@@ -56,8 +60,12 @@ class _Merge:
                 self._by_slot[slot] = row.id
 
     def records(self) -> Counter[str]:
-        incoming = list(self._each("records", self._export.records, self._record))
+        whole = [upgraded(record) for record in self._each("records", self._export.records, self._record)]
+        incoming = [record for record, *_ in whole]
         self._refuse_doubles(incoming)
+        names = {name for record in incoming for name in (record.uid, _slot_of(record)) if name}
+        incoming += [part for _, *parts in whole for part in parts if names.isdisjoint((part.uid, _slot_of(part)))]
+        self._space.withheld.keep_erased_secret([value for record in incoming for value in _fact_values(record)])
         outcomes: Counter[str] = Counter()
         # Records that are here under their uid go first, as they may give up a key that another one now has.
         known = [record for record in incoming if record.uid in self._by_uid]
@@ -93,6 +101,15 @@ class _Merge:
         ]
         return self._insert(changes, rows)
 
+    def marks(self) -> None:
+        """What was private or hidden there is so here, in every copy."""
+        self._space.withheld.learn(self._added.values())
+        self._space.withheld.adopt(list(self._each("marks", self._export.marks, self._mark)))
+
+    def _mark(self, item: Any) -> Mark:
+        mark = Mark(**dict(checked(FileMark, item)))
+        return replace(mark, uid=self._local_uids.get(mark.uid, mark.uid))
+
     def _each(self, section: str, items: list[Any], convert: Callable[[Any], _Item]) -> Iterator[_Item]:
         for position, item in enumerate(items):
             try:
@@ -104,7 +121,7 @@ class _Merge:
             yield converted
 
     def _record(self, item: Any) -> Record:
-        return Record(_NO_RECORD, **self._space.cleaned(dict(checked(FileRecord, item))))
+        return Record(NO_RECORD, **self._space.cleaned(dict(checked(FileRecord, item))))
 
     def _link(self, item: Any) -> dict[str, Any]:
         link = checked(FileLink, item)
@@ -114,7 +131,7 @@ class _Merge:
     def _change(self, item: Any) -> tuple[str | None, dict[str, Any]]:
         change = checked(FileChange, item)
         return change.record, {
-            "record_id": _NO_RECORD if change.record is None else self._id_of(change.record),
+            "record_id": NO_RECORD if change.record is None else self._id_of(change.record),
             "layer": change.layer,
             "type": change.type,
             "key": self._space.cleaned({"key": change.key})["key"],
@@ -126,8 +143,10 @@ class _Merge:
             "time": change.time,
         }
 
-    def _state(self, state: State | None) -> str | None:
-        return None if state is None else to_json(self._space.cleaned(dict(state)))
+    def _state(self, state: LoggedState | None) -> str | None:
+        if state is None:
+            return None
+        return to_json(self._space.cleaned({name: value for name, value in state if name != KEPT or value}))
 
     def _label(self, text: str) -> str:
         return str(self._space.cleaned({"kind": text})["kind"])
@@ -161,8 +180,11 @@ class _Merge:
         if (incoming.updated <= local.updated and not revives) or incoming.state() == local.state():
             return "kept"
         merged = replace(local, **incoming.state(), updated=incoming.updated)
-        self._space.overwrite(local, merged)
+        merged = self._space.withheld.guard(local, merged, stated=False)
+        if merged.state() == local.state():
+            return "kept"
         self._space.history.log("import", local, merged)
+        self._space.overwrite(local, merged)
         if slot := _slot_of(local):
             del self._by_slot[slot]
         if slot := _slot_of(merged):
@@ -179,16 +201,9 @@ class _Merge:
         for record in batch:
             for fact in record.data.get("facts", ()) if record.type in (Type.SNAPSHOT, Type.BRANCH) else ():
                 fact["uid"] = self._local_uids.get(fact["uid"], fact["uid"])
-        own = ("uid", "layer", "created", "updated")
-        rows = [
-            {**as_row(new.state()), **{name: getattr(new, name) for name in own}, "owner": self._transaction.owner}
-            for new in batch
-        ]
-        for row in self._transaction.connection.execute(records.insert().returning(records.c.uid, records.c.id), rows):
-            self._ids[row.uid] = row.id
-            self._added.add(row.uid)
-        for record in batch:
-            self._transaction.search.reindex(self._transaction, None, replace(record, id=self._ids[record.uid]))
+        for record in self._space.insert_all(batch):
+            self._ids[record.uid] = record.id
+            self._added[record.uid] = record
             self.written[record.type] += record.deleted is None
         self._meter.advance(len(batch))
 
@@ -201,6 +216,18 @@ class _Merge:
     def _mine(self, table: Table, *columns: Any) -> Any:
         query = select(*columns).where(table.c.owner == self._transaction.owner)
         return self._transaction.connection.execute(query)
+
+
+def _fact_values(record: Record) -> list[Record]:
+    """The values of facts that a record holds, each as a fact that is as old as the record."""
+    if record.type in (Type.SNAPSHOT, Type.BRANCH):
+        return [
+            replace(record, **{name: fact[name] for name in ("type", "uid", "key")}, body=fact.get("body", ""))
+            for fact in record.data["facts"]
+        ]
+    if record.type in (Type.BRANCH_FACT, Type.PROPOSAL):
+        return [replace(record, type=Type.FACT.value, key=record.data.get("key"))]
+    return [record] if record.type == Type.FACT else []
 
 
 def _slot_of(record: Any) -> _Slot | None:

@@ -1,0 +1,138 @@
+"""Branches: a copy of a space's facts at the fork, and over it one record for each key written since."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from slots.memory.facts import save_fact
+from slots.memory.snapshots import find_copy
+from slots.memory.views import missing, present
+from slots.parameters import Result
+from slots.store.model import Record, Scope, Type
+from slots.store.visibility import VISIBLE, is_secret, may_read, strictest
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
+
+State = dict[str, Any]
+
+
+class Branch:
+    def __init__(self, space: Space, name: str) -> None:
+        self.space = space
+        self.record = find_copy(space, Type.BRANCH, name)
+        self.writes = {write.data["key"]: write for write in space.find(Type.BRANCH_FACT, title=self.record.key)}
+        forked: dict[str, State] = {state["key"]: state for state in self.record.data["facts"]}
+        # What both sides last had in common: the fork, or the merge of that key.
+        self.common = forked | {
+            key: write.data["merged"] for key, write in self.writes.items() if "merged" in write.data
+        }
+
+    def write(self, key: str, value: str, importance: float | None) -> Record:
+        key = self.space.cleaned({"key": key})["key"]
+        if importance is None:
+            importance = self._state(key).get("importance", 0.5)
+        if key in self.writes:
+            return self.space.update(self.writes[key], body=value, importance=importance)
+        return self.space.add(
+            Type.BRANCH_FACT, title=self.record.key, body=value, importance=importance, data={"key": key}
+        )
+
+    def read(self, key: str) -> list[Result]:
+        keys = [key] if key else sorted(self.common.keys() | self.writes.keys())
+        rows = [
+            {"key": name, "value": state["body"], "importance": state["importance"]}
+            for name in keys
+            if (state := self._state(name)) and self._may_show(name, exact=bool(key))
+        ]
+        if key and not rows:
+            raise missing("fact", key, "Action 'read' without a key shows the branch's facts")
+        return rows
+
+    def diff(self) -> Result:
+        base, mine = self._base, self._changed()
+        theirs = [key for key in sorted(base.keys() | self.common.keys()) if self._base_moved(key, base)]
+        values = {
+            key: {"base": base[key].body if key in base else None, "branch": self.writes[key].body}
+            for key in mine
+            if self._may_show(key, exact=False)
+        }
+        return {
+            "added": [key for key in mine if key not in self.common],
+            "changed": [key for key in mine if key in self.common],
+            "unchanged": len(self.common.keys() - {*mine, *theirs}),
+            "changed_values": values,
+            "changed_in_base": theirs,
+            "conflicts": [key for key in mine if self._conflicts(key, base)],
+        }
+
+    def merge(self, keys: list[str] | None) -> Result:
+        base, mine = self._base, self._changed()
+        if unknown := [key for key in keys or () if not self._state(key)]:
+            raise missing("fact", unknown[0], "Action 'diff' shows the keys that the branch changed")
+        conflicts = [] if keys is not None else [key for key in mine if self._conflicts(key, base)]
+        merged = [key for key in mine if (keys is None or key in keys) and key not in conflicts]
+        for key in merged:
+            write = self.writes[key]
+            fields: State = {} if self._only_reweighted_in_base(key, base) else {"importance": write.importance}
+            if is_secret(self._visibilities[key]):
+                fields["visibility"] = self._visibilities[key]
+                self.space.withheld.kept_secret.add(key)
+            fact = save_fact(self.space, key, write.body, operation="merge", **fields)
+            self.space.update(write, operation="merge", data={"key": key, "merged": fact.state()})
+        skipped = [key for key in dict.fromkeys((*mine, *(keys or ()))) if key not in merged]
+        advice = conflicts and "Both sides changed these. Name them in `keys` to take the branch's value."
+        return {"merged": merged, "skipped": skipped, "conflicts": conflicts} | present(hint=advice)
+
+    def delete(self) -> None:
+        self.space.destroy([self.record, *self.writes.values()])
+
+    @cached_property
+    def _base(self) -> dict[str, Record]:
+        return {fact.key or "": fact for fact in self.space.find(Type.FACT, scope=Scope.LIVE, order=None)}
+
+    def _state(self, key: str) -> State:
+        return self.writes[key].state() if key in self.writes else self.common.get(key, {})
+
+    def _changed(self) -> list[str]:
+        return sorted(
+            key for key, write in self.writes.items() if _value(write.state()) != _value(self.common.get(key))
+        )
+
+    def _base_moved(self, key: str, base: dict[str, Record]) -> bool:
+        return _value(base[key].state() if key in base else None) != _value(self.common.get(key))
+
+    def _conflicts(self, key: str, base: dict[str, Record]) -> bool:
+        agree = key in base and _value(base[key].state()) == _value(self.writes[key].state())
+        return self._base_moved(key, base) and not agree and not self._only_reweighted_in_base(key, base)
+
+    def _only_reweighted_in_base(self, key: str, base: dict[str, Record]) -> bool:
+        """A vote on the base's fact is no rival to a new value from the branch."""
+        common = self.common.get(key)
+        return key in base and (base[key].body, self.writes[key].importance) == _value(common)
+
+    @cached_property
+    def _visibilities(self) -> dict[str, str]:
+        """For each key, the strictest of: at the fork, in the base now, and what its values have been made since."""
+        layer, judged = self.record.layer, self.space.withheld.judged
+        found = {
+            key: self._base[key].visibility if key in self._base else VISIBLE for key in (*self.common, *self.writes)
+        }
+        written = [write.state() | {"key": key} for key, write in self.writes.items()]
+        states = [*self.common.values(), *written]
+        # Where the base has lost the key, nothing says that a secret under it has ended.
+        for is_lost in (False, True):
+            part = [state for state in states if (state["key"] not in self._base) == is_lost]
+            for state, visibility in zip(part, judged(layer, part, whole_key=is_lost), strict=True):
+                found[state["key"]] = strictest(found[state["key"]], visibility)
+        return found
+
+    def _may_show(self, key: str, *, exact: bool) -> bool:
+        states = (self._state(key), self.common.get(key), key in self._base and self._base[key].state())
+        visibility = {"visibility": self._visibilities[key]}
+        return all(may_read(state | visibility, self.space.now, exact=exact) for state in states if state)
+
+
+def _value(state: State | None) -> tuple[str, float] | None:
+    return (state["body"], state["importance"]) if state else None

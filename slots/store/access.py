@@ -1,0 +1,71 @@
+"""A database transaction bound to one owner: what history, links, search and spaces all work through."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import Any
+
+from sqlalchemy import Connection, CursorResult, Executable
+
+from slots import credentials
+from slots.errors import ArgumentError, LimitError
+from slots.options import Options
+from slots.store.model import LONGEST_KEY, LONGEST_KIND
+
+
+@dataclass
+class Access:
+    connection: Connection
+    options: Options
+    owner: str
+    actor: str
+    writes: bool
+    now: float
+    batch: str = field(default_factory=lambda: os.urandom(8).hex())
+    masked: int = 0
+    """How many credentials were masked."""
+    erased: bool = False
+    """Whether it erased something, so that the engine's files must be wiped after the commit."""
+    wiped: bool = True
+    """After the commit: False if erased text is still in the engine's files, to be wiped later."""
+
+    def write(self, statement: Executable, parameters: Any = None) -> CursorResult[Any]:
+        if not self.writes:
+            raise RuntimeError(f"{self.actor} is declared as reading, but tried to write")
+        return self.connection.execute(statement, parameters)
+
+    def cleaned(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """Fields as they may be stored: within limits, and with credentials masked."""
+        cleaned = dict(fields)
+        limit = self.options.max_text_bytes
+        for name in ("key", "kind", "title", "body", "source", "tags", "data"):
+            if not (value := cleaned.get(name)):
+                continue
+            if _longest_text(value) > limit:
+                raise LimitError("A text's size in bytes", limit, "max_text_bytes")
+            cleaned[name], masked = credentials.mask_json(value)
+            self.masked += masked
+        if key := fields.get("key"):
+            cleaned["key"] = safe_key(key)
+        if tags := cleaned.get("tags"):
+            cleaned["tags"] = list(dict.fromkeys(tags))
+        for name, longest in (("key", LONGEST_KEY), ("kind", LONGEST_KIND)):
+            if len(cleaned.get(name) or "") > longest:
+                what = "A key, name or title" if name == "key" else "A type"
+                raise ArgumentError(f"{what} has at most {longest} characters. Shorten it.")
+        return cleaned
+
+
+def safe_key(key: str) -> str:
+    """A key that holds a credential is masked too, with a digest that keeps two such keys apart."""
+    masked, found = credentials.mask(key)
+    return f"{masked}#{sha256(key.encode()).hexdigest()[:6]}" if found else key
+
+
+def _longest_text(value: Any) -> int:
+    if isinstance(value, str):
+        return len(value.encode())
+    if isinstance(value, list | dict):
+        return max(map(_longest_text, (*value, *value.values()) if isinstance(value, dict) else value), default=0)
+    return 0

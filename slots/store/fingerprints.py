@@ -1,0 +1,65 @@
+"""Recognising a value inside other text without storing the value. Stored marks hold these, so they cannot change."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from hashlib import blake2b
+from itertools import pairwise
+
+from slots.search.text.terms import STOP_WORDS, UNSPACED, fold, terms
+from slots.store.model import Record, Type
+
+_TOKEN = re.compile(rf"[^\W_{UNSPACED}]+|\S")
+_COMMONPLACE = STOP_WORDS | {"yes", "off", "true", "false", "none", "ok", "enabled", "disabled", *"0123456789"}
+_ANCHOR_BITS = 20
+
+
+def tokens(text: str) -> list[str]:
+    """Folded words and signs. In a script without spaces, each character is one."""
+    return _TOKEN.findall(fold(text))
+
+
+def digest(parts: Sequence[str]) -> str:
+    return blake2b(" ".join(parts).encode(errors="replace"), digest_size=12).hexdigest()
+
+
+def subject(layer: str, key: str) -> str:
+    """Stands for a fact key, whichever record has it."""
+    return digest([layer, key])
+
+
+def subject_of(record: Record) -> str:
+    return subject(record.layer, record.key or "") if record.type == Type.FACT else digest([record.uid])
+
+
+def anchors(parts: Sequence[str], width: int) -> list[int]:
+    """A short hash of each token (width 1), or of each pair of neighbours (width 2)."""
+    runs = parts if width == 1 else map(" ".join, pairwise(parts))
+    return [zlib.crc32(run.encode(errors="replace")) >> (32 - _ANCHOR_BITS) for run in runs]
+
+
+def context_of(record: Record) -> set[int] | None:
+    """A value such as `on` is repeated only beside the words of its key. Their hashes; None if it never is."""
+    if fold(record.body).strip() not in _COMMONPLACE:
+        return set()
+    return context_in(record.key or "") or None
+
+
+def context_in(text: str) -> set[int]:
+    return set(anchors(terms(text), 1))
+
+
+def copied_text(copy: Record) -> str:
+    """The part of a message, note or proposal that may repeat another record."""
+    return f"{copy.title}: {copy.body}" if copy.type == Type.PROPOSAL else copy.body
+
+
+def repeated_in(text: str, originals: Sequence[Record]) -> list[Record]:
+    """Those of the records whose text this holds, as whole words."""
+    said, found = f" {' '.join(tokens(text))} ", []
+    for original in originals:
+        if (wanted := tokens(original.body)) and f" {' '.join(wanted)} " in said:
+            context = context_of(original)
+            if context is not None and (not context or context <= context_in(text)):
+                found.append(original)
+    return found

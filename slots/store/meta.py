@@ -1,0 +1,31 @@
+"""Named values about the store itself. They belong to one database, so no backup or export carries them."""
+
+from sqlalchemy import Connection, select
+
+from slots.store.tables import meta
+
+INDEX_VERSION = "index_version"
+WIPE_PENDING = "wipe_pending"
+LAST_ERASURE = "last_erasure:"
+"""Followed by an owner's name."""
+
+
+def read(connection: Connection, name: str) -> list[str]:
+    return list(connection.scalars(select(meta.c.value).where(meta.c.name == name)))
+
+
+def add(connection: Connection, name: str, value: str) -> None:
+    connection.execute(meta.insert(), {"name": name, "value": value})
+
+
+def drop(connection: Connection, name: str, values: list[str]) -> None:
+    connection.execute(meta.delete().where(meta.c.name == name, meta.c.value.in_(values)))
+
+
+def put(connection: Connection, name: str, value: str) -> None:
+    connection.execute(meta.delete().where(meta.c.name == name))
+    add(connection, name, value)
+
+
+def read_all(connection: Connection, prefix: str) -> list[str]:
+    return list(connection.scalars(select(meta.c.value).where(meta.c.name.startswith(prefix, autoescape=True))))

@@ -1,0 +1,73 @@
+"""Reading one owner's records, of one layer or of both."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, Unpack
+
+from slots.store import queries
+from slots.store.access import Access, safe_key
+from slots.store.model import LAYERS, Order, Record, Scope
+from slots.store.queries import Filters
+from slots.store.tables import as_record, in_chunks, to_json
+
+
+class Reader:
+    def __init__(self, transaction: Access, layer: str | None) -> None:
+        self.transaction = transaction
+        self.layer = layer
+        self.layers = LAYERS if layer is None else (layer,)
+        self.now = transaction.now
+
+    def get(self, type: str | None, record_id: int, scope: Scope = Scope.SHOWN) -> Record | None:
+        return next(iter(self.find(type, scope=scope, order=None, id=record_id)), None)
+
+    def get_many(self, ids: Sequence[int], scope: Scope = Scope.SHOWN) -> dict[int, Record]:
+        found = (self.find(None, scope=scope, order=None, ids=chunk) for chunk in in_chunks(ids))
+        return {record.id: record for chunk in found for record in chunk}
+
+    def by_key(self, type: str, key: str) -> Record | None:
+        """The live record under a key, whatever its visibility."""
+        return next(iter(self.find(type, scope=Scope.LIVE, order=None, key=safe_key(key))), None)
+
+    def find(
+        self,
+        type: str | None,
+        *,
+        scope: Scope = Scope.SHOWN,
+        order: Order | None = Order.NEWEST,
+        limit: int | None = None,
+        offset: int = 0,
+        tag: str | None = None,
+        where: Callable[[Record], bool] | None = None,
+        contents: bool = True,
+        **filters: Unpack[Filters],
+    ) -> list[Record]:
+        """Records of one type, or of any. `tag` is exact; `where` is for what SQL cannot decide.
+
+        Without `contents`, body and data are not read and come back empty.
+        """
+        if tag:
+            filters["tags_containing"] = to_json(tag)
+        paging = {"limit": limit, "offset": offset} if limit is not None and not tag and not where else {}
+        values = self._values(type, filters, paging)
+        statement = queries.statement(tuple(values), scope, order, contents=contents)
+        with self.transaction.connection.execute(statement, values) as rows:
+            found: Iterator[Record] = map(as_record, rows)
+            if paging:
+                return list(found)
+            kept = (record for record in found if (not tag or tag in record.tags) and (not where or where(record)))
+            return list(islice(kept, offset, None if limit is None else offset + limit))
+
+    def every(self, *types: str) -> list[Record]:
+        """All records of these types. Live and binned are read apart: each has an index, and their union has none."""
+        scopes = (Scope.LIVE, Scope.BINNED)
+        return [record for type in types for scope in scopes for record in self.find(type, scope=scope, order=None)]
+
+    def count(self, type: str | None, *, scope: Scope = Scope.SHOWN, **filters: Unpack[Filters]) -> int:
+        values = self._values(type, filters, {})
+        statement = queries.statement(tuple(values), scope, None, counting=True)
+        return int(self.transaction.connection.execute(statement, values).scalar_one())
+
+    def _values(self, type: str | None, filters: Filters, paging: Mapping[str, Any]) -> dict[str, Any]:
+        owner = self.transaction.owner
+        return queries.bound_values(filters, owner=owner, now=self.now, layer=self.layer, type=type, **paging)

@@ -1,0 +1,193 @@
+"""Applying the visibility rules to each write: marking withheld values, guarding restores, and judging copies."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from slots.search.text.terms import fold
+from slots.store import fingerprints, visibility
+from slots.store.access import Access
+from slots.store.history import History
+from slots.store.marks import Mark, Marks
+from slots.store.model import Record, Scope, Type
+from slots.store.reader import Reader
+from slots.store.visibility import COPY_TYPES, Standing, is_secret, standing_of
+
+_RECENT_VALUES = 50
+"""Of a fact that is only binned or expiring, this many changes back count. Of a secret one, all do."""
+_MANY_CLUES = 200
+
+
+class Withheld:
+    """One transaction's view of an owner's withheld values, in both layers."""
+
+    def __init__(self, transaction: Access) -> None:
+        self.marks = Marks(transaction)
+        self.kept_secret: set[str] = set()
+        """Keys of the facts that a write would have shown, and that stayed private or hidden."""
+        self._now = transaction.now
+        self._reader, self._history = Reader(transaction, None), History(transaction, None)
+        self._changed_values: set[str] = set()
+        self._written_copies: set[int] = set()
+
+    def holds_secret(self, text: str) -> bool:
+        """Whether a text repeats a private or hidden value."""
+        return self.secrecy_in(text) != visibility.VISIBLE
+
+    def secrecy_in(self, text: str) -> str:
+        return visibility.strictest(visibility.VISIBLE, *(mark.visibility for mark in self.marks.within(text)))
+
+    def guard(self, before: Record | None, after: Record, *, stated: bool) -> Record:
+        """The record as it may be written. A stated write sets its value's visibility anew."""
+        if after.type != Type.FACT:
+            return after
+        if before is not None and _guarded_fields(before) == _guarded_fields(after):
+            return after
+        marked = self._secret_marks([after])
+        if stated:
+            self.marks.drop(marked)
+            self._changed_values.update([after.body] if marked else [])
+            return after
+        guarded = visibility.restored(before, after, (mark.visibility for mark in marked.values()))
+        if is_secret(guarded.visibility) and not is_secret(after.visibility) and after.deleted is None:
+            self.kept_secret.add(after.key or "")
+        return guarded
+
+    def judged(self, layer: str, states: Sequence[Mapping[str, Any]], *, whole_key: bool = False) -> list[str]:
+        """The visibility that each stored copy of a fact has now. `whole_key`: any secret value of its key counts."""
+        subjects = [fingerprints.subject(layer, state["key"] or "") for state in states]
+        secret = defaultdict(list)
+        for mark in self.marks.by("subject", set(subjects)).values():
+            if is_secret(mark.visibility) and mark.digest:
+                secret[mark.subject].append(mark)
+        found = []
+        for state, subject in zip(states, subjects, strict=True):
+            digest = _digest(state["body"]) if subject in secret else ""
+            marked = (mark.visibility for mark in secret.get(subject, ()) if whole_key or mark.digest == digest)
+            found.append(visibility.strictest(state["visibility"], *marked))
+        return found
+
+    def track(self, before: Record | None, after: Record | None) -> None:
+        """Keep the marks in step with a write. None is a row that does not exist."""
+        if after is not None and after.type in COPY_TYPES:
+            self._written_copies.add(after.id)
+        was, now = standing_of(before), standing_of(after)
+        if was is None and now is None:
+            return
+        if after is None:
+            # A secret value stays marked: snapshots, branches and exports may still hold it.
+            mine = self.marks.by("uid", [before.uid] if before else [])
+            self.marks.drop(row for row, mark in mine.items() if not is_secret(mark.visibility))
+        elif before is None or was != now or (before.key, before.body) != (after.key, after.body):
+            corrected = before is not None and after.type == Type.FACT and (was, before.key) == (now, after.key)
+            self._mark(after, with_history=not corrected)
+
+    def learn(self, facts: Iterable[Record]) -> None:
+        """Mark what the history of these records shows was withheld, after an import or a migration."""
+        for record in facts:
+            if record.type == Type.FACT:
+                last = {state["body"]: state["visibility"] for state in self._history.states(record)}
+                for body, was in (last | {record.body: visibility.VISIBLE}).items():
+                    if is_secret(was):
+                        self.keep_secret(replace(record, body=body), was)
+            if standing_of(record):
+                self._mark(record, with_history=True)
+
+    def keep_secret(self, value: Record, level: str) -> None:
+        """Mark a value that no record has now."""
+        if not any(mark.own for mark in self._secret_marks([value]).values()) and not self._is_shown(value):
+            self.marks.mark([value], Standing(level), own=True)
+            self._changed_values.add(value.body)
+
+    def adopt(self, incoming: Sequence[Mark]) -> None:
+        """Take the marks of an export, but for values that are marked or shown here already."""
+        known = {(m.subject, m.digest, m.own) for m in self.marks.by("subject", {m.subject for m in incoming}).values()}
+        shown = self._reader.find(Type.FACT, order=None) if incoming else []
+        known |= {(fingerprints.subject_of(fact), _digest(fact.body), own) for fact in shown for own in (0, 1)}
+        if new := [mark for mark in incoming if (mark.subject, mark.digest, mark.own) not in known]:
+            self.marks.add(new)
+            self.judge_all_copies()
+
+    def keep_erased_secret(self, values: Sequence[Record]) -> None:
+        """Mark the values of an import that date from before a secret value of their key was erased."""
+        marks = self.marks.by("subject", set(map(fingerprints.subject_of, values))).values()
+        erased = {mark.subject: mark for mark in marks if not mark.digest}
+        for value in values:
+            if (mark := erased.get(fingerprints.subject_of(value))) and value.updated <= mark.since:
+                self.keep_secret(value, mark.visibility)
+
+    def secrecy_of(self, value: Record) -> str:
+        marked = self._secret_marks([value]).values()
+        return visibility.strictest(visibility.VISIBLE, *(mark.visibility for mark in marked))
+
+    def erase(self, values: Sequence[Record], *, text: str = "", layer: str | None = None) -> None:
+        """Drop the fingerprints of erased values. Of a secret one, only its key's digest stays, for imports."""
+        doomed = self._marks_of(values)
+        if text:
+            doomed |= {row: m for row, m in self.marks.by("digest", [_digest(text)]).items() if m.layer == layer}
+        secret = {mark.subject: mark for mark in doomed.values() if is_secret(mark.visibility)}
+        earlier = [row for row, mark in self.marks.by("subject", secret).items() if not mark.digest]
+        self.marks.drop([*doomed, *earlier])
+        self.marks.add(Mark(m.layer, m.uid, m.subject, "", m.visibility, self._now, own=1) for m in secret.values())
+
+    def judge_all_copies(self) -> None:
+        self._changed_values.add("")
+
+    def misjudged_copies(self) -> list[tuple[Record, Record]]:
+        """Each copy whose visibility this transaction has outdated, with what it should be."""
+        copies = self._reader.get_many(list(self._written_copies), Scope.ANY)
+        if self._changed_values:
+            # A copy can repeat a value only if it holds the value's longest word.
+            clues = {max(fingerprints.tokens(value), key=len, default="") for value in self._changed_values}
+            for copy in self._reader.every(*COPY_TYPES):
+                folded = fold(fingerprints.copied_text(copy))
+                if len(clues) > _MANY_CLUES or any(clue in folded for clue in clues):
+                    copies[copy.id] = copy
+        self._written_copies.clear()
+        self._changed_values.clear()
+        repeated = ((copy, self.marks.within(fingerprints.copied_text(copy))) for copy in copies.values())
+        judged = ((copy, visibility.marked_copy(copy, (mark.standing for mark in marks))) for copy, marks in repeated)
+        return [(copy, marked) for copy, marked in judged if marked != copy]
+
+    def _mark(self, record: Record, *, with_history: bool) -> None:
+        standing, mine = standing_of(record), self.marks.by("uid", [record.uid])
+        secret = standing is not None and is_secret(standing.visibility)
+        values = [record]
+        if with_history:
+            self.marks.drop(row for row, mark in mine.items() if not mark.own)
+            mine = {row: mark for row, mark in mine.items() if mark.own}
+            if record.type == Type.FACT:
+                everything = secret or any(is_secret(mark.visibility) for mark in mine.values())
+                values = self._history.versions([record], latest=None if everything else _RECENT_VALUES)
+        self._changed_values.update(value.body for value in values)
+        if standing is None:
+            return
+        subject = fingerprints.subject_of(record)
+        known = {mark.digest for mark in mine.values() if mark.subject == subject}
+        if not any(
+            (m.subject, m.digest, m.standing, m.own) == (subject, _digest(record.body), standing, secret)
+            for m in mine.values()
+        ):
+            self.marks.mark([record], standing, own=secret)
+        self.marks.mark([value for value in values[1:] if _digest(value.body) not in known], standing, own=False)
+
+    def _is_shown(self, value: Record) -> bool:
+        holder = Reader(self._reader.transaction, value.layer).by_key(Type.FACT, value.key or "")
+        return holder is not None and not is_secret(holder.visibility) and _digest(holder.body) == _digest(value.body)
+
+    def _marks_of(self, values: Sequence[Record]) -> dict[int, Mark]:
+        wanted = {(fingerprints.subject_of(value), _digest(value.body)) for value in values}
+        found = self.marks.by("digest", {digest for _, digest in wanted})
+        return {row: mark for row, mark in found.items() if (mark.subject, mark.digest) in wanted}
+
+    def _secret_marks(self, values: Sequence[Record]) -> dict[int, Mark]:
+        return {row: mark for row, mark in self._marks_of(values).items() if is_secret(mark.visibility)}
+
+
+def _digest(text: str) -> str:
+    return fingerprints.digest(fingerprints.tokens(text))
+
+
+def _guarded_fields(record: Record) -> tuple[object, ...]:
+    return record.key, record.body, record.visibility, record.deleted is None
