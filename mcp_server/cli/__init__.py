@@ -6,8 +6,15 @@ import sys
 def main() -> None:
     if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & {*sys.argv}:
         from mcp_server.hooks.command import run as run_hook
+        from mcp_server.sharing.hook import ask
 
-        run_hook(sys.argv[2:])
+        run_hook(sys.argv[2:], ask)
+    if sys.argv[1:2] == ["serve"]:
+        from mcp_server.sharing.front import serve_if_shared
+        from mcp_server.sharing.front_settings import parse_flags
+
+        if (flags := parse_flags(sys.argv[2:])) is not None:
+            serve_if_shared(flags)
 
     from mcp_server.cli.app import run
 

@@ -107,7 +107,7 @@ def upstream(folder):
             "direct": calling(direct, "echo", TRIVIAL),
         }
         times = in_turn(rivals, ROUNDS, REPEATS)
-    report("An upstream call / stock proxy", times["ariel"], times["proxy"], 0.8)
+    report("An upstream call / stock proxy", times["ariel"], times["proxy"], 0.45)
     report("An upstream call / mcp-compressor", times["ariel"], times["peer"])
     report("An upstream call / no gateway", times["ariel"], times["direct"])
 

@@ -8,7 +8,7 @@ import pytest
 from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 
-from tests.support.wire import ARIEL, ERAS, LEGACY, WireError, run, serve
+from tests.support.wire import ARIEL, ERAS, LEGACY, WireError, run, serve, sharing_variables
 
 ROOT = Path(__file__).parents[2]
 
@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 async def test_docs_and_decisions_survive_a_restart(tmp_path, meta, mode):
     def client():
         env = {"ARIEL_EXPOSE": "agent", "ARIEL_META": meta, "ARIEL_DATA_DIR": str(tmp_path), "HOME": str(tmp_path)}
-        return Client(StdioTransport(ARIEL, ["serve"], env=env, keep_alive=False), mode=mode)
+        return Client(StdioTransport(ARIEL, ["serve"], env=env | sharing_variables(), keep_alive=False), mode=mode)
 
     async def call(session, tool, tier=None, **arguments):
         routed = (tier, {"action": tool, "args": arguments}) if tier and meta == "1" else (tool, arguments)

@@ -1,4 +1,7 @@
-"""A small blocking MCP client over a real process's stdio, for either protocol era. It shows the wire as it is."""
+"""A small blocking MCP client over a real process's stdio, for either protocol era. It shows the wire as it is.
+
+With TEST_THROUGH_FRONT=1 in the environment, every `ariel serve` that is started here runs as a front.
+"""
 
 import itertools
 import json
@@ -13,6 +16,8 @@ from tests.support.harness import Calls
 ARIEL = str(Path(sys.executable).with_name("ariel"))
 LEGACY, MODERN = "2025-11-25", "2026-07-28"
 ERAS = (LEGACY, MODERN)
+SHARED = {"ARIEL_SHARED": "1", "ARIEL_SHARED_LINGER": "0"}
+"""With no linger, the last front exits only once the background process and its servers have ended."""
 _CLIENT = {"name": "wire", "version": "1"}
 
 
@@ -102,13 +107,18 @@ class Wire(Calls):
         return self.request("tools/list")["tools"]
 
 
-def serve(*flags, **options):
+def sharing_variables():
+    return SHARED if os.environ.get("TEST_THROUGH_FRONT") else {}
+
+
+def serve(*flags, env=None, **options):
     """The installed `ariel serve`, with its store in the test's own folder."""
-    return Wire([ARIEL, "serve", *flags], **options)
+    return Wire([ARIEL, "serve", *flags], env=sharing_variables() | (env or {}), **options)
 
 
 def run(*arguments, env=None, **options):
     """One run of the installed `ariel`."""
-    environment = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
+    sharing = sharing_variables() if arguments[:1] == ("serve",) else {}
+    environment = {**os.environ, **sharing, **{name: str(value) for name, value in (env or {}).items()}}
     options = {"stdin": subprocess.DEVNULL, "timeout": 120, **options}
     return subprocess.run([ARIEL, *map(str, arguments)], capture_output=True, text=True, env=environment, **options)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -13,6 +14,9 @@ from mcp_server.gateway import Gateway
 from mcp_server.gateway.access import keyless_viewer, signed_in_viewer
 from mcp_server.gateway.caller import Caller
 from mcp_server.logs import log_to_stderr
+from mcp_server.sharing.front import serve_if_shared
+from mcp_server.sharing.front_settings import parse_flags
+from mcp_server.sharing.startup import log_warnings, raise_open_files_limit, surface_line
 
 logger = logging.getLogger(__name__)
 _HTTP = Parameter(group="HTTP", negative="")
@@ -20,6 +24,7 @@ _HTTP = Parameter(group="HTTP", negative="")
 
 def command(
     *,
+    shared: bool | None = None,
     transport: Annotated[str | None, _HTTP] = None,
     host: Annotated[str | None, _HTTP] = None,
     port: Annotated[str | None, _HTTP] = None,
@@ -35,6 +40,8 @@ def command(
 
     Parameters
     ----------
+    shared
+        Join the account's background Ariel, which starts at once and shares servers between clients.
     transport
         `stdio` (the default), or `http` for streamable HTTP at /mcp.
     host
@@ -48,14 +55,18 @@ def command(
     """
     log_to_stderr()
     for_http = {"host": host, "port": port, "public_url": public_url, "auth": False if no_auth else None}
-    config = flags.load(transport=transport, **for_http)
+    config = flags.load(shared=shared, transport=transport, **for_http)
     if config.settings.transport == "stdio" and (
         given := [name for name, value in for_http.items() if value not in (None, "")]
     ):
         raise ConfigError(f"{config.source_of(given[0])} is for HTTP. Add --transport http.")
+    if shared and config.settings.transport == "http":
+        raise ConfigError("--shared is for stdio. An HTTP server is already shared by its clients.")
+    if parse_flags(sys.argv[2:]) is None:  # otherwise `main` has tried already
+        serve_if_shared(config.flags)
+    raise_open_files_limit()
     gateway = build_gateway(config)
-    for warning in gateway.warnings:
-        logger.warning("%s", warning)
+    log_warnings(gateway)
     if config.settings.transport == "http":
         _serve_http(gateway)
     else:
@@ -63,7 +74,7 @@ def command(
 
 
 def _serve_stdio(gateway: Gateway) -> None:
-    logger.info("%s", _surface_line(gateway, gateway.local_caller))
+    logger.info("%s", surface_line(gateway, gateway.local_caller))
 
     from mcp_server.server import Server  # importing fastmcp takes a second, so bad settings fail first
     from mcp_server.server.stdio import serve_stdio
@@ -72,10 +83,10 @@ def _serve_stdio(gateway: Gateway) -> None:
 
 
 def _serve_http(gateway: Gateway) -> None:
-    from mcp_server.http.address import Names, listen, url_of
+    from mcp_server.http.address import AllowedHosts, listen, url_of
 
     settings = gateway.config.settings
-    names = Names(gateway.config)
+    names = AllowedHosts(gateway.config)
     with listen(gateway.config) as listener:
         if not settings.auth and settings.public_url:
             logger.warning("Keys are off: whoever the proxy lets through can read and write every user's memory.")
@@ -83,19 +94,9 @@ def _serve_http(gateway: Gateway) -> None:
             signed_in_viewer(settings.user_id, granted_operator=True) if settings.auth else keyless_viewer(settings),
             remote=True,
         )
-        line = _surface_line(gateway, widest, f"; listening on {url_of(listener)}")
+        line = f"{surface_line(gateway, widest)}; listening on {url_of(listener)}"
 
         from mcp_server.http.serving import serve_http
         from mcp_server.server import Server
 
         asyncio.run(serve_http(Server(gateway), listener, names, ready=lambda: logger.info("%s", line)))
-
-
-def _surface_line(gateway: Gateway, caller: Caller, where: str = "") -> str:
-    """Clients strip the environment, and users cannot tell: say what is served, and on whose word."""
-    config, surface = gateway.config, gateway.surface(caller)
-    values = {config.surface_setting: surface.selection.label}
-    for name in dict.fromkeys(("meta", "read_only", "user_id", "memory", "data_dir", *config.sources)):
-        values.setdefault(name, getattr(config.settings, name))
-    settings = ", ".join(f"{name}={value} ({config.source_of(name)})" for name, value in values.items())
-    return f"serving {len(gateway.listing(surface))} tools, {len(surface.permitted)} reachable: {settings}{where}"

@@ -1,0 +1,117 @@
+"""Asking the running background processes, for `ariel status`, `stop` and `restart`. Nothing here starts one."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+from mcp_server.config.environment import Environment
+from mcp_server.sharing.address import LOG_NAME, Address, connect
+from mcp_server.sharing.front_settings import FrontSettings
+from mcp_server.sharing.orphans import end_orphans
+from mcp_server.sharing.protocol import Message, exchange, request_line
+from slots.errors import ToolError
+
+_ANSWER_SECONDS = 15
+_RESTART_SECONDS = 600
+_EXIT_SECONDS = 20
+
+
+def address_of(data_dir: str | None, config: str | None) -> Address:
+    """Found as a front finds it, so it works while the config file is broken too."""
+    return FrontSettings({"data_dir": data_dir, "config": config}, Environment()).address()
+
+
+def none_runs(address: Address) -> str:
+    others = "".join(f" One runs for `--config {path}`." for path in other_configs(address))
+    return f"No background process runs for {address.config} on {address.data_dir}.{others}"
+
+
+def status(address: Address) -> Message:
+    """After an upgrade two processes may run. `pid` is the newest one's, and the lists cover both."""
+    found = sorted(_ask(address, "status"), key=lambda process: process["uptime_seconds"])
+    rows: dict[str, list[Message]] = {"clients": [], "servers": []}
+    for process in found:
+        process["memory_bytes"] = _memory(process["pid"], with_children=False)
+        for kind, listed in rows.items():
+            listed += [
+                row | {"process": process["pid"], "memory_bytes": _memory(row["pid"], with_children=kind == "servers")}
+                for row in process.pop(kind)
+            ]
+    return {
+        "pid": found[0]["pid"] if found else None,
+        **rows,
+        "processes": found,
+        "config": str(address.config),
+        "log": str(address.data_dir / LOG_NAME),
+        "other_configs": other_configs(address),
+    }
+
+
+def other_configs(address: Address) -> list[str]:
+    """The configs of the other processes on this data folder."""
+    own, configs = address.sockets(), set()
+    for path in address.sockets(any_config=True):
+        with suppress(OSError):
+            if path not in own and (connection := connect(path)):
+                configs.add(_exchange(connection, request_line("status"), 1).get("config"))
+    return sorted(filter(None, configs))
+
+
+def restart(address: Address, server: str) -> list[Message]:
+    replies = _ask(address, "restart", _RESTART_SECONDS, server=server)
+    return [instance for reply in replies for instance in reply.get("servers", [])]
+
+
+def stop(address: Address) -> list[int]:
+    """The ids of the processes that were ended. It returns when they and their servers are gone."""
+    stopped = [reply["pid"] for reply in _ask(address, "stop")]
+    for pid in stopped:
+        with suppress(psutil.NoSuchProcess):
+            _wait_for_exit(psutil.Process(pid))
+    end_orphans(address.folder)
+    return stopped
+
+
+def _wait_for_exit(process: psutil.Process) -> None:
+    """A zombie counts as gone: in a container, nothing may ever reap it."""
+    for _ in range(_EXIT_SECONDS * 20):
+        with suppress(psutil.TimeoutExpired):
+            process.wait(0.05)
+        if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
+            return
+    raise ToolError(f"The background process has not ended after {_EXIT_SECONDS} s. Run: kill -9 {process.pid}")
+
+
+def _ask(address: Address, kind: str, seconds: float = _ANSWER_SECONDS, **fields: Any) -> Iterator[Message]:
+    for path in address.sockets():
+        try:
+            connection = connect(path)
+            reply = connection and _exchange(connection, request_line(kind, **fields), seconds)
+        except TimeoutError:
+            raise ToolError(
+                f"The background process gave no answer in {seconds} s. Its id is in {address.data_dir / LOG_NAME}."
+            ) from None
+        except OSError as error:
+            raise ToolError(f"The background process at {path} cannot be reached: {error.strerror}.") from None
+        if reply:
+            yield reply
+
+
+def _exchange(connection: socket.socket, line: bytes, seconds: float) -> Message:
+    with connection:
+        reply, reader = exchange(connection, line, seconds)
+        reader.close()
+    return reply
+
+
+def _memory(pid: int | None, *, with_children: bool) -> int | None:
+    """Resident bytes. A server is often a launcher, such as npx, with the real one beneath it."""
+    with suppress(psutil.Error):
+        if pid is not None:
+            process = psutil.Process(pid)
+            family = [process, *(process.children(recursive=True) if with_children else ())]
+            return sum(member.memory_info().rss for member in family)
+    return None

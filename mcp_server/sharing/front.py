@@ -1,0 +1,183 @@
+"""The front: it copies lines between its client and the background process, and outlasts that process."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+from mcp_server.config.environment import Environment
+from mcp_server.sharing.address import CannotShare
+from mcp_server.sharing.front_settings import Flags, FrontSettings
+from mcp_server.sharing.link import BadSettings, Link, join, start_private
+from mcp_server.sharing.protocol import CONTROL, Message, decode, encode
+from mcp_server.sharing.session import Session, id_in
+
+_GOODBYE_SECONDS = 10
+_MOST_CRASHES, _CRASH_WINDOW_SECONDS = 3, 60
+
+
+def serve_if_shared(flags: Flags) -> None:
+    """Returns only if this process must serve by itself, or report its bad settings."""
+    settings = FrontSettings(flags, Environment())
+    if not (settings.shared and settings.on_stdio):
+        return
+    try:
+        link, longest_line = join(settings)
+    except BadSettings:
+        return
+    except CannotShare as reason:
+        _say_private(reason)
+        return
+    _Front(settings, link, longest_line).run()
+
+
+class _Front:
+    """The main thread carries the client's lines, and a thread for each link carries the answers.
+
+    Both block when their reader is slow, which passes the back-pressure on.
+    """
+
+    def __init__(self, settings: FrontSettings, link: Link, longest_line: int) -> None:
+        self._flags, self._environment = settings.flags, settings.environment
+        self._link, self._longest_line = link, longest_line
+        self._session = Session()
+        self._stdout = os.fdopen(1, "wb", closefd=False)
+        self._writing = threading.Lock()
+        self._sending = threading.Lock()
+        """Held to send a request or to replace the link, so that a replay never repeats a request being sent."""
+        self._crashes: list[float] = []
+        self._leaving = False
+
+    def run(self) -> NoReturn:
+        try:
+            for stop in (signal.SIGTERM, signal.SIGINT):
+                signal.signal(stop, signal.default_int_handler)
+            self._start_reading(self._link)
+            with suppress(OSError):
+                self._carry_requests()
+            self._leave(None)
+        except KeyboardInterrupt:
+            with suppress(KeyboardInterrupt):
+                self._leave(_GOODBYE_SECONDS)
+        os._exit(0)  # the other thread may be blocked in a write
+
+    def _leave(self, seconds: float | None) -> None:
+        """The last answers still reach the client."""
+        self._leaving = True
+        self._link.end_input()
+        self._link.closed.wait(seconds)
+
+    def _carry_requests(self) -> None:
+        stdin = os.fdopen(0, "rb", 1 << 16, closefd=False)
+        while line := stdin.readline(self._longest_line + 1):
+            if line.endswith(b"\n") or len(line) <= self._longest_line:
+                self._forward(line, decode(line))
+            else:  # too long to hold: the other side will refuse it
+                with self._sending:
+                    link = self._working_link()
+                while line:
+                    link.send(line)
+                    line = b"" if line.endswith(b"\n") else stdin.readline(1 << 16)
+
+    def _forward(self, line: bytes, message: Message) -> None:
+        is_request = "method" in message and id_in(message, "id") is not None
+        if not is_request:
+            if sendable := self._session.from_client(line, message):
+                self._link.send(sendable)  # with the process gone, there is nothing left for it to be about
+        elif message["method"] == "ping" and self._link.closed.is_set():
+            self._write([encode({"jsonrpc": "2.0", "id": message["id"], "result": {}})])
+        else:
+            with self._sending:
+                self._forward_request(line, message)
+
+    def _forward_request(self, line: bytes, message: Message) -> None:
+        for attempts_left in (2, 1, 0):
+            link = self._working_link()
+            self._session.from_client(line, message)
+            if link.send(line):
+                return
+            if link.problem or not attempts_left:
+                self._write(self._session.fail_all(link.problem or "Ariel's background process keeps ending."))
+                return
+            if not self._session.take_back(message):
+                return
+            link.closed.wait()
+
+    def _working_link(self) -> Link:
+        """A closed one, with its `problem`, if no process can be had."""
+        link = self._link
+        if not link.closed.is_set() and (link.stopping or link.is_orphaned):
+            link.end_input()
+            link.closed.wait()
+        if link.closed.is_set():
+            self._reconnect()
+        return self._link
+
+    def _reconnect(self) -> None:
+        try:
+            link, self._longest_line = join(FrontSettings(self._flags, self._environment))
+        except CannotShare as reason:
+            _say_private(reason)
+            link = start_private(self._flags)
+        except BadSettings as error:
+            if (problem := f"Ariel cannot start again: {error}") != self._link.problem:
+                _say(f"ariel: error: {problem}")
+            self._link.problem = problem
+            self._write(self._session.fail_all(problem))
+            return
+        for_server, for_client = self._session.replay()
+        link.send(b"".join(for_server))
+        self._link = link
+        self._start_reading(link)
+        self._write(for_client)
+
+    def _start_reading(self, link: Link) -> None:
+        threading.Thread(target=self._carry_answers, args=(link,), daemon=True).start()
+
+    def _carry_answers(self, link: Link) -> None:
+        with suppress(OSError):
+            while (line := link.reader.readline()).endswith(b"\n"):  # never half a line from a dying process
+                if line.startswith(CONTROL):
+                    control = decode(line[len(CONTROL) :])
+                    link.stopping = link.stopping or "stopping" in control
+                    if "stderr" in control:
+                        _say(control["stderr"])
+                elif passed := self._session.from_server(line, link.stopping and not self._leaving):
+                    self._write([passed])
+        link.close()
+        crashed = not link.stopping
+        if crashed:
+            _say("ariel: warning: The background process ended unexpectedly. Another takes its place.")
+        how = "ended unexpectedly" if crashed else "was stopped"
+        if not self._leaving:
+            self._write(self._session.lose_server(f"Ariel's background process {how}"))
+        link.closed.set()
+        # After an orderly stop, only the client's next request starts another process.
+        if not self._leaving and (self._session.awaits_answers or (crashed and not self._keeps_crashing())):
+            with self._sending:
+                self._working_link()
+
+    def _keeps_crashing(self) -> bool:
+        now = time.monotonic()
+        self._crashes = [*(crash for crash in self._crashes if now - crash < _CRASH_WINDOW_SECONDS), now]
+        return len(self._crashes) > _MOST_CRASHES
+
+    def _write(self, lines: list[bytes]) -> None:
+        try:
+            with self._writing:
+                self._stdout.writelines(lines)
+                self._stdout.flush()
+        except OSError:  # the client has gone
+            os._exit(0)
+
+
+def _say_private(reason: CannotShare) -> None:
+    _say(f"ariel: warning: Cannot share: {reason}. Serving this client privately.")
+
+
+def _say(text: str) -> None:
+    with suppress(OSError, ValueError):
+        print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,109 @@
+"""The few settings that a front needs to find its background process. That process checks them all."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from mcp_server.config.environment import Environment
+from mcp_server.sharing.address import Address
+
+Flags = Mapping[str, object]
+"""By setting name, as `load_config` takes them."""
+
+VALUE_FLAGS = ("expose", "profile", "meta", "detail", "result_tokens", "scripts", "user_id", "data_dir", "config")
+SWITCH_FLAGS = {
+    "--read-only": ("read_only", True),
+    "--no-memory": ("memory", False),
+    "--shared": ("shared", True),
+    "--no-shared": ("shared", False),
+}
+_ON = ("1", "true", "yes", "on")
+
+
+def parse_flags(arguments: list[str]) -> Flags | None:
+    """The usual spellings of `ariel serve`'s flags. None leaves anything else to the full parser."""
+    with_value = {"--" + name.replace("_", "-"): name for name in VALUE_FLAGS}
+    flags: dict[str, object] = {}
+    words = arguments[::-1]
+    while words:
+        word = words.pop()
+        flag, equals, given = word.partition("=")
+        value: str | bool
+        if word in SWITCH_FLAGS:
+            name, value = SWITCH_FLAGS[word]
+        elif flag not in with_value:
+            return None
+        elif equals:
+            name, value = with_value[flag], given
+        elif words and not words[-1].startswith("-"):
+            name, value = with_value[flag], words.pop()
+        elif flag == "--meta":
+            name, value = "meta", "1"
+        else:
+            return None
+        if name in flags:
+            return None
+        flags[name] = value
+    return flags
+
+
+def private_arguments(flags: Flags) -> list[str]:
+    """The flags of a private `ariel serve` with the same settings."""
+    flags = {**flags, "shared": False}
+    values = [f"--{name.replace('_', '-')}={flags[name]}" for name in VALUE_FLAGS if flags.get(name) is not None]
+    return values + [word for word, (name, value) in SWITCH_FLAGS.items() if flags.get(name) is value]
+
+
+class FrontSettings:
+    """A flag beats the environment, which beats the config file, as in `load_config`."""
+
+    def __init__(self, flags: Flags, environment: Environment) -> None:
+        self.flags, self.environment = flags, environment
+        self._variables = {name.upper(): value for name, value in environment.variables.items()}
+        named = self._given("config")
+        self.config = environment.absolute(named) if named else environment.default_config_path
+        self._table = _mcp_table(self.config)
+
+    @property
+    def shared(self) -> bool:
+        return str(self._given("shared") or self._table.get("shared")).strip().lower() in _ON
+
+    @property
+    def on_stdio(self) -> bool:
+        return (self._given("transport") or self._table.get("transport") or "stdio") == "stdio"
+
+    def address(self) -> Address:
+        environment, in_file = self.environment, self._table.get("data_dir")
+        if named := self._given("data_dir"):
+            data_dir = environment.absolute(named)
+        elif isinstance(in_file, str) and in_file.strip():
+            data_dir = self.config.parent / environment.expand_home(in_file)
+        else:
+            data_dir = environment.default_data_dir
+        return Address(data_dir, self.config)
+
+    def _given(self, name: str) -> str | None:
+        values = (self.flags.get(name), self._variables.get(f"ARIEL_{name.upper()}"))
+        return next((str(value) for value in values if value is not None and str(value).strip()), None)
+
+
+def _mcp_table(path: Path) -> Mapping[str, object]:
+    """Empty for a client's JSON file, and for a file with a fault, which `load_config` will name."""
+    try:
+        text = _read(path) if path.is_file() else ""  # a pipe can be read only once
+        if not any(key in text for key in ("shared", "data_dir", "transport")):
+            return {}
+        import tomllib
+
+        table = tomllib.loads(text).get("mcp")
+    except (OSError, ValueError):
+        return {}
+    return table if isinstance(table, dict) else {}
+
+
+def _read(path: Path) -> str:
+    """Plain ASCII skips the decoding library, whose import would be a fifth of the front's start."""
+    if (raw := path.read_bytes()).isascii():
+        return raw.decode()
+    from slots.textfile import decode
+
+    return decode(raw).text

@@ -1,0 +1,90 @@
+"""A front's connection to the process that serves it."""
+
+import socket
+import sys
+import threading
+from contextlib import suppress
+from io import BufferedReader
+from pathlib import Path
+
+from mcp_server.sharing.address import LOG_NAME, CannotShare, file_identity
+from mcp_server.sharing.front_settings import Flags, FrontSettings, private_arguments
+from mcp_server.sharing.protocol import exchange, request_line, settings_fields
+
+_JOIN_SECONDS = 30
+_JOIN_ATTEMPTS = 3
+
+
+class BadSettings(Exception):
+    """The background process could not load this front's config. The message is the ConfigError's."""
+
+
+class Link:
+    def __init__(self, connection: socket.socket, reader: BufferedReader, socket_path: Path | None = None) -> None:
+        self._connection, self.reader = connection, reader
+        self._socket_path = socket_path
+        self._identity = socket_path and file_identity(socket_path)
+        self.stopping = False
+        """It is ending in order, and takes no more requests."""
+        self.closed = threading.Event()
+        self.problem: str | None = None
+        """Why no other has taken its place."""
+
+    @property
+    def is_orphaned(self) -> bool:
+        """The socket is gone, perhaps with the data folder, where a write would now be lost."""
+        return self._socket_path is not None and file_identity(self._socket_path) != self._identity
+
+    def send(self, line: bytes) -> bool:
+        """False if the line did not get through whole, so that nothing can have acted on it."""
+        try:
+            self._connection.sendall(line)
+        except OSError:
+            return False
+        return True
+
+    def end_input(self) -> None:
+        self.stopping = True
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_WR)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+        self.reader.close()
+        self._connection.close()
+
+
+def join(settings: FrontSettings) -> tuple[Link, int]:
+    """A link to the background process, and the longest line that it takes. Raises CannotShare or BadSettings."""
+    address = settings.address()
+    if settings.config.exists() and not address.config.is_file():
+        raise CannotShare("the config is not an ordinary file, so another process cannot read it")
+    log = address.data_dir / LOG_NAME
+    for _ in range(_JOIN_ATTEMPTS):  # a process may be on its way out just as the front arrives
+        connection, path, _ = address.connect_or_start()
+        try:
+            reply, reader = exchange(connection, request_line("serve", **settings_fields(settings)), _JOIN_SECONDS)
+        except TimeoutError:
+            connection.close()
+            raise CannotShare(f"the background process gave no answer in {_JOIN_SECONDS} s. See {log}") from None
+        link = Link(connection, reader, path)
+        if "max_request_bytes" in reply:
+            return link, reply["max_request_bytes"]
+        link.close()
+        if "bad_settings" in reply:
+            raise BadSettings(reply["bad_settings"])
+        if "error" in reply:
+            raise CannotShare(reply["error"])
+    raise CannotShare(f"the background process ended as it started. See {log}")
+
+
+def start_private(flags: Flags) -> Link:
+    """A link to a private `ariel serve`, for a front that loses sharing with its client already connected."""
+    import subprocess
+
+    ours, theirs = socket.socketpair()
+    with theirs:
+        command = [sys.executable, "-P", "-m", "mcp_server", "serve", *private_arguments(flags)]
+        subprocess.Popen(command, stdin=theirs.fileno(), stdout=theirs.fileno())
+    return Link(ours, ours.makefile("rb"))

@@ -1,0 +1,185 @@
+"""What a front remembers of its client's session, so that another process can take the session over."""
+
+import re
+import threading
+from typing import Any
+
+from mcp_server.errors import INTERNAL_ERROR
+from mcp_server.sharing.protocol import Message, decode, encode
+
+_LISTEN, _ACKNOWLEDGED = "subscriptions/listen", "notifications/subscriptions/acknowledged"
+_CANCELLED, _TOOLS_CHANGED = "notifications/cancelled", "notifications/tools/list_changed"
+_SESSION_STATE = ("initialize", "logging/setLevel", "resources/subscribe", "resources/unsubscribe")
+_REPEATABLE = (*_SESSION_STATE, _LISTEN, "server/discover", "ping")
+"""These and the listings do no harm when they arrive twice."""
+_MOST_REPEATS = 2
+_CONNECTION_CLOSED = -32000
+_REPLAY_ID = "ariel-replay-"
+_RESULT = re.compile(rb'\{"jsonrpc":"2\.0","id":(-?\d{1,18}|"[\w.:-]{0,200}"),"result":')
+
+Id = int | str
+
+
+class _Request:
+    """One that the client waits on. Only a repeatable one is kept whole."""
+
+    def __init__(self, message: Message) -> None:
+        params = _params(message)
+        self.method = str(message["method"])
+        self.name = params.get("name") or params.get("uri") or self.method
+        self.stateless = "io.modelcontextprotocol/protocolVersion" in _object(params.get("_meta"))
+        self.message = message if self.method in _REPEATABLE or self.method.endswith("/list") else None
+        self.repeats = 0
+        self.acknowledged = False
+
+
+class Session:
+    """The threads of both directions use it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._requests: dict[Id, _Request] = {}
+        self._questions: dict[Id, Id] = {}
+        """The server's open requests to the client: the id that the server used, by the id that the client saw."""
+        self._state: dict[tuple[str, str], Message] = {}
+        self._losses = 0
+
+    @property
+    def awaits_answers(self) -> bool:
+        with self._lock:
+            return any(request.method != _LISTEN for request in self._requests.values())
+
+    def from_client(self, line: bytes, message: Message) -> bytes | None:
+        """The line to send on. None for the answer to a question whose asker is gone."""
+        message_id = id_in(message, "id")
+        with self._lock:
+            if message.get("method") == _CANCELLED and (cancelled := id_in(_params(message), "requestId")) is not None:
+                self._requests.pop(cancelled, None)
+            elif message_id is not None and "method" in message:
+                self._requests[message_id] = _Request(message)
+            elif message_id is not None and ("result" in message or "error" in message):
+                if message_id not in self._questions:
+                    return None if self._losses else line
+                if (asked_as := self._questions.pop(message_id)) != message_id:
+                    return encode(message | {"id": asked_as})
+        return line
+
+    def take_back(self, message: Message) -> bool:
+        """Forget a request that could not be sent. False if it has been dealt with as lost meanwhile."""
+        with self._lock:
+            request = self._requests.get(message["id"])
+            if request is None or request.repeats:
+                return False
+            del self._requests[message["id"]]
+            return True
+
+    def from_server(self, line: bytes, stopping: bool) -> bytes | None:
+        """The line to pass to the client, if any. A result is not parsed: it may be large."""
+        usual = _RESULT.match(line)
+        message = decode(b'{"id":%s,"result":{}}' % usual[1] if usual else line)
+        message_id = id_in(message, "id")
+        with self._lock:
+            if "method" in message:
+                if (changed := self._server_message(message, message_id)) is None:
+                    return None
+                return line if changed is message else encode(changed)
+            if isinstance(message_id, str) and message_id.startswith(_REPLAY_ID):
+                return None
+            if message_id is None or (request := self._requests.get(message_id)) is None:
+                return line
+            cut_short = request.method == _LISTEN or _object(message.get("error")).get("code") == _CONNECTION_CLOSED
+            if stopping and cut_short:
+                return None  # `lose_server` deals with it
+            del self._requests[message_id]
+            if request.message and request.method in _SESSION_STATE and "result" in message:
+                self._remember(request.message)
+        return line
+
+    def lose_server(self, reason: str) -> list[bytes]:
+        """What to tell the client. Requests that are safe to repeat stay, for `replay`."""
+        with self._lock:
+            self._losses += 1
+            lines = [_notification(_CANCELLED, {"requestId": seen, "reason": reason}) for seen in self._questions]
+            self._questions.clear()
+            for request_id, request in list(self._requests.items()):
+                request.repeats += 1
+                if request.message is None or (request.repeats > _MOST_REPEATS and request.method != _LISTEN):
+                    del self._requests[request_id]
+                    text = f"{reason} while `{request.name}` ran. It was not sent again, and may have taken effect."
+                    lines.append(_failure(request_id, request, text))
+            return lines
+
+    def fail_all(self, text: str) -> list[bytes]:
+        """For when no process can be had."""
+        with self._lock:
+            failed = {key: request for key, request in self._requests.items() if request.method != _LISTEN}
+            for request_id in failed:
+                del self._requests[request_id]
+            return [_failure(request_id, request, text) for request_id, request in failed.items()]
+
+    def replay(self) -> tuple[list[bytes], list[bytes]]:
+        """The lines that bring a new process to where the last one was, and those that tell the client."""
+        with self._lock:
+            for_server, for_client = [], []
+            for number, message in enumerate(self._state.values()):
+                for_server.append(encode(message | {"id": f"{_REPLAY_ID}{number}"}))
+                if message["method"] == "initialize":
+                    for_server.append(_notification("notifications/initialized", {}))
+                    for_client.append(_notification(_TOOLS_CHANGED, {}))  # what the session had loaded is unloaded
+            for_server += [encode(request.message) for request in self._requests.values() if request.message]
+            return for_server, for_client
+
+    def _remember(self, message: Message) -> None:
+        uri = str(_params(message).get("uri"))
+        if message["method"] == "resources/unsubscribe":
+            self._state.pop(("resources/subscribe", uri), None)
+        else:
+            self._state[message["method"], uri] = message
+
+    def _server_message(self, message: Message, message_id: Id | None) -> Message | None:
+        params = _params(message)
+        if message_id is not None:
+            self._questions[seen := self._seen_as(message_id)] = message_id
+            return message if seen == message_id else message | {"id": seen}
+        if message["method"] == _CANCELLED and (asked_as := id_in(params, "requestId")) is not None:
+            if self._questions.pop(seen := self._seen_as(asked_as), None) is not None and seen != asked_as:
+                return message | {"params": params | {"requestId": seen}}
+        elif message["method"] == _ACKNOWLEDGED:
+            meta = _object(params.get("_meta"))
+            stream_id = id_in(meta, "io.modelcontextprotocol/subscriptionId")
+            if stream_id is not None and (stream := self._requests.get(stream_id)):
+                if stream.acknowledged:  # to the client it is still the same stream, which may have missed a change
+                    wanted = _object(params.get("notifications")).get("toolsListChanged")
+                    return message | {"method": _TOOLS_CHANGED, "params": {"_meta": meta}} if wanted else None
+                stream.acknowledged = True
+        return message
+
+    def _seen_as(self, question_id: Id) -> Id:
+        """Each process counts from the start, and a late answer to the last one must not settle a new question."""
+        return f"{self._losses}:{question_id}" if self._losses else question_id
+
+
+def id_in(holder: Message, key: str) -> Id | None:
+    return value if isinstance(value := holder.get(key), int | str) and not isinstance(value, bool) else None
+
+
+def _object(value: Any) -> Message:
+    return value if isinstance(value, dict) else {}
+
+
+def _params(message: Message) -> Message:
+    return _object(message.get("params"))
+
+
+def _notification(method: str, params: Message) -> bytes:
+    return encode({"jsonrpc": "2.0", "method": method, **({"params": params} if params else {})})
+
+
+def _failure(request_id: Id, request: _Request, text: str) -> bytes:
+    """A tool's failure is a result, so that the model reads it."""
+    if request.method != "tools/call":
+        return encode({"jsonrpc": "2.0", "id": request_id, "error": {"code": INTERNAL_ERROR, "message": text}})
+    result: Message = {"content": [{"type": "text", "text": text}], "isError": True}
+    if request.stateless:
+        result["resultType"] = "complete"
+    return encode({"jsonrpc": "2.0", "id": request_id, "result": result})

@@ -1,0 +1,61 @@
+"""The front reads flags and settings without the libraries, and must agree with them."""
+
+import dataclasses
+import subprocess
+import sys
+
+import pytest
+
+from mcp_server.cli.app import _with_meta_value, build_app
+from mcp_server.cli.flags import Flags
+from mcp_server.config import load_config
+from mcp_server.config.environment import Environment
+from mcp_server.sharing.front_settings import SWITCH_FLAGS, VALUE_FLAGS, FrontSettings, parse_flags, private_arguments
+
+
+def test_the_front_knows_every_flag():
+    known = {*VALUE_FLAGS, *(word[2:].replace("-", "_") for word in SWITCH_FLAGS)}
+    assert known == {field.name for field in dataclasses.fields(Flags)} | {"shared", "no_shared"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--shared", "--expose", "agent", "--meta", "--user-id=a=b c"],
+        ["--meta", "split", "--no-memory", "--read-only", "--data-dir", "é"],
+        ["--profile=", "--no-shared", "--result-tokens", "500", "--meta"],
+        ["--expose=-admin", "--detail", "names"],
+    ],
+)
+def test_flags_mean_the_same_to_both_parsers(words):
+    _, bound, _ = build_app("serve").parse_args(_with_meta_value(["serve", *words]))
+    settings = bound.arguments["flags"].load(shared=bound.arguments.get("shared")).settings
+    assert load_config(flags := parse_flags(words)).settings == settings
+    assert parse_flags(private_arguments(flags)) == {**flags, "shared": False}
+
+
+@pytest.mark.parametrize("words", [["--help"], ["--port", "1"], ["word"], ["--config"], ["--meta", "--meta=0"]])
+def test_anything_else_is_left_to_the_full_parser(words):
+    assert parse_flags(words) is None
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    ("flags", "variables"),
+    [({}, {}), ({}, {"ARIEL_SHARED": "off", "ARIEL_DATA_DIR": "~/d"}), ({"data_dir": "d"}, {"ARIEL_SHARED": " "})],
+)
+def test_the_front_finds_the_data_folder_that_the_config_gives(tmp_path, encoding, flags, variables):
+    environment = Environment({"HOME": str(tmp_path), **variables}, tmp_path / "project")
+    environment.default_config_path.parent.mkdir(parents=True)
+    environment.default_config_path.write_bytes('[mcp]\r\nshared = true\r\ndata_dir = "café"\r\n'.encode(encoding))
+    front, settings = FrontSettings(flags, environment), load_config(flags, environment).settings
+    assert (front.shared, front.address().data_dir) == (settings.shared, settings.data_dir)
+
+
+def test_the_soft_limit_of_open_files_is_raised():
+    script = (
+        "import resource as r; r.setrlimit(r.RLIMIT_NOFILE, (256, 1000));"
+        "from mcp_server.sharing.startup import raise_open_files_limit as raised; raised();"
+        "print(r.getrlimit(r.RLIMIT_NOFILE)[0])"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "1000\n"
