@@ -1,4 +1,4 @@
-"""How a running gateway learns of a login or logout in another process, without loading the OAuth client."""
+"""How a running gateway learns of a login in another process, without loading the OAuth client."""
 
 import secrets
 from pathlib import Path
@@ -11,7 +11,7 @@ def logins_folder(data_dir: Path) -> Path:
 
 
 def login_stamp(data_dir: Path) -> bytes:
-    """Differs after each login and logout."""
+    """Differs after each login."""
     try:
         return (logins_folder(data_dir) / "stamp").read_bytes()
     except OSError:

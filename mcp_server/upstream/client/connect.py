@@ -1,13 +1,18 @@
 """Making the transport for a launch, and falling back to what an older server needs."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from mcp_server.errors import RpcError
 from mcp_server.settings import Settings
 from mcp_server.upstream.client.connection import Connection
 from mcp_server.upstream.client.stdio import StdioTransport
-from mcp_server.upstream.client.transport import RejectedError, Transport, UndeliveredError, UpstreamError
+from mcp_server.upstream.client.transport import (
+    RejectedError,
+    SignInRequiredError,
+    Transport,
+    UndeliveredError,
+    UpstreamError,
+)
 from mcp_server.upstream.launch import Launch
 
 
@@ -33,14 +38,18 @@ async def connect(
                 raise
         # Some older servers die or lock up when the first thing that they read is not `initialize`.
         return await attempt(StdioTransport(launch, limit), True)
-    from mcp_server.upstream.client.http import Sse, StreamableHttp  # an HTTP client is slow to import
+    # An HTTP client is slow to import.
+    from mcp_server.upstream.client.sse import Sse
+    from mcp_server.upstream.client.streamable_http import StreamableHttp
 
     if launch.transport == "sse":
-        return await attempt(Sse(launch, limit), True)
+        return await attempt(Sse(launch, limit, settings.data_dir), True)
     try:
-        return await attempt(StreamableHttp(launch, limit), expect_handshake)
-    except RejectedError:
-        with suppress(UpstreamError):
-            if launch.transport is None:
-                return await attempt(Sse(launch, limit), True)
-        raise
+        return await attempt(StreamableHttp(launch, limit, settings.data_dir), expect_handshake)
+    except RejectedError as rejection:
+        if launch.transport is not None:
+            raise
+        try:
+            return await attempt(Sse(launch, limit, settings.data_dir), True)
+        except UpstreamError as error:
+            raise (error if isinstance(error, SignInRequiredError) else rejection) from None

@@ -15,7 +15,14 @@ from mcp_server import __version__
 from mcp_server.errors import INTERNAL_ERROR, METHOD_NOT_FOUND, RpcError
 from mcp_server.gateway.caller import Caller
 from mcp_server.messages import Json, object_in
-from mcp_server.upstream.client.transport import RejectedError, Transport, UndeliveredError, UpstreamError
+from mcp_server.upstream.client.transport import (
+    RateLimitedError,
+    RejectedError,
+    SignInRequiredError,
+    Transport,
+    UndeliveredError,
+    UpstreamError,
+)
 from tiers import Viewer
 
 HANDSHAKE_VERSION, STATELESS_VERSION = "2025-11-25", "2026-07-28"
@@ -36,6 +43,7 @@ class PendingRequest:
     """One request under way. Its events are the server's messages about it, and last its answer or failure."""
 
     id: int
+    method: str
     caller: Caller | None
     """None for Ariel's own requests."""
     origin: object = None
@@ -67,7 +75,7 @@ class Connection:
         """Why it is over, once it is."""
         self._version: str | None = None
         self._ids = itertools.count(1)
-        self._exchanges: dict[int, PendingRequest] = {}
+        self._pending: dict[int, PendingRequest] = {}
         self._abandoned: dict[int, tuple[tuple[Viewer, object], float]] = {}
         """Cancelled calls that the server may still be running: whose they were, and until when that is assumed."""
 
@@ -82,7 +90,7 @@ class Connection:
             except (RpcError, RejectedError) as refusal:
                 try:
                     await self._discover()
-                except (RpcError, RejectedError):
+                except (RpcError, UpstreamError):
                     raise refusal from None
 
     def begin(
@@ -96,41 +104,41 @@ class Connection:
         """Send a request. `schema` is the tool's, which may want arguments repeated in headers."""
         if self.end is not None:
             raise UndeliveredError(self.end)
-        exchange = PendingRequest(next(self._ids), caller, origin)
+        pending = PendingRequest(next(self._ids), method, caller, origin)
         progress = caller is not None and caller.channel.progress_token is not None
-        meta = object_in(params, "_meta") | ({"progressToken": exchange.id} if progress else {})
+        meta = object_in(params, "_meta") | ({"progressToken": pending.id} if progress else {})
         headers = self._headers()
         if method == "server/discover" or (self.stateless and method != "initialize"):
             meta = _envelope(self._declared) | meta
             headers = _routing_headers(method, params, schema) if self.transport.has_headers else {}
-        self._exchanges[exchange.id] = exchange
+        self._pending[pending.id] = pending
         params = params | {"_meta": meta} if meta else params
-        self.transport.send({"jsonrpc": "2.0", "id": exchange.id, "method": method, "params": params}, headers)
-        return exchange
+        self.transport.send({"jsonrpc": "2.0", "id": pending.id, "method": method, "params": params}, headers)
+        return pending
 
     async def request(self, method: str, params: Json) -> Json:
         """A request of Ariel's own."""
-        exchange = self.begin(method, params)
+        pending = self.begin(method, params)
         try:
-            return await self.answer_to(exchange)
+            return await self.answer_to(pending)
         finally:
-            self.cancel(exchange, tell=method not in ("initialize", "server/discover"))
+            self.cancel(pending, tell=method not in ("initialize", "server/discover"))
 
-    async def answer_to(self, exchange: PendingRequest) -> Json:
-        while isinstance(event := await exchange.events.get(), dict) and "method" in event:
+    async def answer_to(self, pending: PendingRequest) -> Json:
+        while isinstance(event := await pending.events.get(), dict) and "method" in event:
             pass
         return result_of(event)
 
-    def cancel(self, exchange: PendingRequest, *, tell: bool = True) -> None:
+    def cancel(self, pending: PendingRequest, *, tell: bool = True) -> None:
         """Does nothing to a request that has ended."""
-        if not self._finish(exchange.id):
+        if not self._finish(pending.id):
             return
-        if exchange.caller is not None:
-            key = (exchange.caller.viewer, exchange.origin)
-            self._still_running()[exchange.id] = (key, time.monotonic() + _ABANDONED_SECONDS)
+        if pending.caller is not None:
+            key = (pending.caller.viewer, pending.origin)
+            self._still_running()[pending.id] = (key, time.monotonic() + _ABANDONED_SECONDS)
         # Over stateless HTTP, closing the request's stream is the cancellation.
         if tell and not (self.stateless and self.transport.has_headers):
-            self._send({"method": "notifications/cancelled", "params": {"requestId": exchange.id}})
+            self._send({"method": "notifications/cancelled", "params": {"requestId": pending.id}})
 
     def notify(self, method: str) -> None:
         self._send({"method": method})
@@ -144,41 +152,41 @@ class Connection:
     def receive(self, message: Json, related: int | None = None) -> None:
         method, params = message.get("method"), object_in(message, "params")
         if method is None:
-            self._abandoned.pop(request_id := _own_id(message.get("id")), None)
-            if exchange := self._finish(request_id):
-                exchange.worth_repeating = "result" in message
-                exchange.events.put_nowait(message)
+            self._abandoned.pop(request_id := self._answered_request(message, related), None)
+            if pending := self._finish(request_id):
+                pending.worth_repeating = "result" in message
+                pending.events.put_nowait(message)
         elif "id" in message:
             self._receive_question(message, related)
         elif method == "notifications/progress":
-            self._pass_on(message, self._exchanges.get(_own_id(params.get("progressToken"))))
+            self._pass_on(message, self._pending.get(_own_id(params.get("progressToken"))))
         elif method in ("notifications/message", "notifications/elicitation/complete"):
             self._pass_on(message, next(iter(self._concerned(related)), None))
         elif isinstance(method, str):
             self._notified(method, params)
 
     def fail(self, request_id: int, error: UpstreamError) -> None:
-        if exchange := self._finish(request_id):
-            exchange.worth_repeating = not isinstance(error, RejectedError)
-            exchange.events.put_nowait(error)
+        if pending := self._finish(request_id):
+            pending.worth_repeating = not isinstance(error, RejectedError) or error.status >= 500
+            pending.events.put_nowait(error)
 
     def lose(self, reason: str) -> None:
         if self.end is None:
             self.end = reason
-            for request_id in list(self._exchanges):
+            for request_id in list(self._pending):
                 self.fail(request_id, UpstreamError(reason))
             self._lost()
 
     @property
     def idle(self) -> bool:
-        return all(exchange.caller is None for exchange in self._exchanges.values())
+        return all(pending.caller is None for pending in self._pending.values())
 
     async def _try_both(self) -> None:
-        """The stateless era is preferred. An older server refuses its opening request, or ignores it."""
+        """The stateless era is preferred. An older server may do anything with its opening request."""
         discovery = asyncio.ensure_future(self._discover())
         try:
             await asyncio.wait([discovery], timeout=_DISCOVERY_SECONDS)
-            if discovery.done() and not isinstance(discovery.exception(), RpcError | RejectedError):
+            if discovery.done() and not self._may_be_older(discovery.exception()):
                 return discovery.result()
             try:
                 await self._initialize()
@@ -189,6 +197,10 @@ class Connection:
         finally:
             discovery.cancel()
             await asyncio.gather(discovery, return_exceptions=True)
+
+    def _may_be_older(self, error: BaseException | None) -> bool:
+        not_about_the_era = isinstance(error, UndeliveredError | SignInRequiredError | RateLimitedError)
+        return isinstance(error, RpcError | UpstreamError) and not not_about_the_era and self.end is None
 
     async def _discover(self) -> None:
         result = await self.request("server/discover", {})
@@ -215,7 +227,14 @@ class Connection:
 
     def _finish(self, request_id: int) -> PendingRequest | None:
         self.transport.forget(request_id)
-        return self._exchanges.pop(request_id, None)
+        return self._pending.pop(request_id, None)
+
+    def _answered_request(self, answer: Json, related: int | None) -> int:
+        """A server that cannot read a request gives an error with `id: null`. 0 is no request."""
+        if answer.get("id") is not None or "error" not in answer:
+            return _own_id(answer.get("id"))
+        only_the_probe = [request.method for request in self._pending.values()] == ["server/discover"]
+        return related or (next(iter(self._pending)) if only_the_probe else 0)
 
     def _receive_question(self, question: Json, related: int | None) -> None:
         if question["method"] == "ping":
@@ -232,11 +251,11 @@ class Connection:
 
     def _concerned(self, related: int | None) -> list[PendingRequest]:
         """The calls that a message may be about, newest first; none unless they are all one client's."""
-        candidates = self._exchanges.values() if related is None else filter(None, [self._exchanges.get(related)])
-        calls = {exchange: exchange.caller for exchange in candidates if exchange.caller}
+        candidates = self._pending.values() if related is None else filter(None, [self._pending.get(related)])
+        calls = {pending: pending.caller for pending in candidates if pending.caller}
         # A gateway on stdio has one client. Over HTTP, only a session shows that two calls are the same client's.
-        clients = {caller.remote and (caller.session or exchange) for exchange, caller in calls.items()}
-        keys = {(caller.viewer, exchange.origin) for exchange, caller in calls.items()}
+        clients = {caller.remote and (caller.session or pending) for pending, caller in calls.items()}
+        keys = {(caller.viewer, pending.origin) for pending, caller in calls.items()}
         if related is None:
             keys.update(key for key, _ in self._still_running().values())
         return list(calls)[::-1] if len(clients) == len(keys) == 1 else []
@@ -246,9 +265,9 @@ class Connection:
             del self._abandoned[oldest]
         return self._abandoned
 
-    def _pass_on(self, notice: Json, exchange: PendingRequest | None) -> None:
-        if exchange is not None and exchange.events.qsize() < _MOST_WAITING_NOTICES:
-            exchange.events.put_nowait(notice)
+    def _pass_on(self, notice: Json, pending: PendingRequest | None) -> None:
+        if pending is not None and pending.events.qsize() < _MOST_WAITING_NOTICES:
+            pending.events.put_nowait(notice)
 
 
 def result_of(answer: Json | UpstreamError) -> Json:

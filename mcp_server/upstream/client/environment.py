@@ -1,13 +1,38 @@
-"""Which of Ariel's own variables a server gets."""
+"""Which of Ariel's own variables a server gets: what programs need to run and to reach the network."""
 
+import sys
 from collections.abc import Mapping
 
-_INHERITED = (
-    *("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"),
-    *("APPDATA", "LOCALAPPDATA", "PATHEXT", "SYSTEMROOT", "TEMP", "USERPROFILE"),
+_BASICS = (
+    *("HOME", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"),
+    *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+)
+_PROXIES = ("ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+_NETWORK = (
+    *_PROXIES,
+    *map(str.lower, _PROXIES),
+    *("CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "SSL_CERT_DIR", "SSL_CERT_FILE"),
+    *("NODE_EXTRA_CA_CERTS", "NODE_USE_ENV_PROXY", "NODE_USE_SYSTEM_CA", "UV_NATIVE_TLS"),
+)
+# The SDK's list for Windows, and TMP. It is repeated here because the SDK takes a second to import.
+_WINDOWS = (
+    *("APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATHEXT", "PROCESSOR_ARCHITECTURE"),
+    *("PROGRAMDATA", "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMW6432", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP"),
+    *("USERNAME", "USERPROFILE", "WINDIR"),
+)
+_DESKTOP = (
+    *("SSH_AUTH_SOCK", "DOCKER_HOST", "DOCKER_CERT_PATH", "DOCKER_CONFIG", "DOCKER_CONTEXT", "DOCKER_TLS_VERIFY"),
+    *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
 )
 
 
 def inherited_variables(variables: Mapping[str, str], *, local: bool) -> dict[str, str]:
-    """`local` says that Ariel serves on stdio, so its only caller is the person at this machine."""
-    return {name: variables[name] for name in _INHERITED if name in variables}
+    """`local` says that Ariel serves on stdio, so its only caller is the person whose desktop and agents these are."""
+    variables = with_platform_names(variables)
+    names = (*_BASICS, *_NETWORK, *_WINDOWS, *(_DESKTOP if local else ()))
+    return {name: variables[name] for name in names if name in variables}
+
+
+def with_platform_names(variables: Mapping[str, str]) -> dict[str, str]:
+    """On Windows, `Path` and `PATH` are one variable. The later one wins."""
+    return {name.upper() if sys.platform == "win32" else name: value for name, value in variables.items()}

@@ -6,69 +6,68 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
+
+import psutil
 
 _GRACE_SECONDS = 0.7
 _POLL_SECONDS = 0.02
 
 
 class ProcessTree:
-    """The child leads a session of its own. Where there is a /proc, descendants that left its group are found too."""
+    """The child's process group, where the system has those, and each descendant that a scan has seen."""
 
     def __init__(self, leader: int) -> None:
         self._leader = leader
-        self._members: dict[int, str] = {}
-        """Each with its start time, since an id may be used again."""
+        self._members: list[psutil.Process] = []
+        """psutil tells each from a later process with the same id."""
+        with suppress(psutil.Error):
+            self._members.append(psutil.Process(leader))
 
-    def survey(self) -> None:
+    async def scan(self) -> None:
         """Call it while the child lives: once a parent has gone, nothing links its children to it."""
-        waiting, self._members = [self._leader, *self._living()], {}
-        while waiting:
-            if (pid := waiting.pop()) not in self._members and (started := _start_time(pid)):
-                self._members[pid] = started
-                waiting += _children(pid)
+        found = await asyncio.to_thread(self._descendants)
+        self._members = list(dict.fromkeys([*self._living(), *found]))
 
     async def end(self, exited: asyncio.Event) -> None:
-        """After its stdin was closed: a moment to leave, then SIGTERM, then SIGKILL."""
-        try:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(exited.wait(), _GRACE_SECONDS)
-            if not exited.is_set():
-                self.survey()
-            self._signal(signal.SIGTERM)
-            deadline = time.monotonic() + _GRACE_SECONDS
-            while (self._signal(0) or self._living()) and time.monotonic() < deadline:
-                await asyncio.sleep(_POLL_SECONDS)
-        finally:
-            self._signal(getattr(signal, "SIGKILL", signal.SIGTERM))
+        """After its stdin was closed: a moment to exit, then SIGTERM. `kill` must follow."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(exited.wait(), _GRACE_SECONDS)
+        if not exited.is_set():
+            await self.scan()
+        self._signal(signal.SIGTERM)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while (self._signal_group(0) or self._living()) and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
 
-    def _living(self) -> list[int]:
-        return [pid for pid, started in self._members.items() if _start_time(pid) == started]
+    def kill(self) -> None:
+        self._signal(getattr(signal, "SIGKILL", signal.SIGTERM))  # on Windows, SIGTERM cannot be ignored
 
-    def _signal(self, number: int) -> bool:
+    def _descendants(self) -> list[psutil.Process]:
+        found: list[psutil.Process] = []
+        for member in self._living():
+            with suppress(psutil.Error):
+                if member not in found:
+                    found += member.children(recursive=True)
+        return found
+
+    def _living(self) -> list[psutil.Process]:
+        living = []
+        for member in self._members:
+            with suppress(psutil.Error):
+                if member.is_running() and member.status() != psutil.STATUS_ZOMBIE:
+                    living.append(member)
+        return living
+
+    def _signal(self, number: int) -> None:
+        for member in self._living():
+            with suppress(psutil.Error):
+                member.send_signal(number)
+        self._signal_group(number)
+
+    def _signal_group(self, number: int) -> bool:
         """Whether the group still had a process."""
-        for pid in self._living():
-            with suppress(OSError):
-                os.kill(pid, number)
         with suppress(OSError):
             if sys.platform != "win32":
                 os.killpg(self._leader, number)
                 return True
         return False
-
-
-def _children(pid: int) -> list[int]:
-    found: list[int] = []
-    with suppress(OSError):
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            with suppress(OSError):
-                found += map(int, (thread / "children").read_text().split())
-    return found
-
-
-def _start_time(pid: int) -> str | None:
-    try:
-        state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    except (OSError, ValueError):
-        return None
-    return None if state == b"Z" else fields[18].decode()

@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import shlex
-import shutil
 import sys
 import time
 from collections.abc import Mapping
@@ -11,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mcp_server.messages import Json, compact
+from mcp_server.upstream.client.command_line import NO_WINDOW, child_command
 from mcp_server.upstream.client.process_tree import ProcessTree
 from mcp_server.upstream.client.transport import (
     Lines,
@@ -25,7 +24,7 @@ from mcp_server.upstream.launch import Launch
 
 _STDERR_KEPT, _STDERR_SHOWN = 16_384, 600
 _LAST_OUTPUT_SECONDS = 0.1
-_SURVEY_SECONDS = 1
+_SCAN_SECONDS = 1
 
 
 class StdioTransport(asyncio.SubprocessProtocol):
@@ -42,7 +41,7 @@ class StdioTransport(asyncio.SubprocessProtocol):
         self._stderr = b""
         self._exited = asyncio.Event()
         self._tree: ProcessTree | None = None
-        self._survey: asyncio.TimerHandle | None = None
+        self._scan: asyncio.Task[None] | None = None
         self._written = 0
         self._offsets: dict[int, int] = {}
         """Where in the child's stdin each awaited request begins."""
@@ -50,12 +49,13 @@ class StdioTransport(asyncio.SubprocessProtocol):
 
     async def open(self, receiver: Receiver) -> None:
         self._receiver, launch = receiver, self._launch
-        env = launch.inherited | launch.env
-        if launch.cwd and not Path(launch.cwd).is_dir():
-            raise UpstreamError(f"cannot start: its `cwd`, {launch.cwd}, is not a folder")
+        if not Path(launch.workdir).is_dir():
+            place = "its `cwd`" if launch.cwd else "the client's working directory"
+            raise UpstreamError(f"cannot start: {place}, {launch.workdir}, is not a folder")
         try:
+            words, env = child_command((launch.command, *launch.args), launch)
             await asyncio.get_running_loop().subprocess_exec(
-                lambda: self, *self._command_line(env.get("PATH")), env=env, cwd=launch.workdir, start_new_session=True
+                lambda: self, *words, env=env, cwd=launch.workdir, start_new_session=True, creationflags=NO_WINDOW
             )
         except FileNotFoundError:
             fix = "Install it, or give its full path"
@@ -68,7 +68,7 @@ class StdioTransport(asyncio.SubprocessProtocol):
         if "method" in message and "id" in message:
             self._offsets[message["id"]] = self._written
             # A request may start a helper such as a browser, which must not outlive a crash of the server.
-            self._survey = self._survey or asyncio.get_running_loop().call_later(_SURVEY_SECONDS, self._note_helpers)
+            self._scan = self._scan or asyncio.create_task(self._scan_soon())
         if not self._stdin.is_closing():
             self._stdin.write(line)
         if not self._stdin.is_closing():
@@ -80,13 +80,20 @@ class StdioTransport(asyncio.SubprocessProtocol):
     async def close(self) -> None:
         if self._tree is None:
             return
-        self._note_helpers()
-        self._drop_stdin()
+        if self._scan:
+            self._scan.cancel()
         try:
+            await self._tree.scan()
+            self._drop_stdin()
             await self._tree.end(self._exited)
+            self._tree.kill()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._exited.wait(), _LAST_OUTPUT_SECONDS)
+        except asyncio.CancelledError:
+            self._tree.kill()
+            raise
         finally:
+            self._drop_stdin()
             self._process.close()
 
     def stderr_tail(self) -> str:
@@ -117,10 +124,11 @@ class StdioTransport(asyncio.SubprocessProtocol):
         self._exited.set()
         asyncio.get_running_loop().call_later(_LAST_OUTPUT_SECONDS, self._report_end)
 
-    def _note_helpers(self) -> None:
-        self._survey = None
-        if self._tree and not self._exited.is_set():
-            self._tree.survey()
+    async def _scan_soon(self) -> None:
+        await asyncio.sleep(_SCAN_SECONDS)
+        self._scan = None
+        if self._tree:
+            await self._tree.scan()
 
     def _report_end(self) -> None:
         code = self._process.get_returncode()
@@ -149,10 +157,3 @@ class StdioTransport(asyncio.SubprocessProtocol):
     def _skip_long_line(self, ends: bytes) -> None:
         if (request_id := answered_id(ends)) is not None:
             self._receiver.fail(request_id, too_large(self._limit))
-
-    def _command_line(self, path: str | None) -> list[str]:
-        command, args = self._launch.command, self._launch.args
-        if " " in command and not args and not Path(self._launch.workdir, command).exists():
-            command, *rest = shlex.split(command)  # some clients take a whole command line there
-            args = tuple(rest)
-        return [command if os.sep in command else shutil.which(command, path=path) or command, *args]

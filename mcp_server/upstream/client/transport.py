@@ -15,7 +15,7 @@ class UpstreamError(Exception):
     """The server gave no answer. The message continues a sentence that begins with the server's name."""
 
     retry_after: float = 0
-    """Seconds that the server asked to be left alone."""
+    """Seconds for which the server asked not to be contacted."""
 
 
 class UndeliveredError(UpstreamError):
@@ -24,6 +24,14 @@ class UndeliveredError(UpstreamError):
 
 class RejectedError(UpstreamError):
     """An HTTP endpoint turned the request away: it may speak another revision or transport."""
+
+    def __init__(self, cause: str, status: int = 0) -> None:
+        super().__init__(cause)
+        self.status = status
+
+
+class RateLimitedError(UpstreamError):
+    """The server asked for fewer requests. The connection is as good as before."""
 
 
 class SignInRequiredError(UpstreamError):
@@ -63,7 +71,7 @@ class Transport(Protocol):
 class Lines:
     """Splits a stream into lines. Of one over the limit only the two ends are kept."""
 
-    def __init__(self, limit: int, line: Callable[[bytes], None], too_long: Callable[[bytes], None]) -> None:
+    def __init__(self, limit: int, line: Callable[[bytes], object], too_long: Callable[[bytes], None]) -> None:
         self._limit, self._line, self._too_long = limit, line, too_long
         self._held, self._cut = bytearray(), False
 
@@ -94,14 +102,21 @@ def answered_id(raw: bytes) -> int | None:
     return int(found) if found and found.isdecimal() else None
 
 
-def deliver(raw: bytes, receiver: Receiver, related: int | None = None) -> None:
-    """Pass on the messages in one line, event or body. Anything else there is skipped."""
-    value = _parsed(raw)
-    for message in value if isinstance(value, list) else (value,):
-        if isinstance(message, dict) and "jsonrpc" in message:
-            receiver.receive(message, related)
-    if value is None and b'"jsonrpc"' in raw and (request_id := answered_id(raw)) is not None:
+def deliver(raw: bytes, receiver: Receiver, related: int | None = None) -> list[Json]:
+    """Pass on the messages in one line, event or body, and return them."""
+    messages = messages_in(raw)
+    for message in messages:
+        receiver.receive(message, related)
+    if not messages and b'"jsonrpc"' in raw and (request_id := answered_id(raw)) is not None:
         receiver.fail(request_id, UpstreamError("gave an answer that is not valid JSON, or is nested too deep"))
+    return messages
+
+
+def messages_in(raw: bytes) -> list[Json]:
+    """Anything else there is skipped."""
+    value = _parsed(raw)
+    batch = value if isinstance(value, list) else (value,)
+    return [message for message in batch if isinstance(message, dict) and "jsonrpc" in message]
 
 
 def _parsed(raw: bytes) -> Any:

@@ -1,0 +1,79 @@
+"""`ariel login`."""
+
+import sys
+import threading
+import webbrowser
+from contextlib import suppress
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from cyclopts import Parameter, validators
+
+from mcp_server.cli.flags import Flags, Switch
+from mcp_server.cli.output.terminal import visible
+from mcp_server.cli.sign_in import find_launch, login_name, run_for
+from mcp_server.errors import ConfigError
+
+
+def command(
+    server: str,
+    /,
+    *,
+    no_browser: Switch = False,
+    timeout: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 300,
+    flags: Flags = Flags(),
+) -> None:
+    """Sign in to a server at a URL. Running gateways use the login at once.
+
+    Example: ariel login tracker
+
+    Parameters
+    ----------
+    server
+        A server of the config. With `share = "owner"`, --user-id says whose login it is.
+    no_browser
+        Print the address on stdout. Then wait for the redirect, or for the address that it led to on stdin.
+    timeout
+        Seconds to wait for the browser.
+    """
+    launch, data_dir = find_launch(server, flags)
+    from mcp_server.upstream.auth.credentials import has_own_authorization
+    from mcp_server.upstream.auth.login import log_in
+
+    if has_own_authorization(launch):
+        fix = "Remove the Authorization header, or the user name in its `url`, to sign in with OAuth."
+        raise ConfigError(f"Server '{launch.name}' has a credential in its entry, so a login would not be used. {fix}")
+    scopes = run_for(launch, log_in(launch, data_dir, _print_address if no_browser else _open_browser, timeout))
+    granted = f" Scopes: {' '.join(scopes)}" if scopes else ""
+    # With --no-browser, stdout holds the address and nothing else.
+    print(visible(f"Signed in to {login_name(launch)}.{granted}"), file=sys.stderr if no_browser else sys.stdout)
+
+
+def _open_browser(url: str, _: str) -> None:
+    def open_it() -> None:
+        if not webbrowser.open(url):
+            print("No browser was found. To use one on another machine, add --no-browser.", file=sys.stderr)
+
+    print(f"Opening a browser to sign in at:\n{visible(url)}", file=sys.stderr)
+    threading.Thread(target=open_it, daemon=True).start()  # some browsers block until they are closed
+
+
+def _print_address(url: str, redirect_uri: str) -> None:
+    print("Open this address. If it ends on a page that does not load, paste that address here.", file=sys.stderr)
+    print(visible(url), flush=True)
+    threading.Thread(target=_forward_pasted, args=(redirect_uri,), daemon=True).start()
+
+
+def _forward_pasted(redirect_uri: str) -> None:
+    """Give each pasted address to the listener that waits for the redirect, which checks it."""
+    import httpx2
+
+    # Unbuffered, because a thread that waits in a buffered read makes Python abort at exit.
+    with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as stdin:
+        for line in filter(bytes.strip, stdin):
+            with suppress(httpx2.HTTPError, httpx2.InvalidURL, ValueError):
+                pasted = urlsplit(line.decode().strip().strip("\"'<>"))
+                address = urlsplit(redirect_uri)._replace(path=pasted.path, query=pasted.query).geturl()
+                if httpx2.get(address, trust_env=False).is_success:
+                    return
+            print("That is not the address that this login leads to. Paste the whole of it.", file=sys.stderr)

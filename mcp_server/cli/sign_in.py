@@ -1,0 +1,44 @@
+"""What `ariel login` and `ariel logout` share."""
+
+import asyncio
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mcp_server.cli.flags import Flags
+from mcp_server.config.variables import EntryError
+from mcp_server.errors import ConfigError
+from mcp_server.logs import log_to_stderr
+from mcp_server.upstream.client.transport import UpstreamError
+from mcp_server.upstream.entries import find_entry, launch_for
+from mcp_server.upstream.launch import Launch
+from slots.errors import ToolError
+
+T = TypeVar("T")
+
+
+def find_launch(server: str, flags: Flags) -> tuple[Launch, Path]:
+    """The server's launch for the owner that the flags name, and the data folder."""
+    log_to_stderr()
+    config = flags.load()
+    name, entry = find_entry(config, server)
+    if not entry.url:
+        raise ConfigError(f"Server '{name}' runs a command. Only a server with a `url` has a login.")
+    if flags.user_id and entry.share == "all":
+        fix = 'Leave out --user-id, or set `share = "owner"` in its entry.'
+        raise ConfigError(f"Server '{name}' has one login, which all owners use. {fix}")
+    try:
+        return launch_for(name, entry, config), config.settings.data_dir
+    except EntryError as error:
+        raise ConfigError(f"Server '{name}' cannot be used: {error}.") from None
+
+
+def run_for(launch: Launch, work: Coroutine[Any, Any, T]) -> T:
+    try:
+        return asyncio.run(work)
+    except UpstreamError as error:
+        raise ToolError(f"Server '{launch.name}' {launch.mask(str(error)).rstrip('.')}.") from None
+
+
+def login_name(launch: Launch) -> str:
+    return f"'{launch.name}'" + (f" for the owner '{launch.owner}'" if launch.owner else "")

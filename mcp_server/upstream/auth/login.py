@@ -1,0 +1,84 @@
+"""Signing in with a person at a browser, and signing out. Only commands do this; serving never does."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import httpx2
+from mcp.client.oauth import (
+    Challenge,
+    Discovery,
+    OAuthSteps,
+    PendingAuthorization,
+    RegisteredClient,
+    StepContext,
+    authorize_in_browser,
+)
+
+from mcp_server.upstream.auth.changes import announce_change
+from mcp_server.upstream.auth.login_files import LoginFiles
+from mcp_server.upstream.auth.oauth import OAuthClient
+from mcp_server.upstream.launch import Launch
+
+
+class _RecordingSteps(OAuthSteps):
+    """The SDK offers a loopback address that redirects. A browser on another machine needs the real one."""
+
+    pending: PendingAuthorization
+
+    async def start_authorization(
+        self,
+        ctx: StepContext,
+        discovery: Discovery,
+        client: RegisteredClient,
+        scopes: Sequence[str],
+        /,
+        **params: str | None,
+    ) -> PendingAuthorization:
+        self.pending = await super().start_authorization(ctx, discovery, client, scopes, **params)
+        return self.pending
+
+
+async def log_in(launch: Launch, data_dir: Path, show: Callable[[str, str], None], timeout: float) -> tuple[str, ...]:
+    """The scopes that were granted. Raises UpstreamError, and then an earlier login stays as it was.
+
+    `show` gets the authorization URL and the loopback address that waits for the redirect. It must not block.
+    """
+
+    async def open_url(_: str) -> None:
+        show(steps.pending.url, steps.pending.redirect_uri)
+
+    files, steps = LoginFiles(launch, data_dir), _RecordingSteps()
+    files.read("login")  # refuses a newer format
+    client = OAuthClient(launch, files, steps)
+    with client.translating_errors():
+        auth = await client.auth()
+        if launch.grant == "client_credentials":
+            await auth.refresh()
+        else:
+            await authorize_in_browser(auth, _challenge(launch, files), open_url=open_url, timeout=timeout)
+        files.remove("challenge")
+        files.write("login", client.binding | {"id": secrets.token_hex(8)})
+        announce_change(data_dir)
+        return (await auth.status()).scopes
+
+
+async def log_out(launch: Launch, data_dir: Path) -> bool | None:
+    """Whether the tokens were revoked, or None if there were none. They are forgotten either way."""
+    files, revoked = LoginFiles(launch, data_dir), None
+    client, signed_in = OAuthClient(launch, files), bool(files.read("login"))
+    with client.translating_errors():
+        try:
+            if signed_in:
+                revoked = await (await client.auth()).delete_tokens(revoke=True)
+        finally:
+            files.remove_all()
+    return revoked
+
+
+def _challenge(launch: Launch, files: LoginFiles) -> Challenge | None:
+    """What a gateway was last told. Some servers challenge only a call, and a call may need more scopes."""
+    record = files.read("challenge")
+    header = str(record.get("header", "")).encode(errors="replace")
+    response = httpx2.Response(record.get("status", 200), headers=[(b"www-authenticate", header)])
+    return Challenge.from_response(response, launch.url)

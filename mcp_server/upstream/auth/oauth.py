@@ -1,0 +1,168 @@
+"""An entry's `oauth` table as the SDK's OAuth client, and that client's errors in Ariel's terms.
+
+The SDK refreshes under a lock in its token database, which keeps processes from spending a refresh token twice.
+"""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import httpx2
+from mcp.client.oauth import (
+    AuthorizationRequiredError,
+    Challenge,
+    FileOAuthStore,
+    OAuthApp,
+    OAuthError,
+    OAuthSteps,
+    PreRegistrationRequiredError,
+    RegisteredClient,
+    ServerSettings,
+    UserAuth,
+    client_credentials,
+)
+
+from mcp_server.config.oauth import OAuthTable
+from mcp_server.messages import Json
+from mcp_server.upstream.auth.login_files import LoginFiles
+from mcp_server.upstream.client.network import new_client
+from mcp_server.upstream.client.transport import SignInRequiredError, UpstreamError
+from mcp_server.upstream.launch import Launch
+
+_REGISTERED_REDIRECT_URI = "http://127.0.0.1:0/callback"
+"""A client that was registered by hand has one issuer, so its path need not name the issuer."""
+_ASSERTION_SECONDS = 300
+_DESCRIPTION_SHOWN = 200
+# The SDK's own sentences for these reasons advise Python arguments.
+_CAUSES = {
+    "insecure_server_url": "a token is never sent over plain HTTP, except on loopback. Use an https:// address",
+    "issuer_not_listed": (
+        "it does not name the authorization server that its `client_id` is registered with. "
+        "If you trust the one that it does name, put that in `oauth.issuer`"
+    ),
+    "resource_mismatch": "its metadata is for another resource. If that is right, name it in `oauth.resource`",
+    "pkce_not_advertised": (
+        "its authorization server does not list PKCE. If it does support S256, set `oauth.assume_pkce_support = true`"
+    ),
+}
+
+
+class OAuthClient:
+    def __init__(self, launch: Launch, files: LoginFiles, steps: OAuthSteps | None = None) -> None:
+        self._launch, self._files, self._steps = launch, files, steps
+        self._table = launch.oauth or OAuthTable()
+        self._auth: UserAuth | None = None
+        self.binding: Json = {}
+        """The configured `client_id` and its `issuer`, once they are known."""
+
+    async def access_token(self, rejected: str | None = None, response: httpx2.Response | None = None) -> str:
+        """A valid token, refreshed if it expires soon or was `rejected` with `response`. It never asks a person."""
+        with self.translating_errors():
+            challenge = None if response is None else Challenge.from_response(response, self._launch.url)
+            auth = await self.auth()
+            token = await auth.get_access_token(rejected_token=rejected, challenge=challenge)
+            if self._launch.grant == "client_credentials":
+                record = self._files.read("login")
+                if record | self.binding != record:
+                    await asyncio.to_thread(self._files.write, "login", record | self.binding)
+            return token
+
+    async def auth(self) -> UserAuth:
+        if self._auth is None:
+            self._files.create()
+            settings = await self._settings()
+            self._auth = self._auth or self._auth_with(settings)
+        return self._auth
+
+    @contextmanager
+    def translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except AuthorizationRequiredError as error:
+            raise SignInRequiredError(f"needs sign-in again: {_cause(error)}") from None
+        except OAuthError as error:
+            # Only a login, which a person watches, shows the description: it might quote a refresh token.
+            said = f" ({error.description[:_DESCRIPTION_SHOWN]})" if self._steps and error.description else ""
+            failure = UpstreamError(self._launch.mask(f"cannot be signed in to: {_cause(error)}{said}"))
+            failure.retry_after = error.retry_after or 0
+            raise failure from None
+        except OSError as error:
+            raise UpstreamError(f"cannot keep its login in {self._files.folder}: {error.strerror}") from None
+
+    def _auth_with(self, settings: ServerSettings) -> UserAuth:
+        try:
+            app = OAuthApp(
+                "Ariel",
+                store=FileOAuthStore(self._files.folder, encryption_key=None),
+                client_metadata_url=self._table.client_metadata_url or None,
+                server_settings={self._launch.url: settings},
+                steps=self._steps,
+                http_client_factory=partial(new_client, self._launch),
+            )
+        except ValueError as error:
+            raise _bad_table(error) from None
+        return app.auth(self._launch.url, user_id="owner")  # the folder is one owner's already
+
+    async def _settings(self) -> ServerSettings:
+        table, unattended = self._table, self._launch.grant == "client_credentials"
+        if unattended and not (table.client_id and (table.client_secret or table.private_key)):
+            raise _bad_table("the grant client_credentials needs a `client_id`, and a `client_secret` or `private_key`")
+        if (table.client_secret or table.private_key) and not table.client_id:
+            raise _bad_table("a `client_secret` or `private_key` needs its `client_id`")
+        try:
+            settings = ServerSettings(
+                issuer=table.issuer or None,
+                resource=table.resource or None,
+                scopes=table.scopes or ([] if unattended else None),
+                redirect_uri=table.redirect_uri or (_REGISTERED_REDIRECT_URI if table.client_id else None),
+                allow_fixed_redirect_uri=bool(table.redirect_uri or table.client_id or table.client_metadata_url),
+                assume_pkce_support=table.assume_pkce_support,
+            )
+            if not table.client_id:
+                return settings
+            client = RegisteredClient(
+                issuer=await self._issuer(settings),
+                client_id=table.client_id,
+                client_secret=table.client_secret or None,
+                assertion_provider=self._assertion if table.private_key else None,
+            )
+            return replace(settings, client=client, grant=client_credentials if unattended else None)
+        except ValueError as error:
+            raise _bad_table(error) from None
+
+    async def _issuer(self, settings: ServerSettings) -> str:
+        """The first that accepts the client is recorded, so that the server cannot have its secret sent elsewhere."""
+        record = self._files.read("login")
+        known = record.get("issuer") if record.get("client_id") == self._table.client_id else None
+        issuer = self._table.issuer or known or (await self._auth_with(settings).discover()).authorization_server.issuer
+        self.binding = {"client_id": self._table.client_id, "issuer": issuer}
+        return issuer
+
+    async def _assertion(self, audience: str) -> str:
+        """RFC 7523's proof that the client holds its private key."""
+        import jwt
+
+        table, now = self._table, int(time.time())
+        claims = {"iss": table.client_id, "sub": table.client_id, "aud": audience, "jti": secrets.token_hex(16)}
+        times = {"iat": now, "exp": now + _ASSERTION_SECONDS}
+        try:
+            return jwt.encode(claims | times, table.private_key, table.algorithm)
+        except (jwt.PyJWTError, ValueError, TypeError):
+            raise OAuthError(f"`oauth.private_key` is no PEM key for the `algorithm` {table.algorithm}") from None
+
+
+def _cause(error: OAuthError) -> str:
+    if isinstance(error, PreRegistrationRequiredError):
+        redirect = "with the redirect URI http://127.0.0.1/callback on any port, or the one in `oauth.redirect_uri`"
+        return f"{error.issuer} does not register clients by itself. Register one {redirect}, and set `oauth.client_id`"
+    if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ProxyError):
+        return f"{error}: {error.__cause__}"
+    return _CAUSES.get(error.reason, str(error))
+
+
+def _bad_table(cause: object) -> UpstreamError:
+    return UpstreamError(f"has an `oauth` table that cannot be used: {cause}")
