@@ -3,16 +3,16 @@
 import json
 import logging
 import os
-import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from mcp_server.gateway.call import Call
+from mcp_server.gateway.results.content import other_blocks
 from mcp_server.messages import Json, compact
 from slots import credentials
 
@@ -21,6 +21,8 @@ FILE_NAME = "audit.jsonl"
 UNKNOWN_TOOL = "(unknown)"
 _FLUSH_SECONDS = 0.5
 _MOST_WAITING = 50_000
+_LOCK_NAME, _LOCK_SECONDS = ".audit.lock", 30
+_BYTES_PER_TOKEN = 4
 
 
 class CallRecord(NamedTuple):
@@ -33,6 +35,10 @@ class CallRecord(NamedTuple):
     """`ok`, `error` (an `isError` result), `rejected` (a JSON-RPC error) or `cancelled`."""
     duration_ms: float
     result_bytes: int
+    tokens_sent: int | None = None
+    """An estimate of what reached the client: none of a script's inner call does. None in a line of an older Ariel."""
+    tokens_produced: int | None = None
+    """An estimate of what the tool gave."""
 
 
 def record_of(call: Call) -> CallRecord:
@@ -42,15 +48,28 @@ def record_of(call: Call) -> CallRecord:
         outcome = "error" if call.result.get("isError") else "ok"
     elapsed = round((time.perf_counter() - call.started) * 1000, 3)
     tool, route = call.target or UNKNOWN_TOOL, call.via or "flat"
-    return CallRecord(round(time.time(), 3), call.owner, tool, route, outcome, elapsed, _size(call.result or {}))
+    size, text_size = _sizes(call.result or {})
+    sent = estimated_tokens(text_size) if call.parent is None else 0
+    produced = estimated_tokens(call.produced_bytes or text_size)
+    return CallRecord(round(time.time(), 3), call.owner, tool, route, outcome, elapsed, size, sent, produced)
 
 
-def _size(result: Json) -> int:
-    """Bytes of content. The usual result, one text block, is measured without encoding it as JSON again."""
+def estimated_tokens(text_bytes: int) -> int:
+    return -(-text_bytes // _BYTES_PER_TOKEN)
+
+
+def _sizes(result: Json) -> tuple[int, int]:
+    """Bytes in all, and without images and other media. One text block is measured without encoding it as JSON."""
     match result:
         case {"content": [{"text": str(text)}]} if "structuredContent" not in result:
-            return len(text.encode(errors="replace"))
-    return len(compact(result).encode(errors="replace")) if result else 0
+            size = len(text.encode(errors="replace"))
+            return size, size
+    size = _json_size(result) if result else 0
+    return size, size - sum(map(_json_size, other_blocks(result)))
+
+
+def _json_size(value: object) -> int:
+    return len(compact(value).encode(errors="replace"))
 
 
 class AuditLog:
@@ -86,23 +105,26 @@ class AuditLog:
                     self._append_some()
             except OSError as error:
                 self._waiting.clear()
-                self._warn_once(f"it cannot be written ({error.strerror})")
+                self._warn_once(f"it cannot be written ({error.strerror or error})")
 
     def _append_some(self) -> None:
+        from filelock import FileLock  # it loads in the writer's thread, not at start
+
         lines = bytearray()
         while self._waiting and len(lines) <= self._half // 8:
             call = self._waiting.popleft()
             fields = call._replace(owner=credentials.mask(call.owner)[0])._asdict()  # a model may pass anything
             lines += compact(fields).encode(errors="replace") + b"\n"
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _taking_turns(self._path.parent):
+        # Two processes that rotated at once would drop the newer half too.
+        with FileLock(self._path.with_name(_LOCK_NAME), timeout=_LOCK_SECONDS, mode=0o600):
             with suppress(FileNotFoundError):
                 if self._path.stat().st_size + len(lines) >= self._half:
                     self._path.replace(self._older)
             with open(self._path, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
                 file.seek(max(file.tell() - 1, 0))
                 cut_short = file.read(1) not in (b"", b"\n")
-                file.write(b"\n" * cut_short + lines)
+                file.write(b"\n" + lines if cut_short else lines)
 
     def _warn_once(self, problem: str) -> None:
         if not self._warned:
@@ -110,28 +132,14 @@ class AuditLog:
         self._warned = True
 
 
-@contextmanager
-def _taking_turns(folder: Path) -> Iterator[None]:
-    """Two processes that rotated at once would drop the newer half too."""
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
-
-            descriptor = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            with suppress(OSError):  # some network file systems cannot lock a folder
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-
-
 def read_audit(data_dir: Path) -> Iterator[CallRecord]:
     """Every readable record, oldest first."""
     for path in reversed(_files(data_dir)):
         with suppress(FileNotFoundError), path.open("rb") as file:
             for line in file:
-                with suppress(ValueError, KeyError, TypeError):  # a line cut short by a crash or a full disk
+                with suppress(ValueError, TypeError):  # a line cut short by a crash or a full disk
                     fields = json.loads(line)
-                    yield CallRecord(*(fields[name] for name in CallRecord._fields))
+                    yield CallRecord(**{name: fields[name] for name in CallRecord._fields if name in fields})
 
 
 def _files(data_dir: Path) -> tuple[Path, Path]:

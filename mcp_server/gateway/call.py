@@ -9,6 +9,8 @@ from mcp_server.config import Config
 from mcp_server.gateway.caller import DEFAULT_OWNER, Caller
 from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.repair import UnknownName
+from mcp_server.gateway.results.cache import HeldResults
+from mcp_server.gateway.results.origin import Origin
 from mcp_server.gateway.sources import Source, Tool
 from mcp_server.messages import Json
 from tiers import Card, Effect, Surface
@@ -20,6 +22,7 @@ class Host(Protocol):
     config: Config
     inventory: Inventory
     sources: Sequence[Source]
+    results: HeldResults
 
     def surface(self, caller: Caller) -> Surface: ...
 
@@ -37,6 +40,10 @@ class Call:
     """The call whose route made this one."""
     reads_only: bool = False
     """The route that it took refuses writing."""
+    whole: bool = False
+    """Its result is never replaced by a preview."""
+    origin: Origin = field(default_factory=Origin)
+    """What its result was made from. Inner calls add to their parent's."""
 
     inventory: Inventory = field(init=False)
     surface: Surface = field(init=False)
@@ -59,6 +66,8 @@ class Call:
     ran: bool = False
     """It passed every check, and its tool was started."""
     result: Json | None = None
+    produced_bytes: int | None = None
+    """The size of the text that a preview stands for."""
     rejected: bool = False
     """It ended in a JSON-RPC error."""
 
@@ -79,7 +88,13 @@ class Call:
 
     def inner(self, name: str, arguments: Json, *, reads_only: bool = False) -> "Call":
         """A call by the same caller, for a route to give to `host.enter`."""
-        return Call(self.host, name, arguments, self.caller, self, self.reads_only or reads_only)
+        reads_only |= self.reads_only
+        return Call(self.host, name, arguments, self.caller, self, reads_only, whole=True, origin=self.origin)
+
+    def own_result(self) -> Json:
+        """The result without the gateway's warning."""
+        assert self.result is not None
+        return self.result | {"content": self.result["content"][:-1]} if self.warning else self.result
 
     async def wait_for_catalogs(self) -> None:
         await self._ask_sources(lambda source: source.wait_for_catalogs())

@@ -12,8 +12,11 @@ from mcp_server.gateway.routes.base import Forward, Route
 from mcp_server.gateway.routes.discovery import DiscoveryRoute
 from mcp_server.gateway.routes.dispatcher import DispatcherRoute
 from mcp_server.gateway.routes.flat import FlatRoute
+from mcp_server.gateway.routes.result_reader import ResultReaderRoute
+from mcp_server.gateway.routes.script_runner import ScriptRunnerRoute
 from mcp_server.gateway.steps.arguments import name_unknown_arguments, repair_arguments, validate_arguments
 from mcp_server.gateway.steps.bind_owner import bind_owner
+from mcp_server.gateway.steps.cap_result import cap_result, note_origin
 from mcp_server.gateway.steps.check_effect import check_effect
 from mcp_server.gateway.steps.check_exposure import check_exposure
 from mcp_server.gateway.steps.confirm import carry_confirmation, confirm
@@ -26,7 +29,13 @@ logger = logging.getLogger(__name__)
 Step = Callable[[Call], Awaitable[None]]
 
 FLAT = FlatRoute()
-ROUTES: tuple[Route, ...] = (DispatcherRoute(), DiscoveryRoute(), AppToolRoute())
+ROUTES: tuple[Route, ...] = (
+    DispatcherRoute(),
+    DiscoveryRoute(),
+    AppToolRoute(),
+    ResultReaderRoute(),
+    ScriptRunnerRoute(),
+)
 """Listed in this order, after the flat tools. A new tool of the gateway's own is one more route here."""
 STEPS: tuple[Step, ...] = (
     check_exposure,
@@ -35,10 +44,11 @@ STEPS: tuple[Step, ...] = (
     validate_arguments,
     check_effect,
     confirm,
+    note_origin,
     run_tool,
 )
 """A step refuses the call by raising, and answers it by setting `call.result`."""
-RESULT_STEPS: tuple[Step, ...] = (carry_confirmation, name_unknown_arguments)
+RESULT_STEPS: tuple[Step, ...] = (carry_confirmation, name_unknown_arguments, cap_result)
 """They shape every result, also an error or a route's own answer."""
 
 
@@ -50,6 +60,9 @@ def own_cards(config: Config) -> dict[str, Card]:
 async def follow_path(call: Call) -> Json:
     """The MCP result. Raises RpcError."""
     try:
+        if call.parent is not None:
+            call.target = call.name if call.name in call.surface.permitted else None  # for the audit of a refusal
+            call.caller.spend_rate_limit()
         await _route_and_run(call)
     except ArgumentError as error:
         call.result = failure(f"{error}{_usage(call.card)}")
@@ -68,7 +81,7 @@ async def follow_path(call: Call) -> Json:
 
 
 async def _route_and_run(call: Call) -> None:
-    route = next((route for route in ROUTES if route.claims(call)), FLAT)
+    route = _route_of(call)
     found = await route.follow(call)
     if not isinstance(found, Forward):
         call.result = found
@@ -81,6 +94,12 @@ async def _route_and_run(call: Call) -> None:
         if call.ran or not await _has_new_schema(call):
             raise
         await _take_steps(call, found.arguments)
+
+
+def _route_of(call: Call) -> Route:
+    if call.parent is not None and call.name in call.surface.permitted:
+        return FLAT  # a script means the tool, also where a dispatcher has the same name, as `wiki_read` can
+    return next((route for route in ROUTES if route.claims(call)), FLAT)
 
 
 async def _take_steps(call: Call, arguments: Json) -> None:

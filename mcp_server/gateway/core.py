@@ -12,12 +12,14 @@ from mcp_server.errors import ConfigError
 from mcp_server.gateway.access import local_viewer
 from mcp_server.gateway.audit import AuditLog, CallRecord, record_of
 from mcp_server.gateway.call import Call
-from mcp_server.gateway.call_path import FLAT, ROUTES, follow_path, own_cards
+from mcp_server.gateway.call_path import follow_path, own_cards
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.instructions import instructions_for
 from mcp_server.gateway.inventory import Inventory
+from mcp_server.gateway.results.cache import HeldResults
 from mcp_server.gateway.routes.app_tools import app_only_entries
 from mcp_server.gateway.sources import Source
+from mcp_server.gateway.tool_list import tool_list
 from mcp_server.messages import Json
 from slots.call import Services
 from tiers import Loaded, Surface
@@ -32,6 +34,7 @@ class Gateway:
         self.inventory = Inventory(config, sources, own_cards(config))
         self.local_caller = Caller(local_viewer(config.settings))
         """Whoever started the process: the client on stdio, or the operator at the command line."""
+        self.results = HeldResults(services)
         self.busy = 0
         """Calls under way."""
         self.on_call: list[Callable[[CallRecord], None]] = []
@@ -45,6 +48,7 @@ class Gateway:
     async def running(self) -> AsyncIterator[None]:
         settings = self.config.settings
         with ExitStack() as stack:
+            stack.enter_context(self.results.holding())
             if settings.audit:
                 audit = AuditLog(settings.data_dir, settings.audit_max_bytes)
                 stack.callback(audit.close)
@@ -75,7 +79,7 @@ class Gateway:
 
     def listing(self, surface: Surface) -> list[Json]:
         """What `tools/list` offers a model for a surface."""
-        return [entry for route in (FLAT, *ROUTES) for entry in route.entries(self.inventory, surface)]
+        return tool_list(self.inventory, surface)
 
     def instructions(self, surface: Surface) -> str:
         return instructions_for(surface)
@@ -85,16 +89,14 @@ class Gateway:
         surface = self.surface(caller)
         return self.listing(surface) + app_only_entries(self.inventory, surface, caller)
 
-    async def call(self, name: str, arguments: Json, caller: Caller) -> Json:
-        """The MCP result of a `tools/call`. Raises RpcError."""
-        return await self.enter(Call(self, name, arguments, caller))
+    async def call(self, name: str, arguments: Json, caller: Caller, *, whole: bool = False) -> Json:
+        """The MCP result of a `tools/call`; with `whole`, never a preview. Raises RpcError."""
+        return await self.enter(Call(self, name, arguments, caller, whole=whole))
 
     async def enter(self, call: Call) -> Json:
         """Take a call along the call path, and audit it. A route's inner calls come in here too."""
         self.busy += 1
         try:
-            if call.parent is not None:
-                call.caller.spend_rate_limit()
             return await follow_path(call)
         finally:
             self.busy -= 1

@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache, partial
 
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
+from mcp_server.gateway.results.limits import listed_card
 from mcp_server.gateway.sources import Source, Tool
 from slots.catalog import LEGACY_NAME, PRESETS, SLOTS, TIERS, UPSTREAMS
 from slots.search.tools.index import ToolIndex
@@ -71,10 +72,11 @@ class Inventory:
             "operator": ",".join([PRESETS["operator"], *(tier.name for tier in servers if tier.restricted)]),
         }
         slots = [*SLOTS, LEGACY_NAME, *(tier.name for tier in servers)]
+        cards = (listed_card(tool, self.config) for tool in tools)
         try:
             if taken := file.presets.keys() & presets.keys():
                 raise ExposureError(f"'{min(taken)}' is a built-in preset. Give yours another name.")
-            catalog = Catalog((tool.card for tool in tools), [*provided, *own], presets | file.presets, slots)
+            catalog = Catalog(cards, [*provided, *own], presets | file.presets, slots)
             check_presets(catalog)
         except ExposureError as error:
             raise ConfigError(f"{self.config.path}: {error}") from None

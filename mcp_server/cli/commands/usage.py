@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from mcp_server.cli.analysis import costs
-from mcp_server.cli.analysis.usage import audited_calls
+from mcp_server.cli.analysis.usage import audited_calls, tokens_of
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import known_gateway
 from mcp_server.cli.output import terminal
@@ -25,6 +25,7 @@ from tiers import PRIMITIVES
 MOST_ROWS = 25
 _MOST_SLOTS, _MOST_NAMES = 12, 10
 _DAY = 86_400
+_LARGE_RESULT_BYTES = 20_000
 
 
 def command(
@@ -34,7 +35,7 @@ def command(
     json: AsJson = False,
     flags: Flags = Flags(),
 ) -> None:
-    """Show calls, errors, latency and result size per tool from the audit log, and the exposed tools never used.
+    """Show calls, errors, latency and result tokens per tool from the audit log, and the exposed tools never used.
 
     Example: ariel usage --days 7 --expose agent
 
@@ -52,11 +53,13 @@ def command(
     for record in records:
         by_tool.setdefault(record.tool, []).append(record)
     unused = [card for name, card in surface.permitted.items() if name not in by_tool]
+    rows = sorted(map(_row, by_tool.values()), key=_rank)
     found = {
         "calls": len(records),
+        **{key: sum(row[key] for row in rows) for key in ("tokens_sent", "tokens_produced", "tokens_held_back")},
         "since": _moment(min(record.time for record in records)) if records else None,
         "until": _moment(max(record.time for record in records)) if records else None,
-        "tools": sorted(map(_row, by_tool.values()), key=lambda row: (-row["calls"], row["name"])),
+        "tools": rows,
         "never_used": [
             {
                 "name": card.name,
@@ -74,10 +77,15 @@ def command(
         _show(terminal.console(), found, gateway.config, all)
 
 
+def _rank(row: Json) -> tuple[int, int, str]:
+    return -row["tokens_sent"], -row["tokens_produced"], row["name"]
+
+
 def _row(records: list[CallRecord]) -> Json:
     durations = sorted(record.duration_ms for record in records)
     sizes = [record.result_bytes for record in records]
     outcomes = Counter(str(record.outcome) for record in records)
+    tokens = [tokens_of(record) for record in records]
     return {
         "name": records[0].tool,
         "calls": len(records),
@@ -87,6 +95,9 @@ def _row(records: list[CallRecord]) -> Json:
         "p95_ms": durations[math.ceil(0.95 * len(durations)) - 1],
         "mean_bytes": round(sum(sizes) / len(sizes)),
         "max_bytes": max(sizes),
+        "tokens_sent": sum(sent for sent, _ in tokens),
+        "tokens_produced": sum(produced for _, produced in tokens),
+        "tokens_held_back": sum(max(produced - sent, 0) for sent, produced in tokens),
         "last_used": _moment(max(record.time for record in records)),
     }
 
@@ -102,20 +113,32 @@ def _show(console: Console, found: Json, config: Config, everything: bool) -> No
         paragraph(console, f"No calls are on record in {config.settings.data_dir}.")
         return
     rows = found["tools"] if everything else found["tools"][:MOST_ROWS]
-    numbers = [Column(title, right=True) for title in ("Calls", "Errors", "p50 ms", "p95 ms", "Mean bytes")]
+    numbers = [Column(title, right=True) for title in ("Calls", "Errors", "p50 ms", "p95 ms", "Tokens", "Held back")]
     table = ReportTable(Column("Tool", widest=44), *numbers)
     table.heading("used", f"{counted(found['calls'], 'call')}, {found['since'][:10]} to {found['until'][:10]}")
     for row in rows:
         errors = Text(f"{row['errors']:,}", "red" if row["errors"] else "dim")
         latencies = (f"{row[key]:,.1f}" for key in ("p50_ms", "p95_ms"))
-        bar = Bar(row["calls"] / rows[0]["calls"])
-        table.row(row["name"], row["calls"], errors, *latencies, row["mean_bytes"], tail=bar)
+        bar = Bar(row["tokens_sent"] / max(rows[0]["tokens_sent"], 1))
+        table.row(row["name"], row["calls"], errors, *latencies, row["tokens_sent"], row["tokens_held_back"], tail=bar)
     console.print(table)
     if more := len(found["tools"]) - len(rows):
         paragraph(console, plain(f"and {more:,} more: --all shows each.", "dim"))
+    console.print()
+    paragraph(console, _token_summary(found, config))
     if found["never_used"]:
         console.print()
         _show_unused(console, found["never_used"], everything)
+
+
+def _token_summary(found: Json, config: Config) -> str:
+    summary = f"Results cost about {found['tokens_sent']:,} tokens."
+    if found["tokens_held_back"]:
+        return f"{summary} Previews and scripts held back about {found['tokens_held_back']:,} more."
+    has_large = any(row["max_bytes"] > _LARGE_RESULT_BYTES for row in found["tools"])
+    if has_large and not config.settings.result_tokens:
+        return f"{summary} With `--result-tokens 5000`, the large ones would be previews."
+    return summary
 
 
 def _show_unused(console: Console, unused: list[Json], everything: bool) -> None:

@@ -45,7 +45,7 @@ def test_the_log_stays_within_its_size_and_keeps_the_newest(tmp_path):
 
 
 def test_writers_that_share_a_log_lose_nothing_when_it_rotates(tmp_path):
-    logs = [AuditLog(tmp_path, 600_000) for _ in range(4)]
+    logs = [AuditLog(tmp_path, 800_000) for _ in range(4)]
     for number in range(4000):
         logs[number % 4].record(record(number))
     for log in logs:
@@ -60,6 +60,12 @@ def test_a_line_cut_short_costs_no_other_record(tmp_path):
         file.write(b'{"time":2,"own')
     write(tmp_path, [record(3)])
     assert list(read_audit(tmp_path)) == [record(1), record(3)]
+
+
+def test_a_line_from_before_tokens_were_logged_is_read(tmp_path):
+    line = '{"time":1,"owner":"alice","tool":"think","route":"flat","outcome":"ok","duration_ms":1.5,"result_bytes":10}'
+    (tmp_path / FILE_NAME).write_text(line + "\n")
+    assert list(read_audit(tmp_path)) == [record(1)]
 
 
 def test_odd_names_neither_stop_the_log_nor_leak(tmp_path):

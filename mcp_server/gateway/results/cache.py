@@ -1,0 +1,157 @@
+"""The results that are held for `ariel_result`: in memory, for an hour, within a size that bounds the process."""
+
+import asyncio
+import secrets
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mcp_server.gateway.caller import Caller
+from mcp_server.gateway.results.content import Content
+from mcp_server.gateway.results.origin import Origin
+from slots.call import Services
+from slots.errors import ToolError
+from tiers import Surface
+
+LIFETIME = 3600
+_SWEEP_SECONDS = 60
+_BOOKKEEPING_BYTES = 1000
+_MISSING = "No result is held under this id. One is kept for an hour at most. Make the call again."
+
+
+class NotHeldError(Exception):
+    """The message says why, and what to do."""
+
+
+class _Holder(NamedTuple):
+    gateway: object
+    owner: str | None
+    key: str | None
+
+
+@dataclass(frozen=True)
+class Held:
+    content: Content
+    origin: Origin
+    limit: int
+    """Tokens of one piece of it."""
+    expires: float
+
+    @property
+    def size(self) -> int:
+        return self.content.memory_bytes + _BOOKKEEPING_BYTES
+
+
+class _Cache:
+    """Each holder's results, least recently read first. An erasure reaches it from another thread."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._results: dict[_Holder, dict[str, Held]] = {}
+        self._sizes: Counter[_Holder] = Counter()
+
+    def put(self, holder: _Holder, result_id: str, held: Held, most_bytes: int) -> bool:
+        """Room is taken from whoever holds the most. Another holder's latest result always stays."""
+        with self.lock:
+            kept = (next(reversed(own.values())).size for other, own in self._results.items() if other != holder)
+            if held.size + sum(kept) > most_bytes:
+                return False
+            self._results.setdefault(holder, {})[result_id] = held
+            self._sizes[holder] += held.size
+            while self._sizes.total() > most_bytes:
+                can_give = (other for other, own in self._results.items() if len(own) > 1)
+                largest = max(can_give, key=self._sizes.__getitem__)
+                self._remove(largest, next(iter(self._results[largest])))
+            return True
+
+    def get(self, holder: _Holder, result_id: str) -> Held | None:
+        with self.lock:
+            own = self._results.get(holder, {})
+            if held := own.pop(result_id, None):
+                own[result_id] = held
+            return held
+
+    def drop(self, gateway: object, unwanted: Callable[[Held], bool]) -> bool:
+        """Whether that gateway still has results."""
+        with self.lock:
+            for holder in [holder for holder in self._results if holder.gateway is gateway]:
+                for result_id in [result_id for result_id, held in self._results[holder].items() if unwanted(held)]:
+                    self._remove(holder, result_id)
+            return any(holder.gateway is gateway for holder in self._results)
+
+    def _remove(self, holder: _Holder, result_id: str) -> None:
+        self._sizes[holder] -= self._results[holder].pop(result_id).size
+        if not self._results[holder]:
+            del self._results[holder], self._sizes[holder]
+
+
+_PROCESS_CACHE = _Cache()
+"""A background process runs one gateway for each client, and the size limit is for all of them together."""
+
+
+class HeldResults:
+    """One gateway's part of the cache."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._erased_at: dict[str, float] = {}
+        self._sweep_timer: asyncio.TimerHandle | None = None
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        self._services.on_erasure.append(self._drop_memories)
+        try:
+            yield
+        finally:
+            self._services.on_erasure.remove(self._drop_memories)
+            if self._sweep_timer:
+                self._sweep_timer.cancel()
+            self._sweep_timer = None
+            _PROCESS_CACHE.drop(self, lambda held: True)
+
+    def hold(self, content: Content, origin: Origin, caller: Caller, limit: int, most_bytes: int) -> str:
+        """The new id. Raises NotHeldError."""
+        result_id = secrets.token_hex(8)
+        held = Held(content, origin, limit, self._services.clock() + LIFETIME)
+        with _PROCESS_CACHE.lock:
+            if any(at >= origin.since and origin.quotes_memory_of(owner) for owner, at in self._erased_at.items()):
+                raise NotHeldError("a memory was erased during the call. Make the call again")
+            if not _PROCESS_CACHE.put(self._holder(caller), result_id, held, most_bytes):
+                raise NotHeldError("there is no room for it. Ask for less, or raise ARIEL_RESULT_CACHE_BYTES")
+        self._sweep_later()
+        return result_id
+
+    async def find(self, result_id: str, caller: Caller, surface: Surface) -> Held:
+        """Another caller's id, and one whose tool is no longer permitted, fail exactly as a missing one does."""
+        held = _PROCESS_CACHE.get(self._holder(caller), result_id.strip())
+        if held is None or held.expires <= self._services.clock() or not held.origin.tools <= surface.permitted.keys():
+            raise ToolError(_MISSING)
+        if held.origin.memory_owners and await asyncio.to_thread(self._was_erased_elsewhere, held.origin):
+            _PROCESS_CACHE.drop(self, lambda other: other is held)
+            raise ToolError(_MISSING)
+        return held
+
+    def _was_erased_elsewhere(self, origin: Origin) -> bool:
+        """Only the store knows of an erasure by another process or replica."""
+        return any(self._services.store.last_erasure(owner) >= origin.since for owner in origin.memory_owners)
+
+    def _holder(self, caller: Caller) -> _Holder:
+        return _Holder(self, caller.viewer.owner, caller.key)
+
+    def _drop_memories(self, owner: str) -> None:
+        with _PROCESS_CACHE.lock:
+            self._erased_at[owner] = time.time()
+            _PROCESS_CACHE.drop(self, lambda held: held.origin.quotes_memory_of(owner))
+
+    def _sweep_later(self) -> None:
+        if self._sweep_timer is None:
+            self._sweep_timer = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
+
+    def _sweep(self) -> None:
+        self._sweep_timer, now = None, self._services.clock()
+        if _PROCESS_CACHE.drop(self, lambda held: held.expires <= now):
+            self._sweep_later()

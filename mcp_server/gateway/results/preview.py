@@ -1,0 +1,108 @@
+"""What a model sees in place of a large result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+from mcp_server.gateway.results import budget, json_values
+from mcp_server.gateway.results.content import Content
+from mcp_server.gateway.results.json_values import Container, Number, child_pointer
+from mcp_server.messages import compact
+
+_SHORT_VALUE, _START_OF_STRING, _LONGEST_POINTER = 240, 120, 200
+_GAP_TOKENS = 24
+_SAMPLE_TOKENS = 1000
+
+
+class _Detail(NamedTuple):
+    depth: int
+    keys: int
+    items: int
+
+
+_DETAILS = tuple(
+    _Detail(*detail)
+    for detail in ((6, 40, 3), (5, 40, 2), (4, 40, 1), (3, 40, 1), (2, 40, 1), (3, 8, 1), (1, 40, 1), (1, 8, 1))
+)
+"""From the fullest outline to the barest."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    text: str
+    size: str
+    """The size of the whole, in words."""
+    is_json: bool
+
+
+def preview_of(content: Content, tokens: int) -> Preview:
+    """It blocks."""
+    if content.structured is None:
+        return _preview(content.text, tokens)
+    label = '\nStructured content, at path "":\n'
+    text = _preview(content.text, tokens // 3)
+    structured = _preview(content.structured, tokens - budget.tokens_up_to(text.text + label, tokens))
+    return Preview(text.text + label + structured.text, f"{text.size}, and structured {structured.size}", True)
+
+
+def _preview(text: str, tokens: int) -> Preview:
+    sample = budget.start_of(text, _SAMPLE_TOKENS)
+    estimate = budget.tokens_up_to(sample, _SAMPLE_TOKENS) * len(text) // max(len(sample), 1)
+    size = f"{len(text):,} characters (about {int(float(f'{estimate:.2g}')):,} tokens)"
+    if (root := json_values.parse(text)) is not None:
+        return Preview(text if budget.fits(text, tokens) else _outline(root, tokens), f"JSON of {size}", True)
+    lines = text.count("\n") + (0 if text.endswith("\n") else 1)
+    return Preview(_start_and_end(text, tokens), f"{lines:,} line{'' if lines == 1 else 's'} of {size}", False)
+
+
+def _start_and_end(text: str, tokens: int) -> str:
+    if budget.fits(text, tokens):
+        return text
+    room = tokens - _GAP_TOKENS
+    if room <= 0:
+        return budget.start_of(text, tokens)
+    start = budget.start_of(text, room * 3 // 5)
+    end = budget.end_of(text, room * 2 // 5)
+    left_out = len(text) - len(start) - len(end)
+    line_break = "" if start.endswith("\n") else "\n"
+    return f"{start}{line_break}[... {left_out:,} characters left out, from offset {len(start)} ...]\n{end}"
+
+
+def _outline(root: Container, tokens: int) -> str:
+    for detail in _DETAILS:
+        outline = "\n".join(islice(_lines(root, "", detail), tokens))  # a line is at least one token
+        if budget.fits(outline, tokens):
+            return outline
+    return budget.start_of(outline, tokens - 3) + "..."
+
+
+def _lines(value: Any, pointer: str, detail: _Detail) -> Iterator[str]:
+    label = pointer or "(root)"
+    if len(label) > _LONGEST_POINTER:
+        label = label[:_LONGEST_POINTER] + "..."
+    if _room_after(value, _SHORT_VALUE) >= 0:
+        yield f"{label}: {json_values.dump(value)}"
+    elif isinstance(value, Number):
+        yield f"{label}: number of {len(value.digits):,} digits"
+    elif isinstance(value, str):
+        yield f"{label}: text of {len(value):,} characters, starting {compact(value[:_START_OF_STRING])}"
+    else:
+        is_list = isinstance(value, list)
+        most = (detail.items if is_list else detail.keys) if detail.depth else 0
+        kind = f"list of {len(value):,} items" if is_list else f"object of {len(value):,} keys"
+        yield f"{label}: {kind}" + (f", the first {most} below" if 0 < most < len(value) else "")
+        for key, item in islice(enumerate(value) if is_list else value.items(), most):
+            yield from _lines(item, child_pointer(pointer, key), detail._replace(depth=detail.depth - 1))
+
+
+def _room_after(value: Any, room: int) -> int:
+    """About how many of `room` characters are left once the value is written. It stops looking below zero."""
+    if not isinstance(value, dict | list):
+        return room - 3 - len(value.digits if isinstance(value, Number) else str(value))
+    room -= 2
+    for item in value:
+        if room < 0:
+            break
+        room = _room_after(value[item], room - 3 - len(item)) if isinstance(value, dict) else _room_after(item, room)
+    return room

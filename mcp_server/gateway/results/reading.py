@@ -1,0 +1,100 @@
+"""The answers of `ariel_result`: a page, the lines that match, or the value at a JSON Pointer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mcp_server.gateway.results import budget, json_values
+from mcp_server.gateway.results.content import Content
+from mcp_server.gateway.results.grep import grep
+from slots.errors import ToolError
+
+_NOTE_TOKENS = 70
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`path` and `fields` choose the text; `grep` and `offset` then apply to that."""
+
+    offset: int = 0
+    grep: str | None = None
+    context: int = 2
+    path: str | None = None
+    fields: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Piece:
+    text: str
+    note: str
+    """What remains."""
+    next: int | None = None
+    matches: int | None = None
+
+
+def read(content: Content, selection: Selection, limit: int) -> Piece:
+    """A piece that, with its note, is within `limit` tokens. It blocks."""
+    tokens = max(limit - _NOTE_TOKENS - limit // 50, limit // 4, 1)
+    if selection.path is not None or selection.fields:
+        return _read_json(content, selection, tokens)
+    text, remark = content.text, ""
+    if content.structured is not None:
+        if selection.grep:  # a search covers both
+            return _matches(f"{text}\n{content.structured}", selection, tokens, "")
+        remark = ' There is also structured content, at path "".'
+    return (_matches if selection.grep else _page)(text, selection, tokens, remark)
+
+
+def _read_json(content: Content, selection: Selection, tokens: int) -> Piece:
+    value = _value(content, selection.path or "")
+    if selection.fields:
+        value = json_values.only_fields(value, selection.fields)
+    try:
+        text = json_values.dump_by_line(value)
+    except RecursionError:
+        raise ToolError("This value is nested too deeply for `path`. Read it with `offset` or `grep`.") from None
+    remark = f" The list has {len(value):,} items." if isinstance(value, list) else ""
+    if isinstance(value, str) and (selection.grep or selection.offset or not budget.fits(text, tokens)):
+        text, remark = value, " The value is a string, given as plain text."
+    return (_matches if selection.grep else _page)(text, selection, tokens, remark)
+
+
+def _value(content: Content, pointer: str) -> Any:
+    errors = []
+    for root in content.json_roots():
+        try:
+            return json_values.value_at(root, pointer)
+        except ToolError as error:
+            errors.append(error)
+    if not errors and not pointer and content.structured is not None:
+        return json_values.Number(content.structured)  # a single value, written as it is
+    raise errors[0] if errors else ToolError("This result is not JSON. Read it with `offset` or `grep`.")
+
+
+def _page(text: str, selection: Selection, tokens: int, remark: str) -> Piece:
+    start = selection.offset
+    if start > len(text):
+        raise ToolError(f"`offset` is past the end: there are {len(text):,} characters.")
+    piece = budget.start_of(text, tokens, start)
+    end = start + len(piece)
+    if end == len(text):
+        return Piece(piece, f"[That is the end.{remark}]")
+    left = f"{len(text) - end:,} of {len(text):,} characters remain"
+    return Piece(piece, f"[{left}: call again with offset={end}, or search with grep.{remark}]", end)
+
+
+def _matches(text: str, selection: Selection, tokens: int, remark: str) -> Piece:
+    assert selection.grep
+    found = grep(text, selection.grep, selection.context, selection.offset, tokens)
+    if not found.matches:
+        return Piece("No line holds this text.", "[0 matches. `grep` is literal text, not a pattern.]", matches=0)
+    note = f"{found.matches:,} match{'' if found.matches == 1 else 'es'}"
+    if found.lines != found.matches:
+        note += f" in {found.lines:,} line{'' if found.lines == 1 else 's'}"
+    if found.next is not None:
+        note += f". For those not shown, call again with offset={found.next}"
+    else:
+        note += ", and no more after these" if selection.offset else ", all shown"
+    if found.context < selection.context:
+        note += f". There was room for context={found.context}"
+    return Piece(found.text or "No match from this offset on.", f"[{note}.{remark}]", found.next, found.matches)

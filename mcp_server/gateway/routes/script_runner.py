@@ -1,0 +1,60 @@
+"""`ariel_run`, which runs a Python script that makes many calls in one turn."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from importlib.util import find_spec
+from inspect import Parameter
+
+from mcp_server.config import Config
+from mcp_server.errors import ConfigError
+from mcp_server.gateway.call import Call
+from mcp_server.gateway.inventory import Inventory
+from mcp_server.gateway.listing import tool_entry
+from mcp_server.gateway.routes.base import Route
+from mcp_server.gateway.routes.own_arguments import checked_arguments
+from mcp_server.gateway.scripts.run import run_script
+from mcp_server.messages import Json
+from slots.errors import ToolError
+from slots.parameters import Text, schema_of
+from tiers import Card, Effect, Surface
+
+NAME = "ariel_run"
+_PARAMETERS = (Parameter("code", Parameter.KEYWORD_ONLY, annotation=Text),)
+
+
+class ScriptRunnerRoute(Route):
+    def cards(self, config: Config) -> Iterable[Card]:
+        if config.settings.scripts == "off":
+            return
+        if find_spec("pydantic_monty") is None:
+            raise ConfigError(
+                f"Setting `scripts` from {config.source_of('scripts')} needs the extra `scripts`. "
+                "Reinstall Ariel with it: `uv tool install '.[scripts]'`."
+            )
+        effect = Effect.DESTRUCTIVE if config.settings.scripts == "write" else Effect.READ
+        yield Card(NAME, _description(effect), schema_of(_PARAMETERS, config.options), "scripts", (), effect)
+
+    def entries(self, inventory: Inventory, surface: Surface) -> Iterable[Json]:
+        if card := inventory.own_cards.get(NAME):
+            effect = Effect.READ if surface.read_only else card.effect
+            yield tool_entry(replace(card, description=_description(effect), effect=effect))
+
+    def claims(self, call: Call) -> bool:
+        return call.name == NAME and NAME in call.inventory.own_cards
+
+    async def follow(self, call: Call) -> Json:
+        code = checked_arguments(call, _PARAMETERS)["code"]
+        if call.parent is not None:
+            raise ToolError(f"A script cannot call {NAME}. Define a function instead.")
+        call.reads_only |= call.inventory.own_cards[NAME].effect is Effect.READ
+        return await run_script(code, call)
+
+
+def _description(effect: Effect) -> str:
+    return (
+        f"Run Python that calls {'reading ' if effect is Effect.READ else ''}tools: use it for many calls, or to "
+        "filter or sum a large result. Only prints and the last expression come back. "
+        '`await call("SERVER_TOOL", **args)` gives structured content (often {"content": text}), else parsed JSON, '
+        "else text; errors raise. asyncio.gather works. `await result(id)` gives a previewed result whole. "
+        "No files or network."
+    )

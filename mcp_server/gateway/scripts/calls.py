@@ -1,0 +1,193 @@
+"""The calls that one script makes, and what the model is told about them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any, cast
+
+from mcp_server.errors import INVALID_REQUEST, RpcError
+from mcp_server.gateway.call import Call
+from mcp_server.gateway.client_channel import ClientChannel
+from mcp_server.gateway.results.content import Content, other_blocks, text_in
+from mcp_server.gateway.scripts.errors import ScriptError
+from mcp_server.gateway.scripts.values import JsonCopy
+from mcp_server.messages import INPUT_REQUIRED, Json, compact, failure
+from slots.errors import ToolError
+from tiers import Effect, Surface
+
+_PROGRESS = "notifications/progress"
+_START_SHOWN, _TOOLS_SHOWN = 120, 5
+
+
+class _InnerChannel:
+    """The client's channel, without what belongs to the script's own request: its progress and its continuation."""
+
+    stateless = False
+    """A question cannot come back as the result, because a script cannot be resumed."""
+    progress_token = None
+
+    def __init__(self, channel: ClientChannel) -> None:
+        self._channel = channel
+        self.continuation: Json = {}
+        self.unasked: set[str] = set()
+        """The methods of the questions that could not be put to the client."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._channel, name)
+
+    async def notify(self, method: str, params: Json) -> None:
+        if method != _PROGRESS:
+            await self._channel.notify(method, params)
+
+    async def request(self, method: str, params: Json) -> Json:
+        if not self._channel.stateless:
+            return await self._channel.request(method, params)
+        self.unasked.add(method)
+        raise RpcError(INVALID_REQUEST, "This client cannot be asked during a script.")
+
+
+class ScriptCalls:
+    """`call` and `result` are the script's functions. Each gives text, which the sandbox parses if it is JSON."""
+
+    def __init__(self, outer: Call, stop: Callable[[ScriptError], None]) -> None:
+        self._outer, self._stop = outer, stop
+        self._settings = outer.host.config.settings
+        self._slots = asyncio.Semaphore(self._settings.script_concurrency)
+        self._tasks: set[asyncio.Task[str]] = set()
+        self._calls: list[Call] = []
+        self._begun = self._finished = 0
+        self._closed = False
+        self._starts: dict[str, str] = {}
+        """How each tool's latest result began."""
+        self.notes: dict[str, None] = {}
+        """What the model must learn even if the script does not pass it on."""
+
+    async def call(self, positional: tuple[Any, ...], named: Json) -> str:
+        match positional:
+            case [str(name)]:
+                arguments = named
+            case [str(name), dict(given)]:
+                arguments = given | named
+            case _:
+                raise TypeError('Write call("TOOL", key=value, ...).')
+        self._begun += 1
+        if self._begun > (most := self._settings.script_max_calls):
+            self._stop(ScriptError(f"It made more than {most:,} calls (ARIEL_SCRIPT_MAX_CALLS). Split the work."))
+            raise RuntimeError("Too many calls.")
+        return await self._tracked(self._call(name, arguments))
+
+    async def result(self, result_id: Any) -> str:
+        return await self._tracked(self._result(str(result_id)))
+
+    async def close(self) -> int:
+        """Cancel the calls that are under way, and wait until they have ended. Gives their number."""
+        self._closed = True
+        unfinished = [task for task in self._tasks if task.cancel()]
+        await asyncio.gather(*unfinished, return_exceptions=True)
+        return len(unfinished)
+
+    def writes(self) -> str | None:
+        """The writing calls that were started, in order; None if there were none."""
+        wrote = [call for call in self._calls if call.ran and call.effect is not Effect.READ]
+        counts = Counter((call.target, _outcome(call)) for call in wrote)
+        named = [f"{tool} ({count} {outcome})" for (tool, outcome), count in counts.items()]
+        return f"Writing calls that already ran, and are not undone: {', '.join(named)}." if wrote else None
+
+    def result_starts(self) -> list[str]:
+        latest = islice(reversed(self._starts.items()), _TOOLS_SHOWN)
+        return [f"{name} gave {start}" for name, start in latest]
+
+    async def _tracked(self, work: Coroutine[Any, Any, str]) -> str:
+        if self._closed:
+            work.close()
+            raise RuntimeError("The script has ended.")
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._forget)
+        try:
+            return await asyncio.shield(task)  # only `close` cancels it, and waits for it
+        except ToolError as error:
+            raise RuntimeError(_valid(str(error))) from None
+
+    def _forget(self, task: asyncio.Task[str]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled():
+            task.exception()  # or asyncio would log the failure of a call that the script never awaited
+
+    async def _call(self, name: str, given: dict[Any, Any]) -> str:
+        outer, settings = self._outer, self._settings
+        copy = JsonCopy("The argument", settings.max_request_bytes, "ARIEL_MAX_REQUEST_BYTES", settings.max_depth)
+        async with self._slots:
+            arguments = await asyncio.to_thread(copy.of, given)
+            inner = outer.inner(_full_name(name, outer.host.surface(outer.caller)), arguments)
+            channel = _InnerChannel(outer.caller.channel)
+            inner.caller = replace(inner.caller, channel=cast(ClientChannel, channel))
+            self._calls.append(inner)
+            try:
+                await outer.host.enter(inner)
+            except RpcError as error:
+                result = failure(error.message)
+            else:
+                result = inner.own_result()
+                inner.result = {"isError": result.get("isError")}  # the rest need not stay in memory
+        await self._report_progress(inner.name)
+        if inner.warning:
+            self.notes[f"{inner.name}: {inner.warning}"] = None
+        asked_in_vain = channel.unasked if result.get("isError") else channel.unasked - {"roots/list"}
+        if asked_in_vain or result.get("resultType") == INPUT_REQUIRED:
+            raise ToolError(f"{name} has a question that a script cannot put to this client. Make that call by itself.")
+        if result.get("isError"):
+            raise ToolError(f"{name[:80]}: {text_in(result)}")
+        if other_blocks(result):
+            self.notes[f"{name} also gave an image, audio or a link. To get that, make the call by itself."] = None
+        return self._noted(name, await asyncio.to_thread(_as_text, result))
+
+    async def _result(self, result_id: str) -> str:
+        outer = self._outer
+        held = await outer.host.results.find(result_id, outer.caller, outer.host.surface(outer.caller))
+        outer.origin.add_held(held.origin)
+        return self._noted("result(...)", await asyncio.to_thread(_held_as_text, held.content))
+
+    def _noted(self, name: str, text: str) -> str:
+        self._starts[name] = text if len(text) <= _START_SHOWN else text[:_START_SHOWN] + "..."
+        return text
+
+    async def _report_progress(self, name: str) -> None:
+        """The client hears one rising count of finished calls, and not each tool's own progress."""
+        self._finished += 1
+        if self._outer.caller.channel.progress_token is not None:
+            with suppress(RpcError):
+                await self._outer.caller.channel.notify(_PROGRESS, {"progress": self._finished, "message": name[:80]})
+
+
+def _full_name(name: str, surface: Surface) -> str:
+    """A model that sees only dispatchers knows a tool as DISPATCHER_ACTION, which need not be its full name."""
+    if name in surface.permitted or name in surface.dispatchers:
+        return name
+    for dispatcher in surface.dispatchers.values():
+        for prefix in (f"{dispatcher.name}_", f"{dispatcher.name}."):
+            if name.startswith(prefix) and (card := dispatcher.find(name.removeprefix(prefix))):
+                return card.name
+    return name
+
+
+def _outcome(call: Call) -> str:
+    if call.result is None:
+        return "failed" if call.rejected else "cancelled while running, which may have taken effect"
+    return "failed" if call.result.get("isError") else "done"
+
+
+def _as_text(result: Json) -> str:
+    structured = result.get("structuredContent")
+    return _valid(text_in(result) if structured is None else compact(structured))
+
+
+def _held_as_text(content: Content) -> str:
+    return _valid(content.structured_json() or content.text)
+
+
+def _valid(text: str) -> str:
+    """The sandbox refuses a lone surrogate."""
+    return text.encode(errors="replace").decode()

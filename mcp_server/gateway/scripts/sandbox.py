@@ -1,0 +1,80 @@
+"""One script in a pydantic-monty worker process of its own. This module needs the extra `scripts`."""
+
+import math
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic_monty import (
+    AsyncMonty,
+    MontyCrashedError,
+    MontyError,
+    MontyRuntimeError,
+    MontySyntaxError,
+    ResourceLimits,
+)
+
+from mcp_server.gateway.scripts.errors import ScriptError, raised
+from mcp_server.settings import Settings
+
+# Results enter the sandbox as text and are parsed there, so that a large one does not hold up the event loop.
+# `call` names no parameter: the sandbox would refuse a tool's argument of that name, even beside `/`.
+_PRELUDE = """
+import asyncio, json, re
+from json import loads as _loads
+
+async def _parsed(pending):
+    text = await pending
+    try:
+        return _loads(text)
+    except ValueError:
+        return text
+
+def call(*positional, **named):
+    return _parsed(_call(positional, named))
+
+def result(id):
+    return _parsed(_result(id))
+"""
+_PRELUDE_FILE = "<python-input-0>"
+_SPARE_SUSPENSIONS = 10_000
+
+
+async def evaluate(
+    code: str, functions: Mapping[str, Callable[..., Any]], printed: Callable[[str], None], settings: Settings
+) -> Any:
+    """The value of the last expression. `functions` are `_call` and `_result`. Cancelling it kills the worker."""
+    limits = ResourceLimits(
+        max_feed_duration_secs=settings.script_cpu_seconds,
+        max_memory=settings.script_memory_bytes,
+        max_suspensions=10 * settings.script_max_calls + _SPARE_SUSPENSIONS,
+    )
+    try:
+        pool = AsyncMonty(
+            max_processes=1,
+            max_checkouts_per_worker=None,
+            request_timeout=2 * settings.script_timeout,
+            execution_clock="cpu" if sys.platform == "linux" else "wall",
+        )
+        async with pool, pool.checkout(limits=limits, os_policy={"sleep_system_max": math.inf}) as session:
+            await session.feed_run(_PRELUDE)
+            return await session.feed_run(
+                code, external_lookup=dict(functions), print_callback=lambda _, text: printed(text)
+            )
+    except MontyError as error:
+        raise _failure(error, code, settings) from None
+    except OSError as error:
+        raise ScriptError(f"The sandbox could not be started: {error}") from None
+
+
+def _failure(error: MontyError, code: str, settings: Settings) -> ScriptError:
+    frames = error.traceback() if isinstance(error, MontyRuntimeError | MontySyntaxError) else []
+    lines = [frame.line for frame in frames if frame.filename != _PRELUDE_FILE][-1:]
+    cause = error.exception()
+    if error.timed_out if isinstance(error, MontyCrashedError) else isinstance(cause, TimeoutError):
+        seconds = f"{settings.script_cpu_seconds:g} s (ARIEL_SCRIPT_CPU_SECONDS)"
+        return ScriptError(f"It computed for more than {seconds}. Look for an endless loop.", lines)
+    if isinstance(cause, MemoryError):
+        size = f"{settings.script_memory_bytes:,} bytes (ARIEL_SCRIPT_MEMORY_BYTES)"
+        return ScriptError(f"It needed more memory than {size}. Keep less at a time.", lines)
+    return raised(cause, lines[0] if lines else None, code)

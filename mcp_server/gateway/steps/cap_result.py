@@ -1,0 +1,98 @@
+"""Replace a result that is over its token limit by a preview, and hold the whole for `ariel_result`."""
+
+import asyncio
+
+from mcp_server.gateway.call import Call
+from mcp_server.gateway.results import budget
+from mcp_server.gateway.results.cache import NotHeldError
+from mcp_server.gateway.results.content import Content, other_blocks, text_in
+from mcp_server.gateway.results.limits import limit_for
+from mcp_server.gateway.results.preview import Preview, preview_of
+from mcp_server.gateway.routes.result_reader import META_KEY, NAME
+from mcp_server.messages import INPUT_REQUIRED, Json, compact, object_in, text_block
+from tiers import Effect
+
+_PREVIEW_SHARE = 5
+"""A preview takes this fraction of the limit, which leaves room for its note within a third."""
+_APPS = "io.modelcontextprotocol/ui"
+
+
+async def note_origin(call: Call) -> None:
+    call.origin.add_call(call.tool.card, call.owner, wrote=call.effect is not Effect.READ)
+
+
+async def cap_result(call: Call) -> None:
+    limit = limit_for(call.tool if call.ran else None, call.host.config)
+    if not limit or call.whole or call.result is None or call.result.get("resultType") == INPUT_REQUIRED:
+        return
+    result = call.own_result()
+    if _is_plainly_small(result, limit) or _is_for_an_app(call):
+        return
+    if (over := await asyncio.to_thread(_content_and_preview, result, limit)) is None:
+        return
+    content, preview = over
+    room = call.host.config.settings.result_cache_bytes
+    try:
+        result_id = call.host.results.hold(content, call.origin, call.caller, limit, room)
+    except NotHeldError as error:
+        if call.origin.wrote:  # the call cannot be repeated, so its result goes out whole
+            return
+        note, meta = f"[Preview of {preview.size}. The rest is not held: {error}.]", {}
+    else:
+        note, meta = _how_to_read_on(result_id, preview), {META_KEY: {"id": result_id}}
+    warnings = [text_block(call.warning)] if call.warning else []
+    blocks = [text_block(preview.text), *other_blocks(result), *warnings, text_block(note)]
+    call.result = {name: value for name, value in result.items() if name != "structuredContent"} | {"content": blocks}
+    if meta:
+        call.result["_meta"] = object_in(result, "_meta") | meta
+    call.produced_bytes = content.produced_bytes
+
+
+def _is_plainly_small(result: Json, limit: int) -> bool:
+    """A token is at least a byte, so this needs no tokenizer."""
+    text, structured = text_in(result), result.get("structuredContent")
+    if len(text) > limit:
+        return False
+    if structured is not None:
+        if not _has_few_parts(structured, limit):
+            return False
+        text += compact(structured)
+    return len(text.encode(errors="replace")) <= limit
+
+
+def _has_few_parts(value: object, most: int) -> bool:
+    """Whether it is small enough to be written as JSON on the event loop."""
+    waiting = [value]
+    while waiting and most >= 0:
+        item = waiting.pop()
+        most -= len(item) if isinstance(item, str | list | dict) else 0
+        if most >= 0 and isinstance(item, list | dict):
+            waiting += item.values() if isinstance(item, dict) else item
+    return most >= 0
+
+
+def _is_for_an_app(call: Call) -> bool:
+    """An app's page (MCP Apps) needs the whole result, and cannot read on. It calls tools by their original names."""
+    if not call.ran or call.indirect:
+        return False
+    card = call.tool.card
+    hosts_apps = _APPS in object_in(call.caller.channel.capabilities, "extensions")
+    return card.app_only or (hosts_apps and (card.has_page or call.name != card.name))
+
+
+def _content_and_preview(result: Json, limit: int) -> tuple[Content, Preview] | None:
+    """None for a result within the limit. It blocks."""
+    left = limit - budget.tokens_up_to(text_in(result), limit)
+    structured = result.get("structuredContent")
+    if left >= 0 and (structured is None or budget.fits(compact(structured), left)):
+        return None
+    content = Content.of(result)
+    return content, preview_of(content, max(limit // _PREVIEW_SHARE, 1))
+
+
+def _how_to_read_on(result_id: str, preview: Preview) -> str:
+    by_pointer = ' path="/POINTER" gives a value, and with fields=[...] only those keys;' if preview.is_json else ""
+    return (
+        f'[Preview of {preview.size}. {NAME}(id="{result_id}") reads the whole:'
+        f'{by_pointer} grep="TEXT" gives the lines that hold it; offset=N reads on from that character.]'
+    )
