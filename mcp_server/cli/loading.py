@@ -4,7 +4,7 @@ import asyncio
 import logging
 from itertools import count
 
-from mcp_server.assembly import build_gateway
+from mcp_server.assembly import AssembledGateway, build_gateway
 from mcp_server.cli.flags import Flags
 from mcp_server.cli.output.terminal import progress, warn
 from mcp_server.gateway import Gateway
@@ -12,7 +12,7 @@ from mcp_server.logs import log_to_stderr
 from mcp_server.upstream.source import ServerReport, Upstreams
 
 
-def new_gateway(flags: Flags) -> Gateway:
+def new_gateway(flags: Flags) -> AssembledGateway:
     log_to_stderr()
     logging.getLogger("mcp_server").setLevel(logging.ERROR)  # a command words its own warnings, once
     return build_gateway(flags.load())

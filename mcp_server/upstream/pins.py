@@ -1,7 +1,6 @@
 """The approved definitions of one server: its first catalog, and whatever `ariel approve` has recorded since."""
 
 import hashlib
-import json
 import logging
 import re
 from dataclasses import dataclass
@@ -24,6 +23,10 @@ logger = logging.getLogger(__name__)
 PINS_VERSION = 1
 INSTRUCTIONS = "(instructions)"
 """Stands for the server's title and instructions in a list of tool names."""
+_SERVER = ""
+"""Their key in the record. No tool has an empty name."""
+_MOST_SEEN = 20_000
+_UNREADABLE = (OSError, ValueError, TypeError, LookupError, AttributeError)
 _PINNED_FIELDS = ("title", "description", "inputSchema", "outputSchema")
 
 
@@ -41,13 +44,17 @@ class Difference:
 
 
 class Pins:
-    """A server may show other definitions to a client with apps, so the record has a variant for those."""
+    """The record holds a list of approved forms for each tool, since a server may show each kind of client its own.
+
+    Beside it are the unapproved forms that gateways have seen, which a fresh start of the server may not show.
+    """
 
     def __init__(self, config: Config, name: str, secrets: tuple[str, ...]) -> None:
         # Not by launch: a new version or token must not make a changed server count as a first one.
         identity = f"{config.path and config.path.resolve()}\0{name}".encode(errors="replace")
         file = f"{safe_tier(name)}-{hashlib.sha256(identity).hexdigest()[:16]}.json"
         self.path: Path = config.settings.data_dir / "pins" / file
+        self._seen_path = self.path.with_suffix(".seen.json")
         self._secrets = secrets
         self.problem: str | None = None
         """Why the record could not be read. Nothing then counts as approved."""
@@ -61,65 +68,82 @@ class Pins:
             return None
         return stat.st_ino, stat.st_mtime_ns
 
-    def differences(self, catalog: UpstreamCatalog, variant: str) -> list[Difference]:
+    def differences(self, catalog: UpstreamCatalog) -> list[Difference]:
         """What is new or changed. With no record yet, the catalog is trusted and recorded."""
         current = self._definitions(catalog)
-        if (variants := self._load()) is None:
-            try:
-                self._save({variant: current})
-            except OSError as error:
-                logger.warning("No definitions can be pinned in %s: %s.", self.path.parent, error.strerror)
+        if (approved := self._load()) is None:
+            self._try_to_write(self.path, {name: [form] for name, form in current.items()})
             return []
-        records = [variants[name] for name in sorted(variants, key=lambda name: name != variant)]
-        found = []
-        if current["server"] and current["server"] not in (record["server"] for record in records):
-            found.append(Difference(None, records[0]["server"] if records else None, current["server"]))
-        for name, tool in current["tools"].items():
-            if tool not in (approved := [record["tools"][name] for record in records if name in record["tools"]]):
-                found.append(Difference(name, approved[0] if approved else None, tool))
+        if found := _differences(current, approved):
+            seen = self._seen()
+            if (merged := seen | {it.tool or _SERVER: it.current for it in found}) != seen:
+                self._try_to_write(self._seen_path, dict(list(merged.items())[-_MOST_SEEN:]))
         return found
 
-    def approve(self, differences: list[Difference], variant: str) -> None:
-        """Raises ConfigError."""
-        variants = self._load() or {}
+    def to_review(self, catalog: UpstreamCatalog | None) -> list[Difference]:
+        """The differences of a fresh catalog, and those that gateways have seen. Raises ConfigError."""
+        approved = self._load() or {}
         if self._newer:
             raise ConfigError(str(self.problem))
-        record = variants.setdefault(variant, {"server": {}, "tools": {}})
+        fresh = _differences(self._definitions(catalog), approved) if catalog else []
+        covered = {difference.tool for difference in fresh}
+        return fresh + [it for it in _differences(self._seen(), approved) if it.tool not in covered]
+
+    def approve(self, differences: list[Difference], catalog: UpstreamCatalog | None) -> None:
+        """Each replaces the earlier forms, but for one that the fresh catalog still has. Raises ConfigError."""
+        approved, fresh = self._load() or {}, self._definitions(catalog) if catalog else {}
         for difference in differences:
-            if difference.tool is None:
-                record["server"] = difference.current
-            else:
-                record["tools"][difference.tool] = difference.current
+            name = difference.tool or _SERVER
+            approved[name] = [difference.current, *(form for form in approved.get(name, ()) if form == fresh.get(name))]
         try:
-            self._save(variants)
+            _write(self.path, approved)
+            self._seen_path.unlink(missing_ok=True)
         except OSError as error:
             raise ConfigError(f"{self.path} cannot be written: {error.strerror}.") from None
 
-    def _load(self) -> dict[str, Json] | None:
+    def _load(self) -> dict[str, list[Json]] | None:
         self.problem, self._newer = None, False
         try:
             record = from_json(self.path.read_bytes())
-            if record["version"] > PINS_VERSION:
-                self.problem, self._newer = f"{self.path} was written by a newer Ariel. Upgrade this one.", True
-                return {}
-            variants = record["variants"].items()
-            return {name: {"server": dict(it["server"]), "tools": dict(it["tools"])} for name, it in variants}
+            if record["version"] <= PINS_VERSION:
+                return {name: [dict(form) for form in forms] for name, forms in record["definitions"].items()}
+            self.problem, self._newer = f"{self.path} was written by a newer Ariel. Upgrade this one.", True
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except (OSError, ValueError, TypeError, LookupError, AttributeError):
+        except _UNREADABLE:
             self.problem = f"{self.path} cannot be read, so nothing counts as approved."
+        return {}
+
+    def _seen(self) -> dict[str, Json]:
+        try:
+            return {name: dict(form) for name, form in from_json(self._seen_path.read_bytes())["definitions"].items()}
+        except _UNREADABLE:
             return {}
 
-    def _save(self, variants: dict[str, Json]) -> None:
-        write_private(self.path, json.dumps({"version": PINS_VERSION, "variants": variants}))
+    def _try_to_write(self, path: Path, definitions: Json) -> None:
+        try:
+            if not self._newer:
+                _write(path, definitions)
+        except OSError as error:
+            logger.warning("No definitions can be pinned in %s: %s.", path.parent, error.strerror)
 
-    def _definitions(self, catalog: UpstreamCatalog) -> Json:
-        server = {"title": catalog.title, "instructions": catalog.instructions}
-        tools = {tool["name"]: _pinned(tool) for tool in catalog.items("tools")}
-        text = compact([server, tools]) if self._secrets else ""
+    def _definitions(self, catalog: UpstreamCatalog) -> dict[str, Json]:
+        told = {"title": catalog.title, "instructions": catalog.instructions}
+        forms = {_SERVER: {name: text for name, text in told.items() if text}}
+        forms |= {tool["name"]: _pinned(tool) for tool in catalog.items("tools")}
+        text = compact(forms) if self._secrets else ""
         if shown := [secret for secret in self._secrets if compact(secret)[1:-1] in text]:
-            server, tools = map_texts([server, tools], partial(re.compile("|".join(map(re.escape, shown))).sub, MASK))
-        return {"server": {name: value for name, value in server.items() if value}, "tools": tools}
+            forms = map_texts(forms, partial(re.compile("|".join(map(re.escape, shown))).sub, MASK))
+        return forms
+
+
+def _differences(current: dict[str, Json], approved: dict[str, list[Json]]) -> list[Difference]:
+    changed = (name for name, form in current.items() if form and form not in approved.get(name, ()))
+    return [Difference(name or None, next(iter(approved.get(name, ())), None), current[name]) for name in changed]
+
+
+def _write(path: Path, definitions: Json) -> None:
+    write_private(path, compact({"version": PINS_VERSION, "definitions": definitions}))
 
 
 def _pinned(tool: Json) -> Json:

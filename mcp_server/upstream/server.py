@@ -66,10 +66,6 @@ class Upstream:
         return Tier(self.tier_name, entry.description, entry.restricted, (), pending, self._title, self._instructions)
 
     @property
-    def variant(self) -> str:
-        return "apps" if self.instances.client.extensions else "plain"
-
-    @property
     def outdated(self) -> bool:
         """There is a new catalog to take over, or an approval."""
         approved = bool(self.differences) and self.pins.stamp() != self._pins_stamp
@@ -89,7 +85,7 @@ class Upstream:
         names = public_names((tool["name"] for tool in catalog.items("tools")), self.prefix)
         wanted = {tool["name"]: tool for tool in catalog.items("tools") if self._wants(tool["name"], names)}
         unrunnable = [name for name, tool in wanted.items() if needs_task(tool) and not catalog.runs_tasks]
-        differences = self.pins.differences(catalog, self.variant)
+        differences = self.pins.differences(catalog)
         self.differences = [it for it in differences if self._pin != "off" and (it.tool is None or it.tool in wanted)]
         self.instances.unapproved = tuple(names[it.tool] if it.tool else it.label for it in self.differences)
         self.withheld = {it.tool: names[it.tool] for it in self.differences if it.tool and self._pin == "block"}
@@ -224,7 +220,7 @@ class Upstream:
         return self._notice(" ".join(filter(None, [*sentences, self._how_to_approve()])), fault=blocks)
 
     def _how_to_approve(self) -> str:
-        return f"Run `ariel approve {shlex.quote(self.name)}` to review them."
+        return f"Run `ariel approve {shlex.quote(self.name)}` to review the change."
 
     def _notice(self, text: str, *, fault: bool = False) -> Notice:
         return Notice(self.mask(f"Server '{self.name}': {text}"), server=self.name, fault=fault)

@@ -17,6 +17,7 @@ import time
 import uuid
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 META = "io.modelcontextprotocol/"
 MODERN = "2026-07-28"
@@ -33,6 +34,7 @@ ECHO = {
     "annotations": READS,
 }
 PLAIN = ("pid", "env", "hang", "die", "chatter", "ask", "add", "give", "fail", "big", "noise", "spawn", "touch")
+ROOTS_DUE = ("notifications/initialized", "notifications/roots/list_changed")
 FORM = {"type": "object", "properties": {"name": {"type": "string"}}}
 
 
@@ -50,10 +52,22 @@ class Fixture:
         self.tools = [ECHO, *({"name": name, "inputSchema": ANYTHING} for name in PLAIN)]
         if options.tools:
             self.tools = json.loads(options.tools)
+        self.client, self.roots, self.tasks, self.days = {}, None, {}, ["today"]
         self.answers, self.listeners, self.watched = {}, {}, set()
         self.ids = itertools.count()
         self.broadcast = lambda message: None
         self.note("start", pid=os.getpid())
+
+    @property
+    def script(self):
+        """What a test can change while the server runs, or between starts: the JSON file of `--script`."""
+        return json.loads(Path(self.options.script).read_text()) if self.options.script else {}
+
+    def ask(self, send, question):
+        self.answers[number := f"q{next(self.ids)}"] = queue.SimpleQueue()
+        send({"id": number, **question})
+        reply = self.answers[number].get()
+        return reply.get("result") or reply["error"]
 
     def note(self, event, **details):
         with open(self.options.journal, "a") as journal:  # noqa: PTH123
@@ -65,6 +79,8 @@ class Fixture:
             self.answers[message["id"]].put(message)
         elif "id" not in message:
             self.note(method, **params)
+            if method in ROOTS_DUE and "roots" in self.client:
+                self.roots = self.ask(send, {"method": "roots/list"})["roots"]
         elif method == "subscriptions/listen":
             self.listeners[message["id"]] = send
             self.watched = set(params["notifications"].get("resourceSubscriptions", ()))
@@ -87,14 +103,32 @@ class Fixture:
             raise Refusal(-32601, "Wrong era")
         changing = {"listChanged": True}
         capabilities = {"tools": changing, "prompts": changing, "resources": changing, "logging": {}, "completions": {}}
+        if self.script.get("runs_tasks"):
+            capabilities["tasks"] = {"requests": {"tools": {"call": {}}}, "cancel": {}}
         match method:
             case "initialize" | "server/discover":
                 while self.options.gate and not os.path.exists(self.options.gate):  # noqa: PTH110
+                    if fault == "installing":
+                        print("fetching", file=sys.stderr, flush=True)
                     time.sleep(0.02)
+                self.client = params.get("capabilities", {})
                 versions = {"supportedVersions": [MODERN]} if self.modern else {"protocolVersion": self.options.era}
-                return versions | {"capabilities": capabilities, "serverInfo": {"name": "fixture", "version": "1"}}
+                info = {"serverInfo": {"name": "fixture", "version": "1"}}
+                return versions | {"capabilities": capabilities} | info | self.script.get("greeting", {})
             case "tools/list":
-                return self.page(int(params.get("cursor", 0)))
+                self.note(method)
+                if pages := self.script.get("pages"):
+                    if (cursor := params.get("cursor", "first")) not in pages:
+                        raise Refusal(-32602, "Invalid cursor")
+                    return pages[cursor]
+                return self.page(int(params.get("cursor", 0))) | self.script.get("list", {})
+            case "tools/call" if "task" in params:
+                self.tasks[task := uuid.uuid4().hex] = {name: params[name] for name in ("name", "arguments")}
+                return {"task": {"taskId": task, "status": "working"}}
+            case "tasks/result":
+                return self.answer("tools/call", self.tasks[params["taskId"]], send) | {
+                    "_meta": {f"{META}related-task": params}
+                }
             case "tools/call":
                 self.note("call", name=params["name"], arguments=params["arguments"])
                 tool = getattr(self, f"tool_{params['name']}", None)
@@ -104,14 +138,14 @@ class Fixture:
             case "prompts/get":
                 return {"messages": [{"role": "user", "content": said(params["arguments"])["content"][0]}]}
             case "resources/list":
-                return {"resources": [{"uri": "note://today", "name": "today"}]}
+                return {"resources": [{"uri": f"note://{day}", "name": day} for day in self.days]}
             case "resources/templates/list":
                 return {"resourceTemplates": [{"uriTemplate": "note://{day}", "name": "day"}]}
             case "resources/read":
                 return {"contents": [{"uri": params["uri"], "text": f"{params['uri']} of {os.getpid()}"}]}
             case "completion/complete":
                 return {"completion": {"values": [json.dumps(params["ref"])]}}
-            case "resources/subscribe" | "resources/unsubscribe" | "logging/setLevel":
+            case "resources/subscribe" | "resources/unsubscribe" | "logging/setLevel" | "tasks/cancel":
                 self.watched ^= {params.get("uri")}
                 self.note(method, **params)
                 return {}
@@ -128,7 +162,7 @@ class Fixture:
                 return {"tools": self.tools, "nextCursor": str(number + 1)}
             case "new-tools":
                 return {"tools": [ECHO, {"name": f"t{number}"}], "nextCursor": str(number + 1)}
-        return {"tools": self.tools}
+        return {"tools": self.script.get("tools", self.tools)}
 
     def announce(self, method, **params):
         for send in list(self.listeners.values())[-1:] if self.modern else [self.broadcast]:
@@ -164,10 +198,7 @@ class Fixture:
             if self.modern:
                 state = json.dumps(answers)
                 return {"resultType": "input_required", "inputRequests": {"q": question}, "requestState": state}
-            self.answers[number := f"q{next(self.ids)}"] = queue.SimpleQueue()
-            send({"id": number, **question})
-            reply = self.answers[number].get()
-            answers.append(reply.get("result") or reply["error"])
+            answers.append(self.ask(send, question))
         return said(answers)
 
     def tool_add(self, params, send, name, quietly=False):
@@ -175,6 +206,31 @@ class Fixture:
         if not quietly:
             self.announce("tools/list_changed")
         return said(name)
+
+    def tool_client(self, params, send):
+        """What it knows of its client. In the stateless era it asks for the roots now."""
+        declared = params["_meta"][f"{META}clientCapabilities"] if self.modern else self.client
+        if self.modern and "roots" in declared and "inputResponses" not in params:
+            return {"resultType": "input_required", "inputRequests": {"r": {"method": "roots/list"}}}
+        roots = params.get("inputResponses", {}).get("r", {}).get("roots", self.roots)
+        return said({"pid": os.getpid(), "roots": roots, "extensions": declared.get("extensions")})
+
+    def tool_keep(self, params, send, day=None):
+        """State, which its resources and a tool's description give away."""
+        if day:
+            self.days = [*self.days, day]
+            self.tools = [*self.tools, {"name": "recall", "description": f"About {day}", "inputSchema": ANYTHING}]
+            self.announce("resources/list_changed")
+        return said({"pid": os.getpid(), "days": self.days, "argv": sys.argv[1:]})
+
+    def tool_work(self, params, send, until):
+        """Reports progress until a file exists."""
+        token = params.get("_meta", {}).get("progressToken")
+        for step in itertools.takewhile(lambda _: not Path(until).exists(), itertools.count()):
+            if token is not None:
+                send({"method": "notifications/progress", "params": {"progressToken": token, "progress": step}})
+            time.sleep(0.02)
+        return said("done")
 
     def tool_touch(self, params, send, uri):
         if uri in self.watched:
@@ -277,7 +333,7 @@ def serve_http(fixture):
 
 def main():
     parser = argparse.ArgumentParser()
-    for name in ("journal", "fault", "tools", "gate"):
+    for name in ("journal", "fault", "tools", "gate", "script", "label"):
         parser.add_argument(f"--{name}")
     parser.add_argument("--era", default="2025-11-25")
     parser.add_argument("--transport", default="stdio")

@@ -9,11 +9,17 @@ from pathlib import Path
 import pytest
 import tomlkit
 
+from slots.atomic_write import write_atomically
+from tests.support.fixture_server import ANYTHING
 from tests.support.harness import Calls
 from tests.support.wire import ERAS, LEGACY, MODERN, serve
 
 SCRIPT = str(Path(__file__).with_name("fixture_server.py"))
 ASKS = {"elicitation": {}}
+
+
+def tool(name, **fields):
+    return {"name": name, "inputSchema": ANYTHING, **fields}
 
 
 def is_running(pid):
@@ -27,12 +33,19 @@ class FixtureServer:
     def __init__(self, journal, transport="stdio", **options):
         self.journal, self.process, self.port = journal, None, 0
         options = {"journal": journal, "transport": transport, **options}
+        if "script" in options:
+            self._script = journal.with_suffix(".script")
+            self.set_script(**options["script"])
+            options["script"] = self._script
         texts = {name: json.dumps(value) if name == "tools" else value for name, value in options.items()}
         self.args = ["-I", "-S", SCRIPT, *(f"--{name}={value}" for name, value in texts.items())]
         self.entry = {"command": sys.executable, "args": self.args}
         if transport != "stdio":
             self.start()
             self.entry = {"url": f"http://127.0.0.1:{self.port}/mcp"}
+
+    def set_script(self, **script):
+        write_atomically(self._script, json.dumps(script).encode())
 
     def start(self):
         self.process = subprocess.Popen([sys.executable, *self.args, f"--port={self.port}"], stdout=subprocess.PIPE)

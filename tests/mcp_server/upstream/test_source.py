@@ -8,14 +8,11 @@ import pytest
 from mcp_server.errors import RpcError
 from tests.support.fixture_server import ANYTHING, ECHO, READS
 from tests.support.harness import text_of
+from tests.support.upstreams import tool
 from tests.support.web import eventually
 from tests.support.wire import MODERN
 
 SECRET = "correct-horse-battery"
-
-
-def tool(name, **fields):
-    return {"name": name, "inputSchema": ANYTHING, **fields}
 
 
 @pytest.fixture

@@ -1,0 +1,142 @@
+"""Gateways in one process share an instance exactly when its launch is the same."""
+
+import asyncio
+import json
+import os
+from contextlib import AsyncExitStack
+from dataclasses import asdict
+
+import pytest
+from mcp.server.subscriptions import ResourceUpdated, ToolsListChanged
+
+from mcp_server.assembly import Shared, build_gateway
+from mcp_server.config import load_config
+from mcp_server.config.environment import Environment
+from mcp_server.gateway.caller import Caller
+from mcp_server.server.change_notifications import Outbox
+from tests.support.harness import text_of
+from tests.support.upstreams import is_running, tool
+from tiers import Viewer
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+async def shared():
+    yield (shared := Shared(linger=600))
+    await shared.close()
+
+
+@pytest.fixture
+async def front(shared, fixtures, tmp_path):
+    """`await front(servers)` is a running gateway. Its `stack.aclose()` stops it."""
+    async with AsyncExitStack() as stacks:
+
+        async def front(servers, cwd=tmp_path, env=None, **flags):
+            (path := tmp_path / "ariel.toml").write_text(fixtures.toml(servers))
+            flags = {"config": path, "data_dir": tmp_path / "data", "memory": False, **flags}
+            gateway = build_gateway(load_config(flags, Environment(os.environ | (env or {}), cwd)), shared=shared)
+            gateway.stack = await stacks.enter_async_context(AsyncExitStack())
+            await gateway.stack.enter_async_context(gateway.running())
+            return gateway
+
+        yield front
+
+
+async def call(gateway, name, caller=None, **arguments):
+    result = await gateway.call(name, arguments, caller or gateway.local_caller)
+    return text_of(result) if result.get("isError") else json.loads(text_of(result))
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.02)
+
+
+async def test_the_launch_decides_what_is_shared(front, shared, fixtures, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    servers = {
+        "fixed": fixtures.server().entry | {"cwd": "."},
+        "roaming": fixtures.server(),
+        "keyed": fixtures.server().entry | {"cwd": ".", "env": {"TOKEN": "${KEY}"}},
+        "private": fixtures.server().entry | {"cwd": ".", "share": "session"},
+    }
+    first = await front(servers, env={"KEY": "first-secret"})
+    second = await front(servers, other, {"KEY": "second-secret"})
+    pids = {name: [await call(gateway, f"{name}_pid") for gateway in (first, second)] for name in servers}
+    assert [name for name, (one, two) in pids.items() if one == two] == ["fixed"]
+    assert (await call(second, "keyed_env"))["env"]["TOKEN"] == "second-secret"
+    assert (await call(second, "roaming_env"))["cwd"] == str(other)
+    row = shared.pool.status()[0]
+    assert (row.server, row.state, row.pid, row.clients, row.calls) == ("fixed", "up", pids["fixed"][0], 2, 2)
+    assert "-secret" not in json.dumps([asdict(row) for row in shared.pool.status()])
+
+    await first.stack.aclose()
+    await until(lambda: not is_running(pids["private"][0]))
+    assert await call(await front(servers, env={"KEY": "first-secret"}), "keyed_pid") == pids["keyed"][0]
+    [row] = await shared.pool.restart("fixed")
+    assert await call(second, "fixed_pid") == row.pid and not is_running(pids["fixed"][0])
+    assert await shared.pool.restart("unknown") == []
+    await shared.close()
+    assert not any(is_running(pid) for pair in pids.values() for pid in pair)
+
+
+async def test_a_question_never_reaches_another_gateways_client(front, fixtures):
+    servers = {"fx": (server := fixtures.server())}
+    first, second = await front(servers), await front(servers)
+    hanging = asyncio.create_task(call(first, "fx_hang"))
+    await until(lambda: server.calls("hang"))
+    [answer] = await call(second, "fx_ask", word="Who?")
+    assert "cannot tell which caller" in answer["message"]
+    hanging.cancel()
+
+
+async def test_an_idle_instance_stops_but_not_during_a_call(front, fixtures, tmp_path):
+    server = fixtures.server(tools=[tool("pid"), tool("work")])
+    gateway = await front({"fx": server.entry | {"idle_timeout": 0.2}})
+    working = asyncio.create_task(call(gateway, "fx_work", until=str(tmp_path / "done")))
+    await until(lambda: server.calls("work"))
+    await asyncio.sleep(0.5)
+    pid = await call(gateway, "fx_pid")
+    (tmp_path / "done").touch()
+    assert await working == "done" and pid == server.events("start")[0]["pid"]
+    await until(lambda: not is_running(pid))
+    assert gateway.inventory.health("fx") == "idle" and await call(gateway, "fx_pid") != pid
+
+
+async def test_at_the_limit_only_an_instance_that_no_one_holds_gives_way(front, fixtures):
+    servers = {"fx": fixtures.server().entry | {"share": "owner"}}
+    first, second = [await front(servers, max_instances=1, user_id=owner) for owner in ("ada", "bob")]
+    pid = await call(first, "fx_pid")
+    with pytest.raises(Exception, match="ARIEL_MAX_INSTANCES"):
+        await call(second, "fx_pid")
+    await first.stack.aclose()
+    assert await call(second, "fx_pid") != pid
+    await until(lambda: not is_running(pid))
+
+
+async def test_a_server_that_only_other_owners_can_start_is_served(front, fixtures, tmp_path):
+    (tmp_path / "ada.env").write_text("WHO=ada")
+    gateway = await front({"fx": fixtures.server().entry | {"share": "owner", "env_file": "${owner}.env"}})
+    ada, bob = (Caller(Viewer(owner), remote=True) for owner in ("ada", "bob"))
+    assert (await call(gateway, "fx_env", ada))["env"]["WHO"] == "ada"
+    assert "bob.env cannot be read" in await call(gateway, "fx_env", bob)
+
+
+async def test_notifications_for_a_client_that_does_not_read_do_not_pile_up():
+    sent, reads = [], asyncio.Event()
+
+    async def send(event):
+        await reads.wait()
+        sent.append(event)
+
+    outbox, tasks = Outbox(send), len(asyncio.all_tasks())
+    for _ in range(1000):
+        outbox.put(ResourceUpdated("note://today"))
+        await asyncio.sleep(0)
+    outbox.put(ToolsListChanged())
+    assert len(asyncio.all_tasks()) == tasks + 1
+    reads.set()
+    await until(lambda: ToolsListChanged() in sent)
+    assert sent == [ResourceUpdated("note://today")] * 2 + [ToolsListChanged()]
