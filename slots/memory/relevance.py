@@ -79,16 +79,16 @@ def bearing_on(space: Space, prompt: str) -> list[ContextItem]:
 
 
 def _name_of(record: Record) -> str:
-    if record.type == Type.FACT:
-        return "" if record.data.get(UNNAMED) else record.key or ""
-    return record.title
+    is_made_up = record.type == Type.NODE or record.data.get(UNNAMED)
+    return "" if is_made_up else record.title or record.key or ""
 
 
 def _excerpted(record: Record, prompt: str) -> tuple[Record, str]:
-    return record, record.body if len(record.body) <= _EXCERPT else snippet(record, prompt, _EXCERPT)
+    return record, record.text if len(record.text) <= _EXCERPT else snippet(record, prompt, _EXCERPT)
 
 
 def _item(record: Record, text: str) -> ContextItem:
-    if text == record.body and record.type != Type.PAGE:
+    if text == record.text and record.type != Type.PAGE:
         return item_of(record)
-    return item_of(record, f"{record.key}: {text}" if record.key else text)
+    name = record.key if record.type == Type.PAGE else _name_of(record)
+    return item_of(record, f"{name}: {text}" if name else text)

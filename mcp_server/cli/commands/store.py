@@ -1,23 +1,20 @@
 """`ariel store`: back up, restore, export, import and move the store."""
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cyclopts import App
 
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.output import terminal
+from mcp_server.cli.store_access import opened, owner_of, writable
 from mcp_server.config import Config
+from mcp_server.errors import ConfigError
 from slots.errors import ToolError
 from slots.store.model import is_owner_name
 from slots.store.transfer import files
-
-if TYPE_CHECKING:
-    from slots.store.database import Store
 
 _ACTOR = "ariel store"
 
@@ -37,7 +34,7 @@ def backup(*, json: AsJson = False, flags: Flags = Flags()) -> None:
     """
     from slots.store.transfer.backup import back_up
 
-    with _opened(flags.load()) as store, terminal.progress("Backing up") as progress:
+    with opened(flags.load()) as store, terminal.progress("Backing up") as progress:
         made = back_up(store, time.time(), progress)
     _report(made, json, f"Backed up {_contents(made)} to {made['path']}.")
 
@@ -59,7 +56,7 @@ def restore(
     """
     from slots.store.transfer import backup
 
-    config = _writable(flags)
+    config = writable(flags)
     folder = files.backups(config.settings.data_dir)
     if file is not None:
         path = _located(file, folder)
@@ -67,7 +64,7 @@ def restore(
         path = newest.path
     else:
         raise ToolError(f"There is no backup in {folder.path}. Give the path of one, or make one: ariel store backup")
-    with _opened(config) as store, terminal.progress("Restoring") as progress:
+    with opened(config) as store, terminal.progress("Restoring") as progress:
         done = backup.restore(store, path, time.time(), progress, set_aside=set_aside)
     earlier = (
         f"The old files are in {done['set_aside']}. The new store has no keys."
@@ -78,23 +75,39 @@ def restore(
 
 
 @command.command
-def export(file: str | None = None, /, *, json: AsJson = False, flags: Flags = Flags()) -> None:
-    """Write one user's records, links and history to a JSON file.
+def export(
+    file: str | None = None,
+    /,
+    *,
+    markdown: str | None = None,
+    all: Switch = False,
+    json: AsJson = False,
+    flags: Flags = Flags(),
+) -> None:
+    """Write one user's records, links and history to a JSON file, or their memories to Markdown files.
 
     Example: ariel store export alice.json --user-id alice
+
+    Example: ariel store export --markdown notes
 
     Parameters
     ----------
     file
         A new file. Default: one in the data folder's exports.
+    markdown
+        A new or empty folder, for files that a person can read. They cannot be imported.
+    all
+        With --markdown: also what is private, hidden, expired or forgotten. JSON always has it.
     """
-    from mcp_server.gateway.caller import DEFAULT_OWNER
+    from mcp_server.cli.output.markdown_export import write_markdown
     from slots.store.transfer import exporting
 
+    if file is not None and markdown is not None:
+        raise ConfigError("A file and --markdown are both given. Keep one.")
     config = flags.load()
-    owner = config.settings.user_id or DEFAULT_OWNER
+    owner = owner_of(config)
     fresh = files.exports(config.settings.data_dir).fresh(owner, time.time())
-    with _opened(config) as store:
+    with opened(config) as store:
         if owner not in (owners := store.owners()):
             others = f"Choose a user with --user-id: {', '.join(owners[:20])}" if owners else "The store is empty"
             raise ToolError(f"The user {owner!r} has no memory in {store.backend.location}. {others}.")
@@ -102,27 +115,61 @@ def export(file: str | None = None, /, *, json: AsJson = False, flags: Flags = F
             store.transaction(owner, _ACTOR, False, time.time) as transaction,
             terminal.progress("Exporting") as progress,
         ):
-            made = exporting.export(transaction, Path(file).expanduser().absolute() if file else fresh, progress)
-    _report(made, json, f"Exported {_contents(made)} of {owner} to {made['path']}.")
+            if markdown is None:
+                made = exporting.export(transaction, Path(file).expanduser().absolute() if file else fresh, progress)
+                sentence = f"Exported {_contents(made)} of {owner} to {made['path']}."
+            else:
+                made = write_markdown(transaction.space(None), Path(markdown).expanduser().absolute(), all, progress)
+                sentence = f"Wrote {made['records']:,} memories of {owner} to {made['path']}."
+                if made["withheld"]:
+                    sentence += (
+                        f"\n{made['withheld']:,} more are private, hidden, expired or forgotten; --all adds them."
+                    )
+    _report(made, json, sentence)
 
 
 @command.command(name="import")
 def import_(file: str, /, *, json: AsJson = False, flags: Flags = Flags()) -> None:
-    """Merge an export into the memory of --user-id, or else of the user it came from. All or nothing.
+    """Merge in an Ariel export, a-memory's data folder or export, or server-memory's file. All or nothing.
+
+    An Ariel export goes to --user-id, or else to the user it came from. The others keep their users, and what has
+    none goes to --user-id, or else to `default`.
 
     Example: ariel store import alice.json
+
+    Example: ariel store import ~/.mcp-ariel-memory
 
     Parameters
     ----------
     file
         A path, or a name in the data folder's exports.
     """
+    from mcp_server.cli.output.import_report import print_import_report
+    from slots.store.transfer.foreign import importing as foreign
+
+    config = writable(flags)
+    path = _located(file, files.exports(config.settings.data_dir), or_folder=True)
+    with terminal.progress("Reading") as progress:
+        conversion = foreign.convert(path, owner_of(config), config.settings.max_import_bytes, progress)
+    if conversion is None:
+        _import_own(config, path, json)
+        return
+    with opened(config) as store, terminal.progress("Importing") as progress:
+        done = foreign.store_all(store, conversion, _ACTOR, time.time, progress)
+    for warning in done["warnings"]:
+        terminal.warn(warning)
+    if json:
+        terminal.print_json(done)
+    else:
+        print_import_report(done, owner_of(config))
+
+
+def _import_own(config: Config, path: Path, as_json: bool) -> None:
     from slots.store.transfer.export_format import read_export
     from slots.store.transfer.importing import import_export
 
-    config = _writable(flags)
-    with _opened(config) as store, terminal.progress("Importing") as progress:
-        document = read_export(_located(file, files.exports(config.settings.data_dir)), store.options.max_import_bytes)
+    with opened(config) as store, terminal.progress("Importing") as progress:
+        document = read_export(path, store.options.max_import_bytes)
         owner = config.settings.user_id or document.owner
         if not is_owner_name(owner):
             raise ToolError(f"{document.path.name} names no valid owner. Choose one with --user-id.")
@@ -130,7 +177,7 @@ def import_(file: str, /, *, json: AsJson = False, flags: Flags = Flags()) -> No
             done = import_export(store, transaction, document, progress) | {"masked": transaction.masked}
     counts = ", ".join(f"{done[outcome]:,} {outcome}" for outcome in ("added", "updated", "kept"))
     masked = " Credentials in the text were masked." if done["masked"] else ""
-    _report(done, json, f"Imported {done['name']} for {owner}. Records: {counts}.{masked}")
+    _report(done, as_json, f"Imported {done['name']} for {owner}. Records: {counts}.{masked}")
 
 
 @command.command
@@ -147,7 +194,7 @@ def move(url: str | None = None, /, *, json: AsJson = False, flags: Flags = Flag
     from slots.store.transfer import move as moving
 
     with terminal.progress("Moving") as progress:
-        done = moving.move(_writable(flags, database_url=url).options, progress)
+        done = moving.move(writable(flags, database_url=url).options, progress)
     _report(
         done,
         json,
@@ -156,27 +203,11 @@ def move(url: str | None = None, /, *, json: AsJson = False, flags: Flags = Flag
     )
 
 
-@contextmanager
-def _opened(config: Config) -> Iterator["Store"]:
-    from slots.store.database import Store
-
-    # Embeddings are a cache, which a server fills.
-    with closing(Store(replace(config.options, model=None))) as store:
-        yield store
-
-
-def _writable(flags: Flags, **more: Any) -> Config:
-    config = flags.load(**more)
-    if config.settings.read_only:
-        raise ToolError(f"This command writes to the store, and {config.source_of('read_only')} makes it read-only.")
-    return config
-
-
-def _located(name: str, folder: files.Folder) -> Path:
+def _located(name: str, folder: files.Folder, *, or_folder: bool = False) -> Path:
     """Whoever runs the command owns the machine's files, so any path will do."""
     path = Path(name).expanduser()
     with files.explaining(path, "read"):
-        if path.is_file():
+        if path.is_file() or (or_folder and path.is_dir()):
             return path
     if path.name != name:
         raise ToolError(f"There is no file {path}.")

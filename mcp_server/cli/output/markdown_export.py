@@ -1,0 +1,84 @@
+"""An owner's memories as Markdown files: one for each page, and one for each other type."""
+
+import os
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from mcp_server.cli.output.memories import as_text, local_time
+from mcp_server.cli.output.terminal import visible
+from slots.errors import ToolError
+from slots.memory import browsing
+from slots.store.model import UNNAMED, Record, Scope, Type
+from slots.store.space import Space
+from slots.store.transfer import files
+from slots.store.transfer.copying import Meter, Progress
+
+_LONGEST_NAME = 50
+"""In characters, which take up to four of a file name's 255 bytes each."""
+_HTML_OR_IMAGE = re.compile(r"(\\*)(<(?=[A-Za-z/!?])|!(?=\[))")
+
+
+def write_markdown(space: Space, folder: Path, withheld_too: bool, progress: Progress) -> dict[str, Any]:
+    """The folder must be empty, since a file of an earlier export could keep what has been forgotten since."""
+    records = browsing.newest(space, browsing.LISTED, None, withheld_too=withheld_too)
+    by_file: dict[str, list[Record]] = defaultdict(list)
+    for record in records:
+        by_file[_file_of(record)].append(record)
+    meter = Meter(progress, len(records))
+    with files.explaining(folder, "written"):
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise ToolError(f"{folder} exists and is not an empty folder. Choose a new one.")
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for name, held in by_file.items():
+            _write(folder / name, _document(held, space.now))
+            meter.advance(len(held))
+        contents = (f"- [{name}]({name}): {len(held):,}" for name, held in sorted(by_file.items()))
+        _write(folder / "README.md", "\n".join([f"# Memory of {_inline(space.transaction.owner)}", "", *contents]))
+    withheld = 0 if withheld_too else browsing.count(space, browsing.LISTED, Scope.WITHHELD)
+    return {"path": str(folder), "records": len(records), "files": len(by_file) + 1, "withheld": withheld}
+
+
+def _file_of(record: Record) -> str:
+    """A page's id keeps its name apart from others on any file system, and from names such as CON."""
+    if record.type != Type.PAGE:
+        return f"{record.layer}/{record.type}s.md"
+    words = "-".join(re.findall(r"\w+", record.title))[:_LONGEST_NAME].strip("-")
+    return f"{record.layer}/pages/{words or 'page'}-{record.id}.md"
+
+
+def _document(records: list[Record], now: float) -> str:
+    first = records[0]
+    if first.type == Type.PAGE:
+        return f"# {_inline(first.title)}\n\n{_about(first, now)}\n\n{first.body}"
+    return "\n\n".join([f"# {first.type.capitalize()}s", *(_section(record, now) for record in records)])
+
+
+def _section(record: Record, now: float) -> str:
+    """The text is quoted, so that its own Markdown cannot run on into the next record."""
+    title = _inline(browsing.name_of(record) or local_time(record.dated))
+    quoted = "\n".join(f"> {line}" for line in _inert(record.body).splitlines())
+    fields = [f"- {_inline(f'{name}: {as_text(v)}')}" for name, v in record.data.items() if name != UNNAMED and v]
+    return "\n\n".join(filter(None, (f"## {title}", quoted, "\n".join(fields), _about(record, now))))
+
+
+def _about(record: Record, now: float) -> str:
+    state = browsing.state_of(record, now)
+    parts = [f"{record.type} {record.id}", record.kind, state, local_time(record.dated), *record.tags]
+    return _inline(" · ".join(part for part in parts if part not in ("", "visible", record.type)))
+
+
+def _inline(text: str) -> str:
+    return _inert(" ".join(text.split()))
+
+
+def _inert(text: str) -> str:
+    """A viewer shows HTML and images in it as text, and so fetches nothing."""
+    return _HTML_OR_IMAGE.sub(lambda found: found[0] if len(found[1]) % 2 else f"{found[1]}\\{found[2]}", text)
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(visible(text).rstrip("\n") + "\n")

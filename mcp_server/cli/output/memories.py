@@ -1,0 +1,110 @@
+"""Memories on a terminal: a listing, and one in full."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from mcp_server.cli.output.markdown import markdown
+from mcp_server.cli.output.table import heading, paragraph
+from mcp_server.cli.output.terminal import json_text, plain
+from slots.memory.views import excerpt
+
+_LABEL_WIDTH = 12
+_CHANGE_EXCERPT = 200
+
+
+def local_time(time: float, layout: str = "%Y-%m-%d %H:%M") -> str:
+    moment = datetime.fromtimestamp(time, UTC)
+    # The first and last day that a date can have may lie outside that range in another time zone.
+    return (moment.astimezone() if 1 < moment.year < 9999 else moment).strftime(layout)
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "; ".join(value)
+    return value if isinstance(value, str) else json_text(value)
+
+
+def print_listing(console: Console, rows: Sequence[Mapping[str, Any]]) -> None:
+    table = _table("Id", "Type", "Changed", "Memory")
+    table.columns[0].justify = "right"
+    for row in rows:
+        table.add_row(str(row["id"]), row["type"], local_time(row["updated_at"], "%Y-%m-%d"), _line(row))
+    console.print(table)
+
+
+def print_details(console: Console, memory: Mapping[str, Any]) -> None:
+    console.print(heading(f"{memory['type']} {memory['id']}", f"{memory['layer']} layer", console.options))
+    if memory["name"]:
+        paragraph(console, plain(memory["name"], "bold"))
+    console.print(markdown(memory["text"]) if memory["type"] == "page" else plain(memory["text"]), overflow="fold")
+    console.print()
+    fields = {
+        "key": memory["key"] != memory["name"] and memory["key"],
+        "kind": memory.get("kind") != memory["type"] and memory.get("kind"),
+        **{name: memory.get(name) for name in ("state", "importance", "tags", "source")},
+        "created": local_time(memory["created_at"]),
+        "expires": "expires_at" in memory and local_time(memory["expires_at"]),
+    }
+    for label, value in [*fields.items(), *memory.get("data", {}).items()]:
+        if value:
+            paragraph(console, as_text(value), plain(label, "dim"), _LABEL_WIDTH)
+    if memory["links"]:
+        table = _table("Link", "Record", "Memory")
+        for link in memory["links"]:
+            arrow = f"{link['relation']} ->" if link["direction"] == "out" else f"<- {link['relation']}"
+            table.add_row(plain(arrow), f"{link['type']} {link['id']}", _line(link))
+        console.print()
+        console.print(table)
+    if memory["history"]:
+        console.print()
+        console.print(_history_table(memory["history"]))
+    if memory["has_older_history"]:
+        console.print(Text("There are older changes; --limit shows more.", "dim"))
+
+
+def _history_table(history: Sequence[Mapping[str, Any]]) -> Table:
+    table = _table("When", "Change", "By", "To")
+    for at, change in enumerate(history):
+        parts = [
+            f"{name}: {as_text(change[name])}"
+            for name in ("importance", "visibility", "tags", "data")
+            if name in change
+        ]
+        shown = [excerpt(part, length=_CHANGE_EXCERPT) for part in parts]
+        if "text" in change:
+            earlier = next((older["text"] for older in history[at + 1 :] if "text" in older), "")
+            shown.insert(0, excerpt(change["text"], _first_difference(earlier, change["text"]), _CHANGE_EXCERPT))
+        table.add_row(local_time(change["time"]), *map(plain, (change["operation"], change["by"], "\n".join(shown))))
+    return table
+
+
+def _first_difference(old: str, new: str) -> int:
+    return next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+
+
+def _table(*titles: str) -> Table:
+    """The last column takes the rest of the line, and wraps."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, expand=True)
+    for title in titles[:-1]:
+        table.add_column(title, no_wrap=True, max_width=20, style="dim")
+    table.add_column(titles[-1], ratio=1, overflow="fold")
+    return table
+
+
+def _line(row: Mapping[str, Any]) -> Text:
+    marks = [word for word in (row["layer"], row["state"]) if word not in ("user", "visible")]
+    return Text(" ").join(
+        part
+        for part in (
+            plain(" ".join(row["name"].split()) + (":" if row["name"] and row["text"] else ""), "bold cyan"),
+            plain(row["text"] or ""),
+            Text(f"({', '.join(marks)})" if marks else "", "yellow"),
+        )
+        if part
+    )

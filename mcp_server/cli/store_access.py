@@ -1,0 +1,35 @@
+"""Opening the store for a command that works on it directly, without a gateway."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from mcp_server.cli.flags import Flags
+from mcp_server.config import Config
+from slots.errors import ToolError
+
+if TYPE_CHECKING:
+    from slots.store.database import Store
+
+
+@contextmanager
+def opened(config: Config, *, with_model: bool = False) -> Iterator["Store"]:
+    """Embeddings are a cache, which a server fills, so only a search needs the model."""
+    from slots.store.database import Store
+
+    with closing(Store(config.options if with_model else replace(config.options, model=None))) as store:
+        yield store
+
+
+def writable(flags: Flags, **more: Any) -> Config:
+    config = flags.load(**more)
+    if config.settings.read_only:
+        raise ToolError(f"This command writes to the store, and {config.source_of('read_only')} makes it read-only.")
+    return config
+
+
+def owner_of(config: Config) -> str:
+    from mcp_server.gateway.caller import DEFAULT_OWNER
+
+    return config.settings.user_id or DEFAULT_OWNER

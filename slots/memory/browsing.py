@@ -1,0 +1,148 @@
+"""Memories as their owner lists, reads and corrects them, across types and layers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from slots.errors import ToolError
+from slots.memory.facts import save_fact
+from slots.memory.forgetting import narrowed
+from slots.memory.pages import relink, save_page, snippet
+from slots.memory.views import excerpt, present
+from slots.parameters import Result
+from slots.store.model import SEARCHABLE, UNNAMED, Change, Order, Record, Scope, Type
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
+
+LISTED = (*SEARCHABLE, Type.DISCLOSURE, Type.COUNTERFACTUAL, Type.REFLECTION)
+TYPES = (*LISTED, Type.MESSAGE)
+"""Snapshots, branches, stashes, proposals and rules are left to their tools."""
+_UNNAMED_TYPES = (Type.NODE, Type.SESSION)
+_EXCERPT = 160
+_LARGEST_ID = 2**63 - 1
+
+
+def newest(space: Space, types: Sequence[str], limit: int | None, *, withheld_too: bool) -> list[Record]:
+    scopes = (Scope.LIVE, Scope.BINNED) if withheld_too else (Scope.SHOWN,)
+    found = (space.find(type, scope=scope, order=Order.CHANGED, limit=limit) for type in types for scope in scopes)
+    records = [record for some in found for record in some]
+    return sorted(records, key=lambda record: (record.updated, record.id), reverse=True)[:limit]
+
+
+def count(space: Space, types: Sequence[str], scope: Scope) -> int:
+    return sum(space.count(type, scope=scope) for type in types)
+
+
+def find(space: Space, name: str) -> Record:
+    """The one record with this key, page title or id. `id:N` is only ever an id. A live one hides forgotten ones."""
+    digits = name.removeprefix("id:")
+    is_id = digits.isascii() and digits.isdigit() and len(digits) < 20 and int(digits) <= _LARGEST_ID
+    found = space.find(None, scope=Scope.ANY, order=None, id=int(digits)) if is_id else []
+    if not is_id or digits == name:
+        key = space.cleaned({"key": name.encode(errors="replace").decode()})["key"]
+        live = [record for type in TYPES for record in space.find(type, scope=Scope.LIVE, key=key)]
+        live = live or space.find(Type.PAGE, scope=Scope.LIVE, title=key)
+        found += live or space.find(None, scope=Scope.BINNED, order=Order.CHANGED, key=key, limit=1)
+    match list({record.id: record for record in found if record.type in TYPES}.values()):
+        case [record]:
+            return record
+        case []:
+            owner = space.transaction.owner
+            raise ToolError(f"User {owner!r} has no memory {name[:120]!r}. `ariel memory search` shows keys and ids.")
+        case several:
+            choices = ", ".join(f"id:{record.id} ({record.layer} {record.type})" for record in several)
+            raise ToolError(f"{name[:120]!r} names several memories. Give one of: {choices}.")
+
+
+def name_of(record: Record) -> str:
+    """What a person would call it. Empty if its key is made up."""
+    if record.type in _UNNAMED_TYPES or record.data.get(UNNAMED):
+        return ""
+    return record.title or record.key or ""
+
+
+def state_of(record: Record, now: float) -> str:
+    if record.deleted is not None:
+        return "forgotten"
+    return "expired" if record.is_expired(now) else record.visibility
+
+
+def row(record: Record, now: float, query: str = "") -> Result:
+    """A line of a listing. It never has withheld text: that takes the record's key or id."""
+    text = snippet(record, query, _EXCERPT) if query else excerpt(record.text, length=_EXCERPT)
+    return _identity(record, now) | {"text": text if record.is_shown(now) else None}
+
+
+def details(space: Space, record: Record, changes: int) -> Result:
+    """All of a record, with its links and its latest `changes`."""
+    history = _history(space, record, changes + 1)
+    links = [
+        {"relation": link.relation, "direction": direction, **row(other, space.now)}
+        for link in space.links.find([record.id], "both")
+        for direction, other in [("out", link.target) if link.origin.id == record.id else ("in", link.origin)]
+    ]
+    return _identity(record, space.now) | {
+        "text": record.body,
+        "importance": record.importance,
+        "created_at": record.created,
+        **present(kind=record.kind, tags=record.tags, source=record.source, expires_at=record.expires),
+        **present(data={name: value for name, value in record.data.items() if name != UNNAMED and value}),
+        "links": links,
+        "history": history[:changes],
+        "has_older_history": len(history) > changes,
+    }
+
+
+def rewrite(space: Space, record: Record, text: str) -> Record:
+    """Give a record a new text, as the tools do, so that history has the old one."""
+    space = space.in_layer(record.layer)
+    if record.type == Type.FACT:
+        data = present(**{UNNAMED: record.data.get(UNNAMED)})
+        return save_fact(space, record.key or "", text, stated=True, data=data, expires=record.expires)
+    if record.type == Type.PAGE:
+        return save_page(space, record.title, text, record.kind)
+    return space.update(record, body=text)
+
+
+def with_parts(space: Space, record: Record, scope: Scope) -> list[Record]:
+    """The record, and a project's decisions and files, which go and come back with it."""
+    return narrowed(space.in_layer(record.layer), [record], None, scope)
+
+
+def undo(space: Space, record: Record) -> Record:
+    """Bring a record back from the bin, or else reverse its last change. Either is a new change."""
+    space = space.in_layer(record.layer)
+    if record.deleted is not None:
+        together = (part for part in with_parts(space, record, Scope.BINNED) if part.deleted == record.deleted)
+        record, *_ = (space.update(part, operation="undo", deleted=None) for part in list(together))
+    else:
+        last = next((change for change in space.history.find(record_id=record.id) if change.after), None)
+        if last is None or last.before is None:
+            raise ToolError(f"The {record.type} {record.id} has no earlier state. `ariel memory forget` removes it.")
+        record = space.put_back(record, space.history.whole(last, record).before, "undo")
+    if record.type == Type.PAGE and record.deleted is None:
+        relink(space, record)
+    return record
+
+
+def _history(space: Space, record: Record, limit: int) -> list[Result]:
+    changes = space.history.find(record_id=record.id, limit=limit)
+    return [_change_view(space.history.whole(change, record)) for change in changes]
+
+
+def _identity(record: Record, now: float) -> Result:
+    names = {"id": record.id, "type": record.type, "layer": record.layer, "key": record.key, "name": name_of(record)}
+    return names | {"state": state_of(record, now), "updated_at": record.updated}
+
+
+def _change_view(change: Change) -> Result:
+    before, after = change.before or {}, change.after or {}
+    changed: dict[str, Any] = {
+        name: after[name]
+        for name in ("body", "importance", "visibility", "tags", "data")
+        if name in after and (after[name] != before.get(name) if before else name == "body")
+    }
+    text = {"text": changed.pop("body")} if "body" in changed else {}
+    return {"id": change.id, "time": change.time, "operation": change.operation, "by": change.actor} | text | changed

@@ -1,0 +1,80 @@
+"""Recognising another server's data, and storing it for all its owners in one transaction."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import select
+
+from slots.store.database import Store
+from slots.store.tables import records
+from slots.store.transaction import Transaction
+from slots.store.transfer import files
+from slots.store.transfer.copying import Progress
+from slots.store.transfer.export_format import Export
+from slots.store.transfer.foreign import A_MEMORY_DATABASE, a_memory, server_memory
+from slots.store.transfer.foreign.conversion import Conversion
+from slots.store.transfer.importing import import_export
+from slots.textfile import read_text
+
+_COUNTS = ("added", "updated", "kept", "links", "changes")
+
+
+def convert(path: Path, fallback_owner: str, most_bytes: int, progress: Progress) -> Conversion | None:
+    """None for any other file, which Ariel's own reader then takes or explains."""
+    with files.explaining(path, "read"):
+        if path.is_dir() or path.name == A_MEMORY_DATABASE:
+            return a_memory.convert_folder(path if path.is_dir() else path.parent, fallback_owner, progress)
+        try:
+            text = read_text(path) if path.stat().st_size <= most_bytes else None
+        except ValueError:
+            return None
+        if text is not None and server_memory.is_its_file(path, text):
+            return server_memory.convert(path, text, fallback_owner, progress)
+        if text is not None and a_memory.is_its_export(text):
+            return a_memory.convert_export(path, text, fallback_owner)
+    return None
+
+
+def store_all(
+    store: Store, conversion: Conversion, actor: str, clock: Callable[[], float], progress: Progress
+) -> dict[str, Any]:
+    total, done, masked = sum(map(_size, conversion.exports.values())), 0, 0
+    owners = {}
+    with store.connection(writes=True) as connection:
+        for owner, export in sorted(conversion.exports.items()):
+            transaction = Transaction(connection, store.options, owner, actor, True, clock(), search=store.search)
+            if conversion.dated_by_file:
+                _keep_known_times(transaction, export)
+            types = Counter("forgotten" if "deleted" in record else record["type"] for record in export.records)
+            counts = import_export(store, transaction, export, _part_of(progress, done, _size(export), total))
+            transaction.finish()
+            owners[owner] = {name: counts[name] for name in _COUNTS} | {"found": dict(types.most_common())}
+            done, masked = done + _size(export), masked + transaction.masked
+    return {
+        "name": conversion.path.name,
+        "source": conversion.source,
+        **{name: sum(counts[name] for counts in owners.values()) for name in _COUNTS},
+        "masked": masked,
+        "owners": owners,
+        "skipped": dict(+conversion.skipped),
+        "altered": dict(+conversion.altered),
+        "warnings": conversion.warnings,
+    }
+
+
+def _size(export: Export) -> int:
+    return len(export.records) + len(export.links) + len(export.changes)
+
+
+def _part_of(progress: Progress, start: int, size: int, total: int) -> Progress:
+    return lambda done, steps: progress(start + size * done // max(steps, 1), total)
+
+
+def _keep_known_times(transaction: Transaction, export: Export) -> None:
+    query = select(records.c.uid, records.c.created).where(records.c.owner == transaction.owner)
+    known = {row.uid: row.created for row in transaction.connection.execute(query)}
+    for record in export.records:
+        if record["uid"] in known:
+            record.update(dict.fromkeys(("created", "updated", "occurred"), known[record["uid"]]))
