@@ -118,6 +118,9 @@ def _with_meta_value(arguments: list[str]) -> list[str]:
 
     if arguments[:1] == ["__complete"]:
         return arguments
+    if "--" in arguments:  # what follows is another program's command line
+        end = arguments.index("--")
+        return _with_meta_value(arguments[:end]) + arguments[end:]
     following = [*arguments[1:], "-"]
     return [
         "--meta=1" if argument == "--meta" and not is_value(after) else argument

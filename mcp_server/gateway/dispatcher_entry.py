@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from mcp_server.gateway.listing import DESCRIBE, LIST, action_for, hints
-from mcp_server.gateway.signatures import parameters_of, written
+from mcp_server.gateway.signatures import OR, parameters_of, written
 from mcp_server.gateway.tokens import count_tokens, token_ceiling
 from mcp_server.messages import Json
 from tiers import Card, Detail, Dispatcher, Surface
@@ -90,7 +90,11 @@ def _add_signatures(members: dict[Card, _Member]) -> str:
     common = [parameter for parameter, count in counts.items() if count == len(members) > 1]
     uses = Counter((given.name, given.form) for given in counts.elements() if given not in common)
     meanings = Counter(name for name, _ in uses)
-    defined = {name: form for (name, form), count in uses.items() if count > 2 and meanings[name] == 1 and "|" in form}
+    defined = {
+        name: form
+        for (name, form), count in uses.items()
+        if OR in form and meanings[name] == 1 and (count - 1) * token_ceiling(form) > token_ceiling(name) + 2
+    }
     for card, member in members.items():
         own = [given for given in parameters[card] if given not in common]
         own = [replace(given, form="") if given.name in defined else given for given in own]

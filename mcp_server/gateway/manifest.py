@@ -11,7 +11,7 @@ from slots.declare import OWNER_ARG, PREFIX
 from tiers import Card, Surface
 
 MOST_ROWS = 100
-DOWN = "down"
+_UNUSABLE = ("down", "needs_sign_in")
 
 SUMMARY = (
     "{visible} of {total} tools visible under profile '{label}'; {unloaded} not directly callable.{dispatched} "
@@ -72,7 +72,7 @@ class Manifest:
             "name": card.name,
             "family": self.surface.family_of(card.name),
             "loaded": loaded,
-            "callable_now": loaded and self.health(card.tiers[0]) != DOWN,
+            "callable_now": loaded and self.health(card.tiers[0]) not in _UNUSABLE,
         }
         if include_schema:
             return row | {"description": card.description, "inputSchema": card.schema}

@@ -1,6 +1,6 @@
 """The short notation in which a dispatcher's description shows its members: `name(required;optional)`.
 
-A parameter is `limit`, `status:open|paid`, `cc[]`, `issued{gte lte}` or `lines[{sku qty;note}]`.
+A parameter is `limit`, `status:open/paid`, `cc[]`, `issued{gte lte}` or `lines[{sku qty;note}]`.
 It has a type, format or unit only where its name does not tell and its schema does.
 """
 
@@ -15,11 +15,14 @@ from mcp_server.gateway.schemas import Schema
 from mcp_server.messages import compact
 from tiers import Binding, Card
 
+OR = "/"
+"""Between choices. It merges with the next word into one token, which `|` seldom does."""
 _DEPTH = 3
 _MOST_CHOICES, _SAMPLE_CHOICES = 16, 4
-_BARE = re.compile(r"[^\s,;:|(){}\[\]\"]+")
+_BARE = re.compile(r"[^\s,;:/(){}\[\]\"]+")
 _READS_AS_SWITCH = re.compile(
-    r"(?i:^(is|has|use|with|no|show|include|incl|exclude|excl|allow|skip|enable|dry|force|ignore))|(?i:only|ed)$"
+    r"^(is|has|use|with|no|all|show|incl|excl|skip|enable|dry|force|ignore|accept|approve|success)|(only|ed)$",
+    re.IGNORECASE,
 )
 _FORMATS = {"date": "YYYY-MM-DD", "date-time": "ISO8601", "time": "HH:MM:SS", "duration": "ISO8601-duration"}
 _DATE_LAYOUT = re.compile(r"\b(?:YYYY|MM|DD|HH)(?:[-/.:T ]?(?:YYYY|YY|MM|DD|HH|SS|mm|ss|Www|Qn))+\b")
@@ -90,7 +93,7 @@ def _form(name: str, schema: Any, root: Schema, depth: int, about: str = "") -> 
         words = list(dict.fromkeys(map(_choice, choices)))
         complete = all(schemas.choices(branch) or branch.get("type") == "null" for branch in found)
         shown = words if len(words) <= _MOST_CHOICES else words[:_SAMPLE_CHOICES]
-        return ":" + "|".join(shown if complete and shown is words else [*shown, "..."])
+        return ":" + OR.join(shown if complete and shown is words else [*shown, "..."])
     if "array" in allowed:
         item = _form(name, schemas.schema_of_items(found), root, depth - 1, about) if depth else ""
         return f"[{item.removeprefix(':')}]"
