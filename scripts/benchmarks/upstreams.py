@@ -1,6 +1,7 @@
 """Six real servers behind one Ariel: what they cost in tokens, and that calls through dispatchers work."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -8,7 +9,7 @@ import time
 from pathlib import Path
 
 from benchmarks.outside import FOLDER, npm_install, pip_install
-from mcp_server.gateway.tokens import listing_tokens
+from mcp_server.gateway.tokens import count_tokens, listing_tokens
 from tests.support.harness import text_of
 from tests.support.wire import ERAS, Wire, serve
 
@@ -17,7 +18,7 @@ NPM = [
     "@playwright/mcp@0.0.86",
 ]
 PYPI = ["mcp-server-git", "mcp-server-time"]
-MOST_TOKENS = 750
+MOST_TOKENS = {"signatures": 1200, "names": 700}
 NOTE = "read through a dispatcher"
 
 
@@ -69,13 +70,22 @@ def main():
                 status = {"action": "status", "args": {"repo_path": str(workspace)}}
                 checks[f"a file is read ({era})"] = text_of(ariel.call("filesystem", read)) == NOTE
                 checks[f"git gives its status ({era})"] = "note.txt" in text_of(ariel.call("git", status))
-                listing = ariel.tools()
-        tokens, count = listing_tokens(listing), sum(map(len, members.values()))
-        print(f"Through Ariel: {count} tools behind {len(listing)} dispatchers, {tokens:,} tokens")
-        named = {f"{tool['name']}_{action}" for tool in listing for action in tool["description"].split(", ")}
+        count = sum(map(len, members.values()))
         checks["no tool is lost"] = count >= len(direct)
-        checks["every member is named"] = all(name in named for tools in members.values() for name in tools)
-        checks[f"at most {MOST_TOKENS} tokens"] = tokens <= MOST_TOKENS
+        with serve(*flags, env=env | {"ARIEL_META": 0}) as ariel:
+            print(f"Through Ariel, flat: {count} tools, {listing_tokens(ariel.tools()):,} tokens")
+        for detail, most in MOST_TOKENS.items():
+            with serve(*flags, "--detail", detail, env=env) as ariel:
+                listing, instructions = ariel.tools(), count_tokens(ariel.initialized.get("instructions", ""))
+            tokens = listing_tokens(listing)
+            print(f"{len(listing)} dispatchers with {detail}: {tokens:,} tokens, and {instructions} of instructions")
+            named = {
+                f"{tool['name']}_{word}" for tool in listing for word in re.findall(r"[\w-]+", tool["description"])
+            }
+            checks[f"{detail}: every member is named"] = all(
+                name in named for tools in members.values() for name in tools
+            )
+            checks[f"{detail}: at most {most:,} tokens"] = tokens <= most
     for claim, holds in checks.items():
         print(f"{'ok    ' if holds else 'MISSED'} {claim}")
     sys.exit(0 if all(checks.values()) else 1)

@@ -1,7 +1,7 @@
 """A stdio MCP server that replays one server of a `{server: [tool]}` file: `replay_server.py CATALOG SERVER`.
 
 A call answers with the tool's name and the arguments that it got. Only the standard library is used, so that
-seventy of these start in a moment.
+seventy of these start in a moment. The variable GREETING adds fields to its `initialize` result.
 """
 
 import json
@@ -17,10 +17,11 @@ def replay_config(catalog_path):
     return {"mcpServers": {name: {"command": sys.executable, "args": [*arguments, name]} for name in names}}
 
 
-def answer(method, params, name, tools):
+def answer(method, params, name, tools, greeting):
     if method == "initialize":
         identity = {"name": name, "version": "1"}
-        return {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": identity}
+        hello = {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": identity}
+        return hello | greeting
     if method == "tools/list":
         return {"tools": tools}
     if method == "tools/call":
@@ -32,10 +33,11 @@ def answer(method, params, name, tools):
 def main(catalog_path, name):
     with open(catalog_path, encoding="utf-8") as file:  # noqa: PTH123
         tools = [{"inputSchema": {"type": "object"}, **tool} for tool in json.load(file)[name]]
+    greeting = json.loads(os.environ.get("GREETING", "{}"))
     for line in sys.stdin.buffer:
         request = json.loads(line)
         if "id" in request and "method" in request:
-            result = answer(request["method"], request.get("params", {}), name, tools)
+            result = answer(request["method"], request.get("params", {}), name, tools, greeting)
             reply = {"error": {"code": -32601, "message": "Method not found"}} if result is None else {"result": result}
             print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
 

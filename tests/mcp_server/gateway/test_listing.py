@@ -1,0 +1,203 @@
+"""What a dispatcher shows of its members, what stays flat, and the guidance that goes with a listing."""
+
+import json
+import re
+from dataclasses import replace
+
+import pytest
+
+from mcp_server.errors import RpcError
+from mcp_server.gateway.caller import Session
+from mcp_server.gateway.client_channel import ClientChannel
+from mcp_server.gateway.tokens import count_tokens, listing_tokens
+from tests.support.console import tool, with_servers
+from tests.support.wire import MODERN, serve
+
+TEXT = {"type": "string"}
+
+
+@pytest.fixture
+def front(start, tmp_path):
+    return lambda catalogs, **flags: start(config=with_servers(tmp_path, catalogs), memory=False, **flags)
+
+
+def texts(entry):
+    return entry["description"], entry["inputSchema"]["properties"]["action"].get("description", "")
+
+
+def test_a_signature_shows_what_a_name_does_not_tell(front):
+    line = {"type": "object", "required": ["sku"], "properties": {"sku": TEXT, "qty": {"type": "integer"}}}
+    fields = {
+        "tenant": TEXT,
+        "lines": {"type": "array", "items": line},
+        "status": {"anyOf": [{"enum": ["draft", "on hold", "1"]}, {"type": "null"}]},
+        "due": {"type": "string", "format": "date"},
+        "cut_off": {"type": "string", "description": "As YYYYMMDD"},
+        "amount": {"type": "integer", "description": "In minor units."},
+        "ttl_minutes": {"type": "integer", "description": "Minutes to keep it"},
+        "blind": {"type": "boolean"},
+        "serve": {"type": "string", "description": "'true' or 'false'"},
+        "cc": {"type": "array", "items": TEXT},
+        "extra": {"type": "object"},
+    }
+    tools = [
+        tool("create", properties=fields, required=["tenant", "lines"]),
+        tool("查询天气", properties={"tenant": TEXT}, required=["tenant"]),
+    ]
+    ariel = front({"shop": tools}, meta="1")
+    (entry,) = ariel.tools()
+    shown, replaced = re.fullmatch(r"(.*), (\S+) \[查询天气\]\(\)", entry["description"]).groups()
+    assert shown == (
+        "shop tools. All take (tenant). action(required;optional): describe(tool), list, "
+        'create(lines[{sku;qty}];status:draft/"on hold"/"1" due:YYYY-MM-DD cut_off:YYYYMMDD amount:cents ttl_minutes '
+        "blind:bool serve:string cc[] extra{})"
+    )
+    for action in (replaced, "查询天气"):
+        assert ariel("shop", action=action, args={"tenant": "t"})["tool"] == "查询天气"
+
+
+def many(count):
+    return [
+        tool(
+            f"do_thing_{n}",
+            properties={f"{word}_{n}": TEXT for word in ("what", "when", "why")},
+            required=[f"what_{n}"],
+        )
+        for n in range(count)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("count", "present", "absent"),
+    [
+        (25, "(what_0;when_0 why_0)", "..."),
+        (42, ";...)", "has more"),
+        (90, "do_thing_89", "when_"),
+        (400, "list has more", "(what"),
+    ],
+)
+def test_past_its_budget_a_dispatcher_shows_less_of_each_member(front, count, present, absent):
+    (entry,) = front({"big": many(count)}, meta="1").tools()
+    description, continued = texts(entry)
+    assert len(description) < 1024
+    assert present in description + continued
+    assert absent not in description + continued
+    assert listing_tokens([entry]) < 600 + 200
+    if count <= 42:
+        assert all(re.search(rf"do_thing_{n}\b", description) for n in range(count))
+    assert front({"big": many(count)}, meta="1").tools() == [entry]
+
+
+def test_the_memory_listings_keep_their_budgets_and_every_member_has_its_signature(start):
+    assert listing_tokens(start().tools()) <= 950
+    assert listing_tokens(start(expose="all", meta="1", detail="names").tools()) <= 1450
+    ariel = start(expose="all", meta="1")
+    assert listing_tokens(ariel.tools()) <= 2000
+    for entry in ariel.tools()[7:]:
+        for name in ariel(entry["name"], action="list")["tools"]:
+            assert f" {name.removeprefix('memory_')}(" in " ".join(texts(entry))
+        assert ";...)" not in " ".join(texts(entry))
+
+
+def test_describe_takes_several_members(start):
+    described = start(expose="wiki", meta="1")("wiki", action="describe", args={"tools": ["add", "wiki_read"]})
+    assert [entry["name"] for entry in described["tools"]] == ["wiki_add", "wiki_read"]
+
+
+class AppHost(ClientChannel):
+    capabilities = {"extensions": {"io.modelcontextprotocol/ui": {}}}  # noqa: RUF012
+
+
+@pytest.mark.parametrize("flags", [{"expose": "bank"}, {"profile": "bank"}], ids=["expose", "profile"])
+def test_what_a_client_must_see_stays_flat_and_an_apps_own_tool_reaches_no_model(front, flags):
+    tools = [
+        tool("balance"),
+        tool("pay") | {"_meta": {"anthropic/requiresUserInteraction": True}},
+        tool("chart") | {"_meta": {"ui": {"resourceUri": "ui://chart"}}},
+        tool("redraw", "Redraw the chart.") | {"_meta": {"ui": {"visibility": ["app"]}}},
+    ]
+    ariel = front({"bank": tools}, meta="1", **flags)
+    assert ariel.names()[:3] == ["bank_pay", "bank_chart", "bank"]
+    assert not re.search("pay|chart", ariel.tools()[2]["description"])
+    assert "call it directly" in ariel.error("bank", action="pay")
+    assert "has no action" in ariel.error("bank", action="redraw")
+    seen = [ariel.tools(), ariel("bank", action="list")]
+    if "profile" in flags:
+        assert "call it directly" in ariel.error("ariel_call", tool="bank_pay")
+        assert "No tool" in ariel.error("ariel_call", tool="bank_redraw")
+        seen += [ariel("ariel_smart_load", intent="redraw the chart"), ariel("ariel_capabilities")]
+    assert "redraw" not in json.dumps(seen).lower()
+    assert [ariel(name)["tool"] for name in ("bank_pay", "redraw", "balance")] == ["pay", "redraw", "balance"]
+    ariel.caller = replace(ariel.caller, channel=AppHost())
+    assert ariel.names()[-1] == "redraw"
+
+
+def test_an_apps_own_tool_is_out_of_reach_where_its_server_is(front):
+    tools = [tool("redraw") | {"_meta": {"ui": {"visibility": ["app"]}}}]
+    ariel = front({"bank": tools, "other": [tool("x")]}, expose="other")
+    ariel.tools()
+    with pytest.raises(RpcError, match="Unknown tool"):
+        ariel.call("redraw", {})
+
+
+@pytest.mark.parametrize("count", [2, 60])
+def test_a_profile_names_its_families_within_a_bound(front, tmp_path, count):
+    catalogs = {f"service-{n}": [tool("send_invoice"), tool("void_invoice")] for n in range(count)}
+    ariel = front(catalogs, profile="core")
+    (search,) = (entry for entry in ariel.tools() if entry["name"] == "ariel_smart_load")
+    families = search["description"].partition("Families:")[2]
+    assert count_tokens(families) <= 120
+    assert ("service-1 (invoice send void)" if count == 2 else " more.") in families
+    assert ariel("ariel_capabilities", family="service-0")["families"][0]["description"] == "invoice send void"
+
+
+def test_the_least_recently_used_loaded_tool_leaves_the_list_and_stays_callable(front):
+    async def changed():
+        pass
+
+    ariel = front({"zoo": [tool(name) for name in ("ant", "bee", "cat", "dog")]}, profile="core", max_loaded=2)
+    ariel.caller = replace(ariel.caller, session=Session(changed))
+    for name in ("ant", "bee"):
+        ariel("ariel_smart_load", intent=name)
+    ariel("zoo_ant")
+    ariel("ariel_smart_load", intent="cat")
+    assert [name for name in ariel.names() if name.startswith("zoo")] == ["zoo_ant", "zoo_cat"]
+    assert ariel("zoo_bee")["tool"] == "bee"
+    with pytest.raises(RpcError, match="not loaded"):
+        ariel.call("zoo_dog", {})
+
+
+def test_instructions_reach_a_client_once_and_tell_of_nothing_out_of_reach(start, tmp_path):
+    guidance = {
+        "shop": "Look before you buy. Call wipe only at night.\nPrices are in cents.",
+        "wordy": "Mind this. " * 300,
+        "vault": "The vault opens on Tuesdays.",
+    }
+    entries = {name: {"env": {"GREETING": json.dumps({"instructions": text})}} for name, text in guidance.items()}
+    config = with_servers(tmp_path, {name: [tool("look"), tool("wipe")] for name in guidance}, entries=entries)
+    ariel = start(config=config, expose="shop,wordy,-tool:shop_wipe", meta="1", memory=False)
+    ariel.tools()
+    flags = (
+        "--config",
+        config,
+        "--data-dir",
+        ariel.data_dir,
+        "--no-memory",
+        "--meta",
+        "--expose",
+        "shop,wordy,-tool:shop_wipe",
+    )
+    wanted = 'A tool that lists actions takes {"action":NAME,"args":{...}}.\n\nshop: Look before you buy.\nPrices are in cents.'
+    with serve(*flags) as client:
+        assert client.initialized["instructions"] == wanted
+    with serve(*flags, era=MODERN) as client:
+        assert client.request("server/discover")["instructions"] == wanted
+    assert "instructions" not in ariel("shop", action="describe", args={"tool": "look"})
+    for action, args in (("list", {}), ("describe", {"tool": "look"})):
+        assert ariel("wordy", action=action, args=args)["instructions"] == guidance["wordy"].strip()
+
+    flat = start(config=config, memory=False).gateway
+    sent = flat.instructions(flat.surface(flat.local_caller))
+    assert len(sent) < 2048
+    assert guidance["vault"] in sent
+    assert sent.endswith(" [...]")
