@@ -130,7 +130,7 @@ class HeldResults:
         held = _PROCESS_CACHE.get(self._holder(caller), result_id.strip())
         if held is None or held.expires <= self._services.clock() or not held.origin.tools <= surface.permitted.keys():
             raise ToolError(_MISSING)
-        if held.origin.memory_owners and await asyncio.to_thread(self._was_erased_elsewhere, held.origin):
+        if len(held.origin.memory_owners) > 0 and await asyncio.to_thread(self._was_erased_elsewhere, held.origin):
             _PROCESS_CACHE.drop(self, lambda other: other is held)
             raise ToolError(_MISSING)
         return held

@@ -13,20 +13,15 @@ Container = dict[str, Any] | list[Any]
 _OPENING = re.compile(r"\s*[\[{]")
 _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 _KEYS_NAMED, _LONGEST_NAME = 15, 60
-
-
-class Number:
-    __slots__ = ("digits",)
-
-    def __init__(self, digits: str) -> None:
-        self.digits = digits
+Number = bytes
+"""A number's digits. The garbage collector ignores bytes, so millions of them cause no long pause."""
 
 
 def parse(text: str, *, keep_digits: bool = True) -> Container | None:
     """The object or list that the text is; None if it is neither."""
     if not _OPENING.match(text):
         return None
-    number = Number if keep_digits else None
+    number = (lambda digits: digits.encode()) if keep_digits else None
     try:
         # A hook that is written in Python lets other threads run during a long parse.
         value: Container = json.loads(
@@ -39,7 +34,7 @@ def parse(text: str, *, keep_digits: bool = True) -> Container | None:
 
 def dump(value: Any) -> str:
     if isinstance(value, Number):
-        return value.digits
+        return value.decode()
     if isinstance(value, dict):
         return "{" + ",".join([f"{compact(key)}:{dump(item)}" for key, item in value.items()]) + "}"
     if isinstance(value, list):

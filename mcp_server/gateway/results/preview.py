@@ -84,7 +84,7 @@ def _lines(value: Any, pointer: str, detail: _Detail) -> Iterator[str]:
     if _room_after(value, _SHORT_VALUE) >= 0:
         yield f"{label}: {json_values.dump(value)}"
     elif isinstance(value, Number):
-        yield f"{label}: number of {len(value.digits):,} digits"
+        yield f"{label}: number of {len(value):,} digits"
     elif isinstance(value, str):
         yield f"{label}: text of {len(value):,} characters, starting {compact(value[:_START_OF_STRING])}"
     else:
@@ -99,7 +99,7 @@ def _lines(value: Any, pointer: str, detail: _Detail) -> Iterator[str]:
 def _room_after(value: Any, room: int) -> int:
     """About how many of `room` characters are left once the value is written. It stops looking below zero."""
     if not isinstance(value, dict | list):
-        return room - 3 - len(value.digits if isinstance(value, Number) else str(value))
+        return room - 3 - len(value if isinstance(value, Number) else str(value))
     room -= 2
     for item in value:
         if room < 0:

@@ -1,5 +1,6 @@
 """The answers of `ariel_result`: a page, the lines that match, or the value at a JSON Pointer."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -67,7 +68,7 @@ def _value(content: Content, pointer: str) -> Any:
         except ToolError as error:
             errors.append(error)
     if not errors and not pointer and content.structured is not None:
-        return json_values.Number(content.structured)  # a single value, written as it is
+        return json.loads(content.structured, parse_int=str.encode, parse_float=str.encode)  # a single value
     raise errors[0] if errors else ToolError("This result is not JSON. Read it with `offset` or `grep`.")
 
 

@@ -31,6 +31,7 @@ _PARAMETERS = (
     Parameter("fields", Parameter.KEYWORD_ONLY, annotation=list[str] | None, default=None),
     Parameter("offset", Parameter.KEYWORD_ONLY, annotation=NonNegativeInt, default=0),
 )
+_SYNONYMS = {"result_id": "id", "query": "grep", "search": "grep", "pointer": "path"}
 
 
 class ResultReaderRoute(Route):
@@ -46,7 +47,7 @@ class ResultReaderRoute(Route):
         return call.name == NAME and NAME in call.inventory.own_cards
 
     async def follow(self, call: Call) -> Json:
-        given = checked_arguments(call, _PARAMETERS)
+        given = checked_arguments(call, _PARAMETERS, _SYNONYMS)
         result_id = given.pop("id")
         held = await call.host.results.find(result_id, call.caller, call.surface)
         call.origin.add_held(held.origin)

@@ -43,7 +43,7 @@ class ScriptRunnerRoute(Route):
         return call.name == NAME and NAME in call.inventory.own_cards
 
     async def follow(self, call: Call) -> Json:
-        code = checked_arguments(call, _PARAMETERS)["code"]
+        code = checked_arguments(call, _PARAMETERS, {"script": "code"})["code"]
         if call.parent is not None:
             raise ToolError(f"A script cannot call {NAME}. Define a function instead.")
         call.reads_only |= call.inventory.own_cards[NAME].effect is Effect.READ

@@ -81,12 +81,10 @@ def _is_for_an_app(call: Call) -> bool:
 
 
 def _content_and_preview(result: Json, limit: int) -> tuple[Content, Preview] | None:
-    """None for a result within the limit. It blocks."""
-    left = limit - budget.tokens_up_to(text_in(result), limit)
-    structured = result.get("structuredContent")
-    if left >= 0 and (structured is None or budget.fits(compact(structured), left)):
-        return None
+    """None for a result within the limit. Structured content that repeats the text counts once. It blocks."""
     content = Content.of(result)
+    if budget.fits(content.structured or "", limit - budget.tokens_up_to(content.text, limit)):
+        return None
     return content, preview_of(content, max(limit // _PREVIEW_SHARE, 1))
 
 

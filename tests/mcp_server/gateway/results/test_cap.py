@@ -48,6 +48,9 @@ def test_a_result_within_the_limit_is_untouched_and_a_small_one_needs_no_tokeniz
     gateway, at_limit = capped(), " word" * LIMIT
     assert give(gateway, text_result(at_limit)) == text_result(at_limit)
     assert "_meta" in give(gateway, text_result(at_limit + " word"))
+    repeated = text_result(at_limit, structuredContent={"content": at_limit})
+    assert give(gateway, repeated) == repeated
+    assert "_meta" in give(gateway, text_result(at_limit, structuredContent={"more": 1}))
     monkeypatch.setattr(budget, "count_tokens", None)
     small = {"content": [*text_result("small")["content"], IMAGE], "structuredContent": {"a": [1, 2]}}
     assert give(gateway, small) == small
@@ -62,6 +65,9 @@ def test_a_large_error_becomes_a_preview_beside_its_media(capped):
     assert id_of(result) in note["text"] and f"2,000 lines of {len(LOG):,} characters" in note["text"]
     assert count_tokens(text_of(result)) <= LIMIT / 3
     assert "".join(pieces_of(gateway, id_of(result))) == LOG
+    assert "line 77 of" in text_of(
+        gateway.call("ariel_result", {"id": id_of(result), "query": "E 77 ", "context": "0"})
+    )
     listed = next(tool for tool in gateway.tools() if tool["name"] == "ariel_result")
     assert listed["annotations"]["readOnlyHint"]
 
