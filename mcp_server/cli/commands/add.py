@@ -57,9 +57,7 @@ def command(
         Change what an entry of this name starts. Its other keys stay.
     """
     if not name.strip() or bool(program) == bool(url):
-        raise ConfigError(
-            "Write `ariel add NAME -- COMMAND` or `ariel add NAME --url URL`."
-        )
+        raise ConfigError("Write `ariel add NAME -- COMMAND` or `ariel add NAME --url URL`.")
     if (url and (env or cwd)) or (program and header):
         raise ConfigError("--env and --cwd go with a command, and --header goes with --url.")
     if url and not url.startswith(("http://", "https://", "${")):
@@ -90,9 +88,7 @@ def command(
     elif status == "unchanged":
         print(terminal.visible(f"{target.path} already has this server."))
     else:
-        print(
-            terminal.visible(f"{status.capitalize()} '{name}' in {target.path}. Check it with `ariel doctor`.")
-        )
+        print(terminal.visible(f"{status.capitalize()} '{name}' in {target.path}. Check it with `ariel doctor`."))
 
 
 def _located(program: str) -> str:
