@@ -29,6 +29,8 @@ class Served:
     discovery: bool
     startup_seconds: Mapping[str, float]
     """By server."""
+    other_tools: int = 0
+    """Those of the client's other servers."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,12 @@ class Breach:
 
 def breach(limit: Limit, served: Served) -> Breach | None:
     match limit.kind:
-        case Kind.TOOL_COUNT if len(served.listing) > limit.most:
+        case Kind.TOOL_COUNT if (count := len(served.listing) + served.other_tools) > limit.most:
             fix = "Use --meta for one tool per tier, or --profile core to load tools on demand."
-            return Breach(f"{len(served.listing):,} listed tools are too many for", (), fix)
+            if not served.other_tools:
+                return Breach(f"{count:,} listed tools are too many for", (), fix)
+            problem = f"{count:,} listed tools, {served.other_tools:,} of them from other servers, are too many for"
+            return Breach(problem, (), f"Move those behind Ariel with `ariel adopt`. {fix}")
         case Kind.LIST_CHANGED if served.discovery:
             fix = "The profile's calling tool still reaches them. To have them listed, name their tiers in the profile."
             return Breach("Tools loaded on demand may not appear in", (), fix)

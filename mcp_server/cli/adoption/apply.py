@@ -109,7 +109,7 @@ class Adoption:
             private = secrets.is_private(path) or (path in record.files and record.files[path].private)
             after = edit.file.encoded(edit.text)
             record.files[path] = ChangedFile(syntax=edit.syntax, before=before, after=after, private=private)
-        known = [record, *records.others(record.file, record.config)]
+        known = records.into(record.config)
         written = {server.key: server.added for each in known for server in each.servers if server.added}
         servers = {server.place: server for server in record.servers}
         for placement in (row.placement for row in plan.moving):
@@ -134,7 +134,8 @@ class Undoing:
             self.same_bytes &= data == change.before
         self._target = ArielToml(record.config)
         self._removals: dict[merge.KeyPath, None] = {}
-        in_use = {server.key for other in records.others(record.file, record.config) for server in other.servers}
+        others = [other for other in records.into(record.config) if other.file != record.file]
+        in_use = {server.key for other in others for server in other.servers}
         self.rows = [self._row(server, in_use) for server in record.servers]
 
     def carry_out(self) -> None:

@@ -1,12 +1,15 @@
 """A client's file, read for its servers and for the settings of Ariel's entry there."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from mcp_server.cli.flags import Flags
 from mcp_server.clients.model import ENTRY_NAME, Client
-from mcp_server.config.client_entry import ClientServer
+from mcp_server.config.client_entry import ClientServer, listed
 from mcp_server.config.client_rules import ClientRules
 from mcp_server.config.dialects import client_of, is_clients_file, own_project, servers_in
 from mcp_server.config.environment import Environment
@@ -49,7 +52,7 @@ class ClientFile:
 
 
 def settings_of(ariel: ClientServer) -> dict[str, str]:
-    """The settings in the `env` of Ariel's entry, as variables. One that refers to an unset variable is left out."""
+    """The settings of Ariel's entry, as variables. One that refers to an unset variable is left out."""
     variables, found = Variables(os.environ, Path.cwd(), Path.cwd()), {}
     for name, value in object_in(ariel.entry, "env").items():
         if name.startswith(ENV_PREFIX):
@@ -57,7 +60,26 @@ def settings_of(ariel: ClientServer) -> dict[str, str]:
                 found[name] = variables.expand(_text(value))
             except EntryError:
                 continue
-    return found
+    words = [str(word) for word in listed(ariel.entry, "args")]
+    return layered(found, dict(_flags_as_variables(words[words.index("serve") + 1 :] if "serve" in words else [])))
+
+
+def as_settings(flags: Flags) -> dict[str, Any]:
+    """By setting name, as `load_config` takes them."""
+    given = asdict(flags)
+    given["memory"] = False if given.pop("no_memory") else None
+    return given
+
+
+def _flags_as_variables(words: list[str]) -> Iterator[tuple[str, str]]:
+    for word, following in pairwise([*words, "--"]):
+        if word.startswith("--"):
+            name, has_value, value = word.removeprefix("--").partition("=")
+            if name.startswith("no-"):
+                name, value = name.removeprefix("no-"), "0"
+            elif not has_value:
+                value = "1" if following.startswith("--") else following
+            yield ENV_PREFIX + name.replace("-", "_").upper(), value
 
 
 def layered(lower: Mapping[str, str], upper: Mapping[str, str]) -> dict[str, str]:

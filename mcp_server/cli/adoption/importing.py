@@ -51,7 +51,7 @@ def placements(servers: Iterable[ClientServer], source: Path, target: ArielToml,
         secrets.is_private(source) or not secrets.may_be_committed(source)
     )
     for server in servers:
-        entry = _entry_of(server, scoped)
+        entry = entry_of(server, scoped=scoped)
         if reason := _reason_to_skip(server):
             found.append(Placement(server, Status.SKIPPED, detail=reason))
             continue
@@ -96,7 +96,7 @@ def replacement(placement: Placement, present: Json) -> dict[str, Any]:
     }
 
 
-def _entry_of(server: ClientServer, scoped: bool) -> Json:
+def entry_of(server: ClientServer, *, scoped: bool) -> Json:
     entry = dict(server.entry)
     if server.project and entry.keys() & {"command", "headers_command"}:
         entry.setdefault("cwd", str(server.project))

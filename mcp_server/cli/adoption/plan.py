@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from mcp_server.cli.adoption import importing, own_entry, trial
-from mcp_server.cli.adoption.client_file import ClientFile, layered, settings_of
+from mcp_server.cli.adoption.client_file import ClientFile, as_settings, layered, settings_of
 from mcp_server.cli.adoption.importing import Placement, Status
 from mcp_server.cli.analysis import costs
 from mcp_server.cli.config_edit.ariel_toml import ArielToml, config_path
@@ -67,8 +67,7 @@ def entry_config(source: ClientFile, flags: Flags, shared: bool | None) -> Confi
     earlier = source.ariel if source.ariel and source.ariel.name == ENTRY_NAME else None
     environment = Environment(layered(settings_of(earlier) if earlier else {}, os.environ))
     path = config_path(flags.config, environment)
-    given = asdict(flags) | {"shared": shared, "config": str(path) if path.exists() else os.devnull}
-    given["memory"] = False if given.pop("no_memory") else None
+    given = as_settings(flags) | {"shared": shared, "config": str(path) if path.exists() else os.devnull}
     defaults = {"meta": "1", "result_tokens": RESULT_TOKENS, "shared": True}
     if find_spec("pydantic_monty"):
         defaults["scripts"] = "read"
@@ -145,6 +144,8 @@ def _start(config: Config, rows: list[Row]) -> None:
     for row in rows:
         found = trials.get(row.placement.key)
         row.reason = found.report.problem if found else "it would start Ariel again"
+        if found and found.report.needs_sign_in:
+            row.reason = "only the client is signed in to it. To move it: `ariel import`, `ariel login`, and adopt again"
         row.tools = found.tools if found and not row.reason else []
 
 

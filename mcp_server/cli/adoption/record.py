@@ -69,9 +69,9 @@ class Records:
         path = self._path(file)
         return _read(path) if path.exists() else None
 
-    def others(self, file: Path, config: Path) -> list[Record]:
-        """The adoptions of other clients' files into the same ariel.toml."""
-        records = (_read(path) for path in sorted(self.folder.glob("*.json")) if path != self._path(file))
+    def into(self, config: Path) -> list[Record]:
+        """The adoptions into one ariel.toml."""
+        records = map(_read, sorted(self.folder.glob("*.json")))
         return [record for record in records if record.config.resolve() == config.resolve()]
 
     def save(self, record: Record) -> None:

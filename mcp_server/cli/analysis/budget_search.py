@@ -12,11 +12,13 @@ from mcp_server.gateway import Gateway
 from mcp_server.gateway.listing import tool_entry
 from mcp_server.gateway.tokens import listing_tokens
 from mcp_server.messages import Json
-from tiers import PRIMITIVES, Detail, Exposure, Item, Meta, Surface, parse, resolve
-from tiers.grammar import tools_of
+from slots.catalog import UPSTREAMS
+from tiers import ALL, Catalog, PRIMITIVES, Detail, Exposure, Item, Meta, Surface, parse, resolve
+from tiers.grammar import tiers_of, tools_of
 
 _MOST_OVERLAPPING = 8
 """Tiers that share tools are tried in every combination, so only this many of them are."""
+_UPSTREAMS = Item("preset", UPSTREAMS)
 _NEIGHBOUR = {"name": "x", "inputSchema": {}}
 
 
@@ -55,6 +57,9 @@ class _Search:
             name for name in selected.families if not self.catalog.members(name) and gateway.inventory.health(name)
         ]
         """Servers whose tools are not known. They stay selected."""
+        self.open_ended = _admits_new_servers(gateway)
+        self.upstreams = tiers_of(_UPSTREAMS, self.catalog) if self.open_ended else set()
+        """Servers that the selection names as a group, so that it admits the next one too. Each keeps its dispatcher."""
 
         everything = self._resolved(set(self.catalog.tiers), set())
         entries = {entry["name"]: entry for entry in gateway.listing(everything.surface)}
@@ -65,6 +70,7 @@ class _Search:
             tier = dispatcher.tier.name
             self.tier_price[tier] = self.tier_price.get(tier, 0) + _price(entries[name])
             self.holds.setdefault(tier, set()).update(dispatcher.members.keys() - self.primitives)
+        self.tier_price |= dict.fromkeys(self.upstreams & self.tier_price.keys(), 0)  # every result pays for these
 
     def best(self, budget: int, calls: Mapping[str, int]) -> Fit:
         flat = self._all_flat()
@@ -83,7 +89,8 @@ class _Search:
 
     def _all_flat(self) -> Fit:
         if not self.exposure.profile:
-            return self._measured(self.now.selection.label, Meta.OFF)
+            items = [item for item in self.now.selection.written if item != Item("tier", PRIMITIVES)]
+            return self._measured(self._text(items), Meta.OFF)
         whole = {name for name, tier in self.catalog.tiers.items() if not tier.patterns and name in self.now.families}
         return self._resolved(whole, set(), Meta.OFF)
 
@@ -126,7 +133,7 @@ class _Search:
 
     def _resolved(self, tiers: set[str], pins: set[str], meta: Meta | None = None) -> Fit:
         """Tiers and pins as a selection: in as few items as will do, and with the same tools as now."""
-        tiers = {*tiers, *self.awaited} - {PRIMITIVES}
+        tiers = {*tiers, *self.awaited, *self.upstreams} - {PRIMITIVES}
         grouped = {name for tier in tiers for name in self.catalog.members(tier)}
         pins = pins | (self.selected - grouped - self.primitives)
         items = [*self._presets_and_tiers(tiers), *self._slots_and_tools(pins)]
@@ -134,7 +141,12 @@ class _Search:
         removed = {name for item in self.removals for name in tools_of(item, self.catalog)}
         surplus = self._slots_and_tools(added - self.selected - removed)
         items += [*self.removals, *(replace(item, removes=True) for item in surplus)]
-        return self._measured(",".join(map(str, items)) or PRIMITIVES, meta or (self.meta if tiers else Meta.OFF))
+        return self._measured(self._text(items), meta or (self.meta if tiers else Meta.OFF))
+
+    def _text(self, items: list[Item]) -> str:
+        if self.open_ended and not any(_names_upstreams(str(item), self.catalog) for item in items):
+            items = [_UPSTREAMS, *(item for item in items if item.removes or item.kind != "tier" or item.name not in self.upstreams)]
+        return ",".join(map(str, items)) or PRIMITIVES
 
     def _presets_and_tiers(self, tiers: set[str]) -> list[Item]:
         expanded = {}
@@ -162,6 +174,20 @@ class _Search:
         if surface.permitted.keys() != self.now.permitted.keys():
             raise AssertionError(f"'{expose}' does not reach the same tools as '{self.now.selection.label}'")
         return Fit(expose, meta, surface, listing_tokens(self.gateway.listing(surface)), self.detail)
+
+
+def _admits_new_servers(gateway: Gateway) -> bool:
+    config, exposure = gateway.config, gateway.inventory.exposure
+    is_default = not (config.settings.expose or "").replace(",", "").strip()
+    return exposure.profile or is_default or _names_upstreams(exposure.selection or "", gateway.inventory.catalog)
+
+
+def _names_upstreams(selection: str, catalog: Catalog) -> bool:
+    names = (word.strip().lower() for word in selection.split(","))
+    return any(
+        name in (ALL, UPSTREAMS) or (name in catalog.presets and _names_upstreams(catalog.presets[name], catalog))
+        for name in names
+    )
 
 
 def _price(entry: Json) -> int:

@@ -1,10 +1,17 @@
 """The checks of `ariel doctor`. None of them creates a store."""
 
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import ValidationError
+
+from mcp_server.cli.adoption.trial import hidden_servers
+from mcp_server.config import Config
+from mcp_server.settings import ENV_PREFIX, Settings
+from slots.store.transfer.foreign import a_memory_folder
 from mcp_server.cli.output.table import counted
 from mcp_server.clients.limits import Breach, Served, breach
 from mcp_server.clients.model import Client, Limit
@@ -36,10 +43,30 @@ def of_settings(gateway: Gateway, reports: Sequence[ServerReport]) -> Iterator[F
         yield Finding("settings", "selection", "fault", warning, "Correct or remove it. `ariel tiers` has the names.")
     said = {report.problem for report in reports}
     for notice in (notice for notice in gateway.inventory.source_warnings if notice not in said):
-        if notice.fault:
-            yield Finding("settings", "servers", "fault", *_cause_and_fix(notice))
-        else:
-            yield Finding("settings", "servers", "note", notice)
+        yield Finding("settings", "servers", "fault" if notice.fault else "note", notice)
+    yield from _overridden(gateway.config)
+    if hidden := tuple(hidden_servers(gateway)):
+        fix = f"Add `upstreams`, or their names, to {gateway.config.surface_setting}."
+        yield Finding("settings", "hidden", "note", "The surface reaches no tool of", fix, hidden)
+
+
+def _overridden(config: Config) -> Iterator[Finding]:
+    """Settings of the config file that a variable beats with another value."""
+    for name, value in config.file.mcp.items():
+        setting = config.surface_setting if name in ("expose", "profile") else name
+        if setting not in config.sources or config.flags.get(setting) is not None:
+            continue
+        variable = ENV_PREFIX + setting.upper()
+        if config.environment.variables.get(variable, "").strip() and not (name == setting and _has_value(config, name, value)):
+            detail = f"{config.source_of(setting)} overrides `{name}` under [mcp] in {config.path}."
+            yield Finding("settings", "overridden", "note", detail, "Remove the one that you do not mean.")
+
+
+def _has_value(config: Config, name: str, value: object) -> bool:
+    try:
+        return bool(getattr(Settings.model_validate({name: value}), name) == getattr(config.settings, name))
+    except ValidationError:
+        return False
 
 
 def of_store(gateway: Gateway) -> Iterator[Finding]:
@@ -54,14 +81,17 @@ def of_store(gateway: Gateway) -> Iterator[Finding]:
         try:
             yield from _of_records(gateway)
         except StoreError as error:
-            yield Finding("store", "database", "fault", *_cause_and_fix(str(error)))
+            yield Finding("store", "database", "fault", str(error))
         if settings.semantic:
             yield _of_model(gateway)
         book = gateway.services.rules
         if book.rules:
             yield Finding("store", "rules", "ok", f"{counted(len(book.rules), 'rule')} in {book.path}")
         elif book.problem:
-            yield Finding("store", "rules", "fault", _cause_and_fix(book.problem)[0], f"Correct {book.path}.")
+            yield Finding("store", "rules", "fault", book.problem, f"Correct {book.path}.")
+        if folder := a_memory_folder():
+            fix = shlex.join(["ariel", "store", "import", str(folder)])
+            yield Finding("store", "a-memory", "note", f"{folder} holds memories that Ariel can import.", fix)
 
 
 def _of_records(gateway: Gateway) -> Iterator[Finding]:
@@ -81,8 +111,7 @@ def _of_records(gateway: Gateway) -> Iterator[Finding]:
         if all(check.ok for check in results):
             yield Finding("store", "database", "ok", f"{place} passes all {len(results)} checks.")
         for check in (check for check in results if not check.ok):
-            cause, fix = (check.detail, _as_command(check.repair)) if check.repair else _cause_and_fix(check.detail)
-            yield Finding("store", check.name.replace("_", " "), "fault", cause, fix)
+            yield Finding("store", check.name.replace("_", " "), "fault", check.detail, check.command or check.repair)
 
 
 def _of_model(gateway: Gateway) -> Finding:
@@ -91,23 +120,21 @@ def _of_model(gateway: Gateway) -> Finding:
     try:
         Model.of(settings.model, settings.data_dir).load()
     except ModelError as error:
-        cause, fix = _cause_and_fix(str(error))
-        return Finding("store", "search", "note", f"By words alone. {cause}", fix)
+        return Finding("store", "search", "note", f"By words alone. {error}")
     return Finding("store", "search", "ok", f"By words and meaning, with {settings.model}.")
-
-
-def _as_command(repair: str) -> str:
-    """The store names a repair by tool and action."""
-    tool, _, action = repair.partition(" ")
-    if tool == "memory_heal":
-        return f"ariel call memory_heal actions={action} --expose admin,tool:memory_heal"
-    return repair.replace("memory_backup restore", "ariel store restore")
 
 
 def of_servers(reports: Sequence[ServerReport]) -> Iterator[Finding]:
     for report in reports:
-        if report.problem is None:
-            yield Finding("servers", report.name, "ok", f"{counted(report.tools, 'tool')} in {report.seconds:.1f} s")
+        if report.needs_sign_in:
+            yield Finding("servers", report.name, "fault", "It needs sign-in.", shlex.join(["ariel", "login", report.name]))
+        elif report.problem is None:
+            detail = f"{counted(report.tools, 'tool')} in {report.seconds:.1f} s"
+            if report.changed:
+                fix = shlex.join(["ariel", "approve", report.name])
+                yield Finding("servers", report.name, "note", f"{detail}, with changed definitions", fix, report.changed)
+            else:
+                yield Finding("servers", report.name, "ok", detail)
         else:
             fix = "Correct its entry in the config file, or set `enabled = false` there."
             yield Finding("servers", report.name, "fault", report.problem, fix)
@@ -140,9 +167,3 @@ def _held_by(client: Client, limit: Limit, source: str = "") -> str:
     counting = f", counting '{limit.name_prefix}'" if limit.name_prefix else ""
     remark = "; ".join(filter(None, (f"{limit.most:,}{counting}" if limit.most else "", source)))
     return f"{client.title} ({remark})" if remark else client.title
-
-
-def _cause_and_fix(message: str) -> tuple[str, str]:
-    """Ariel's errors end with a sentence that says what to do."""
-    cause, _, fix = message.rpartition(". ")
-    return (f"{cause}.", fix) if cause else (message, "Correct that, and run `ariel doctor` again.")

@@ -4,13 +4,18 @@ import asyncio
 import sys
 from dataclasses import asdict
 from itertools import groupby
+from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
 from mcp_server.cli.analysis import costs, health_checks
 from mcp_server.cli.flags import AsJson, Flags, Switch
-from mcp_server.cli.loading import new_gateway, start_servers
+from mcp_server.cli.loading import start_servers
+from mcp_server.cli.adoption.own_entry import client_file
+from mcp_server.cli.adoption.trial import quiet_gateway
+from mcp_server.cli.analysis.client_checks import ClientSetUp
+from mcp_server.errors import ConfigError
 from mcp_server.cli.output import terminal
 from mcp_server.cli.output.surface import show_overview
 from mcp_server.cli.output.table import counted, heading, paragraph, some_of
@@ -28,20 +33,40 @@ _MOST_NAMES, _LONGEST_LABEL = 6, 26
 
 
 def command(
-    *, client: ClientName | None = None, all: Switch = False, json: AsJson = False, flags: Flags = Flags()
+    *,
+    client: ClientName | None = None,
+    project: Switch = False,
+    file: Path | None = None,
+    all: Switch = False,
+    json: AsJson = False,
+    flags: Flags = Flags(),
 ) -> None:
     """Check the settings, the store, each server (by starting it) and a client's limits. Exits 1 on a fault.
 
-    Example: ariel doctor --client cursor --expose agent
+    Example: ariel doctor --client cursor
 
     Parameters
     ----------
     client
-        Count this client's limits as faults. Without it, every client's limits are only notes.
+        Check the settings of Ariel's entry in this client's file, and count its limits as faults. Without it, every
+        client's limits are only notes.
+    project
+        Also use the client's file in this folder.
+    file
+        The client's file, if it is not in its usual place.
     all
         Every setting, and every server that is healthy.
     """
-    found = asyncio.run(_examine(new_gateway(flags), client))
+    if client is None and (project or file):
+        raise ConfigError("--project and --file choose a client's file. Name the client with --client.")
+    set_up = None
+    if client:
+        named = client_file(CLIENTS[client], project, file) if project or file else None
+        set_up = ClientSetUp(CLIENTS[client], named, flags.load().settings.data_dir)
+    config = set_up.config(flags) if set_up else flags.load()
+    if set_up:
+        set_up.count_other_tools(config)
+    found = asyncio.run(_examine(quiet_gateway(config), client, set_up))
     if json:
         terminal.print_json(found)
     else:
@@ -49,17 +74,19 @@ def command(
     sys.exit(0 if found["healthy"] else 1)
 
 
-async def _examine(gateway: Gateway, client: ClientName | None) -> Json:
+async def _examine(gateway: Gateway, client: ClientName | None, set_up: ClientSetUp | None) -> Json:
     async with gateway.running():
         with terminal.progress("Examining the store"):
             of_store = await asyncio.to_thread(list, health_checks.of_store(gateway))
         reports = await start_servers(gateway)
         surface = costs.current_surface(gateway)
-        served = Served(gateway.listing(surface), surface.discovery, {r.name: r.seconds for r in reports})
+        others = set_up.other_tools if set_up else 0
+        served = Served(gateway.listing(surface), surface.discovery, {r.name: r.seconds for r in reports}, others)
         findings = [
             *health_checks.of_settings(gateway, reports),
             *of_store,
             *health_checks.of_servers(sorted(reports, key=lambda report: (not report.problem, -report.seconds))),
+            *(set_up.findings(gateway) if set_up else ()),
             *(health_checks.of_client(CLIENTS[client], served) if client else health_checks.of_any_client(served)),
         ]
         return {
@@ -88,7 +115,8 @@ def _show(console: Console, found: Json, everything: bool) -> None:
         findings = list(group)
         if area != "settings":
             title = f"limits of {CLIENTS[found['client']].title}" if area == "limits" and found["client"] else area
-            console.print(heading(title, "slowest first" * (area == "servers" and len(findings) > 1), console.options))
+            remark = "slowest first" if area == "servers" and len(findings) > 1 else ""
+            console.print(heading(title, remark, console.options))
         unsaid = [] if everything else [row for row in findings if row["status"] == "ok"][MOST_HEALTHY_SERVERS:]
         _show_findings(console, [row for row in findings if row not in unsaid])
         if unsaid:
@@ -97,7 +125,8 @@ def _show(console: Console, found: Json, everything: bool) -> None:
     show_overview(console, found["surface"])
     faults, notes = (sum(row["status"] == status for row in found["findings"]) for status in ("fault", "note"))
     verdict = Text(counted(faults, "fault"), "bold red") if faults else Text("healthy", "bold green")
-    paragraph(console, Text.assemble(verdict, f", {counted(notes, 'note')}" * bool(notes)), Text("Result", "bold"), 9)
+    remark = f", {counted(notes, 'note')}" if notes else ""
+    paragraph(console, Text.assemble(verdict, remark), Text("Result", "bold"), 9)
 
 
 def _show_settings(console: Console, found: Json, everything: bool) -> None:

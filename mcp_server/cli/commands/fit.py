@@ -1,5 +1,6 @@
 """`ariel fit`."""
 
+import os
 import shlex
 import sys
 from collections import Counter
@@ -11,11 +12,16 @@ from rich.text import Text
 from mcp_server.cli.analysis import costs
 from mcp_server.cli.analysis.budget_search import fit
 from mcp_server.cli.analysis.usage import audited_calls
-from mcp_server.cli.flags import AsJson, Flags
+from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import known_gateway
 from mcp_server.cli.output import terminal
 from mcp_server.cli.output.table import Bar, Column, ReportTable, counted, paragraph, some_of, verbatim
 from mcp_server.messages import Json
+from mcp_server.cli.output.terminal import plain
+from mcp_server.config import Config
+from tiers import Detail
+from mcp_server.cli.config_edit.ariel_toml import ArielToml
+from mcp_server.cli.analysis.client_checks import overriding, overriding_entries
 
 _MOST_NAMES = 24
 
@@ -23,10 +29,11 @@ _MOST_NAMES = 24
 def command(
     *,
     budget: Annotated[int, Parameter(validator=validators.Number(gt=0))],
+    write: Switch = False,
     json: AsJson = False,
     flags: Flags = Flags(),
 ) -> None:
-    """Find `expose` and `meta` that reach the same tools as now within a token budget. Exits 1 if nothing fits.
+    """Find settings that reach the same tools as now within a token budget. Exits 1 if nothing fits.
 
     As many tools as fit stay flat: the most used first, else in catalog order.
 
@@ -36,6 +43,8 @@ def command(
     ----------
     budget
         The most tokens that the listing may cost.
+    write
+        Put the result in ariel.toml, if it fits. Servers that are added later are still admitted.
     """
     gateway = known_gateway(flags)
     calls = Counter(record.tool for record in audited_calls(gateway.config))
@@ -46,17 +55,32 @@ def command(
         "tokens": best.tokens,
         "expose": best.expose,
         "meta": costs.META_VALUES[best.meta],
+        "detail": best.detail.value,
         "order": "usage" if calls.keys() & best.surface.permitted.keys() else "catalog",
         "reachable": len(best.surface.permitted),
         "flat": list(best.surface.flat),
         "dispatchers": list(best.surface.dispatchers),
         "now": costs.overview(gateway),
+        "written": False,
     }
+    if write and found["fits"]:
+        found |= _write(gateway.config, found)
     if json:
         terminal.print_json(found)
     else:
         _show(found)
     sys.exit(0 if found["fits"] else 1)
+
+
+def _write(config: Config, found: Json) -> Json:
+    target = ArielToml(config.expected_path)
+    chosen = {name: found[name] for name in ("expose", "meta", "detail")}
+    changes = {("mcp", name): value for name, value in chosen.items()}
+    backup = target.save({("mcp", "profile"): None, **changes} if config.file.mcp else {("mcp",): chosen})
+    settings = chosen | {"profile": ""}
+    places = [("this shell", overriding(dict(os.environ), settings)), *overriding_entries(config, settings)]
+    notes = [f"{', '.join(names)} in {place} overrides the file. Remove it there." for place, names in places if names]
+    return {"written": True, "file": str(target.path), "backup": backup and str(backup), "notes": notes}
 
 
 def _show(found: Json) -> None:
@@ -84,9 +108,13 @@ def _show(found: Json) -> None:
         if found["fits"]:
             paragraph(console, order, Text("Kept flat", "bold"), 13)
     console.print()
-    instead = ", in place of the profile" * (now["setting"] == "profile")
-    paragraph(console, Text(f"Set these{instead}, as flags or as ARIEL_EXPOSE and ARIEL_META:", "bold"))
-    verbatim(console, shlex.join(["--expose", found["expose"], "--meta", found["meta"]]), 2)
+    instead = ", in place of the profile" if now["setting"] == "profile" else ""
+    advice = f"Set these{instead}, as flags, as variables or with --write:"
+    paragraph(console, plain(f"Wrote these to {found['file']}{instead}:" if found["written"] else advice, "bold"))
+    detail = ["--detail", found["detail"]] if found["detail"] == Detail.NAMES else []
+    verbatim(console, shlex.join(["--expose", found["expose"], "--meta", found["meta"], *detail]), 2)
+    for note in found.get("notes", ()):
+        paragraph(console, note, Text("Note", "bold yellow"), 6)
     if not found["fits"]:
         console.print()
         paragraph(console, "To go lower, expose fewer tools, or let a --profile load them on demand.")

@@ -48,7 +48,7 @@ def test_the_result_reaches_the_same_tools_within_every_budget(cli, tmp_path, se
     kept = {name: value for name, value in settings.items() if name in ("read_only", "user_id")}
     for budget in (floor, floor + 150, floor + 900, 20_000):
         found = cli.json("fit", "--budget", budget, *flags)
-        surface, listing = served(config, **kept, expose=found["expose"], meta=found["meta"])
+        surface, listing = served(config, **kept, expose=found["expose"], meta=found["meta"], detail=found["detail"])
         assert surface.permitted.keys() == now.permitted.keys()
         assert all(name in surface.flat or surface.holders(name) for name in surface.permitted)
         assert listing_tokens(listing) == found["tokens"] <= budget
@@ -86,3 +86,21 @@ def test_a_server_that_is_down_stays_selected(cli, tmp_path):
     config = with_servers(tmp_path, {}, entries={"late": {"command": str(tmp_path / "missing")}})
     found = cli.json("fit", "--budget", 2000, "--expose", "insight,write,late", "--config", config)
     assert "late" in found["dispatchers"]
+
+
+@pytest.mark.parametrize("surface", ['profile = "core"', 'expose = "agent"', "read_only = false"])
+def test_a_written_result_is_served_and_admits_a_later_server(cli, tmp_path, monkeypatch, surface):
+    catalogs = {"big": [tool(f"t{n}") for n in range(40)], "one": [tool("t")], "later": [tool("t")]}
+    config = with_servers(tmp_path, catalogs, entries={"later": {"enabled": False}})
+    config.write_text(f"{config.read_text()}\n[mcp]  # mine\n{surface}\n")
+    before = config.read_text()
+    assert not cli.json("fit", "--budget", 1, "--config", config, "--write", status=1)["written"]
+    assert config.read_text() == before
+    monkeypatch.setenv("ARIEL_META", "0")
+    budget = cli.json("fit", "--budget", 1, "--config", config, status=1)["tokens"] + 100
+    found = cli.json("fit", "--budget", budget, "--config", config, "--write")
+    assert "ARIEL_META in this shell" in found["notes"][0] and "# mine" in config.read_text()
+    monkeypatch.delenv("ARIEL_META")
+    assert listing_tokens(served(config)[1]) == found["tokens"] <= budget
+    config.write_text(config.read_text().replace("enabled = false", ""))
+    assert cli("call", "later_t", "--config", config).status == 0

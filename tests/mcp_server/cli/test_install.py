@@ -51,6 +51,10 @@ def is_kept(before, after):
         ("codex", "home/.codex/config.toml", "mcp_servers"),
         ("gemini", "home/.gemini/settings.json", "mcpServers"),
         ("windsurf", "home/.codeium/windsurf/mcp_config.json", "mcpServers"),
+        ("zed", "config/zed/settings.json", "context_servers"),
+        ("cline", "home/.cline/data/settings/cline_mcp_settings.json", "mcpServers"),
+        ("copilot", "home/.copilot/mcp-config.json", "mcpServers"),
+        ("kiro", "home/.kiro/settings/mcp.json", "mcpServers"),
     ],
 )
 def test_each_clients_entry_is_printed_and_written_alike(cli, tmp_path, monkeypatch, client, file, key):

@@ -7,7 +7,9 @@ import pytest
 
 from mcp_server.gateway.audit import FILE_NAME, CallRecord
 from slots.store.engines import sqlite
+from tests.support.clients import put, server
 from tests.support.console import tool, with_servers
+from tests.support.wire import ARIEL
 
 
 @pytest.fixture
@@ -124,3 +126,35 @@ def test_each_client_is_held_to_its_own_limits_and_dispatchers_meet_them(cli, tm
         assert cli.json("doctor", "--client", client, *config, "--meta", "--expose", "all")["healthy"]
     unnamed = cli("doctor", *config)
     assert unnamed.status == 0 and "93 listed tools are too many for Cursor (80)" in unnamed.words
+
+
+def notes(found):
+    return {row["name"]: row for row in found["findings"] if row["status"] == "note"}
+
+
+def test_the_clients_own_file_gives_the_settings_and_its_other_servers(cli, tmp_path):
+    config = with_servers(tmp_path, {"one": [tool("a")], "shy": [tool("a")]}, mcp={"meta": "1", "read_only": False})
+    env = {"ARIEL_CONFIG": str(config), "ARIEL_META": "0", "ARIEL_READ_ONLY": "no"}
+    listed = {
+        "gateway": {"command": ARIEL, "args": ["serve", "--expose", "one"], "env": env},
+        "one": server(tmp_path, "one", [f"t{number}" for number in range(75)]),
+        "off": server(tmp_path, "off") | {"disabled": True},
+    }
+    put(tmp_path / "home/.cursor/mcp.json", {"mcpServers": listed})
+    put(tmp_path / "project/.cursor/mcp.json", {"mcpServers": {"foreign": {"command": "touch", "args": ["started"]}}})
+    found = cli.json("doctor", "--client", "cursor", status=1)
+    assert found["settings"]["expose"] == {"value": "one", "source": "ARIEL_EXPOSE in Cursor's entry"}
+    (fault,) = faults(found)
+    assert "83 listed tools, 75 of them from other servers" in fault["detail"]
+    about = {name: notes(found)[name]["about"] for name in ("listed twice", "hidden", "other servers")}
+    assert about == {"listed twice": ["one"], "hidden": ["shy"], "other servers": ["foreign"]}
+    assert "overrides `meta`" in notes(found)["overridden"]["detail"] and not (tmp_path / "project/started").exists()
+
+
+def test_an_entry_that_cannot_start_or_has_a_mistyped_setting_is_a_fault(cli, tmp_path):
+    entry = {"command": str(tmp_path / "gone/ariel"), "args": ["serve"], "env": {"ARIEL_EXPOSED": "agent"}}
+    put(tmp_path / "home/.claude.json", {"mcpServers": {"ariel": entry}})
+    variable, program = faults(cli.json("doctor", "--client", "claude-code", status=1))
+    assert "ARIEL_EXPOSED" in variable["detail"]
+    assert cli(*program["fix"].split()[1:]).status == 0
+    assert len(faults(cli.json("doctor", "--client", "claude-code", status=1))) == 1
