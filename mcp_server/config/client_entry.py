@@ -13,6 +13,7 @@ from typing import Any
 
 from mcp_server.clients.model import Client, Dialect
 from mcp_server.config.entry import Entry, starts_gateway
+from mcp_server.config.oauth import OAuthTable
 from mcp_server.messages import object_in
 
 Table = dict[str, Any]
@@ -33,7 +34,8 @@ _RENAMED = {
     "disabled_tools": "exclude_tools",
     "startup_timeout_sec": "startup_timeout",
 }
-_OAUTH_KEYS = {"clientid": "client_id", "clientsecret": "client_secret", "scope": "scopes", "scopes": "scopes"}
+_OAUTH_KEYS = {key.replace("_", ""): key for key in OAuthTable.model_fields} | {"scope": "scopes"}
+"""Ariel's keys, by their letters alone: clients write `clientId`, `client_id` and `CLIENT_ID`."""
 _HARMLESS = {"name", "display_name", "bundled", "source", "gallery", "version", "icon", "$comment", "_comment"}
 """Labels and bookkeeping, which change nothing about how a server runs."""
 APPROVALS = ("autoApprove", "alwaysAllow", "trust")
@@ -266,11 +268,14 @@ def _normalize(server: ClientServer) -> None:
 def _take_oauth(server: ClientServer, left: Table) -> None:
     given = server.entry.pop("oauth", None)
     given = dict(given) if isinstance(given, dict) else {}
-    for key in left.keys() & {"scopes", "oauthScopes"}:
-        given["scopes"] = left.pop(key)
+    for key, ours in (("scopes", "scopes"), ("oauthScopes", "scopes"), ("oauth_resource", "resource")):
+        if key in left:
+            given[ours] = left.pop(key)
+    if "callbackPort" in given:
+        given.setdefault("redirectUri", f"http://localhost:{given.pop('callbackPort')}/callback")
     oauth = {}
     for key, value in given.items():
-        if ours := _OAUTH_KEYS.get(key.lower().replace("_", ""), key if key == "grant" else None):
+        if value is not None and (ours := _OAUTH_KEYS.get(key.lower().replace("_", ""))):
             oauth[ours] = value.split() if ours == "scopes" and isinstance(value, str) else value
         elif key != "enabled":  # Ariel signs in only when it is asked to
             left[f"oauth.{key}"] = value

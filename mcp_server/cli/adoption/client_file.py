@@ -53,7 +53,7 @@ class ClientFile:
 
 def settings_of(ariel: ClientServer) -> dict[str, str]:
     """The settings of Ariel's entry, as variables. One that refers to an unset variable is left out."""
-    variables, found = Variables(os.environ, Path.cwd(), Path.cwd()), {}
+    variables, found = Variables(os.environ, Environment(), Path.cwd(), Path.cwd(), None), {}
     for name, value in object_in(ariel.entry, "env").items():
         if name.startswith(ENV_PREFIX):
             try:

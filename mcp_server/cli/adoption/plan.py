@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -145,7 +145,9 @@ def _start(config: Config, rows: list[Row]) -> None:
         found = trials.get(row.placement.key)
         row.reason = found.report.problem if found else "it would start Ariel again"
         if found and found.report.needs_sign_in:
-            row.reason = "only the client is signed in to it. To move it: `ariel import`, `ariel login`, and adopt again"
+            row.reason = (
+                "only the client is signed in to it. Run `ariel import --scoped` and `ariel login`, then adopt again"
+            )
         row.tools = found.tools if found and not row.reason else []
 
 

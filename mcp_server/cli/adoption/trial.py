@@ -9,9 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mcp_server.assembly import build_gateway
-from mcp_server.gateway import Gateway
 from mcp_server.cli.loading import start_servers
 from mcp_server.config import Config
+from mcp_server.gateway import Gateway
 from mcp_server.logs import log_to_stderr
 from mcp_server.messages import Json
 from mcp_server.upstream.auth.changes import logins_folder
@@ -87,6 +87,6 @@ def _listed_directly(server: Upstream) -> list[Json]:
     included, excluded = server.entry.include_tools, server.entry.exclude_tools
     return [
         tool
-        for tool in server.items("tools")
+        for tool in (server.catalog.items("tools") if server.catalog else ())
         if (included is None or matches((tool["name"],), included)) and not matches((tool["name"],), excluded)
     ]

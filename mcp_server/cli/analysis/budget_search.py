@@ -13,7 +13,7 @@ from mcp_server.gateway.listing import tool_entry
 from mcp_server.gateway.tokens import listing_tokens
 from mcp_server.messages import Json
 from slots.catalog import UPSTREAMS
-from tiers import ALL, Catalog, PRIMITIVES, Detail, Exposure, Item, Meta, Surface, parse, resolve
+from tiers import ALL, PRIMITIVES, Catalog, Detail, Exposure, Item, Meta, Surface, parse, resolve
 from tiers.grammar import tiers_of, tools_of
 
 _MOST_OVERLAPPING = 8
@@ -59,7 +59,7 @@ class _Search:
         """Servers whose tools are not known. They stay selected."""
         self.open_ended = _admits_new_servers(gateway)
         self.upstreams = tiers_of(_UPSTREAMS, self.catalog) if self.open_ended else set()
-        """Servers that the selection names as a group, so that it admits the next one too. Each keeps its dispatcher."""
+        """Servers that are named as a group, so that the next one is admitted too. Each keeps its dispatcher."""
 
         everything = self._resolved(set(self.catalog.tiers), set())
         entries = {entry["name"]: entry for entry in gateway.listing(everything.surface)}
@@ -145,7 +145,10 @@ class _Search:
 
     def _text(self, items: list[Item]) -> str:
         if self.open_ended and not any(_names_upstreams(str(item), self.catalog) for item in items):
-            items = [_UPSTREAMS, *(item for item in items if item.removes or item.kind != "tier" or item.name not in self.upstreams)]
+            items = [
+                _UPSTREAMS,
+                *(item for item in items if item.removes or item.kind != "tier" or item.name not in self.upstreams),
+            ]
         return ",".join(map(str, items)) or PRIMITIVES
 
     def _presets_and_tiers(self, tiers: set[str]) -> list[Item]:

@@ -9,17 +9,17 @@ from typing import Literal
 from pydantic import ValidationError
 
 from mcp_server.cli.adoption.trial import hidden_servers
-from mcp_server.config import Config
-from mcp_server.settings import ENV_PREFIX, Settings
-from slots.store.transfer.foreign import a_memory_folder
 from mcp_server.cli.output.table import counted
 from mcp_server.clients.limits import Breach, Served, breach
 from mcp_server.clients.model import Client, Limit
 from mcp_server.clients.records import CLIENTS
+from mcp_server.config import Config
 from mcp_server.gateway import Gateway
+from mcp_server.settings import ENV_PREFIX, Settings
 from mcp_server.upstream.source import ServerReport
 from slots.errors import StoreError
 from slots.search.embedding.model import Model, ModelError
+from slots.store.transfer.foreign import a_memory_folder
 
 Status = Literal["ok", "note", "fault"]
 
@@ -57,7 +57,9 @@ def _overridden(config: Config) -> Iterator[Finding]:
         if setting not in config.sources or config.flags.get(setting) is not None:
             continue
         variable = ENV_PREFIX + setting.upper()
-        if config.environment.variables.get(variable, "").strip() and not (name == setting and _has_value(config, name, value)):
+        if config.environment.variables.get(variable, "").strip() and not (
+            name == setting and _has_value(config, name, value)
+        ):
             detail = f"{config.source_of(setting)} overrides `{name}` under [mcp] in {config.path}."
             yield Finding("settings", "overridden", "note", detail, "Remove the one that you do not mean.")
 
@@ -127,12 +129,16 @@ def _of_model(gateway: Gateway) -> Finding:
 def of_servers(reports: Sequence[ServerReport]) -> Iterator[Finding]:
     for report in reports:
         if report.needs_sign_in:
-            yield Finding("servers", report.name, "fault", "It needs sign-in.", shlex.join(["ariel", "login", report.name]))
+            yield Finding(
+                "servers", report.name, "fault", "It needs sign-in.", shlex.join(["ariel", "login", report.name])
+            )
         elif report.problem is None:
             detail = f"{counted(report.tools, 'tool')} in {report.seconds:.1f} s"
             if report.changed:
                 fix = shlex.join(["ariel", "approve", report.name])
-                yield Finding("servers", report.name, "note", f"{detail}, with changed definitions", fix, report.changed)
+                yield Finding(
+                    "servers", report.name, "note", f"{detail}, with changed definitions", fix, report.changed
+                )
             else:
                 yield Finding("servers", report.name, "ok", detail)
         else:

@@ -9,13 +9,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from mcp_server.cli.analysis import costs, health_checks
-from mcp_server.cli.flags import AsJson, Flags, Switch
-from mcp_server.cli.loading import start_servers
 from mcp_server.cli.adoption.own_entry import client_file
 from mcp_server.cli.adoption.trial import quiet_gateway
+from mcp_server.cli.analysis import costs, health_checks
 from mcp_server.cli.analysis.client_checks import ClientSetUp
-from mcp_server.errors import ConfigError
+from mcp_server.cli.flags import AsJson, Flags, Switch
+from mcp_server.cli.loading import start_servers
 from mcp_server.cli.output import terminal
 from mcp_server.cli.output.surface import show_overview
 from mcp_server.cli.output.table import counted, heading, paragraph, some_of
@@ -23,6 +22,7 @@ from mcp_server.cli.output.terminal import plain
 from mcp_server.clients.limits import Served
 from mcp_server.clients.records import CLIENTS, ClientName
 from mcp_server.config.load import DEFAULT
+from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
 from mcp_server.messages import Json
 

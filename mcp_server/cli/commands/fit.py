@@ -11,17 +11,18 @@ from rich.text import Text
 
 from mcp_server.cli.analysis import costs
 from mcp_server.cli.analysis.budget_search import fit
+from mcp_server.cli.analysis.client_checks import overriding, overriding_entries
 from mcp_server.cli.analysis.usage import audited_calls
+from mcp_server.cli.config_edit.ariel_toml import ArielToml
+from mcp_server.cli.config_edit.merge import Changes
 from mcp_server.cli.flags import AsJson, Flags, Switch
 from mcp_server.cli.loading import known_gateway
 from mcp_server.cli.output import terminal
 from mcp_server.cli.output.table import Bar, Column, ReportTable, counted, paragraph, some_of, verbatim
-from mcp_server.messages import Json
 from mcp_server.cli.output.terminal import plain
 from mcp_server.config import Config
+from mcp_server.messages import Json
 from tiers import Detail
-from mcp_server.cli.config_edit.ariel_toml import ArielToml
-from mcp_server.cli.analysis.client_checks import overriding, overriding_entries
 
 _MOST_NAMES = 24
 
@@ -75,7 +76,7 @@ def command(
 def _write(config: Config, found: Json) -> Json:
     target = ArielToml(config.expected_path)
     chosen = {name: found[name] for name in ("expose", "meta", "detail")}
-    changes = {("mcp", name): value for name, value in chosen.items()}
+    changes: Changes = {("mcp", name): value for name, value in chosen.items()}
     backup = target.save({("mcp", "profile"): None, **changes} if config.file.mcp else {("mcp",): chosen})
     settings = chosen | {"profile": ""}
     places = [("this shell", overriding(dict(os.environ), settings)), *overriding_entries(config, settings)]

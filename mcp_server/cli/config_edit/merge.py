@@ -59,7 +59,9 @@ def merged(text: str, changes: Changes, syntax: Syntax) -> str:
     document = parsed(text, syntax)
     for path, change in changes.items():
         value = change.value if isinstance(change, Verbatim) else change
-        if value_at(document, path) != value:
+        parent = value_at(document, path[:-1])
+        is_there = isinstance(parent, dict) and path[-1] in parent
+        if is_there if value is None else value_at(document, path) != value:
             _put(document, path, value)
             text = _changed(text, path, change, document, syntax)
     return text

@@ -33,7 +33,7 @@ def holds_secret(entry: Json) -> bool:
 def _named_values(entry: Json) -> Iterator[tuple[str, Any]]:
     yield from object_in(entry, "env").items()
     yield from object_in(entry, "headers").items()
-    yield "secret", object_in(entry, "oauth").get("client_secret", "")
+    yield from (("secret", object_in(entry, "oauth").get(key, "")) for key in ("client_secret", "private_key"))
     parts = (entry.get(key) or [] for key in ("command", "args", "url", "headers_command"))
     words = [str(word) for part in parts for word in (part if isinstance(part, list) else [part])]
     for previous, word in pairwise(["", *" ".join(words).split()]):

@@ -66,11 +66,14 @@ def test_json_loses_a_member_and_nothing_else_however_it_is_laid_out(text, data)
 @pytest.mark.parametrize(
     ("syntax", "text"),
     [
-        ("toml", 's = { a = { x = 1 }, b = { x = 2 } } # kept'),
-        ("toml", 's.a.x = 1\n# kept\ns.b.x = 2'),
+        ("toml", "s = { a = { x = 1 }, b = { x = 2 } } # kept"),
+        ("toml", "s.a.x = 1\n# kept\ns.b.x = 2"),
         ("toml", '[s.a]\nx = """\n[s.b]\n"""\ny = [\n["s"],\n]\n# kept\n[s.b]\nx = 2\n[ s."a".env ]\nz = 1'),
         ("yaml", "# kept\ns: {a: {x: 1}, b: {x: 2}}"),
-        ("yaml", "---\ns:\n    b:\n      x: 2 # kept\n    a:\n      x: |\n        one\n\n        two\n      y:\n      - 1"),
+        (
+            "yaml",
+            "---\ns:\n    b:\n      x: 2 # kept\n    a:\n      x: |\n        one\n\n        two\n      y:\n      - 1",
+        ),
     ],
 )
 def test_an_entry_is_removed_and_added_however_its_table_is_written(syntax, text):

@@ -65,7 +65,10 @@ def test_every_client_is_adopted_served_and_undone(cli, tmp_path, config, shape)
 
 def test_the_written_command_serves_within_the_clients_rules_also_from_a_script(cli, tmp_path):
     _, path = clients_file("claude-code", tmp_path)
-    put(Path.home() / ".claude/settings.json", {"permissions": {"deny": ["mcp__shop__refund"], "ask": ["mcp__shop__b*"]}})
+    put(
+        Path.home() / ".claude/settings.json",
+        {"permissions": {"deny": ["mcp__shop__refund"], "ask": ["mcp__shop__b*"]}},
+    )
     cli.json("adopt", "claude-code", "--yes", "--scripts", "write")
     line, env = launch_of(servers_in(CLAUDE, path)["ariel"])
     assert (env["ARIEL_META"], env["ARIEL_RESULT_TOKENS"], env["ARIEL_SHARED"]) == ("1", "5000", "1")
@@ -73,7 +76,9 @@ def test_the_written_command_serves_within_the_clients_rules_also_from_a_script(
         assert {"shop", "ariel_result", "ariel_run"} <= {tool["name"] for tool in ariel.tools()}
         for name, refused in (("find", False), ("buy", True), ("refund", True)):
             direct, script = {"action": name}, {"code": f"await call('shop_{name}')"}
-            assert [ariel.call(*call).get("isError", False) for call in (("shop", direct), ("ariel_run", script))] == [refused] * 2
+            assert [ariel.call(*call).get("isError", False) for call in (("shop", direct), ("ariel_run", script))] == [
+                refused
+            ] * 2
 
 
 def test_a_dry_run_a_no_and_a_second_adoption_change_nothing(cli, tmp_path, monkeypatch):
@@ -224,7 +229,11 @@ def test_a_secret_reaches_no_file_that_others_read_or_git_commits(cli, tmp_path,
     cli.json("install", "cursor", "--project", "--write")
     put(config, "# Mine\n").chmod(0o644)
     cli.json("adopt", "cursor", "--project", "--yes")
-    holders = [each for each, data in everything_in(tmp_path).items() if b"hunter2" in data or each.parent.name == "adoptions" and data]
+    holders = [
+        each
+        for each, data in everything_in(tmp_path).items()
+        if b"hunter2" in data or (each.parent.name == "adoptions" and data)
+    ]
     assert config in holders and not any(each.is_relative_to(Path.cwd()) for each in holders)
     assert {stat.S_IMODE(each.stat().st_mode) for each in holders} == {0o600}
 
@@ -243,4 +252,7 @@ def test_with_no_client_named_those_found_are_listed(cli, tmp_path):
     clients_file("goose", tmp_path)
     put(Path(".roo/mcp.json"), "{")
     rows = cli.json("adopt")["clients"]
-    assert [(row["client"], row["servers"], bool(row["problem"])) for row in rows] == [("roo", 0, True), ("goose", 2, False)]
+    assert [(row["client"], row["servers"], bool(row["problem"])) for row in rows] == [
+        ("roo", 0, True),
+        ("goose", 2, False),
+    ]

@@ -39,12 +39,16 @@ def imported(cli, tmp_path):
         ("roo", RUN | {"timeout": 3600, "disabled": True}, RUN | {"timeout": 3600, "enabled": False}),
         ("kiro", RUN | {"disabledTools": ["buy"]}, RUN | {"exclude_tools": ["buy"]}),
         ("zed", {"command": {"path": "run", "args": ["${A}"]}, "source": "custom"}, RUN | {"args": ["$${A}"]}),
-        ("claude-code", URL | {"headersHelper": "/bin/keys --json"}, URL | {"headers_command": ["/bin/keys", "--json"]}),
+        (
+            "claude-code",
+            URL | {"headersHelper": "/bin/keys --json"},
+            URL | {"headers_command": ["/bin/keys", "--json"]},
+        ),
         ("claude-code", URL | {"headersHelper": "a | b"}, URL | {"headers_command": ["sh", "-c", "a | b"]}),
         (
             "claude-code",
-            URL | {"oauth": {"clientId": "id", "scopes": "a b"}},
-            URL | {"oauth": {"client_id": "id", "scopes": ["a", "b"]}},
+            URL | {"oauth": {"clientId": "id", "scopes": "a b", "callbackPort": 81}},
+            URL | {"oauth": {"client_id": "id", "scopes": ["a", "b"], "redirect_uri": "http://localhost:81/callback"}},
         ),
         ("cursor", URL | {"auth": {"CLIENT_SECRET": "${env:S}"}}, URL | {"oauth": {"client_secret": "${env:S}"}}),
         (
@@ -79,7 +83,7 @@ def test_codex_approvals_and_named_variables(imported):
         ({"watchPaths": ["a"]}, "`watchPaths`"),
         ({"retries": 0}, "`retries`"),
         ({"alwaysAllow": ["buy"]}, "`alwaysAllow`"),
-        ({"oauth": {"callbackPort": 80}}, "`oauth.callbackPort`"),
+        ({"oauth": {"tokenUrl": "/"}}, "`oauth.tokenUrl`"),
         ({"type": "ws"}, "`type`"),
         ({"env": {"KEY": "${input:shop-key}"}}, "SHOP_KEY"),
     ],
@@ -99,8 +103,12 @@ ZED = {"mcp:shop:refund": {"default": "deny"}, "mcp:shop:buy": {"default": "conf
         (
             "claude-code",
             {},
-            {".claude/settings.json": {"permissions": {"deny": ["mcp__shop__refund", "mcp__shops", "Bash(rm *)"], "ask": ["mcp__*__buy"]}}},
-            {"exclude_tools": ["refund"], "confirm": ["*__buy", "buy"]},
+            {
+                ".claude/settings.json": {
+                    "permissions": {"deny": ["mcp__shop__refund", "mcp__shops", "Bash(rm *)"], "ask": ["mcp__*__buy"]}
+                }
+            },
+            {"exclude_tools": ["refund"], "confirm": ["*__buy", "_buy", "buy"]},
         ),
         ("claude-code", {}, {".claude/settings.json": {"permissions": {"ask": ["mcp__shop"]}}}, {"confirm": ["*"]}),
         ("claude-code", {}, {".claude/settings.json": {"permissions": {"ask": ["mcp__*"]}}}, {}),
