@@ -268,9 +268,9 @@ def _normalize(server: ClientServer) -> None:
 def _take_oauth(server: ClientServer, left: Table) -> None:
     given = server.entry.pop("oauth", None)
     given = dict(given) if isinstance(given, dict) else {}
-    for key, ours in (("scopes", "scopes"), ("oauthScopes", "scopes"), ("oauth_resource", "resource")):
+    for key, name in (("scopes", "scopes"), ("oauthScopes", "scopes"), ("oauth_resource", "resource")):
         if key in left:
-            given[ours] = left.pop(key)
+            given[name] = left.pop(key)
     if "callbackPort" in given:
         given.setdefault("redirectUri", f"http://localhost:{given.pop('callbackPort')}/callback")
     oauth = {}

@@ -18,6 +18,8 @@ from tiers.grammar import tiers_of, tools_of
 
 _MOST_OVERLAPPING = 8
 """Tiers that share tools are tried in every combination, so only this many of them are."""
+_MOST_COUNTED = 20
+"""An estimate must not cost a much-used tool its place, so this many of them are tried with a real count."""
 _UPSTREAMS = Item("preset", UPSTREAMS)
 _NEIGHBOUR = {"name": "x", "inputSchema": {}}
 
@@ -79,13 +81,19 @@ class _Search:
         tiers, pins = min(self._covers(), key=lambda cover: self._estimate(*cover))
         floor = min(flat, self._resolved(tiers, pins), key=lambda found: found.tokens)
         wanted = sorted(self.now.permitted, key=lambda name: -calls.get(name, 0))
-        spare = budget - floor.tokens
-        while spare >= 0:
-            found = self._resolved(*self._spend(spare, tiers, pins, wanted))
-            if found.tokens <= budget:
-                return found
-            spare -= found.tokens - budget
-        return floor
+        best = floor
+        for name in (name for name in wanted[:_MOST_COUNTED] if calls.get(name) and floor.tokens <= budget):
+            more = self._spend(self.price[name], tiers, pins, [name])
+            if (found := self._resolved(*more)).tokens <= budget:
+                best, (tiers, pins) = found, more
+        spare = budget - best.tokens
+        while spare >= 0 and (more := self._spend(spare, tiers, pins, wanted)) != (tiers, pins):
+            found = self._resolved(*more)
+            if found.tokens <= budget:  # a pinned tool shortens its dispatcher, which may leave room for another
+                best, (tiers, pins), spare = found, more, budget - found.tokens
+            else:
+                spare -= found.tokens - budget
+        return best
 
     def _all_flat(self) -> Fit:
         if not self.exposure.profile:

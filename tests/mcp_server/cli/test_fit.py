@@ -59,9 +59,9 @@ def test_the_result_reaches_the_same_tools_within_every_budget(cli, tmp_path, se
 
 def test_the_floor_is_no_dearer_than_plain_dispatchers(cli):
     outcome = cli("fit", "--budget", 100, "--expose", "agent")
-    floor = listing_tokens(served(expose="agent", meta="1")[1])
+    floor = listing_tokens(served(expose="agent", meta="1", detail="names")[1])
     assert outcome.status == 1 and f"smallest possible cost for the same 59 tools is {floor:,} tokens" in outcome.words
-    assert "--expose agent --meta 1" in outcome.out
+    assert "--expose agent --meta 1 --detail names" in outcome.out
 
 
 def test_the_most_used_stay_flat_and_else_the_first(cli):
@@ -76,7 +76,7 @@ def test_the_most_used_stay_flat_and_else_the_first(cli):
 
 
 def test_split_dispatchers_stay_while_they_fit(cli):
-    budget = listing_tokens(served(expose="agent", meta="split")[1])
+    budget = listing_tokens(served(expose="agent", meta="split", detail="names")[1])
     flags = ["--expose", "agent", "--meta", "split"]
     assert cli.json("fit", "--budget", budget, *flags)["meta"] == "split"
     assert cli.json("fit", "--budget", budget - 100, *flags)["meta"] == "1"
