@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from mcp.server.connection import Connection
-from mcp.server.context import CallNext, HandlerResult
+from mcp.server.context import CallNext, HandlerResult, ServerMiddleware
 from mcp.server.subscriptions import ListenHandler, ResourceUpdated, ServerEvent, ToolsListChanged
 from mcp.shared.exceptions import MCPError
 from mcp.shared.subscriptions import event_to_notification
@@ -77,12 +77,22 @@ class _Stream:
         return self._listeners.clear
 
 
+def _without_fastmcp_on_calls(layer: ServerMiddleware[Any]) -> ServerMiddleware[Any]:
+    """fastmcp's layer prepares contexts for its own tool objects. Ariel has none, and it costs each call time."""
+    from fastmcp.server.low_level import FastMCPServerMiddleware  # only after `host_server` has imported fastmcp
+
+    async def unless_call(ctx: Request, call_next: CallNext) -> HandlerResult:
+        return await (call_next(ctx) if ctx.method == "tools/call" else layer(ctx, call_next))
+
+    return unless_call if isinstance(layer, FastMCPServerMiddleware) else layer
+
+
 class Server:
     def __init__(self, gateway: Gateway) -> None:
         assert isinstance(gateway, AssembledGateway), "Make the gateway with `build_gateway`."
         self.gateway = gateway
         self.fastmcp, self.protocol = host_server("ariel", __version__, self._lifespan)
-        self.protocol.middleware.append(self._answer)
+        self.protocol.middleware[:] = [*map(_without_fastmcp_on_calls, self.protocol.middleware), self._answer]
         self.protocol.add_request_handler("subscriptions/listen", SubscriptionsListenRequestParams, self._listen)
         self._passthrough = passthrough = PromptsAndResources(gateway)
         self._notifier = ChangeNotifier(gateway, passthrough, self._spawn)

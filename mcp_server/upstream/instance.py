@@ -65,7 +65,7 @@ class Instance:
         self.rereading: asyncio.Task[None] | None = None
         self.read_at = self.used_at = 0.0
         self.calls = self.active_calls = 0
-        self.subscriptions = Subscriptions()
+        self.subscriptions = Subscriptions(self.reread)
         self.backoff = Backoff()
         self.log_level: str | None = None
         """The level that its connection was last set to."""
@@ -130,9 +130,7 @@ class Instance:
             pause = self.backoff.remaining
             retry = f"\nA call after {pause:.0f} s tries again." if pause > _WAITED_OUT_SECONDS else ""
             raise UpstreamError((self.problem or self.explain("has been stopped")) + retry)
-        if self.subscriptions.interrupted:
-            self.subscriptions.listen(self.connection)
-            self.reread()
+        self.subscriptions.reopen_if_ended(self.connection)
         return self.connection
 
     def retire(self, connection: Connection | None) -> None:
@@ -181,6 +179,7 @@ class Instance:
 
     async def close(self) -> None:
         self._closed = True
+        self.subscriptions.close()
         if self._idle_timer:
             self._idle_timer.cancel()
         if connection := self.connection:

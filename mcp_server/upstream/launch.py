@@ -135,7 +135,9 @@ def launch_of(
     cwd = folder / path_of(entry.cwd) if entry.cwd else project
     workdir = str(cwd or environment.cwd)
     named = [*env.items(), *headers.items(), *_url_fields(url), *_named_values((command, *args, *headers_command))]
-    named += [("secret", oauth.client_secret if oauth else ""), *(("", used) for used in variables.used)]
+    named += [("", used) for used in variables.used]
+    if oauth:
+        named += [("secret", oauth.client_secret), ("secret", oauth.private_key)]
     named += [(key, value) for key, value in defaults.items() if isinstance(value, str) and _SECRET_NAME.search(key)]
     return Launch(
         name=name,

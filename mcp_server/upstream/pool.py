@@ -5,7 +5,9 @@ import time
 from dataclasses import dataclass, replace
 
 from mcp_server.messages import Json, compact
+from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.catalog_cache import ParsedCatalogs
+from mcp_server.upstream.client.transport import UpstreamError
 from mcp_server.upstream.instance import IDLE, Holder, Instance
 from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.roots import Roots
@@ -27,6 +29,7 @@ class InstanceStatus:
     active_calls: int = 0
     idle_seconds: float | None = None
     sign_in: str | None = None
+    """`needed`, `signed in`, or None for a server that has not asked for one."""
     changed: tuple[str, ...] = ()
     """The definitions that are not approved."""
     problem: str | None = None
@@ -167,7 +170,16 @@ class InstancePool:
             calls=instance.calls,
             active_calls=instance.active_calls,
             idle_seconds=idle if connection else None,
-            sign_in="needed" if instance.needs_sign_in else None,
+            sign_in=_sign_in_of(instance),
             changed=tuple(dict.fromkeys([*unapproved, *record.unapproved])),
             problem=instance.problem,
         )
+
+
+def _sign_in_of(instance: Instance) -> str | None:
+    if instance.needs_sign_in:
+        return "needed"
+    try:
+        return "signed in" if LoginFiles(instance.launch, instance.settings.data_dir).login_id() else None
+    except UpstreamError:  # its `problem` says why
+        return None

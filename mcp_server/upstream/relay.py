@@ -13,12 +13,20 @@ from typing import Any
 
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError
 from mcp_server.gateway.caller import Caller
-from mcp_server.gateway.client_channel import LOG_LEVELS, ClientChannel
+from mcp_server.gateway.client_channel import LOG_LEVELS
 from mcp_server.messages import INPUT_REQUIRED, Json, object_in
 from mcp_server.upstream.client.connection import META, QUESTIONS, Connection, PendingRequest, result_of
 from mcp_server.upstream.client.transport import RejectedError, SignInRequiredError, UndeliveredError, UpstreamError
 from mcp_server.upstream.instance import Instance
 from mcp_server.upstream.instance_set import InstanceSet
+from mcp_server.upstream.questions import (
+    ask_and_reply,
+    can_answer,
+    gather_answers,
+    is_for_roots,
+    why_unable,
+    without_roots,
+)
 from mcp_server.upstream.sanitize import map_texts
 from mcp_server.upstream.subscriptions import send_and_forget
 from mcp_server.upstream.timing import MOST_EXTENSION
@@ -49,7 +57,7 @@ class _PendingCall:
 
     instance: Instance
     connection: Connection
-    exchange: PendingRequest
+    sent: PendingRequest
     deadline: float
     last_deadline: float
     """Activity moves `deadline` up to here."""
@@ -63,7 +71,7 @@ class _PendingCall:
     def end(self) -> None:
         self.instance.active_calls -= 1
         self.instance.used_at = time.monotonic()
-        self.connection.cancel(self.exchange)
+        self.connection.cancel(self.sent)
         if self.task_id is not None:
             send_and_forget(self.connection, "tasks/cancel", {"taskId": self.task_id})
         for task in self.asking:
@@ -105,17 +113,17 @@ class Relay:
 
     async def _rounds(self, instance: Instance, request: Request, continuation: Json, caller: Caller) -> Json:
         if continuation and not self._may_give_roots(caller):
-            continuation = _without_roots(continuation)
+            continuation = without_roots(continuation)
         for _ in range(_MOST_ROUNDS):
             result = await self._round(instance, request, continuation, caller)
             if result.get("resultType") != INPUT_REQUIRED:
                 return result
             questions = object_in(result, "inputRequests")
-            if not self._may_give_roots(caller) and any(_is_for_roots(object_in(questions, key)) for key in questions):
+            if not self._may_give_roots(caller) and any(is_for_roots(object_in(questions, key)) for key in questions):
                 raise ToolError(instance.explain("asked for this client's roots, which it does not get (`roots`)"))
             if caller.channel.stateless:
                 return result
-            continuation = await self._answers(instance, result, caller.channel)
+            continuation = await gather_answers(instance, result, caller.channel, self.timeout)
         raise ToolError(instance.explain(f"still had questions after {_MOST_ROUNDS} rounds of answers"))
 
     async def _round(self, instance: Instance, request: Request, continuation: Json, caller: Caller) -> Json:
@@ -155,9 +163,9 @@ class Relay:
         caller: Caller,
         schema: Mapping[str, Any] | None = None,
     ) -> _PendingCall:
-        exchange = connection.begin(method, params, caller, schema, self._instances.client)
+        sent = connection.begin(method, params, caller, schema, self._instances.client)
         now = asyncio.get_running_loop().time()
-        return _PendingCall(instance, connection, exchange, now + self.timeout, now + self.timeout * MOST_EXTENSION)
+        return _PendingCall(instance, connection, sent, now + self.timeout, now + self.timeout * MOST_EXTENSION)
 
     async def _result_of_task(self, instance: Instance, connection: Connection, task_id: str, caller: Caller) -> Json:
         """`tasks/result` is answered when the task ends, and carries the task's questions meanwhile."""
@@ -172,7 +180,7 @@ class Relay:
         instance, connection, held = pending.instance, pending.connection, None
         try:
             async with asyncio.timeout_at(pending.deadline) as limit:
-                while isinstance(event := await pending.exchange.events.get(), dict) and "method" in event:
+                while isinstance(event := await pending.sent.events.get(), dict) and "method" in event:
                     pending.deadline = min(asyncio.get_running_loop().time() + self.timeout, pending.last_deadline)
                     limit.reschedule(pending.deadline)
                     if "id" not in event:
@@ -208,10 +216,10 @@ class Relay:
 
     def _put_question(self, pending: _PendingCall, question: Json, caller: Caller) -> Json | None:
         """For a stateless client this gives the result that carries the question."""
-        if not _can_answer(caller.channel, question):
-            pending.connection.reply(question, RpcError(INVALID_REQUEST, _unable(question)))
+        if not can_answer(caller.channel, question):
+            pending.connection.reply(question, RpcError(INVALID_REQUEST, why_unable(question)))
         elif not caller.channel.stateless:
-            pending.asking.add(asyncio.create_task(_ask_and_reply(pending.connection, question, caller.channel)))
+            pending.asking.add(asyncio.create_task(ask_and_reply(pending.connection, question, caller.channel)))
         else:
             token = _HELD + secrets.token_urlsafe(16)
             expiry = asyncio.get_running_loop().call_at(pending.deadline, self._expire, token)
@@ -237,21 +245,6 @@ class Relay:
         held = self._held.pop(token)
         held.pending.connection.reply(held.question, RpcError(INTERNAL_ERROR, "The client did not answer in time."))
         held.pending.end()
-
-    async def _answers(self, instance: Instance, result: Json, channel: ClientChannel) -> Json:
-        """Put a stateless server's questions to a client of the handshake era."""
-        questions, answers = object_in(result, "inputRequests"), {}
-        try:
-            async with asyncio.timeout(self.timeout):
-                for key in questions:
-                    if not _can_answer(channel, question := object_in(questions, key)):
-                        raise ToolError(instance.explain(f"has a question. {_unable(question)}"))
-                    answers[key] = await channel.request(question["method"], _for_handshake_era(question))
-        except (TimeoutError, RpcError) as error:
-            cause = f"has a question that the client did not answer: {str(error) or 'it timed out'}"
-            raise ToolError(instance.explain(cause)) from None
-        state = {"requestState": result["requestState"]} if "requestState" in result else {}
-        return state | ({"inputResponses": answers} if answers else {})
 
     def _may_give_roots(self, caller: Caller) -> bool:
         """Roots are paths on the client's machine, which is this one on stdio, and on loopback without keys."""
@@ -279,41 +272,6 @@ def _lower_log_level(instance: Instance, connection: Connection, level: str) -> 
 
 def _masked(value: Any, instance: Instance) -> Any:
     return map_texts(value, instance.launch.mask)
-
-
-def _is_for_roots(question: Json) -> bool:
-    return question.get("method") == "roots/list"
-
-
-def _without_roots(continuation: Json) -> Json:
-    """A client could send roots that no one asked for."""
-    if not (answers := object_in(continuation, "inputResponses")):
-        return continuation
-    return continuation | {
-        "inputResponses": {key: answers[key] for key in answers if "roots" not in object_in(answers, key)}
-    }
-
-
-async def _ask_and_reply(connection: Connection, question: Json, channel: ClientChannel) -> None:
-    try:
-        connection.reply(question, await channel.request(question["method"], object_in(question, "params")))
-    except RpcError as error:
-        connection.reply(question, error)
-
-
-def _can_answer(channel: ClientChannel, question: Json) -> bool:
-    needed = QUESTIONS.get(str(question.get("method")), "")
-    wants_browser = object_in(question, "params").get("mode") == "url"
-    return needed in channel.capabilities and (not wants_browser or "url" in object_in(channel.capabilities, needed))
-
-
-def _unable(question: Json) -> str:
-    return f"This client does not support {question.get('method')}."
-
-
-def _for_handshake_era(question: Json) -> Json:
-    params = object_in(question, "params")
-    return {"elicitationId": secrets.token_hex(8)} | params if params.get("mode") == "url" else params
 
 
 def _without_hop(result: Json) -> Json:

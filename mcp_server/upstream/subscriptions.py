@@ -1,25 +1,35 @@
 """One instance's subscriptions to resources and to list changes, in either protocol era."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from mcp_server.errors import RpcError
 from mcp_server.messages import Json, object_in
 from mcp_server.upstream.client.connection import Connection, PendingRequest
 from mcp_server.upstream.client.transport import UpstreamError
 
 _ANSWER_SECONDS = 60
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1, 30
 
 
 class Subscriptions:
-    def __init__(self) -> None:
+    def __init__(self, missed: Callable[[], None]) -> None:
+        """`missed` is called when the stream of notifications is back after a gap."""
         self.watchers: dict[str, list[Callable[[], None]]] = {}
+        self._missed = missed
         self._stream: PendingRequest | None = None
+        self._reopening: asyncio.Task[None] | None = None
 
-    @property
-    def interrupted(self) -> bool:
-        """The stream of notifications has ended, so some may have been missed."""
-        return self._stream is not None and self._stream.worth_repeating
+    def reopen_if_ended(self, connection: Connection) -> None:
+        if self._stream is not None and self._stream.worth_repeating:
+            self.listen(connection)
+            self._missed()
+
+    def close(self) -> None:
+        if self._reopening:
+            self._reopening.cancel()
 
     def restore(self, connection: Connection) -> None:
         """Subscribe on a new connection."""
@@ -49,9 +59,10 @@ class Subscriptions:
         for updated in self.watchers.get(uri, ()):
             updated()
 
-    def listen(self, connection: Connection) -> None:
+    def listen(self, connection: Connection, pause: float = _FIRST_PAUSE_SECONDS) -> None:
         """In the stateless era, notifications come only on a stream that asks for them."""
         previous, self._stream = self._stream, None
+        self.close()
         if not connection.stateless or connection.end:
             return
         kinds = ("tools", "prompts", "resources")
@@ -61,8 +72,24 @@ class Subscriptions:
             wanted["resourceSubscriptions"] = list(self.watchers)
         if wanted:
             self._stream = connection.begin("subscriptions/listen", {"notifications": wanted})
+            self._reopening = asyncio.create_task(self._reopen_later(connection, self._stream, pause))
         if previous:
             connection.cancel(previous)
+
+    async def _reopen_later(self, connection: Connection, stream: PendingRequest, pause: float) -> None:
+        """The pause doubles while streams keep ending early."""
+        opened, asked = time.monotonic(), 0.0
+        try:
+            await connection.answer_to(stream)
+        except (RpcError, UpstreamError) as error:
+            asked = error.retry_after if isinstance(error, UpstreamError) else 0
+        if time.monotonic() > opened + _LONGEST_PAUSE_SECONDS:
+            pause = _FIRST_PAUSE_SECONDS
+        if stream.worth_repeating and not connection.end:
+            await asyncio.sleep(max(pause, asked))
+            self._reopening = None
+            self.listen(connection, min(pause * 2, _LONGEST_PAUSE_SECONDS))
+            self._missed()
 
 
 def send_and_forget(connection: Connection, method: str, params: Json) -> None:
