@@ -1,6 +1,7 @@
 """How often search finds the right tool and the right memory, through the served tools over stdio.
 
 DATA_DIR holds toole-catalog.json, toole-queries.jsonl, livemcp-catalog.json, livemcp-queries.jsonl and locomo.json.
+The two `everyday` sets need no DATA_DIR: they are 40 model-written requests each, for the tools of six real servers.
 """
 
 import argparse
@@ -12,6 +13,7 @@ from datetime import datetime
 from pathlib import Path
 from statistics import mean
 
+from benchmarks.upstreams import six_servers
 from mcp_server.assembly import build_gateway
 from mcp_server.config import load_config
 from mcp_server.upstream.naming import public_names
@@ -19,9 +21,12 @@ from mcp_server.upstream.source import Upstreams
 from tests.support import wire
 from tests.support.replay_server import replay_config
 
-SETS = ("toole", "livemcp", "locomo")
+EVERYDAY = ("everyday", "everyday-held-out")
+SETS = ("toole", "livemcp", "locomo", *EVERYDAY)
 METHODS = {"words": "fts", "semantic": "hybrid"}
 TARGETS = {
+    ("everyday", "words"): 85,
+    ("everyday-held-out", "words"): 85,
     ("toole", "words"): 71,
     ("toole", "semantic"): 83,
     ("locomo", "words"): 74,
@@ -55,8 +60,23 @@ def served_names(catalog, config):
     }
 
 
+def real_catalog(folder):
+    """The file of the six real servers' tools, as they list them."""
+    path = folder / "six-servers.json"
+    if not path.exists():
+        tools = {}
+        for name, entry in six_servers(folder / "workspace")["mcpServers"].items():
+            with wire.Wire([entry["command"], *entry.get("args", [])], env=entry.get("env")) as server:
+                tools[name] = server.tools()
+        path.write_text(json.dumps(tools), encoding="utf-8")
+    return path
+
+
 def tool_hits(data, name, mode, env):
-    catalog = data / f"{name}-catalog.json"
+    if name in EVERYDAY:
+        data, catalog = Path(__file__).with_name("data"), real_catalog(Path(env["ARIEL_DATA_DIR"]))
+    else:
+        catalog = data / f"{name}-catalog.json"
     config = Path(env["ARIEL_DATA_DIR"], f"{name}.json")
     config.write_text(json.dumps(replay_config(catalog)), encoding="utf-8")
     flags = ("--config", config, "--no-memory", "--profile", "core")
@@ -95,12 +115,13 @@ def memory_recall(data, mode, env):
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/bench retrieval", description=__doc__)
-    parser.add_argument("data", metavar="DATA_DIR", type=Path)
+    parser.add_argument("data", metavar="DATA_DIR", type=Path, nargs="?", default=Path())
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--modes", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--model", help="a model's name or folder; by default Ariel's own is downloaded")
     given = parser.parse_args()
-    needed = [f"{name}.json" if name == "locomo" else f"{name}-catalog.json" for name in given.sets]
+    public = [name for name in given.sets if name not in EVERYDAY]
+    needed = [f"{name}.json" if name == "locomo" else f"{name}-catalog.json" for name in public]
     if missing := [name for name in needed if not (given.data / name).is_file()]:
         parser.error(f"{given.data} lacks {', '.join(missing)}")
     for name in [name for name in os.environ if name.startswith("ARIEL_")]:
@@ -120,7 +141,7 @@ def main():
                 target = TARGETS.get((name, mode))
                 short = target is not None and 100 * next(iter(shares.values())) < target
                 verdict = "" if target is None else f"target {target}: {'MISSED' if short else 'met'}"
-                print(f"{name:8} {mode:9} {figures:24} {verdict}", flush=True)
+                print(f"{name:17} {mode:9} {figures:24} {verdict}", flush=True)
                 missed |= short
     sys.exit(missed)
 

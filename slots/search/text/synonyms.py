@@ -1,5 +1,6 @@
 """Words that a request and a tool's description use for the same thing. Model-written, and for English only."""
 
+import re
 from functools import cache
 
 from slots.search.text.terms import stem
@@ -97,6 +98,45 @@ research paper academic scientific scholarly publication
 translate translation language: english spanish french german chinese japanese
 """
 
+# The everyday words for what developers' tools call by a term of art. They lead one way, to the words before the colon.
+_TERMS_OF_ART = """
+file: disk config readme attachment
+read: view print display say inside
+write: save overwrite
+edit: fix replace patch amend
+directory: subfolder subdirectory dir
+size: big large small
+tree: structure hierarchy layout
+log history: recent past earlier lately timeline
+log: history
+status: state changed pending
+commit: revision changeset
+navigate: open go visit browse
+back: previous
+click: tap press button
+press key: hit keyboard shortcut keystroke
+type fill: enter input
+select: pick choose
+dropdown: menu
+dialog: popup modal alert prompt
+upload: attach
+wait: pause sleep delay until
+network request: http api traffic
+entity node: person people organization
+observation: fact
+relation: link connection
+knowledge memory: remember
+time: date today clock hour
+sum: plus total add
+"""
+
+# A value in a request says what kind of thing the request is about.
+_KINDS_OF_VALUE = {
+    "url": re.compile(r"\bhttps?://|\bwww\.|\w\.(?:com|org|net|io|dev|edu|gov)\b", re.IGNORECASE),
+    "file": re.compile(r"\w\.(?:txt|md|json|ya?ml|toml|csv|pdf|py|ts|html|log)\b", re.IGNORECASE),
+    "time": re.compile(r"\b\d{1,2}(?::\d\d\b| ?[ap]m\b)", re.IGNORECASE),
+}
+
 
 @cache
 def filler() -> frozenset[str]:
@@ -112,4 +152,13 @@ def related_terms() -> dict[str, set[str]]:
         meaning = set(map(stem, same.split()))
         for term in meaning.union(map(stem, narrower.split())):
             related.setdefault(term, set()).update(meaning - {term})
+    for line in _TERMS_OF_ART.splitlines():
+        terms_of_art, _, everyday = line.partition(":")
+        for term in map(stem, everyday.split()):
+            related.setdefault(term, set()).update(set(map(stem, terms_of_art.split())) - {term})
     return related
+
+
+def kinds_of_values(request: str) -> list[str]:
+    """Terms for the values that a request holds: `url` for example.com, `time` for 3pm."""
+    return [stem(kind) for kind, pattern in _KINDS_OF_VALUE.items() if pattern.search(request)]

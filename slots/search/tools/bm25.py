@@ -8,7 +8,7 @@ from heapq import nlargest
 from itertools import takewhile
 
 from slots.search.ranking import bm25_tf, idf, length_norm
-from slots.search.text.synonyms import filler, related_terms
+from slots.search.text.synonyms import filler, kinds_of_values, related_terms
 from slots.search.text.terms import LONGEST_QUERY, STOP_WORDS, fold, query_terms, split_names, stem, terms
 from tiers import Card
 
@@ -20,8 +20,8 @@ _SIMILAR_SPELLING = 0.5
 _FILLER_WEIGHT = 0.5
 """Of all of a request's filler words together."""
 _SHORTEST_PART, _SHARED_START = 4, 6
-_LONGEST_TEXT, _LONGEST_PARAMETER, _MOST_PARAMETERS = 2000, 200, 30
-_MOST_TERMS = 64
+_LONGEST_TEXT, _LONGEST_PARAMETER, _MAX_PARAMETERS = 2000, 200, 30
+_MAX_TERMS = 64
 _ENTRIES_READ = 10_000
 """After this many, a request's remaining and commonest terms only reorder the leading tools."""
 
@@ -32,7 +32,7 @@ class ToolWords:
     def __init__(self, cards: Sequence[Card]) -> None:
         self._counts: dict[str, dict[int, float]] = defaultdict(dict)
         self._name_words: dict[str, list[int]] = defaultdict(list)
-        lengths, analysed = [], cache(_telling_terms)  # catalogs repeat their parameters a great deal
+        lengths, analysed = [], cache(_content_terms)  # catalogs repeat their parameters a great deal
         for tool, card in enumerate(cards):
             counts: dict[str, float] = defaultdict(float)
             for text, weight in _fields(card):
@@ -43,8 +43,8 @@ class ToolWords:
             for word in fold(split_names(card.name)).split():
                 self._name_words[word].append(tool)
             lengths.append(sum(counts.values()))
-        usual = sum(lengths) / max(len(lengths), 1) or 1
-        self._length_norms = [length_norm(length / usual, _LENGTH_WEIGHT) for length in lengths]
+        average = sum(lengths) / max(len(lengths), 1) or 1
+        self._length_norms = [length_norm(length / average, _LENGTH_WEIGHT) for length in lengths]
         self._vocabulary = sorted(self._counts)
         self._all_name_words = " ".join(self._name_words)
         self._scored = lru_cache(maxsize=1024)(self._score_term)
@@ -52,19 +52,20 @@ class ToolWords:
     def scores(self, intent: str, wanted: int, allowed: Callable[[int], bool]) -> dict[int, float]:
         """The best allowed tools, best first. None, unless one of them holds a word that says what is asked for."""
         start = intent[:LONGEST_QUERY]
-        sought = list(dict.fromkeys(query_terms(start) + query_terms(split_names(start))))[:_MOST_TERMS]
-        telling = [term for term in sought if term not in filler()] or sought
-        if not any(allowed(tool) for term in telling for tool in self._described_by(term)):
+        asked = query_terms(start) + query_terms(split_names(start)) + kinds_of_values(start)
+        searched = list(dict.fromkeys(asked))[:_MAX_TERMS]
+        content = [term for term in searched if term not in filler()] or searched
+        if not any(allowed(tool) for term in content for tool in self._described_by(term)):
             return {}
-        # Rare terms go first. Filler goes last, so that it cannot use up the reading.
-        sought.sort(key=lambda term: (term not in telling, len(self._scored(term))))
+        # Rare terms go first. Filler goes last, so that it cannot use up the budget of index entries.
+        searched.sort(key=lambda term: (term not in content, len(self._scored(term))))
         totals: dict[int, float] = {}
-        room, narrowed = _ENTRIES_READ, False
-        filler_weight = _FILLER_WEIGHT / max(1, len(sought) - len(telling))
-        for term in sought:
-            scored, weight = self._scored(term), 1 if term in telling else filler_weight
-            room -= len(scored)
-            if room < 0 and not narrowed and len(leading := _best(totals, 5 * wanted, allowed)) >= wanted:
+        budget, narrowed = _ENTRIES_READ, False
+        filler_weight = _FILLER_WEIGHT / max(1, len(searched) - len(content))
+        for term in searched:
+            scored, weight = self._scored(term), 1 if term in content else filler_weight
+            budget -= len(scored)
+            if budget < 0 and not narrowed and len(leading := _best(totals, 5 * wanted, allowed)) >= wanted:
                 totals, narrowed = leading, True
             for tool in scored.keys() & totals.keys() if narrowed else scored:
                 totals[tool] = totals.get(tool, 0) + weight * scored[tool]
@@ -127,7 +128,7 @@ def _fields(card: Card) -> Iterator[tuple[str, float]]:
     yield card.notes[:_LONGEST_TEXT], _NOTES
     yield str(card.extras.get("title") or "")[:_LONGEST_PARAMETER], _NOTES
     properties = card.schema.get("properties")
-    for name, schema in list(properties.items())[:_MOST_PARAMETERS] if isinstance(properties, Mapping) else ():
+    for name, schema in list(properties.items())[:_MAX_PARAMETERS] if isinstance(properties, Mapping) else ():
         details = schema if isinstance(schema, Mapping) else {}
         yield f"{name} {details.get('description', '')}"[:_LONGEST_PARAMETER], _PARAMETERS
         if isinstance(choices := details.get("enum"), list):  # they are often a tool's actions
@@ -139,6 +140,6 @@ def _stop_terms() -> frozenset[str]:
     return frozenset(word for word in STOP_WORDS if stem(word) == word)
 
 
-def _telling_terms(text: str) -> list[str]:
+def _content_terms(text: str) -> list[str]:
     stop_terms = _stop_terms()
     return [term for term in terms(text) if term not in stop_terms]
