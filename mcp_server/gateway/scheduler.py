@@ -1,6 +1,7 @@
 """Worker threads that are shared fairly among owners."""
 
 import asyncio
+import sys
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,16 @@ from functools import partial
 from typing import TypeVar
 
 T = TypeVar("T")
+_SWITCH_SECONDS = 0.0005
+
+
+def switch_threads_often() -> None:
+    """For a process that serves several callers.
+
+    A short call gives up Python's interpreter lock dozens of times. By default, a worker that computes then keeps it
+    for 5 ms each time.
+    """
+    sys.setswitchinterval(_SWITCH_SECONDS)
 
 
 class FairScheduler:

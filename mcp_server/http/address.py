@@ -70,9 +70,6 @@ class AllowedHosts:
         return f"http://{quote(host, safe=':[]')}"
 
 
-Names = AllowedHosts
-
-
 class _Listener(socket.socket):
     """Reports a lack of files once per round of `accept`. For each report, asyncio schedules one more retry."""
 

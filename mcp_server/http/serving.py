@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 
+from mcp_server.gateway.scheduler import switch_threads_often
 from mcp_server.http.address import AllowedHosts
 from mcp_server.http.app import App
 from mcp_server.http.connections import OpenFiles, connection_class
@@ -32,6 +33,7 @@ class _Uvicorn(uvicorn.Server):
 async def serve_http(server: Server, listener: socket.socket, hosts: AllowedHosts, ready: Callable[[], None]) -> None:
     """Serve until SIGTERM or SIGINT, then let running calls finish. A second signal does not wait for them."""
     app, loop = App(server, hosts), asyncio.get_running_loop()
+    switch_threads_often()
     open_files = OpenFiles()
     loop.set_exception_handler(open_files.handle_loop_error)
     web = _Uvicorn(
