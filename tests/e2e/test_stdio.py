@@ -2,15 +2,12 @@
 
 import json
 import signal
-from pathlib import Path
 
 import pytest
 from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 
 from tests.support.wire import ARIEL, ERAS, LEGACY, WireError, run, serve, sharing_variables
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.anyio
@@ -26,7 +23,11 @@ async def test_docs_and_decisions_survive_a_restart(tmp_path, meta, mode):
         assert (len(result.content), result.structured_content) == (1, None)
         return json.loads(result.content[0].text)
 
-    pages = {path.stem: path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")}
+    pages = {
+        "dispatchers": "# Dispatchers\n\nEach tier becomes one tool.",
+        "storage": "The store is one file. Dispatchers do not touch it.",
+        "tools": "".join(f"## Tool {number}\n\n| a | b |\n| - | - |\n| `ü` | 你好 |\n\n" for number in range(500)),
+    }
     async with client() as session:
         assert len(await session.list_tools()) == (12 if meta == "1" else 59)
         for title, content in pages.items():

@@ -1,6 +1,7 @@
 import pytest
 from rich.cells import cell_len
 
+from slots.catalog import declared_tools
 from tests.support.console import tool, with_servers
 
 HOSTILE = "[bold red]loud[/] \x1b[2J\x1b]0;title\x07 :smile: \u202e [/nothing]"
@@ -13,7 +14,7 @@ def by_name(rows):
 def test_each_tool_says_how_it_is_shown(cli):
     found = cli.json("catalog", "--expose", "wiki,tool:memory_stats", "--meta")
     tools = by_name(found["tools"])
-    assert len(tools) == found["total"] == sum(slot["tools"] for slot in found["slots"]) == 66
+    assert len(tools) == found["total"] == sum(slot["tools"] for slot in found["slots"]) == len(declared_tools())
     shown = [tools[name]["placement"] for name in ("think", "memory_stats", "wiki_add", "memory_backup")]
     assert shown == ["flat", "flat", "dispatched", "hidden"]
     assert tools["wiki_add"]["dispatchers"] == [row["name"] for row in found["dispatchers"]] == ["wiki"]
@@ -51,7 +52,7 @@ def test_a_large_catalog_is_summed_up_by_slot(cli, tmp_path, monkeypatch):
     config = with_servers(tmp_path, {f"s{n}": [tool(f"t{m}") for m in range(n + 1)] for n in range(32)})
     summary = cli("catalog", "--config", config)
     assert len(summary.out.splitlines()) <= 48 and "more slots" in summary.out
-    assert summary.words.split("total ")[1].startswith(f"{66 + 528} ")
+    assert summary.words.split("total ")[1].startswith(f"{len(declared_tools()) + 528} ")
     assert "s0 " in cli("catalog", "--config", config, "--summary").out
     assert "s31_t31" in cli("catalog", "--config", config, "--all").out
     assert len(cli("tiers", "--config", config).out.splitlines()) <= 48

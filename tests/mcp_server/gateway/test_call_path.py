@@ -3,6 +3,7 @@ import json
 import pytest
 
 from mcp_server.errors import RpcError
+from slots.catalog import declared_tools
 
 
 @pytest.fixture
@@ -101,5 +102,5 @@ def test_an_error_does_not_repeat_a_credential(meta):
 
 def test_listing_opens_no_store(start):
     ariel = start(expose="all")
-    assert len(ariel.tools()) == 66
+    assert len(ariel.tools()) == len(declared_tools())
     assert not ariel.data_dir.exists()

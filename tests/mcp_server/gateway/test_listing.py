@@ -187,7 +187,8 @@ def test_instructions_reach_a_client_once_and_tell_of_nothing_out_of_reach(start
         "--expose",
         "shop,wordy,-tool:shop_wipe",
     )
-    wanted = 'A tool that lists actions takes {"action":NAME,"args":{...}}.\n\nshop: Look before you buy.\nPrices are in cents.'
+    own = 'A tool that lists actions takes {"action":NAME,"args":{...}}.'
+    wanted = f"{own}\n\nshop: Look before you buy.\nPrices are in cents."
     with serve(*flags) as client:
         assert client.initialized["instructions"] == wanted
     with serve(*flags, era=MODERN) as client:
