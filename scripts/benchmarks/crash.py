@@ -78,6 +78,17 @@ class Migration(Scenario):
         self.arguments = {"key": "key 0", "value": "new 0"}
 
 
+class Upgrade(Scenario):
+    """The first call on a store of format 1, which migrates it. SQLite only."""
+
+    sample = Path(__file__).parents[2] / "tests" / "formats" / "1-projects" / "ariel.db"
+    before = after = {"locker": "Behind the yak", "door": "Just knock", "errand": "Go to the [[Bank]]"}
+    tool = "memory_stats"
+
+    def prepare(self, ariel) -> None:
+        self.arguments = {}
+
+
 class Import(Scenario):
     tool = "memory_data"
 
@@ -113,7 +124,7 @@ class Trial:
 
     def __init__(self, scenario: Scenario, root: Path, postgres: ThrowawayPostgres | None) -> None:
         self.scenario, self.root, self.postgres = scenario, root, postgres
-        self.starts_empty = isinstance(scenario, Migration)
+        self.starts_empty = isinstance(scenario, Migration | Upgrade)
         with InProcess(data_dir=root / "start", expose="all") as ariel:
             scenario.prepare(ariel)
             self.start = ariel("memory_backup", action="now")["name"]
@@ -124,7 +135,10 @@ class Trial:
         shutil.rmtree(folder, ignore_errors=True)
         settings = {"data_dir": folder, "database_url": self.postgres and self.postgres.empty_database()}
         environment = {f"ARIEL_{name.upper()}": value for name, value in settings.items() if value}
-        if not self.starts_empty:
+        if isinstance(self.scenario, Upgrade):
+            folder.mkdir()
+            shutil.copyfile(self.scenario.sample, folder / "ariel.db")
+        elif not self.starts_empty:
             shutil.copytree(self.root / "start", folder, ignore=shutil.ignore_patterns("ariel.db*"))
         acknowledged: list = []
         with serve("--expose", "all", env=environment) as server:
@@ -145,7 +159,7 @@ class Trial:
         with opened(**settings) as store:
             # Taking the write lock waits for a commit that PostgreSQL is still finishing for the dead server.
             with store.backend.writing(None) as connection:
-                was_migrated = schema.version_of(connection) is not None
+                was_migrated = schema.version_of(connection) == schema.CURRENT
             with store.transaction("default", "check", False, time.time) as transaction:
                 connection, index = transaction.connection, store.backend.fulltext
                 assert (problem := store.backend.integrity(connection)) is None, problem
@@ -163,6 +177,10 @@ class Trial:
             for saved in ariel("memory_backup", action="list")["backups"]:
                 if saved["name"].startswith("before-restore"):
                     ariel("memory_backup", action="restore", backup_name=saved["name"])
+            if isinstance(self.scenario, Upgrade):
+                assert len(ariel("project", action="recall", name="atlas")["decisions"]) == 2, "decisions were lost"
+                assert ariel("memory_branch", action="read", name="trial")["facts"] == [], "a private value shows"
+                return "committed" if was_migrated else "rolled back"
         if values == self.scenario.after:
             return "committed"
         return (
@@ -174,10 +192,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", help="one scenario, such as upgrade")
     parser.add_argument("--postgres", action="store_true", help="use a throw-away PostgreSQL instead of SQLite")
     arguments = parser.parse_args()
     chance, failures = random.Random(arguments.seed), 0
-    scenarios = [Writes(), Migration(), Import(), Restore(), Merge()]
+    scenarios = [Writes(), Migration(), Import(), Restore(), Merge(), *([] if arguments.postgres else [Upgrade()])]
+    scenarios = [scenario for scenario in scenarios if arguments.only in (None, type(scenario).__name__.lower())]
     for name in [name for name in os.environ if name.startswith("ARIEL_")]:
         del os.environ[name]
     columns = ("rolled back", "between steps", "committed", "FAILED")

@@ -1,5 +1,6 @@
 """Looking at a whole store, and filling one."""
 
+import subprocess
 from contextlib import closing
 
 from sqlalchemy import select
@@ -35,6 +36,16 @@ def memory(store, owner):
         row.update({name: from_json(row[name], dict) for name in ("before", "after", "data") if name in row})
     tables["marks"].sort(key=lambda mark: (mark["subject"], mark["digest"]))
     return tables
+
+
+def files_holding(ariel, text):
+    """The SQLite store's files that have the text in any byte.
+
+    Another process reads them: closing a handle on a database would drop this process's locks on it.
+    """
+    paths = [str(path) for path in ariel.data_dir.glob("ariel.db*")]
+    search = ["grep", "--files-with-matches", "--text", "--fixed-strings", "--ignore-case", "--", text, *paths]
+    return subprocess.run(search, capture_output=True, text=True, check=False).stdout.splitlines() if paths else []
 
 
 def values(ariel, **filters):

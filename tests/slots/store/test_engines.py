@@ -1,7 +1,9 @@
 """What each engine must do alike, and what PostgreSQL must do when things go wrong."""
 
 import logging
+import re
 import threading
+from pathlib import Path
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -9,6 +11,8 @@ import pytest
 from sqlalchemy import inspect, text
 from sqlalchemy.exc import DBAPIError
 
+from slots.store import tables
+from slots.store.engines import sqlite
 from slots.errors import StoreError
 from slots.store.engines.address import postgres_url
 from slots.store.tables import metadata
@@ -184,3 +188,18 @@ def test_other_spellings_of_the_url_work(start, postgres, scheme):
     ariel("memory_episode_save", summary="Stored")
     assert episodes(ariel) == ["Stored"]
     assert not (ariel.data_dir / "ariel.db").exists()
+
+
+def test_a_write_gives_up_when_another_of_its_process_keeps_the_lock(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "LOCK_WAIT_SECONDS", 0.2)
+    with opened(tmp_path / "data") as store, store.connection(writes=True), ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(store.connection(writes=True).__enter__)
+        with pytest.raises(StoreError, match="held its lock"):
+            waiting.result(60)
+
+
+def test_only_the_engines_and_the_migrations_know_an_engine():
+    root = Path(tables.__file__).parent
+    others = [path for path in root.rglob("*.py") if not {"engines", "migrations", "foreign"} & set(path.parts)]
+    knows = re.compile(r"import (sqlite3|psycopg)|PRAGMA|exec_driver_sql|\.dialect\b|\b(Sqlite|Postgres)\b")
+    assert [path.name for path in others if knows.search(path.read_text())] == []

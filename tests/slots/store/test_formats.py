@@ -1,21 +1,28 @@
 """Files that released versions wrote must stay readable. Never rewrite a sample: add a folder for a new format.
 
 Each folder of tests/formats holds a store after `write_every_type` and one `memory_api_key create`, with the backup
-and export that the tools then made of it.
+and export that the tools then made of it. `1-projects` is format 1 too, with what format 2 has to convert: a project's
+lists, trimmed messages, and values made private after a snapshot and a branch were taken.
 """
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from slots.store import schema
+from sqlalchemy import text
+
+from slots.store import fingerprints, schema
+from slots.store.index.postings import INDEX_VERSION, tokens_of
 from slots.store.checks import examine
-from slots.store.model import Type
-from tests.support.stores import found, memory, store_of
+from slots.store.model import Record, Type
+from slots.store.engines.sqlite_files import SavedCopy
+from slots.store.transfer.copying import MEMORY_OF_FORMAT_1
+from tests.support.stores import found, memory, opened, rows, store_of, values
 
 SAMPLES = Path(__file__).parents[2] / "formats"
-pytestmark = pytest.mark.parametrize("version", range(1, int(schema.CURRENT) + 1))
+every_version = pytest.mark.parametrize("version", range(1, int(schema.CURRENT) + 1))
 
 
 def place(version, name, folder):
@@ -41,6 +48,7 @@ def assert_whole(ariel):
         assert [check for check in examine(store) if not check.ok] == []
 
 
+@every_version
 def test_a_store_opens(start, tmp_path, version):
     place(version, "ariel.db", tmp_path / "data")
     ariel = start(expose="all")
@@ -48,13 +56,88 @@ def test_a_store_opens(start, tmp_path, version):
     assert [key["user_id"] for key in ariel("memory_api_key")["keys"]] == ["default"]
 
 
+@every_version
 def test_a_backup_restores(ariel, version):
     place(version, "backup.db", ariel.data_dir / "backups")
     ariel("memory_backup", action="restore", backup_name="backup.db")
     assert_whole(ariel)
 
 
+@every_version
 def test_an_export_imports(ariel, version):
     place(version, "export.json", ariel.data_dir / "exports")
     ariel("memory_data", action="import", file_path="export.json")
     assert_whole(ariel)
+
+
+@pytest.mark.parametrize("name", ["ariel.db", "backup.db", "export.json"])
+def test_what_format_2_stores_differently_is_converted(start, tmp_path, database, name):
+    if name == "ariel.db" and database:
+        pytest.skip("a store of format 1 on PostgreSQL has its own test")
+    place("1-projects", name, tmp_path / "data" / {"backup.db": "backups", "export.json": "exports"}.get(name, ""))
+    ariel = start(expose="all", **database)
+    if name == "backup.db":
+        ariel("memory_backup", action="restore", backup_name=name)
+    elif name == "export.json":
+        assert [ariel("memory_data", action="import", file_path=name)["added"] > 0 for _ in range(2)] == [True, False]
+    assert_converted(ariel)
+
+
+def test_a_postgres_store_of_format_1_is_migrated(start, tmp_path, postgres, monkeypatch):
+    url = postgres.empty_database()
+    with opened(tmp_path / "data", url) as store, store.backend.writing(None) as connection, monkeypatch.context() as old:
+        old.setattr(schema, "CURRENT", schema.FIRST)
+        schema.upgrade(connection)
+        with closing(SavedCopy(SAMPLES / "1-projects" / "backup.db")) as saved, saved.reading() as source:
+            for table in MEMORY_OF_FORMAT_1:
+                for row in source.execute(table.select()):
+                    connection.execute(table.insert(), row._asdict())
+            store.backend.skip_ids(connection, saved.last_ids(source, [table.name for table in MEMORY_OF_FORMAT_1]))
+    assert_converted(start(expose="all", database_url=url))
+
+
+def assert_converted(ariel):
+    def project():
+        recalled = ariel("project", action="recall", name="atlas")
+        return [row["decision"] for row in recalled["decisions"]], [row.get("status") for row in recalled["artifacts"]]
+
+    ariel.clock.advance(hours=5.5)
+    assert project() == (["Serve vector tiles", "Cache in Redis"], ["done"])
+    assert "They are smaller" in ariel("dream", query="vector")["summary"]
+    assert ariel("wiki_read", path="Bank")["related_count"] == 1
+    assert ariel("memory_report_card")["gaps"] == {"not_saved": 54}
+    assert ariel("memory_history", action="snapshot_list")["snapshots"][0]["facts"] == 2
+    assert "Blue heron" in str(ariel("memory_fact_blame", key="door"))
+    assert ariel("memory_branch", action="read", name="trial")["facts"] == []
+    ariel("memory_history", action="snapshot_restore", name="monday")
+    assert values(ariel) == {} and "yak" not in ariel("memory_context")["context"]
+    assert ariel("memory_diagnose")["failed"] == []
+    ariel("memory_lucidity_purge", hours=1)
+    assert project() == (["Serve vector tiles"], [None])
+
+
+def test_a_read_only_store_of_an_older_format_says_what_to_do(start, tmp_path):
+    place(1, "backup.db", tmp_path / "data")
+    (tmp_path / "data" / "backup.db").rename(tmp_path / "data" / "ariel.db").chmod(0o400)
+    assert "refresh it with memory_sync_replica" in start().error("wake_up")
+
+
+def test_an_index_of_another_version_is_rebuilt_at_the_next_start(ariel, start, database):
+    ariel("think", text="Kettle")
+    with store_of(ariel) as store:
+        before = rows(store)
+        with store.connection(writes=True) as connection:
+            store.backend.fulltext.clear(connection)
+            connection.execute(text("UPDATE meta SET value = '1' WHERE name = 'index_version'"))
+        assert found(ariel, "kettle") == []
+        assert found(start(expose="all", **database), "kettle") == ["Kettle"]
+        assert rows(store) == before
+
+
+def test_stored_tokens_and_fingerprints_are_what_their_versions_promise():
+    """If the tokens change, raise INDEX_VERSION. Fingerprints cannot be made again, so they must never change."""
+    body = "Ada: deploying getUserName to the Café, 東京 and Москва -> [[Runbook]] went"
+    record = Record(0, "", "user", "fact", 0, 0, 0, key="a key", kind="rule", body=body, importance=1, tags=["ops"])
+    assert (INDEX_VERSION, fingerprints.digest(tokens_of("ann", record))) == ("2", "276faaadae2aebf5f5262953")
+    parts = fingerprints.tokens(body)
+    assert (fingerprints.digest(parts), fingerprints.anchors(parts, 2)[0]) == ("970637fc0fc6bd954ac40653", 838297)
