@@ -64,7 +64,12 @@ def fill(ariel: InProcess, count: int) -> None:
         with store.transaction("default", "benchmark", True, ariel.clock) as transaction:
             space = transaction.space("user")
             for number in range(count):
-                space.add(Type.FACT, key=f"withheld {number}", body=f"The note says {sentence(chance, 40)}", **fates[number % 4])
+                space.add(
+                    Type.FACT,
+                    key=f"withheld {number}",
+                    body=f"The note says {sentence(chance, 40)}",
+                    **fates[number % 4],
+                )
                 space.add(Type.FACT, key=f"visible {number}", body=f"{sentence(chance, 60)} [[Page {number // 10}]]")
                 if number % 10 == 0:
                     save_page(space, f"Page {number // 10}", f"{sentence(chance, 600)} [[visible 1]]", "concept")
@@ -127,7 +132,11 @@ def main() -> None:
             for name, pairs in times.items():
                 row(f"ms: {name}", *map(median, zip(*pairs, strict=True)))
             erasure = {"scope": "fuzzy", "key": "[[Page 7]]", "shadow_bin": False}
-            row("ms: one erasure by text (no target)", *(milliseconds(a, "forget", erasure) for a in stores), judged=False)
+            row(
+                "ms: one erasure by text (no target)",
+                *(milliseconds(a, "forget", erasure) for a in stores),
+                judged=False,
+            )
     print(f"Over {TARGET}: {', '.join(missed)}." if missed else f"Every ratio is within {TARGET}.")
     sys.exit(bool(missed))
 

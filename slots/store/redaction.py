@@ -54,12 +54,13 @@ class Phrase:
         bounded = len(self._folded) < _LONG_PHRASE and _WORD.match(self._folded)
         self._anywhere = re.compile(anywhere)
         self._pattern = re.compile(rf"{re.escape(ERASED)}|({f'(?<!{_WORD.pattern})' if bounded else ''}(?:{anywhere}))")
-        first = "".join(tokens(text)[:1])
-        self._clue = first[:_SHORTEST_CUT] if first.isalnum() else ""
+        words = [token for token in tokens(text) if token.isalnum()] or [""]
+        self._longest_word, self._opening = max(words, key=len), words[0][:_SHORTEST_CUT]
 
     def may_be_in(self, raw: str) -> bool:
         """A quick test that also holds for JSON text. False means that it is certainly absent."""
-        return self._clue in fold(raw)
+        folded = fold(raw)
+        return self._longest_word in folded or ("…" in raw and self._opening in folded)
 
     def is_within_a_word(self, text: str) -> bool:
         return self._anywhere.search(_spelled_out(text).replace(ERASED, " ")) is not None

@@ -83,10 +83,11 @@ class Withheld:
             corrected = before is not None and after.type == Type.FACT and (was, before.key) == (now, after.key)
             self._mark(after, with_history=not corrected)
 
-    def learn(self, facts: Iterable[Record]) -> None:
+    def learn(self, found: Iterable[Record]) -> None:
         """Mark what the history of these records shows was withheld, after an import or a migration."""
-        for record in facts:
-            if record.type == Type.FACT:
+        edited = set(self._history.edited_ids(Type.FACT))
+        for record in found:
+            if record.id in edited:
                 last = {state["body"]: state["visibility"] for state in self._history.states(record)}
                 for body, was in (last | {record.body: visibility.VISIBLE}).items():
                     if is_secret(was):

@@ -47,7 +47,9 @@ def test_a_replacement_keeps_the_key_layer_and_visibility_of_the_fact(ariel):
 
 def test_replacing_closes_todos(ariel):
     ids = [ariel("memory_remember", key=f"todo:{name}", value=name)["entry_id"] for name in ("tax", "vat")]
-    assert ariel("think", text="Filed both returns", replaces=f"{ids[0]}, fact {ids[1]}")["routing"]["type"] == "episode"
+    assert (
+        ariel("think", text="Filed both returns", replaces=f"{ids[0]}, fact {ids[1]}")["routing"]["type"] == "episode"
+    )
     assert ariel("daily_brief")["pending"] == []
 
 
@@ -75,7 +77,9 @@ def test_project_decisions_are_filled_in_replaced_listed_and_shown_at_wake_up(ar
     assert decide("Cache tiles on disk")["similar"][0]["id"] == first["decision_id"]
     second = decide("Cache tiles on disk", replaces=first["decision_id"])
     ariel("think", text="Cache tiles at the CDN", replaces=second["decision_id"])
-    assert [row["decision"] for row in ariel("project", action="recall", name="atlas")["decisions"]] == ["Cache tiles at the CDN"]
+    assert [row["decision"] for row in ariel("project", action="recall", name="atlas")["decisions"]] == [
+        "Cache tiles at the CDN"
+    ]
     text = ariel("wake_up")["markdown"]
     assert "atlas: Cache tiles at the CDN" in text and "Redis" not in text and "disk" not in text
     assert ariel("memory_fact_blame", entry_id=first["decision_id"])["value"] == "Cache tiles in Redis"
@@ -120,9 +124,15 @@ def test_a_period_narrows_a_search_or_lists_what_changed(ariel):
     for number in range(30):
         ariel("memory_episode_save", summary=f"kettle {number}", occurred_at="2026-05-01T12:00")
     for arguments in ({"since": "7d"}, {"since": "2027-01-20", "query": "kettle", "limit": 1}):
-        assert ariel("dream", **arguments)["summary"].splitlines()[1:] == ["- changed: the new kettle has a whistle [fact 2, 2027-01-25]"]
+        assert ariel("dream", **arguments)["summary"].splitlines()[1:] == [
+            "- changed: the new kettle has a whistle [fact 2, 2027-01-25]"
+        ]
     assert ariel("dream", until="2026-05-01", limit=5).items() >= {"result_count": 5, "truncated": True}.items()
-    assert list(values(ariel, since="1w")) == [row["key"] for row in ariel("memory_standing", action="run", name="week")["rows"]] == ["changed"]
+    assert (
+        list(values(ariel, since="1w"))
+        == [row["key"] for row in ariel("memory_standing", action="run", name="week")["rows"]]
+        == ["changed"]
+    )
     assert list(values(ariel, until="2027-01-15")) == ["old"]
     assert values(ariel, created_since="2027-01-16") == {}
     assert "ISO date" in ariel.error("dream", since="last week")

@@ -71,7 +71,9 @@ def test_the_text_of_every_writing_call_can_be_erased_and_the_rest_stays(ariel):
     rest = "deploy the [erased] service"
     assert ariel("wiki_read", path="Runbook")["content"] == f"{rest} [[Deploy notes]] [[target]]"
     project = ariel("project", action="recall", name="atlas")
-    assert [project["project"]["details"], project["decisions"][0]["reason"], project["artifacts"][0]["role"]] == [rest] * 3
+    assert [project["project"]["details"], project["decisions"][0]["reason"], project["artifacts"][0]["role"]] == [
+        rest
+    ] * 3
     assert ariel("memory_diagnose")["failed"] == []
 
 
@@ -93,7 +95,9 @@ def test_names_keys_and_tags_are_erased_too_and_what_they_name_still_works(ariel
     erase(ariel, SECRET)
     assert SECRET[:5] not in repr(stored(ariel)).lower()
     for name, own in (("[erased] x", "h"), ("[erased] x (2)", "H")):
-        assert [row["decision"] for row in ariel("project", action="recall", name=name)["decisions"]] == [f"Decided in {own}"]
+        assert [row["decision"] for row in ariel("project", action="recall", name=name)["decisions"]] == [
+            f"Decided in {own}"
+        ]
         assert [row["value"] for row in ariel("memory_branch", action="read", name=name)["facts"]] == [own]
         assert ariel("wiki_read", path=f"concept/{name}")["content"] == "Stays"
     ariel("memory_stash", action="pop", name="[erased]")
@@ -102,7 +106,7 @@ def test_names_keys_and_tags_are_erased_too_and_what_they_name_still_works(ariel
 
 
 def test_a_record_type_that_erasure_has_never_heard_of_does_not_escape(ariel):
-    fields = {name: f"a {SECRET}" for name in ("key", "kind", "title", "body", "source")}
+    fields = dict.fromkeys(("key", "kind", "title", "body", "source"), f"a {SECRET}")
     with store_of(ariel) as store, store.transaction("default", "test", True, ariel.clock) as transaction:
         space = transaction.space("user")
         record = space.add("invention", **fields, tags=[SECRET], data={SECRET: [{"deep": SECRET}]})

@@ -43,7 +43,9 @@ def test_history_that_leaves_text_out_still_takes_records_back(ariel):
     ariel("memory_data", action="import", file_path=name, target_user_id="heir")
     ariel("memory_lucidity_purge", hours=1, user_id="heir")
     early = [entry(number) for number in range(3)]
-    assert ariel("wiki_read", path="Log", user_id="heir")["content"] == "\n\n".join(early).replace("end\n\nentry001", "[erased]\n\n")
+    assert ariel("wiki_read", path="Log", user_id="heir")["content"] == "\n\n".join(early).replace(
+        "end\n\nentry001", "[erased]\n\n"
+    )
     procedure = ariel("memory_procedure", action="get", name="p", user_id="heir")
     assert (procedure["steps"], procedure["lessons"], procedure["times_used"]) == (early[:1], early, 3)
 

@@ -97,7 +97,7 @@ def test_no_sequence_of_calls_shows_a_secret_value_or_keeps_an_erased_one(ariel)
             else:
                 # Once hidden anywhere, it may show in history.
                 was_hidden = "hidden" in (visibility, earlier, *self.secret.values())
-                self.secret = {known: "hidden" if was_hidden else "private" for known in (*self.secret, marker)}
+                self.secret = dict.fromkeys((*self.secret, marker), "hidden" if was_hidden else "private")
             self.check()
 
         @rule(marker=MARKERS, place=st.sampled_from(["message", "note", "proposal", "branch"]))

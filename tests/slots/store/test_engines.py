@@ -3,17 +3,17 @@
 import logging
 import re
 import threading
-from pathlib import Path
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from sqlalchemy import inspect, text
 from sqlalchemy.exc import DBAPIError
 
+from slots.errors import StoreError
 from slots.store import tables
 from slots.store.engines import sqlite
-from slots.errors import StoreError
 from slots.store.engines.address import postgres_url
 from slots.store.tables import metadata
 from tests.support.databases import PASSWORD

@@ -10,14 +10,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-
 from sqlalchemy import text
 
 from slots.store import fingerprints, schema
-from slots.store.index.postings import INDEX_VERSION, tokens_of
 from slots.store.checks import examine
-from slots.store.model import Record, Type
 from slots.store.engines.sqlite_files import SavedCopy
+from slots.store.index.postings import INDEX_VERSION, tokens_of
+from slots.store.model import Record, Type
 from slots.store.transfer.copying import MEMORY_OF_FORMAT_1
 from tests.support.stores import found, memory, opened, rows, store_of, values
 
@@ -85,7 +84,11 @@ def test_what_format_2_stores_differently_is_converted(start, tmp_path, database
 
 def test_a_postgres_store_of_format_1_is_migrated(start, tmp_path, postgres, monkeypatch):
     url = postgres.empty_database()
-    with opened(tmp_path / "data", url) as store, store.backend.writing(None) as connection, monkeypatch.context() as old:
+    with (
+        opened(tmp_path / "data", url) as store,
+        store.backend.writing(None) as connection,
+        monkeypatch.context() as old,
+    ):
         old.setattr(schema, "CURRENT", schema.FIRST)
         schema.upgrade(connection)
         with closing(SavedCopy(SAMPLES / "1-projects" / "backup.db")) as saved, saved.reading() as source:
