@@ -135,6 +135,7 @@ class RemoteServer(LoopbackServer):
         result = {}
         if request.method == "initialize":
             result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {"listChanged": True}}}
+            result["serverInfo"] = {"name": "remote", "version": "1"}
         elif request.method == "tools/list":
             schema = {"type": "object", "additionalProperties": True}
             about = f"Listed for {request.headers.get('authorization')}"

@@ -14,7 +14,7 @@ import httpx2
 
 from mcp_server.upstream.auth.headers_command import run_headers_command
 from mcp_server.upstream.auth.login_files import LoginFiles
-from mcp_server.upstream.client.transport import SignInRequiredError, UpstreamError
+from mcp_server.upstream.client.transport import CredentialsError, SignInRequiredError, UpstreamError
 from mcp_server.upstream.launch import Launch
 from slots.credentials import MASK
 
@@ -37,6 +37,7 @@ class Credentials:
         self._oauth: OAuthClient | None = None
         self._printed: dict[str, str] | None = None
         self._running_command = asyncio.Lock()
+        self._command_failure: CredentialsError | None = None
         self._secrets: deque[bytes] = deque(maxlen=_SECRETS_KEPT)
         self.latest: dict[str, str] = {}
         """What the latest request was sent with."""
@@ -106,7 +107,7 @@ class Credentials:
         return has_own_authorization(self._launch) or "authorization" in (self._printed or {})
 
     async def _oauth_client(self) -> "OAuthClient | None":
-        if self._authorized_otherwise() or not (self._login_id or self._launch.grant == "client_credentials"):
+        if self._authorized_otherwise() or not (self._launch.grant == "client_credentials" or self._files.login_id()):
             return None
         if self._oauth is None:
             # The SDK takes a second to import.
@@ -115,13 +116,21 @@ class Credentials:
         return self._oauth
 
     async def _run_command(self, outdated: dict[str, str] | None) -> None:
-        """Requests that fail together run it once."""
+        """Requests that wait for it together share one run, and its failure."""
+        earlier_failure = self._command_failure
         async with self._running_command:
-            if self._printed == outdated:
+            if self._command_failure and self._command_failure is not earlier_failure:
+                raise self._command_failure
+            if self._printed != outdated:
+                return
+            try:
                 self._printed = await run_headers_command(self._launch)
-                for name, value in self._printed.items():
-                    if _SECRET_HEADER.search(name):
-                        self._keep_secret(value)
+            except CredentialsError as error:
+                self._command_failure = error
+                raise
+            for name, value in self._printed.items():
+                if _SECRET_HEADER.search(name):
+                    self._keep_secret(value)
 
     def _keep_secret(self, value: str) -> None:
         token = re.sub(r"^[A-Za-z]+ +", "", value).encode()  # without a scheme such as Bearer

@@ -4,13 +4,15 @@ import asyncio
 import json
 import re
 import subprocess
+from contextlib import suppress
 
 from mcp_server.upstream.client.command_line import NO_WINDOW, child_command
 from mcp_server.upstream.client.process_tree import ProcessTree
-from mcp_server.upstream.client.transport import UpstreamError
+from mcp_server.upstream.client.transport import CredentialsError
 from mcp_server.upstream.launch import Launch
 
 TIMEOUT_SECONDS = 20
+_EXIT_SECONDS = 1
 _STDERR_SHOWN = 300
 _HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII), re.compile(r"[\t\x20-\x7e]*")
 
@@ -37,7 +39,8 @@ async def run_headers_command(launch: Launch) -> dict[str, str]:
             printed, complaint = await process.communicate()
     except BaseException as error:
         tree.kill()
-        await process.wait()
+        with suppress(TimeoutError):  # a process that left the group may still hold its pipes
+            await asyncio.wait_for(process.wait(), _EXIT_SECONDS)
         if isinstance(error, TimeoutError):
             raise _failure(f"did not end within {TIMEOUT_SECONDS} s") from None
         raise
@@ -60,5 +63,5 @@ def _headers_in(printed: bytes) -> dict[str, str]:
     return headers
 
 
-def _failure(cause: str) -> UpstreamError:
-    return UpstreamError(f"has no headers: its `headers_command` {cause}")
+def _failure(cause: str) -> CredentialsError:
+    return CredentialsError(f"has no headers: its `headers_command` {cause}")

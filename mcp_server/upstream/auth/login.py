@@ -2,12 +2,14 @@
 
 import secrets
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2
 from mcp.client.oauth import (
     Challenge,
     Discovery,
+    OAuthError,
     OAuthSteps,
     PendingAuthorization,
     RegisteredClient,
@@ -18,6 +20,7 @@ from mcp.client.oauth import (
 from mcp_server.upstream.auth.changes import announce_change
 from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.auth.oauth import OAuthClient
+from mcp_server.upstream.client.transport import CredentialsError
 from mcp_server.upstream.launch import Launch
 
 
@@ -65,14 +68,14 @@ async def log_in(launch: Launch, data_dir: Path, show: Callable[[str, str], None
 
 async def log_out(launch: Launch, data_dir: Path) -> bool | None:
     """Whether the tokens were revoked, or None if there were none. They are forgotten either way."""
-    files, revoked = LoginFiles(launch, data_dir), None
-    client, signed_in = OAuthClient(launch, files), bool(files.read("login"))
+    files = LoginFiles(launch, data_dir)
+    files.read("login")  # refuses a newer format
+    client, revoked = OAuthClient(launch, files), False if files.exists() else None
+    if files.exists():
+        with suppress(CredentialsError, OAuthError):
+            revoked = await (await client.auth()).delete_tokens(revoke=True)
     with client.translating_errors():
-        try:
-            if signed_in:
-                revoked = await (await client.auth()).delete_tokens(revoke=True)
-        finally:
-            files.remove_all()
+        files.remove_all()
     return revoked
 
 

@@ -32,6 +32,9 @@ class LoginFiles:
     def login_id(self) -> str | None:
         return self.read("login").get("id")
 
+    def exists(self) -> bool:
+        return (self.folder / "login.json").exists()
+
     def read(self, name: str) -> Json:
         """A missing or damaged record is empty, and the next login replaces it."""
         try:

@@ -30,7 +30,7 @@ from mcp_server.config.oauth import OAuthTable
 from mcp_server.messages import Json
 from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.client.network import new_client
-from mcp_server.upstream.client.transport import SignInRequiredError, UpstreamError
+from mcp_server.upstream.client.transport import CredentialsError, SignInRequiredError
 from mcp_server.upstream.launch import Launch
 
 _REGISTERED_REDIRECT_URI = "http://127.0.0.1:0/callback"
@@ -87,11 +87,11 @@ class OAuthClient:
         except OAuthError as error:
             # Only a login, which a person watches, shows the description: it might quote a refresh token.
             said = f" ({error.description[:_DESCRIPTION_SHOWN]})" if self._steps and error.description else ""
-            failure = UpstreamError(self._launch.mask(f"cannot be signed in to: {_cause(error)}{said}"))
+            failure = CredentialsError(self._launch.mask(f"cannot be signed in to: {_cause(error)}{said}"))
             failure.retry_after = error.retry_after or 0
             raise failure from None
         except OSError as error:
-            raise UpstreamError(f"cannot keep its login in {self._files.folder}: {error.strerror}") from None
+            raise CredentialsError(f"cannot keep its login in {self._files.folder}: {error.strerror}") from None
 
     def _auth_with(self, settings: ServerSettings) -> UserAuth:
         try:
@@ -164,5 +164,5 @@ def _cause(error: OAuthError) -> str:
     return _CAUSES.get(error.reason, str(error))
 
 
-def _bad_table(cause: object) -> UpstreamError:
-    return UpstreamError(f"has an `oauth` table that cannot be used: {cause}")
+def _bad_table(cause: object) -> CredentialsError:
+    return CredentialsError(f"has an `oauth` table that cannot be used: {cause}")

@@ -16,9 +16,9 @@ from mcp_server.errors import INTERNAL_ERROR, METHOD_NOT_FOUND, RpcError
 from mcp_server.gateway.caller import Caller
 from mcp_server.messages import Json, object_in
 from mcp_server.upstream.client.transport import (
+    CredentialsError,
     RateLimitedError,
     RejectedError,
-    SignInRequiredError,
     Transport,
     UndeliveredError,
     UpstreamError,
@@ -199,7 +199,7 @@ class Connection:
             await asyncio.gather(discovery, return_exceptions=True)
 
     def _may_be_older(self, error: BaseException | None) -> bool:
-        not_about_the_era = isinstance(error, UndeliveredError | SignInRequiredError | RateLimitedError)
+        not_about_the_era = isinstance(error, UndeliveredError | CredentialsError | RateLimitedError)
         return isinstance(error, RpcError | UpstreamError) and not not_about_the_era and self.end is None
 
     async def _discover(self) -> None:

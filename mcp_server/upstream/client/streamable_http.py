@@ -1,7 +1,7 @@
 """Streamable HTTP, in either protocol era.
 
 The SDK's `streamable_http_client` is not used. It takes only a 404 for a forgotten session, follows no 301 for a POST,
-and gives up the notification stream after a few tries: see tests/mcp_server/upstream/client/test_http_faults.py.
+and gives up the notification stream after two 502s: see tests/mcp_server/upstream/client/test_http_faults.py.
 """
 
 import asyncio
@@ -18,9 +18,9 @@ from mcp_server.upstream.client.event_stream import EVENT_STREAM, EventStream, i
 from mcp_server.upstream.client.http import POST_HEADERS, HttpTransport, request_id_of
 from mcp_server.upstream.client.http_errors import retry_after
 from mcp_server.upstream.client.transport import (
+    CredentialsError,
     RateLimitedError,
     RejectedError,
-    SignInRequiredError,
     UndeliveredError,
     UpstreamError,
     deliver,
@@ -176,7 +176,7 @@ class StreamableHttp(HttpTransport):
         """The stream on which a server of the handshake era speaks outside any request. Only a 405 ends it."""
         await asyncio.wait([initialized])
         events, backoff = self._events(lambda data: self._deliver(data, {})), 0.0
-        while True:
+        while not self._is_outdated():
             opened, pause = time.monotonic(), 0.0
             try:
                 await self._get(events)
@@ -191,6 +191,11 @@ class StreamableHttp(HttpTransport):
             await asyncio.sleep(max(events.retry_seconds or _RETRY_SECONDS, backoff, pause))
             await asyncio.sleep(self._paused_until - time.monotonic())
             backoff = min(max(backoff, events.retry_seconds or _RETRY_SECONDS) * 2, _LONGEST_BACKOFF_SECONDS)
+
+    def _is_outdated(self) -> bool:
+        with suppress(UpstreamError):
+            return self._credentials.login_changed()
+        return True
 
     async def _get(self, events: EventStream) -> None:
         resuming = {"last-event-id": events.last_id} if events.last_id else {}
@@ -211,4 +216,4 @@ class StreamableHttp(HttpTransport):
 
 def _casts_doubt(failure: UpstreamError) -> bool:
     """A rate limit or a missing login says nothing about the session."""
-    return not isinstance(failure, RateLimitedError | SignInRequiredError)
+    return not isinstance(failure, RateLimitedError | CredentialsError)

@@ -34,7 +34,11 @@ class RateLimitedError(UpstreamError):
     """The server asked for fewer requests. The connection is as good as before."""
 
 
-class SignInRequiredError(UpstreamError):
+class CredentialsError(UpstreamError):
+    """Ariel has no credentials that the server takes. This says nothing about its protocol or the session."""
+
+
+class SignInRequiredError(CredentialsError):
     """The server wants a sign-in that is missing or has ended. The caller adds the command that gives one."""
 
 

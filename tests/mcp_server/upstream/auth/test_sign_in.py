@@ -137,7 +137,7 @@ def test_a_refused_login_leaves_the_earlier_one(front, login):
     assert account_of(ariel) == "alice"
 
 
-def test_an_outage_of_the_authorization_server_does_not_end_the_login(front, login, provider):
+def test_an_outage_of_the_authorization_server_ends_neither_login_nor_session(front, login, provider, remote):
     ariel = front()
     login()
     account_of(ariel)
@@ -146,6 +146,15 @@ def test_an_outage_of_the_authorization_server_does_not_end_the_login(front, log
     assert "HTTP 503" in (message := refusal_of(ariel)) and "ariel login" not in message
     provider.fault = lambda request: None
     eventually(lambda: not ariel.call("fx", {"action": "headers"}).get("isError"))
+    assert len(remote.sessions) == 1
+
+
+def test_a_logout_that_cannot_revoke_says_so_and_still_forgets(front, login, launch, provider):
+    ariel = front()
+    login()
+    provider.fault = lambda request: Reply(503)
+    assert asyncio.run(log_out(*launch())) is False
+    assert "Run `ariel login fx`" in refusal_of(ariel)
 
 
 def test_a_server_on_sse_can_be_signed_in_to(front, login, provider):

@@ -1,7 +1,8 @@
 import ast
-import inspect
 import shlex
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +32,14 @@ def test_a_launcher_by_full_path_finds_the_runtime_beside_it(start, fixtures, tm
     assert ariel("npx_echo", text="hi") == ariel("wrapper_echo", text="hi") == {"text": "hi"}
 
 
+def test_a_child_that_answers_the_probe_with_id_null_gets_initialize_at_once(start, fixtures, monkeypatch):
+    monkeypatch.setattr("mcp_server.upstream.client.connection._DISCOVERY_SECONDS", 600)
+    refusal = '{"jsonrpc": "2.0", "id": null, "error": {"code": -32600, "message": "What?"}}'
+    server = shlex.join([sys.executable, *fixtures.server().args])
+    entry = {"command": "sh", "args": ["-c", f"read probe; echo '{refusal}'; exec {server}"]}
+    assert start(fixtures.toml({"fx": entry}), memory=False)("fx_echo", text="hi") == {"text": "hi"}
+
+
 def test_a_whole_command_line_keeps_windows_paths_and_finds_the_home_folder(tmp_path):
     line = r"""cmd.exe /c C:\tools\new\server.cmd "D:\My Files" ~/notes #1"""
     launch = launch_of(Entry(command=line), tmp_path, environment=Environment({"HOME": "/home/a"}, tmp_path))
@@ -49,9 +58,8 @@ def test_on_windows_backslashes_and_apostrophes_are_text_and_names_have_no_case(
 
 
 def test_a_child_gets_the_sdks_default_variables_of_every_platform():
-    from mcp.client import stdio
-
-    assignments = (node for node in ast.parse(inspect.getsource(stdio)).body if isinstance(node, ast.Assign))
+    source = (Path(find_spec("mcp").origin).parent / "client" / "stdio.py").read_text()  # importing it takes a second
+    assignments = (node for node in ast.parse(source).body if isinstance(node, ast.Assign))
     lists = next(node.value for node in assignments if node.targets[0].id == "DEFAULT_INHERITED_ENV_VARS")
     variables = dict.fromkeys([*ast.literal_eval(lists.body), *ast.literal_eval(lists.orelse)], "x")
     assert "COMSPEC" in variables and inherited_variables(variables, local=False) == variables
