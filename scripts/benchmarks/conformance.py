@@ -5,6 +5,7 @@ It fails if a check that passes directly does not pass through the gateway.
 
 import argparse
 import json
+import os
 import re
 import socket
 import subprocess
@@ -24,17 +25,26 @@ REVISIONS = {"2025-11-25": "handshake", "2026-07-28": "stateless"}
 START_SECONDS = 60
 
 
-@contextmanager
-def listening(*command):
-    """Run a command whose last argument is to be a port, and give its URL."""
+def on_loopback():
+    """An environment in which Node programs listen on loopback only."""
+    return os.environ | {"NODE_OPTIONS": f'--require "{Path(__file__).with_name("loopback_only.cjs").as_posix()}"'}
+
+
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    process = subprocess.Popen([*command, str(port)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def listening(*command, port=None, env=None):
+    """Run a command whose last argument is to be a port, and give its URL."""
+    port = port or free_port()
+    process = subprocess.Popen([*command, str(port)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env)
     try:
         deadline = time.monotonic() + START_SECONDS
         while not accepts(port):
             if process.poll() is not None or time.monotonic() > deadline:
-                sys.exit(f"This did not start: {' '.join(command)} {port}")
+                sys.exit(f"This did not start: {' '.join(map(str, command))} {port}")
             time.sleep(0.1)
         yield f"http://127.0.0.1:{port}/mcp"
     finally:
@@ -51,7 +61,7 @@ def checks(suite, url, revision):
     """Each check's record, by scenario and id. Of a check that is run twice, a record that did not pass is kept."""
     with tempfile.TemporaryDirectory() as folder:
         command = [suite, "server", "--url", url, "--requirements", revision, "--output-dir", folder]
-        run = subprocess.run(command, capture_output=True, text=True, timeout=900)
+        run = subprocess.run(command, capture_output=True, text=True, timeout=900, env=on_loopback())
         found = {}
         for path in sorted(Path(folder).rglob("checks.json")):
             scenario = re.sub(r"^server-|-\d{4}-\d\d-\d\dT.*", "", path.parent.name)
