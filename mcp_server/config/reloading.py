@@ -21,8 +21,6 @@ def applicable(running: Config, saved: Config) -> tuple[Config, list[str]]:
     names = [f"`{name}`" for name in kept]
     if saved.file.schemas != running.file.schemas:
         names.append("[schemas]")
-    if saved.oidc != running.oidc:
-        names.append("[mcp.oidc]")
     settings = saved.settings.model_copy(update=kept)
     file = saved.file.model_copy(update={"schemas": running.file.schemas})
-    return replace(saved, settings=settings, file=file, oidc=running.oidc), names
+    return replace(saved, settings=settings, file=file), names

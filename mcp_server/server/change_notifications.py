@@ -58,6 +58,24 @@ class Outbox:
             await self._send(event)
 
 
+class StreamBus:
+    """The SDK's event bus, for one listening stream alone."""
+
+    def __init__(self) -> None:
+        self._listeners: list[Callable[[ServerEvent], None]] = []
+
+    def send(self, event: ServerEvent) -> None:
+        for listener in self._listeners:
+            listener(event)
+
+    async def publish(self, event: ServerEvent) -> None:
+        self.send(event)
+
+    def subscribe(self, listener: Callable[[ServerEvent], None]) -> Callable[[], None]:
+        self._listeners.append(listener)
+        return self._listeners.clear
+
+
 class ChangeNotifier:
     def __init__(self, gateway: Gateway, passthrough: PromptsAndResources, spawn: Spawn) -> None:
         self._gateway, self._passthrough, self._spawn = gateway, passthrough, spawn

@@ -13,6 +13,7 @@ from typing import Any
 
 from mcp.server.connection import Connection
 from mcp.server.context import CallNext, HandlerResult, ServerMiddleware
+from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import ListenHandler, ResourceUpdated, ServerEvent, ToolsListChanged
 from mcp.shared.exceptions import MCPError
 from mcp.shared.subscriptions import event_to_notification
@@ -30,10 +31,11 @@ from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import Caller, Session
 from mcp_server.messages import Json, object_in
-from mcp_server.server.change_notifications import ChangeNotifier, Outbox, Subscriber
+from mcp_server.server.change_notifications import ChangeNotifier, Outbox, StreamBus, Subscriber
 from mcp_server.server.client_features import ClientFeatures
+from mcp_server.server.direct_calls import DirectCalls
 from mcp_server.server.prompts_and_resources import PromptsAndResources
-from mcp_server.server.request_channel import RequestChannel
+from mcp_server.server.request_channel import ConnectionChannel, RequestChannel
 from mcp_server.server.sdk_adapter import Request, connection_of, host_server
 from mcp_server.upstream.catalog import LISTS
 
@@ -59,26 +61,8 @@ class _Client:
     awaited_lists: int = 0
 
 
-class _Stream:
-    """The SDK's event bus, for one listening stream alone."""
-
-    def __init__(self) -> None:
-        self._listeners: list[Callable[[ServerEvent], None]] = []
-
-    def send(self, event: ServerEvent) -> None:
-        for listener in self._listeners:
-            listener(event)
-
-    async def publish(self, event: ServerEvent) -> None:
-        self.send(event)
-
-    def subscribe(self, listener: Callable[[ServerEvent], None]) -> Callable[[], None]:
-        self._listeners.append(listener)
-        return self._listeners.clear
-
-
 def _without_fastmcp_on_calls(layer: ServerMiddleware[Any]) -> ServerMiddleware[Any]:
-    """fastmcp's layer prepares contexts for its own tool objects. Ariel has none, and it costs each call time."""
+    """fastmcp's layer prepares contexts for its own tool objects, of which Ariel has none."""
     from fastmcp.server.low_level import FastMCPServerMiddleware  # only after `host_server` has imported fastmcp
 
     async def unless_call(ctx: Request, call_next: CallNext) -> HandlerResult:
@@ -97,6 +81,7 @@ class Server:
         self._passthrough = passthrough = PromptsAndResources(gateway)
         self._notifier = ChangeNotifier(gateway, passthrough, self._spawn)
         self._features = ClientFeatures(gateway)
+        self._direct = DirectCalls()
         self._answers: dict[str, Answer] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         for kind, (method, _, _) in LISTS.items():
@@ -107,6 +92,13 @@ class Server:
         self._serve("logging/setLevel", {}, self._set_log_level)
         self._serve_upstream_methods()
         gateway.on_catalog_change.append(self._serve_upstream_methods)
+
+    async def serve_lines(self, lines: Any) -> None:
+        """Serve one client. `lines` gives its messages when iterated, and takes Ariel's by `write` and `flush`."""
+        for_the_sdk: Any = self._direct.lines_for_the_sdk(lines)
+        async with stdio_server(for_the_sdk, lines) as (read_stream, write_stream):
+            self._direct.send = write_stream.send
+            await self.protocol.run(read_stream, write_stream, self.protocol.create_initialization_options())
 
     def caller_of(self, request: Request) -> Caller:
         caller = self._sender_of(request)
@@ -128,6 +120,7 @@ class Server:
                 self._features.close()
                 for task in self._tasks:
                     task.cancel()
+                await self._direct.close()
 
     def _serve_upstream_methods(self) -> None:
         """They add capabilities, so they are offered only once there are servers."""
@@ -152,6 +145,8 @@ class Server:
 
     async def _answer(self, ctx: Request, call_next: CallNext) -> HandlerResult:
         shape = await call_next(ctx)
+        if self._direct.opens(ctx.request_id) and isinstance(shape, dict):
+            self._direct.open(partial(self._call_directly, ctx, self._client_of(ctx), shape))
         question = None if ctx.request else await self._note_client_features(ctx)
         if ctx.method in ("initialize", "server/discover") and isinstance(shape, dict):
             return shape | self._greeting(ctx)
@@ -163,6 +158,11 @@ class Server:
             raise MCPError(error.code, error.message, error.data) from None
         meta = object_in(result, "_meta") | object_in(shape, "_meta")
         return ({} if "resultType" in result else shape) | result | ({"_meta": meta} if meta else {})
+
+    async def _call_directly(self, earlier: Request, client: _Client, shape: Json, params: Json) -> Json:
+        await self._features.wait_for_roots()
+        caller = replace(client.subscriber.caller, channel=ConnectionChannel(earlier, client.log_level, params))
+        return shape | await self.gateway.call(params["name"], params.get("arguments") or {}, caller)
 
     async def _note_client_features(self, request: Request) -> Json | None:
         """On stdio. For a stateless client, it may give the question for its roots that has to come first."""
@@ -226,7 +226,7 @@ class Server:
         return {}
 
     async def _listen(self, request: Request, params: SubscriptionsListenRequestParams) -> SubscriptionsListenResult:
-        stream = _Stream()
+        stream = StreamBus()
         subscriber = Subscriber(self.caller_of(request), stream.send)
         self._notifier.join(subscriber)
         try:

@@ -12,7 +12,7 @@ from mcp_server.errors import RpcError
 from mcp_server.gateway.client_channel import LOG_LEVELS, ClientChannel
 from mcp_server.messages import Json, object_in
 from mcp_server.server.client_features import ROOTS_STATE
-from mcp_server.server.sdk_adapter import Request, notify_client, request_client
+from mcp_server.server.sdk_adapter import Request, connection_of, notify_client, request_client
 
 _PROTOCOLS_OWN = ("io.modelcontextprotocol/", "progressToken")
 
@@ -63,10 +63,30 @@ class RequestChannel(ClientChannel):
             wanted = not self.stateless
         if wanted:
             with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-                await notify_client(self._request, method, params)
+                await self._send_notification(method, params)
 
     async def request(self, method: str, params: Json) -> Json:
         try:
-            return await request_client(self._request, method, params)
+            return await self._send_request(method, params)
         except MCPError as error:
             raise RpcError(error.code, error.message) from None
+
+    async def _send_notification(self, method: str, params: Json) -> None:
+        await notify_client(self._request, method, params)
+
+    async def _send_request(self, method: str, params: Json) -> Json:
+        return await request_client(self._request, method, params)
+
+
+class ConnectionChannel(RequestChannel):
+    """For a call on stdio that the SDK has not seen. An earlier request leads to the same connection."""
+
+    def __init__(self, earlier: Request, session_log_level: str | None, params: Json) -> None:
+        super().__init__(earlier, session_log_level)
+        self._params = params
+
+    async def _send_notification(self, method: str, params: Json) -> None:
+        await connection_of(self._request).notify(method, params)
+
+    async def _send_request(self, method: str, params: Json) -> Json:
+        return await connection_of(self._request).send_raw_request(method, params)
