@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mcp_server.clients.model import Client, Dialect
-from mcp_server.config.entry import Entry, starts_gateway
+from mcp_server.config.entry import Entry, read_entry, starts_gateway
 from mcp_server.config.oauth import OAuthTable
 from mcp_server.messages import object_in
 
@@ -86,7 +86,7 @@ class ClientServer:
 
     def is_for(self, cwd: Path) -> bool:
         """False for another project's server in a file that holds those of many."""
-        return self.place[0] != "projects" or self.project == cwd
+        return self.place[:-1][:1] != ("projects",) or self.project == cwd
 
     def add(self, key: str, names: Sequence[str]) -> None:
         present = listed(self.entry, key)
@@ -131,7 +131,7 @@ class Translator:
         _take_tool_rules(server, left)
         headers = _take_header_variables(left)
         entry = server.entry
-        for key in [key for key in left if key in Entry.model_fields] + [key for key in self._renamed if key in left]:
+        for key in [key for key in left if _is_ariels(key, left[key])] + [key for key in self._renamed if key in left]:
             if key in left:
                 entry[self._renamed.get(key, key)] = left.pop(key)
         _normalize(server)
@@ -209,6 +209,13 @@ class Translator:
         return text
 
 
+def _is_ariels(key: str, value: Any) -> bool:
+    """Ariel's own keys work in a client's file. A few are such common words that another program may be meant."""
+    if key in ("roots", "defaults", "share", "confirm", "pin", "grant"):
+        return key in read_entry({key: value})[0].model_fields_set
+    return key in Entry.model_fields and key != "project"
+
+
 def _flattened(given: Table) -> Table:
     """Older Zed nests the command line under `command`, and newer Cline under `transport`."""
     flat = {str(key): value for key, value in given.items() if value is not None}
@@ -222,7 +229,7 @@ def _take_tool_rules(server: ClientServer, left: Table) -> None:
     if left.get("available_tools") == []:  # Goose writes this for "all"
         del left["available_tools"]
     modes = {"*": left.pop("default_tools_approval_mode", "auto")}
-    tools = left.pop("tools", None)
+    names, tools = listed(left, "tools"), left.pop("tools", {})
     if isinstance(tools, dict):
         for name, table in tools.items():
             settings = dict(table) if isinstance(table, dict) else {"enabled": table}
@@ -230,7 +237,9 @@ def _take_tool_rules(server: ClientServer, left: Table) -> None:
             if settings.pop("enabled", True) is False:
                 left["disabled_tools"] = [*left.get("disabled_tools", []), name]
             left |= {f"tools.{name}.{key}": value for key, value in settings.items()}
-    elif tools is not None and tools != "*" and not (isinstance(tools, list) and "*" in tools):
+    elif not all(isinstance(name, str) for name in names):
+        left["tools"] = tools  # it is no allow-list
+    elif "*" not in names:
         server.entry["include_tools"] = tools
     if asked := [name for name, mode in modes.items() if mode not in ("auto", "approve")]:
         server.add("confirm", asked)

@@ -31,8 +31,8 @@ class Rule:
 
 
 class ClientRules:
-    def __init__(self, client: Client | None, file: Path, projects: Sequence[Path], environment: Environment) -> None:
-        """Reads the user's files, and those of `projects` and of every project that the user's files name."""
+    def __init__(self, client: Client | None, file: Path, project: Path | None, environment: Environment) -> None:
+        """Reads the user's files, and those of `project` or the working directory, and of each project that they name."""
         self._spec = spec = client.rules if client else None
         self._rules: list[Rule] = []
         self.managed: list[Path] = []
@@ -42,10 +42,10 @@ class ClientRules:
         variables = environment.variables
         own = [path for template in spec.user_files for path in expand(template, variables)]
         # A file that is not in its usual place has its companions beside it.
-        if client and file not in own and not any(file.is_relative_to(project) for project in projects):
-            companions = [path.name for path in own if path.name != client.user_file.path(variables).name]
-            own += [file, *(file.with_name(name) for name in companions)]
-        folders = dict.fromkeys(projects)
+        if client and project is None and file != (usual := client.user_file.path(variables)):
+            beside = (path.relative_to(usual.parent) for path in own if path.is_relative_to(usual.parent))
+            own += [file, *(file.parent / name for name in list(beside) if name != Path(usual.name))]
+        folders = dict.fromkeys([project or environment.cwd])
         for path in dict.fromkeys(own):
             folders |= dict.fromkeys(map(Path, object_in(self._read(path, None), "projects")))
         for folder in folders:
@@ -64,7 +64,8 @@ class ClientRules:
 
     def verdicts_on_ariel(self) -> set[Verdict]:
         """What the rules say of all of Ariel's own tools."""
-        return {rule.verdict for rule in self._rules if not rule.project and "*" in self._tools(rule, ENTRY_NAME)}
+        rules = (rule for rule in self._rules if not rule.project and not rule.conditional)
+        return {rule.verdict for rule in rules if rule.pattern == ENTRY_NAME or "*" in self._tools(rule, ENTRY_NAME)}
 
     def apply(self, server: ClientServer, cwd: Path) -> None:
         """Where Ariel cannot follow a rule exactly it is stricter, and says so."""

@@ -21,10 +21,10 @@ _DEEPEST_SEARCH = 4
 
 def is_clients_file(document: Table, syntax: Syntax, path: Path, environment: Environment) -> bool:
     """Of the TOML files only Codex's are. Any other is Ariel's own."""
-    if syntax != "toml" or _CODEX.key in document or "model" in document:
+    if syntax != "toml" or _CODEX.key in document:
         return True
     is_at_codex = path.parts[-2:] == (".codex", "config.toml") or path == _CODEX.user_file.path(environment.variables)
-    return is_at_codex and not document.keys() & {"servers", "mcp"}
+    return (is_at_codex or "model" in document) and not document.keys() & {"servers", "mcp"}
 
 
 def client_of(document: Table, syntax: Syntax, path: Path) -> Client | None:

@@ -4,6 +4,7 @@ Each file is replaced atomically, and in an order that keeps every server in at 
 ariel.toml, then the client's file. An undo goes the other way. Either can be run again after an interruption.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -132,7 +133,9 @@ class Undoing:
                 file = KeptFile(path)
                 self._files.append((file, data := _undone(file, record)))
             self.same_bytes &= data == change.before
-        self._target = ArielToml(record.config)
+        self._target: ArielToml | None = None
+        with suppress(ConfigError):  # a broken ariel.toml must not bar the way back
+            self._target = ArielToml(record.config)
         self._removals: dict[merge.KeyPath, None] = {}
         others = [other for other in records.into(record.config) if other.file != record.file]
         in_use = {server.key for other in others for server in other.servers}
@@ -144,12 +147,12 @@ class Undoing:
             if data != file.raw:
                 with editing(file.path):
                     file.replace(data, private=self._must_be_private(file))
-        if self._removals:
+        if self._target and self._removals:
             self._target.save(self._removals, backup=False)
         self._records.delete(self._record)
 
     def _row(self, server: MovedServer, in_use: set[str]) -> Json:
-        record, present = self._record, self._target.servers.get(server.key)
+        record, present = self._record, self._target and self._target.servers.get(server.key)
         change, restored = record.files.get(record.file), True
         if change:
             data = next(data for file, data in self._files if file.path == record.file)
@@ -157,6 +160,8 @@ class Undoing:
             restored = value_at(earlier, server.place) == value_at(now, server.place)
         if not restored:
             detail = "the client has another server of this name now, so this one stays in ariel.toml"
+        elif self._target is None:
+            detail = f"{record.config} cannot be read, and is left as it is"
         elif present is None:
             detail = ""
         elif server.key in in_use:

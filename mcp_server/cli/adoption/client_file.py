@@ -39,7 +39,7 @@ class ClientFile:
     def apply_rules(self) -> ClientRules:
         """Add to each server's entry what the client's other files say of it."""
         cwd = self._environment.cwd
-        rules = ClientRules(self.client, self.path, [self.project or cwd], self._environment)
+        rules = ClientRules(self.client, self.path, self.project, self._environment)
         for server in self.servers:
             rules.apply(server, cwd)
         return rules

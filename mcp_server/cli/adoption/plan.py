@@ -81,6 +81,9 @@ def make_plan(client: Client, source: ClientFile, config: Config, trial_dir: Pat
     rules, target = source.apply_rules(), ArielToml(config.expected_path)
     servers = [server for server in source.servers if server.name != ENTRY_NAME and not server.built_in]
     rows = [_row(client, placement) for placement in importing.placements(servers, source.path, target, scoped=True)]
+    if rules.verdicts_on_ariel() & {"deny", "off"} or (source.ariel and source.ariel.entry.get("enabled") is False):
+        for row in rows:
+            row.reason = row.reason or f"Ariel is switched off or denied in {client.title}"
     here = Environment(config.environment.variables, source.project)
     tried = trial.with_settings(replace(config, environment=here), data_dir=trial_dir)
     _start(tried, [row for row in rows if row.reason is None and not row.is_off])
@@ -102,6 +105,8 @@ def make_plan(client: Client, source: ClientFile, config: Config, trial_dir: Pat
     )
     if others and not source.ariel:
         notes.append(f"It will also get the servers that ariel.toml already has: {', '.join(sorted(others))}.")
+    if any("command" in row.placement.entry for row in moving):
+        notes.append("A server gets only basic variables and those that its entry names.")
     entry = own_entry.entry_for(client, config) | _longest_timeout(source, moving)
     if variables := ", ".join(own_entry.needed_variables(client, config)):
         notes.append(f"{client.title} must have {variables} in its environment.")

@@ -86,6 +86,8 @@ def show_plan(console: Console, found: Json) -> None:
     _labelled(console, "Entry", _settings(found["settings"]))
     if found["hooks_file"]:
         _labelled(console, "Hooks", found["hooks_file"])
+    if moving and found["settings"]["memory"] and found["after"]["tokens"] >= found["before"]["tokens"]:
+        _labelled(console, "Note", "The cost after includes the memory tools, which --no-memory leaves out.")
     for note in found["notes"]:
         _labelled(console, "Note", note)
 

@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -171,11 +171,11 @@ def _data_dirs(client: Client, path: Path, flags: Flags) -> list[Path]:
     """Where the record may be: in the data folder that Ariel's entry uses, or in this command's own."""
     source = ClientFile(path, client) if path.exists() else None
     named = settings_of(source.ariel).get(f"{ENV_PREFIX}DATA_DIR") if source and source.ariel else None
-    folders = [Path(named)] if named else []
-    if source:
-        folders.append(entry_config(source, flags, None).settings.data_dir)
-    own = flags.data_dir or os.environ.get(f"{ENV_PREFIX}DATA_DIR")
-    return [*folders, Environment().absolute(own) if own else flags.load().settings.data_dir]
+    given = (named, flags.data_dir, os.environ.get(f"{ENV_PREFIX}DATA_DIR"))
+    folders = [Environment().absolute(folder) for folder in given if folder]
+    with suppress(ConfigError):  # a broken ariel.toml must not bar the way back
+        folders.append((entry_config(source, flags, None) if source else flags.load()).settings.data_dir)
+    return [*folders, Environment().default_data_dir]
 
 
 def _list_clients(json: bool) -> None:

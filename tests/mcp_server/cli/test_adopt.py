@@ -238,6 +238,26 @@ def test_a_secret_reaches_no_file_that_others_read_or_git_commits(cli, tmp_path,
     assert {stat.S_IMODE(each.stat().st_mode) for each in holders} == {0o600}
 
 
+def test_a_broken_ariel_toml_does_not_bar_the_way_back(cli, tmp_path, config):
+    before = put(CURSOR.user_file.path(), {"mcpServers": {"shop": server(tmp_path)}}).read_bytes()
+    cli.json("adopt", "cursor", "--yes")
+    config.write_text("[servers")
+    assert "cannot be read" in cli("adopt", "cursor", "--undo").words
+    assert CURSOR.user_file.path().read_bytes() == before and config.read_text() == "[servers"
+
+
+def test_nothing_moves_behind_an_ariel_that_the_client_would_not_call(cli, tmp_path):
+    put(CLAUDE.user_file.path(), {"mcpServers": {"shop": server(tmp_path)}})
+    put(Path.home() / ".claude/settings.json", {"permissions": {"deny": ["mcp__ariel"]}})
+    assert "denied" in staying(cli.json("adopt", "claude-code", "--dry-run"))["shop"]
+
+
+def test_the_client_waits_for_ariel_as_long_as_for_its_slowest_server(cli, tmp_path):
+    put(CLIENTS["cline"].user_file.path(), {"mcpServers": {"shop": server(tmp_path) | {"timeout": 3600}}})
+    cli.json("adopt", "cline", "--yes")
+    assert servers_in(CLIENTS["cline"], CLIENTS["cline"].user_file.path())["ariel"]["timeout"] == 3600
+
+
 def test_a_newer_record_is_refused_untouched(cli, tmp_path):
     path = put(CURSOR.user_file.path(), {})
     cli.json("adopt", "cursor", "--yes")

@@ -81,6 +81,7 @@ def test_codex_approvals_and_named_variables(imported):
     [
         ({"sandbox": {"network": False}}, "`sandbox`"),
         ({"watchPaths": ["a"]}, "`watchPaths`"),
+        ({"roots": ["file:///"], "project": "a", "tools": [{"name": "buy"}]}, "`roots`, `project`, `tools`"),
         ({"retries": 0}, "`retries`"),
         ({"alwaysAllow": ["buy"]}, "`alwaysAllow`"),
         ({"oauth": {"tokenUrl": "/"}}, "`oauth.tokenUrl`"),

@@ -5,6 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from mcp_server.cli.analysis.health_checks import of_servers
+from mcp_server.upstream.source import ServerReport
+from slots.store.transfer.foreign import A_MEMORY_DATABASE
 from mcp_server.gateway.audit import FILE_NAME, CallRecord
 from slots.store.engines import sqlite
 from tests.support.clients import put, server
@@ -149,6 +152,17 @@ def test_the_clients_own_file_gives_the_settings_and_its_other_servers(cli, tmp_
     about = {name: notes(found)[name]["about"] for name in ("listed twice", "hidden", "other servers")}
     assert about == {"listed twice": ["one"], "hidden": ["shy"], "other servers": ["foreign"]}
     assert "overrides `meta`" in notes(found)["overridden"]["detail"] and not (tmp_path / "project/started").exists()
+
+
+def test_sign_in_changed_definitions_and_a_memory_come_with_their_commands(cli, tmp_path):
+    (tmp_path / "home/.mcp-ariel-memory").mkdir(parents=True)
+    (tmp_path / "home/.mcp-ariel-memory" / A_MEMORY_DATABASE).touch()
+    cli.json("doctor", "--config", with_servers(tmp_path, {"one": [tool("a")]}))
+    found = cli.json("doctor", "--config", with_servers(tmp_path, {"one": [tool("a", "Does another thing.")]}))
+    assert (notes(found)["one"]["fix"], notes(found)["one"]["about"]) == ("ariel approve one", ["one_a"])
+    assert notes(found)["a-memory"]["fix"] == f"ariel store import {tmp_path}/home/.mcp-ariel-memory"
+    (finding,) = of_servers([ServerReport("one", "one", 0, 0, "401", needs_sign_in=True)])
+    assert (finding.status, finding.fix) == ("fault", "ariel login one")
 
 
 def test_an_entry_that_cannot_start_or_has_a_mistyped_setting_is_a_fault(cli, tmp_path):
