@@ -1,7 +1,7 @@
 """A client's rules about its servers, which it keeps outside their entries: deny, ask first, switched off."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -32,7 +32,7 @@ class Rule:
 
 class ClientRules:
     def __init__(self, client: Client | None, file: Path, project: Path | None, environment: Environment) -> None:
-        """Reads the user's files, and those of `project` or the working directory, and of each project that they name."""
+        """Reads the user's files, those of `project` or this folder, and those of each project that they name."""
         self._spec = spec = client.rules if client else None
         self._rules: list[Rule] = []
         self.managed: list[Path] = []
