@@ -12,6 +12,7 @@ Json = dict[str, Any]
 compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 INPUT_REQUIRED = "input_required"
 """The `resultType` with which the stateless era asks the client a question."""
+APPS_EXTENSION = "io.modelcontextprotocol/ui"
 
 EDGE_BYTES = 512
 _ID = rb'"id"\s*:\s*(-?\d{1,18}\b|"[^"\\]{0,200}")'

@@ -98,7 +98,9 @@ async def _call(gateway: Gateway, tool: str, given: Json, pairs: list[Pair], yes
             )
         if name in surface.permitted and not surface.is_loaded(name):
             name, arguments = calling_tool, {"tool": name, "args": arguments}
-        return await gateway.call(name, arguments, replace(gateway.local_caller, confirm=partial(_confirm, yes)))
+        return await gateway.call(
+            name, arguments, replace(gateway.local_caller, confirm=partial(_confirm, yes)), whole=True
+        )
 
 
 async def _confirm(yes: bool, question: str) -> bool:

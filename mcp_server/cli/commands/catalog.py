@@ -134,7 +134,8 @@ def _by_tool(found: Json, filtered: bool) -> ReportTable:
     sections: dict[str, list[Json]] = {}
     for tool in found["tools"]:
         sections.setdefault(tool["slot"], []).append(tool)
-    own = [] if filtered else [(title, found[title]) for title in ("dispatchers", "discovery") if found[title]]
+    titles = {"dispatchers": "dispatchers", "discovery": "Ariel's own"}
+    own = [] if filtered else [(title, found[key]) for key, title in titles.items() if found[key]]
     for title, tools in [*sections.items(), *own]:
         tokens = sum(tool["tokens"] for tool in tools)
         table.heading(title, f"{counted(len(tools), 'tool')}, {counted(tokens, 'token')}")

@@ -7,10 +7,8 @@ from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.listing import tool_entry
 from mcp_server.gateway.routes.base import Forward, Route
-from mcp_server.messages import Json, object_in
+from mcp_server.messages import APPS_EXTENSION, Json, object_in
 from tiers import Card, Surface
-
-_EXTENSION = "io.modelcontextprotocol/ui"
 
 
 class AppToolRoute(Route):
@@ -27,9 +25,13 @@ class AppToolRoute(Route):
         return Forward(card.name if card else call.name, call.arguments)
 
 
+def hosts_apps(caller: Caller) -> bool:
+    return APPS_EXTENSION in object_in(caller.channel.capabilities, "extensions")
+
+
 def app_only_entries(inventory: Inventory, surface: Surface, caller: Caller) -> list[Json]:
     """Listed only to a client that hosts apps, which keeps them from the model. Any other would offer them."""
-    if not surface.app_only or _EXTENSION not in object_in(caller.channel.capabilities, "extensions"):
+    if not surface.app_only or not hosts_apps(caller):
         return []
     return [
         tool_entry(card) | {"name": card.original_name}

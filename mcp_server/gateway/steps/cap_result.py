@@ -8,13 +8,13 @@ from mcp_server.gateway.results.cache import NotHeldError
 from mcp_server.gateway.results.content import Content, other_blocks, text_in
 from mcp_server.gateway.results.limits import limit_for
 from mcp_server.gateway.results.preview import Preview, preview_of
+from mcp_server.gateway.routes.app_tools import hosts_apps
 from mcp_server.gateway.routes.result_reader import META_KEY, NAME
 from mcp_server.messages import INPUT_REQUIRED, Json, compact, object_in, text_block
 from tiers import Effect
 
 _PREVIEW_SHARE = 5
 """A preview takes this fraction of the limit, which leaves room for its note within a third."""
-_APPS = "io.modelcontextprotocol/ui"
 
 
 async def note_origin(call: Call) -> None:
@@ -76,8 +76,7 @@ def _is_for_an_app(call: Call) -> bool:
     if not call.ran or call.indirect:
         return False
     card = call.tool.card
-    hosts_apps = _APPS in object_in(call.caller.channel.capabilities, "extensions")
-    return card.app_only or (hosts_apps and (card.has_page or call.name != card.name))
+    return card.app_only or (hosts_apps(call.caller) and (card.has_page or call.name != card.name))
 
 
 def _content_and_preview(result: Json, limit: int) -> tuple[Content, Preview] | None:
