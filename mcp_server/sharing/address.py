@@ -18,7 +18,6 @@ _LONGEST_SOCKET_PATH = 100
 _PACKAGES = ("mcp_server", "slots", "tiers")
 # Libraries read these from the process, so fronts that differ in one cannot share a process.
 _PROCESS_WIDE = ("TZ", "SSL_CERT_FILE", "SSL_CERT_DIR", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE")
-_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 # The process also keeps these from the front that starts it. No entry and no server is given them from there.
 _BASICS = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX")
 
@@ -150,7 +149,7 @@ def _process_wide_variables() -> dict[str, str]:
     found = {
         name: value
         for name, value in sorted(os.environ.items())
-        if name in _PROCESS_WIDE or name.lower() in _PROXIES or (name.startswith("PG") and name.isalpha())
+        if name in _PROCESS_WIDE or (name.startswith("PG") and name.isalpha())
     }
     if "PYTHONPATH" in found:
         found["PYTHONPATH"] = os.pathsep.join(map(os.path.realpath, found["PYTHONPATH"].split(os.pathsep)))

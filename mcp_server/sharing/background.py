@@ -15,6 +15,7 @@ from mcp_server.assembly import Shared, build_gateway
 from mcp_server.config import Config, load_config
 from mcp_server.config.environment import Environment
 from mcp_server.errors import ConfigError
+from mcp_server.gateway.scheduler import switch_threads_often
 from mcp_server.logs import log_readers, log_to
 from mcp_server.messages import Json
 from mcp_server.server.lines import READ_AHEAD_BYTES
@@ -33,6 +34,7 @@ _LAST_OUTPUT_SECONDS = 2
 
 def main(listening_descriptor: int, socket_path: str, config_path: str) -> None:
     raise_open_files_limit()
+    switch_threads_often()
     listener = socket.socket(fileno=listening_descriptor)
     listener.set_inheritable(False)
     asyncio.run(Background(Path(socket_path), config_path).run(listener))

@@ -31,6 +31,8 @@ def serve_if_shared(flags: Flags) -> None:
     except CannotShare as reason:
         _say_private(reason)
         return
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     _Front(settings, link, longest_line).run()
 
 

@@ -9,7 +9,10 @@ from mcp_server.sharing.address import Address
 Flags = Mapping[str, object]
 """By setting name, as `load_config` takes them."""
 
-VALUE_FLAGS = ("expose", "profile", "meta", "detail", "result_tokens", "scripts", "user_id", "data_dir", "config")
+VALUE_FLAGS = (
+    *("expose", "profile", "meta", "detail", "result_tokens", "scripts"),
+    *("user_id", "data_dir", "config", "transport"),
+)
 SWITCH_FLAGS = {
     "--read-only": ("read_only", True),
     "--no-memory": ("memory", False),
@@ -95,7 +98,7 @@ def _mcp_table(path: Path) -> Mapping[str, object]:
         import tomllib
 
         table = tomllib.loads(text).get("mcp")
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
     return table if isinstance(table, dict) else {}
 

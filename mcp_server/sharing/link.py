@@ -1,5 +1,6 @@
 """A front's connection to the process that serves it."""
 
+import os
 import socket
 import sys
 import threading
@@ -16,7 +17,7 @@ _JOIN_ATTEMPTS = 3
 
 
 class BadSettings(Exception):
-    """The background process could not load this front's config. The message is the ConfigError's."""
+    """This front's config cannot be loaded."""
 
 
 class Link:
@@ -58,7 +59,10 @@ class Link:
 def join(settings: FrontSettings) -> tuple[Link, int]:
     """A link to the background process, and the longest line that it takes. Raises CannotShare or BadSettings."""
     address = settings.address()
-    if settings.config.exists() and not address.config.is_file():
+    # `os.path` gives False where `Path` would raise, for a folder that cannot be opened.
+    if os.path.isfile(address.data_dir) or os.path.isdir(settings.config):  # noqa: PTH112, PTH113
+        raise BadSettings("`data_dir` must be a folder, and `config` a file.")
+    if os.path.exists(settings.config) and not os.path.isfile(settings.config):  # noqa: PTH110, PTH113
         raise CannotShare("the config is not an ordinary file, so another process cannot read it")
     log = address.data_dir / LOG_NAME
     for _ in range(_JOIN_ATTEMPTS):  # a process may be on its way out just as the front arrives

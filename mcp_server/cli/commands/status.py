@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from shlex import quote
@@ -22,6 +23,7 @@ from slots.errors import ToolError
 from slots.options import MIB
 
 _REFRESH_SECONDS = 1
+_WIDE = 120
 _STATES = {
     "up": ("up", "green"),
     "starting": ("starting", "yellow"),
@@ -48,8 +50,10 @@ def command(*, watch: Switch = False, json: AsJson = False, flags: Flags = Flags
         terminal.console().print(_report(address))
     elif json or not sys.stdout.isatty():
         while True:
-            print(terminal.json_text(control.status(address))) if json else terminal.console().print(_report(address))
-            sys.stdout.flush()
+            if json:
+                print(terminal.json_text(control.status(address)), flush=True)
+            else:
+                terminal.console().print(_report(address))
             time.sleep(_REFRESH_SECONDS)
     else:
         _watch(address)
@@ -87,48 +91,51 @@ def _parts(found: Json, address: Address) -> Iterator[RenderableType]:
             facts.append(f"exits in {_duration(process['exits_in_seconds'])}")
         yield Text.assemble((f"Ariel {process['version']}", "bold"), "  ", ", ".join(facts))
     yield plain(f"Config {_short(found['config'])}\nLog    {_short(found['log'])}", "dim")
+    yield from _notes(found["servers"])
+    wide = terminal.console().width >= _WIDE
     for kind, table in (("servers", _servers), ("clients", _clients)):
         yield Text()
-        yield table(found[kind]) if found[kind] else Text(f"No {kind}.", "dim")
+        yield table(found[kind], wide) if found[kind] else Text(f"No {kind}.", "dim")
     for path in found["other_configs"]:
         yield plain(f"Another runs for --config {quote(path)}", "dim")
     yield Text()
 
 
-def _servers(rows: list[Json]) -> ReportTable:
-    columns = (Column("Server", widest=24), Column("State"), *_NUMBERS, Column("Clients", right=True))
-    table = ReportTable(*columns, tail="Note", spills=True)
+def _notes(rows: list[Json]) -> Iterator[Text]:
+    """What needs doing, in full, and once however many instances it concerns."""
+    notes: dict[str, str] = {}
+    for row in rows:
+        name = quote(row["server"])
+        if row["sign_in"] == "needed":
+            notes[f"{name} needs a sign-in: run `ariel login {name}`."] = "yellow"
+        elif row["problem"]:
+            notes[" ".join(row["problem"].split())] = "red"
+        if row["changed"]:
+            notes[f"{name} has changed {some_of(row['changed'], 3)}: run `ariel approve {name}`."] = "yellow"
+    return (plain(text, style) for text, style in notes.items())
+
+
+def _servers(rows: list[Json], wide: bool) -> ReportTable:
+    columns = (Column("Server", widest=20), Column("State"), *_NUMBERS, Column("Clients", right=True))
+    table = ReportTable(*columns, tail="For")
     running = sum(row["state"] == "up" for row in rows)
     table.heading("Servers", f"{running:,} of {len(rows):,} up, {_total(rows)}")
+    instances = Counter(row["server"] for row in rows)
     for row in sorted(rows, key=lambda row: row["server"]):
         state = Text(*_STATES.get(row["state"], (row["state"], "dim")))
-        repeated = sum(other["server"] == row["server"] for other in rows) > 1
-        table.row(row["server"], state, *_numbers(row), row["clients"], tail=_note(row, repeated))
+        scope = [row["owner"] or f"one {row['share']}"] if row["share"] != "all" else []
+        if row["cwd"] and instances[row["server"]] > 1:
+            scope.append(_folder(row["cwd"], wide))
+        table.row(row["server"], state, *_numbers(row), row["clients"], tail=plain(", ".join(scope), "dim"))
     return table
 
 
-def _note(row: Json, repeated: bool) -> Text:
-    """What needs doing, then what tells the instance from its namesakes."""
-    name, notes = quote(row["server"]), []
-    if row["sign_in"] == "needed":
-        notes.append(plain(f"run `ariel login {name}`", "yellow"))
-    elif row["problem"]:
-        notes.append(plain(" ".join(row["problem"].split()), "red"))
-    if row["changed"]:
-        notes.append(plain(f"run `ariel approve {name}`: {some_of(row['changed'], 2)} changed", "yellow"))
-    if row["share"] != "all":
-        notes.append(plain(f"for {row['owner']}" if row["owner"] else f"for one {row['share']}", "dim"))
-    if repeated and row["cwd"]:
-        notes.append(plain(f"in {_short(row['cwd'])}", "dim"))
-    return Text("; ").join(notes)
-
-
-def _clients(rows: list[Json]) -> ReportTable:
-    columns = (Column("Client", widest=20), Column("Surface", widest=18), Column("Tools", right=True), *_NUMBERS)
-    table = ReportTable(*columns, tail="Folder", spills=True)
+def _clients(rows: list[Json], wide: bool) -> ReportTable:
+    columns = (Column("Client", widest=16), Column("Surface", widest=14), Column("Tools", right=True), *_NUMBERS)
+    table = ReportTable(*columns, tail="Folder")
     table.heading("Clients", f"{len(rows):,} connected, {_total(rows)}")
     for row in rows:
-        where = _short(row["cwd"]) + (f", as {row['owner']}" if row["owner"] else "")
+        where = _folder(row["cwd"], wide) + (f", as {row['owner']}" if row["owner"] else "")
         table.row(row["name"] or "(unnamed)", row["surface"], row["tools"], *_numbers(row), tail=plain(where, "dim"))
     return table
 
@@ -160,3 +167,8 @@ def _duration(seconds: float | None) -> str:
 def _short(path: str) -> str:
     home = Path.home()
     return str("~" / Path(path).relative_to(home)) if Path(path).is_relative_to(home) else path
+
+
+def _folder(path: str, wide: bool) -> str:
+    """On a narrow screen, only the part that tells projects apart."""
+    return _short(path) if wide else Path(path).name or path

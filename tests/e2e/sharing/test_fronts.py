@@ -11,11 +11,13 @@ import psutil
 import pytest
 
 from slots.options import MIB
+from tests.e2e.upstream.test_instances import ROOTS, call_giving_roots
 from tests.support.fronts import Fronts
 from tests.support.harness import text_of
+from tests.support.results import id_of
 from tests.support.upstreams import Front, is_running
 from tests.support.web import eventually
-from tests.support.wire import ERAS, LEGACY, MODERN, WireError
+from tests.support.wire import ERAS, LEGACY, MODERN, WireError, run
 
 any_era = pytest.mark.parametrize("era", ERAS)
 FIRST_SECRET = "of-the-front-that-started-it"
@@ -30,6 +32,7 @@ def background(tmp_path_factory):
                 "new": fronts.server(era=MODERN),
                 "frail": fronts.server(),
                 "keyed": fronts.server().entry | {"env": {"TOKEN": "${THEIR_TOKEN:-none}"}},
+                "asking": fronts.server(tools=[{"name": "client", "inputSchema": {"type": "object"}}]),
                 "rooted": fronts.server().entry | {"cwd": str(fronts.folder)},
             }
         )
@@ -70,10 +73,12 @@ def test_a_front_lists_and_says_what_a_private_ariel_does(join):
     assert "ARIEL_METTA is not a setting" in through_front[2]
 
 
-def test_bad_settings_exit_2_with_the_same_message(background):
-    results = [background.command("serve", "--expose", "all,-admn", env={"ARIEL_SHARED": on}) for on in (1, 0)]
+@pytest.mark.parametrize("named", ["admn", "data_dir"])
+def test_bad_settings_exit_2_with_the_same_message(background, named):
+    flags = [*background.place, "--expose", "all,-admn"] if named == "admn" else ["--data-dir", background.config]
+    results = [run("serve", *flags, env={"ARIEL_SHARED": on}) for on in (1, 0)]
     assert [(result.returncode, result.stdout) for result in results] == [(2, "")] * 2
-    assert results[0].stderr == results[1].stderr and "admn" in results[0].stderr
+    assert results[0].stderr == results[1].stderr and named in results[0].stderr
 
 
 @any_era
@@ -126,6 +131,32 @@ def test_progress_and_questions_reach_only_their_client(join, era, server):
     assert [note["message"] for note in asker.heard("notifications/progress")] == ["mine"] * 2
     assert [note["message"] for note in other.heard("notifications/progress")] == ["yours"] * 2
     assert not other.heard("elicitation/create")
+
+
+def test_a_server_gets_the_roots_of_its_own_client(join):
+    fronts = [Front(join(era=era, capabilities=ROOTS), meta=False) for era in (LEGACY, MODERN, MODERN)]
+    given = [[{"uri": f"file:///{name}"}] for name in ("one", "two", "one")]
+    seen = [call_giving_roots(front, "asking.client", roots) for front, roots in zip(fronts, given, strict=True)]
+    assert [server["roots"] for server in seen] == given
+    assert seen[0]["pid"] == seen[2]["pid"] != seen[1]["pid"]
+
+
+def test_an_erasure_through_one_front_drops_anothers_held_result(join):
+    flags = ("--expose", "agent", "--user-id", "erasing")
+    holder, eraser = join(*flags, "--result-tokens", "300"), join(*flags, env={"ARIEL_MAX_LIMIT": 500})
+    holder("memory_remember", key="log", value="a long log line\n" * 500)
+    read = {"id": id_of(holder.call("memory_recall", {"query": "log"}))}
+    assert not holder.call("ariel_result", read).get("isError")
+    eraser("forget", key="log", shadow_bin=False)
+    assert "log line" not in holder.error("ariel_result", **read)
+
+
+def test_a_hook_is_answered_by_the_background_process(background, join):
+    join("--user-id", "hooked")("think", text="Staging listens on port 6432")
+    event = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "Which port does staging use?"})
+    env = {"ARIEL_SHARED": 1, "ARIEL_SHARED_LINGER": 60, "ARIEL_SEMANTIC": 0, "PYTHONPROFILEIMPORTTIME": 1}
+    result = background.command("hook", "claude-code", "--user-id=hooked", input=event, stdin=None, env=env)
+    assert "6432" in result.stdout and "mcp_server" in result.stderr and "pydantic" not in result.stderr
 
 
 def test_loaded_tools_reach_only_their_client(join):

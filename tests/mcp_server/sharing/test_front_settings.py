@@ -15,7 +15,7 @@ from mcp_server.sharing.front_settings import SWITCH_FLAGS, VALUE_FLAGS, FrontSe
 
 def test_the_front_knows_every_flag():
     known = {*VALUE_FLAGS, *(word[2:].replace("-", "_") for word in SWITCH_FLAGS)}
-    assert known == {field.name for field in dataclasses.fields(Flags)} | {"shared", "no_shared"}
+    assert known == {field.name for field in dataclasses.fields(Flags)} | {"shared", "no_shared", "transport"}
 
 
 @pytest.mark.parametrize(
