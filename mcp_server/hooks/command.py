@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     AskBackground = Callable[[dict[str, str], str, str], Reply | None]
 
 DEADLINE_SECONDS = 8
-SWITCHES = {"read-only": ("read_only", "1"), "no-memory": ("memory", "0"), "shared": ("shared", "1")}
+SWITCHES = {
+    "read-only": ("read_only", "1"),
+    "no-memory": ("memory", "0"),
+    "shared": ("shared", "1"),
+    "no-shared": ("shared", "0"),
+}
 VALUED = ("user-id", "data-dir", "config", "expose", "profile", "meta", "detail", "result-tokens", "scripts")
 _STDIN_SECONDS = 2
 _LONGEST_EVENT = 32 * 1024 * 1024

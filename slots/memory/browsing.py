@@ -72,6 +72,7 @@ def state_of(record: Record, now: float) -> str:
 def row(record: Record, now: float, query: str = "") -> Result:
     """A line of a listing. It never has withheld text: that takes the record's key or id."""
     text = snippet(record, query, _EXCERPT) if query else excerpt(record.text, length=_EXCERPT)
+    text = text or record.kind  # an open session has no text yet
     return _identity(record, now) | {"text": text if record.is_shown(now) else None}
 
 

@@ -10,6 +10,7 @@ import pytest
 from mcp_server.cli.flags import Flags
 from mcp_server.hooks import answer as answering
 from mcp_server.hooks.command import SWITCHES, VALUED, UnusableInput, parse_arguments
+from tests.support.web import eventually
 from tests.support.wire import ARIEL
 
 EVENTS = {
@@ -97,7 +98,7 @@ def test_context_keeps_to_the_clients_limit_and_says_what_is_left_out(ariel):
 
 
 def test_a_hook_takes_every_shared_flag_and_no_other():
-    assert {*SWITCHES, *VALUED} == {"shared", *(flag.name.replace("_", "-") for flag in fields(Flags))}
+    assert {*SWITCHES, *VALUED} == {"shared", "no-shared", *(flag.name.replace("_", "-") for flag in fields(Flags))}
     words = ["--meta", "codex", "--user-id", "ann", "--data-dir=/d", "--no-memory"]
     assert parse_arguments(words) == ("codex", {"user_id": "ann", "data_dir": "/d", "memory": "0"})
     with pytest.raises(UnusableInput, match="--usr-id"):
@@ -143,3 +144,20 @@ def test_the_command_imports_no_library_before_it_must():
     code = "import sys; before = {*sys.modules}; import mcp_server.hooks.command; print(*{*sys.modules} - before)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"mcp_server"}
+
+
+def test_the_background_process_answers_and_saves_once_the_lock_is_free(ariel):
+    def said():
+        return ariel("memory_episode_list")["count"]
+
+    shared = ("codex", "--shared", "--data-dir", ariel.data_dir)
+    try:
+        run(*shared)
+        eventually(lambda: "6432" in run(*shared)[0])
+        with closing(sqlite3.connect(ariel.data_dir / "ariel.db")) as holder:
+            holder.execute("BEGIN IMMEDIATE")
+            stdout, stderr = run(*shared, event=ASKED | {"prompt": "No, staging is in Paris"})
+            assert "6432" in stdout and "Saving goes on" in stderr and not said()
+        eventually(said)
+    finally:
+        subprocess.run([ARIEL, "stop", "--data-dir", ariel.data_dir], capture_output=True)

@@ -8,6 +8,8 @@ from mcp_server.cli.output.table import Column, ReportTable, paragraph
 
 _COUNTS = ("added", "updated", "kept", "links")
 _INDENT = 9
+_NOUNS = {"forgotten": "forgotten record", "stashed": "stashed note", "branch_fact": "branch write"}
+_PLURALS = {"branch": "branches", "stash": "stashes", "watch": "watches", "query": "queries"}
 
 
 def print_import_report(done: Mapping[str, Any], own_user: str) -> None:
@@ -21,7 +23,7 @@ def print_import_report(done: Mapping[str, Any], own_user: str) -> None:
         table.row(owner, *(counts[name] for name in _COUNTS))
     console.print("", table, "", sep="")
     for owner, counts in owners.items():
-        found = ", ".join(f"{count:,} {type}" for type, count in counts["found"].items())
+        found = ", ".join(_counted(count, type) for type, count in counts["found"].items())
         paragraph(console, f"{owner}: {found}", "Took", _INDENT)
     masked = {"credentials were masked": done["masked"]} if done["masked"] else {}
     for label, counts in (("Skipped", done["skipped"]), ("Altered", done["altered"] | masked)):
@@ -29,4 +31,9 @@ def print_import_report(done: Mapping[str, Any], own_user: str) -> None:
             paragraph(console, f"{what}: {count:,}", label, _INDENT)
     if owners.keys() != {own_user}:
         console.print()
-        paragraph(console, "Each user has a memory of their own. To look at one: ariel memory list --user-id NAME")
+        paragraph(console, "To look at one user's memory: ariel memory list --user-id NAME")
+
+
+def _counted(count: int, type: str) -> str:
+    noun = _NOUNS.get(type, type)
+    return f"{count:,} {noun if count == 1 else _PLURALS.get(noun, f'{noun}s')}"

@@ -8,13 +8,14 @@ from typing import Any
 from sqlalchemy import select
 
 from slots.store.database import Store
+from slots.store.model import Type
 from slots.store.tables import records
 from slots.store.transaction import Transaction
 from slots.store.transfer import files
 from slots.store.transfer.copying import Progress
 from slots.store.transfer.export_format import Export
 from slots.store.transfer.foreign import A_MEMORY_DATABASE, a_memory, server_memory
-from slots.store.transfer.foreign.conversion import Conversion
+from slots.store.transfer.foreign.conversion import Conversion, Item
 from slots.store.transfer.importing import import_export
 from slots.textfile import read_text
 
@@ -47,7 +48,7 @@ def store_all(
             transaction = Transaction(connection, store.options, owner, actor, True, clock(), search=store.search)
             if conversion.dated_by_file:
                 _keep_known_times(transaction, export)
-            types = Counter("forgotten" if "deleted" in record else record["type"] for record in export.records)
+            types = Counter(type for record in export.records for type in _types_in(record))
             counts = import_export(store, transaction, export, _part_of(progress, done, _size(export), total))
             transaction.finish()
             owners[owner] = {name: counts[name] for name in _COUNTS} | {"found": dict(types.most_common())}
@@ -62,6 +63,14 @@ def store_all(
         "altered": dict(+conversion.altered),
         "warnings": conversion.warnings,
     }
+
+
+def _types_in(record: Item) -> list[str]:
+    """A project brings its decisions and mappings along in its data."""
+    if "deleted" in record:
+        return ["forgotten"]
+    data = record["data"] if record["type"] == Type.PROJECT else {"decisions": (), "artifacts": ()}
+    return [record["type"], *("decision" for _ in data["decisions"]), *("mapping" for _ in data["artifacts"])]
 
 
 def _size(export: Export) -> int:
