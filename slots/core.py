@@ -1,25 +1,20 @@
 """Slot `core`: the seven primitives, which every client always sees."""
 
-from pathlib import Path
 from typing import Any, Literal, get_args
 
 from slots.call import Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
-from slots.memory import context_sources, forgetting, hooks, projects, superseding, thoughts
+from slots.memory import context_sources, digests, forgetting, hooks, projects, superseding, thoughts
 from slots.memory.facts import INSTRUCTION, save_unnamed_fact
-from slots.memory.messages import evict_notes
-from slots.memory.pages import ThoughtType, relink
+from slots.memory.pages import ThoughtType
 from slots.memory.periods import Period
-from slots.memory.token_budget import Packer, estimate, excerpt_item, items_of
+from slots.memory.token_budget import estimate
 from slots.memory.views import listing, other_layer, present
 from slots.parameters import Id, Layer, Positive, Result, Text, need
-from slots.store.model import SEARCHABLE, Hit, Record, Scope, Type
+from slots.store.model import Scope, Type
 from tiers import PRIMITIVES
 
-_DREAM_BUDGET = 2000
-_DREAM_HITS = 10
-_PERIOD_RECORDS = 50
 _READING_EVENTS = (
     "session_started",
     "post_context_compression",
@@ -59,7 +54,7 @@ def think(
         for record in saved
     ]
     result = {"status": "saved", "routing": {"layer": space.layer, "type": saved[0].type}, "actions": actions}
-    return result | _succession(ctx, saved[0], outdated)
+    return result | superseding.follow(ctx.space(None), saved[0], outdated)
 
 
 @tool(PRIMITIVES, effect=READ)
@@ -79,27 +74,13 @@ def dream(
     procedures and scratch notes, in both layers unless one is given, in at most 2,000 tokens. `core` favours facts and
     `recent` favours new records.
     """
-    space, packer = ctx.space(layer), Packer(_DREAM_BUDGET)
+    space = ctx.space(layer)
     period = Period.of(since, until, space.now)
-    if not query.strip():
-        if not period:
-            raise ArgumentError("`query` is required, unless you give `since` or `until`.")
-        limit = limit or _PERIOD_RECORDS
-        changed = context_sources.within(space, period, limit + 1)
-        packer.pack("memories", map(excerpt_item, changed[:limit]))
-        more = present(truncated=len(changed) > limit, hint=len(changed) > limit and "Set `until` to see older ones.")
-        return _digest(packer, "time") | more
-    limit = limit or _DREAM_HITS
-    wanted = limit if intent == "balanced" else 3 * limit
-    found = space.search(query, wanted, SEARCHABLE, where=period.holds if period else None)
-    hits = found.hits
-    if intent == "core":
-        hits = sorted(hits, key=lambda hit: -hit.score * (3 if hit.record.type == Type.FACT else 1))
-    elif intent == "recent":
-        hits = _favouring_new(hits)
-    packer.pack("reminders", items_of(context_sources.disclosures(space, query)), packer.room // 4)
-    packer.pack("memories", context_sources.matching_items([hit.record for hit in hits[:limit]], query, packer.room))
-    return _digest(packer, found.method) | present(hint=period and not hits and "Leave out `query` to list the period.")
+    if query.strip():
+        return digests.of_search(space, query, period, intent, limit)
+    if not period:
+        raise ArgumentError("`query` is required, unless you give `since` or `until`.")
+    return digests.of_period(space, period, limit)
 
 
 @tool(PRIMITIVES, effect=DESTRUCTIVE)
@@ -127,7 +108,7 @@ def forget(
     reach = Scope.LIVE if shadow_bin else Scope.ANY
     if scope == "undo":
         need(archived_ids=archived_ids)
-        return _undo(ctx, archived_ids or [], dry_run)
+        return forgetting.undo(ctx.space(None), archived_ids or [], dry_run)
     if scope == "recent":
         chosen = forgetting.created_since(space, space.now - 60 * minutes, reach)
     elif scope == "episode_ids":
@@ -151,7 +132,7 @@ def forget(
     result |= forgetting.erase(space, chosen, text=text, key=name, memory_type=memory_type, preview=dry_run)
     # A text may have stood in a record that is long gone, so any copy of the store may hold it.
     oldest = 0 if text or name else min((record.created for record in chosen), default=space.now)
-    remaining = result.pop("remaining") | _files_since(ctx, oldest)
+    remaining = result.pop("remaining") | forgetting.copies_elsewhere(ctx, oldest)
     return result | present(remaining=remaining)
 
 
@@ -227,7 +208,7 @@ def project(
         outdated = superseding.find_outdated(space, replaces)
         superseding.retire(space, outdated)
         saved = projects.add_decision(space, record, decision, present(reason=details, outcome=outcome))
-        return result | {"decision_id": saved.id} | _succession(ctx, saved, outdated)
+        return result | {"decision_id": saved.id} | superseding.follow(ctx.space(None), saved, outdated)
     record = projects.find_project(space, name)
     if action == "recall":
         return projects.recall(space, record)
@@ -264,54 +245,3 @@ def wake_up(ctx: Context, budget: Positive = 2000, layer: Layer = "user") -> Res
     outlines = [block.outline() for block in packer.blocks]
     sizes = {"budget": budget, "used_tokens": estimate(packer.markdown), **packer.report()}
     return {"markdown": packer.markdown, "recap": outlines[:recap_blocks], "inject": outlines[recap_blocks:], **sizes}
-
-
-def _succession(ctx: Context, saved: Record, outdated: list[Record]) -> Result:
-    space = ctx.space(None)
-    if outdated:
-        superseding.retire(space, superseding.first_attempts(space, saved))
-    return superseding.link(space, saved, outdated) | (
-        {} if saved.type == Type.PAGE else superseding.similar(space, saved)
-    )
-
-
-def _digest(packer: Packer, method: str) -> Result:
-    count = sum(len(block.items) for block in packer.blocks if block.label == "memories")
-    return {"summary": packer.markdown, "result_count": count, "method": method, **packer.report()}
-
-
-def _files_since(ctx: Context, time: float) -> Result:
-    """What else may still hold erased text. Only someone who may act on the whole store is told the files' names."""
-    from slots.store.transfer.exporting import copies_since  # listing tools must load no SQL
-
-    files = copies_since(ctx.options.data_dir, ctx.owner, time)
-    named = {
-        name: [Path(path).name for path in paths] if ctx.may_act_store_wide else len(paths)
-        for name, paths in files.items()
-    }
-    unwiped = not ctx.services.store.backend.can_wipe and "Its files, until its vacuum and log recycling reach them."
-    return present(**named, database_server=unwiped)
-
-
-def _favouring_new(hits: list[Hit]) -> list[Hit]:
-    """The newest of the matches counts three times as much as the oldest."""
-    by_age = sorted(hits, key=lambda hit: (hit.record.dated, hit.record.id))
-    weights = {hit.record.id: 1 + 2 * rank / max(len(hits) - 1, 1) for rank, hit in enumerate(by_age)}
-    return sorted(hits, key=lambda hit: -hit.score * weights[hit.record.id])
-
-
-def _undo(ctx: Context, ids: list[int], dry_run: bool) -> Result:
-    space = ctx.space(None)
-    records = forgetting.by_ids(space, None, ids, Scope.BINNED)
-    evicted = []
-    if not dry_run:
-        records = [space.update(record, operation="undo", deleted=None) for record in records]
-        for page in (record for record in records if record.type == Type.PAGE):
-            relink(space.in_layer(page.layer), page)
-        for layer in {record.layer for record in records if record.type == Type.NOTE}:
-            evicted += evict_notes(space.in_layer(layer), sparing=set(ids))
-    return {
-        "restored": len(records),
-        "restored_items": forgetting.brief(records, space.now),
-        **present(dry_run=dry_run, evicted=[old.key for old in evicted], archived_ids=[old.id for old in evicted]),
-    }

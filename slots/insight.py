@@ -1,25 +1,22 @@
 """Slot `insight`: looking into memory, its history and its health."""
 
-from collections import Counter
 from dataclasses import asdict
 from typing import Literal
 
 from slots.call import Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
-from slots.memory import context_sources, fact_history, snapshots
+from slots.memory import fact_history, procedures, reflections, snapshots
 from slots.memory.facts import find_fact
 from slots.memory.messages import note_view, pad, promote_notes, shown_messages, write_note
 from slots.memory.promotion import reverse
 from slots.memory.saved_queries import RecordFilter
 from slots.memory.views import listing, missing, named, present, times
 from slots.parameters import Count, Id, Layer, Positive, Result, Share, Text, Time, json_object, need
-from slots.search.text.terms import STOP_WORDS, mentions, words
-from slots.store.model import Order, Record, Type
+from slots.search.text.terms import mentions
+from slots.store.model import Order, Type
 
 _FEEDBACK_STEP = 0.05
-_FREQUENT = 10
-_UNUSED: Result = {"times_used": 0, "times_succeeded": 0, "lessons": []}
 _COUNTED = {
     "l2_sessions": Type.SESSION,
     "l3_episodes": Type.EPISODE,
@@ -187,17 +184,7 @@ def memory_reflect(
             {"id": r.id, "topic": r.title, "insight": r.body, "stats": r.data.get("stats"), **times(r)} for r in found
         ]
         return listing("reflections", rows)
-    since = space.now - 3600 * period_hours
-    episodes = space.find(Type.EPISODE, **context_sources.since(space, since))
-    used = (word for episode in episodes for word in dict.fromkeys(words(episode.body)))
-    terms = Counter(word for word in used if len(word) > 1 and word not in STOP_WORDS and not word.isdigit())
-    tags = Counter(tag for episode in episodes for tag in episode.tags)
-    frequent = {"top_terms": dict(terms.most_common(_FREQUENT)), "top_tags": dict(tags.most_common(_FREQUENT))}
-    stats = {"episodes": len(episodes), "period_hours": period_hours, **frequent}
-    themes = f" Frequent: {', '.join(frequent['top_terms'])}." if terms else ""
-    insight = f"Episodes in the last {period_hours} h: {len(episodes)}.{themes}"
-    reflection = space.add(Type.REFLECTION, title=topic, body=insight, data={"since": since, "stats": stats})
-    return {"id": reflection.id, "insight": reflection.body, "stats": stats}
+    return reflections.write(space, period_hours, topic)
 
 
 @tool("insight", effect=READ)
@@ -271,22 +258,17 @@ def memory_procedure(
     """
     space = ctx.space(layer)
     if action == "list":
-        rows = [_procedure_view(record, whole=False) for record in space.find(Type.PROCEDURE, order=Order.CHANGED)]
+        rows = [procedures.view(record, whole=False) for record in space.find(Type.PROCEDURE, order=Order.CHANGED)]
         return listing("procedures", rows)
     if action == "save":
         need(name=name, steps=steps)
-        earlier = space.by_key(Type.PROCEDURE, name)
-        data: Result = (earlier.data if earlier else _UNUSED) | {"steps": steps}
-        return _procedure_view(space.put(Type.PROCEDURE, name, data=data, **present(body=notes)), whole=False)
+        return procedures.view(procedures.save(space, name, steps or [], notes), whole=False)
     record = named(space, Type.PROCEDURE, name)
     if action == "delete":
         return {"name": space.remove(record).key, "deleted": True}
     if action == "use":
-        data = record.data
-        used = {"times_used": data["times_used"] + 1, "times_succeeded": data["times_succeeded"] + success}
-        lessons = list(dict.fromkeys([*data["lessons"], *filter(None, [learned.strip()])]))
-        record = space.update(record, operation="use", data=data | used | {"lessons": lessons})
-    return _procedure_view(record, whole=action == "get")
+        record = procedures.log_use(space, record, success, learned)
+    return procedures.view(record, whole=action == "get")
 
 
 @tool(
@@ -321,20 +303,3 @@ def memory_scratchpad(
         removed = [space.remove(note, action).id for note in notes]
         return {"removed": len(removed), "archived_ids": removed}
     return promote_notes(space, notes, as_facts=to == "l4")
-
-
-def _procedure_view(record: Record, *, whole: bool) -> Result:
-    used, succeeded = record.data.get("times_used", 0), record.data.get("times_succeeded", 0)
-    text = {"steps": record.data.get("steps"), "notes": record.body, "lessons": record.data.get("lessons")}
-    record_of_use = {
-        "times_used": used,
-        "times_succeeded": succeeded,
-        "success_rate": round(succeeded / used, 4) if used else None,
-    }
-    return {
-        "id": record.id,
-        "name": record.key,
-        **(text if whole else {}),
-        **record_of_use,
-        "updated_at": record.updated,
-    }

@@ -108,7 +108,7 @@ class Branch:
         return self._base_moved(key, base) and not agree and not self._only_reweighted_in_base(key, base)
 
     def _only_reweighted_in_base(self, key: str, base: dict[str, Record]) -> bool:
-        """A vote on the base's fact is no rival to a new value from the branch."""
+        """A change of importance alone in the base does not conflict with a new value from the branch."""
         common = self.common.get(key)
         return key in base and (base[key].body, self.writes[key].importance) == _value(common)
 
@@ -121,7 +121,7 @@ class Branch:
         }
         written = [write.state() | {"key": key} for key, write in self.writes.items()]
         states = [*self.common.values(), *written]
-        # Where the base has lost the key, nothing says that a secret under it has ended.
+        # If the base no longer has the key, any secret value that it once had keeps the whole key secret.
         for is_lost in (False, True):
             part = [state for state in states if (state["key"] not in self._base) == is_lost]
             for state, visibility in zip(part, judged(layer, part, whole_key=is_lost), strict=True):

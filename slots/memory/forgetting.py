@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from contextlib import nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from slots.call import Context
 from slots.errors import ToolError
+from slots.memory.messages import evict_notes
+from slots.memory.pages import relink
 from slots.memory.views import excerpt, other_layer, present, required
 from slots.parameters import Result
 from slots.search.text.terms import mentions
@@ -92,14 +96,11 @@ def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_typ
 
     erasure, remaining = Erasure(space), {}
     with rehearsal(space) if preview else nullcontext():
-        erasure.records(chosen, key=space.cleaned({"key": key})["key"] if key and memory_type not in _NAMED else None)
         if text:
-            erasure.text(
-                text,
-                lambda record: (
-                    _is_of(memory_type, record) or (memory_type == Type.FACT and record.type in _COPIES_OF_FACTS)
-                ),
-            )
+            erasure.text(text, chosen, lambda record: _is_of(memory_type, record) or _holds_facts(memory_type, record))
+        else:
+            is_fact_key = key and memory_type not in _NAMED
+            erasure.records(chosen, key=space.cleaned({"key": key})["key"] if is_fact_key else None)
         erasure.finish(text)
         if text:
             other = other_layer(space)
@@ -116,6 +117,35 @@ def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_typ
     else:
         result["erased"] = not remaining.get("other_types")
     return result | present(redacted_changes=erasure.changes) | {"remaining": present(**remaining)}
+
+
+def undo(space: Space, ids: list[int], dry_run: bool) -> Result:
+    records = by_ids(space, None, ids, Scope.BINNED)
+    evicted = []
+    if not dry_run:
+        records = [space.update(record, operation="undo", deleted=None) for record in records]
+        for page in (record for record in records if record.type == Type.PAGE):
+            relink(space.in_layer(page.layer), page)
+        for layer in {record.layer for record in records if record.type == Type.NOTE}:
+            evicted += evict_notes(space.in_layer(layer), sparing=set(ids))
+    return {
+        "restored": len(records),
+        "restored_items": brief(records, space.now),
+        **present(dry_run=dry_run, evicted=[old.key for old in evicted], archived_ids=[old.id for old in evicted]),
+    }
+
+
+def copies_elsewhere(ctx: Context, time: float) -> Result:
+    """What else may still hold erased text. Only someone who may act on the whole store is told the files' names."""
+    from slots.store.transfer.exporting import copies_since  # listing tools must load no SQL
+
+    files = copies_since(ctx.options.data_dir, ctx.owner, time)
+    named = {
+        name: [Path(path).name for path in paths] if ctx.may_act_store_wide else len(paths)
+        for name, paths in files.items()
+    }
+    unwiped = not ctx.services.store.backend.can_wipe and "Its files, until its vacuum and log recycling reach them."
+    return present(**named, database_server=unwiped)
 
 
 def report(records: list[Record], now: float, *, preview: bool) -> Result:
@@ -145,6 +175,10 @@ def _names(records: list[Record]) -> list[Result]:
 
 def _is_of(memory_type: str | None, record: Record) -> bool:
     return not memory_type or memory_type in (record.type, record.kind)
+
+
+def _holds_facts(memory_type: str | None, record: Record) -> bool:
+    return memory_type == Type.FACT and record.type in _COPIES_OF_FACTS
 
 
 def _is_copied(space: Space, key: str) -> bool:

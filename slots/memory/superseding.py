@@ -49,7 +49,7 @@ def retire(space: Space, outdated: list[Record]) -> None:
         space.remove(record, SUPERSEDE)
 
 
-def first_attempts(space: Space, saved: Record) -> list[Record]:
+def _first_attempts(space: Space, saved: Record) -> list[Record]:
     """The same text, just saved as something else: a caller who saw `similar` has repeated the call with `replaces`."""
     found = space.search(saved.body, _CANDIDATES, (Type.FACT, Type.EPISODE), words_only=True).records
     return [
@@ -60,10 +60,14 @@ def first_attempts(space: Space, saved: Record) -> list[Record]:
     ]
 
 
-def link(space: Space, successor: Record, outdated: list[Record]) -> Result:
+def follow(space: Space, saved: Record, outdated: list[Record]) -> Result:
+    """Link a new record to those that it replaced, and name others that it may."""
+    if outdated:
+        retire(space, _first_attempts(space, saved))
     for record in outdated:
-        space.links.add(successor, record, REPLACES)
-    return present(replaced=[{"type": record.type, "id": record.id} for record in outdated])
+        space.links.add(saved, record, REPLACES)
+    replaced = present(replaced=[{"type": record.type, "id": record.id} for record in outdated])
+    return replaced if saved.type == Type.PAGE else replaced | _similar(space, saved)
 
 
 def inherited(outdated: list[Record]) -> dict[str, Any]:
@@ -80,7 +84,7 @@ def inherited(outdated: list[Record]) -> dict[str, Any]:
     )
 
 
-def similar(space: Space, saved: Record) -> Result:
+def _similar(space: Space, saved: Record) -> Result:
     """Current facts and project decisions that the new record resembles. The caller decides; nothing is guessed."""
     terms = content_terms(saved.body)
     if not terms:

@@ -1,6 +1,5 @@
 """Erasing for good: records with their history and copies, and a text wherever it stands."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,6 @@ from slots.store.model import STATE_FIELDS, Change, Record, Scope, Type, with_fa
 from slots.store.redaction import Phrase, Redactor
 from slots.store.space import Space
 from slots.store.tables import from_json, records, row_as_record, rows_by_id
-from slots.store.upgrading import upgrade_record
 from slots.store.visibility import COPY_TYPES, is_secret
 
 _HOLDERS = (Type.SNAPSHOT, Type.BRANCH)
@@ -62,9 +60,17 @@ class Erasure:
         self.destroy_copies([*written, *_echoes(space, values)])
         self.values += values
 
-    def text(self, text: str, chosen: Callable[[Record], bool] = lambda record: True) -> None:
-        """Replace a text in every chosen record of the layer, in their history, and in the names of links."""
+    def text(
+        self, text: str, doomed: Sequence[Record] = (), chosen: Callable[[Record], bool] = lambda record: True
+    ) -> None:
+        """Erase the doomed records. Replace the text in the layer's other chosen records, history and links."""
         space = self.space
+        values = space.history.versions(doomed)
+        space.destroy(doomed)
+        self.destroy_copies(_reflections_on(space, values))
+        # Now, while they still repeat the whole value: without the text in it, the rest would show.
+        self.redact_withheld_copies(values)
+        self.values += values
         keys = (record.key for record in space.find(None, scope=Scope.ANY, order=None, contents=False))
         redactor = Redactor(Phrase(text), filter(None, keys))
         self._redact(redactor, _holding(space, redactor.phrase), None, chosen)
@@ -79,7 +85,7 @@ class Erasure:
             self.values.append(old)
 
     def finish(self, text: str = "") -> None:
-        """Drop the marks of what was erased, and so first take it out of the copies that those marks withheld."""
+        """Drop the marks of what was erased. The copies that they withheld would show, so those are redacted first."""
         values = list({(value.layer, value.key, value.body): value for value in self.values}.values())
         if text:  # the other earlier values of an erased fact may still stand elsewhere, so they stay marked
             phrase = Phrase(text)
@@ -165,45 +171,6 @@ def count_holders(space: Space, text: str) -> int:
     return len(ids | {record.id for record, _ in found if redactor.state(record.state()) != record.state()})
 
 
-def purge_since(space: Space, time: float) -> Counter[str]:
-    """Make it as if nothing had been written from this time on. Counts by record type, `changes` and `reverted`.
-
-    A fact that was made private or hidden in that time stays so.
-    """
-    space, erasure = space.in_layer(None), Erasure(space)
-    first_change = {change.record_id: change for change in space.history.find(since=time) if change.before}
-    created = space.find(None, scope=Scope.ANY, order=None, created_since=time)
-    for record in created:
-        first_change.pop(record.id, None)
-    older = list(space.get_many(list(first_change), Scope.ANY).values())
-    states = {record.id: space.history.whole(first_change[record.id], record).before or {} for record in older}
-    values = space.history.versions([*created, *older])
-
-    counts = Counter(record.type for record in created)
-    counts["changes"] = space.history.drop_since(time)
-    space.links.drop_since(time)
-    space.destroy(created)
-    # Keys may have changed hands, so every record gives up its key before any takes its old one back.
-    for record in older:
-        space.release_key(record)
-    reverted = []
-    for record in older:
-        earlier = space.history.find(record_id=record.id, limit=1)
-        updated = earlier[0].time if earlier else record.created
-        reverted.append(space.overwrite(record, replace(record, **states[record.id], updated=updated)))
-        upgrade_record(space, reverted[-1])
-    counts["reverted"] = len(older)
-
-    # Stashing a message is logged without its text, so it is undone here.
-    for stashed in space.find(Type.STASHED, scope=Scope.LIVE, where=lambda r: r.data.get("type") == Type.MESSAGE):
-        if space.in_layer(stashed.layer).by_key(Type.STASH, stashed.title) is None:
-            space.overwrite(stashed, replace(stashed, title="", data={}, **stashed.data))
-    surviving = {(value.id, value.body) for value in space.history.versions(reverted)}
-    erasure.values += [value for value in values if (value.id, value.body) not in surviving]
-    erasure.finish()
-    return counts
-
-
 def _as_fact(holder: Record, state: Mapping[str, Any]) -> Record:
     fields = {name: state[name] for name in ("uid", *STATE_FIELDS) if name in state and name != "type"}
     return replace(holder, type=Type.FACT.value, **fields)
@@ -238,16 +205,21 @@ def _echoes(space: Space, values: Sequence[Record]) -> list[Record]:
     messages = [r for r in space.every(Type.MESSAGE, Type.STASHED) if r.data.get("type", r.type) == Type.MESSAGE]
     said = fingerprints.repeated_in("\n".join(message.body for message in messages), values) if messages else []
     texts = {value.body for value in values}
-    episodes = [(value.layer, value.occurred) for value in values if value.type == Type.EPISODE]
     return [
         *(message for message in messages if said and fingerprints.repeated_in(message.body, said)),
         *(note for note in space.find(Type.NOTE, scope=Scope.BINNED, order=None) if note.body in texts),
-        *(
-            reflection
-            for reflection in space.every(Type.REFLECTION)
-            if any(
-                layer == reflection.layer and reflection.data.get("since", 0) <= occurred <= reflection.created
-                for layer, occurred in episodes
-            )
-        ),
+        *_reflections_on(space, values),
+    ]
+
+
+def _reflections_on(space: Space, values: Sequence[Record]) -> list[Record]:
+    """A reflection lists its episodes' words one by one, where no phrase would match."""
+    episodes = [(value.layer, value.occurred) for value in values if value.type == Type.EPISODE]
+    return [
+        reflection
+        for reflection in space.every(Type.REFLECTION)
+        if any(
+            layer == reflection.layer and reflection.data.get("since", 0) <= occurred <= reflection.created
+            for layer, occurred in episodes
+        )
     ]

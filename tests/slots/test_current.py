@@ -18,7 +18,9 @@ def test_a_replaced_decision_leaves_every_search_and_context_and_stays_in_histor
     assert first["similar"] == [{"id": old, "text": "Use Redis for the job queue"}]
     assert "Redis" in ariel("wake_up")["markdown"], "nothing is replaced by guess"
 
+    export = ariel("memory_data", action="export")["name"]
     second = ariel("think", text=change, replaces=str(old))
+    ariel("memory_data", action="import", file_path=export)
     assert (second["replaced"], "similar" in second) == ([{"type": "fact", "id": old}], False)
     assert found(ariel, "queue") == [change]
     assert "Redis" not in str([ariel("wake_up"), ariel("dream", query="Redis queue"), ariel("daily_brief")])

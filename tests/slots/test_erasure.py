@@ -193,6 +193,20 @@ def test_a_preview_shows_all_that_the_erasure_does_and_changes_nothing(ariel):
     assert ariel("memory_fact_blame", key="plan")["value"] == "First [erased]"
 
 
+def test_only_the_text_leaves_the_copies_of_a_fact_unless_the_fact_was_withheld(ariel):
+    for key, value in (("open", f"The code is {SECRET}"), ("closed", f"Asthma ward {SECRET}")):
+        ariel("memory_hook", event="new_message", payload={"text": f"Listen. {value}. Bye."})
+        ariel("memory_remember", key=key, value=value)
+    ariel("memory_branch", action="create", name="b")
+    ariel("memory_remember", key="closed", value=f"Asthma ward {SECRET}", visibility="private")
+    assert erase(ariel, SECRET)["deleted_l4"] == 2
+    said = [row["text"] for row in ariel("memory_hook", event="post_session_diff")["results"][0]["unsaved"]]
+    assert said == ["Listen. [erased]. Bye.", "Listen. The code is [erased]. Bye."]
+    assert [row["value"] for row in ariel("memory_branch", action="read", name="b")["facts"]] == [
+        "The code is [erased]"
+    ]
+
+
 def test_what_is_left_in_the_layer_is_named(ariel):
     ariel("wiki_add", title="Page", content="A cat can concatenate")
     ariel("memory_scratchpad", action="write", key="n", content="cat")

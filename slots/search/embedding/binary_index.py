@@ -12,7 +12,7 @@ def signs_of(vector: Vector) -> bytes:
     return bits + bytes(-len(bits) % 8)
 
 
-class Signs:
+class BinaryIndex:
     """A Hamming-distance prefilter, whose candidates are rescored. It is immutable, so threads can share it."""
 
     def __init__(self, dimensions: int) -> None:
@@ -23,14 +23,14 @@ class Signs:
     def __len__(self) -> int:
         return len(self._ids)
 
-    def adding(self, entries: Sequence[tuple[int, int, bytes]]) -> "Signs":
+    def adding(self, entries: Sequence[tuple[int, int, bytes]]) -> "BinaryIndex":
         """With these (id, group, signs) in place of any earlier ones for the same ids."""
         width = len(self._columns)
         sound = [entry for entry in entries if len(entry[2]) == 8 * width]
         ids = np.array([entry[0] for entry in sound], np.int64)
         kept = ~np.isin(self._ids, ids)
         columns = np.frombuffer(b"".join(entry[2] for entry in sound), np.uint64).reshape(-1, width).T
-        more = Signs(64 * width)
+        more = BinaryIndex(64 * width)
         more._ids = np.concatenate([self._ids[kept], ids])
         more._groups = np.concatenate([self._groups[kept], np.array([entry[1] for entry in sound], np.uint8)])
         more._columns = np.ascontiguousarray(np.concatenate([self._columns.compress(kept, axis=1), columns], axis=1))

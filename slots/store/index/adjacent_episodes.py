@@ -31,7 +31,7 @@ def _nearest(*lists: str | None) -> list[int]:
 
 @cache
 def _statement() -> "Select[int, str, str, str, str]":
-    """Episodes of the very same time go by id. Asking for those apart keeps every question on the index."""
+    """Episodes with equal times are ordered by id, in a subquery of their own so that each can use the index."""
     c, seed, gap = records.c, _seed.c, literal_column(str(_SAME_OCCASION_SECONDS), Integer)
     backwards, forwards = (c.occurred.desc(), c.id.desc()), (c.occurred, c.id)
     return select(

@@ -109,7 +109,7 @@ class Postings:
         }
 
     def leading(self, wanted: int) -> list[int]:
-        """The holders that look best without reading them."""
+        """The best candidates by the index alone, before any record is read."""
         if self.cut_at or len(set().union(*self.holders.values())) > wanted:
             self._look_further()
         scores: dict[int, float] = {}

@@ -1,4 +1,4 @@
-"""One search: the index and the vectors propose records, and the ranking library orders those that are shown."""
+"""One search: the word index and the vectors give candidates, and those that are shown are scored."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _SEEDS = 8
 """The leading episodes whose neighbours are looked up."""
 _SPARE, _SPARE_WITH_MEANING = 10, 30
 """Records read beyond the limit, because their text can change the order."""
-_SPARE_PROPOSALS = 60
+_SPARE_CANDIDATES = 60
 _TWINS_COMPARED = 12
 _TWIN_MARGIN = 0.1
 _MEANING_WEIGHT, _ILLEGIBLE_WEIGHT = 1.5, 0.2
@@ -94,7 +94,7 @@ class RankedSearch:
     def _related(self, layers: Sequence[str], types: Sequence[str], wanted: int) -> list[int]:
         if self._comparison is None or not self._comparison.legible:
             return []
-        nearest = self._comparison.nearest(layers, types, wanted + _SPARE_PROPOSALS)[:wanted]
+        nearest = self._comparison.nearest(layers, types, wanted + _SPARE_CANDIDATES)[:wanted]
         return [record_id for record_id in nearest if self._is_related(record_id)]
 
     def _is_related(self, record_id: int) -> bool:
@@ -103,7 +103,7 @@ class RankedSearch:
         return comparison is not None and comparison.legible and comparison.similarities.get(record_id, 0) >= least
 
     def _choose(self, leading: list[int], near: list[int], wanted: int) -> list[int]:
-        """The records worth reading, of the proposed ones and their neighbours."""
+        """The records worth reading, of the candidates and their neighbours."""
         postings = self._postings
         episodes = [record_id for record_id in leading if record_id in postings.episodes or postings.cut_at]
         can_lend = near or (len(leading) > 1 and sum(map(bool, postings.holders.values())) > 1)

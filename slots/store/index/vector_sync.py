@@ -14,7 +14,7 @@ from typing import Protocol
 from sqlalchemy import Connection
 
 from slots.search.background import Background
-from slots.search.embedding.binary_index import Signs, signs_of
+from slots.search.embedding.binary_index import BinaryIndex, signs_of
 from slots.search.embedding.embedder import Embedder, pack, unpack
 from slots.search.memories import split_label
 from slots.search.text.terms import split_names
@@ -45,7 +45,7 @@ class Connections(Protocol):
 @dataclass
 class _Owner:
     name: str
-    signs: Signs
+    signs: BinaryIndex
     last_row: int = 0
     waiting: set[int] = field(default_factory=set)
     stale: set[int] = field(default_factory=set)
@@ -119,7 +119,9 @@ class Embedding:
         self._background.close()
 
     def _owner(self, name: str) -> _Owner:
-        return self._owners.get(name) or self._owners.setdefault(name, _Owner(name, Signs(self.embedder.dimensions)))
+        return self._owners.get(name) or self._owners.setdefault(
+            name, _Owner(name, BinaryIndex(self.embedder.dimensions))
+        )
 
     def _look(self, owner: _Owner, stored: Vectors) -> None:
         backlog = stored.backlog()
@@ -152,7 +154,7 @@ class Embedding:
             self._look(owner, stored)
             owner.catch_up(stored)
             if len(owner.signs) != stored.count():  # some were deleted
-                fresh = _Owner(owner.name, Signs(self.embedder.dimensions))
+                fresh = _Owner(owner.name, BinaryIndex(self.embedder.dimensions))
                 fresh.catch_up(stored)
                 with owner.lock:
                     owner.signs, owner.last_row = fresh.signs, fresh.last_row

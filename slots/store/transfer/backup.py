@@ -27,7 +27,7 @@ def back_up(store: Store, now: float, progress: Progress = unwatched) -> dict[st
 def refresh_replica(store: Store, now: float) -> dict[str, Any]:
     """Its folder is a data folder of its own, with a search index, that a server can read but not write."""
     folder = files.replicas(store.options.data_dir).path
-    # Refreshes take turns, or a slow one could replace a newer copy.
+    # One refresh at a time, or a slow one could replace a newer copy.
     with (
         closing(_store_on(store, lock_file(folder.with_name(".replica-lock")))) as lock,
         lock.explaining_errors(),

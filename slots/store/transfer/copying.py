@@ -93,7 +93,7 @@ def side_of(store: Store, *, writes: bool) -> Iterator[Side]:
 def copy(source: Side, target: Side, tables: Sequence[Table], progress: Progress, *, index: bool) -> bytes:
     """Copy rows with their ids into empty tables, then read them back and compare. Returns their checksum."""
     counts = source.counts(tables)
-    meter = Meter(progress, 2 * sum(counts.values()) + index * counts[records.name])
+    meter = Meter(progress, 2 * sum(counts.values()) + (counts[records.name] if index else 0))
     digest = sha256()
     for each in tables:
         for rows in source.batches(each):

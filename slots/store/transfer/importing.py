@@ -176,7 +176,7 @@ class _Merge:
         if local.layer != incoming.layer:
             raise self._export.refusal(f"record {incoming.uid}", "the record with this uid is in the other layer")
         # People import to get back what they lost, so a record in the bin gives way to a live one, even an older.
-        revives = local.deleted is not None and incoming.deleted is None and not self._was_popped(local)
+        revives = local.deleted is not None and incoming.deleted is None and not self._was_succeeded(local)
         if (incoming.updated <= local.updated and not revives) or incoming.state() == local.state():
             return "kept"
         merged = replace(local, **incoming.state(), updated=incoming.updated)
@@ -192,9 +192,10 @@ class _Merge:
         self.written[merged.type] += merged.deleted is None
         return "updated"
 
-    def _was_popped(self, record: Record) -> bool:
-        """A popped stash lost nothing: its contents are back at work."""
-        return record.type == Type.STASH and bool(self._space.history.find(record_id=record.id, operations=["pop"]))
+    def _was_succeeded(self, record: Record) -> bool:
+        """Nothing was lost with a stash that was popped, or a record that was replaced."""
+        last = self._space.history.find(record_id=record.id, limit=1)
+        return any(c.operation == "supersede" or (c.operation, c.type) == ("pop", Type.STASH) for c in last)
 
     def _add(self, batch: Sequence[Record]) -> None:
         # Snapshots and branches name their facts by uid, which is how an erasure finds those copies.
