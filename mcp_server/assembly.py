@@ -103,7 +103,8 @@ class AssembledGateway(Gateway):
         if stamp != stamp_of(path):  # another save has begun, so this may be half of it
             return
         config, need_restart = applicable(self.config, saved)
-        if config != self.config:  # some clients rewrite their file all the time, for reasons of their own
+        # Some clients rewrite their file all the time, for reasons of their own.
+        if config != self.config or self.upstreams.launches_changed():
             await self._apply(config)
             logger.info("reloaded %s", path)
         self._report(f"Restart Ariel to apply {', '.join(need_restart)} from {path}." if need_restart else None)

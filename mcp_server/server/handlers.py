@@ -149,7 +149,7 @@ class Server:
             self._direct.open(partial(self._call_directly, ctx, self._client_of(ctx), shape))
         question = None if ctx.request else await self._note_client_features(ctx)
         if ctx.method in ("initialize", "server/discover") and isinstance(shape, dict):
-            return shape | self._greeting(ctx)
+            return shape | self._instructions(ctx)
         if ctx.method not in self._answers or not isinstance(shape, dict):
             return shape
         try:
@@ -181,7 +181,7 @@ class Server:
             features.roots_changed(connection_of(request))
         return None
 
-    def _greeting(self, request: Request) -> Json:
+    def _instructions(self, request: Request) -> Json:
         instructions = self.gateway.instructions(self.gateway.surface(self._sender_of(request)))
         return {"instructions": instructions} if instructions else {}
 
@@ -243,10 +243,10 @@ class Server:
 
     def _client_of(self, request: Request) -> _Client:
         connection = connection_of(request)
-        client: _Client = connection.state.get("ariel") or self._welcome(connection, self._sender_of(request))
+        client: _Client = connection.state.get("ariel") or self._add_client(connection, self._sender_of(request))
         return client
 
-    def _welcome(self, connection: Connection, sender: Caller) -> _Client:
+    def _add_client(self, connection: Connection, sender: Caller) -> _Client:
         async def notify(event: ServerEvent) -> None:
             params = {"uri": event.uri} if isinstance(event, ResourceUpdated) else None
             await connection.notify(event_to_notification(event, {}).method, params)

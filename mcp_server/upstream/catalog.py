@@ -17,7 +17,7 @@ LISTS = {
     "resourceTemplates": ("resources/templates/list", "resources", "uriTemplate"),
 }
 """Each list's method, the capability that announces it, and the field that identifies an item."""
-_MOST_PAGES, _MOST_BARREN_PAGES = 2000, 20
+_MOST_PAGES, _MOST_EMPTY_PAGES = 2000, 20
 _LONGEST_TTL_MS = 2**40
 _PAGING_SECONDS, _SIDE_LIST_SECONDS = 10, 3
 
@@ -32,6 +32,11 @@ class UpstreamCatalog:
     instructions: str = ""
     ttl_seconds: float | None = field(default=None, compare=False)
     """The shortest `ttlMs` of its lists."""
+
+    @property
+    def definitions(self) -> tuple[object, ...]:
+        """What a model is told of the server."""
+        return self.title, self.instructions, self.items("tools")
 
     @property
     def side_lists(self) -> dict[str, list[Json]]:
@@ -64,14 +69,15 @@ async def read_catalog(connection: Connection, most: int, seconds: float) -> Ups
             absent = isinstance(error, RpcError) and error.code == METHOD_NOT_FOUND
             if kind == "tools" and not absent and (capability in connection.capabilities or connection.end):
                 raise
-            warnings += [] if absent else [f"its {method} failed: {str(error) or 'no answer'}"]
+            if not absent:
+                warnings.append(f"its {method} failed: {str(error) or 'no answer'}")
         lists[kind] = list(found.values())
-    sound = await asyncio.to_thread(_sound, lists, warnings)
+    sanitized = await asyncio.to_thread(_sanitized, lists, warnings)
     greeting = connection.greeting
     info = object_in(greeting, "serverInfo") or object_in(object_in(greeting, "_meta"), META + "serverInfo")
     title, instructions = _text(info.get("title")), _text(greeting.get("instructions"))
     ttl = min(ttls, default=None)
-    return UpstreamCatalog(connection.stateless, connection.capabilities, sound, warnings, title, instructions, ttl)
+    return UpstreamCatalog(connection.stateless, connection.capabilities, sanitized, warnings, title, instructions, ttl)
 
 
 def _text(value: object) -> str:
@@ -85,7 +91,7 @@ async def _read_pages(
     method, _, key = LISTS[kind]
     params: Json = {}
     cursors: set[str] = set()
-    barren = 0
+    empty_pages = 0
     for _ in range(_MOST_PAGES):
         try:
             page, before = await connection.request(method, params), len(found)
@@ -102,10 +108,10 @@ async def _read_pages(
         cursor = page.get("nextCursor")
         if not isinstance(cursor, str) or (params.get("cursor") == "" and cursor in cursors and len(found) == before):
             return True
-        barren = 0 if len(found) > before else barren + 1
+        empty_pages = 0 if len(found) > before else empty_pages + 1
         if (
             (cursor and cursor in cursors)
-            or barren > _MOST_BARREN_PAGES
+            or empty_pages > _MOST_EMPTY_PAGES
             or len(found) > most
             or time.monotonic() > deadline
         ):
@@ -115,7 +121,7 @@ async def _read_pages(
     return False
 
 
-def _sound(lists: dict[str, list[Json]], warnings: list[str]) -> dict[str, list[Json]]:
+def _sanitized(lists: dict[str, list[Json]], warnings: list[str]) -> dict[str, list[Json]]:
     return {
         kind: [
             sanitize_tool(item, warnings) if kind == "tools" else sanitize_item(item, LISTS[kind][2]) for item in items

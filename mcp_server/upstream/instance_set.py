@@ -19,6 +19,7 @@ from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.local_client import LocalClient
 from mcp_server.upstream.pool import InstancePool, InstanceStatus
 from mcp_server.upstream.roots import gets_roots
+from mcp_server.upstream.sanitize import secrets_in
 
 REREAD_SECONDS = 1
 """How long anyone waits for a catalog that is being read again."""
@@ -70,8 +71,8 @@ class InstanceSet:
         if previous and previous.catalog and previous.launch and self.launch:
             if previous.launch.catalog_key() == self.launch.catalog_key():
                 self.catalog, self.catalog_known = previous.catalog, previous.catalog_known
-            elif (previous.launch.command, previous.launch.url) == (self.launch.command, self.launch.url):
-                self.catalog = self.catalog or previous.catalog
+            elif self.catalog is None and _can_stand_in(previous.catalog, previous.launch, self.launch):
+                self.catalog = previous.catalog
 
     @property
     def own(self) -> Instance | None:
@@ -137,7 +138,11 @@ class InstanceSet:
             instance.reread()
         await instance.connected()
         await wait_for([instance.rereading], REREAD_SECONDS)
-        if (own := self.own) and own is not instance:
+        await self.wait_for_own(instance)
+
+    async def wait_for_own(self, instance: Instance) -> None:
+        """When another instance has shown that the tools have changed, `own` is reading them."""
+        if (own := self.own) and own is not instance and (own.starting or own.rereading):
             await wait_for([own.starting, own.rereading], self.startup_timeout)
             await self._fall_back()
 
@@ -170,7 +175,7 @@ class InstanceSet:
             self.lists_changed = True
             self.changed()
         tools = replace(instance.catalog, lists={"tools": instance.catalog.items("tools")})
-        if self.catalog_known and self.catalog and tools.items("tools") == self.catalog.items("tools"):
+        if self.catalog_known and self.catalog and tools.definitions == self.catalog.definitions:
             return
         self._other_catalog = tools
         if self.own:
@@ -231,6 +236,12 @@ class InstanceSet:
     def _cached(self) -> UpstreamCatalog | None:
         cache = self._cache()
         return cache.load(self._pool.catalogs) if cache else None
+
+
+def _can_stand_in(catalog: UpstreamCatalog, before: Launch, now: Launch) -> bool:
+    """Whether a catalog may be served until the changed launch has given its own. An old secret would go unmasked."""
+    same_program = (before.command, before.url) == (now.command, now.url)
+    return same_program and not secrets_in(vars(catalog), set(before.secrets) - set(now.secrets))
 
 
 async def wait_for(tasks: Iterable[asyncio.Task[None] | None], seconds: float) -> None:

@@ -15,7 +15,7 @@ from mcp_server.messages import Json, compact, object_in
 from mcp_server.upstream.catalog import UpstreamCatalog
 from mcp_server.upstream.catalog_cache import write_private
 from mcp_server.upstream.naming import safe_tier
-from mcp_server.upstream.sanitize import map_texts
+from mcp_server.upstream.sanitize import map_texts, secrets_in
 from mcp_server.upstream.tool import effect_of
 from slots.credentials import MASK
 
@@ -131,8 +131,7 @@ class Pins:
         told = {"title": catalog.title, "instructions": catalog.instructions}
         forms = {_SERVER: {name: text for name, text in told.items() if text}}
         forms |= {tool["name"]: _pinned(tool) for tool in catalog.items("tools")}
-        text = compact(forms) if self._secrets else ""
-        if shown := [secret for secret in self._secrets if compact(secret)[1:-1] in text]:
+        if shown := secrets_in(forms, self._secrets):
             forms = map_texts(forms, partial(re.compile("|".join(map(re.escape, shown))).sub, MASK))
         return forms
 

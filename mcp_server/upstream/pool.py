@@ -103,7 +103,8 @@ class InstancePool:
         key = replace(record.key, roots=compact(roots))
         if key == record.key:
             return True
-        if instance.roots is None or len(instance.holders) > 1 or key in self._by_key:
+        # A server may ignore an empty list and keep its earlier roots.
+        if not roots or instance.roots is None or len(instance.holders) > 1 or key in self._by_key:
             return False
         self._by_key[key] = self._by_key.pop(record.key)
         record.key = key

@@ -1,10 +1,10 @@
 """Making a server's definitions harmless. A strict client refuses a whole list for one malformed item."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from mcp_server.messages import Json, object_in
+from mcp_server.messages import Json, compact, object_in
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
@@ -56,6 +56,11 @@ def map_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [map_texts(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
+
+
+def secrets_in(value: Any, secrets: Collection[str]) -> list[str]:
+    text = compact(value) if secrets else ""
+    return [secret for secret in secrets if compact(secret)[1:-1] in text]
 
 
 def without_argument(schema: Json, name: str) -> Json:

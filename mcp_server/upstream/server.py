@@ -12,7 +12,7 @@ from mcp_server.gateway import schemas
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.instructions import without_mentions
 from mcp_server.gateway.sources import ToolPolicy
-from mcp_server.messages import Json, compact
+from mcp_server.messages import Json
 from mcp_server.upstream.catalog import UpstreamCatalog
 from mcp_server.upstream.client.transport import UpstreamError
 from mcp_server.upstream.instance_set import InstanceSet
@@ -20,7 +20,7 @@ from mcp_server.upstream.links import ResourceLinks
 from mcp_server.upstream.naming import public_names, safe_prefix
 from mcp_server.upstream.pins import Difference, Pins
 from mcp_server.upstream.relay import Relay, Request
-from mcp_server.upstream.sanitize import with_optional_argument, without_argument
+from mcp_server.upstream.sanitize import secrets_in, with_optional_argument, without_argument
 from mcp_server.upstream.tool import UpstreamTool, effect_of, matches, needs_task
 from slots.errors import ToolError
 from tiers import Binding, Card, Effect, Tier
@@ -192,7 +192,7 @@ class Upstream:
             name: value
             for name, value in launch.defaults.items()
             if (self.entry.share == "all" or value == self.entry.defaults[name])
-            and not any(compact(secret)[1:-1] in compact(value) for secret in launch.secrets)
+            and not secrets_in(value, launch.secrets)
         }
 
     def _entry_notes(self, known: tuple[str, ...]) -> Iterator[str]:

@@ -62,11 +62,12 @@ class Upstreams(Source):
         self._tools: list[Tool] = []
         self._catalog_warnings: list[Notice] = []
         groups = {ALL, *SLOTS, *PRESETS, *(tier.name for tier in TIERS), *config.file.tiers, *config.file.presets}
-        entries, self._entry_warnings = served_entries(config, groups | self._own_tools | {"discovery"})
+        self._reserved = groups | self._own_tools | {"discovery"}
+        self._entries, self._entry_warnings = served_entries(config, self._reserved)
         before = {server.name: server for server in previous.servers.values()} if previous else {}
         self.servers: dict[str, Upstream] = {}
         """By tier, in the config's order."""
-        for served in entries:
+        for served in self._entries:
             old = before.get(served.name)
             instances = InstanceSet(served, config, pool, self.client, old.instances if old else None)
             self.servers[served.tier] = Upstream(instances, config, self.links, self._publish, old)
@@ -112,6 +113,10 @@ class Upstreams(Source):
             server.instances.close(linger=not self._replaced)
         if self._replaced:
             await self._pool.wait_for_stops()  # a successor may need the same port or lock
+
+    def launches_changed(self) -> bool:
+        """Whether a file that an entry reads, such as its `env_file`, has changed."""
+        return served_entries(self._config, self._reserved)[0] != self._entries
 
     def client_changed(self) -> None:
         """Call it after changing `client`."""

@@ -232,6 +232,11 @@ class Fixture:
             time.sleep(0.02)
         return said("done")
 
+    def tool_end_stream(self, params, send):
+        number, send_on_stream = self.listeners.popitem()
+        send_on_stream({"id": number, "result": {"resultType": "complete"}})
+        return said(number)
+
     def tool_touch(self, params, send, uri):
         if uri in self.watched:
             self.announce("resources/updated", uri=uri)
@@ -267,7 +272,7 @@ def serve_stdio(fixture):
 
     def send(message):
         with lock:
-            sys.stdout.buffer.write(encoded(message) + b"\n" * isinstance(message, dict))
+            sys.stdout.buffer.write(encoded(message) + (b"\n" if isinstance(message, dict) else b""))
             sys.stdout.buffer.flush()
 
     fixture.broadcast = send

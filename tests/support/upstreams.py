@@ -90,7 +90,7 @@ class Fixtures(ExitStack):
         return ["--config", path, "--data-dir", self.folder / "data", "--no-memory"]
 
     def front(self, servers, era=LEGACY, meta=False, env=None, capabilities=ASKS):
-        flags = self.flags(servers) + ["--meta"] * meta
+        flags = self.flags(servers) + (["--meta"] if meta else [])
         return Front(self.enter_context(serve(*flags, era=era, env=env, capabilities=capabilities)), meta)
 
 
@@ -146,7 +146,7 @@ class Front(Calls):
         return found[0]
 
     def listen(self, **wanted):
-        """In the stateless era, a client must ask for news."""
+        """In the stateless era, a client must ask for notifications."""
         if self.wire.era == MODERN:
             self.wire.begin("subscriptions/listen", {"notifications": wanted})
             return self.wait_for("notifications/subscriptions/acknowledged")["params"]["notifications"]

@@ -11,6 +11,7 @@ from mcp_server.gateway.client_channel import ClientChannel
 from mcp_server.gateway.sources import ToolPolicy
 from tests.support.upstreams import tool
 from tests.support.web import eventually
+from tests.support.wire import MODERN
 
 
 def taking(name, required=(), **properties):
@@ -66,6 +67,15 @@ def test_a_lists_ttl_is_honoured_while_connected(start, fixtures, ttl, expires):
     ariel.names()
     assert eventually(lambda: ariel.names() == (["fx_b"] if expires else ["fx_a"]))
     assert len(server.events("tools/list")) == (2 if expires else 1)
+
+
+def test_a_stream_of_notifications_that_ends_is_opened_again_with_no_call(start, fixtures):
+    server = fixtures.server(era=MODERN, script={"tools": [tool("end_stream")]})
+    ariel = start(fixtures.toml({"fx": server}))
+    ariel("fx_end_stream")
+    server.set_script(tools=[tool("missed")])
+    eventually(lambda: "fx_missed" in ariel.gateway.inventory.tools)
+    assert len(server.events("subscriptions/listen")) == 2
 
 
 def test_a_projects_entry_is_served_there_alone_and_wins_its_name(start, fixtures, monkeypatch, tmp_path):
