@@ -90,7 +90,7 @@ def _form(name: str, schema: Any, root: Schema, depth: int, about: str = "") -> 
     texts = (str(part.get("description", "")) for part in (schema, *found) if isinstance(part, Mapping))
     about = "\n".join(dict.fromkeys([about, *texts]))
     if choices := [choice for branch in found for choice in schemas.choices(branch) if choice not in ("", None)]:
-        words = list(dict.fromkeys(map(_choice, choices)))
+        words = list(dict.fromkeys(_choice(choice) + _legend(choice, about) for choice in choices))
         complete = all(schemas.choices(branch) or branch.get("type") == "null" for branch in found)
         shown = words if len(words) <= _MOST_CHOICES else words[:_SAMPLE_CHOICES]
         return ":" + OR.join(shown if complete and shown is words else [*shown, "..."])
@@ -111,7 +111,9 @@ def _hint(name: str, allowed: set[str], found: list[Schema], about: str) -> str 
     if allowed != {"string"}:
         return None
     if layout := _DATE_LAYOUT.search(about):
-        return compact(layout[0]) if " " in layout[0] else layout[0]
+        # A time that carries no offset is silently wrong in another zone.
+        zone = "-UTC" if "HH" in layout[0] and re.search(r"\b(UTC|GMT)\b", about) else ""
+        return (compact(layout[0]) if " " in layout[0] else layout[0]) + zone
     known = (_FORMATS.get(str(branch.get("format"))) for branch in found)
     return next(filter(None, known), "string" if _SWITCH_AS_TEXT.search(about) else None)
 
@@ -131,6 +133,13 @@ def _share(found: list[Schema]) -> str | None:
 
 def _choice(value: Any) -> str:
     return _word(value) if isinstance(value, str) and not _LOOKS_UNQUOTED.fullmatch(value) else compact(value)
+
+
+def _legend(choice: Any, about: str) -> str:
+    """What a code of one sign, such as `1` or `R`, stands for, where the description says `1 = urgent`."""
+    code = str(choice)
+    found = re.search(rf"(?<![\w.-]){re.escape(code)} ?[=:] ?([^\W\d_]{{2,20}})", about) if len(code) == 1 else None
+    return f"={found[1]}" if found else ""
 
 
 def _word(text: str) -> str:

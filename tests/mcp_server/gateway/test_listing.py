@@ -32,7 +32,8 @@ def test_a_signature_shows_what_a_name_does_not_tell(front):
         "lines": {"type": "array", "items": line},
         "status": {"anyOf": [{"enum": ["draft", "on hold", "1"]}, {"type": "null"}]},
         "due": {"type": "string", "format": "date"},
-        "cut_off": {"type": "string", "description": "As YYYYMMDD"},
+        "cut_off": {"type": "string", "description": "As YYYYMMDDHHMM, in UTC"},
+        "prio": {"enum": [1, 2], "description": "1 = urgent, 2 = routine"},
         "amount": {"type": "integer", "description": "In minor units."},
         "ttl_minutes": {"type": "integer", "description": "Minutes to keep it"},
         "blind": {"type": "boolean"},
@@ -49,8 +50,8 @@ def test_a_signature_shows_what_a_name_does_not_tell(front):
     shown, replaced = re.fullmatch(r"(.*), (\S+) \[查询天气\]\(\)", entry["description"]).groups()
     assert shown == (
         "shop tools. All take (tenant). action(required;optional): describe(tool), list, "
-        'create(lines[{sku;qty}];status:draft/"on hold"/"1" due:YYYY-MM-DD cut_off:YYYYMMDD amount:cents ttl_minutes '
-        "blind:bool serve:string cc[] extra{})"
+        'create(lines[{sku;qty}];status:draft/"on hold"/"1" due:YYYY-MM-DD cut_off:YYYYMMDDHHMM-UTC '
+        "prio:1=urgent/2=routine amount:cents ttl_minutes blind:bool serve:string cc[] extra{})"
     )
     for action in (replaced, "查询天气"):
         assert ariel("shop", action=action, args={"tenant": "t"})["tool"] == "查询天气"
