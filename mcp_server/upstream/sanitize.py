@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _TOOL_FIELDS = {"name": str, "title": str, "description": str, "icons": list, "annotations": dict, "_meta": dict}
 _ITEM_FIELDS = _TOOL_FIELDS | {"mimeType": str, "size": int, "arguments": list}
 _ARGUMENT_FIELDS = {"name": str, "title": str, "description": str, "required": bool}
+_MORE_PROPERTIES = ("$ref", "allOf", "anyOf", "oneOf", "additionalProperties", "patternProperties")
 _DEFINITIONS = ("$defs", "definitions")
 
 
@@ -127,4 +128,7 @@ def _salvaged(schema: Json) -> Json:
             properties[name] = _well_typed(field, {"description": str}) if isinstance(field, dict) else {}
     listed = schema.get("required")
     required = [name for name in properties if isinstance(listed, list) and name in listed]
-    return {"type": "object", "properties": properties, **({"required": required} if required else {}), **shared}
+    salvaged: Json = {"type": "object", "properties": properties, **({"required": required} if required else {})}
+    if not properties or any(schema.get(key, False) is not False for key in _MORE_PROPERTIES):
+        salvaged["additionalProperties"] = True  # the parts that are lost may have declared them
+    return salvaged | shared

@@ -206,7 +206,7 @@ def test_odd_schemas_leave_other_tools_untouched(front):
     for name, schema in (SOUND_SCHEMAS | {"echo": ECHO["inputSchema"]}).items():
         assert schema_of(name) == schema
     assert front("schemas.recursive", kids=[{"kids": [{"name": "leaf"}]}]) == {"kids": [{"kids": [{"name": "leaf"}]}]}
-    assert "kids.0.kids.0.name" in front.error("schemas.recursive", kids=[{"kids": [{"name": 1}]}])
+    assert "kids.0.kids.0.name" in front.error("schemas.recursive", kids=[{"kids": [{"name": {}}]}])
     assert front("schemas.referring", n=1) == front("schemas.draft4", n=1) == {"n": 1}
     assert "integer" in front.error("schemas.referring", n="one")
     assert "minimum" in front.error("schemas.draft4", n=0)
@@ -256,7 +256,7 @@ def test_a_json_rpc_error_keeps_its_code_and_message(front, kind):
 @pytest.mark.parametrize("kind", ON_STDIO)
 def test_wrong_arguments_never_reach_the_server(front, kind):
     before = len(front.servers[kind].calls("echo"))
-    for arguments in ({}, {"text": 5}, {"text": "x", "tags": "[broken"}):
+    for arguments in ({}, {"text": {}}, {"text": "x", "tags": {"a": 1}}):
         message = front.error(f"{kind}.echo", **arguments)
         assert f"Signature: {kind}_echo(text: string (required), tags: string[])" in message
     assert len(front.servers[kind].calls("echo")) == before
