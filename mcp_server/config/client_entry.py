@@ -3,20 +3,19 @@
 Every key of the client's entry is carried over, is known to be harmless, or is named in a note or an obstacle.
 """
 
+import math
 import re
 import shlex
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mcp_server.clients.model import Client, Dialect
-from mcp_server.config.entry import Entry, read_entry, starts_gateway
+from mcp_server.config.client_server import ClientServer, Table, listed
+from mcp_server.config.entry import Entry, read_entry
 from mcp_server.config.oauth import OAuthTable
 from mcp_server.messages import object_in
-
-Table = dict[str, Any]
 
 _RENAMED = {
     "serverUrl": "url",
@@ -60,42 +59,6 @@ _FILE_VARIABLE = re.compile(r"(?<!\$)\$\{file:([^~{}][^{}]*)\}")
 _LONGEST_SECONDS = 1000
 """Where the unit of `timeout` is not known, a number from here up is milliseconds."""
 _LONGEST_CLINE_SECONDS = 3600
-
-
-@dataclass
-class ClientServer:
-    place: tuple[str, ...]
-    """The keys that lead to it in the client's file."""
-    project: Path | None
-    entry: Table = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    """What is not carried over, or differs in Ariel."""
-    obstacles: list[str] = field(default_factory=list)
-    """Why Ariel cannot run it as safely as the client does."""
-    built_in: bool = False
-    """It is a part of the client, or an extension that the client starts in its own way."""
-
-    @property
-    def name(self) -> str:
-        return self.place[-1]
-
-    @property
-    def is_ariel(self) -> bool:
-        command, args = self.entry.get("command"), self.entry.get("args")
-        return isinstance(command, str) and starts_gateway(command, args if isinstance(args, list) else [])
-
-    def is_for(self, cwd: Path) -> bool:
-        """False for another project's server in a file that holds those of many."""
-        return self.place[:-1][:1] != ("projects",) or self.project == cwd
-
-    def add(self, key: str, names: Sequence[str]) -> None:
-        present = listed(self.entry, key)
-        self.entry[key] = present + [name for name in dict.fromkeys(names) if name not in present]
-
-
-def listed(table: Table, key: str) -> list[Any]:
-    """A key that takes one name or a list of them."""
-    return value if isinstance(value := table.get(key, []), list) else [value]
 
 
 class Translator:
@@ -314,7 +277,9 @@ def _seconds(given: Any, milliseconds_from: int) -> Any:
         number = float(given)
     except (TypeError, ValueError, OverflowError):
         return given
-    if number <= 0:
+    if math.isnan(number):
+        return str(given)
+    if not 0 < number < math.inf:
         return None
     return number / 1000 if number >= milliseconds_from else number
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from mcp_server.clients.locations import expand
 from mcp_server.clients.model import ENTRY_NAME, Client
-from mcp_server.config.client_entry import ClientServer, Table, listed
+from mcp_server.config.client_server import ClientServer, Table, listed
 from mcp_server.config.environment import Environment
 from mcp_server.config.syntax import read_document
 from mcp_server.messages import object_in

@@ -7,7 +7,8 @@ from typing import Any
 
 from mcp_server.clients.model import Client, Syntax
 from mcp_server.clients.records import CLIENTS
-from mcp_server.config.client_entry import ClientServer, Table, Translator
+from mcp_server.config.client_entry import Translator
+from mcp_server.config.client_server import ClientServer, Table
 from mcp_server.config.environment import Environment
 from mcp_server.errors import ConfigError
 from mcp_server.messages import object_in

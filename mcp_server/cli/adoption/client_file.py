@@ -9,8 +9,8 @@ from typing import Any
 
 from mcp_server.cli.flags import Flags
 from mcp_server.clients.model import ENTRY_NAME, Client
-from mcp_server.config.client_entry import ClientServer, listed
 from mcp_server.config.client_rules import ClientRules
+from mcp_server.config.client_server import ClientServer, listed
 from mcp_server.config.dialects import client_of, is_clients_file, own_project, servers_in
 from mcp_server.config.environment import Environment
 from mcp_server.config.file import read_config_file

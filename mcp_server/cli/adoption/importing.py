@@ -10,7 +10,7 @@ from typing import Any
 
 from mcp_server.cli.config_edit import secrets
 from mcp_server.cli.config_edit.ariel_toml import ArielToml
-from mcp_server.config.client_entry import ClientServer, listed
+from mcp_server.config.client_server import ClientServer, listed
 from mcp_server.config.variables import variables_of
 from mcp_server.messages import Json, compact, object_in
 

@@ -9,14 +9,17 @@ from pathlib import Path
 from mcp_server.cli.adoption import importing, own_entry, trial
 from mcp_server.cli.adoption.client_file import ClientFile, as_settings, layered, settings_of
 from mcp_server.cli.adoption.importing import Placement, Status
+from mcp_server.cli.adoption.record import Records
+from mcp_server.clients.records import CLIENTS
 from mcp_server.cli.analysis import costs
 from mcp_server.cli.config_edit.ariel_toml import ArielToml, config_path
 from mcp_server.cli.config_edit.merge import value_at
 from mcp_server.cli.flags import Flags
 from mcp_server.clients.model import ENTRY_NAME, Client
 from mcp_server.config import Config, load_config
-from mcp_server.config.client_entry import APPROVALS, listed
+from mcp_server.config.client_entry import APPROVALS
 from mcp_server.config.client_rules import ClientRules
+from mcp_server.config.client_server import listed
 from mcp_server.config.environment import Environment
 from mcp_server.config.variables import variables_of
 from mcp_server.gateway import Gateway
@@ -105,6 +108,7 @@ def make_plan(client: Client, source: ClientFile, config: Config, trial_dir: Pat
     )
     if others and not source.ariel:
         notes.append(f"It will also get the servers that ariel.toml already has: {', '.join(sorted(others))}.")
+    notes += _kept_by_other_clients(source, config, moving)
     if any("command" in row.placement.entry for row in moving):
         notes.append("A server gets only basic variables and those that its entry names.")
     entry = own_entry.entry_for(client, config) | _longest_timeout(source, moving)
@@ -194,6 +198,19 @@ def _twins_of_staying(gateway: Gateway, rows: list[Row], notes: list[str]) -> li
             removals += [f"-tool:{glob}" for glob in globs]
             notes.append(f"The '{key}' of ariel.toml is hidden from this client, which keeps its own.")
     return removals
+
+
+def _kept_by_other_clients(source: ClientFile, config: Config, moving: list[Row]) -> Iterator[str]:
+    """Clients that were adopted earlier get these servers too, past any rule for their own of the same name."""
+    names = {row.placement.server.name for row in moving if not row.is_off}
+    for record in Records(config.settings.data_dir).into(config.expected_path):
+        if record.file != source.path.resolve() and record.file.exists() and record.client in CLIENTS:
+            other = CLIENTS[record.client]
+            if both := sorted(names & {server.name for server in ClientFile(record.file, other).servers}):
+                yield (
+                    f"{other.title} keeps its own {', '.join(both)} in {record.file}, and would get Ariel's as well. "
+                    "Adopt that file again to hide Ariel's from it."
+                )
 
 
 def _longest_timeout(source: ClientFile, moving: list[Row]) -> Json:

@@ -12,7 +12,7 @@ from mcp_server.cli.analysis.costs import META_VALUES
 from mcp_server.cli.output.table import Bar, Column, ReportTable, counted, heading, paragraph, some_of
 from mcp_server.cli.output.terminal import plain
 from mcp_server.clients.records import CLIENTS
-from mcp_server.config.client_entry import listed
+from mcp_server.config.client_server import listed
 from mcp_server.gateway.tokens import listing_tokens
 from mcp_server.messages import Json
 

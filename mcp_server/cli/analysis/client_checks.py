@@ -15,7 +15,7 @@ from mcp_server.cli.flags import Flags
 from mcp_server.cli.output.table import counted
 from mcp_server.clients.model import Client, Kind
 from mcp_server.config import Config, load_config
-from mcp_server.config.client_entry import ClientServer
+from mcp_server.config.client_server import ClientServer
 from mcp_server.config.environment import Environment
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway

@@ -17,7 +17,7 @@ from mcp_server.cli.output import terminal
 from mcp_server.cli.output.table import counted, paragraph
 from mcp_server.cli.output.terminal import plain
 from mcp_server.clients.records import CLIENTS
-from mcp_server.config.client_entry import ClientServer
+from mcp_server.config.client_server import ClientServer
 from mcp_server.messages import Json
 
 _STYLES = {Status.ADDED: "green", Status.REPLACED: "yellow", Status.CONFLICT: "bold red"}

@@ -174,6 +174,14 @@ def test_a_server_of_two_clients_leaves_ariel_with_the_last_and_rules_are_not_by
     assert not ours(config)
 
 
+def test_a_client_that_keeps_a_server_in_its_sandbox_is_named_when_another_moves_it(cli, tmp_path):
+    put(CLIENTS["vscode"].user_file.path(), {"servers": {"shop": server(tmp_path) | {"sandboxEnabled": True}}})
+    put(CURSOR.user_file.path(), {"mcpServers": {"shop": server(tmp_path)}})
+    cli.json("adopt", "vscode", "--yes")
+    assert "VS Code keeps its own shop" in cli("adopt", "cursor", "--yes").words
+    assert cli.json("adopt", "vscode", "--yes")["entry"]["env"]["ARIEL_EXPOSE"] == "upstreams,-tool:shop_*"
+
+
 def test_one_undo_takes_back_two_adoptions_and_keeps_an_earlier_entry(cli, tmp_path, config):
     path = put(CURSOR.user_file.path(), {"mcpServers": {"shop": server(tmp_path)}})
     cli.json("install", "cursor", "--write", "--meta", "split", "--data-dir", tmp_path / "elsewhere")

@@ -147,7 +147,9 @@ def test_gemini(launched):
     assert (entry.timeout, entry.include_tools, entry.exclude_tools) == (0.5, ["a", "b"], ["b"])
 
 
-@pytest.mark.parametrize(("given", "seconds"), [('"30000"', 30), ('"45"', 45), ("0", None), ('"soon"', None)])
+@pytest.mark.parametrize(
+    ("given", "seconds"), [('"30000"', 30), ('"45"', 45), ("0", None), ("1e999", None), ('"soon"', None)]
+)
 def test_a_timeout_is_read_from_text_or_named_as_wrong(read, given, seconds):
     servers = read("mcp.json", f'{{"mcpServers": {{"a": {{"command": "run", "timeout": {given}}}}}}}')
     entry, problem = read_entry(servers["a"])
