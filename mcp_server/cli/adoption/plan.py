@@ -10,12 +10,12 @@ from mcp_server.cli.adoption import importing, own_entry, trial
 from mcp_server.cli.adoption.client_file import ClientFile, as_settings, layered, settings_of
 from mcp_server.cli.adoption.importing import Placement, Status
 from mcp_server.cli.adoption.record import Records
-from mcp_server.clients.records import CLIENTS
 from mcp_server.cli.analysis import costs
 from mcp_server.cli.config_edit.ariel_toml import ArielToml, config_path
 from mcp_server.cli.config_edit.merge import value_at
 from mcp_server.cli.flags import Flags
 from mcp_server.clients.model import ENTRY_NAME, Client
+from mcp_server.clients.records import CLIENTS
 from mcp_server.config import Config, load_config
 from mcp_server.config.client_entry import APPROVALS
 from mcp_server.config.client_rules import ClientRules
