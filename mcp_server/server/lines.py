@@ -3,10 +3,9 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol, Self, cast
+from typing import Protocol, Self
 
 import anyio
-from mcp.server.stdio import stdio_server
 from pydantic_core import from_json
 
 from mcp_server.errors import INVALID_REQUEST
@@ -34,7 +33,7 @@ class Writer(Protocol):
 
 
 class LineServer:
-    """The SDK's transport iterates over this for its input, and calls `write` and `flush` with its output."""
+    """The server iterates over this for its input, and calls `write` and `flush` with its output."""
 
     def __init__(self, server: Server, reader: asyncio.StreamReader, writer: Writer) -> None:
         self._server, self._reader, self._writer = server, reader, writer
@@ -48,9 +47,7 @@ class LineServer:
 
     async def run(self) -> None:
         """Serve until the input ends, or `end` is called."""
-        protocol = self._server.protocol
-        async with stdio_server(cast(Any, self), cast(Any, self)) as (read_stream, write_stream):
-            await protocol.run(read_stream, write_stream, protocol.create_initialization_options())
+        await self._server.serve_lines(self)
 
     def end(self) -> None:
         """Take no more requests, and stop waiting for the client to read."""

@@ -77,25 +77,31 @@ def clients(folder, options):
         "everything": ("echo", {"message": "hello"}),
         "filesystem": ("list_directory", {"path": workspace}),
         "memory": ("read_graph", {}),
-        "playwright": ("browser_close", {}),  # it answers without opening a browser
+        "playwright": ("browser_close", {}),
         "git": ("git_status", {"repo_path": workspace}),
         "time": ("get_current_time", {"timezone": "UTC"}),
     }
+
+    def use(wire, server, tool):
+        result = wire.call(tool, uses[server][1])
+        assert server == "playwright" or not result.get("isError"), result  # there may be no browser
+
     with ExitStack() as stack:
         pids = []
         for _ in range(options.clients):
             for name, entry in config["mcpServers"].items():
                 wire = stack.enter_context(Wire([entry["command"], *entry.get("args", [])], env=entry.get("env")))
-                calling(wire, *uses[name])()
+                use(wire, name, uses[name][0])
                 pids.append(wire.process.pid)
         direct = memory_of(pids)
     with Place(folder, "six", config) as place:
         fronts = [place.enter_context(Wire(place.front)) for _ in range(options.clients)]
         for wire in fronts:
-            names = wire.names()
-            for server, (tool, arguments) in uses.items():
-                calling(wire, f"{server}_{tool}" if f"{server}_{tool}" in names else tool, arguments)()
-        shared = memory_of([control.status(place.address)["pid"], *(wire.process.pid for wire in fronts)])
+            for server, (tool, _) in uses.items():
+                use(wire, server, f"{server}_{tool.removeprefix(f'{server}_')}")
+        status = control.status(place.address)
+        assert {row["server"] for row in status["servers"] if row["state"] == "up"} == set(uses), status
+        shared = memory_of([status["pid"], *(wire.process.pid for wire in fronts)])
     title = f"{options.clients} clients of six servers"
     report(f"{title}, resident memory / direct", shared["rss"], direct["rss"], 0.2, "MiB")
     if direct["pss"]:

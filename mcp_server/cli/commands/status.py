@@ -117,16 +117,18 @@ def _notes(rows: list[Json]) -> Iterator[Text]:
 
 def _servers(rows: list[Json], wide: bool) -> ReportTable:
     columns = (Column("Server", widest=20), Column("State"), *_NUMBERS, Column("Clients", right=True))
-    table = ReportTable(*columns, tail="For")
+    table = ReportTable(*columns, tail="Note")
     running = sum(row["state"] == "up" for row in rows)
     table.heading("Servers", f"{running:,} of {len(rows):,} up, {_total(rows)}")
     instances = Counter(row["server"] for row in rows)
     for row in sorted(rows, key=lambda row: row["server"]):
         state = Text(*_STATES.get(row["state"], (row["state"], "dim")))
-        scope = [row["owner"] or f"one {row['share']}"] if row["share"] != "all" else []
+        remarks = [row["owner"] or f"one {row['share']}"] if row["share"] != "all" else []
+        if row["sign_in"] == "signed in":
+            remarks.append("signed in")
         if row["cwd"] and instances[row["server"]] > 1:
-            scope.append(_folder(row["cwd"], wide))
-        table.row(row["server"], state, *_numbers(row), row["clients"], tail=plain(", ".join(scope), "dim"))
+            remarks.append(_folder(row["cwd"], wide))
+        table.row(row["server"], state, *_numbers(row), row["clients"], tail=plain(", ".join(remarks), "dim"))
     return table
 
 
