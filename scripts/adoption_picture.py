@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from picture import THEME
+from picture import svg_of
 from rich.console import Console
 from rich.text import Text
 
@@ -43,15 +43,7 @@ def main() -> None:
     console = Console(file=io.StringIO(), record=True, width=COLUMNS, color_system="truecolor", _environ={})
     console.print(Text.from_ansi(real_run().rstrip()), soft_wrap=True)
     print(console.export_text(clear=False), end="")
-    svg = console.export_svg(title=f"ariel {' '.join(COMMAND)}", theme=THEME, unique_id="t", font_aspect_ratio=0.602)
-    PICTURE.write_text(portable(svg), encoding="utf-8", newline="\n")
-
-
-def portable(svg: str) -> str:
-    """Without rich's remote font, and with the leading blanks that some viewers drop."""
-    svg = re.sub(r"\s*(@font-face \{.*?\}|<!--.*?-->)", "", svg, flags=re.DOTALL)
-    svg = svg.replace("<text ", '<text xml:space="preserve" ')
-    return svg.replace("Fira Code, monospace", "Menlo, Consolas, 'DejaVu Sans Mono', monospace")
+    PICTURE.write_text(svg_of(console, f"ariel {' '.join(COMMAND)}"), encoding="utf-8", newline="\n")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,10 @@ def render() -> str:
         file=io.StringIO(), record=True, width=COLUMNS, color_system="truecolor", legacy_windows=False, _environ={}
     )
     catalog.show(console, catalog.report(gateway, names), filtered=True)
-    title = f"ariel catalog --expose {EXPOSE} --meta --slot {','.join(SLOTS)}"
+    return svg_of(console, f"ariel catalog --expose {EXPOSE} --meta --slot {','.join(SLOTS)}")
+
+
+def svg_of(console: Console, title: str) -> str:
     svg = console.export_svg(title=title, theme=THEME, unique_id="t", font_aspect_ratio=0.602)
     svg = re.sub(r"\s*(@font-face \{.*?\}|<!--.*?-->)", "", svg, flags=re.DOTALL)  # rich links a remote font
     svg = svg.replace("<text ", '<text xml:space="preserve" ')  # some viewers drop leading blanks

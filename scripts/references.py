@@ -76,7 +76,12 @@ def _tiers(gateway):
         return f"{len(tools)} / {listing_tokens(tools):,}"
 
     tiers = [
-        (f"`{name}`" + " (restricted)" * tier.restricted, tier.description, len(members), ", ".join(members))
+        (
+            f"`{name}` (restricted)" if tier.restricted else f"`{name}`",
+            tier.description,
+            len(members),
+            ", ".join(members),
+        )
         for name, tier in catalog.tiers.items()
         if (members := catalog.members(name))
     ]
@@ -127,8 +132,8 @@ def _settings():
         "A relative `data_dir` or `rules_file` starts at the file's folder. "
         "`version` may be left out; a newer one is refused.",
         '```toml\nversion = 1\n\n[mcp]\nexpose = "agent"\nmeta = true\n```',
-        "It also holds [`[tiers]`, `[presets]` and `[mcp.allowlist]`](exposure.md), [`[servers]`](upstreams.md) and "
-        "[`[schemas]`](memory.md#typed-facts).",
+        "It also holds [`[tiers]`, `[presets]` and `[mcp.allowlist]`](exposure.md), [`[servers]`](upstreams.md), "
+        "[`[mcp.oidc]`](deployment.md) and [`[schemas]`](memory.md#typed-facts). A saved change takes effect while serving.",
     )
 
 

@@ -20,7 +20,7 @@ from tiers import Card, Effect, Surface
 
 NAME, META_KEY = "ariel_result", "ariel/result"
 _DESCRIPTION = (
-    "Read a previewed result by id. grep: lines holding this literal text. "
+    "Read a previewed result by id. grep: lines holding this literal text, any case, with context lines around. "
     "path: JSON Pointer; fields: keys to keep. offset: character to start at."
 )
 _PARAMETERS = (
