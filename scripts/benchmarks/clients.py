@@ -56,12 +56,14 @@ GEMINI = {
 def files_of(client, shop, project):
     """The client's files before the adoption, by their paths from the home folder."""
     opencode = {"shop": {"type": "local", "command": [shop["command"], *shop["args"]]}}
+    # Gemini's `mcp list` waits 5 s unless an entry says otherwise. Ariel's entry takes over this time-out.
+    patient = {"shop": shop | {"timeout": 120_000}}
     trusted = {str(project): {"hasTrustDialogAccepted": True}}  # two clients start servers only in a trusted folder
     return {
         "claude-code": {".claude.json": json.dumps({"mcpServers": {"shop": shop}, "projects": trusted})},
         "codex": {".codex/config.toml": CODEX.format(**{key: json.dumps(value) for key, value in shop.items()})},
         "gemini": {
-            ".gemini/settings.json": json.dumps(GEMINI | {"mcpServers": {"shop": shop}, "mcp": {"allowed": ["shop"]}}),
+            ".gemini/settings.json": json.dumps(GEMINI | {"mcpServers": patient, "mcp": {"allowed": ["shop"]}}),
             ".gemini/trustedFolders.json": json.dumps({str(project): "TRUST_FOLDER"}),
         },
         "opencode": {".config/opencode/opencode.json": json.dumps({"autoupdate": False, "mcp": opencode})},
