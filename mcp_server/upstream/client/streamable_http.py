@@ -96,7 +96,9 @@ class StreamableHttp(HttpTransport):
         self, message: Json, headers: Mapping[str, str], events: EventStream, take: Callable[[bytes], None]
     ) -> None:
         """The answer goes to `events` if it is a stream, and else to `take`."""
-        async with self._request("POST", self._url, {**POST_HEADERS, **self._session, **headers}, message) as response:
+        # A stateless server may have issued a session id along with its refusal of `initialize`.
+        session = {} if "mcp-method" in headers else self._session
+        async with self._request("POST", self._url, {**POST_HEADERS, **session, **headers}, message) as response:
             if message.get("method") == "initialize" and _SESSION in response.headers:
                 self._session[_SESSION] = response.headers[_SESSION]
             if is_event_stream(response):

@@ -214,6 +214,21 @@ def test_an_older_server_gets_initialize_whatever_it_does_with_the_probe(front, 
     assert [request.method for request in remote.requests[:2]] == ["server/discover", "initialize"]
 
 
+def test_a_stateless_server_that_was_slow_to_answer_the_probe_gets_no_session_id(front, remote, monkeypatch):
+    def stateless(request):
+        if request.method == "initialize":
+            return Reply(200, rpc_error(request.message["id"], "Stateless only"), {"mcp-session-id": "stray"})
+        if request.method == "server/discover":
+            eventually(lambda: remote.received("initialize"))
+            hello = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+            return Reply(200, remote.result(request) | {"result": hello})
+        return Reply(200, remote.result(request))
+
+    monkeypatch.setattr("mcp_server.upstream.client.connection._DISCOVERY_SECONDS", 0)
+    remote.fault = stateless
+    assert "mcp-session-id" not in front(remote)("fx_headers")
+
+
 def test_an_event_over_the_limit_spares_the_other_calls(start, fixtures):
     with SseServer() as server, ThreadPoolExecutor() as pool:
         entry = {"url": server.url, "transport": "sse"}
