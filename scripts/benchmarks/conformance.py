@@ -82,8 +82,10 @@ def through_ariel(suite, entry, revision):
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder, "servers.json")
         config.write_text(json.dumps({"servers": {"fixture": entry | {"prefix": "", "protocol": REVISIONS[revision]}}}))
-        flags = ["--config", str(config), "--data-dir", folder, "--no-memory", "--transport", "http", "--no-auth"]
-        with listening(ARIEL, "serve", *flags, "--port") as url:
+        flags = ["--config", str(config), "--data-dir", folder, "--no-memory"]
+        # With the catalog cached, the first scenarios do not race a fixture that is slow to start.
+        subprocess.run([ARIEL, "catalog", *flags], check=True, stdout=subprocess.DEVNULL)
+        with listening(ARIEL, "serve", *flags, "--transport", "http", "--no-auth", "--port") as url:
             return checks(suite, url, revision)
 
 
