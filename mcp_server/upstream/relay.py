@@ -200,9 +200,9 @@ class Relay:
         except UndeliveredError:
             raise
         except UpstreamError as error:
-            if isinstance(error, RejectedError) and connection.stateless:
-                instance.retire(connection)  # another server may have taken its address
             if connection.end is None:
+                if isinstance(error, RejectedError) and connection.stateless:
+                    instance.retire(connection)  # another server may have taken its address
                 raise ToolError(instance.explain(error)) from None
             cause = f"{error} during the call, {_NOT_SENT_AGAIN}"
             raise ToolError(instance.explain(cause, connection.transport)) from None
