@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from mcp_server.gateway.listing import DESCRIBE, LIST, action_for, hints
-from mcp_server.gateway.signatures import OR, parameters_of, written
+from mcp_server.gateway.signatures import parameters_of, written
 from mcp_server.gateway.tokens import count_tokens, token_ceiling
 from mcp_server.messages import Json
 from tiers import Card, Detail, Dispatcher, Surface
@@ -84,7 +84,7 @@ def _earlier_holders(dispatcher: Dispatcher, surface: Surface) -> dict[Card, str
 
 
 def _add_signatures(members: dict[Card, _Member]) -> str:
-    """Gives what is said once: the parameters that all members take, and the choices of those that many do."""
+    """Gives what is said once: the parameters that all members take, and the form of those that many do."""
     parameters = {card: parameters_of(card) for card in members}
     counts = Counter(parameter for found in parameters.values() for parameter in found)
     common = [parameter for parameter, count in counts.items() if count == len(members) > 1]
@@ -93,7 +93,9 @@ def _add_signatures(members: dict[Card, _Member]) -> str:
     defined = {
         name: form
         for (name, form), count in uses.items()
-        if OR in form and meanings[name] == 1 and (count - 1) * token_ceiling(form) > token_ceiling(name) + 2
+        if form.startswith((":", "["))
+        and meanings[name] == 1
+        and (count - 1) * token_ceiling(form) > token_ceiling(name) + 2
     }
     for card, member in members.items():
         own = [given for given in parameters[card] if given not in common]

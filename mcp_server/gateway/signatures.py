@@ -11,40 +11,18 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from mcp_server.gateway import schemas
+from mcp_server.gateway.parameter_hints import hint_for
 from mcp_server.gateway.schemas import Schema
 from mcp_server.messages import compact
 from tiers import Binding, Card
 
-OR = "/"
+_OR = "/"
 """Between choices. It merges with the next word into one token, which `|` seldom does."""
 _DEPTH = 3
+_LONGEST_DESCRIPTION = 400
 _MOST_CHOICES, _SAMPLE_CHOICES = 16, 4
 _BARE = re.compile(r"[^\s,;:/(){}\[\]\"]+")
-_READS_AS_SWITCH = re.compile(
-    r"^(is|has|use|with|no|all|show|incl|excl|skip|enable|dry|force|ignore|accept|approve|success)|(only|ed)$",
-    re.IGNORECASE,
-)
-_FORMATS = {"date": "YYYY-MM-DD", "date-time": "ISO8601", "time": "HH:MM:SS", "duration": "ISO8601-duration"}
-_DATE_LAYOUT = re.compile(r"\b(?:YYYY|MM|DD|HH)(?:[-/.:T ]?(?:YYYY|YY|MM|DD|HH|SS|mm|ss|Www|Qn))+\b")
-_UNITS = {
-    "cents": r"cents|pence|minor units?",
-    "basis-points": r"basis points?|bps",
-    "unix-ms": r"(unix|epoch).{0,20}(milliseconds|ms)|(milliseconds|ms) since",
-    "unix-s": r"unix|epoch",
-    "ms": r"milliseconds?|ms|millis",
-    "seconds": r"seconds|secs",
-    "minutes": r"minutes|mins",
-    "hours": r"hours",
-    "days": r"days",
-    "bytes": r"bytes",
-}
-_UNIT_IN_TEXT = {unit: re.compile(rf"\b({words})\b", re.IGNORECASE) for unit, words in _UNITS.items()}
-_MEASURE = re.compile(
-    r"\b(?:[kmg]i?b|[km]?g|[kcm]m|ml|k?wh?|(?:kilo|milli|centi)?(?:grams|met(?:re|er)s|lit(?:re|er)s)|celsius|miles)\b",
-    re.IGNORECASE,
-)
 _LOOKS_UNQUOTED = re.compile(r"-?[\d.]+|true|false|null")
-_SWITCH_AS_TEXT = re.compile(r"""["'`](true|false)["'`]""")
 
 
 @dataclass(frozen=True)
@@ -88,47 +66,19 @@ def _form(name: str, schema: Any, root: Schema, depth: int, about: str = "") -> 
     found = schemas.branches(schema, root)
     allowed = {kind for branch in found for kind in schemas.types(branch)} - {"null"}
     texts = (str(part.get("description", "")) for part in (schema, *found) if isinstance(part, Mapping))
-    about = "\n".join(dict.fromkeys([about, *texts]))
+    about = "\n".join(dict.fromkeys([about, *texts])).strip()[:_LONGEST_DESCRIPTION]
     if choices := [choice for branch in found for choice in schemas.choices(branch) if choice not in ("", None)]:
         words = list(dict.fromkeys(_choice(choice) + _legend(choice, about) for choice in choices))
         complete = all(schemas.choices(branch) or branch.get("type") == "null" for branch in found)
         shown = words if len(words) <= _MOST_CHOICES else words[:_SAMPLE_CHOICES]
-        return ":" + OR.join(shown if complete and shown is words else [*shown, "..."])
+        return ":" + _OR.join(shown if complete and shown is words else [*shown, "..."])
     if "array" in allowed:
         item = _form(name, schemas.schema_of_items(found), root, depth - 1, about) if depth else ""
         return f"[{item.removeprefix(':')}]"
     if "object" in allowed:
         return "{" + (written(_parameters(schema, root, depth - 1)) if depth > 0 else "") + "}"
-    hint = _hint(name, allowed, found, about)
+    hint = hint_for(name, allowed, found, about)
     return f":{hint}" if hint else ""
-
-
-def _hint(name: str, allowed: set[str], found: list[Schema], about: str) -> str | None:
-    if allowed == {"boolean"}:
-        return None if _READS_AS_SWITCH.search(name) else "bool"
-    if allowed and allowed <= {"integer", "number"}:
-        return _unit(name, about) or _share(found)
-    if allowed != {"string"}:
-        return None
-    if layout := _DATE_LAYOUT.search(about):
-        # A time that carries no offset is silently wrong in another zone.
-        zone = "-UTC" if "HH" in layout[0] and re.search(r"\b(UTC|GMT)\b", about) else ""
-        return (compact(layout[0]) if " " in layout[0] else layout[0]) + zone
-    known = (_FORMATS.get(str(branch.get("format"))) for branch in found)
-    return next(filter(None, known), "string" if _SWITCH_AS_TEXT.search(about) else None)
-
-
-def _unit(name: str, about: str) -> str | None:
-    words = re.sub(r"([a-z])([A-Z])", r"\1 \2", name).replace("_", " ")
-    if _MEASURE.search(words) or any(pattern.search(words) for pattern in _UNIT_IN_TEXT.values()):
-        return None
-    named = next((unit for unit, pattern in _UNIT_IN_TEXT.items() if pattern.search(about)), None)
-    return named or (measure[0] if (measure := _MEASURE.search(about)) else None)
-
-
-def _share(found: list[Schema]) -> str | None:
-    """A share may be a fraction or a percentage."""
-    return "0-1" if any(branch.get("maximum") == 1 and "number" in schemas.types(branch) for branch in found) else None
 
 
 def _choice(value: Any) -> str:

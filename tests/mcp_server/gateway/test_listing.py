@@ -38,6 +38,9 @@ def test_a_signature_shows_what_a_name_does_not_tell(front):
         "ttl_minutes": {"type": "integer", "description": "Minutes to keep it"},
         "blind": {"type": "boolean"},
         "serve": {"type": "string", "description": "'true' or 'false'"},
+        "term": {"type": "string", "pattern": "^[0-9]{4}(AU|SP)$"},
+        "plate": {"type": "string", "description": "Upper case, no spaces"},
+        "position": {"type": "integer", "description": "Zero-based index"},
         "cc": {"type": "array", "items": TEXT},
         "extra": {"type": "object"},
     }
@@ -50,8 +53,9 @@ def test_a_signature_shows_what_a_name_does_not_tell(front):
     shown, replaced = re.fullmatch(r"(.*), (\S+) \[查询天气\]\(\)", entry["description"]).groups()
     assert shown == (
         "shop tools. All take (tenant). action(required;optional): describe(tool), list, "
-        'create(lines[{sku;qty}];status:draft/"on hold"/"1" due:YYYY-MM-DD cut_off:YYYYMMDDHHMM-UTC '
-        "prio:1=urgent/2=routine amount:cents ttl_minutes blind:bool serve:string cc[] extra{})"
+        'create(lines[{sku;qty}];status:draft/"on hold"/"1" due:YYYY-MM-DD cut_off:YYYYMMDDHHMM+UTC '
+        "prio:1=urgent/2=routine amount:cents ttl_minutes blind:bool serve:string "
+        "term:^[0-9]{4}(AU|SP)$ plate:no-spaces+uppercase position:0-based cc[] extra{})"
     )
     for action in (replaced, "查询天气"):
         assert ariel("shop", action=action, args={"tenant": "t"})["tool"] == "查询天气"
