@@ -5,7 +5,6 @@ import io
 import keyword
 import os
 import sys
-from pathlib import Path
 
 from cyclopts import App, CycloptsError, Group
 
@@ -14,7 +13,7 @@ from mcp_server.cli.output.terminal import visible
 from mcp_server.errors import ConfigError
 from slots.errors import ToolError
 
-_PLANNED = {
+_GROUPS = {
     "Set up": {
         "adopt": "Move a client's servers behind Ariel, or back.",
         "add": "Add a server to ariel.toml.",
@@ -49,8 +48,6 @@ _PLANNED = {
         "completion": "Print the completion script for a shell.",
     },
 }
-_BUILT = {path.stem.rstrip("_") for path in Path(__file__).with_name("commands").iterdir()}
-_GROUPS = {title: {name: text for name, text in group.items() if name in _BUILT} for title, group in _PLANNED.items()}
 COMMANDS = tuple(name for group in _GROUPS.values() for name in group)
 """Each names a module of `commands`, whose `command` is a function or a cyclopts App."""
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 from rich.highlighter import JSONHighlighter
 
+from mcp_server.assembly import AssembledGateway
 from mcp_server.cli.analysis import costs, tool_lookup
 from mcp_server.cli.analysis.exposure_fix import how_to_expose
 from mcp_server.cli.arguments import Pair, loads, read_object, split_pairs, survives_parsing, with_pairs
@@ -18,7 +19,6 @@ from mcp_server.cli.loading import new_gateway, start_servers, warn_of
 from mcp_server.cli.output import terminal
 from mcp_server.cli.output.markdown import markdown
 from mcp_server.errors import INVALID_PARAMS, ConfigError, RpcError
-from mcp_server.gateway import Gateway
 from mcp_server.gateway.listing import LITERAL
 from mcp_server.gateway.routes.discovery import CALL, prefix_of
 from mcp_server.messages import Json, compact
@@ -80,12 +80,14 @@ def command(
     sys.exit(1 if result.get("isError") else 0)
 
 
-async def _call(gateway: Gateway, tool: str, given: Json, pairs: list[Pair], yes: bool) -> Json:
+async def _call(gateway: AssembledGateway, tool: str, given: Json, pairs: list[Pair], yes: bool) -> Json:
     async with gateway.running():
         known = tool_lookup.full_name(tool, gateway, costs.current_surface(gateway)) in gateway.inventory.catalog.cards
         warn_of(gateway, [] if known else await start_servers(gateway, only_unknown=True))
         surface, calling_tool = costs.current_surface(gateway), prefix_of(gateway.config) + CALL
         if (name := tool_lookup.full_name(tool, gateway, surface)) is None:
+            for server in gateway.upstreams.servers.values():
+                server.refuse_if_withheld(tool)
             raise RpcError(INVALID_PARAMS, tool_lookup.unknown(tool, gateway, surface))
         if name in surface.verdicts and name not in surface.permitted and name not in surface.app_only:
             reason = surface.verdicts[name].reason

@@ -84,7 +84,7 @@ def show(
 ) -> None:
     crowded = len(found["tools"]) > MOST_TOOLS and not (summary or filtered or everything)
     if not found["tools"]:
-        console.print("No tool matches." if filtered else "The catalog is empty. `ariel import` adds servers.")
+        console.print("No tool matches." if filtered else "The catalog is empty. `ariel add` adds a server.")
     elif summary or crowded:
         console.print(_by_slot(found["slots"], MOST_SLOTS if crowded else len(found["slots"])))
     else:
