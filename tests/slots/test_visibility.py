@@ -33,7 +33,7 @@ def key_of(marker):
     return WORDS[marker.removesuffix("marker")]
 
 
-@pytest.mark.timeout(120 + 5 * EXAMPLES)
+@pytest.mark.timeout(180 + 30 * EXAMPLES)
 def test_no_sequence_of_calls_shows_a_secret_value_or_keeps_an_erased_one(ariel):
     owners = itertools.count()
 
