@@ -28,7 +28,7 @@ def memory_recall(ctx: Context, query: Text, limit: Positive = 10, layer: Layer 
     space = ctx.space(layer)
     found = space.search(query, limit, _RECALLED)
     other = other_layer(space)
-    is_used = any(other.find(type, order=None, limit=1, contents=False) for type in _RECALLED)
+    is_used = other.find(None, recallable=True, order=None, limit=1, contents=False)
     elsewhere = {f"also_in_{other.layer}_layer": is_used and len(other.search(query, limit, _RECALLED).hits)}
     reminders = [
         {"id": rule.id, "name": rule.key, "content": rule.body} for rule in context_sources.disclosures(space, query)

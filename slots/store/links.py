@@ -1,6 +1,7 @@
 """Typed, weighted arrows between an owner's records. A link shows only while both of its ends do."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Select, func, or_, select
@@ -24,7 +25,10 @@ class Links:
     def __init__(self, transaction: Access, layer: str | None) -> None:
         self._transaction = transaction
         self._layer = layer
-        self._mine = links.c.owner == transaction.owner
+
+    @cached_property
+    def _mine(self) -> ColumnElement[bool]:
+        return links.c.owner == self._transaction.owner
 
     def add(self, origin: Record, target: Record, relation: str, weight: float = 1.0) -> tuple[int, bool]:
         """Link two records once. Returns the link's id and whether it is new."""

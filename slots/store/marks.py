@@ -43,10 +43,10 @@ class Mark:
 
 _c = marks.c
 _MINE = select(_c.id, *(_c[field.name] for field in fields(Mark))).where(_c.owner == bindparam("owner"))
-_BY = {
-    name: _MINE.where(_c[name].in_(bindparam("these", expanding=True)))
-    for name in ("uid", "subject", "anchor", "digest")
-}
+_INDEXED = ("uid", "subject", "anchor", "digest")
+_BY = {name: _MINE.where(_c[name].in_(bindparam("these", expanding=True))) for name in _INDEXED}
+# Every write of a fact looks up one value, and expanding a list costs more than the look-up.
+_BY_ONE = {name: _MINE.where(_c[name] == bindparam("this")) for name in _INDEXED}
 _FIRST = _MINE.limit(bindparam("limit"))
 _USED = select(_c.anchor).where(_c.owner == bindparam("owner"), _c.anchor.in_(bindparam("these", expanding=True)))
 
@@ -60,7 +60,7 @@ class Marks:
     def by(self, column: str, values: Iterable[Any]) -> dict[int, Mark]:
         found: dict[int, Mark] = {}
         for chunk in in_chunks(list(values)):
-            found |= self._read(_BY[column], these=chunk)
+            found |= self._read(_BY[column], these=chunk) if chunk[1:] else self._read(_BY_ONE[column], this=chunk[0])
         return found
 
     def within(self, text: str) -> list[Mark]:

@@ -18,9 +18,10 @@ class Filters(TypedDict, total=False):
     kind: str | None
     title: str | None
     pinned: bool | None
-    containing: str | None
-    """Text that the body holds. Engines differ on case, so check the result where it matters."""
+    recallable: bool | None
+    """Facts and episodes."""
     tags_containing: str | None
+    """Engines differ on case, so check the result where it matters."""
     min_importance: float | None
     max_importance: float | None
     occurred_since: float | None
@@ -43,7 +44,7 @@ _CONDITIONS: dict[str, Any] = {
     "kind": _c.kind == bindparam("kind"),
     "title": _c.title == bindparam("title"),
     "pinned": (_c.visibility == literal_column("'pinned'")) & _EXCEPTIONAL,
-    "containing": _c.body.contains(bindparam("containing"), escape="/"),
+    "recallable": _c.type.in_([literal_column("'fact'"), literal_column("'episode'")]),
     "tags_containing": _c.tags.contains(bindparam("tags_containing"), escape="/"),
     "min_importance": _c.importance >= bindparam("min_importance"),
     "max_importance": _c.importance <= bindparam("max_importance"),
@@ -84,9 +85,8 @@ _SCOPES: dict[Scope, tuple[Any, ...]] = {
 
 def bound_values(filters: Filters, **more: Any) -> dict[str, Any]:
     values = {name: value for name, value in {**filters, **more}.items() if value is not None and value is not False}
-    for name in ("containing", "tags_containing"):
-        if name in values:
-            values[name] = values[name].replace("/", "//").replace("%", "/%").replace("_", "/_")
+    if tag := values.get("tags_containing"):
+        values["tags_containing"] = tag.replace("/", "//").replace("%", "/%").replace("_", "/_")
     return values
 
 

@@ -28,7 +28,7 @@ _OWN_VALUES: dict[str, set[str]] = {
     Type.STASHED: {"type"},
     Type.PROPOSAL: {"kind", "batch", "wiki_type"},
     Type.WATCH: {"trigger", "action_kind"},
-    Type.QUERY: {"source", "layer", "since", "until"},
+    Type.QUERY: {"source", "layer", "since", "until", "created_since", "created_until"},
 }
 FIELD_NAMES = frozenset(
     """action_kind artifacts batch content_like created_at created_since created_until decision decisions details
