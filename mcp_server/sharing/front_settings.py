@@ -105,7 +105,7 @@ def _mcp_table(path: Path) -> Mapping[str, object]:
 
 def _read(path: Path) -> str:
     """Plain ASCII skips the decoding library, whose import would be a fifth of the front's start."""
-    if (raw := path.read_bytes()).isascii():
+    if (raw := path.read_bytes()).isascii() and b"\r" not in raw:
         return raw.decode()
     from slots.textfile import decode
 

@@ -5,7 +5,9 @@ import os
 import re
 import signal
 import stat
+import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import psutil
 import pytest
@@ -198,6 +200,8 @@ def test_bad_lines_are_answered_and_the_front_goes_on(join):
 def test_a_client_that_does_not_read_is_not_served_further_and_loses_nothing(background, join, shared):
     server, stalled, other = background.servers["new"], join(env={"ARIEL_SHARED": shared}), join()
     stalled("new_pid")
+    if not shared and sys.platform == "linux":  # where a library that inspects stdin cannot wait behind Ariel's read
+        assert Path(f"/proc/{stalled.process.pid}/fd/0").readlink() == Path(os.devnull)
     before = len(server.calls("big"))
     calls = [stalled.begin("tools/call", {"name": "new_big", "arguments": {"size": 400_000}}) for _ in range(150)]
     counts = [-1]

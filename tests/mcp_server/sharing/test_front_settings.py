@@ -52,6 +52,12 @@ def test_the_front_finds_the_data_folder_that_the_config_gives(tmp_path, encodin
     assert (front.shared, front.address().data_dir) == (settings.shared, settings.data_dir)
 
 
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_the_front_reads_any_line_ends(tmp_path, line_end):
+    (tmp_path / "ariel.toml").write_bytes(b"[mcp]" + line_end + b"shared = true" + line_end)
+    assert FrontSettings({"config": "ariel.toml"}, Environment({}, tmp_path)).shared
+
+
 def test_the_soft_limit_of_open_files_is_raised():
     script = (
         "import resource as r; r.setrlimit(r.RLIMIT_NOFILE, (256, 1000));"
