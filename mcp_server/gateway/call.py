@@ -13,18 +13,21 @@ from mcp_server.gateway.results.cache import HeldResults
 from mcp_server.gateway.results.origin import Origin
 from mcp_server.gateway.sources import Source, Tool
 from mcp_server.messages import Json
-from tiers import Card, Effect, Surface
+from tiers import Card, Effect, Surface, Viewer
 
 
 class Host(Protocol):
     """What routes and steps may ask of the gateway."""
 
     config: Config
-    inventory: Inventory
     sources: Sequence[Source]
     results: HeldResults
 
+    def inventory_for(self, viewer: Viewer) -> Inventory: ...
+
     def surface(self, caller: Caller) -> Surface: ...
+
+    async def wait_for_catalogs_of(self, caller: Caller) -> None: ...
 
     async def enter(self, call: "Call") -> Json: ...
 
@@ -84,7 +87,7 @@ class Call:
 
     def resolve_surface(self) -> None:
         """Needed again after any wait for a server, which may have changed the catalog."""
-        self.inventory, self.surface = self.host.inventory, self.host.surface(self.caller)
+        self.inventory, self.surface = self.host.inventory_for(self.caller.viewer), self.host.surface(self.caller)
 
     def inner(self, name: str, arguments: Json, *, reads_only: bool = False) -> "Call":
         """A call by the same caller, for a route to give to `host.enter`."""
@@ -97,7 +100,8 @@ class Call:
         return self.result | {"content": self.result["content"][:-1]} if self.warning else self.result
 
     async def wait_for_catalogs(self) -> None:
-        await self._ask_sources(lambda source: source.wait_for_catalogs())
+        await self.host.wait_for_catalogs_of(self.caller)
+        self.resolve_surface()
 
     async def wait_for_tier(self, tier: str) -> None:
         await self._ask_sources(lambda source: source.wait_for_tier(tier, self.caller))
@@ -109,5 +113,4 @@ class Call:
     async def _ask_sources(self, ask: Callable[[Source], Awaitable[None]]) -> None:
         for source in self.host.sources:
             await ask(source)
-        if self.inventory is not self.host.inventory:
-            self.resolve_surface()
+        self.resolve_surface()

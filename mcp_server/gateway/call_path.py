@@ -14,6 +14,7 @@ from mcp_server.gateway.routes.dispatcher import DispatcherRoute
 from mcp_server.gateway.routes.flat import FlatRoute
 from mcp_server.gateway.routes.result_reader import ResultReaderRoute
 from mcp_server.gateway.routes.script_runner import ScriptRunnerRoute
+from mcp_server.gateway.sources import StaleToolError
 from mcp_server.gateway.steps.arguments import name_unknown_arguments, repair_arguments, validate_arguments
 from mcp_server.gateway.steps.bind_owner import bind_owner
 from mcp_server.gateway.steps.cap_result import cap_result, note_origin
@@ -94,6 +95,10 @@ async def _route_and_run(call: Call) -> None:
         if call.ran or not await _has_new_schema(call):
             raise
         await _take_steps(call, found.arguments)
+    except StaleToolError:
+        call.ran = False
+        call.resolve_surface()
+        await _take_steps(call, found.arguments)
 
 
 def _route_of(call: Call) -> Route:
@@ -113,9 +118,9 @@ async def _take_steps(call: Call, arguments: Json) -> None:
 async def _has_new_schema(call: Call) -> bool:
     """A cached schema may be stale, so its server is asked before a call is refused against it."""
     await call.tool.refresh(call.caller)
-    stale = call.inventory is not call.host.inventory
+    before = call.inventory
     call.resolve_surface()
-    return stale
+    return call.inventory is not before
 
 
 def _usage(card: Card | None) -> str:

@@ -22,7 +22,7 @@ from mcp_server.gateway.sources import Source
 from mcp_server.gateway.tool_list import tool_list
 from mcp_server.messages import Json
 from slots.call import Services
-from tiers import Loaded, Surface
+from tiers import Loaded, Surface, Viewer
 
 logger = logging.getLogger(__name__)
 _NOTHING_LOADED = Loaded()
@@ -74,8 +74,17 @@ class Gateway:
         for source in self.sources:
             await source.wait_for_catalogs()
 
+    async def wait_for_catalogs_of(self, caller: Caller) -> None:
+        """Also for the tools that this caller's owner has alone."""
+        await self.wait_for_catalogs()
+
+    def inventory_for(self, viewer: Viewer) -> Inventory:
+        """Use it for whatever reaches a caller: `inventory` may hold text that is for the gateway's own owner alone."""
+        return self.inventory
+
     def surface(self, caller: Caller) -> Surface:
-        return self.inventory.surface(caller.viewer, caller.session.loaded if caller.session else _NOTHING_LOADED)
+        loaded = caller.session.loaded if caller.session else _NOTHING_LOADED
+        return self.inventory_for(caller.viewer).surface(caller.viewer, loaded)
 
     def listing(self, surface: Surface) -> list[Json]:
         """What `tools/list` offers a model for a surface."""
@@ -85,9 +94,9 @@ class Gateway:
         return instructions_for(surface)
 
     async def list_tools(self, caller: Caller) -> list[Json]:
-        await self.wait_for_catalogs()
+        await self.wait_for_catalogs_of(caller)
         surface = self.surface(caller)
-        return self.listing(surface) + app_only_entries(self.inventory, surface, caller)
+        return self.listing(surface) + app_only_entries(self.inventory_for(caller.viewer), surface, caller)
 
     async def call(self, name: str, arguments: Json, caller: Caller, *, whole: bool = False) -> Json:
         """The MCP result of a `tools/call`; with `whole`, never a preview. Raises RpcError."""

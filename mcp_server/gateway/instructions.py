@@ -34,9 +34,9 @@ def unsent_instructions(tier: str, surface: Surface) -> str:
 
 def without_mentions(text: str, tools: Collection[str]) -> str:
     """The text without each sentence or line that names one of these tools."""
-    if not tools:
+    if not (named := [tool for tool in tools if tool in text]):  # a pattern of thousands is slow to compile
         return text
-    mention = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, tools))})(?![\w-])")
+    mention = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, named))})(?![\w-])")
     return "".join(part for part in _SENTENCE_END.split(text) if not mention.search(part)).strip()
 
 

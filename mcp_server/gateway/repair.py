@@ -6,12 +6,12 @@ A value is changed only where it does not fit as sent and has exactly one readin
 import json
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from mcp_server.gateway import schemas
-from mcp_server.gateway.schemas import Schema
+from mcp_server.gateway.shapes import ALL_TYPES, Shape, Shapes
 from mcp_server.messages import Json, compact
 from slots.errors import ArgumentError, LimitError
 
@@ -19,7 +19,6 @@ _NUMBER = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 # Only between words: `-created` is not `created`, and `1-2` is not `12`.
 _SEPARATOR = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])")
 _SYNONYMS = (("text", "content", "value", "summary", "body"), ("query", "q", "search", "question", "intent"))
-_JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class UnknownName:
 class Repair:
     """One pass over a call's arguments. `changed_values` and `unknown` say what it found."""
 
-    root: Schema
+    shapes: Shapes
     max_depth: int
     synonyms: bool = False
     """Also take another word for the tool's main text."""
@@ -43,88 +42,116 @@ class Repair:
 
     def of(self, arguments: Json) -> Json:
         check_depth(arguments, self.max_depth)
-        return self._object(arguments, schemas.branches(self.root, self.root), "")
+        return self._object(arguments, self.shapes.top, "")
 
-    def _value(self, value: Any, schema: Any, path: str) -> Any:
-        if not isinstance(schema, Mapping) or (type(value) is str and _is_plain_text(schema)):
-            return value
-        branches = schemas.branches(schema, self.root)
-        if not self.names_only and not any(_accepts(branch, value) for branch in branches):
-            sent, value = value, self._reading(value, branches, path)
+    def _value(self, value: Any, shapes: list[Shape], path: str) -> Any:
+        if not self.names_only and not any(shape.accepts(value) for shape in shapes):
+            sent, value = value, self._reading(value, shapes, path)
             self.changed_values |= value is not sent
         if isinstance(value, list):
-            inner = schemas.schema_of_items(branches)
-            return [self._value(item, inner, f"{path}.{index}") for index, item in enumerate(value)]
-        return self._object(value, branches, path) if isinstance(value, dict) else value
+            return self._list(value, shapes, path)
+        return self._object(value, shapes, path) if isinstance(value, dict) else value
 
-    def _object(self, given: Json, branches: list[Schema], path: str) -> Json:
-        declared = schemas.declared_names(branches, is_root=not path)
+    def _list(self, given: list[Any], shapes: list[Shape], path: str) -> list[Any]:
+        last = max((shape.tuple_length for shape in shapes), default=0)
+        places = [_item_shapes(shapes, index) for index in range(last + 1)]
+        return [self._value(item, places[min(index, last)], f"{path}.{index}") for index, item in enumerate(given)]
+
+    def _object(self, given: Json, shapes: list[Shape], path: str) -> Json:
+        shapes = _meant_objects(given, shapes)
+        declared = _declared_names(shapes)
         renamed = self._renamed(given, declared, path) if declared is not None else {}
         repaired = {}
         for sent, value in given.items():
             name = renamed.get(sent, sent)
-            inner_path, schema = f"{path}.{name}" if path else name, schemas.schema_of_field(name, branches)
+            holders = [shape for shape in shapes if name in shape.properties]
+            inner = [found for shape in holders or shapes for found in shape.field(name)]
+            inner_path = f"{path}.{name}" if path else name
             if declared is not None and name not in declared:
                 self.unknown.append(UnknownName(inner_path, name, declared))
-            elif value is None and not self.names_only and self._means_omitted(name, schema, branches):
+            elif value is None and not self.names_only and _means_omitted(name, inner, holders):
                 self.changed_values = True
                 continue
-            repaired[name] = self._value(value, schema, inner_path)
+            repaired[name] = self._value(value, inner, inner_path)
         return repaired
 
     def _renamed(self, given: Json, declared: Collection[str], path: str) -> dict[str, str]:
+        if not (strangers := [sent for sent in given if sent not in declared]):
+            return {}
+        spellings: dict[str, list[str]] = {}
+        for name in declared:
+            spellings.setdefault(_folded(name), []).append(name)
         meant = {}
-        for sent in (sent for sent in given if sent not in declared):
-            alike = _spelt_alike(sent, declared)
+        for sent in strangers:
+            alike = spellings.get(_folded(sent), [])
             if not alike and self.synonyms and not path:
                 alike = [word for group in _SYNONYMS if sent in group for word in group if word in declared]
             if len(alike) == 1 and alike[0] not in given:
                 meant[sent] = alike[0]
-        names = list(meant.values())
-        return {sent: name for sent, name in meant.items() if names.count(name) == 1}
+        claims = Counter(meant.values())
+        return {sent: name for sent, name in meant.items() if claims[name] == 1}
 
-    def _means_omitted(self, name: str, schema: Any, holders: list[Schema]) -> bool:
-        if not isinstance(schema, Mapping) or name in schemas.required_names(holders[:1]):
-            return False
-        parts = (schema, *(branches := schemas.branches(schema, self.root)))
-        allowed = any(map(schemas.declares_null, parts)) or any(_accepts(branch, None) for branch in branches)
-        return bool(branches) and not allowed
-
-    def _reading(self, value: Any, branches: list[Schema], path: str) -> Any:
+    def _reading(self, value: Any, shapes: list[Shape], path: str) -> Any:
         """The one value that was meant; the value itself if there is none, or more than one."""
-        allowed = {name for branch in branches for name in schemas.types(branch)}
+        allowed = {name for shape in shapes for name in shape.types}
         if type(value) is int:
-            return str(value) if "string" in allowed and not allowed & {"integer", "number"} else value
+            return str(value) if "string" in allowed and "integer" not in allowed else value
         if not isinstance(value, str):
             return value
-        choices = [choice for branch in branches for choice in schemas.choices(branch) if isinstance(choice, str)]
-        readings: list[Any] = [*_spelt_alike(value, choices), *_scalar(value, allowed)]
+        choices = {choice for shape in shapes for choice in shape.choices if isinstance(choice, str)}
+        folded = _folded(value) if choices else None
+        readings: list[Any] = [choice for choice in choices if _folded(choice) == folded]
+        readings += _scalar(value, allowed)
         if not readings and "string" not in allowed and allowed & {"array", "object"}:
-            if "array" in allowed and self._is_one_item(value, branches):
-                return [value]
-            return decode(value, path, self.max_depth)
+            return [value] if _is_one_item(value, shapes) else decode(value, path, self.max_depth)
         return readings[0] if len(readings) == 1 else value
 
-    def _is_one_item(self, text: str, branches: list[Schema]) -> bool:
-        """Not JSON text, and not `a, b`, which may be one item or two."""
-        items = schemas.branches(schemas.schema_of_items(branches), self.root)
-        if not any("string" in schemas.types(item) for item in items) or text.strip() in ("", "null"):
-            return False
-        if re.search(r"[,\n]", text) and not text.lstrip().startswith(("[", "{")):
-            raise ArgumentError(f"Text with commas or lines, such as {compact(text[:40])}, must be sent as a list.")
-        return not text.lstrip().startswith(("[", "{", '"'))
+
+def _meant_objects(given: Json, shapes: list[Shape]) -> list[Shape]:
+    """Of a union, the alternatives that the object may be. A name that only another declares would be ignored."""
+    objects = [shape for shape in shapes if "object" in shape.types]
+    if len(objects) < 2:
+        return objects
+    sent = {_folded(name) for name in given}
+    chosen = [shape for shape in objects if all(_may_choose(shape, *pair) for pair in given.items())] or objects
+    return [shape for shape in chosen if sent.issuperset(map(_folded, shape.required))] or chosen
 
 
-def _is_plain_text(schema: Schema) -> bool:
-    return schema.get("type") == "string" and not schema.keys() & {"enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
+def _may_choose(shape: Shape, name: str, value: Any) -> bool:
+    """False if the field has choices, as the tag of a union does, and the value is none of them however it is spelt."""
+    if name not in shape.properties or not isinstance(value, str | int):
+        return True
+    if any(not inner.choices or inner.accepts(value) for inner in shape.field(name)):
+        return True
+    return _folded(str(value)) in (_folded(str(choice)) for inner in shape.field(name) for choice in inner.choices)
 
 
-def _accepts(branch: Schema, value: Any) -> bool:
-    """By type and choices alone. Other rules, such as a range, leave nothing to repair."""
-    if choices := schemas.choices(branch):
-        return any(choice == value and isinstance(choice, bool) == isinstance(value, bool) for choice in choices)
-    allowed, kind = schemas.types(branch), _JSON_TYPES.get(type(value), "null")
-    return "any" in allowed or kind in allowed or (kind == "integer" and "number" in allowed)
+def _declared_names(shapes: list[Shape]) -> Collection[str] | None:
+    if len(shapes) == 1:
+        return shapes[0].names
+    if not shapes or any(shape.names is None for shape in shapes):
+        return None
+    return {name: None for shape in shapes for name in shape.names or ()}
+
+
+def _means_omitted(name: str, shapes: list[Shape], holders: list[Shape]) -> bool:
+    """Only a declared argument: in a map, null may ask to delete the entry."""
+    optional = any(name not in holder.required for holder in holders)
+    return optional and not any(shape.declares_null or shape.accepts(None) for shape in shapes)
+
+
+def _item_shapes(shapes: list[Shape], index: int) -> list[Shape]:
+    return [item for shape in shapes if "array" in shape.types for item in shape.item(index)]
+
+
+def _is_one_item(text: str, shapes: list[Shape]) -> bool:
+    """Not JSON text, and not `a, b`, which may be one item or two."""
+    takes_text = any("string" in item.types and item.types != ALL_TYPES for item in _item_shapes(shapes, 0))
+    if not takes_text or text.strip() in ("", "null"):
+        return False
+    if re.search(r"[,\n]", text) and not text.lstrip().startswith(("[", "{")):
+        raise ArgumentError(f"Text with commas or lines, such as {compact(text[:40])}, must be sent as a list.")
+    return not text.lstrip().startswith(("[", "{", '"'))
 
 
 def _scalar(text: str, allowed: Collection[str]) -> list[Any]:
@@ -142,10 +169,9 @@ def _is_exact(number: float) -> bool:
     return isinstance(number, int) or abs(number) < 2**53
 
 
-def _spelt_alike(sent: str, names: Iterable[str]) -> list[str]:
-    """Names that differ from it in case or separators only."""
-    folded = _SEPARATOR.sub("", sent.strip()).casefold()
-    return [name for name in dict.fromkeys(names) if _SEPARATOR.sub("", name).casefold() == folded]
+def _folded(name: str) -> str:
+    """The same for names that differ in case or separators only."""
+    return _SEPARATOR.sub("", name.strip()).casefold()
 
 
 def decode(text: str, name: str, max_depth: int) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mcp_server.messages import Json, compact
@@ -40,26 +40,6 @@ def types_at(schema: Schema, path: Sequence[str | int]) -> set[str]:
         found = branches(node, schema)
         node = schema_of_field(step, found) if isinstance(step, str) else schema_of_items(found)
     return {name for branch in branches(node, schema) for name in types(branch)} or {"any"}
-
-
-def declared_names(found: list[Schema], *, is_root: bool) -> Collection[str] | None:
-    """The names that an object may have; None if it declares none, or itself allows others."""
-    objects = [branch for branch in found if {"object", "any"} & set(types(branch))]
-    names: dict[str, None] = {}
-    for branch in objects:
-        others = (branch.get(key, False) for key in ("additionalProperties", "unevaluatedProperties"))
-        free_form = not branch.keys() & {"properties", "required", "$ref", "if", *_COMBINATORS}
-        if free_form or branch.get("patternProperties") or any(other is not False for other in others):
-            return None
-        conditional = (branch.get("then"), branch.get("else"), *_mapping(branch.get("dependentSchemas")).values())
-        for part in (branch, *map(_mapping, conditional)):
-            names |= dict.fromkeys([*_mapping(part.get("properties")), *required_names([part])])
-    declares = any(branch.get("properties") or (is_root and "properties" in branch) for branch in objects)
-    return names if declares else None
-
-
-def required_names(found: Iterable[Schema]) -> list[str]:
-    return [name for branch in found for name in _list(branch.get("required")) if isinstance(name, str)]
 
 
 def declares_null(schema: Schema) -> bool:

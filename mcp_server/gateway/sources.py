@@ -7,7 +7,12 @@ from typing import Any, Protocol
 from mcp_server.errors import Notice
 from mcp_server.gateway.caller import Caller
 from mcp_server.messages import Json
+from slots.errors import ToolError
 from tiers import Card, Effect, Surface, Tier
+
+
+class StaleToolError(ToolError):
+    """Starting the server brought another definition than the call was checked against. Nothing was run."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,20 @@ def parse(text: str, *, keep_digits: bool = True) -> Container | None:
     return value
 
 
+def has_few_parts(value: object, most: int, *, characters_too: bool = False) -> bool:
+    """Whether it is small enough to be worked on in the event loop. It looks at no more than `most` parts."""
+    waiting = [value]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, list | dict):
+            if (most := most - len(item)) < 0:
+                return False
+            waiting += item.values() if isinstance(item, dict) else item
+        elif characters_too and isinstance(item, str):
+            most -= len(item)
+    return most >= 0
+
+
 def dump(value: Any) -> str:
     if isinstance(value, Number):
         return value.decode()

@@ -3,11 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
-from inspect import Parameter
 from typing import Any, Literal
-
-from pydantic import BaseModel
 
 from mcp_server.config import Config
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
@@ -17,40 +13,36 @@ from mcp_server.gateway.families import families_line, families_of
 from mcp_server.gateway.instructions import server_instructions
 from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.listing import tool_entry
-from mcp_server.gateway.repair import Repair
 from mcp_server.gateway.routes.base import Forward, Route
-from mcp_server.gateway.routes.dispatcher import PAGE, how_to_call, signatures, summary_of, unpack
+from mcp_server.gateway.routes.dispatcher import PAGE, call_it_directly, how_to_call, signatures, summary_of, unpack
+from mcp_server.gateway.routes.own_arguments import checked_arguments, parameter
 from mcp_server.messages import Json, answer
 from slots.declare import PREFIX
 from slots.errors import ArgumentError, LimitError, ToolError
-from slots.parameters import Positive, Text, model_of, schema_of, validated
+from slots.parameters import Positive, Text, schema_of
 from tiers import PRIMITIVES, Card, Effect, Loaded, Surface, nearest
 
 CAPABILITIES, LOAD_FAMILY, SMART_LOAD, CALL = "capabilities", "load_family", "smart_load", "call"
 SLOT = "discovery"
 
 
-def _parameter(name: str, annotation: Any, default: Any = Parameter.empty) -> Parameter:
-    return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
-
-
 _TOOLS = {
     CAPABILITIES: (
         "Show which tools and families exist, and which are loaded. With family, that family's tools.",
         [
-            _parameter("accept", Literal["v3", "v2", "v1"], "v3"),
-            _parameter("family", str, ""),
-            _parameter("include_schema", bool, False),
+            parameter("accept", Literal["v3", "v2", "v1"], "v3"),
+            parameter("family", str, ""),
+            parameter("include_schema", bool, False),
         ],
     ),
-    LOAD_FAMILY: ("Load a family of tools and get their signatures.", [_parameter("family", Text)]),
+    LOAD_FAMILY: ("Load a family of tools and get their signatures.", [parameter("family", Text)]),
     SMART_LOAD: (
         "Find and load tools for a need stated in plain words. Use it whenever no listed tool fits.",
-        [_parameter("intent", Text), _parameter("limit", Positive, 5)],
+        [parameter("intent", Text), parameter("limit", Positive, 5)],
     ),
     CALL: (
         "Call any available tool by name, loaded or not.",
-        [_parameter("tool", Text), _parameter("args", dict[str, Any] | None, None)],
+        [parameter("tool", Text), parameter("args", dict[str, Any] | None, None)],
     ),
 }
 
@@ -86,14 +78,14 @@ class DiscoveryRoute(Route):
 
     async def follow(self, call: Call) -> Json | Forward:
         call.target, call.card = call.name, call.inventory.own_cards[call.name]
-        tool, arguments = call.card.short_name, call.arguments
-        if tool == CALL:
+        card, arguments = call.card, call.arguments
+        if card.short_name == CALL:
             target, arguments = unpack(arguments, "tool", call.host.config.settings.max_depth)
-            if (inner := _own_card(target, call)) is None or inner is call.card:
+            if (inner := _own_card(target, call)) is None or inner is card:
                 await call.find_unknown_tool(target)
                 return Forward(_permitted(target, call).name, arguments)
-            tool = inner.short_name
-        return answer(await _answer(tool, arguments, call))
+            card = inner
+        return answer(await _answer(card, arguments, call))
 
 
 def not_loaded(tool: str, call: Call) -> RpcError:
@@ -124,17 +116,10 @@ def _own_card(name: str, call: Call) -> Card | None:
     return card if card and card.slot == SLOT else None
 
 
-@cache
-def _model(tool: str) -> type[BaseModel]:
-    return model_of(tool, _TOOLS[tool][1])
-
-
-async def _answer(tool: str, arguments: Json, call: Call) -> Json:
+async def _answer(card: Card, arguments: Json, call: Call) -> Json:
     await call.wait_for_catalogs()
-    config = call.host.config
-    schema = call.inventory.own_cards[prefix_of(config) + tool].schema
-    arguments = Repair(schema, config.settings.max_depth, synonyms=True).of(arguments)
-    given = validated(_model(tool), {key: value for key, value in arguments.items() if key != "user_id"})
+    config, tool = call.host.config, card.short_name
+    given = checked_arguments(call, card.name, arguments, _TOOLS[tool][1], {})
     if given.get("family") in call.surface.families:
         await call.wait_for_tier(given["family"])
     if tool == LOAD_FAMILY:
@@ -153,6 +138,8 @@ def _permitted(name: str, call: Call) -> Card:
     shortened = [card for card in surface.permitted.values() if card.short_name == name]
     if len(shortened) == 1:
         return shortened[0]
+    if name in surface.dispatchers or name in call.inventory.own_cards:
+        raise ToolError(call_it_directly(name))
     hint = nearest(name, [card.name for card in shortened] or surface.permitted)
     search = prefix_of(call.host.config) + SMART_LOAD
     raise ToolError(f"No tool '{name[:80]}' is available.{hint} {search} finds tools by need.")

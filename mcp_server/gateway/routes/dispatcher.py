@@ -14,6 +14,7 @@ from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.listing import DESCRIBE, LIST, LITERAL, action_for, tool_entry
 from mcp_server.gateway.repair import Repair, decode
 from mcp_server.gateway.routes.base import Forward, Route
+from mcp_server.gateway.shapes import Shapes
 from mcp_server.messages import Json, answer, compact
 from slots.errors import ArgumentError, ToolError
 from slots.search.text.terms import fold, query_terms, terms
@@ -69,6 +70,10 @@ def unpack(arguments: Json, selector: str, max_depth: int) -> tuple[str, Json]:
     return name.strip(), args or {}
 
 
+def call_it_directly(name: str) -> str:
+    return f"`{name}` is a tool of its own: call it directly."
+
+
 def how_to_call(card: Card, surface: Surface, arguments: Json) -> Json:
     """The call that reaches a permitted tool in this surface, as `{"tool", "arguments"}`."""
     if card.name not in surface.flat and (holders := surface.holders(card.name)):
@@ -118,7 +123,7 @@ async def _dispatch(call: Call, action: str, args: Json) -> Json | Forward:
     dispatch = _Dispatch(dispatcher, call.surface)
     if action not in _OWN_ACTIONS:
         return Forward(dispatch.member(action).name, args, dispatcher.reads_only)
-    args = Repair(_OWN_ACTIONS[action], call.host.config.settings.max_depth, synonyms=True).of(args)
+    args = Repair(Shapes(_OWN_ACTIONS[action]), call.host.config.settings.max_depth, synonyms=True).of(args)
     if action == DESCRIBE:
         return answer(dispatch.describe(args))
     if args.get("query") and len(dispatcher.members) > PAGE:
@@ -178,7 +183,7 @@ class _Dispatch:
         for card in self.surface.permitted.values():
             if name in (card.name, card.short_name) and self.surface.is_loaded(card.name):
                 if card.name in self.surface.flat:
-                    return f" `{card.name}` is a tool of its own: call it directly."
+                    return f" {call_it_directly(card.name)}"
                 holders = " or ".join(f"`{holder.name}`" for holder in self.surface.holders(card.name))
                 return f" Call {holders} with action '{card.name}'."
         hint = nearest(name, [*self.dispatcher.members, *self.dispatcher.aliases, DESCRIBE])

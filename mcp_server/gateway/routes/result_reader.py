@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable
-from inspect import Parameter
 
 from pydantic import NonNegativeInt
 
@@ -13,7 +12,7 @@ from mcp_server.gateway.listing import tool_entry
 from mcp_server.gateway.results.limits import any_limit
 from mcp_server.gateway.results.reading import Selection, read
 from mcp_server.gateway.routes.base import Route
-from mcp_server.gateway.routes.own_arguments import checked_arguments
+from mcp_server.gateway.routes.own_arguments import checked_arguments, parameter
 from mcp_server.messages import Json, text_block
 from slots.parameters import schema_of
 from tiers import Card, Effect, Surface
@@ -24,12 +23,12 @@ _DESCRIPTION = (
     "path: JSON Pointer; fields: keys to keep. offset: character to start at."
 )
 _PARAMETERS = (
-    Parameter("id", Parameter.KEYWORD_ONLY, annotation=str),
-    Parameter("grep", Parameter.KEYWORD_ONLY, annotation=str | None, default=None),
-    Parameter("context", Parameter.KEYWORD_ONLY, annotation=NonNegativeInt, default=Selection.context),
-    Parameter("path", Parameter.KEYWORD_ONLY, annotation=str | None, default=None),
-    Parameter("fields", Parameter.KEYWORD_ONLY, annotation=list[str] | None, default=None),
-    Parameter("offset", Parameter.KEYWORD_ONLY, annotation=NonNegativeInt, default=0),
+    parameter("id", str),
+    parameter("grep", str | None, None),
+    parameter("context", NonNegativeInt, Selection.context),
+    parameter("path", str | None, None),
+    parameter("fields", list[str] | None, None),
+    parameter("offset", NonNegativeInt, 0),
 )
 _SYNONYMS = {"result_id": "id", "query": "grep", "search": "grep", "pointer": "path"}
 
@@ -47,7 +46,7 @@ class ResultReaderRoute(Route):
         return call.name == NAME and NAME in call.inventory.own_cards
 
     async def follow(self, call: Call) -> Json:
-        given = checked_arguments(call, _PARAMETERS, _SYNONYMS)
+        given = checked_arguments(call, NAME, call.arguments, _PARAMETERS, _SYNONYMS)
         result_id = given.pop("id")
         held = await call.host.results.find(result_id, call.caller, call.surface)
         call.origin.add_held(held.origin)

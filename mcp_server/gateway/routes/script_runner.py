@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from importlib.util import find_spec
-from inspect import Parameter
 
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
@@ -11,7 +10,7 @@ from mcp_server.gateway.call import Call
 from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.listing import tool_entry
 from mcp_server.gateway.routes.base import Route
-from mcp_server.gateway.routes.own_arguments import checked_arguments
+from mcp_server.gateway.routes.own_arguments import checked_arguments, parameter
 from mcp_server.gateway.scripts.run import run_script
 from mcp_server.messages import Json
 from slots.errors import ToolError
@@ -19,7 +18,7 @@ from slots.parameters import Text, schema_of
 from tiers import Card, Effect, Surface
 
 NAME = "ariel_run"
-_PARAMETERS = (Parameter("code", Parameter.KEYWORD_ONLY, annotation=Text),)
+_PARAMETERS = (parameter("code", Text),)
 
 
 class ScriptRunnerRoute(Route):
@@ -43,7 +42,7 @@ class ScriptRunnerRoute(Route):
         return call.name == NAME and NAME in call.inventory.own_cards
 
     async def follow(self, call: Call) -> Json:
-        code = checked_arguments(call, _PARAMETERS, {"script": "code"})["code"]
+        code = checked_arguments(call, NAME, call.arguments, _PARAMETERS, {"script": "code"})["code"]
         if call.parent is not None:
             raise ToolError(f"A script cannot call {NAME}. Define a function instead.")
         call.reads_only |= call.inventory.own_cards[NAME].effect is Effect.READ

@@ -6,45 +6,43 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from typing import Any, cast
+from typing import Any
 
 from mcp_server.errors import INVALID_REQUEST, RpcError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.client_channel import ClientChannel
+from mcp_server.gateway.inner_channel import InnerChannel
 from mcp_server.gateway.results.content import Content, other_blocks, text_in
 from mcp_server.gateway.scripts.errors import ScriptError
 from mcp_server.gateway.scripts.values import JsonCopy
 from mcp_server.messages import INPUT_REQUIRED, Json, compact, failure
 from slots.errors import ToolError
-from tiers import Effect, Surface
+from tiers import Effect
 
 _PROGRESS = "notifications/progress"
 _START_SHOWN, _TOOLS_SHOWN = 120, 5
 
 
-class _InnerChannel:
+class _ScriptChannel(InnerChannel):
     """The client's channel, without what belongs to the script's own request: its progress and its continuation."""
 
-    stateless = False
-    """A question cannot come back as the result, because a script cannot be resumed."""
-    progress_token = None
-
-    def __init__(self, channel: ClientChannel) -> None:
-        self._channel = channel
-        self.continuation: Json = {}
+    def __init__(self, outer: ClientChannel) -> None:
+        super().__init__(outer, {})
+        self.stateless = False  # a question cannot come back as the result, because a script cannot be resumed
         self.unasked: set[str] = set()
         """The methods of the questions that could not be put to the client."""
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._channel, name)
+    @property
+    def progress_token(self) -> None:
+        return None
 
     async def notify(self, method: str, params: Json) -> None:
         if method != _PROGRESS:
-            await self._channel.notify(method, params)
+            await self.outer.notify(method, params)
 
     async def request(self, method: str, params: Json) -> Json:
-        if not self._channel.stateless:
-            return await self._channel.request(method, params)
+        if not self.outer.stateless:
+            return await self.outer.request(method, params)
         self.unasked.add(method)
         raise RpcError(INVALID_REQUEST, "This client cannot be asked during a script.")
 
@@ -121,9 +119,9 @@ class ScriptCalls:
         copy = JsonCopy("The argument", settings.max_request_bytes, "ARIEL_MAX_REQUEST_BYTES", settings.max_depth)
         async with self._slots:
             arguments = await asyncio.to_thread(copy.of, given)
-            inner = outer.inner(_full_name(name, outer.host.surface(outer.caller)), arguments)
-            channel = _InnerChannel(outer.caller.channel)
-            inner.caller = replace(inner.caller, channel=cast(ClientChannel, channel))
+            inner = outer.inner(await _full_name(name, outer), arguments)
+            channel = _ScriptChannel(outer.caller.channel)
+            inner.caller = replace(inner.caller, channel=channel)
             self._calls.append(inner)
             try:
                 await outer.host.enter(inner)
@@ -162,9 +160,17 @@ class ScriptCalls:
                 await self._outer.caller.channel.notify(_PROGRESS, {"progress": self._finished, "message": name[:80]})
 
 
-def _full_name(name: str, surface: Surface) -> str:
+async def _full_name(name: str, outer: Call) -> str:
     """A model that sees only dispatchers knows a tool as DISPATCHER_ACTION, which need not be its full name."""
-    if name in surface.permitted or name in surface.dispatchers:
+    outer.resolve_surface()
+    if name in outer.surface.permitted or name in outer.surface.dispatchers:
+        return name
+    for tier in [dispatcher.tier for dispatcher in outer.surface.dispatchers.values()]:
+        if tier.pending and name.startswith(tier.name):
+            with suppress(ToolError):  # the call itself says why its server is down
+                await outer.wait_for_tier(tier.name)
+    surface = outer.surface
+    if name in surface.permitted:
         return name
     for dispatcher in surface.dispatchers.values():
         for prefix in (f"{dispatcher.name}_", f"{dispatcher.name}."):

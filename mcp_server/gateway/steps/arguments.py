@@ -1,27 +1,28 @@
 """Repair the arguments, refuse or name unknown ones, and validate them."""
 
+import asyncio
+from functools import partial
+
 from mcp_server.gateway import schemas
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.repair import Repair
+from mcp_server.gateway.results.json_values import has_few_parts
+from mcp_server.gateway.shapes import shapes_of
 from mcp_server.messages import INPUT_REQUIRED, Json, safe_message, text_block
 from slots.errors import ArgumentError
 from tiers import Effect, nearest
 
 _MOST_NAMED = 5
+_MOST_PARTS_ON_THE_LOOP = 500
 
 
 async def repair_arguments(call: Call) -> None:
-    tool, depth = call.tool, call.host.config.settings.max_depth
-    repair = Repair(tool.card.schema, depth, tool.policy.takes_synonyms)
-    repaired = repair.of(call.arguments)
-    if repair.changed_values:
-        # The repair reads types and choices only. The validator decides whether the values fit as they were sent.
-        cautious = Repair(tool.card.schema, depth, tool.policy.takes_synonyms, names_only=True)
-        if _fits(as_sent := cautious.of(call.arguments), call):
-            repair, repaired = cautious, as_sent
-    call.arguments = repaired
-    if call.indirect and not tool.policy.pass_unknown_arguments:
-        call.unknown_names = [unknown for unknown in repair.unknown if unknown.path != tool.card.owner_arg]
+    if has_few_parts(call.arguments, _MOST_PARTS_ON_THE_LOOP):
+        repair, call.arguments = _repaired(call)
+    else:
+        repair, call.arguments = await asyncio.to_thread(_repaired, call)
+    if call.indirect and not call.tool.policy.pass_unknown_arguments:
+        call.unknown_names = [unknown for unknown in repair.unknown if unknown.path != call.tool.card.owner_arg]
 
 
 async def validate_arguments(call: Call) -> None:
@@ -40,6 +41,25 @@ async def name_unknown_arguments(call: Call) -> None:
         signature = f"Signature: {card.name}({schemas.signature(card.schema)})"
         call.warning = safe_message(f"{_unknown_names(call)} The tool may have ignored it.\n{signature}")
         call.result = result | {"content": [*result.get("content", ()), text_block(call.warning)]}
+
+
+def _repaired(call: Call) -> tuple[Repair, Json]:
+    """The repair reads types and choices only. The validator decides whether the values fit as they were sent."""
+    tool = call.tool
+    new_repair = partial(Repair, shapes_of(tool.card), call.host.config.settings.max_depth, tool.policy.takes_synonyms)
+    repair = new_repair()
+    outcome: Json | ArgumentError
+    try:
+        outcome = repair.of(call.arguments)
+    except ArgumentError as error:
+        outcome = error
+    if repair.changed_values or isinstance(outcome, ArgumentError):
+        cautious = new_repair(names_only=True)
+        if _fits(as_sent := cautious.of(call.arguments), call):
+            return cautious, as_sent
+    if isinstance(outcome, ArgumentError):
+        raise outcome
+    return repair, outcome
 
 
 def _fits(arguments: Json, call: Call) -> bool:

@@ -6,6 +6,7 @@ from mcp_server.gateway.call import Call
 from mcp_server.gateway.results import budget
 from mcp_server.gateway.results.cache import NotHeldError
 from mcp_server.gateway.results.content import Content, other_blocks, text_in
+from mcp_server.gateway.results.json_values import has_few_parts
 from mcp_server.gateway.results.limits import limit_for
 from mcp_server.gateway.results.preview import Preview, preview_of
 from mcp_server.gateway.routes.app_tools import hosts_apps
@@ -54,21 +55,10 @@ def _is_plainly_small(result: Json, limit: int) -> bool:
     if len(text) > limit:
         return False
     if structured is not None:
-        if not _has_few_parts(structured, limit):
+        if not has_few_parts(structured, limit, characters_too=True):
             return False
         text += compact(structured)
     return len(text.encode(errors="replace")) <= limit
-
-
-def _has_few_parts(value: object, most: int) -> bool:
-    """Whether it is small enough to be written as JSON on the event loop."""
-    waiting = [value]
-    while waiting and most >= 0:
-        item = waiting.pop()
-        most -= len(item) if isinstance(item, str | list | dict) else 0
-        if most >= 0 and isinstance(item, list | dict):
-            waiting += item.values() if isinstance(item, dict) else item
-    return most >= 0
 
 
 def _is_for_an_app(call: Call) -> bool:

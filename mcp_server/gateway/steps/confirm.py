@@ -10,11 +10,12 @@ import json
 import secrets
 import time
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 from mcp_server.errors import RpcError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.client_channel import ClientChannel
+from mcp_server.gateway.inner_channel import InnerChannel
 from mcp_server.messages import INPUT_REQUIRED, Json, compact, object_in
 from slots.errors import ToolError
 
@@ -43,8 +44,6 @@ async def confirm(call: Call) -> None:
         raise ToolError(f"{_needs_yes(call)}, and this client cannot ask them: it lacks elicitation. Nothing was run.")
     elif not call.caller.channel.stateless:
         agreed = await _ask_now(call)
-    elif call.parent is not None:
-        raise ToolError(f"{_needs_yes(call)}, which `{call.parent.name}` cannot ask for. Make that call by itself.")
     elif (token := _presented_token(call)) is None:
         asked = {_ANSWER_KEY: {"method": "elicitation/create", "params": _form(call)}}
         call.result = {"resultType": INPUT_REQUIRED, "inputRequests": asked, "requestState": _issue(call, None)}
@@ -76,16 +75,8 @@ def _resume(call: Call, token: _Token) -> bool:
     channel = call.caller.channel
     answers = object_in(channel.continuation, "inputResponses")
     own = {} if token.granted is None else token.granted | ({"inputResponses": answers} if answers else {})
-    call.caller = replace(call.caller, channel=cast(ClientChannel, _WithContinuation(channel, own)))
+    call.caller = replace(call.caller, channel=InnerChannel(channel, own))
     return token.granted is not None or object_in(answers, _ANSWER_KEY).get("action") == "accept"
-
-
-class _WithContinuation:
-    def __init__(self, channel: ClientChannel, continuation: Json) -> None:
-        self._channel, self.continuation = channel, continuation
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._channel, name)
 
 
 def _issue(call: Call, granted: Json | None) -> str:

@@ -1,6 +1,7 @@
 """Slips are repaired and unknown names are never silent, as a real server sees it."""
 
 import json
+import threading
 
 import jsonschema_rs
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcp_server.gateway.repair import Repair
+from mcp_server.gateway.shapes import Shapes
 from tests.support.console import tool, with_servers
 from tests.support.harness import text_of
 
@@ -109,6 +111,68 @@ def test_an_unknown_name_stops_a_writing_tool_and_is_named_after_a_reading_one(s
     assert "Signature: shop_look(" in result["content"][-1]["text"]
 
 
+def fields(required=(), **properties):
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+FLAGGED = fields(dryRun={"type": "boolean"})
+MOVE, DROP = fields(kind={"const": "move"}, dryRun={"type": "boolean"}), fields(kind={"const": "drop"}, tags=TEXT)
+WRAPPINGS = {
+    "zod's optional": ({"anyOf": [{"not": {}}, FLAGGED]}, lambda value: value),
+    "a described reference": ({"allOf": [{"$ref": "#/$defs/a%20b"}, {"description": "x"}]}, lambda value: value),
+    "a reference into a list": ({"$ref": "#/$defs/options/anyOf/0"}, lambda value: value),
+    "an extended object": ({"type": "object", "allOf": [FLAGGED, {"type": "object"}]}, lambda value: value),
+    "an optional map": (
+        {"anyOf": [{"type": "object", "additionalProperties": FLAGGED}, {"type": "null"}]},
+        lambda value: {"key": value},
+    ),
+    "a tuple": ({"type": "array", "prefixItems": [TEXT, FLAGGED]}, lambda value: ["x", value]),
+    "a tagged union": ({"oneOf": [MOVE, DROP]}, lambda value: {"kind": "move", **value}),
+    "a recursive object": ({"$ref": "#/$defs/tree"}, lambda value: {"children": [{"children": [value]}]}),
+}
+
+
+def test_names_are_checked_and_slips_repaired_however_the_schema_spells_an_object(start, tmp_path):
+    tree = fields(dryRun={"type": "boolean"}, children={"type": "array", "items": {"$ref": "#/$defs/tree"}})
+    shared = {"$defs": {"a b": FLAGGED, "options": {"anyOf": [FLAGGED, TEXT]}, "tree": tree}}
+    tools = [tool(f"t{n}", properties={"it": schema}, **shared) for n, (schema, _) in enumerate(WRAPPINGS.values())]
+    ariel = start(config=with_servers(tmp_path, {"shop": tools}), memory=False, meta="1")
+    for n, (kind, (_, wrap)) in enumerate(WRAPPINGS.items()):
+        repaired = ariel("shop", action=f"t{n}", args={"it": wrap({"dry_run": "true"})})
+        assert repaired["arguments"] == {"it": wrap({"dryRun": True})}, kind
+        assert "preview` is not a" in ariel.error("shop", action=f"t{n}", args={"it": wrap({"preview": True})}), kind
+
+
+def test_a_union_is_read_by_the_alternative_that_the_call_chose(start, tmp_path):
+    by_path = fields(["path"], path=TEXT, dryRun={"type": "boolean"})
+    properties = {
+        "tagged": {"oneOf": [MOVE, DROP]},
+        "place": {"anyOf": [by_path, fields(["url"], url=TEXT)]},
+        "loose": {"anyOf": [fields(tags=FIELDS["tags"]), {"type": "object"}]},
+        "labels": {"type": "object", "additionalProperties": TEXT},
+    }
+    config = with_servers(tmp_path, {"shop": [tool("edit", properties=properties)]})
+    ariel = start(config=config, memory=False, meta="1")
+    for sent in ({"tagged": {"kind": "drop", "dryRun": True}}, {"place": {"url": "u", "dryRun": True}}):
+        assert "dryRun` is not a parameter" in ariel.error("shop", action="edit", args=sent)
+    slips = {"tagged": {"kind": "Move", "dry_run": True}, "place": {"Path": "p"}}
+    assert ariel("shop_edit", **slips)["arguments"] == {
+        "tagged": {"kind": "move", "dryRun": True},
+        "place": {"path": "p"},
+    }
+    for fitting in ({"loose": {"tags": "a, b"}}, {"loose": {"tags": "[x"}}, {"tagged": {"kind": "drop", "dry_run": 1}}):
+        assert ariel("shop_edit", **fitting)["arguments"] == fitting
+    assert "labels.old" in ariel.error("shop_edit", labels={"old": None})
+
+
+def test_large_arguments_are_repaired_off_the_event_loop(shop, monkeypatch):
+    ariel, threads, of = shop(), [], Repair.of
+    monkeypatch.setattr(Repair, "of", lambda *given: threads.append(threading.current_thread()) or of(*given))
+    for count in (1, 1000):
+        assert ariel("shop_edit", lines=[{"unit_price": 1}] * count)["arguments"]["lines"] == [{"unitPrice": 1}] * count
+    assert threads[0] is ariel.portal.call(threading.current_thread) is not threads[1]
+
+
 def test_a_flat_call_or_the_entry_passes_unknown_names_on(shop):
     for ariel, route in ((shop(), "flat"), (shop(unknown_args="pass"), "dispatched")):
         result = ariel.call(*ROUTES[route]("edit", {"preview": True}))
@@ -176,7 +240,7 @@ def test_a_call_that_fits_is_never_changed_and_what_runs_always_fits(start, tmp_
         sent = data.draw(st.dictionaries(names, SCALARS | VALUES, min_size=1, max_size=2))
         result, validator = ariel.call(f"any_t{number}", sent), jsonschema_rs.validator_for(schema)
         # A name that an object neither declares nor allows does not count as fitting.
-        if validator.is_valid(sent) and Repair(schema, 64, names_only=True).of(sent) == sent:
+        if validator.is_valid(sent) and Repair(Shapes(schema), 64, names_only=True).of(sent) == sent:
             assert json.dumps(received(result)) == json.dumps(sent)
             outcomes.add("fitted")
         elif not result.get("isError"):
