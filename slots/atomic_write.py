@@ -19,16 +19,25 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
         yield partial
         _sync(partial, os.O_RDWR)
         partial.chmod(mode)
+        _allow_removal(path)
         partial.replace(path)
         with suppress(OSError):  # Windows cannot open a folder
             _sync(path.parent, os.O_RDONLY)
     finally:
+        _allow_removal(partial)
         partial.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
     with replacing(path, mode) as partial:
         partial.write_bytes(data)
+
+
+def _allow_removal(path: Path) -> None:
+    """Windows can neither replace nor delete a read-only file."""
+    if os.name == "nt":
+        with suppress(FileNotFoundError):
+            path.chmod(0o600)
 
 
 def _sync(path: Path, flags: int) -> None:

@@ -121,6 +121,9 @@ def forget(
         need(key=key)
         chosen = forgetting.by_text(space, key, reach)
     matched, chosen = chosen, forgetting.narrowed(space, chosen, memory_type, reach)
+    is_whole = len(chosen) >= len(matched)
+    if scope == "exact" and not shadow_bin:
+        chosen = forgetting.with_predecessors(space, chosen)
     result = forgetting.report(chosen, space.now, preview=dry_run) | present(dry_run=dry_run)
     if scope == "fuzzy":
         other = other_layer(space)
@@ -128,11 +131,13 @@ def forget(
     if shadow_bin:
         result |= forgetting.left_by_binning(space, key) if scope == "fuzzy" else {}
         return result if dry_run else result | {"archived_ids": [space.remove(record).id for record in chosen]}
-    text, name = key if scope == "fuzzy" else "", key if scope == "exact" and len(chosen) >= len(matched) else ""
+    text, name = key if scope == "fuzzy" else "", key if scope == "exact" and is_whole else ""
     result |= forgetting.erase(space, chosen, text=text, key=name, memory_type=memory_type, preview=dry_run)
     # A text may have stood in a record that is long gone, so any copy of the store may hold it.
     oldest = 0 if text or name else min((record.created for record in chosen), default=space.now)
     remaining = result.pop("remaining") | forgetting.copies_elsewhere(ctx, oldest)
+    if scope == "recent":
+        remaining |= present(changed_records=forgetting.changed_since(space, space.now - 60 * minutes))
     return result | present(remaining=remaining)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from slots.memory.views import required
 from slots.store.model import UNNAMED, Record, Scope, Type
+from slots.store.visibility import is_secret
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -41,7 +42,10 @@ def save_fact(
 
 
 def save_unnamed_fact(space: Space, stem: str, text: str, **fields: Any) -> Record:
-    return save_fact(space, unnamed_key(space, stem, text), text, data={UNNAMED: True}, **fields)
+    fact = save_fact(space, unnamed_key(space, stem, text), text, data={UNNAMED: True}, **fields)
+    if is_secret(fact.visibility):
+        space.withheld.kept_secret.add(fact.key or "")
+    return fact
 
 
 def unnamed_key(space: Space, stem: str, text: str) -> str:
@@ -51,9 +55,9 @@ def unnamed_key(space: Space, stem: str, text: str) -> str:
 
 
 def free_key(space: Space, wanted: str, text: str) -> str:
-    """The wanted key, numbered if need be until it is unused or already shows this text."""
+    """The wanted key, numbered if need be until it is unused or already has this text."""
     key, number = wanted, 1
-    while (holder := space.by_key(Type.FACT, key)) and not (holder.body == text and holder.is_shown(space.now)):
+    while (holder := space.by_key(Type.FACT, key)) and holder.body != text:
         number += 1
         key = f"{wanted}-{number}"
     return key

@@ -11,6 +11,7 @@ from slots.call import Context
 from slots.errors import ToolError
 from slots.memory.messages import evict_notes
 from slots.memory.pages import relink
+from slots.memory.superseding import REPLACES
 from slots.memory.views import excerpt, other_layer, present, required
 from slots.parameters import Result
 from slots.search.text.terms import mentions
@@ -83,16 +84,34 @@ def narrowed(space: Space, chosen: list[Record], memory_type: str | None, scope:
     return list(kept.values())
 
 
+def with_predecessors(space: Space, chosen: list[Record]) -> list[Record]:
+    """What a record replaced is its history, and is erased with it."""
+    everywhere, found = space.in_layer(None), {record.id: record for record in chosen}
+    pairs = everywhere.links.pairs(REPLACES)
+    while older := everywhere.get_many([old for new, old in pairs if new in found and old not in found], Scope.BINNED):
+        found |= older
+    return list(found.values())
+
+
+def changed_since(space: Space, time: float) -> int:
+    """How many older records were changed since a time. Only a purge takes those changes back."""
+    changed = {change.record_id for change in space.history.find(since=time) if change.before}
+    return sum(record.created < time for record in space.get_many(list(changed), Scope.ANY).values())
+
+
 def left_by_binning(space: Space, text: str) -> Result:
-    """The searchable records that mention a text, and that only an erasure changes."""
-    found = (space.find(type, where=lambda record: mentions(record.text, text)) for type in (Type.PAGE, *WORK_TYPES))
+    """The other records that mention a text, and that only an erasure changes."""
+    found = (
+        space.find(type, where=lambda record: mentions(record.text, text))
+        for type in (Type.PAGE, Type.REFLECTION, *WORK_TYPES)
+    )
     counts = Counter(record.type for records in found for record in records)
     return present(still_in=dict(counts), hint=counts and "shadow_bin=false also erases the text inside those.")
 
 
 def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_type: str | None, preview: bool) -> Result:
     """Erase the chosen records, and `text` wherever else it stands. A preview does the same, and undoes it."""
-    from slots.store.erasure import Erasure, count_holders, rehearsal  # listing tools must load no SQL
+    from slots.store.erasure import Erasure, count_holders, count_repeaters, rehearsal  # listing tools must load no SQL
 
     erasure, remaining = Erasure(space), {}
     with rehearsal(space) if preview else nullcontext():
@@ -107,9 +126,8 @@ def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_typ
             remaining["other_types"] = count_holders(space, text) if memory_type else 0
             remaining["inside_longer_words"] = erasure.within_words
             remaining[f"{other.layer}_layer"] = count_holders(other, text)
-        elif key:
-            values = {record.body for record in chosen if record.type == Type.FACT and record.deleted is None}
-            remaining["records_with_the_same_text"] = sum(count_holders(space, value) for value in values)
+        else:
+            remaining["records_with_the_same_text"] = count_repeaters(space, erasure.values)
     redacted = list(erasure.redacted.values())
     result = present(deleted_copies=len(erasure.copies), redacted=dict(Counter(record.type for record in redacted)))
     if preview:

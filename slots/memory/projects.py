@@ -115,7 +115,7 @@ def _parts(space: Space, project: Record) -> tuple[list[Record], list[Record]]:
     decisions, mappings = (
         space.find(type, title=project.key, order=Order.OLDEST) for type in (Type.DECISION, Type.MAPPING)
     )
-    return decisions, mappings
+    return decisions, sorted(mappings, key=lambda mapping: mapping.id)
 
 
 def _wording(text: str) -> str:

@@ -1,5 +1,6 @@
 """Erasing for good: records with their history and copies, and a text wherever it stands."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from slots.store import fingerprints
 from slots.store.model import STATE_FIELDS, Change, Record, Scope, Type, with_facts
 from slots.store.redaction import Phrase, Redactor
 from slots.store.space import Space
-from slots.store.tables import from_json, records, row_as_record, rows_by_id
+from slots.store.tables import api_keys, from_json, records, row_as_record, rows_by_id
 from slots.store.visibility import COPY_TYPES, is_secret
 
 _HOLDERS = (Type.SNAPSHOT, Type.BRANCH)
@@ -75,6 +76,7 @@ class Erasure:
         redactor = Redactor(Phrase(text), filter(None, keys))
         self._redact(redactor, _holding(space, redactor.phrase), None, chosen)
         self.changes += space.links.rename(redactor.text)
+        self.changes += _redact_key_labels(space, redactor)
         self.within_words = redactor.within_words
         # What is left of a secret value is as secret as the whole was.
         holder = Record(0, "redacted", space.layer or "", Type.FACT, 0, 0, 0)
@@ -169,6 +171,29 @@ def count_holders(space: Space, text: str) -> int:
     ids = {change.record_id for change in changes if _redacted_change(redactor, change) != change}
     found = _holding(space, redactor.phrase)
     return len(ids | {record.id for record, _ in found if redactor.state(record.state()) != record.state()})
+
+
+def count_repeaters(space: Space, values: Sequence[Record]) -> int:
+    """How many records of the space now hold the whole text of one of these."""
+    by_longest_word = defaultdict(list)
+    for value in values:
+        by_longest_word[max(fingerprints.tokens(value.body), key=len, default="")].append(value)
+
+    def repeats(record: Record) -> bool:
+        text = f"{record.title}\n{record.body}\n{record.data or ''}"
+        words = by_longest_word.keys() & fingerprints.tokens(text)
+        return any(fingerprints.repeated_in(text, by_longest_word[word]) for word in words)
+
+    return len(space.find(None, scope=Scope.ANY, order=None, where=repeats)) if values else 0
+
+
+def _redact_key_labels(space: Space, redactor: Redactor) -> int:
+    """An API key's label is the only text that a tool stores outside the records."""
+    call, count = space.transaction, 0
+    for key in call.connection.execute(api_keys.select().where(api_keys.c.owner == call.owner)).all():
+        if (label := redactor.text(key.label)) != key.label:
+            count += call.write(api_keys.update().where(api_keys.c.id == key.id).values(label=label)).rowcount
+    return count
 
 
 def _as_fact(holder: Record, state: Mapping[str, Any]) -> Record:

@@ -16,7 +16,7 @@ from slots.store.model import LONGEST_KEY, PATH_ESCAPES, UNNAMED, Type
 
 ERASED = "[erased]"
 _LONG_PHRASE = 8
-"""A phrase of this length is erased inside a word too. A shorter one, such as `cat`, only from a word's start."""
+"""A phrase of this length is erased inside a word too. A shorter one, such as `cat`, only as a whole word."""
 _SHORTEST_CUT = 4
 
 _OWN_KINDS = {
@@ -51,9 +51,11 @@ class Phrase:
         self._folded = " ".join(fold(text).split())
         spellings = dict.fromkeys(_pattern(spelling) for spelling in (text, text.translate(PATH_ESCAPES)))
         anywhere = "|".join(spellings) if self._folded else "(?!)"
-        bounded = len(self._folded) < _LONG_PHRASE and _WORD.match(self._folded)
+        whole = f"(?:{anywhere})"
+        if len(self._folded) < _LONG_PHRASE:
+            whole = f"(?<!{_continuing(self._folded[:1])}){whole}(?!{_continuing(self._folded[-1:])})"
         self._anywhere = re.compile(anywhere)
-        self._pattern = re.compile(rf"{re.escape(ERASED)}|({f'(?<!{_WORD.pattern})' if bounded else ''}(?:{anywhere}))")
+        self._pattern = re.compile(rf"{re.escape(ERASED)}|({whole})")
         words = [token for token in tokens(text) if token.isalnum()] or [""]
         self._longest_word, self._opening = max(words, key=len), words[0][:_SHORTEST_CUT]
 
@@ -183,6 +185,13 @@ class Redactor:
 def _spelled_out(text: str) -> str:
     """Folded, in a form that is the same for a text as for its characters one by one."""
     return text.lower() if text.isascii() else unicodedata.normalize("NFD", fold(text))
+
+
+def _continuing(end: str) -> str:
+    """What would make a phrase part of a longer word or number, beside this first or last character of it."""
+    if end.isdigit():
+        return r"\d"
+    return rf"[^\W\d_{UNSPACED}]" if _WORD.match(end) else "(?!)"
 
 
 def _pattern(text: str) -> str:

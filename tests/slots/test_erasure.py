@@ -91,8 +91,10 @@ def test_names_keys_and_tags_are_erased_too_and_what_they_name_still_works(ariel
     ariel("memory_graph_add", content="Two", relates_to=node, relation=f"knows {SECRET}")
     ariel("memory_standing", action="save", name=SECRET, spec_json=json.dumps({"tag": SECRET}))
     ariel("think", text=f"{'word ' * 11}{SECRET} and more\n" + "filler " * 400)
+    ariel("memory_api_key", action="create", label=f"for {SECRET}")
 
     erase(ariel, SECRET)
+    assert ariel("memory_api_key")["keys"][0]["label"] == "for [erased]"
     assert SECRET[:5] not in repr(stored(ariel)).lower()
     for name, own in (("[erased] x", "h"), ("[erased] x (2)", "H")):
         assert [row["decision"] for row in ariel("project", action="recall", name=name)["decisions"]] == [
@@ -118,13 +120,14 @@ def test_a_record_type_that_erasure_has_never_heard_of_does_not_escape(ariel):
 def test_erasure_knows_every_text_column():
     """A new column must be redacted in erasure.py, or be shown here to hold no user's text."""
     redacted = {"records": "key kind title body tags data source", "changes": "key before after", "links": "relation"}
+    redacted["api_keys"] = "label"
     ariels_own = {
         "records": "uid owner layer type visibility",
         "changes": "owner layer type operation actor batch",
         "links": "owner",
         "marks": "owner layer uid subject digest visibility context",
         "meta": "name value",
-        "api_keys": "hash owner label role surface",
+        "api_keys": "hash owner role surface",
     }
     for name, table in tables.metadata.tables.items():
         texts = {column.name for column in table.c if isinstance(column.type, Text)}
@@ -158,7 +161,8 @@ def test_erasing_one_of_ariels_own_words_breaks_no_record(start):
         ("cafe", "A CAFÉ, a cafe\u0301.", "A [erased], a [erased]."),
         ("Größe", "ß GROSSE é", "ß [erased] é"),
         ("blue heron", "a blue\n heron, a blueheron", "a [erased]\n, a blueheron"),
-        ("cat", "cat concatenate", "[erased] concatenate"),
+        ("cat", "cat catalog concatenate cat42", "[erased] catalog concatenate [erased]42"),
+        ("1234", "pin1234 12345", "pin[erased] 12345"),
         ("hunter2!x", "pw%20hunter2!x", "pw%20[erased]"),
         ("東京", "私は東京へ", "私は[erased]へ"),
         ("하", "한 하", "한 [erased]"),
@@ -213,8 +217,21 @@ def test_what_is_left_in_the_layer_is_named(ariel):
     narrowed = erase(ariel, "cat", memory_type="note")
     assert (narrowed["erased"], narrowed["remaining"]["other_types"]) == (False, 1)
     assert erase(ariel, "cat")["remaining"]["inside_longer_words"]
-    ariel("memory_remember", key="verb", value="concatenate")
+    for value in ("concatenate", "join"):
+        ariel("memory_remember", key="verb", value=value)
+    ariel("forget", key="verb")
     assert ariel("forget", key="verb", shadow_bin=False)["remaining"]["records_with_the_same_text"] == 1
+    ariel.clock.advance(hours=2)
+    ariel("think", text="An addition", wiki_title="Page")
+    assert ariel("forget", scope="recent", shadow_bin=False)["remaining"]["changed_records"] == 1
+
+
+def test_erasing_a_fact_by_key_takes_what_it_replaced(ariel):
+    key = ""
+    for number in range(3):
+        key = ariel("think", text=f"Use {SECRET} {number}", kind="decision", replaces=key)["actions"][0]["key"]
+    assert ariel("forget", key=key, shadow_bin=False)["deleted_l4"] == 3
+    assert SECRET not in repr(stored(ariel))
 
 
 @pytest.mark.parametrize("how", [{"key": "k"}, {"key": SECRET, "scope": "fuzzy"}])

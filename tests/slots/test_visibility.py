@@ -264,3 +264,10 @@ def test_a_secret_is_found_in_a_very_long_message_and_in_any_script(ariel):
         result = ariel("memory_hook", event="auto_save_candidate", payload={"text": text})["results"][0]
         assert "private or hidden" in result["reason"]
     assert ariel("memory_stats")["l1_buffer"] == 0
+
+
+def test_thinking_a_private_thought_again_makes_no_visible_twin(ariel):
+    key = ariel("think", text="No shellfish", kind="preference")["actions"][0]["key"]
+    ariel("memory_remember", key=key, value="No shellfish", visibility="private")
+    assert ariel("think", text="No shellfish", kind="preference")["kept_private"]["keys"] == [key]
+    assert values(ariel) == {}
