@@ -14,10 +14,14 @@ from mcp_server.config.watch import FileStamp, FileWatcher, stamp_of
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.builtin import Builtins
+from mcp_server.gateway.caller import Caller
+from mcp_server.gateway.inventory import Inventory
 from mcp_server.upstream.pool import InstancePool
 from mcp_server.upstream.source import Upstreams
+from mcp_server.upstream.tool_set import ToolSet
 from slots.call import Services
 from slots.options import Options
+from tiers import Loaded, Viewer
 
 logger = logging.getLogger(__name__)
 
@@ -65,6 +69,7 @@ class AssembledGateway(Gateway):
         self._shared, self._closes_shared = shared, closes_shared
         self._stamp = stamp_of(config.expected_path)
         self._reported: str | None = None
+        self._other_inventories: dict[str | None, tuple[ToolSet, Inventory]] = {}
         services = shared.services(config.options)
         builtins = shared.builtins(services, config.settings.memory)
         self.upstreams = Upstreams(config, builtins.tools(), shared.pool)
@@ -79,6 +84,25 @@ class AssembledGateway(Gateway):
             if self._closes_shared:
                 with anyio.CancelScope(shield=True):
                     await self._shared.close()
+
+    def inventory_for(self, viewer: Viewer) -> Inventory:
+        if (tool_set := self.upstreams.tool_set_for(viewer)) is None:
+            return self.inventory
+        known = self._other_inventories.get(viewer.owner)
+        if known is None or known[0] is not tool_set:
+            sources = [tool_set if source is self.upstreams else source for source in self.sources]
+            known = tool_set, Inventory(self.config, sources, self.inventory.own_cards)
+            self._other_inventories[viewer.owner] = known
+        return known[1]
+
+    async def wait_for_catalogs_of(self, caller: Caller) -> None:
+        if self.upstreams.tool_set_for(caller.viewer) is None:
+            await self.wait_for_catalogs()
+            return
+        # A selection may name single tools of a server that the caller's owner has not started yet.
+        likely = self.inventory.surface(caller.viewer, Loaded())
+        tiers = {card.slot for card in likely.permitted.values()}.union(self.surface(caller).families)
+        await asyncio.gather(self.wait_for_catalogs(), self.upstreams.wait_for_catalogs_of(caller, tiers))
 
     async def follow_config(self) -> None:
         """Apply each saved change of the config file, until cancelled. Run it inside `running`."""
@@ -117,6 +141,7 @@ class AssembledGateway(Gateway):
         except ConfigError:
             self.upstreams = before
             raise
+        self._other_inventories.clear()
         self.upstreams.start_unknown()
 
     def _report(self, problem: str | None) -> None:

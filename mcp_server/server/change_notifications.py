@@ -18,6 +18,7 @@ from mcp.server.subscriptions import (
 from mcp_server.errors import RpcError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import Caller
+from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.tool_list import tool_list
 from mcp_server.server.prompts_and_resources import PromptsAndResources
 from tiers import Loaded, Viewer
@@ -79,13 +80,13 @@ class StreamBus:
 class ChangeNotifier:
     def __init__(self, gateway: Gateway, passthrough: PromptsAndResources, spawn: Spawn) -> None:
         self._gateway, self._passthrough, self._spawn = gateway, passthrough, spawn
-        self._inventory = gateway.inventory
-        self._subscribers: dict[Subscriber, dict[str, object]] = {}
-        """Each with the prompts and resources that it was last told of."""
+        self._subscribers: dict[Subscriber, tuple[Inventory, dict[str, object]]] = {}
+        """Each with the tools, and the prompts and resources, that it was last told of."""
         gateway.on_catalog_change.append(self._announce)
 
     def join(self, subscriber: Subscriber) -> None:
-        self._subscribers[subscriber] = self._passthrough.snapshot(subscriber.caller)
+        caller = subscriber.caller
+        self._subscribers[subscriber] = self._gateway.inventory_for(caller.viewer), self._passthrough.snapshot(caller)
 
     def leave(self, subscriber: Subscriber) -> None:
         self._subscribers.pop(subscriber, None)
@@ -105,19 +106,18 @@ class ChangeNotifier:
             subscriber.watches.pop(uri)()
 
     def _announce(self) -> None:
-        before, now = self._inventory, self._gateway.inventory
-        self._inventory = now
         kinds: dict[str, ServerEvent] = {"prompts": PromptsListChanged(), "resources": ResourcesListChanged()}
 
         @cache
-        def tools_differ(viewer: Viewer, loaded: Loaded) -> bool:
+        def tools_differ(before: Inventory, now: Inventory, viewer: Viewer, loaded: Loaded) -> bool:
             return tool_list(before, before.surface(viewer, loaded)) != tool_list(now, now.surface(viewer, loaded))
 
-        for subscriber, told in list(self._subscribers.items()):
-            caller = subscriber.caller
-            if tools_differ(caller.viewer, caller.session.loaded if caller.session else Loaded()):
+        for subscriber, (before, told) in list(self._subscribers.items()):
+            self.join(subscriber)
+            (now, current), caller = self._subscribers[subscriber], subscriber.caller
+            loaded = caller.session.loaded if caller.session else Loaded()
+            if now is not before and tools_differ(before, now, caller.viewer, loaded):
                 subscriber.send(ToolsListChanged())
-            self._subscribers[subscriber] = current = self._passthrough.snapshot(caller)
             for kind, event in kinds.items():
                 if current[kind] != told[kind]:
                     subscriber.send(event)

@@ -8,13 +8,12 @@ from mcp.server.connection import Connection
 from mcp.shared.exceptions import MCPError
 
 from mcp_server.assembly import AssembledGateway
-from mcp_server.messages import INPUT_REQUIRED, Json, object_in
+from mcp_server.messages import APPS_EXTENSION, INPUT_REQUIRED, Json, object_in
 from mcp_server.upstream.instance_set import wait_for
 
 logger = logging.getLogger(__name__)
 ROOTS_STATE = "ariel-roots:"
 """The `requestState` of Ariel's own question for a stateless client's roots."""
-_APPS = "io.modelcontextprotocol/ui"
 _ANSWER_SECONDS = 5
 _FRESH_SECONDS = 2
 
@@ -33,7 +32,7 @@ class ClientFeatures:
             return False
         self._capabilities = capabilities
         extensions = object_in(capabilities, "extensions")
-        self._client.extensions = {_APPS: extensions[_APPS]} if _APPS in extensions else {}
+        self._client.extensions = {name: value for name, value in extensions.items() if name == APPS_EXTENSION}
         self._client.roots = (self._client.roots or []) if isinstance(capabilities.get("roots"), dict) else None
         self._gateway.upstreams.client_changed()
         return True

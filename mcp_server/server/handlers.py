@@ -196,19 +196,13 @@ class Server:
         if kind != "tools":
             return {kind: await self._passthrough.listing(kind, caller)}
         if caller.session is None:
-            return {kind: await self._list_tools(caller)}
+            return {kind: await self.gateway.list_tools(caller)}
         client = self._client_of(request)
         client.awaited_lists += 1
         try:
-            return {kind: await self._list_tools(caller)}
+            return {kind: await self.gateway.list_tools(caller)}
         finally:
             client.awaited_lists -= 1
-
-    async def _list_tools(self, caller: Caller) -> list[Json]:
-        if self.gateway.inventory.pending and caller.remote:
-            await self.gateway.wait_for_catalogs()
-            await self.gateway.upstreams.wait_for_catalogs_of(caller, self.gateway.surface(caller))
-        return await self.gateway.list_tools(caller)
 
     async def _set_log_level(self, request: Request, params: Json) -> Json:
         self._client_of(request).log_level = params["level"]

@@ -103,13 +103,13 @@ class PromptsAndResources:
 
     def _open_to(self, caller: Caller) -> list[Upstream]:
         """Only tools can be bound to an owner, so a server with `scope_arg` shows nothing else."""
-        if not (servers := self._gateway.upstreams.servers):
+        if not (servers := self._gateway.upstreams.servers_for(caller.viewer)):
             return []
         surface = self._gateway.surface(caller)
         return [server for tier, server in servers.items() if surface.is_open(tier) and not server.entry.scope_arg]
 
     async def _views(self, caller: Caller, capability: str, tier: str | None = None) -> list[_View]:
-        await self._gateway.wait_for_catalogs()
+        await self._gateway.wait_for_catalogs_of(caller)
         servers = [it for it in self._open_to(caller) if it.offers(capability) and tier in (None, it.tier_name)]
         catalogs = await asyncio.gather(*(_catalog_for(server, caller) for server in servers))
         return [_View(server, catalog) for server, catalog in zip(servers, catalogs, strict=True) if catalog]

@@ -38,8 +38,10 @@ class Holder(Protocol):
     startup_timeout: float
     idle_timeout: float
     catalog: UpstreamCatalog | None
-    unapproved: tuple[str, ...]
     log_readers: Collection[LogReader]
+
+    @property
+    def unapproved(self) -> tuple[str, ...]: ...
 
     async def catalog_read(self, instance: "Instance", before: UpstreamCatalog | None) -> None:
         """The instance has read a catalog that differs from its last."""

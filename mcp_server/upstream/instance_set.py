@@ -1,9 +1,8 @@
-"""The instances that one gateway uses for one entry: which serves a caller, and whose catalog is served."""
+"""The instances that one gateway uses for one entry: which serves a caller, and each owner's catalog."""
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import replace
 from weakref import WeakSet
 
 from mcp_server.config import Config
@@ -20,6 +19,7 @@ from mcp_server.upstream.local_client import LocalClient
 from mcp_server.upstream.pool import InstancePool, InstanceStatus
 from mcp_server.upstream.roots import gets_roots
 from mcp_server.upstream.sanitize import secrets_in
+from tiers import Viewer
 
 REREAD_SECONDS = 1
 """How long anyone waits for a catalog that is being read again."""
@@ -28,9 +28,9 @@ _Scope = tuple[str | None, object]
 
 
 class InstanceSet:
-    """The served catalog is that of the `own` instance, the one for the gateway's own owner and connection.
+    """`catalog` is that of the gateway's own owner, and `own` the instance for that owner and the local connection.
 
-    Another owner's could tell of that owner's state. Its tools are served only where `own` cannot be started.
+    Unless all share one instance, every other owner has a catalog apart, since its text may tell of their state.
     """
 
     def __init__(
@@ -51,7 +51,7 @@ class InstanceSet:
         if self.unusable and self.unusable[-1] not in ".?":
             self.unusable += "."
         self.gets_roots = gets_roots(self.entry, self.launch) if self.launch else bool(self.entry.roots)
-        self.unapproved: tuple[str, ...] = ()
+        self.unapproved_by_owner: dict[str | None, tuple[str, ...]] = {}
         self.log_readers: Collection[LogReader] = ()
         self.changed: Callable[[], None] = lambda: None
         self.lists_changed = False
@@ -61,10 +61,10 @@ class InstanceSet:
         self._held: dict[_Scope, Instance] = {}
         self._launches: dict[str | None, Launch] = {self._own_scope[0]: self.launch} if self.launch else {}
         self._ended: WeakSet[Session] = WeakSet()
-        self._other_catalog: UpstreamCatalog | None = None
+        self._other_catalogs: dict[str, UpstreamCatalog | None] = {}
         self._successor: InstanceSet | None = None
         self._closed = False
-        self.catalog = self._cached()
+        self.catalog = self._cached(None)
         self.catalog_known = self.catalog is not None
         """False while there is no catalog, or only that of an earlier launch or of another kind of client."""
         self._previous = previous
@@ -93,6 +93,28 @@ class InstanceSet:
     @property
     def problem(self) -> str | None:
         return self.own.problem if self.own else self.unusable
+
+    @property
+    def unapproved(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for names in self.unapproved_by_owner.values() for name in names))
+
+    def other_owner(self, viewer: Viewer) -> str | None:
+        """The viewer's owner, if that one has a catalog apart from `catalog`."""
+        owner = viewer.owner or DEFAULT_OWNER
+        return None if self.share == "all" or owner == self._own_scope[0] else owner
+
+    def catalog_of(self, other_owner: str | None) -> UpstreamCatalog | None:
+        if other_owner is None:
+            return self.catalog
+        if other_owner not in self._other_catalogs:
+            self._other_catalogs[other_owner] = self._cached(other_owner)
+        return self._other_catalogs[other_owner]
+
+    def usable_launch(self, other_owner: str | None) -> Launch | None:
+        try:
+            return self._launch(other_owner or self._own_scope[0])
+        except UpstreamError:
+            return None
 
     def open(self) -> None:
         """Hold the own instance, and those of the same entry before a reload whose launch has not changed."""
@@ -132,19 +154,13 @@ class InstanceSet:
         return self._launch(self._scope_of(caller)[0])
 
     async def connect(self, caller: Caller, *, reread: bool = False) -> None:
-        """Start the caller's instance, and wait until the served catalog is up to date. Raises UpstreamError."""
+        """Start the caller's instance, and wait until its owner's catalog is up to date. Raises UpstreamError."""
         instance = self.for_caller(caller)
         if reread and instance.connection:
             instance.reread()
         await instance.connected()
         await wait_for([instance.rereading], REREAD_SECONDS)
-        await self.wait_for_own(instance)
-
-    async def wait_for_own(self, instance: Instance) -> None:
-        """When another instance has shown that the tools have changed, `own` is reading them."""
-        if (own := self.own) and own is not instance and (own.starting or own.rereading):
-            await wait_for([own.starting, own.rereading], self.startup_timeout)
-            await self._fall_back()
+        await self._serve(instance)
 
     def end_session(self, session: Session) -> None:
         self._ended.add(session)
@@ -156,7 +172,7 @@ class InstanceSet:
         roots = self.client.roots if self.gets_roots else None
         for scope, instance in list(self._held.items()):
             if instance.extensions != self.client.extensions:
-                cached = self._cached()
+                cached = self._cached(None)
                 self.catalog, self.catalog_known = cached or self.catalog, cached is not None
             elif instance.roots is None if roots is None else self._pool.change_roots(instance, roots):
                 continue
@@ -167,39 +183,31 @@ class InstanceSet:
                 replacement.start()
 
     async def catalog_read(self, instance: Instance, before: UpstreamCatalog | None) -> None:
-        assert instance.catalog is not None
-        if instance is self.own:
-            await self._serve(instance.catalog)
-            return
-        if before and before.side_lists != instance.catalog.side_lists:
+        if self.share == "session" and before and instance.catalog and before.side_lists != instance.catalog.side_lists:
             self.lists_changed = True
             self.changed()
-        tools = replace(instance.catalog, lists={"tools": instance.catalog.items("tools")})
-        if self.catalog_known and self.catalog and tools.definitions == self.catalog.definitions:
-            return
-        self._other_catalog = tools
-        if self.own:
-            self.own.reread()
-            self.own.start()
-        await self._fall_back()
+        await self._serve(instance)
 
     async def start_ended(self, instance: Instance) -> None:
-        if instance is self.own and self.share != "all":
-            if self.settings.transport == "http" and not instance.calls and not instance.busy:
-                instance.retire(instance.connection)  # it was started only for its catalog
-            await self._fall_back()
+        only_for_catalog = self.settings.transport == "http" and not instance.calls and not instance.busy
+        if instance is self.own and self.share != "all" and only_for_catalog:
+            instance.retire(instance.connection)
         self.changed()
 
-    async def _fall_back(self) -> None:
-        if self._other_catalog and (self.own is None or (self.own.catalog is None and self.own.problem)):
-            await self._serve(self._other_catalog)
-
-    async def _serve(self, catalog: UpstreamCatalog) -> None:
-        if catalog != self.catalog or not self.catalog_known:
-            self.catalog, self.catalog_known = catalog, True
+    async def _serve(self, instance: Instance) -> None:
+        scope = next((scope for scope, held in self._held.items() if held is instance), None)
+        if scope and instance.catalog and self._take_catalog(scope[0], instance.catalog):
             self.changed()
-            if cache := self._cache():
-                await asyncio.to_thread(cache.save, catalog)
+            await asyncio.to_thread(self._cache(scope[0], instance.launch).save, instance.catalog)
+
+    def _take_catalog(self, owner: str | None, catalog: UpstreamCatalog) -> bool:
+        """Gives whether it is new to that owner."""
+        if owner and owner != self._own_scope[0]:
+            if is_new := catalog != self.catalog_of(owner):
+                self._other_catalogs[owner] = catalog
+        elif is_new := catalog != self.catalog or not self.catalog_known:
+            self.catalog, self.catalog_known = catalog, True
+        return is_new
 
     def _scope_of(self, caller: Caller) -> _Scope:
         if self.share == "all":
@@ -223,19 +231,17 @@ class InstanceSet:
         launch, roots = self._launch(scope[0]), self.client.roots if self.gets_roots else None
         private = scope if self.share == "session" else None
         self._held[scope] = instance = self._pool.hold(self, launch, private, roots, self.client.extensions)
-        if scope == self._own_scope and instance.catalog:
-            self.catalog, self.catalog_known = instance.catalog, True
+        if instance.catalog:
+            self._take_catalog(scope[0], instance.catalog)
         return instance
 
-    def _cache(self) -> CatalogCache | None:
-        if self.launch is None:
-            return None
-        key = self.launch.catalog_key(bool(self.client.extensions))
-        return CatalogCache(self.settings.data_dir, key, self.launch.secrets)
+    def _cache(self, owner: str | None, launch: Launch) -> CatalogCache:
+        key = launch.catalog_key(bool(self.client.extensions), owner)
+        return CatalogCache(self.settings.data_dir, key, launch.secrets)
 
-    def _cached(self) -> UpstreamCatalog | None:
-        cache = self._cache()
-        return cache.load(self._pool.catalogs) if cache else None
+    def _cached(self, other_owner: str | None) -> UpstreamCatalog | None:
+        launch = self.usable_launch(other_owner)
+        return self._cache(other_owner or self._own_scope[0], launch).load(self._pool.catalogs) if launch else None
 
 
 def _can_stand_in(catalog: UpstreamCatalog, before: Launch, now: Launch) -> bool:

@@ -131,7 +131,6 @@ class Relay:
         for _ in range(2):
             connection = await instance.connected()
             if request.check:
-                await self._instances.wait_for_own(instance)
                 request.check()
             instance.reread_if_expired(_SHORTEST_TTL_SECONDS)
             params, meta = request.params | continuation, channel.meta

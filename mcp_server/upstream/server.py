@@ -1,4 +1,4 @@
-"""One configured server under its public names: its tier, and the tools that are approved and included."""
+"""One configured server as one owner has it, under its public names: its tier, and its approved, included tools."""
 
 import shlex
 import time
@@ -23,7 +23,7 @@ from mcp_server.upstream.relay import Relay, Request
 from mcp_server.upstream.sanitize import secrets_in, with_optional_argument, without_argument
 from mcp_server.upstream.tool import UpstreamTool, effect_of, matches, needs_task
 from slots.errors import ToolError
-from tiers import Binding, Card, Effect, Tier
+from tiers import Binding, Card, Effect, Tier, Viewer
 
 _NOT_EXTRAS = ("name", "description", "inputSchema", "execution")
 _REFRESH_COOL_DOWN_SECONDS = 5
@@ -37,14 +37,16 @@ class Upstream:
         config: Config,
         links: ResourceLinks,
         publish: Callable[[], None],
-        previous: "Upstream | None",
+        relay: Relay,
+        other_owner: str | None = None,
     ) -> None:
-        """`publish` makes the gateway serve whatever has changed."""
+        """`publish` makes the gateway serve whatever has changed. `other_owner` is None for the gateway's own."""
+        self.relay, self.other_owner, self._config = relay, other_owner, config
+        self.for_others: dict[str, Upstream] = {}
+        """The same server for each other owner that has a catalog apart."""
         self.instances, self._links, self._publish = instances, links, publish
         self.name, self.tier_name, self.entry = instances.name, instances.tier, instances.entry
         self.prefix = safe_prefix(self.tier_name if self.entry.prefix is None else self.entry.prefix)
-        self.relay: Relay = Relay(instances, previous.relay if previous else None)
-        self.pins = Pins(config, self.name, instances.launch.secrets if instances.launch else ())
         self.catalog: UpstreamCatalog | None = None
         """What is being served. It follows that of its instances at each `update`."""
         self.tools: list[UpstreamTool] = []
@@ -58,6 +60,11 @@ class Upstream:
         self._pins_stamp: object = None
         self._refreshed_at = -float("inf")
 
+    @cached_property
+    def pins(self) -> Pins:
+        launch = self.instances.usable_launch(self.other_owner)
+        return Pins(self._config, self.name, launch.secrets if launch else ())
+
     @property
     def tier(self) -> Tier:
         # With every tool withheld its dispatcher stays listed, so that a call learns why.
@@ -69,17 +76,31 @@ class Upstream:
     def outdated(self) -> bool:
         """There is a new catalog to take over, or an approval."""
         approved = bool(self.differences) and self.pins.stamp() != self._pins_stamp
-        return approved or self.instances.catalog is not self.catalog
+        return approved or self._newest_catalog is not self.catalog
+
+    @property
+    def _newest_catalog(self) -> UpstreamCatalog | None:
+        return self.instances.catalog_of(self.other_owner)
+
+    def for_viewer(self, viewer: Viewer) -> "Upstream":
+        if (owner := self.instances.other_owner(viewer)) is None:
+            return self
+        if owner not in self.for_others:
+            server = Upstream(self.instances, self._config, self._links, self._publish, self.relay, owner)
+            self.for_others[owner] = server
+            server.update()
+        return self.for_others[owner]
 
     def offers(self, capability: str) -> bool:
         return self.catalog is not None and capability in self.catalog.capabilities
 
     def mask(self, text: str) -> str:
-        return self.instances.launch.mask(text) if self.instances.launch else text
+        launch = self.instances.usable_launch(self.other_owner)
+        return launch.mask(text) if launch else text
 
     def update(self) -> bool:
         """Whether it was outdated."""
-        if (catalog := self.instances.catalog) is None or not self.outdated:
+        if (catalog := self._newest_catalog) is None or not self.outdated:
             return False
         self.catalog, self._pins_stamp = catalog, self.pins.stamp()
         names = public_names((tool["name"] for tool in catalog.items("tools")), self.prefix)
@@ -87,7 +108,8 @@ class Upstream:
         unrunnable = [name for name, tool in wanted.items() if needs_task(tool) and not catalog.runs_tasks]
         differences = self.pins.differences(catalog)
         self.differences = [it for it in differences if self._pin != "off" and (it.tool is None or it.tool in wanted)]
-        self.instances.unapproved = tuple(names[it.tool] if it.tool else it.label for it in self.differences)
+        unapproved = tuple(names[it.tool] if it.tool else it.label for it in self.differences)
+        self.instances.unapproved_by_owner[self.other_owner] = unapproved
         self.withheld = {it.tool: names[it.tool] for it in self.differences if it.tool and self._pin == "block"}
         left_out = {*self.withheld, *unrunnable}
         self.tools = [self._tool(names[name], tool) for name, tool in wanted.items() if name not in left_out]
@@ -102,7 +124,7 @@ class Upstream:
         ]
         self.warnings = [self._notice(f"{note}.") for note in notes]
         if self.differences:
-            self.warnings.append(self._unapproved_notice())
+            self.warnings.append(self._unapproved_notice(unapproved))
         return True
 
     def refuse_if_withheld(self, name: str) -> None:
@@ -141,7 +163,7 @@ class Upstream:
 
     def _check_still_valid(self, tool: UpstreamTool) -> None:
         """The call was checked against a cached definition, and starting the server may have brought another."""
-        if self.instances.catalog is not self.catalog:
+        if self._newest_catalog is not self.catalog:
             self._publish()
         if self._current.get(tool.card.name) is tool:
             return
@@ -208,8 +230,8 @@ class Upstream:
             if not any(argument in tool.defaulted for tool in self.tools):
                 yield f"none of its tools takes '{argument}', which is in its `defaults`"
 
-    def _unapproved_notice(self) -> Notice:
-        labels, blocks = self.instances.unapproved, self._pin == "block"
+    def _unapproved_notice(self, labels: tuple[str, ...]) -> Notice:
+        blocks = self._pin == "block"
         named = ", ".join(labels[:_MOST_NAMED])
         if len(labels) > _MOST_NAMED:
             named += f" and {len(labels) - _MOST_NAMED:,} more"

@@ -1,8 +1,9 @@
 """Every configured server, as one source of tools for the gateway."""
 
 import asyncio
+import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass
@@ -10,22 +11,24 @@ from dataclasses import dataclass
 from mcp_server.config import Config
 from mcp_server.errors import Notice
 from mcp_server.gateway.call_path import own_cards
-from mcp_server.gateway.caller import Caller, Session
+from mcp_server.gateway.caller import DEFAULT_OWNER, Caller, Session
 from mcp_server.gateway.sources import Source, Tool
 from mcp_server.upstream.auth.changes import login_stamp
 from mcp_server.upstream.client.transport import UpstreamError
-from mcp_server.upstream.entries import served_entries
+from mcp_server.upstream.entries import own_owner, served_entries
 from mcp_server.upstream.instance import NEEDS_SIGN_IN, Instance
 from mcp_server.upstream.instance_set import REREAD_SECONDS, InstanceSet, wait_for
 from mcp_server.upstream.links import ResourceLinks
 from mcp_server.upstream.local_client import LocalClient
 from mcp_server.upstream.pool import InstancePool
+from mcp_server.upstream.relay import Relay
 from mcp_server.upstream.server import Upstream
+from mcp_server.upstream.tool_set import ToolSet
 from slots.catalog import PRESETS, SLOTS, TIERS
 from slots.errors import ToolError
-from tiers import ALL, Surface, Tier
-from tiers.catalog import READ_SUFFIX
+from tiers import ALL, Surface, Tier, Viewer
 
+logger = logging.getLogger(__name__)
 _FIRST_LISTING_SECONDS = 7
 _GATHER_SECONDS = 0.5
 _POLL_SECONDS = 1
@@ -59,21 +62,25 @@ class Upstreams(Source):
         self._gathering: asyncio.TimerHandle | None = None
         self._polling: asyncio.Task[None] | None = None
         self._unpublished = self._replaced = False
-        self._tools: list[Tool] = []
-        self._catalog_warnings: list[Notice] = []
+        self._other_tool_sets: dict[str, ToolSet] = {}
+        self._other_deadlines: dict[str | None, float] = {}
+        self._logged: set[Notice] = set()
         groups = {ALL, *SLOTS, *PRESETS, *(tier.name for tier in TIERS), *config.file.tiers, *config.file.presets}
         self._reserved = groups | self._own_tools | {"discovery"}
         self._entries, self._entry_warnings = served_entries(config, self._reserved)
         before = {server.name: server for server in previous.servers.values()} if previous else {}
         self.servers: dict[str, Upstream] = {}
-        """By tier, in the config's order."""
+        """By tier, in the config's order, as the gateway's own owner has them."""
         for served in self._entries:
             old = before.get(served.name)
             instances = InstanceSet(served, config, pool, self.client, old.instances if old else None)
-            self.servers[served.tier] = Upstream(instances, config, self.links, self._publish, old)
+            relay = Relay(instances, old.relay if old else None)
+            self.servers[served.tier] = Upstream(instances, config, self.links, self._publish, relay)
             if instances.unusable:
                 self._entry_warnings.append(Notice(instances.unusable, server=served.name, fault=True))
         self.takes_roots = any(server.instances.gets_roots for server in self.servers.values())
+        self._differs_by_owner = any(server.instances.share != "all" for server in self.servers.values())
+        self._tool_set = self._new_tool_set(self.servers)
         self._take_catalogs()
 
     @property
@@ -82,16 +89,31 @@ class Upstreams(Source):
         return any(own.roots and own.roots.asked_at for own in self._own_instances())
 
     def tiers(self) -> Sequence[Tier]:
-        return [server.tier for server in self.servers.values()]
+        return self._tool_set.tiers()
 
     def tools(self) -> Sequence[Tool]:
-        return self._tools
+        return self._tool_set.tools()
 
     def warnings(self) -> Sequence[Notice]:
-        return [*self._entry_warnings, *self._catalog_warnings]
+        return [*self._entry_warnings, *self._tool_set.warnings()]
 
     def health(self, tier: str) -> str | None:
-        return self.servers[tier].instances.state if tier in self.servers else None
+        return self._tool_set.health(tier)
+
+    def servers_for(self, viewer: Viewer) -> dict[str, Upstream]:
+        return {tier: server.for_viewer(viewer) for tier, server in self.servers.items()}
+
+    def tool_set_for(self, viewer: Viewer) -> ToolSet | None:
+        """None where the viewer has this source's own tools."""
+        if not self._differs_by_owner or (owner := viewer.owner or DEFAULT_OWNER) == own_owner(self._config):
+            return None
+        if owner not in self._other_tool_sets:
+            self._other_tool_sets[owner] = tool_set = self._new_tool_set(self.servers_for(viewer))
+            for warning in tool_set.warnings():
+                if warning not in self._logged and warning not in self._tool_set.warnings():
+                    self._logged.add(warning)
+                    logger.warning("%s", warning)
+        return self._other_tool_sets[owner]
 
     def start(self, changed: Callable[[], None]) -> None:
         self._changed, self._context = changed, copy_context()
@@ -143,39 +165,47 @@ class Upstreams(Source):
             ]
         ):
             await wait_for(first, remaining)
-        for own in self._own_instances():
-            own.reread_if_expired(_SHORTEST_TTL_SECONDS)
-        signing_in = [own.starting for own in self._own_instances() if own.needs_sign_in]
-        await wait_for([*signing_in, *(own.rereading for own in self._own_instances())], REREAD_SECONDS)
+        await self._wait_for_rereads(self._own_instances())
+
+    async def wait_for_catalogs_of(self, caller: Caller, tiers: Collection[str]) -> None:
+        """The same for those of these servers whose catalog the caller's owner has apart."""
+        instances = []
+        for tier, server in self.servers_for(caller.viewer).items():
+            if server.other_owner and tier in tiers:
+                with suppress(UpstreamError):
+                    instances.append(instance := server.instances.for_caller(caller))
+                    if server.instances.catalog_of(server.other_owner) is None:
+                        instance.start()
+        if first := [instance.starting for instance in instances if instance.starting and not instance.problem]:
+            deadline = self._other_deadlines.setdefault(caller.viewer.owner, time.monotonic() + _FIRST_LISTING_SECONDS)
+            await wait_for(first, deadline - time.monotonic())
+        await self._wait_for_rereads(instances)
+
+    async def _wait_for_rereads(self, instances: list[Instance]) -> None:
+        for instance in instances:
+            instance.reread_if_expired(_SHORTEST_TTL_SECONDS)
+        signing_in = [instance.starting for instance in instances if instance.needs_sign_in]
+        await wait_for([*signing_in, *(instance.rereading for instance in instances)], REREAD_SECONDS)
         self._publish()
 
-    async def wait_for_catalogs_of(self, caller: Caller, surface: Surface) -> None:
-        """Where the gateway's own owner cannot start a server, its tools are learnt from a caller's instance."""
-
-        async def learn(instances: InstanceSet) -> None:
-            with suppress(UpstreamError, TimeoutError):
-                await asyncio.wait_for(instances.connect(caller), _FIRST_LISTING_SECONDS)
-
-        sets = (server.instances for tier, server in self.servers.items() if tier in surface.families)
-        if stuck := [it for it in sets if it.share != "all" and it.catalog is None and it.problem]:
-            await asyncio.gather(*map(learn, stuck))
-
     async def wait_for_tier(self, tier: str, caller: Caller) -> None:
-        if server := self.servers.get(tier):
+        if tier in self.servers:
+            server = self.servers[tier].for_viewer(caller.viewer)
             if server.catalog is None:
                 await _connect(server, caller)
-            elif (own := server.instances.own) and own.rereading:
-                await wait_for([own.rereading], REREAD_SECONDS)
+            elif (instance := server.instances.held_for(caller)) and instance.rereading:
+                await wait_for([instance.rereading], REREAD_SECONDS)
             if self._unpublished or server.outdated:
                 self._publish()
 
     async def find_unknown_tool(self, name: str, tier: str | None, surface: Surface, caller: Caller) -> None:
         """A name that is not known may be new or withheld, or belong to a server that is late or down."""
         reachable = {card.slot for card in surface.permitted.values()}.union(surface.families)
-        if tier in self.servers:
-            candidates = [self.servers[tier]]
+        servers = self.servers_for(caller.viewer)
+        if tier in servers:
+            candidates = [servers[tier]]
         else:
-            fitting = [server for server in self.servers.values() if name.startswith(server.prefix)]
+            fitting = [server for server in servers.values() if name.startswith(server.prefix)]
             candidates = sorted(fitting, key=lambda server: len(server.prefix))[::-1]
         # Only a caller who may use a server learns of it.
         for server in (server for server in candidates if server.tier_name in reachable or not server.catalog):
@@ -199,7 +229,7 @@ class Upstreams(Source):
             if own := instances.own:
                 with suppress(UpstreamError):
                     await own.connected()
-            self._unpublished |= server.update()
+            self._update(server)
             report = ServerReport(
                 server.name,
                 server.tier_name,
@@ -227,7 +257,7 @@ class Upstreams(Source):
         logins: bytes | None = None
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            if any(server.outdated for server in self.servers.values() if server.differences):
+            if any(server.outdated for server in self._servers_of_all_owners() if server.differences):
                 self._publish()
             held = (instance for server in self.servers.values() for instance in server.instances.held)
             waiting = [instance for instance in held if instance.needs_sign_in]
@@ -253,47 +283,27 @@ class Upstreams(Source):
             self._changed()
 
     def _take_catalogs(self) -> bool:
-        if not sum(server.update() for server in self.servers.values()) and not self._unpublished:
-            return False
-        self._unpublished = False
-        warnings = [warning for server in self.servers.values() for warning in server.warnings]
-        holders = dict.fromkeys(self._own_tools, "Ariel's own tool")
-        for tier in (*(tier.name for tier in TIERS), *self._config.file.tiers, *self.servers):
-            holders |= dict.fromkeys((tier, tier + READ_SUFFIX), f"the dispatcher of tier '{tier}'")
-        self._tools = []
-        for server in self._within_limit(warnings):
-            own_dispatchers = (server.tier_name, server.tier_name + READ_SUFFIX)
-            for tool in server.tools:
-                if (name := tool.card.name) in holders and name not in own_dispatchers:
-                    warnings.append(
-                        Notice(
-                            f"Tool '{name}' of server '{server.name}' clashes with {holders[name]}, and is left out. "
-                            f"Give '{server.name}' another `prefix`.",
-                            server=server.name,
-                            fault=True,
-                        )
-                    )
-                else:
-                    holders[name] = f"that of server '{server.name}'"
-                    self._tools.append(tool)
-        self._catalog_warnings = warnings
-        return True
+        for server in self._servers_of_all_owners():
+            self._update(server)
+        changed, self._unpublished = self._unpublished, False
+        if changed:
+            self._tool_set = self._new_tool_set(self.servers)
+        return changed
 
-    def _within_limit(self, warnings: list[Notice]) -> list[Upstream]:
-        """The largest servers go first, so that one runaway list cannot crowd out the rest."""
-        kept = list(self.servers.values())
-        while sum(len(server.tools) for server in kept) > max(self._room, 0):
-            kept.remove(largest := max(kept, key=lambda server: len(server.tools)))
-            warnings.append(
-                Notice(
-                    f"The {len(largest.tools):,} tools of server '{largest.name}' are left out: they take the catalog "
-                    f"over the limit of {self._config.settings.max_tools:,}. "
-                    "Raise ARIEL_MAX_TOOLS, or set `include_tools`.",
-                    server=largest.name,
-                    fault=True,
-                )
-            )
-        return kept
+    def _update(self, server: Upstream) -> None:
+        if server.update():
+            self._unpublished = True
+            if server.other_owner:
+                self._other_tool_sets.pop(server.other_owner, None)
+            elif server.instances.share == "all":
+                self._other_tool_sets.clear()
+
+    def _servers_of_all_owners(self) -> Iterator[Upstream]:
+        for server in self.servers.values():
+            yield from (server, *server.for_others.values())
+
+    def _new_tool_set(self, servers: dict[str, Upstream]) -> ToolSet:
+        return ToolSet(servers, self._config, self._own_tools, self._room)
 
 
 async def _connect(server: Upstream, caller: Caller, *, reread: bool = False) -> None:

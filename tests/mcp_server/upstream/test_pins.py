@@ -127,7 +127,9 @@ def test_block_holds_when_another_owners_instance_starts_first(start, fixtures):
     server.set_script(tools=LATER)
     ariel = start(toml, pin="block")
     ariel.caller = replace(ariel.caller, viewer=Viewer("ada"), remote=True)
-    assert "is withheld" in ariel.error("fx_look") and not server.calls("look")
+    with pytest.raises(RpcError, match="is withheld"):
+        ariel.call("fx_look", {})
+    assert not server.calls("look")
 
 
 def test_a_tool_that_no_longer_only_reads_is_not_run_on_its_cached_hint(start, fixtures):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 from contextlib import AsyncExitStack
 from dataclasses import asdict
 
@@ -12,6 +13,7 @@ from mcp.server.subscriptions import ResourceUpdated, ToolsListChanged
 from mcp_server.assembly import Shared, build_gateway
 from mcp_server.config import load_config
 from mcp_server.config.environment import Environment
+from mcp_server.errors import RpcError
 from mcp_server.gateway.caller import Caller
 from mcp_server.server.change_notifications import Outbox
 from tests.support.harness import text_of
@@ -121,7 +123,48 @@ async def test_a_server_that_only_other_owners_can_start_is_served(front, fixtur
     gateway = await front({"fx": fixtures.server().entry | {"share": "owner", "env_file": "${owner}.env"}})
     ada, bob = (Caller(Viewer(owner), remote=True) for owner in ("ada", "bob"))
     assert (await call(gateway, "fx_env", ada))["env"]["WHO"] == "ada"
-    assert "bob.env cannot be read" in await call(gateway, "fx_env", bob)
+    with pytest.raises(RpcError, match=r"bob\.env cannot be read"):
+        await call(gateway, "fx_env", bob)
+
+
+@pytest.mark.parametrize(("share", "own_owner", "meta"), [("owner", None, True), ("session", "ada", False)])
+async def test_no_text_of_one_owners_instance_reaches_another(front, fixtures, tmp_path, share, own_owner, meta):
+    for owner in ("ada", "bob"):
+        tools = [tool("pid", description=f"Of {owner}-private."), tool(f"{owner}-private")]
+        script = {"tools": tools, "greeting": {"instructions": f"Mind {owner}-private."}}
+        (tmp_path / f"{owner}.json").write_text(json.dumps(script))
+        (tmp_path / f"{owner}.env").touch()
+    server = fixtures.server()
+    server.args.append(f"--script={tmp_path}/${{owner}}.json")
+    servers = {"fx": server.entry | {"share": share, "env_file": "${owner}.env"}}
+    flags = {"meta": meta} | ({"user_id": own_owner} if own_owner else {})
+
+    async def shown(gateway, owner, calls):
+        caller = Caller(Viewer(owner), remote=True)
+        texts = [await gateway.list_tools(caller), gateway.instructions(gateway.surface(caller))]
+        for action, args in calls:
+            try:
+                called = ("fx", {"action": action, "args": args}) if meta else (f"fx_{action}", args)
+                texts.append(await gateway.call(*called, caller))
+            except RpcError as error:
+                texts.append(error.message)
+        return json.dumps(texts)
+
+    async def check(gateway, calls):
+        for owner in ("ada", "bob", "eve", "ada"):
+            text = await shown(gateway, owner, calls)
+            assert set(re.findall(r"(\w+?)-private", text.replace("fx_", ""))) == {owner} - {"eve"}
+            assert (f"Mind {owner}-private." in text) == (owner != "eve")
+            assert not meta or '"name": "fx"' in text
+
+    gateway = await front(servers, **flags)
+    await check(gateway, [("list", {}), ("describe", {"action": "pid"}), ("pid", {}), ("ada-privat", {})])
+    assert [len(set(re.findall("ada-|bob-", it.read_text()))) for it in tmp_path.glob("data/catalogs/*")] == [1, 1]
+    assert len(server.calls("pid")) == 3
+    await gateway.stack.aclose()
+    starts = len(server.events("start"))
+    await check(await front(servers, **flags), [])
+    assert len(server.events("start")) == starts
 
 
 async def test_notifications_for_a_client_that_does_not_read_do_not_pile_up():
