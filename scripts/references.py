@@ -133,7 +133,8 @@ def _settings():
         "`version` may be left out; a newer one is refused.",
         '```toml\nversion = 1\n\n[mcp]\nexpose = "agent"\nmeta = true\n```',
         "It also holds [`[tiers]`, `[presets]` and `[mcp.allowlist]`](exposure.md), [`[servers]`](upstreams.md), "
-        "[`[mcp.oidc]`](deployment.md) and [`[schemas]`](memory.md#typed-facts). A saved change takes effect while serving.",
+        "[`[mcp.oidc]`](deployment.md) and [`[schemas]`](memory.md#typed-facts). "
+        "A saved change takes effect while serving.",
     )
 
 
