@@ -33,6 +33,7 @@ class _Run:
         self._calls = ScriptCalls(call, self._stop)
         self._printed: list[str] = []
         self._printed_length = 0
+        self._all_awaited = True
         self._stopped: ScriptError | None = None
         # A task of its own is cancelled just once, so the sandbox can clean up whatever cancels the request.
         self._task = asyncio.create_task(self._answer())
@@ -58,7 +59,7 @@ class _Run:
         caller = (id(call.host), call.caller.viewer.owner, call.caller.key)
         async with _turns.setdefault(caller, asyncio.Semaphore(SCRIPTS_AT_ONCE)):
             functions = {"_call": self._calls.call, "_result": self._calls.result}
-            value = await sandbox.evaluate(self._code, functions, self._print, settings)
+            value, self._all_awaited = await sandbox.evaluate(self._code, functions, self._print, settings)
         try:
             return await asyncio.to_thread(_written, value, settings.max_result_bytes)
         except ToolError as error:
@@ -87,6 +88,9 @@ class _Run:
         notes = list(self._calls.notes)
         if cancelled:
             notes.append(f"Calls that were not awaited, and so were cancelled: {cancelled}. Write `await call(...)`.")
+        elif not self._all_awaited:
+            notes.append("Some calls were not awaited, so their results and errors are lost. Write `await call(...)`.")
+        if cancelled or not self._all_awaited:
             notes += filter(None, [self._calls.writes()])
         if notes:
             texts.append("\n".join(notes))

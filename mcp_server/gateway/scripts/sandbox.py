@@ -23,7 +23,14 @@ _PRELUDE = """
 import asyncio, json, re
 from json import loads as _loads
 
+_not_awaited = [0]
+
+def _started(pending):
+    _not_awaited[0] += 1
+    return _parsed(pending)
+
 async def _parsed(pending):
+    _not_awaited[0] -= 1
     text = await pending
     try:
         return _loads(text)
@@ -31,10 +38,10 @@ async def _parsed(pending):
         return text
 
 def call(*positional, **named):
-    return _parsed(_call(positional, named))
+    return _started(_call(positional, named))
 
 def result(id):
-    return _parsed(_result(id))
+    return _started(_result(id))
 """
 _PRELUDE_FILE = "<python-input-0>"
 _SPARE_SUSPENSIONS = 10_000
@@ -42,8 +49,11 @@ _SPARE_SUSPENSIONS = 10_000
 
 async def evaluate(
     code: str, functions: Mapping[str, Callable[..., Any]], printed: Callable[[str], None], settings: Settings
-) -> Any:
-    """The value of the last expression. `functions` are `_call` and `_result`. Cancelling it kills the worker."""
+) -> tuple[Any, bool]:
+    """The value of the last expression, and whether every call was awaited.
+
+    `functions` are `_call` and `_result`. Cancelling it kills the worker.
+    """
     limits = ResourceLimits(
         max_feed_duration_secs=settings.script_cpu_seconds,
         max_memory=settings.script_memory_bytes,
@@ -58,9 +68,10 @@ async def evaluate(
         )
         async with pool, pool.checkout(limits=limits, os_policy={"sleep_system_max": math.inf}) as session:
             await session.feed_run(_PRELUDE)
-            return await session.feed_run(
+            value = await session.feed_run(
                 code, external_lookup=dict(functions), print_callback=lambda _, text: printed(text)
             )
+            return value, await session.feed_run("_not_awaited == [0]")
     except MontyError as error:
         raise _failure(error, code, settings) from None
     except OSError as error:

@@ -172,6 +172,7 @@ def test_a_failure_gives_the_line_the_cause_and_the_writes_and_cancels_calls_in_
     assert "line 2" in fails(gateway, "x = 1\nawait asyncio.gather(call('fx_fail'), call('fx_hang'))")
     assert 'fx_echo gave {"text": "a"}' in fails(gateway, "(await call('fx_echo', text='a')).split()")
     assert "not awaited" in run(gateway, "call('fx_hang')")[-1]
+    assert "not awaited" in run(gateway, "call('memory_remember')\nawait call('fx_echo', text='a')\n'done'")[-1]
 
 
 def test_an_error_about_what_the_sandbox_lacks_says_what_to_use(start):
