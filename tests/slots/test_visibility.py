@@ -35,7 +35,7 @@ def key_of(marker):
 
 @pytest.mark.timeout(180 + 30 * EXAMPLES)
 def test_no_sequence_of_calls_shows_a_secret_value_or_keeps_an_erased_one(ariel):
-    owners = itertools.count()
+    owners, examples = itertools.count(), itertools.count()
 
     class Memory(RuleBasedStateMachine):
         def __init__(self):
@@ -84,6 +84,16 @@ def test_no_sequence_of_calls_shows_a_secret_value_or_keeps_an_erased_one(ariel)
             for place in ("message", "note", "proposal"):
                 self.copy(marker, place)
             self.remember(marker, "private")
+            if next(examples) % 2:
+                self.forget_everything_and_try_every_way_back(clean=False)
+
+        @rule(clean=st.booleans())
+        def forget_everything_and_try_every_way_back(self, clean):
+            ways = [self.restore, self.import_an_earlier_export, self.roll_back, self.apply_or_revert]
+            for way in ways:
+                self.forget("door", clean)
+                self.forget("safe", clean)
+                way(0)
 
         @rule(marker=MARKERS, visibility=st.sampled_from(["", "", "visible", "private", "private", "hidden"]))
         def remember(self, marker, visibility):
@@ -200,7 +210,7 @@ def test_no_sequence_of_calls_shows_a_secret_value_or_keeps_an_erased_one(ariel)
             self.check()
 
     # Shrinking a failure against a real database would outlast the time-out.
-    limits = {"max_examples": EXAMPLES, "stateful_step_count": 30, "phases": [Phase.generate]}
+    limits = {"max_examples": EXAMPLES, "stateful_step_count": 20, "phases": [Phase.generate]}
     run_state_machine_as_test(Memory, settings=settings(**limits, suppress_health_check=list(HealthCheck)))
 
 
