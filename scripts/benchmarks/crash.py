@@ -82,11 +82,11 @@ class Upgrade(Scenario):
     """The first call on a store of format 1, which migrates it. SQLite only."""
 
     sample = Path(__file__).parents[2] / "tests" / "formats" / "1-projects" / "ariel.db"
-    before = after = {"locker": "Behind the yak", "door": "Just knock", "errand": "Go to the [[Bank]]"}
     tool = "memory_stats"
 
     def prepare(self, ariel) -> None:
         self.arguments = {}
+        self.before = self.after = {"locker": "Behind the yak", "door": "Just knock", "errand": "Go to the [[Bank]]"}
 
 
 class Import(Scenario):

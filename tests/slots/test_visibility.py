@@ -10,7 +10,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from tests.support.harness import text_of
 from tests.support.stores import files_holding, values
@@ -129,7 +129,6 @@ def test_no_sequence_of_calls_shows_a_secret_value_or_keeps_an_erased_one(ariel)
             self.snapshots.append(self.attempt("memory_history", action="snapshot_create", name=f"s{next(owners)}"))
             self.exports.append(self.attempt("memory_data", action="export")["name"])
 
-        @precondition(lambda self: self.snapshots)
         @rule(place=PLACES)
         def restore(self, place):
             self.attempt("memory_history", action="snapshot_restore", name=pick(self.snapshots, place)["name"])
@@ -169,10 +168,9 @@ def test_no_sequence_of_calls_shows_a_secret_value_or_keeps_an_erased_one(ariel)
                 self.attempt("memory_cleanup", retention_days=0)
             self.check()
 
-        @precondition(lambda self: self.binned)
         @rule(place=PLACES)
         def undo(self, place):
-            self.attempt("forget", scope="undo", archived_ids=[pick(self.binned, place)])
+            self.attempt("forget", scope="undo", archived_ids=[pick(self.binned or [0], place)])
             self.check()
 
         @rule(marker=MARKERS, by_key=st.booleans())
@@ -195,7 +193,6 @@ def test_no_sequence_of_calls_shows_a_secret_value_or_keeps_an_erased_one(ariel)
                 self.check()
             ariel.clock.advance(hours=2)
 
-        @precondition(lambda self: self.exports)
         @rule(place=PLACES)
         def import_an_earlier_export(self, place):
             assert self.attempt("memory_data", action="import", file_path=pick(self.exports, place))
