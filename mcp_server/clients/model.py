@@ -69,7 +69,7 @@ class Dialect:
 class Rules:
     """Where a client keeps the rules that deny a tool, ask before it, or switch a server off."""
 
-    reader: Literal["claude-code", "gemini", "opencode", "zed", "goose", "copilot"]
+    reader: Literal["claude-code", "codex", "cursor", "windsurf", "gemini", "opencode", "zed", "goose", "copilot"]
     tool_name: str
     """How a rule names a tool, with SERVER and TOOL."""
     user_files: tuple[str, ...] = ()
@@ -117,7 +117,3 @@ class Client:
     @property
     def key(self) -> str:
         return self.dialect.key
-
-    @property
-    def project_file(self) -> str | None:
-        return self.project_files[0] if self.project_files else None

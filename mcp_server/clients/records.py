@@ -64,8 +64,8 @@ _RECORDS = (
         Rules(
             "claude-code",
             "mcp__SERVER__TOOL",
-            ("${CLAUDE_CONFIG_DIR:-~}/.claude.json", _CLAUDE_SETTINGS),
-            (".claude/settings.json", ".claude/settings.local.json"),
+            ("${CLAUDE_CONFIG_DIR:-~}/.claude.json", _CLAUDE_SETTINGS, "${CLAUDE_CONFIG_DIR:-~/.claude}/agents/*.md"),
+            (".claude/settings.json", ".claude/settings.local.json", ".claude/agents/*.md"),
             (
                 "/etc/claude-code/managed-settings.json",
                 "/Library/Application Support/ClaudeCode/managed-settings.json",
@@ -90,6 +90,12 @@ _RECORDS = (
             Limit(Kind.NAME_LENGTH, "ComposioHQ/composio#2788", 60, ENTRY_NAME),
             *_ANY_SCHEMA,
         ),
+        Rules(
+            "cursor",
+            "SERVER:TOOL",
+            ("~/.cursor/cli-config.json", "~/.cursor/hooks.json"),
+            (".cursor/cli.json", ".cursor/hooks.json"),
+        ),
         elicits=True,
     ),
     Client(
@@ -112,7 +118,13 @@ _RECORDS = (
             Limit(Kind.STARTUP_SECONDS, "Codex's default `startup_timeout_sec`", 10, advisory=True),
             *_OPENAI,
         ),
-        hooks=Hooks(
+        Rules(
+            "codex",
+            "mcp__SERVER__TOOL",
+            (f"{_CODEX_FOLDER}/config.toml", f"{_CODEX_FOLDER}/hooks.json"),
+            (".codex/config.toml", ".codex/hooks.json"),
+        ),
+        Hooks(
             at(f"{_CODEX_FOLDER}/hooks.json"),
             ".codex/hooks.json",
             remark="Codex runs a hook only once you have trusted it there.",
@@ -158,6 +170,7 @@ _RECORDS = (
         (".devin/mcp_config.json",),
         Dialect(reference="${env:NAME}"),
         (Limit(Kind.TOOL_COUNT, "Windsurf's docs", 100), *_ANY_MODEL),
+        Rules("windsurf", "SERVER:TOOL", ("~/.codeium/windsurf/hooks.json",), (".windsurf/hooks.json",)),
     ),
     Client(
         "opencode",

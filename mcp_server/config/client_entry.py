@@ -96,7 +96,7 @@ class Translator:
         entry = server.entry
         for key in [key for key in left if _is_ariels(key, left[key])] + [key for key in self._renamed if key in left]:
             if key in left:
-                entry[self._renamed.get(key, key)] = left.pop(key)
+                _put(server, self._renamed.get(key, key), key, left.pop(key))
         _normalize(server)
         _take_oauth(server, left)
         for key in entry.keys() & _EXPANDED:
@@ -170,6 +170,17 @@ class Translator:
         for name, default in self._defaults.items():
             text = text.replace(f"${{input:{name}}}", f"${{input:{name}:-{default}}}")
         return text
+
+
+def _put(server: ClientServer, key: str, spelling: str, value: Any) -> None:
+    """An entry may have two spellings of one key, as when it was copied from another client."""
+    earlier = server.entry.get(key)
+    if key in ("exclude_tools", "confirm") and isinstance(earlier, list) and isinstance(value, list):
+        value = earlier + [name for name in value if name not in earlier]
+    elif earlier not in (None, value, [], {}):
+        remarks = server.obstacles if key.endswith("_tools") else server.notes
+        remarks.append(f"it gives `{key}` in two ways, and `{spelling}` is the one taken")
+    server.entry[key] = value
 
 
 def _is_ariels(key: str, value: Any) -> bool:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from mcp_server.cli.adoption import importing, own_entry
+from mcp_server.cli.adoption import importing, in_use, own_entry
 from mcp_server.cli.adoption.importing import Status
 from mcp_server.cli.adoption.plan import Plan
 from mcp_server.cli.adoption.record import ChangedFile, MovedServer, Record, Records
@@ -18,6 +18,7 @@ from mcp_server.cli.config_edit.merge import value_at
 from mcp_server.cli.config_edit.revert import Change
 from mcp_server.cli.config_edit.safe_write import EditError, KeptFile
 from mcp_server.clients.model import Syntax
+from mcp_server.config import Config, load_config
 from mcp_server.errors import ConfigError
 from mcp_server.messages import Json
 from slots.textfile import decode
@@ -116,7 +117,7 @@ class Adoption:
         for placement in (row.placement for row in plan.moving):
             added = placement.entry if placement.status is Status.ADDED else written.get(placement.key)
             servers[placement.server.place] = MovedServer(place=placement.server.place, key=placement.key, added=added)
-        record.servers = list(servers.values())
+        record.servers, record.hidden = list(servers.values()), plan.hidden
         return record
 
 
@@ -134,12 +135,14 @@ class Undoing:
                 self._files.append((file, data := _undone(file, record)))
             self.same_bytes &= data == change.before
         self._target: ArielToml | None = None
+        self._config: Config | None = None
         with suppress(ConfigError):  # a broken ariel.toml must not bar the way back
             self._target = ArielToml(record.config)
+            self._config = load_config({"config": str(record.config), "data_dir": records.folder.parent})
         self._removals: dict[merge.KeyPath, None] = {}
         others = [other for other in records.into(record.config) if other.file != record.file]
-        in_use = {server.key for other in others for server in other.servers}
-        self.rows = [self._row(server, in_use) for server in record.servers]
+        shared = {server.key for other in others for server in other.servers}
+        self.rows = [self._row(server, shared) for server in record.servers]
 
     def carry_out(self) -> None:
         """Under the records' lock."""
@@ -151,7 +154,7 @@ class Undoing:
             self._target.save(self._removals, backup=False)
         self._records.delete(self._record)
 
-    def _row(self, server: MovedServer, in_use: set[str]) -> Json:
+    def _row(self, server: MovedServer, shared: set[str]) -> Json:
         record, present = self._record, self._target and self._target.servers.get(server.key)
         change, restored = record.files.get(record.file), True
         if change:
@@ -164,12 +167,14 @@ class Undoing:
             detail = f"{record.config} cannot be read, and is left as it is"
         elif present is None:
             detail = ""
-        elif server.key in in_use:
+        elif server.key in shared:
             detail = "it also stays in ariel.toml, for another client"
         elif server.added is None:
             detail = "it also stays in ariel.toml, where it was before"
         elif present != server.added:
             detail = "it also stays in ariel.toml, since it was changed there"
+        elif self._config and (reason := in_use.why_needed(server.key, self._config, [k for _, k in self._removals])):
+            detail = f"it also stays in ariel.toml, since {reason}"
         else:
             detail, self._removals["servers", server.key] = "", None
         return {"name": server.place[-1], "status": "restored" if restored else "kept", "detail": detail}

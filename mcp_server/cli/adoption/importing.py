@@ -75,6 +75,7 @@ def needs_privacy(entries: Iterable[Json], source: Path) -> bool:
 
     def has_values(entry: Json) -> bool:
         values = [*object_in(entry, "env").values(), *object_in(entry, "headers").values()]
+        values += [value for key in ("args", "url", "headers_command") for value in listed(entry, key)]
         return any("${" not in str(value) for value in values)
 
     return any(secrets.holds_secret(entry) or (secrets.is_private(source) and has_values(entry)) for entry in entries)
@@ -131,11 +132,11 @@ def _compared(server: ClientServer, key: str, entry: Json, present: Any) -> Plac
         return Placement(server, Status.ADDED, key, entry)
     if not isinstance(present, dict):
         return Placement(server, Status.SKIPPED, key, entry, "ariel.toml has that name, and it is not a table")
-    differing = [name for name in dict.fromkeys((*LAUNCH_KEYS, *entry)) if _differs(name, entry, present)]
+    differing = [name for name in dict.fromkeys((*LAUNCH_KEYS, *entry)) if differs(name, entry, present)]
     return Placement(server, Status.CONFLICT if differing else Status.UNCHANGED, key, entry, differing=differing)
 
 
-def _differs(key: str, entry: Json, present: Json) -> bool:
+def differs(key: str, entry: Json, present: Json) -> bool:
     if key in _RESTRICTIONS:
         return any(name not in listed(present, key) for name in listed(entry, key))
     if key == "include_tools":  # here an empty list is not the same as none

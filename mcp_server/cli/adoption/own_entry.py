@@ -190,6 +190,8 @@ def _hook_command(client: Client, config: Config) -> str:
         if value := env.get(ENV_PREFIX + name.upper()):
             words.append(f"--{name.replace('_', '-')}={value}")
     words += [f"--{name.replace('_', '-')}" for name in ("read_only", "shared") if getattr(config.settings, name)]
+    if not config.settings.shared and config.file.mcp.get("shared"):
+        words.append("--no-shared")
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 

@@ -1,12 +1,13 @@
 """The plan of an adoption: which servers move, which stay and why, and Ariel's entry. Making it changes no config."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from mcp_server.cli.adoption import importing, own_entry, trial
+from mcp_server.cli.adoption import importing, own_entry, trial, twins
 from mcp_server.cli.adoption.client_file import ClientFile, as_settings, layered, settings_of
 from mcp_server.cli.adoption.importing import Placement, Status
 from mcp_server.cli.adoption.record import Records
@@ -26,7 +27,7 @@ from mcp_server.gateway import Gateway
 from mcp_server.gateway.tokens import listing_tokens
 from mcp_server.messages import Json, object_in
 from mcp_server.settings import ENV_PREFIX
-from tiers import PRIMITIVES
+from tiers import Meta
 
 RESULT_TOKENS = 5000
 _MINOR_KEYS = ("timeout", "startup_timeout", "description")
@@ -59,6 +60,8 @@ class Plan:
     before: Json
     after: Json
     notes: list[str]
+    hidden: list[str]
+    """The `-tool:` items of the entry's selection, which hide twins."""
 
     @property
     def moving(self) -> list[Row]:
@@ -87,19 +90,24 @@ def make_plan(client: Client, source: ClientFile, config: Config, trial_dir: Pat
     if rules.verdicts_on_ariel() & {"deny", "off"} or (source.ariel and source.ariel.entry.get("enabled") is False):
         for row in rows:
             row.reason = row.reason or f"Ariel is switched off or denied in {client.title}"
+    own = twins.OwnServers(client, source.path, config)
     here = Environment(config.environment.variables, source.project)
     tried = trial.with_settings(replace(config, environment=here), data_dir=trial_dir)
-    _start(tried, [row for row in rows if row.reason is None and not row.is_off])
+    _start(source, tried, [row for row in rows if row.reason is None and not row.is_off])
+    for row in (row for row in rows if row.reason is None):
+        row.reason = "; ".join(rules.hooks_on(row.placement.server, [tool["name"] for tool in row.tools])) or None
 
-    gateway = _gateway(tried, rows)
+    # What an earlier adoption hid may be the very server that can move now.
+    gateway = _gateway(twins.hiding(tried, [], instead_of=own.hidden), rows)
     if _keep_unserved(gateway, rows):
-        gateway = _gateway(tried, rows)
-    notes = list(_notes(client, source, rules))
-    if removals := _twins_of_staying(gateway, rows, notes):
-        setting = config.surface_setting
-        selection = {setting: ",".join([gateway.config.exposure.selection or PRIMITIVES, *removals])}
-        config = replace(trial.with_settings(config, **selection), sources={**config.sources, setting: "adopt"})
-        gateway = _gateway(trial.with_settings(tried, **selection), rows)
+        gateway = _gateway(twins.hiding(tried, [], instead_of=own.hidden), rows)
+    notes, hidden = list(_notes(client, source, rules)), list[str]()
+    while True:  # a removal's glob may cover a further server, which then stays too
+        hidden = _hide_twins(gateway, source, rows, own, notes, hidden)
+        gateway = _gateway(twins.hiding(tried, hidden, instead_of=own.hidden), rows)
+        if not _keep_unserved(gateway, rows):
+            break
+    config = twins.hiding(config, hidden, instead_of=own.hidden)
     config = trial.with_servers(config, gateway.config.file.servers)
 
     moving = [row for row in rows if row.reason is None]
@@ -109,6 +117,8 @@ def make_plan(client: Client, source: ClientFile, config: Config, trial_dir: Pat
     if others and not source.ariel:
         notes.append(f"It will also get the servers that ariel.toml already has: {', '.join(sorted(others))}.")
     notes += _kept_by_other_clients(source, config, moving)
+    if moving and config.settings.meta is Meta.ON:
+        notes.append("Approvals start afresh, and one now covers a whole server. --meta split parts reads from writes.")
     if any("command" in row.placement.entry for row in moving):
         notes.append("A server gets only basic variables and those that its entry names.")
     entry = own_entry.entry_for(client, config) | _longest_timeout(source, moving)
@@ -116,7 +126,8 @@ def make_plan(client: Client, source: ClientFile, config: Config, trial_dir: Pat
         notes.append(f"{client.title} must have {variables} in its environment.")
     overview = costs.overview(gateway)
     after = {"tools": overview["listed"], "tokens": overview["tokens"]}
-    return Plan(client, source, target, config, rows, entry, _cost_before(source, tried, gateway, moving), after, notes)
+    before = _cost_before(source, tried, gateway, moving)
+    return Plan(client, source, target, config, rows, entry, before, after, notes, hidden)
 
 
 def _row(client: Client, placement: Placement) -> Row:
@@ -148,15 +159,15 @@ def _obstacles(client: Client, placement: Placement) -> Iterator[str]:
         yield "a rule denies all of its tools"
 
 
-def _start(config: Config, rows: list[Row]) -> None:
+def _start(source: ClientFile, config: Config, rows: list[Row]) -> None:
     trials = trial.try_servers(config, {row.placement.key: row.placement.entry for row in rows})
     for row in rows:
         found = trials.get(row.placement.key)
         row.reason = found.report.problem if found else "it would start Ariel again"
         if found and found.report.needs_sign_in:
-            row.reason = (
-                "only the client is signed in to it. Run `ariel import --scoped` and `ariel login`, then adopt again"
-            )
+            copy = shlex.join(["ariel", "import", str(source.path), "--scoped", "--only", row.placement.server.name])
+            login = shlex.join(["ariel", "login", row.placement.key])
+            row.reason = f"only the client is signed in to it. Run `{copy}` and `{login}`, then adopt again"
         row.tools = found.tools if found and not row.reason else []
 
 
@@ -187,29 +198,38 @@ def _keep_unserved(gateway: Gateway, rows: list[Row]) -> bool:
     return bool(unserved)
 
 
-def _twins_of_staying(gateway: Gateway, rows: list[Row], notes: list[str]) -> list[str]:
-    """Removals for the selection: a server that stays must not be reached through Ariel, past the client's rules."""
+def _hide_twins(
+    gateway: Gateway, source: ClientFile, rows: list[Row], own: twins.OwnServers, notes: list[str], so_far: list[str]
+) -> list[str]:
+    """Removals for the selection, so that no server is reached through Ariel past the client's rules."""
     moving = {row.placement.key for row in rows if row.reason is None}
-    staying = {row.placement.server.name for row in rows if row.reason}
-    hidden, removals = trial.hidden_servers(gateway), []
+    # Beside an earlier entry for Ariel, a server that is switched off has made way for its twin.
+    staying = {row.placement.server.name for row in rows if row.reason and not (row.is_off and source.ariel)}
+    off_surface, removals = trial.hidden_servers(gateway), [*own.hidden, *so_far]
     for key, server in trial.upstreams_of(gateway).items():
-        if (server.entry.tier or key) in staying and key not in moving and key not in hidden and server.tools:
-            globs = [f"{server.prefix}*"] if server.prefix else [tool.card.name for tool in server.tools]
-            removals += [f"-tool:{glob}" for glob in globs]
-            notes.append(f"The '{key}' of ariel.toml is hidden from this client, which keeps its own.")
-    return removals
+        globs = [f"{server.prefix}*"] if server.prefix else [tool.card.name for tool in server.tools]
+        items = [f"-tool:{glob}" for glob in globs]
+        entry = object_in(gateway.config.file.servers, key)
+        if key in moving:
+            removals = [item for item in removals if item not in items or item in so_far]
+        elif key not in off_surface and (entry.get("tier", key) in staying or own.bypassed_by(key, entry)):
+            if any(item not in removals for item in items):
+                notes.append(f"The '{key}' of ariel.toml is hidden from this client, which has its own.")
+            removals += items
+    return list(dict.fromkeys(removals))
 
 
 def _kept_by_other_clients(source: ClientFile, config: Config, moving: list[Row]) -> Iterator[str]:
-    """Clients that were adopted earlier get these servers too, past any rule for their own of the same name."""
-    names = {row.placement.server.name for row in moving if not row.is_off}
+    """Clients that were adopted earlier get these servers too, past any rule for their own twins of them."""
+    added = [row.placement for row in moving if not row.is_off and row.placement.status is Status.ADDED]
     for record in Records(config.settings.data_dir).into(config.expected_path):
         if record.file != source.path.resolve() and record.file.exists() and record.client in CLIENTS:
             other = CLIENTS[record.client]
-            if both := sorted(names & {server.name for server in ClientFile(record.file, other).servers}):
+            own = twins.OwnServers(other, record.file, config)
+            if names := sorted({name for each in added for name in own.bypassed_by(each.key, each.entry)}):
                 yield (
-                    f"{other.title} keeps its own {', '.join(both)} in {record.file}, and would get Ariel's as well. "
-                    "Adopt that file again to hide Ariel's from it."
+                    f"{other.title} keeps its own {', '.join(names)} under rules, and would get this one without them. "
+                    f"Adopt {record.file} again to hide it there."
                 )
 
 
@@ -243,5 +263,7 @@ def _notes(client: Client, source: ClientFile, rules: ClientRules) -> Iterator[s
         yield f"{client.title} is set to call Ariel without asking. That will hold for the servers that move."
     if source.project:
         yield "Others who use this project's file will need Ariel, and these servers in their own ariel.toml."
+    for path in rules.hooks_on_ariel():
+        yield f"A hook in {path} checks every call. It will see Ariel's names for tools: mend it if it reads names."
     for path in rules.managed:
         yield f"Ariel does not read the administrator's rules in {path}. One that names a moved server will not hold."

@@ -48,6 +48,8 @@ class Record(_Model):
     entry_place: tuple[str, ...]
     files: dict[Path, ChangedFile] = {}
     servers: list[MovedServer] = []
+    hidden: list[str] = []
+    """The `-tool:` items that the adoption put in the selection of Ariel's entry."""
 
 
 class Records:

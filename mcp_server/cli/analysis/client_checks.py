@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mcp_server.cli.adoption import trial
+from mcp_server.cli.adoption import trial, twins
 from mcp_server.cli.adoption.client_file import ClientFile, as_settings, layered, settings_of
 from mcp_server.cli.adoption.importing import entry_of
 from mcp_server.cli.adoption.record import Records
@@ -19,6 +19,7 @@ from mcp_server.config.client_server import ClientServer
 from mcp_server.config.environment import Environment
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
+from mcp_server.messages import object_in
 from mcp_server.settings import ENV_PREFIX
 
 _AREA = "client"
@@ -103,6 +104,13 @@ class ClientSetUp:
             if other.name in (server.name, server.tier_name)
             or _address(other.entry) == _address(server.entry.model_dump())
         )
+        own = twins.OwnServers(self._client, self._paths[0], gateway.config)
+        entries = {server.name: object_in(gateway.config.file.servers, server.name) for server in served}
+        looser = tuple(key for key, entry in entries.items() if own.bypassed_by(key, entry))
+        if looser and self._ariel:
+            detail = f"{self._client.title} has a sandbox or rules for its own, and Ariel serves without them"
+            fix = f"`ariel adopt {self._client.name}` hides them from this client."
+            yield Finding(_AREA, "rules bypassed", "fault", detail, fix, looser)
         if twice:
             detail = f"Both {self._client.title} and Ariel serve"
             fix = f"Take them out of the client, as `ariel adopt {self._client.name}` does."

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from mcp_server.cli.adoption.in_use import held_login
 from mcp_server.cli.config_edit import secrets
 from mcp_server.cli.config_edit.ariel_toml import ArielToml, config_path
 from mcp_server.cli.config_edit.merge import Changes
@@ -77,6 +78,8 @@ def command(
     status = "added" if name not in target.servers else "replaced" if updates else "unchanged"
     if status == "replaced" and not replace:
         raise ConfigError(f"{target.path} already has a server '{name}' that differs. --replace updates it.")
+    if "url" in present and "url" in updates and (reason := held_login(name, flags.load())):
+        raise ConfigError(f"'{name}' is not replaced, since {reason}.")
     changes: Changes = {("servers", name, key): value for key, value in updates.items()}
     if status == "added":
         changes = {("servers", name): entry}

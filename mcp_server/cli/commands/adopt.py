@@ -112,7 +112,7 @@ def command(
 def _report(plan: Plan, hooks: bool) -> Json:
     adoption, found = Adoption(plan, hooks=hooks), plan_report(plan, hooks)
     if adoption.makes_private and not secrets.is_private(plan.target.path):
-        found["notes"].append("ariel.toml will hold a secret, so only you will be able to read it.")
+        found["notes"].append("ariel.toml may now hold a secret, so only you will be able to read it.")
     if hooks and (remark := own_entry.hooks_of(plan.client).remark):
         found["notes"].append(remark)
     return found | {"changes": adoption.changes_anything, "written": False}

@@ -9,6 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 from rich.text import Text
 
+from mcp_server.cli.adoption.record import Records
 from mcp_server.cli.analysis import costs
 from mcp_server.cli.analysis.budget_search import fit
 from mcp_server.cli.analysis.client_checks import overriding, overriding_entries
@@ -81,6 +82,8 @@ def _write(config: Config, found: Json) -> Json:
     settings = chosen | {"profile": ""}
     places = [("this shell", overriding(dict(os.environ), settings)), *overriding_entries(config, settings)]
     notes = [f"{', '.join(names)} in {place} overrides the file. Remove it there." for place, names in places if names]
+    adoptions = Records(config.settings.data_dir).into(config.expected_path)
+    notes += [f"Then adopt {each.file} again: it must go on hiding a server." for each in adoptions if each.hidden]
     return {"written": True, "file": str(target.path), "backup": backup and str(backup), "notes": notes}
 
 

@@ -2,8 +2,9 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from cyclopts import Parameter
 from rich.text import Text
 
 from mcp_server.cli.adoption import importing
@@ -18,6 +19,7 @@ from mcp_server.cli.output.table import counted, paragraph
 from mcp_server.cli.output.terminal import plain
 from mcp_server.clients.records import CLIENTS
 from mcp_server.config.client_server import ClientServer
+from mcp_server.errors import ConfigError
 from mcp_server.messages import Json
 
 _STYLES = {Status.ADDED: "green", Status.REPLACED: "yellow", Status.CONFLICT: "bold red"}
@@ -30,6 +32,7 @@ def command(
     /,
     *,
     scoped: Switch = False,
+    only: Annotated[list[str] | None, Parameter(negative="", json_list=False)] = None,
     replace: Switch = False,
     dry_run: Switch = False,
     json: AsJson = False,
@@ -48,6 +51,8 @@ def command(
         A client's MCP config, or a client's name for its usual file.
     scoped
         Serve a project's servers only to clients that are started in that project.
+    only
+        Import this server alone. May be repeated.
     replace
         Update the servers that are already there and differ.
     dry_run
@@ -57,7 +62,11 @@ def command(
     path = client.user_file.path() if client else file.expanduser()
     source, target = ClientFile(path.absolute(), client), ArielToml(config_path(flags.config))
     rules = source.apply_rules()
-    servers, left_out = (source.servers, []) if scoped else _for_this_folder(source.servers)
+    names = [server.name for server in source.servers]
+    if missing := [name for name in only or () if name not in names]:
+        raise ConfigError(f"{path} has no server '{missing[0]}'. It has: {', '.join(names) or 'none'}.")
+    wanted = [server for server in source.servers if not only or server.name in only]
+    servers, left_out = (wanted, []) if scoped else _for_this_folder(wanted)
     placements = [*importing.placements(servers, source.path, target, scoped=scoped), *left_out]
     changes: dict[KeyPath, Any] = {}
     for each in placements:
@@ -70,7 +79,7 @@ def command(
     private = importing.needs_privacy((each.entry for each in placements if each.status in _WRITTEN), source.path)
     notes = [f"The administrator's rules in {managed} are not read." for managed in rules.managed]
     if private and not secrets.is_private(target.path):
-        notes.append(f"With a secret in it, {target.path} is for you alone to read.")
+        notes.append(f"{target.path} may hold a secret, so it is for you alone to read.")
     target.changed(changes)  # a dry run is refused where the real one would be
     backup = target.save(changes, private=private) if changes and not dry_run else None
     found = {"from": str(path), "file": str(target.path), "written": bool(changes) and not dry_run}

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from mcp_server.cli.adoption import own_entry
+from mcp_server.cli.adoption import own_entry, twins
 from mcp_server.cli.adoption.own_entry import DATABASE_URL
+from mcp_server.cli.adoption.record import Records
 from mcp_server.cli.adoption.trial import quiet_gateway
 from mcp_server.cli.config_edit import merge, secrets
 from mcp_server.cli.config_edit.safe_write import EditError, KeptFile
@@ -55,6 +56,8 @@ def command(
     warn_of(quiet_gateway(config), [])
     found: Json = {"client": client, "written": False}
     path = own_entry.client_file(chosen, project, file)
+    if config.surface_setting in config.sources and (record := Records(config.settings.data_dir).of(path)):
+        config = twins.hiding(config, record.hidden)  # a new surface must not uncover what the adoption hid
     syntax: Syntax = "json" if hooks else chosen.dialect.syntax
     if hooks:
         path = path if file else own_entry.hooks_file(chosen, Path.cwd() if project else None)

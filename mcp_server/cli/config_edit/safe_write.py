@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mcp_server.cli.config_edit.secrets import may_be_committed
 from mcp_server.config.environment import Environment
-from slots.atomic_write import replacing, write_atomically
+from slots.atomic_write import PARTIAL, replacing, write_atomically
 from slots.textfile import decode
 
 _PRIVATE = 0o600
@@ -55,6 +55,7 @@ class KeptFile:
                 self.path.unlink(missing_ok=True)
                 return None
             self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._remove_leftovers(data)
             earlier = None if self.raw is None else self.path.stat()
             with replacing(self.path, stat.S_IMODE(earlier.st_mode) if earlier and not private else _PRIVATE) as new:
                 new.write_bytes(data)
@@ -65,6 +66,13 @@ class KeptFile:
                 return self._back_up(self.raw) if backup and self.raw is not None else None
         except OSError as error:
             raise EditError(f"it cannot be written ({error.strerror})") from None
+
+    def _remove_leftovers(self, data: bytes) -> None:
+        """A killed run leaves its temporary file, with any secret in it, under a name that git does not ignore."""
+        for leftover in self.path.parent.glob(f"{PARTIAL}*"):
+            with suppress(OSError):
+                if leftover.stat().st_size == len(data) and leftover.read_bytes() == data:
+                    leftover.unlink()
 
     def _check_unchanged(self) -> None:
         if self._on_disk() != self.raw:

@@ -1,18 +1,27 @@
+import asyncio
 import io
 import json
+import shlex
 import shutil
 import stat
 import subprocess
+import threading
 import tomllib
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from mcp_server.cli.adoption.record import Records
 from mcp_server.cli.config_edit.safe_write import KeptFile
+from mcp_server.cli.flags import Flags
+from mcp_server.cli.sign_in import find_launch
 from mcp_server.clients.records import CLIENTS
+from mcp_server.upstream.auth.login import log_in
+from tests.support.auth_server import AuthServer
 from tests.support.clients import SHAPES, clients_file, launch_of, put, server, servers_in
 from tests.support.harness import InProcess, text_of
+from tests.support.remote_server import RemoteServer
 from tests.support.wire import Wire
 
 CURSOR, CLAUDE = CLIENTS["cursor"], CLIENTS["claude-code"]
@@ -284,3 +293,125 @@ def test_with_no_client_named_those_found_are_listed(cli, tmp_path):
         ("roo", 0, True),
         ("goose", 2, False),
     ]
+
+
+def hook(matcher, event="PreToolUse", **handler):
+    return {"hooks": {event: [{"matcher": matcher, "hooks": [handler]}]}}
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "content"),
+    [
+        ("claude-code", ".claude/settings.json", hook("mcp__(shop|git)__.*")),
+        ("claude-code", ".claude/settings.json", hook(".*refund", "PostToolUse")),
+        ("claude-code", ".claude/settings.json", hook("Write", type="mcp_tool", server="shop")),
+        ("claude-code", ".claude/agents/a.md", "---\ndescription: a: b\ndisallowedTools:\n  - mcp__shop__buy\n---\n"),
+        ("codex", ".codex/hooks.json", hook("mcp__shop__buy")),
+        ("gemini", ".gemini/settings.json", hook("refund", "BeforeTool")),
+    ],
+)
+def test_a_server_stays_if_a_guard_knows_it_by_name(cli, tmp_path, name, file, content):
+    clients_file(name, tmp_path)
+    put(Path(file), content)
+    assert file in staying(cli.json("adopt", name, "--dry-run"))["shop"]
+
+
+def test_a_hook_for_every_tool_is_named_and_one_for_others_is_not(cli, tmp_path):
+    clients_file("claude-code", tmp_path)
+    put(Path(".claude/settings.json"), hook("*"))
+    put(Path(".claude/settings.local.json"), hook("Bash|buy|mcp__git__buy"))
+    found = cli.json("adopt", "claude-code", "--dry-run")
+    assert "shop" not in staying(found)
+    assert ["settings.json checks" in note for note in found["notes"] if "hook" in note] == [True]
+
+
+def listed_by(path):
+    with served_by(servers_in(CLAUDE, path)["ariel"]) as ariel:
+        return {tool["name"] for tool in ariel.tools()} & {"shop", "store"}
+
+
+@pytest.mark.parametrize("order", [("cursor", "claude-code"), ("claude-code", "cursor")])
+def test_a_deny_rule_is_not_bypassed_by_the_same_server_under_another_name(cli, tmp_path, order):
+    put(CURSOR.user_file.path(), {"mcpServers": {"store": server(tmp_path)}})
+    path = put(CLAUDE.user_file.path(), {"mcpServers": {"shop": server(tmp_path)}})
+    put(Path.home() / ".claude/settings.json", {"permissions": {"deny": ["mcp__shop__refund"]}})
+    said = [cli("adopt", name, "--yes").words for name in order][-1]
+    if order[-1] == "cursor":
+        assert "Claude Code keeps its own shop" in said
+        assert "rules bypassed" in cli("doctor", "--client", "claude-code").words
+        cli.json("adopt", "claude-code", "--yes")
+    assert listed_by(path) == {"shop"} and not cli.json("adopt", "claude-code", "--yes")["written"]
+    cli.json("install", "claude-code", "--write", "--expose", "upstreams,agent")
+    project = put(Path(".mcp.json"), {"mcpServers": {}})
+    cli.json("adopt", "claude-code", "--project", "--yes")
+    assert listed_by(path) == listed_by(project) == {"shop"}
+
+
+def test_a_hidden_server_moves_once_the_cause_is_mended(cli, tmp_path, config):
+    put(config, '[servers.shop]\ncommand = "no-such-program"\n')
+    path = put(CLAUDE.user_file.path(), {"mcpServers": {"shop": server(tmp_path), "boxed": {"command": "x"}}})
+    assert "-tool:shop_*" in cli.json("adopt", "claude-code", "--yes")["entry"]["env"]["ARIEL_EXPOSE"]
+    assert "no server 'shops'" in cli("import", "claude-code", "--only", "shops").err
+    cli.json("import", "claude-code", "--replace", "--only", "shop")
+    assert list(staying(cli.json("adopt", "claude-code", "--yes"))) == ["boxed"]
+    assert listed_by(path) == {"shop"} and list(ours(config)) == ["shop"]
+
+
+def sign_in(provider):
+    def browse(url, _):
+        threading.Thread(target=lambda: httpx2.get(provider.approve(url), trust_env=False)).start()
+
+    asyncio.run(log_in(*find_launch("fx", Flags()), browse, 30))
+
+
+def test_the_plans_advice_moves_a_server_that_needs_sign_in_and_no_other(cli, config):
+    with AuthServer() as provider, RemoteServer() as remote:
+        provider.guard(remote)
+        servers = {"fx": {"url": remote.url}, "boxed": {"command": "run", "sandboxEnabled": True}}
+        put(CLIENTS["vscode"].user_file.path(), {"servers": servers})
+        copy, login = staying(cli.json("adopt", "vscode", "--yes"))["fx"].split("`")[1::2]
+        assert cli(*shlex.split(copy)[1:]).status == 0 and login == "ariel login fx"
+        sign_in(provider)
+        assert list(staying(cli.json("adopt", "vscode", "--yes"))) == ["boxed"] and list(ours(config)) == ["fx"]
+
+
+def test_a_server_that_is_signed_in_or_in_a_preset_does_not_leave_ariel_toml(cli, tmp_path, config):
+    with AuthServer() as provider, RemoteServer() as remote:
+        put(CURSOR.user_file.path(), {"mcpServers": {"shop": server(tmp_path), "fx": {"url": remote.url}}})
+        cli.json("adopt", "cursor", "--yes")
+        config.write_text(config.read_text() + '\n[presets]\nmine = ["shop"]\n')
+        provider.guard(remote)
+
+        sign_in(provider)
+        cli.json("adopt", "cursor", "--undo")
+        for words in (("remove", "fx"), ("add", "fx", "--replace", "--url", f"{remote.url}/2")):
+            assert "ariel logout fx" in cli(*words).err
+        assert ours(config).keys() == {"shop", "fx"} and provider.refresh
+        assert cli("logout", "fx").status == cli("remove", "fx").status == 0 and not provider.refresh
+
+
+def test_any_plain_argument_from_a_private_file_stays_private(cli, config):
+    put(CURSOR.user_file.path(), {"mcpServers": {"db": {"command": "db", "args": ["-p", "hunter2"]}}}).chmod(0o600)
+    put(config, "# Mine\n").chmod(0o644)
+    cli.json("import", "cursor")
+    assert stat.S_IMODE(config.stat().st_mode) == 0o600
+
+
+def test_a_server_that_was_switched_off_in_favour_of_ariels_is_still_served(cli, tmp_path):
+    path = put(CLAUDE.user_file.path(), {"mcpServers": {"shop": server(tmp_path)}})
+    cli.json("import", "claude-code")
+    put(path, {"mcpServers": {"shop": server(tmp_path) | {"disabled": True}}})
+    cli.json("install", "claude-code", "--write")
+    cli.json("adopt", "claude-code", "--yes")
+    assert listed_by(path) == {"shop"}
+
+
+def test_the_temporary_file_of_a_killed_write_goes_when_it_is_repeated(tmp_path):
+    left, others = put(tmp_path / ".partial-1", "secret"), put(tmp_path / ".partial-2", "theirs")
+    KeptFile(tmp_path / "mcp.json").save("secret")
+    assert not left.exists() and others.exists()
+
+
+def test_a_private_client_gets_private_hooks(cli, config):
+    put(config, "[mcp]\nshared = true\n")
+    assert "--no-shared" in cli("install", "codex", "--hooks", "--no-shared").out

@@ -185,3 +185,10 @@ def test_a_clients_file_is_found_on_each_platform(tmp_path, monkeypatch, name, p
         patch.setattr("sys.platform", platform)
         path = CLIENTS[name].user_file.path({"HOME": str(tmp_path), "USERPROFILE": str(tmp_path), **variables})
     assert path == tmp_path / expected
+
+
+def test_two_spellings_of_one_key_lose_neither_in_silence(imported):
+    shop = URL | {"serverUrl": "https://other.example", "excludeTools": ["buy"], "disabledTools": ["refund"]}
+    cli_rules = {"cli-config.json": {"permissions": {"deny": ["Mcp(shop:drop)", "Shell(rm)"]}}}
+    entries, warnings = imported("cursor", {"mcpServers": {"shop": shop}}, beside=cli_rules)
+    assert entries["shop"]["exclude_tools"] == ["buy", "refund", "drop"] and "`url` in two ways" in warnings

@@ -82,7 +82,7 @@ def test_each_clients_entry_is_printed_and_written_alike(cli, tmp_path, monkeypa
 )
 @pytest.mark.parametrize(("client", "text"), [("vscode", COMMENTED), ("codex", CODEX)], ids=["jsonc", "toml"])
 def test_writing_keeps_every_byte_and_a_backup(cli, client, text, encoding, line_end):
-    path = Path(CLIENTS[client].project_file)
+    path = Path(CLIENTS[client].project_files[0])
     path.parent.mkdir()
     before = text.replace("My", "Mÿ").replace("\n", line_end).encode(encoding)
     path.write_bytes(before)
