@@ -67,6 +67,8 @@ class Instance:
         self.rereading: asyncio.Task[None] | None = None
         self.read_at = self.used_at = 0.0
         self.calls = self.active_calls = 0
+        self.wanted = False
+        """Someone has asked for its connection, and not just for its catalog."""
         self.subscriptions = Subscriptions(self.reread)
         self.backoff = Backoff()
         self.log_level: str | None = None
@@ -120,6 +122,7 @@ class Instance:
 
     async def connected(self) -> Connection:
         """Raises UpstreamError, with a whole sentence."""
+        self.wanted = True
         if self.connection is None:
             if 0 < (pause := self.backoff.remaining) <= _WAITED_OUT_SECONDS:
                 await asyncio.sleep(pause + 0.01)
@@ -170,6 +173,7 @@ class Instance:
         if self._closings:
             await asyncio.wait(self._closings)
         self.backoff.reset()
+        self.wanted = True
         self.start()
         if self.starting:
             await asyncio.wait([self.starting])

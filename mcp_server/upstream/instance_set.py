@@ -189,9 +189,8 @@ class InstanceSet:
         await self._serve(instance)
 
     async def start_ended(self, instance: Instance) -> None:
-        only_for_catalog = self.settings.transport == "http" and not instance.calls and not instance.busy
-        if instance is self.own and self.share != "all" and only_for_catalog:
-            instance.retire(instance.connection)
+        if self.share != "all" and self.settings.transport == "http" and not instance.wanted:
+            instance.retire(instance.connection)  # or owners who only list would use up ARIEL_MAX_INSTANCES
         self.changed()
 
     async def _serve(self, instance: Instance) -> None:

@@ -212,7 +212,7 @@ class Relay:
             if not held:
                 pending.end()
         instance.backoff.reset()
-        return _without_hop(result)
+        return _without_hop(result, connection.stateless)
 
     def _put_question(self, pending: _PendingCall, question: Json, caller: Caller) -> Json | None:
         """For a stateless client this gives the result that carries the question."""
@@ -274,11 +274,11 @@ def _masked(value: Any, instance: Instance) -> Any:
     return map_texts(value, instance.launch.mask)
 
 
-def _without_hop(result: Json) -> Json:
+def _without_hop(result: Json, stateless: bool) -> Json:
     """Without the fields that speak of the link to the server rather than of the answer."""
     result.pop("ttlMs", None)
     result.pop("cacheScope", None)
-    if result.get("resultType") != INPUT_REQUIRED:
+    if result.get("resultType") != INPUT_REQUIRED or not stateless:  # an older server would run the call again
         result.pop("resultType", None)
     if meta := object_in(result, "_meta"):
         meta.pop(META + "serverInfo", None)

@@ -61,10 +61,12 @@ class UpstreamTool(Tool):
         result = await self._server.call(self, arguments, call.caller)
         if result.get("resultType") == INPUT_REQUIRED:
             return result
-        structured = result.get("structuredContent")
-        if not result.get("content") or not isinstance(result["content"], list):
-            # Many clients show a model the content alone.
-            result["content"] = [] if structured is None else [{"type": "text", "text": compact(structured)}]
+        content, structured = result.get("content"), result.get("structuredContent")
+        if not content or not isinstance(content, list):
+            # Many clients show a model the content alone, and all need it to be a list.
+            shown = content or structured
+            text = content if content and isinstance(content, str) else compact(shown)
+            result["content"] = [] if shown is None else [{"type": "text", "text": text}]
         if not isinstance(structured, dict) and not call.caller.channel.stateless:
             result.pop("structuredContent", None)  # only the stateless era allows any other value there
         return result

@@ -33,6 +33,7 @@ def test_keys_and_sessions_never_see_each_others_state_and_give_no_roots(fixture
         assert bob("own.keep")["days"] == ["today"] and "--label=%2E.%2Fbob" in bob("own.keep")["argv"]
         eventually(lambda: "adas-secret" in json.dumps(ada.wire.request("resources/list")))
         assert "adas-secret" not in json.dumps([bob.wire.request("resources/list"), bob.tools()])
+        assert "About adas-secret" in json.dumps(ada.tools())
         read = bob.wire.request("resources/read", {"uri": "ariel://own/note://adas-secret"})
         assert read["contents"][0]["text"].endswith(f" of {bob('own.keep')['pid']}")
 

@@ -161,10 +161,36 @@ async def test_no_text_of_one_owners_instance_reaches_another(front, fixtures, t
     await check(gateway, [("list", {}), ("describe", {"action": "pid"}), ("pid", {}), ("ada-privat", {})])
     assert [len(set(re.findall("ada-|bob-", it.read_text()))) for it in tmp_path.glob("data/catalogs/*")] == [1, 1]
     assert len(server.calls("pid")) == 3
+    starts, before = len(server.events("start")), gateway.config
+    following = asyncio.create_task(gateway.follow_config())
+    (tmp_path / "ariel.toml").write_text(fixtures.toml({"fx": servers["fx"] | {"timeout": 99}}))
+    await until(lambda: gateway.config is not before)
+    following.cancel()
+    await check(gateway, [])
     await gateway.stack.aclose()
-    starts = len(server.events("start"))
     await check(await front(servers, **flags), [])
     assert len(server.events("start")) == starts
+
+
+async def test_on_http_only_an_instance_that_was_asked_for_keeps_running(front, shared, fixtures):
+    servers = {"fx": fixtures.server().entry | {"share": "owner"}}
+    gateway = await front(servers, transport="http", max_instances=2)
+    assert is_running(await call(gateway, "fx_pid", Caller(Viewer(), remote=True)))
+    for owner in ("ada", "bob"):
+        assert "fx_pid" in str(await gateway.list_tools(Caller(Viewer(owner), remote=True)))
+    assert [(row.owner, row.state) for row in shared.pool.status()] == [
+        ("default", "up"),
+        ("ada", "idle"),
+        ("bob", "idle"),
+    ]
+
+
+async def test_an_odd_result_is_neither_dropped_nor_run_again(front, fixtures):
+    gateway = await front({"fx": (server := fixtures.server())})
+    assert await call(gateway, "fx_give", result={"content": '"bare"'}) == "bare"
+    assert await call(gateway, "fx_give", result={"content": {"a": 1}}) == {"a": 1}
+    assert await call(gateway, "fx_give", result={"resultType": "input_required", "structuredContent": {}}) == {}
+    assert len(server.calls("give")) == 3
 
 
 async def test_notifications_for_a_client_that_does_not_read_do_not_pile_up():
