@@ -113,4 +113,5 @@ class Call:
     async def _ask_sources(self, ask: Callable[[Source], Awaitable[None]]) -> None:
         for source in self.host.sources:
             await ask(source)
-        self.resolve_surface()
+        if self.inventory is not self.host.inventory_for(self.caller.viewer):
+            self.resolve_surface()

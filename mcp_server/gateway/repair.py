@@ -64,7 +64,7 @@ class Repair:
         repaired = {}
         for sent, value in given.items():
             name = renamed.get(sent, sent)
-            holders = [shape for shape in shapes if name in shape.properties]
+            holders = [shape for shape in shapes if name in shape.fields]
             inner = [found for shape in holders or shapes for found in shape.field(name)]
             inner_path = f"{path}.{name}" if path else name
             if declared is not None and name not in declared:
@@ -119,7 +119,7 @@ def _meant_objects(given: Json, shapes: list[Shape]) -> list[Shape]:
 
 def _may_choose(shape: Shape, name: str, value: Any) -> bool:
     """False if the field has choices, as the tag of a union does, and the value is none of them however it is spelt."""
-    if name not in shape.properties or not isinstance(value, str | int):
+    if name not in shape.fields or not isinstance(value, str | int):
         return True
     if any(not inner.choices or inner.accepts(value) for inner in shape.field(name)):
         return True

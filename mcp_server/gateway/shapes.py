@@ -38,6 +38,17 @@ class Shapes:
             self._shapes[key] = [Shape(parts, self) for parts in found]
         return self._shapes[key]
 
+    def plainly_fits(self, arguments: Mapping[str, Any]) -> bool:
+        """Only declared names, each with a single value that it accepts: the usual call, which needs no repair."""
+        if len(self.top) != 1:
+            return False
+        fields = self.top[0].fields
+        for name, value in arguments.items():
+            shapes = fields.get(name)
+            if not shapes or isinstance(value, list | dict) or not shapes[0].accepts(value):
+                return False
+        return True
+
     def _expand(self, schema: Any, followed: tuple[str, ...]) -> list[_Parts]:
         if not isinstance(schema, Mapping):
             return [] if schema is False else [()]
@@ -83,12 +94,13 @@ class Shape:
         return _JSON_TYPES.get(type(value), "null") in self.types
 
     @cached_property
-    def properties(self) -> Mapping[str, list[Any]]:
+    def fields(self) -> Mapping[str, list["Shape"]]:
+        """The declared properties."""
         found: dict[str, list[Any]] = {}
         for part in self._parts:
             for name, schema in object_in(part, "properties").items():
                 found.setdefault(name, []).append(schema)
-        return found
+        return {name: self._shapes.of(together) for name, together in found.items()}
 
     @cached_property
     def names(self) -> Mapping[str, None] | None:
@@ -98,16 +110,16 @@ class Shape:
             part.get(key, False) is not False for part in self._parts for key in keys
         ):
             return None
-        names = dict.fromkeys([*self.properties, *self.required])
+        names = dict.fromkeys([*self.fields, *self.required])
         for condition in (schema for part in self._parts for schema in _conditional(part)):
             for shape in self._shapes.of([condition]):
-                names |= dict.fromkeys([*shape.properties, *shape.required])
+                names |= dict.fromkeys([*shape.fields, *shape.required])
         at_top = self in self._shapes.top and any("properties" in part for part in self._parts)
-        return names if self.properties or at_top else None
+        return names if self.fields or at_top else None
 
     def field(self, name: str) -> list["Shape"]:
-        if name in self.properties:
-            return self._shapes.of(self.properties[name])
+        if name in self.fields:
+            return self.fields[name]
         unpatterned = (part for part in self._parts if "patternProperties" not in part)
         return self._shapes.of([part["additionalProperties"] for part in unpatterned if "additionalProperties" in part])
 

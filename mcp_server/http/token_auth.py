@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from hashlib import sha256
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -96,6 +97,7 @@ class TokenVerifier:
                 client.note_outage(f"Reading the metadata of {oidc.issuer} failed: {str(error) or repr(error)}")
                 return None
             import_fastmcp()
+            await asyncio.to_thread(import_module, "fastmcp.server.auth.providers.jwt")  # it loads slowly
             from fastmcp.server.auth.providers.jwt import JWTVerifier
 
             verifier = JWTVerifier(

@@ -17,6 +17,9 @@ _MOST_PARTS_ON_THE_LOOP = 500
 
 
 async def repair_arguments(call: Call) -> None:
+    call.unknown_names = ()
+    if shapes_of(call.tool.card).plainly_fits(call.arguments):
+        return
     if has_few_parts(call.arguments, _MOST_PARTS_ON_THE_LOOP):
         repair, call.arguments = _repaired(call)
     else:

@@ -52,6 +52,9 @@ async def confirm(call: Call) -> None:
         agreed = _resume(call, token)
     if not agreed:
         raise ToolError(f"{_needs_yes(call)}, and did not get it. Nothing was run.")
+    call.resolve_surface()
+    if call.target not in call.surface.permitted and call.target not in call.surface.app_only:
+        raise ToolError(f"{call.target} was withdrawn while the person was being asked. Nothing was run.")
 
 
 async def carry_confirmation(call: Call) -> None:

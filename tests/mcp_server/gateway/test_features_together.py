@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -85,6 +86,28 @@ def test_a_script_is_bound_by_every_rule_on_every_route_from_a_cold_start(bank):
     assert "redraw" not in outcomes(ariel, [*calls_of("redraw"), "call('redraw')"])
     ariel.caller = replace(ariel.caller, channel=Client(stateless=True))
     assert all("Make that call by itself" in outcome for outcome in outcomes(ariel, calls_of("wipe")))
+
+
+async def reconfigure(gateway, **settings):
+    config = replace(gateway.config, settings=gateway.config.settings.model_copy(update=settings))
+    await gateway.reconfigure(config, gateway.sources)
+
+
+def test_a_yes_does_not_run_a_tool_that_was_withdrawn_meanwhile(bank):
+    class Slow(Client):
+        async def request(self, method, params):
+            await reconfigure(ariel.gateway, read_only=True)
+            return {"action": "accept"}
+
+    ariel = bank(Slow())
+    assert "was withdrawn" in ariel.error("bank", action="wipe")
+
+
+def test_a_new_config_turns_the_cap_on_and_off(bank):
+    ariel = bank(result_tokens=0)
+    for limit in (300, 0):
+        ariel.portal.call(partial(reconfigure, ariel.gateway, result_tokens=limit))
+        assert ("ariel_result" in ariel.names()) == ("_meta" in ariel.call("bank_look", {"text": LONG})) == bool(limit)
 
 
 def test_a_reading_script_writes_by_no_route(bank):
