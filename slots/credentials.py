@@ -24,11 +24,10 @@ _TOKENS = (
     r"pypi-AgE[A-Za-z0-9_-]{30,}",
     r"SG\.[A-Za-z0-9_-]{20,}\.[A-Za-z0-9_-]{20,}",
     r"\d{8,10}:AA[A-Za-z0-9_-]{33}",
-    r"eyJ[A-Za-z0-9_-]{8,}+\.eyJ[A-Za-z0-9_-]{4,}+\.[A-Za-z0-9_-]{8,}",
 )
 _TOKEN_STARTS = (
     *("ariel_", "sk-", "sk_", "rk_", "whsec_", "gh", "github_", "glpat-", "xox", "xapp-", "akia", "asia", "aiza"),
-    *("ya29.", "hf_", "npm_", "gsk_", "pypi-", "sg.", "eyj", ":aa"),
+    *("ya29.", "hf_", "npm_", "gsk_", "pypi-", "sg.", ":aa"),
 )
 _DIGITS_BEFORE = {":aa": (10, 9, 8)}
 
@@ -44,6 +43,10 @@ _PATH = rf"(?:~|\.{{0,2}})(?:/{_STEP}){{2,20}}|(?:~|\.\.?)/{_STEP}|(?:{_STEP}/){
 _MEASURE = r"\d{1,3}-(?:character|char|digit|letter|word|bit|byte|day)s?"
 _NO_PATH_OR_MEASURE = rf"""(?!(?:{_PATH}|{_MEASURE})(?:$|[\s"'`,;)]))"""
 _UNQUOTED = r"""(?:[^\s"',;&()\[]|&(?![\w.-]{1,40}=|&|\s|$))"""  # `&name=` starts a query's next field
+_ASSIGNED_UNQUOTED = (
+    rf"""({_ASSIGNED}["']?){_NOT_A_REFERENCE}{_NO_PATH_OR_MEASURE}"""
+    rf"(?={_UNQUOTED}{{0,200}}[\d!@#+/^]){_UNQUOTED}{{6,}}+"
+)
 
 # A secret in a sentence: "the password for staging is now X", "set the API key to X", "log in with password X".
 _SAID = (
@@ -59,45 +62,67 @@ _DESCRIPTION = (
 )
 _NO_DESCRIPTION = rf"{_NOT_A_REFERENCE}(?!(?:{_DESCRIPTION})!?{_WORD_END})"
 _LOOKS_SECRET = r"(?=\S{0,200}?(?:\d|\w[!@#$%^&*+]\w)|(?:[^\W\d]{3,30}-){2}[^\W\d]{3})"
+_REACH = 600
+"""More than the longest name, sentence and look-ahead together."""
 
 
 class _Shape(NamedTuple):
-    pattern: re.Pattern[str]
-    """Its first group is the part that stays."""
     starts: tuple[str, ...]
     """Every match starts with one of these, in some case, or with the digits before one."""
+    pattern: re.Pattern[str]
+    """Its first group is the part that stays."""
+    needs: re.Pattern[str] | None = None
+    """Every match has this within `_REACH` of its start."""
+    rules_out: re.Pattern[str] | None = None
+    """Where the pattern fails and this matches, the pattern fails at every start inside that match too."""
+
+
+def _shape(starts: tuple[str, ...], pattern: str, *, needs: str = "", rules_out: str = "") -> _Shape:
+    return _Shape(starts, re.compile(pattern), *(re.compile(hint) if hint else None for hint in (needs, rules_out)))
 
 
 _SHAPES = [
-    _Shape(re.compile(pattern), starts)
-    for starts, pattern in (
-        (
-            ("-----begin ",),
-            r"()-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----"
-            r"(?:(?:(?!-----)[\s\S])*+-----END [A-Z ]{0,40}-----|(?:\s+[A-Za-z0-9+/=]{16,})*)",
-        ),
-        (_TOKEN_STARTS, rf"(?<![A-Za-z0-9])()(?<!eyJ)(?:{'|'.join(_TOKENS)})"),
-        (("://",), rf"(://[^\s:/@]{{0,128}}:){_NOT_A_REFERENCE}[^\s/]{{1,256}}(?=@)"),
-        (
-            ("bearer", "authorization:"),
-            r"(\b[Bb]earer\s{1,4}|[Aa]uthorization: ?Basic )(?=[A-Za-z._~+/-]{0,200}[\d=])[A-Za-z0-9._~+/-]{16,}=*",
-        ),
-        # A named secret counts only with a digit or symbol in it, so that prose and code such as
-        # `password: required` or `api_key = settings.api_key` stay as written.
-        (
-            _NAME_STARTS,
-            rf"""({_ASSIGNED}(["'])){_NOT_A_REFERENCE}{_NO_PATH_OR_MEASURE}"""
-            r"""(?=[^\s"']{0,200}[\d!@#+/^&])[^"'\n]{6,200}+(?=\2)""",
-        ),
-        (
-            _NAME_STARTS,
-            rf"""({_ASSIGNED}["']?){_NOT_A_REFERENCE}{_NO_PATH_OR_MEASURE}"""
-            rf"""(?={_UNQUOTED}{{0,200}}[\d!@#+/^]){_UNQUOTED}{{6,}}+(?![(\[])""",
-        ),
-        # In a sentence, quotes are enough to mark the value. Without them it must look like no ordinary word.
-        (_NAME_STARTS, rf"""({_SAID}["'“‘]){_NO_DESCRIPTION}[^"'”’\n]{{4,200}}+(?=["'”’](?!\w))"""),
-        (_NAME_STARTS, rf"({_SAID}(?:`|\*\*)?+){_NO_DESCRIPTION}{_LOOKS_SECRET}(?![\"'“‘])\S{{6,200}}?(?={_WORD_END})"),
-    )
+    _shape(
+        ("-----begin ",),
+        r"()-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----"
+        r"(?:(?:(?!-----)[\s\S])*+-----END [A-Z ]{0,40}-----|(?:\s+[A-Za-z0-9+/=]{16,})*)",
+    ),
+    _shape(
+        ("eyj",),
+        r"(?<![A-Za-z0-9])()eyJ[A-Za-z0-9_-]{8,}+\.eyJ[A-Za-z0-9_-]{4,}+\.[A-Za-z0-9_-]{8,}",
+        rules_out=r"(?<![A-Za-z0-9])eyJ[A-Za-z0-9_-]*",
+    ),
+    _shape(_TOKEN_STARTS, rf"(?<![A-Za-z0-9])()(?:{'|'.join(_TOKENS)})"),
+    _shape(("://",), rf"(://[^\s:/@]{{0,128}}:){_NOT_A_REFERENCE}[^\s/]{{1,256}}(?=@)", needs="@"),
+    _shape(
+        ("bearer", "authorization:"),
+        r"(\b[Bb]earer\s{1,4}|[Aa]uthorization: ?Basic )(?=[A-Za-z._~+/-]{0,200}[\d=])[A-Za-z0-9._~+/-]{16,}=*",
+    ),
+    # A named secret counts only with a digit or symbol in it, so that prose and code such as
+    # `password: required` or `api_key = settings.api_key` stay as written.
+    _shape(
+        _NAME_STARTS,
+        rf"""({_ASSIGNED}(["'])){_NOT_A_REFERENCE}{_NO_PATH_OR_MEASURE}"""
+        r"""(?=[^\s"']{0,200}[\d!@#+/^&])[^"'\n]{6,200}+(?=\2)""",
+        needs=r"""[=:][ \t]{0,4}["']""",
+    ),
+    _shape(
+        _NAME_STARTS,
+        rf"{_ASSIGNED_UNQUOTED}(?![(\[])",
+        needs=r"[\d!@#+/^]",
+        rules_out=_ASSIGNED_UNQUOTED,  # it ran into a bracket, so it is code
+    ),
+    # In a sentence, quotes are enough to mark the value. Without them it must look like no ordinary word.
+    _shape(
+        _NAME_STARTS,
+        rf"""({_SAID}["'“‘]){_NO_DESCRIPTION}[^"'”’\n]{{4,200}}+(?=["'”’](?!\w))""",
+        needs=r"""["'“‘](?<=\s.)""",
+    ),
+    _shape(
+        _NAME_STARTS,
+        rf"({_SAID}(?:`|\*\*)?+){_NO_DESCRIPTION}{_LOOKS_SECRET}(?![\"'“‘])\S{{6,200}}?(?={_WORD_END})",
+        needs=r"\d|[!@#$%^&*+]\w|-\w{3,30}-",
+    ),
 ]
 _SECRET_FIELD = re.compile(rf"{_SECRET_NAME}$", re.IGNORECASE)
 _SHORTEST_SECRET = 10
@@ -112,19 +137,36 @@ def mask(text: str) -> tuple[str, int]:
         return text, 0
     found, lowered = 0, _lowered(text)
     places: dict[tuple[str, ...], list[int]] = {}
-    for pattern, starts in _SHAPES:
-        if starts not in places:
-            places[starts] = sorted(_places(lowered, starts))
+    for shape in _SHAPES:
+        if shape.starts not in places:
+            places[shape.starts] = sorted(_places(lowered, shape.starts))
         pieces, end = [], 0
-        for place in places[starts]:
-            if place >= end and (match := pattern.match(text, place)):
-                pieces += [text[end : match.end(1)], MASK]
-                end = match.end()
-                found += 1
+        for match in _matches(shape, text, places[shape.starts]):
+            pieces += [text[end : match.end(1)], MASK]
+            end = match.end()
+            found += 1
         if pieces:
             text = "".join([*pieces, text[end:]])
             lowered, places = _lowered(text), {}
     return text, found
+
+
+def _matches(shape: _Shape, text: str, places: list[int]) -> Iterator[re.Match[str]]:
+    resume, needed = 0, -1
+    for place in places:
+        if place < resume:
+            continue
+        if shape.needs and needed < place:
+            if not (need := shape.needs.search(text, place)):
+                return
+            needed = need.start()
+        if needed > place + _REACH:
+            resume = needed - _REACH
+        elif match := shape.pattern.match(text, place):
+            yield match
+            resume = match.end()
+        elif shape.rules_out and (run := shape.rules_out.match(text, place)):
+            resume = run.end()
 
 
 def _lowered(text: str) -> str:

@@ -72,6 +72,7 @@ PIECES = [
     *("password", "PAſſWORD", "APİ_KEY", "Secret", "refresh-token", "auth_token", "accessToken", "with ", " is "),
     *("=", ": ", '"', " ", "\n", "İ", "x", "hunter22", "Bearer ", "Authorization: Basic ", RANDOM, "://u:", "@"),
     *("-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----", "-"),
+    *("(", "-eyJ", " for ", " to ", "'", "one-two-three", "p@ss", "a" * 199, " " * 590),
 ]
 
 
@@ -81,6 +82,32 @@ def test_trying_patterns_only_at_their_starts_masks_as_much_as_searching_everywh
     for shape in credentials._SHAPES:
         expected = shape.pattern.sub(rf"\1{MASK}", expected)
     assert mask(text)[0] == expected
+
+
+class Counted:
+    def __init__(self, pattern):
+        self.pattern, self.tries = pattern, 0
+
+    def match(self, text, place):
+        self.tries += 1
+        return self.pattern.match(text, place)
+
+
+@pytest.mark.parametrize(
+    ("piece", "end"), [("password for ", ""), ("password to ", ""), ("secret=", ""), ("-eyJ", ""), ("secret=1", "(")]
+)
+def test_a_long_run_of_false_starts_is_not_tried_one_by_one(piece, end, monkeypatch):
+    shapes = [shape._replace(pattern=Counted(shape.pattern)) for shape in credentials._SHAPES]
+    monkeypatch.setattr(credentials, "_SHAPES", shapes)
+    run = piece * 5000 + end
+    assert mask(f"{run} and the password is hunter22") == (f"{run} and the password is {MASK}", 1)
+    # A digit in every piece leaves the sentence's pattern its tries, each of which is short.
+    assert sum(shape.pattern.tries for shape in shapes if shape.rules_out or "1" not in piece) < 500
+
+
+def test_the_longest_sentence_is_within_reach():
+    said = "secret access key for" + f" {'a' * 40}" * 5 + f" should be currently:    **{'b' * 190}7"
+    assert mask(said)[1] == 1
 
 
 def test_a_password_said_beside_a_token_is_not_stored(start):
