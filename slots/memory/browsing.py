@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from slots.errors import ToolError
+from slots.memory import forgetting
 from slots.memory.facts import save_fact
-from slots.memory.forgetting import narrowed
 from slots.memory.pages import relink, save_page, snippet
 from slots.memory.views import excerpt, present
 from slots.parameters import Result
 from slots.store.model import SEARCHABLE, UNNAMED, Change, Order, Record, Scope, Type
+from slots.store.node_keys import node_key
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -22,6 +23,10 @@ TYPES = (*LISTED, Type.MESSAGE)
 _UNNAMED_TYPES = (Type.NODE, Type.SESSION)
 _EXCERPT = 160
 _LARGEST_ID = 2**63 - 1
+
+
+class NoSuchMemoryError(ToolError):
+    pass
 
 
 def newest(space: Space, types: Sequence[str], limit: int | None, *, withheld_too: bool) -> list[Record]:
@@ -50,7 +55,8 @@ def find(space: Space, name: str) -> Record:
             return record
         case []:
             owner = space.transaction.owner
-            raise ToolError(f"User {owner!r} has no memory {name[:120]!r}. `ariel memory search` shows keys and ids.")
+            advice = "`ariel memory search` shows keys and ids."
+            raise NoSuchMemoryError(f"User {owner!r} has no memory {name[:120]!r}. {advice}")
         case several:
             choices = ", ".join(f"id:{record.id} ({record.layer} {record.type})" for record in several)
             raise ToolError(f"{name[:120]!r} names several memories. Give one of: {choices}.")
@@ -104,28 +110,58 @@ def rewrite(space: Space, record: Record, text: str) -> Record:
         return save_fact(space, record.key or "", text, stated=True, data=data, expires=record.expires)
     if record.type == Type.PAGE:
         return save_page(space, record.title, text, record.kind)
+    if record.type == Type.NODE and record.key:
+        return space.update(record, body=text, key=_key_after_renaming(space, record, text))
     return space.update(record, body=text)
+
+
+def _key_after_renaming(space: Space, node: Record, name: str) -> str | None:
+    """A named node is found again by its new name, unless another node has that name already."""
+    key = node_key(node.kind, space.cleaned({"body": name})["body"])
+    holder = space.by_key(Type.NODE, key)
+    return key if holder is None or holder.id == node.id else None
 
 
 def with_parts(space: Space, record: Record, scope: Scope) -> list[Record]:
     """The record, and a project's decisions and files, which go and come back with it."""
-    return narrowed(space.in_layer(record.layer), [record], None, scope)
+    return forgetting.narrowed(space.in_layer(record.layer), [record], None, scope)
 
 
-def undo(space: Space, record: Record) -> Record:
-    """Bring a record back from the bin, or else reverse its last change. Either is a new change."""
+def undo(space: Space, record: Record) -> tuple[Record, list[str]]:
+    """Bring a record back from the bin, or else reverse its last change. Also gives the notes that made room."""
     space = space.in_layer(record.layer)
     if record.deleted is not None:
-        together = (part for part in with_parts(space, record, Scope.BINNED) if part.deleted == record.deleted)
-        record, *_ = (space.update(part, operation="undo", deleted=None) for part in list(together))
-    else:
-        last = next((change for change in space.history.find(record_id=record.id) if change.after), None)
-        if last is None or last.before is None:
-            raise ToolError(f"The {record.type} {record.id} has no earlier state. `ariel memory forget` removes it.")
-        record = space.put_back(record, space.history.whole(last, record).before, "undo")
+        together = [part.id for part in with_parts(space, record, Scope.BINNED) if part.deleted == record.deleted]
+        evicted = forgetting.undo(space, together, dry_run=False).get("evicted", [])
+        return space.get_many([record.id], Scope.ANY)[record.id], evicted
+    last = next((change for change in space.history.find(record_id=record.id) if change.after), None)
+    if last is None or last.before is None:
+        raise ToolError(f"The {record.type} {record.id} has no earlier state. `ariel memory forget` removes it.")
+    record = space.put_back(record, space.history.whole(last, record).before, "undo")
     if record.type == Type.PAGE and record.deleted is None:
         relink(space, record)
-    return record
+    return record, []
+
+
+def erase(space: Space, name: str) -> tuple[Record, Result]:
+    """Erase what a name stands for. A key stands for all that have had it, also if only a snapshot or branch does."""
+    try:
+        record = find(space, name)
+    except NoSuchMemoryError:
+        key = space.cleaned({"key": name.encode(errors="replace").decode()})["key"]
+        layers = [layer for layer in space.layers if forgetting.is_copied(space.in_layer(layer), key)]
+        if not layers:
+            raise
+        if len(layers) > 1:
+            raise ToolError(f"Both layers have copies of {name[:120]!r}. Choose one with --layer.") from None
+        record = Record(0, "", layers[0], Type.FACT, 0, 0, 0, key=key)
+    space = space.in_layer(record.layer)
+    by_id = name.removeprefix("id:") == str(record.id) and name != record.key
+    whole_key = record.key if record.key and not (by_id and record.deleted is not None) else ""
+    named = space.find(record.type, scope=Scope.ANY, key=whole_key) if whole_key else [record]
+    doomed = forgetting.narrowed(space, named, None, Scope.ANY)
+    fact_key = whole_key if record.type == Type.FACT else ""
+    return record, forgetting.erase(space, doomed, text="", key=fact_key, memory_type=None, preview=False)
 
 
 def _history(space: Space, record: Record, limit: int) -> list[Result]:

@@ -45,7 +45,7 @@ def by_key(space: Space, key: str, scope: Scope, memory_type: str | None) -> lis
     for type in [memory_type] if memory_type in _NAMED else (Type.FACT, Type.PAGE):
         if found := space.find(type, scope=scope, key=stored):
             return found
-    if scope is Scope.ANY and memory_type not in _NAMED and _is_copied(space, stored):
+    if scope is Scope.ANY and memory_type not in _NAMED and is_copied(space, stored):
         return []
     what = memory_type if memory_type in _NAMED else Type.FACT
     return [required(space, lambda space: space.by_key(what, key), what, key, "Scope 'fuzzy' matches by text")]
@@ -199,6 +199,6 @@ def _holds_facts(memory_type: str | None, record: Record) -> bool:
     return memory_type == Type.FACT and record.type in _COPIES_OF_FACTS
 
 
-def _is_copied(space: Space, key: str) -> bool:
+def is_copied(space: Space, key: str) -> bool:
     forked = (fact for holder in space.every(Type.SNAPSHOT, Type.BRANCH) for fact in holder.data.get("facts", ()))
     return any(state.get("key") == key for state in (*forked, *(write.data for write in space.every(Type.BRANCH_FACT))))

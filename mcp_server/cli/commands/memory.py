@@ -17,7 +17,8 @@ from mcp_server.cli.store_access import opened, owner_of, writable
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from slots.errors import ToolError
-from slots.memory import browsing, forgetting
+from slots.memory import browsing
+from slots.memory.views import present
 from slots.store.model import SEARCHABLE, Record, Scope, Type
 from tiers import nearest
 
@@ -153,14 +154,11 @@ def forget(
         Erase it with its history and copies. This cannot be undone.
     """
     with _space(writable(flags), layer, writes=True) as space:
-        record = browsing.find(space, name)
-        doomed = browsing.with_parts(space, record, Scope.ANY if erase else Scope.LIVE)
         if erase:
-            key = record.key if record.type == Type.FACT and record.deleted is None else None
-            own = space.in_layer(record.layer)
-            done = forgetting.erase(own, doomed, text="", key=key or "", memory_type=None, preview=False)
+            record, done = browsing.erase(space, name)
         else:
-            for part in doomed:
+            record = browsing.find(space, name)
+            for part in browsing.with_parts(space, record, Scope.LIVE):
                 space.remove(part)
     if not erase:
         _report(record, "forgotten", f"is in the bin. To undo: {_undo_command(record, flags)}", json)
@@ -180,9 +178,12 @@ def undo(name: Name, /, *, layer: Layer = None, json: AsJson = False, flags: Fla
     Example: ariel memory undo 42
     """
     with _space(writable(flags), layer, writes=True) as space:
-        record = browsing.undo(space, browsing.find(space, name))
+        record, evicted = browsing.undo(space, browsing.find(space, name))
     state = browsing.state_of(record, space.now)
-    _report(record, "restored", f"is as it was before its last change, and is {state}.", json, state=state)
+    sentence = f"is as it was before its last change, and is {state}."
+    if evicted:
+        sentence += f" To make room, these notes went to the bin: {', '.join(evicted)}."
+    _report(record, "restored", sentence, json, state=state, **present(evicted=evicted))
 
 
 @contextmanager
@@ -219,6 +220,8 @@ def _print_rows(result: Mapping[str, Any], notes: list[str], as_json: bool) -> N
 
 def _called(record: Record) -> str:
     name = browsing.name_of(record)
+    if not record.id:  # only snapshots or branches had it
+        return f"Fact {name[:60]}"
     return f"{record.type.capitalize()} {record.id}" + (f" ({name[:60]})" if name else "")
 
 
@@ -228,6 +231,6 @@ def _undo_command(record: Record, flags: Flags) -> str:
 
 def _report(record: Record, status: str, sentence: str, as_json: bool, **more: Any) -> None:
     if as_json:
-        terminal.print_json({"status": status, "id": record.id, "type": record.type, "key": record.key, **more})
+        terminal.print_json({"status": status, "id": record.id or None, "type": record.type, "key": record.key, **more})
     else:
         print(terminal.visible(f"{_called(record)} {sentence}"))

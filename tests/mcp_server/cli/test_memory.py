@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.stores import files_holding
+
 HOSTILE = "[bold red]loud[/] \x1b[31mred\x1b]0;title\x07 <script>x</script> ![a](http://h/i.png)"
 
 
@@ -137,3 +139,41 @@ def test_a_markdown_export_has_safe_names_and_leaves_out_what_is_withheld(cli, a
     assert "heron" not in text and r"\u001b" not in text
     assert "heron" in export("all", "--all")
     assert "not an empty folder" in cli("store", "export", "--markdown", tmp_path / "notes").err
+
+
+def test_erasing_a_key_takes_all_that_have_had_it(cli, ariel):
+    for key in ("pet", "gone"):
+        ariel("memory_remember", key=key, value=f"kudu of {key}")
+    ariel("memory_history", action="snapshot_create", name="before")
+    ariel("forget", key="gone")
+    ariel.clock.advance(days=400)
+    ariel("memory_cleanup")
+    for text in ("kudu two", "kudu three"):
+        ariel("forget", key="pet")
+        ariel("memory_remember", key="pet", value=text)
+    assert cli.json("memory", "forget", "pet", "--erase")["erased"]
+    assert "Fact gone is erased" in cli("memory", "forget", "gone", "--erase").words
+    assert files_holding(ariel, "kudu") == []
+    assert cli("memory", "forget", "gone", "--erase").status == 1
+
+
+def test_erasing_a_forgotten_fact_by_id_spares_the_one_that_has_its_key_now(cli, ariel):
+    (old,) = ariel("forget", key="city")["archived_ids"]
+    ariel("memory_remember", key="city", value="Lives in Oslo")
+    assert cli.json("memory", "forget", old, "--erase")["erased"]
+    assert (value(ariel, "city"), files_holding(ariel, "Porto")) == ("Lives in Oslo", [])
+
+
+def test_a_renamed_node_is_found_by_its_new_name(cli, ariel, editor):
+    node = ariel("memory_graph_add", content="Kimm", node_type="person")["node_id"]
+    editor("file.write_text('Kim')")
+    cli.json("memory", "edit", node)
+    assert ariel("memory_graph_add", content="Kim", node_type="person")["node_id"] == node
+    assert ariel("memory_graph_add", content="Kimm", node_type="person")["created"]
+
+
+def test_a_note_that_comes_back_keeps_to_the_scratchpads_size(cli, ariel):
+    for number in range(21):
+        ariel("memory_scratchpad", key=f"n{number}", content="x")
+    assert cli.json("memory", "undo", "n0")["evicted"] == ["n1"]
+    assert ariel("memory_scratchpad")["count"] == 20
