@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 from slots.declare import Declared
 from slots.errors import ToolError
 from slots.memory.rules import RuleBook
+from slots.memory.typed_facts import schemas
 from slots.options import Options
 from slots.parameters import Result
+from slots.store.visibility import listed_key
 
 if TYPE_CHECKING:
     from slots.store.database import Store
@@ -117,7 +119,8 @@ class Context:
         if transaction.masked:
             result["masked"] = "A credential in the text was replaced with [masked] before it was stored."
         if kept := transaction.withheld.kept_secret:
-            result["kept_private"] = {"count": len(kept), "keys": sorted(kept)[:_MOST_KEYS_NAMED], "why": _WHY_KEPT}
+            keys = [listed_key(key, schemas(self.options)) for key in sorted(kept)[:_MOST_KEYS_NAMED]]
+            result["kept_private"] = {"count": len(kept), "keys": keys, "why": _WHY_KEPT}
         if not transaction.wiped:
             result |= {"wipe_pending": WIPE_PENDING, **({"erased": False} if result.get("erased") is True else {})}
         return result

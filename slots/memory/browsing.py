@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from slots.errors import ToolError
@@ -13,6 +14,7 @@ from slots.memory.views import excerpt, present
 from slots.parameters import Result
 from slots.store.model import SEARCHABLE, UNNAMED, Change, Order, Record, Scope, Type
 from slots.store.node_keys import node_key
+from slots.store.visibility import listed_key
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -79,7 +81,9 @@ def row(record: Record, now: float, query: str = "") -> Result:
     """A line of a listing. It never has withheld text: that takes the record's key or id."""
     text = snippet(record, query, _EXCERPT) if query else excerpt(record.text, length=_EXCERPT)
     text = text or record.kind  # an open session has no text yet
-    return _identity(record, now) | {"text": text if record.is_shown(now) else None}
+    if record.is_shown(now):
+        return _identity(record, now) | {"text": text}
+    return _identity(replace(record, key=record.key and listed_key(record.key, [record.kind])), now) | {"text": None}
 
 
 def details(space: Space, record: Record, changes: int) -> Result:

@@ -11,7 +11,7 @@ from slots.memory.promotion import DERIVED_FROM
 from slots.memory.views import listing, missing, paged, present, times
 from slots.parameters import Result
 from slots.store.model import Change, Record, Scope, Type
-from slots.store.visibility import may_list_in_history
+from slots.store.visibility import listed_key, may_list_in_history
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -29,7 +29,11 @@ def find_change(space: Space, history_id: int) -> Change:
 def change_view(change: Change, *, values: bool = True) -> Result:
     row: Result = {"id": change.id, "entry_id": change.record_id, "key": change.key, "operation": change.operation}
     before, after = (side if side and side["deleted"] is None else {} for side in (change.before, change.after))
-    row |= {"old_value": before.get("body"), "new_value": after.get("body")} if values else {"private": True}
+    if values:
+        row |= {"old_value": before.get("body"), "new_value": after.get("body")}
+    else:
+        kinds = [side["kind"] for side in (change.before, change.after) if side]
+        row |= {"key": listed_key(change.key or "", kinds), "private": True}
     for field in ("importance", "visibility", "expires"):
         if before and after and before[field] != after[field]:
             row |= {f"old_{field}": before[field], f"new_{field}": after[field]}

@@ -4,6 +4,7 @@ A record is *withheld* when it is private, hidden, expired or binned, and *secre
 Each withheld value has a `Mark`, which `withheld.py` stores. Nothing else compares visibilities.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,7 @@ from slots.store.model import CORE_TYPES, SHOWN_VISIBILITIES, Record, Type
 VISIBLE, PRIVATE, HIDDEN = "visible", "private", "hidden"
 COPY_TYPES = (Type.MESSAGE, Type.STASHED, Type.NOTE, Type.PROPOSAL)
 """They have no visibility of their own, and take it from the withheld values that they repeat."""
+_DIGEST = re.compile(r"[0-9a-f]{6}(-\d+)?")
 _STRICTNESS = {PRIVATE: 1, HIDDEN: 2}
 
 
@@ -53,6 +55,12 @@ def may_read(state: Mapping[str, Any], now: float, *, exact: bool) -> bool:
 def may_list_in_history(visibilities: Iterable[str]) -> bool:
     """History is where hidden values show. A private one needs its key there too."""
     return PRIVATE not in visibilities
+
+
+def listed_key(key: str, typed_kinds: Iterable[str]) -> str:
+    """A withheld fact's key, for a caller who did not give it. A typed fact's key, `KIND:TEXT`, quotes its value."""
+    kind, _, rest = key.partition(":")
+    return f"{kind}:[withheld]" if rest and kind in typed_kinds and not _DIGEST.fullmatch(rest) else key
 
 
 def restored(before: Record | None, after: Record, marked: Iterable[str]) -> Record:

@@ -12,6 +12,8 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from slots.memory import browsing
+from slots.store.model import Type
 from tests.support.harness import text_of
 from tests.support.stores import files_holding, values
 from tests.support.tour import stored
@@ -278,3 +280,24 @@ def test_thinking_a_private_thought_again_makes_no_visible_twin(ariel):
     ariel("memory_remember", key=key, value="No shellfish", visibility="private")
     assert ariel("think", text="No shellfish", kind="preference")["kept_private"]["keys"] == [key]
     assert values(ariel) == {}
+
+
+def test_a_private_typed_facts_key_is_withheld_too_since_it_quotes_the_value(ariel):
+    saved = ariel("memory_save_typed", type_name="decision", fields={"decision": "buy alphamarker"})
+    ariel("memory_history", action="snapshot_create", name="s")
+    ariel("memory_branch", action="create", name="b")
+    value = ariel("memory_fact_blame", key=saved["key"])["value"]
+    ariel("memory_remember", key=saved["key"], value=value, visibility="private")
+    calls = [
+        *READS[1:],
+        ("memory_history", {}),
+        ("memory_history", {"action": "snapshot_restore", "name": "s"}),
+        ("memory_branch", {"action": "merge", "name": "b"}),
+        ("memory_query", {}),
+    ]
+    assert [tool for tool, arguments in calls if "alphamarker" in text_of(ariel.call(tool, arguments))] == []
+    assert ariel("memory_history")["rows"][0]["key"] == "decision:[withheld]"
+    assert ariel("memory_fact_blame", entry_id=saved["entry_id"])["key"] == saved["key"]
+    with ariel.gateway.services.store.transaction("default", "test", False, ariel.clock) as transaction:
+        fact = transaction.space("user").by_key(Type.FACT, saved["key"])
+    assert "alphamarker" not in json.dumps(browsing.row(fact, ariel.clock()))
