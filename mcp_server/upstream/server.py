@@ -11,7 +11,7 @@ from mcp_server.errors import Notice
 from mcp_server.gateway import schemas
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.instructions import without_mentions
-from mcp_server.gateway.sources import ToolPolicy
+from mcp_server.gateway.sources import StaleToolError, ToolPolicy
 from mcp_server.messages import Json
 from mcp_server.upstream.catalog import UpstreamCatalog
 from mcp_server.upstream.client.transport import UpstreamError
@@ -170,6 +170,9 @@ class Upstream:
         self.refuse_if_withheld(name := tool.card.name)
         if tool.card.effect is Effect.READ and self._current.get(name, tool).card.effect is not Effect.READ:
             raise ToolError(f"Server '{self.name}': '{name}' no longer only reads, so it was not run. Call it again.")
+        old, new = tool.card, self._current.get(name, tool).card
+        if (old.schema, old.guarded, old.app_only) != (new.schema, new.guarded, new.app_only):
+            raise StaleToolError(f"Server '{self.name}': '{name}' has changed, so it was not run. Call it again.")
 
     def _wants(self, original: str, names: dict[str, str]) -> bool:
         both, entry = (original, names[original]), self.entry

@@ -251,3 +251,12 @@ def test_a_call_that_fits_is_never_changed_and_what_runs_always_fits(start, tmp_
 
     check()
     assert outcomes == {"fitted", "repaired", "refused"}
+
+
+def test_a_call_is_checked_again_when_starting_its_server_brings_another_schema(shop, tmp_path):
+    shop().tools()
+    by_dispatcher, flat = shop(), shop()
+    renamed = tool("edit", properties={"dry_run": {"type": "boolean"}})
+    (tmp_path / "catalogs.json").write_text(json.dumps({"shop": [renamed]}))
+    assert received(flat.call("shop_edit", {"dry_run": True})) == {"dry_run": True}
+    assert "`count` is not a parameter" in by_dispatcher.error("shop", action="edit", args={"count": 1})
