@@ -1,8 +1,10 @@
 """What every kind of serving does first: private stdio, HTTP and the background process."""
 
+import gc
 import logging
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import Caller
@@ -24,6 +26,17 @@ def raise_open_files_limit() -> None:
                 if soft != resource.RLIM_INFINITY and soft < wanted:
                     resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
                 return
+
+
+@contextmanager
+def garbage_collection_paused() -> Iterator[None]:
+    """For importing the MCP SDK, whose objects live as long as the process. No later collection scans them either."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def log_warnings(gateway: Gateway) -> None:

@@ -16,7 +16,7 @@ from mcp_server.gateway.caller import Caller
 from mcp_server.logs import log_to_stderr
 from mcp_server.sharing.front import serve_if_shared
 from mcp_server.sharing.front_settings import parse_flags
-from mcp_server.sharing.startup import log_warnings, raise_open_files_limit, surface_line
+from mcp_server.sharing.startup import garbage_collection_paused, log_warnings, raise_open_files_limit, surface_line
 
 logger = logging.getLogger(__name__)
 _HTTP = Parameter(group="HTTP", negative="")
@@ -76,10 +76,12 @@ def command(
 def _serve_stdio(gateway: Gateway) -> None:
     logger.info("%s", surface_line(gateway, gateway.local_caller))
 
-    from mcp_server.server import Server  # importing fastmcp takes a second, so bad settings fail first
-    from mcp_server.server.stdio import serve_stdio
+    with garbage_collection_paused():
+        from mcp_server.server import Server  # importing fastmcp takes a second, so bad settings fail first
+        from mcp_server.server.stdio import serve_stdio
 
-    asyncio.run(serve_stdio(Server(gateway)))
+        server = Server(gateway)
+    asyncio.run(serve_stdio(server))
 
 
 def _serve_http(gateway: Gateway) -> None:
@@ -96,7 +98,9 @@ def _serve_http(gateway: Gateway) -> None:
         )
         line = f"{surface_line(gateway, widest)}; listening on {url_of(listener)}"
 
-        from mcp_server.http.serving import serve_http
-        from mcp_server.server import Server
+        with garbage_collection_paused():
+            from mcp_server.http.serving import serve_http
+            from mcp_server.server import Server
 
-        asyncio.run(serve_http(Server(gateway), listener, names, ready=lambda: logger.info("%s", line)))
+            server = Server(gateway)
+        asyncio.run(serve_http(server, listener, names, ready=lambda: logger.info("%s", line)))
