@@ -11,7 +11,7 @@ from slots.memory.messages import shown_messages
 from slots.memory.token_budget import Packer, estimate, item_of, items_of
 from slots.memory.views import listing
 from slots.parameters import Layer, Positive, Result, Text
-from slots.store.model import Order, Type
+from slots.store.model import Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -68,7 +68,7 @@ def memory_compress(
 
 def _context(space: Space, packer: Packer) -> Result:
     """What changes least comes first, so that a prompt cache keeps as much as it can."""
-    pages = space.find(Type.PAGE, order=Order.CHANGED, limit=_PAGES)
+    pages = context_sources.latest_pages(space, _PAGES)
     packer.pack("facts", items_of(context_sources.key_facts(space, _FACTS)))
     packer.pack("pages", (item_of(page, page.key) for page in pages))
     packer.pack("episodes", items_of(space.find(Type.EPISODE, limit=_EPISODES)))

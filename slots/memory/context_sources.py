@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING
@@ -36,6 +37,15 @@ def key_facts(space: Space, limit: int) -> list[Record]:
     first = pinned(space)
     others = space.find(Type.FACT, order=Order.IMPORTANT, limit=limit + len(first))
     return first + [fact for fact in others if fact.visibility != "pinned"][: max(limit - len(first), 0)]
+
+
+def latest_pages(space: Space, limit: int) -> list[Record]:
+    """No index is by time of change. Unless an import gave pages different importances, that of importance serves."""
+    pages = space.find(Type.PAGE, order=Order.IMPORTANT, limit=limit)
+    below = math.nextafter(pages[0].importance, -1) if pages else -1
+    if space.find(Type.PAGE, order=Order.IMPORTANT, limit=1, max_importance=below):
+        return space.find(Type.PAGE, order=Order.CHANGED, limit=limit)
+    return pages
 
 
 def instructions(space: Space) -> list[Record]:

@@ -1,4 +1,8 @@
+import re
+
 import pytest
+
+from slots.store.model import Type
 
 
 def blocks(result):
@@ -117,3 +121,13 @@ def test_compress_code_keeps_imports_and_signatures(start):
     result = start(expose="context")("memory_compress", text=source)
     assert result["text"] == "import os\nclass A(B):\n    @cache\n    async def f(self, x: int=1) -> str: ..."
     assert (result["mode"], result["original_lines"], result["kept_lines"]) == ("code", 6, 4)
+
+
+def test_a_context_names_the_latest_pages_whatever_their_importance(ariel):
+    for number in range(12):
+        ariel("wiki_add", title=f"Page {number:02}", content="text")
+    latest = [f"{number:02}" for number in range(11, 1, -1)]
+    assert re.findall(r"Page (\d\d)", ariel("memory_context")["context"]) == latest
+    with ariel.gateway.services.store.transaction("default", "test", True, ariel.clock) as transaction:
+        transaction.space("user").add(Type.PAGE, key="concept/Page 12", title="Page 12", importance=0.1)
+    assert re.findall(r"Page (\d\d)", ariel("memory_context")["context"]) == ["12", *latest[:-1]]
