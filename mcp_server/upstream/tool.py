@@ -5,24 +5,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import islice
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from mcp_server.clients.tool_names import spellings
 from mcp_server.config.entry import Entry
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.schema import reader
+from mcp_server.gateway.schema.validation import SchemaCheck
 from mcp_server.gateway.sources import RunContext, Tool, ToolPolicy
 from mcp_server.messages import INPUT_REQUIRED, Json, compact, hinted_effect, object_in
-from mcp_server.upstream.catalog.sanitize import compiled, with_optional_argument, without_argument
-from slots.errors import ArgumentError
+from mcp_server.upstream.catalog.sanitize import with_optional_argument, without_argument
 from tiers import Binding, Card, Effect
 
-if TYPE_CHECKING:
-    from jsonschema_rs import ValidationError, Validator
-
 _NOT_EXTRAS = ("name", "description", "inputSchema", "execution")
-_MOST_PROBLEMS, _LONGEST_PROBLEM = 3, 300
 _NEARLY = 0.85
 _SHORTEST_STEM = 5
 """Of a pattern that may be a slip. `set_*` is no slip for `get_*`."""
@@ -60,8 +55,7 @@ class UpstreamTool(Tool):
     def validate(self, arguments: Mapping[str, Any]) -> Json:
         plain = self._server.plain_defaults
         given = {name: plain[name] for name in self.defaulted if name in plain} | dict(arguments)
-        if self._validator is not None and not self._validator.is_valid(given):
-            raise ArgumentError(" ".join(map(_problem, islice(self._validator.iter_errors(given), _MOST_PROBLEMS))))
+        self._schema_check.check(given)
         return given
 
     async def run(self, arguments: Json, call: RunContext) -> Json:
@@ -81,8 +75,8 @@ class UpstreamTool(Tool):
         return result
 
     @cached_property
-    def _validator(self) -> "Validator | None":
-        return compiled(reader.with_declared_nulls(self.card.schema))
+    def _schema_check(self) -> SchemaCheck:
+        return SchemaCheck(self.card.schema)
 
     @cached_property
     def owner_argument(self) -> str | None:
@@ -217,11 +211,3 @@ def _is_one_slip(one: str, other: str) -> bool:
         return {text[:index] + text[index + 1 :] for index in range(len(text) + 1)}
 
     return bool(shortened(one) & shortened(other))
-
-
-def _problem(error: "ValidationError") -> str:
-    message = error.message
-    if len(message) > _LONGEST_PROBLEM:  # it begins with the value and ends with the rule
-        message = f"{message[: _LONGEST_PROBLEM // 3]} ... {message[-_LONGEST_PROBLEM // 2 :]}"
-    path = ".".join(map(str, error.instance_path))
-    return f"`{path[:80]}`: {message}." if path else f"{message}."

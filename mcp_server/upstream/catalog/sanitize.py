@@ -1,30 +1,16 @@
 """Making a server's definitions harmless. A strict client refuses a whole list for one malformed item."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from mcp_server.gateway.schema.validation import is_sound
 from mcp_server.messages import Json, object_in
-
-if TYPE_CHECKING:
-    from jsonschema_rs import Validator
 
 _TOOL_FIELDS = {"name": str, "title": str, "description": str, "icons": list, "annotations": dict, "_meta": dict}
 _ITEM_FIELDS = _TOOL_FIELDS | {"mimeType": str, "size": int, "arguments": list}
 _ARGUMENT_FIELDS = {"name": str, "title": str, "description": str, "required": bool}
 _MORE_PROPERTIES = ("$ref", "allOf", "anyOf", "oneOf", "additionalProperties", "patternProperties")
 _DEFINITIONS = ("$defs", "definitions")
-
-
-def compiled(schema: Mapping[str, Any]) -> "Validator | None":
-    """A validator in the draft that the schema names, else in the newest that accepts it. Nothing is fetched."""
-    import jsonschema_rs  # only a call, or a server that has just started, needs it
-
-    older = (jsonschema_rs.Draft202012Validator, jsonschema_rs.Draft7Validator, jsonschema_rs.Draft4Validator)
-    for build in (jsonschema_rs.validator_for, *older):
-        with suppress(ValueError, jsonschema_rs.ReferencingError):
-            return build(dict(schema), validate_formats=False, offline=True)
-    return None
 
 
 def sanitize_tool(tool: Json, warnings: list[str]) -> Json:
@@ -92,7 +78,7 @@ def _fits_as_hint(name: str, value: Any) -> bool:
 
 
 def _object_schema(schema: Any) -> Json | None:
-    if not isinstance(schema, dict) or schema.get("type", "object") != "object" or compiled(schema) is None:
+    if not isinstance(schema, dict) or schema.get("type", "object") != "object" or not is_sound(schema):
         return None
     properties = object_in(schema, "properties")
     if any(isinstance(field, bool) for field in properties.values()):  # valid, but clients want objects here
@@ -105,10 +91,10 @@ def _object_schema(schema: Any) -> Json | None:
 def _salvaged(schema: Json) -> Json:
     """Every property stays; one whose own schema is broken accepts anything."""
     shared = {key: schema[key] for key in _DEFINITIONS if key in schema}
-    shared = shared if compiled(shared) else {}
+    shared = shared if is_sound(shared) else {}
     properties = {}
     for name, field in object_in(schema, "properties").items():
-        if isinstance(field, dict) and compiled(shared | {"properties": {name: field}}):
+        if isinstance(field, dict) and is_sound(shared | {"properties": {name: field}}):
             properties[name] = field
         else:
             properties[name] = _well_typed(field, {"description": str}) if isinstance(field, dict) else {}
