@@ -59,6 +59,7 @@ class Resources:
 
     async def close(self) -> None:
         """Stop the servers and workers, and close the stores."""
+        self.results.clear()
         for builtins in self._builtins.values():
             builtins.stop_workers()
         try:

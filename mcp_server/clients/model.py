@@ -218,6 +218,8 @@ class Habits:
     """What it adds to each tool's name, description and schema, as `scripts/bench clients` finds it."""
     large_results: Literal["whole", "file", "script"] = "whole"
     """Whether a large result goes to the model, into a file, or to the model's own script."""
+    greets_as: tuple[str, ...] = ()
+    """The names that it gives in `clientInfo`. With `large_results="script"`, whoever gives one gets no previews."""
     trusts_harmless_writes: bool = False
     """It runs a writing tool unasked if its hints say that it is neither destructive nor open to the world."""
     session_variables: tuple[str, ...] = ()

@@ -16,6 +16,12 @@ def _records() -> list[Client]:
 
 CLIENTS = {client.name: client for client in _records()}
 
+
+def client_greeting_as(name: str | None) -> Client | None:
+    """The client that gives this name in its greeting."""
+    return next((client for client in CLIENTS.values() if name in client.habits.greets_as), None)
+
+
 if TYPE_CHECKING:
     ClientName = str
 else:

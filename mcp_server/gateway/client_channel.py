@@ -19,6 +19,11 @@ class ClientChannel:
     """The client speaks the stateless era, so a question reaches it only inside a result."""
 
     @property
+    def client_name(self) -> str | None:
+        """What the client calls itself. Anyone can give any name, so no permission may depend on it."""
+        return None
+
+    @property
     def capabilities(self) -> Json:
         return {}
 
@@ -63,6 +68,10 @@ class InnerChannel(ClientChannel):
     @property
     def continuation(self) -> Json:
         return self._continuation
+
+    @property
+    def client_name(self) -> str | None:
+        return self.outer.client_name
 
     @property
     def capabilities(self) -> Json:

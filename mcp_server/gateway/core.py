@@ -43,7 +43,7 @@ class Gateway:
         self.inventory = Inventory(config, sources, own_cards(config))
         self.local_caller = Caller(local_viewer(config.settings))
         """Whoever started the process: the client on stdio, or the operator at the command line."""
-        self.results = HeldResults(services, cache)
+        self.results = HeldResults(services, cache, config)
         self.confirmations = confirmations
         self.busy = 0
         """Calls under way."""

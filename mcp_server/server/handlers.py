@@ -84,6 +84,7 @@ class Server:
         self._notifier = ChangeNotifier(gateway, passthrough, self._tasks)
         self._features = ClientFeatures(passthrough)
         self._direct = DirectCalls()
+        self._greeting: Json = {}
         self._answers: dict[str, Answer] = {}
         for kind, (method, _, _) in LISTS.items():
             self._serve(method, {kind: [], **_UNCACHED}, partial(self._list, kind))
@@ -104,7 +105,7 @@ class Server:
     def caller_of(self, request: Request) -> Caller:
         caller = self._sender_of(request)
         if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
-            return replace(caller, channel=RequestChannel(request, None))
+            return replace(caller, channel=RequestChannel(request, None, self._greeting))
         client = self._client_of(request)
         session = client.subscriber.caller.session
         return replace(caller, session=session, channel=RequestChannel(request, client.log_level))
@@ -176,6 +177,8 @@ class Server:
     async def _note_client_features(self, request: Request) -> Json | None:
         """On stdio. For a stateless client, it may give the question for its roots that has to come first."""
         params = dict(request.params or {})
+        if request.method in GREETINGS:
+            self._greeting = params
         features = self._features
         stateless = request.protocol_version in MODERN_PROTOCOL_VERSIONS
         declared = None

@@ -10,7 +10,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_server.errors import RpcError
 from mcp_server.gateway.client_channel import LOG_LEVELS, ClientChannel
-from mcp_server.messages import Json, object_in
+from mcp_server.messages import Json, client_info, object_in
 from mcp_server.server.client_features import ROOTS_STATE
 from mcp_server.server.sdk_adapter import Request, connection_of, notify_client, request_client
 
@@ -20,10 +20,19 @@ _PROTOCOLS_OWN = ("io.modelcontextprotocol/", "progressToken")
 class RequestChannel(ClientChannel):
     """Sends on the stream of one request, and reads what the client wants from that request."""
 
-    def __init__(self, request: Request, session_log_level: str | None) -> None:
+    def __init__(self, request: Request, session_log_level: str | None, greeting: Json | None = None) -> None:
+        """`greeting` has the params of a stateless client's `server/discover` on stdio."""
+        self._greeting = greeting or {}
         self.stateless = request.protocol_version in MODERN_PROTOCOL_VERSIONS
         self._request, self._params = request, request.params or {}
         self._session_log_level = session_log_level
+
+    @property
+    def client_name(self) -> str | None:
+        declared = self._request.session.client_params
+        if declared is None:
+            return client_info(self._greeting).get("name")
+        return declared.client_info.name
 
     @cached_property
     def capabilities(self) -> Json:

@@ -13,7 +13,7 @@ from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.schema import reader
 from mcp_server.gateway.schema.validation import SchemaCheck
 from mcp_server.gateway.sources import RunContext, Tool, ToolPolicy
-from mcp_server.messages import INPUT_REQUIRED, Json, compact, hinted_effect, object_in
+from mcp_server.messages import Json, hinted_effect, object_in
 from mcp_server.upstream.catalog.sanitize import with_optional_argument, without_argument
 from tiers import Binding, Card, Effect
 
@@ -61,18 +61,7 @@ class UpstreamTool(Tool):
     async def run(self, arguments: Json, call: RunContext) -> Json:
         if self.owner_argument:
             arguments = arguments | {self.owner_argument: call.owner}
-        result = await self._server.call(self, arguments, call.caller)
-        if self.policy.as_sent or result.get("resultType") == INPUT_REQUIRED:
-            return result
-        content, structured = result.get("content"), result.get("structuredContent")
-        if not content or not isinstance(content, list):
-            # Many clients show a model the content alone, and all need it to be a list.
-            shown = content or structured
-            text = content if content and isinstance(content, str) else compact(shown)
-            result["content"] = [] if shown is None else [{"type": "text", "text": text}]
-        if not isinstance(structured, dict) and not call.caller.channel.stateless:
-            result.pop("structuredContent", None)  # only the stateless era allows any other value there
-        return result
+        return await self._server.call(self, arguments, call.caller)
 
     @cached_property
     def _schema_check(self) -> SchemaCheck:

@@ -133,7 +133,7 @@ def _services(shop, rng):
         f"names = [f'{{name}}-{{kind}}' for name in {WORDS} for kind in ('api', 'worker')]\n"
         f"files = await asyncio.gather(*[call('filesystem_read_text_file', path=f'{shop}/services/{{name}}.yaml') "
         "for name in names])\n"
-        "' '.join(name for name, file in zip(names, files) if 'owner: comet' in file['content'])",
+        "' '.join(name for name, file in zip(names, files) if 'owner: comet' in file)",
     )
 
 
@@ -172,7 +172,7 @@ def _orders(shop, rng):
         _reading(shop / "exports/orders.csv"),
         lambda text: str(sum(map(int, re.findall(r",DE,paid,(\d+)", text)))),
         {"grep": ",DE,paid,", "context": 0},
-        f"text = (await call('filesystem_read_text_file', path='{shop}/exports/orders.csv'))['content']\n"
+        f"text = await call('filesystem_read_text_file', path='{shop}/exports/orders.csv')\n"
         "sum(int(line.split(',')[3]) for line in text.splitlines() if ',DE,paid,' in line)",
     )
 

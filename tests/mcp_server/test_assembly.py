@@ -78,7 +78,8 @@ async def test_a_confirmation_holds_only_among_gateways_with_the_same_resources(
 @pytest.mark.parametrize("shared", [True, False])
 async def test_held_results_take_room_only_from_gateways_with_the_same_resources(gateway_of, shared):
     resources = Resources() if shared else None
-    first, second = (gateway_of({}, resources, result_tokens=500, result_cache_bytes=150_000) for _ in range(2))
+    limits = {"result_tokens": 500, "result_cache_bytes": 150_000}
+    first, second = (gateway_of({}, resources, user_id=owner, **limits) for owner in ("ann", "bob"))
     large = {"content": [{"type": "text", "text": "word " * 20_000}]}
     async with first.running(), second.running():
         assert "ariel_result(id=" in await call(first, "fx_give", result=large)

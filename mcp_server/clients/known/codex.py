@@ -150,7 +150,11 @@ CLIENT = Client(
         after=_take_variables,
     ),
     habits=Habits(
-        sends="nothing", large_results="script", trusts_harmless_writes=True, session_folders=("*codex-arg0*",)
+        sends="nothing",
+        large_results="script",
+        greets_as=("codex-mcp-client",),
+        trusts_harmless_writes=True,
+        session_folders=("*codex-arg0*",),
     ),
     rules=Rules(
         read=tool_use_hooks,

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mcp_server.config import Config
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.results.content import Content
 from mcp_server.gateway.sources import Tool
@@ -20,7 +21,7 @@ from tiers import Surface
 LIFETIME = 3600
 _SWEEP_SECONDS = 60
 _BOOKKEEPING_BYTES = 1000
-_MISSING = "No result is held under this id. One is kept for an hour at most. Make the call again."
+IN_BACKGROUND = "for the owner and folder of the call, until the background process ends (ARIEL_SHARED_LINGER)"
 
 
 class NotHeldError(Exception):
@@ -54,8 +55,12 @@ class Origin:
         return owner in self.memory_owners or None in self.memory_owners
 
 
-class _Holder(NamedTuple):
-    gateway: object
+class Holder(NamedTuple):
+    """Who may read a result. It outlives their connection."""
+
+    folder: str
+    server: str | None
+    """The name of a wrapped server."""
     owner: str | None
     key: str | None
 
@@ -69,6 +74,12 @@ class Held:
     limit: int
     """Tokens of one piece of it."""
     expires: float
+    services: Services
+    """Those of the call, whose store knows of erasures."""
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires <= self.services.clock()
 
     @property
     def size(self) -> int:
@@ -83,10 +94,11 @@ class ResultCache:
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self._results: dict[_Holder, dict[str, Held]] = {}
-        self._sizes: Counter[_Holder] = Counter()
+        self._results: dict[Holder, dict[str, Held]] = {}
+        self._sizes: Counter[Holder] = Counter()
+        self._sweep_timer: asyncio.TimerHandle | None = None
 
-    def put(self, holder: _Holder, result_id: str, held: Held, most_bytes: int) -> bool:
+    def put(self, holder: Holder, result_id: str, held: Held, most_bytes: int) -> bool:
         """Room is taken from whoever holds the most. Another holder's latest result always stays."""
         with self.lock:
             kept = (next(reversed(own.values())).size for other, own in self._results.items() if other != holder)
@@ -98,9 +110,10 @@ class ResultCache:
                 can_give = (other for other, own in self._results.items() if len(own) > 1)
                 largest = max(can_give, key=self._sizes.__getitem__)
                 self._remove(largest, next(iter(self._results[largest])))
+            self._sweep_later()
             return True
 
-    def get(self, holder: _Holder, result_id: str) -> Held | None:
+    def get(self, holder: Holder, result_id: str) -> Held | None:
         with self.lock:
             own = self._results.get(holder, {})
             held = own.pop(result_id, None)
@@ -108,29 +121,41 @@ class ResultCache:
                 own[result_id] = held
             return held
 
-    def drop(self, gateway: object, unwanted: Callable[[Held], bool]) -> bool:
-        """Whether that gateway still has results."""
+    def drop(self, unwanted: Callable[[Held], bool]) -> None:
         with self.lock:
-            holders = [holder for holder in self._results if holder.gateway is gateway]
-            for holder in holders:
-                for result_id, held in list(self._results[holder].items()):
+            for holder, own in list(self._results.items()):
+                for result_id, held in list(own.items()):
                     if unwanted(held):
                         self._remove(holder, result_id)
-            return any(holder.gateway is gateway for holder in self._results)
 
-    def _remove(self, holder: _Holder, result_id: str) -> None:
+    def clear(self) -> None:
+        if self._sweep_timer:
+            self._sweep_timer.cancel()
+        self._sweep_timer = None
+        self.drop(lambda held: True)
+
+    def _sweep_later(self) -> None:
+        if self._sweep_timer is None:
+            self._sweep_timer = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
+
+    def _sweep(self) -> None:
+        self._sweep_timer = None
+        self.drop(lambda held: held.has_expired)
+        if self._results:
+            self._sweep_later()
+
+    def _remove(self, holder: Holder, result_id: str) -> None:
         self._sizes[holder] -= self._results[holder].pop(result_id).size
         if not self._results[holder]:
             del self._results[holder], self._sizes[holder]
 
 
 class HeldResults:
-    """One gateway's part of the cache."""
+    """One gateway's use of the cache. What it holds stays for the next gateway of the same owner and folder."""
 
-    def __init__(self, services: Services, cache: ResultCache) -> None:
-        self._services, self._cache = services, cache
+    def __init__(self, services: Services, cache: ResultCache, config: Config) -> None:
+        self._services, self._cache, self._config = services, cache, config
         self._erased_at: dict[str, float] = {}
-        self._sweep_timer: asyncio.TimerHandle | None = None
 
     @contextmanager
     def holding(self) -> Iterator[None]:
@@ -139,51 +164,59 @@ class HeldResults:
             yield
         finally:
             self._services.on_erasure.remove(self._drop_memories)
-            if self._sweep_timer:
-                self._sweep_timer.cancel()
-            self._sweep_timer = None
-            self._cache.drop(self, lambda held: True)
 
-    def hold(self, content: Content, origin: Origin, caller: Caller, limit: int, most_bytes: int) -> str:
+    async def hold(self, content: Content, origin: Origin, caller: Caller, limit: int, most_bytes: int) -> str:
         """The new id. Raises NotHeldError."""
         result_id = secrets.token_hex(8)
-        held = Held(content, origin, limit, self._services.clock() + LIFETIME)
+        held = Held(content, origin, limit, self._services.clock() + LIFETIME, self._services)
         with self._cache.lock:
             if any(at >= origin.since and origin.quotes_memory_of(owner) for owner, at in self._erased_at.items()):
                 raise NotHeldError("a memory was erased during the call. Make the call again")
             if not self._cache.put(self._holder(caller), result_id, held, most_bytes):
                 raise NotHeldError("there is no room for it. Ask for less, or raise ARIEL_RESULT_CACHE_BYTES")
-        self._sweep_later()
         return result_id
 
     async def find(self, result_id: str, caller: Caller, surface: Surface) -> Held:
         """Another caller's id, and one whose tool is no longer permitted, fail exactly as a missing one does."""
-        held = self._cache.get(self._holder(caller), result_id.strip())
-        if held is None or held.expires <= self._services.clock() or not held.origin.tools <= surface.permitted.keys():
-            raise ToolError(_MISSING)
-        if len(held.origin.memory_owners) > 0 and await asyncio.to_thread(self._was_erased_elsewhere, held.origin):
-            self._cache.drop(self, lambda other: other is held)
-            raise ToolError(_MISSING)
+        missing = ToolError(
+            f"No result is held under this id. One is kept for an hour at most, {self._where()}. Make the call again."
+        )
+        held = await self._get(self._holder(caller), result_id.strip())
+        if held is None or held.has_expired or not held.origin.tools <= surface.permitted.keys():
+            raise missing
+        if len(held.origin.memory_owners) > 0 and await asyncio.to_thread(_was_erased_elsewhere, held):
+            self._cache.drop(lambda other: other is held)
+            raise missing
         return held
 
-    def _was_erased_elsewhere(self, origin: Origin) -> bool:
-        """Only the store knows of an erasure by another process or replica."""
-        return any(self._services.store.last_erasure(owner) >= origin.since for owner in origin.memory_owners)
+    async def _get(self, holder: Holder, result_id: str) -> Held | None:
+        return self._cache.get(holder, result_id)
 
-    def _holder(self, caller: Caller) -> _Holder:
-        return _Holder(self, caller.viewer.owner, caller.key)
+    def _where(self) -> str:
+        """Where a result is kept, which may be why one is missing."""
+        settings = self._config.settings
+        if settings.transport == "http":
+            return "for the key that made the call, by the process that answered it"
+        if settings.shared:
+            return IN_BACKGROUND
+        return in_this_process("--shared")
+
+    def _holder(self, caller: Caller) -> Holder:
+        return Holder(str(self._config.environment.cwd), None, caller.viewer.owner, caller.key)
 
     def _drop_memories(self, owner: str) -> None:
         with self._cache.lock:
             self._erased_at[owner] = time.time()
-            self._cache.drop(self, lambda held: held.origin.quotes_memory_of(owner))
+            self._cache.drop(lambda held: held.origin.quotes_memory_of(owner))
 
-    def _sweep_later(self) -> None:
-        if self._sweep_timer is None:
-            self._sweep_timer = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
 
-    def _sweep(self) -> None:
-        self._sweep_timer = None
-        now = self._services.clock()
-        if self._cache.drop(self, lambda held: held.expires <= now):
-            self._sweep_later()
+def in_this_process(sharing_flag: str) -> str:
+    return (
+        "and only in the process that gave it. A client that starts a process for each call "
+        f"needs `{sharing_flag}` on Ariel's command line"
+    )
+
+
+def _was_erased_elsewhere(held: Held) -> bool:
+    """Only the store knows of an erasure by another process or replica."""
+    return any(held.services.store.last_erasure(owner) >= held.origin.since for owner in held.origin.memory_owners)

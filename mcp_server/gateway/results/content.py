@@ -1,52 +1,156 @@
-"""The part of a result that costs tokens: its text, and its structured content."""
+"""The part of a result that costs tokens, and its value: what a preview shows, `path` reads and a script gets."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from mcp_server.gateway.results import json_values
-from mcp_server.gateway.results.json_values import Container
-from mcp_server.messages import Json, compact, text_in
+from mcp_server.gateway.results.json_values import NOT_JSON
+from mcp_server.messages import Json, block_text, compact
+
+_SDK_KEY = "result"
+"""The Python SDKs put a tool's value under this key, unless that is an object."""
+
+
+class Value(NamedTuple):
+    """A result's value, written out."""
+
+    text: str
+    is_json: bool
 
 
 @dataclass(frozen=True)
 class Content:
-    """A result's text and structured content. Most servers repeat the one as the other; such a copy is not kept."""
+    """A result's text and structured content. Most servers repeat the one as the other, which then counts once."""
 
     text: str
+    """The text blocks, joined by line breaks."""
     produced_bytes: int
     """The size of both as they came."""
+    items: str | None = None
+    """The JSON that the blocks stand for together, where their text is not that: a list with a block for each item."""
     structured: str | None = None
-    """Structured content that says more than the text, as JSON."""
+    """As JSON. It is not kept if `wrapper` says all of it."""
     wrapper: str | None = None
-    """The only key of structured content that merely wraps the text."""
+    """The only key of structured content that has the text as its value."""
+    structured_is_value: bool = False
+    """The structured content is more than a wrapping of the text."""
+    text_is_apart: bool = False
+    """The text is not in that structured content."""
 
     @classmethod
     def of(cls, result: Json) -> "Content":
         """The content of an MCP result. It blocks."""
-        text = text_in(result)
-        structured = result.get("structuredContent")
+        blocks = _texts_of(result.get("content") or ())
+        text = "\n".join(blocks)
         size = len(text.encode(errors="replace"))
+        structured = result.get("structuredContent")
         if structured is None:
-            return cls(text, size)
-        if isinstance(structured, dict) and list(structured.values()) == [text]:
-            return cls(text, 2 * size, wrapper=next(iter(structured)))
-        if json_values.parse(text, keep_digits=False) == structured:
-            return cls(text, 2 * size)
+            return cls(text, size, _as_list(blocks))
+        if blocks and isinstance(structured, dict) and list(structured.values()) == [text]:
+            return cls(text, 2 * size, _as_list(blocks), wrapper=next(iter(structured)))
+        said = _Blocks(blocks, text)
+        if said.value == structured:
+            return cls(text, 2 * size, structured=text)
         written = compact(structured)
-        return cls(text, size + len(written.encode(errors="replace")), written)
+        content = cls(text, size + len(written.encode(errors="replace")), _as_list(blocks), written)
+        return content._related(structured, said)
+
+    def _related(self, structured: Any, said: "_Blocks") -> "Content":
+        """With what follows from how the structured content stands to the text."""
+        members = structured if isinstance(structured, dict) else {_SDK_KEY: structured}
+        values = list(members.values())
+        if len(values) == 1 and said.are_listed_in(values[0]):
+            return self
+        if list(members) == [_SDK_KEY] and said.stand_for(values[0]):
+            return replace(self, items=said.as_json(values[0]))
+        holds_text = any(said.stand_for(value) or said.are_listed_in(value) for value in values)
+        return replace(self, structured_is_value=True, text_is_apart=bool(self.text.strip()) and not holds_text)
 
     @property
     def memory_bytes(self) -> int:
-        return sys.getsizeof(self.text) + sys.getsizeof(self.structured)
+        parts = {id(part): part for part in (self.text, self.items, self.structured)}
+        return sum(map(sys.getsizeof, parts.values()))
+
+    @property
+    def counted(self) -> list[str]:
+        """The texts that count toward a token limit."""
+        if self.structured is None or not self.structured_is_value:
+            return [self.text]
+        if self.text_is_apart:
+            return [self.text, self.structured]
+        return [self.structured]
+
+    @property
+    def own_structured(self) -> str | None:
+        """The structured content as JSON, if it is more than a wrapping of the text."""
+        return self.structured if self.structured_is_value else None
 
     def structured_json(self) -> str | None:
+        """The structured content as it came."""
         if self.wrapper is None:
             return self.structured
         return compact({self.wrapper: self.text})
 
-    def json_roots(self) -> list[Container]:
-        """What a JSON Pointer may start from, in the order to try. It blocks."""
-        roots = [json_values.parse(self.structured or ""), json_values.parse(self.text)]
-        if self.wrapper is not None:
-            roots.append({self.wrapper: self.text})
-        return [root for root in roots if root is not None]
+    def value(self) -> Value:
+        """Structured content that is more than a wrapping, else the JSON that the text is, else the text. It blocks."""
+        written = self.own_structured or self.items
+        if written is not None:
+            return Value(written, True)
+        parsed = json_values.parse(self.text)
+        if self.wrapper is not None:  # it is known to be text, so "12" is no number
+            return Value(self.text, isinstance(parsed, dict | list))
+        return Value(self.text, parsed is not NOT_JSON)
+
+    def json_sources(self) -> list[str]:
+        """The texts that a JSON Pointer may start from, in the order to try: the value's is the first."""
+        sources = [self.own_structured, self.items or self.text, self.structured_json()]
+        return [source for source in dict.fromkeys(sources) if source is not None]
+
+
+class _Blocks:
+    """A result's text blocks, to compare with its structured content."""
+
+    def __init__(self, texts: list[str], joined: str) -> None:
+        self.texts, self._joined = texts, joined
+        self.value = json_values.parse(joined, keep_digits=False)
+        self.values = [self.value]
+        if len(texts) != 1:
+            self.values = [json_values.parse(text, keep_digits=False) for text in texts]
+
+    def stand_for(self, value: Any) -> bool:
+        """Whether they are this value written out: as text, as JSON, or with a block for each item."""
+        if not self.texts:
+            return value is None or value == []
+        if value in (self._joined, self.value):
+            return True
+        if not isinstance(value, list) or len(value) != len(self.texts):
+            return False
+        return all(item in written for item, *written in zip(value, self.texts, self.values, strict=True))
+
+    def as_json(self, value: Any) -> str | None:
+        """A value that they stand for; None if their text is that already. Only they have the digits of its numbers."""
+        if self.value == value:
+            return None
+        if self.values == value:
+            return _list_of(self.texts)
+        return compact(value)
+
+    def are_listed_in(self, value: Any) -> bool:
+        """Whether the value is a list of content blocks with the same texts."""
+        return bool(self.texts) and isinstance(value, list) and _texts_of(value) == self.texts
+
+
+def _texts_of(blocks: Any) -> list[str]:
+    return [text for text in map(block_text, blocks) if text is not None]
+
+
+def _as_list(blocks: list[str]) -> str | None:
+    """Several blocks that are each JSON are the items of a list."""
+    if len(blocks) < 2 or any(json_values.parse(block) is NOT_JSON for block in blocks):
+        return None
+    return _list_of(blocks)
+
+
+def _list_of(items: list[str]) -> str:
+    return "[" + ",".join(items) + "]"

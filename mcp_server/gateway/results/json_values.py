@@ -6,30 +6,28 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
+from mcp_server.gateway.results.spelling import escape_surrogates
 from mcp_server.messages import compact
 from slots.errors import ToolError
 
 Container = dict[str, Any] | list[Any]
-_OPENING = re.compile(r"\s*[\[{]")
+NOT_JSON = object()
 _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 _KEYS_NAMED, _LONGEST_NAME = 15, 60
 Number = bytes
 """A number's digits. The garbage collector ignores bytes, so millions of them cause no long pause."""
 
 
-def parse(text: str, *, keep_digits: bool = True) -> Container | None:
-    """The object or list that the text is; None if it is neither."""
-    if not _OPENING.match(text):
-        return None
+def parse(text: str, *, keep_digits: bool = True) -> Any:
+    """The value that the text is, or NOT_JSON."""
     number = (lambda digits: digits.encode()) if keep_digits else None
     try:
         # A hook that is written in Python lets other threads run during a long parse.
-        value: Container = json.loads(
+        return json.loads(
             text, object_hook=lambda found: found, parse_int=number, parse_float=number, parse_constant=number
         )
     except (ValueError, RecursionError):
-        return None
-    return value
+        return NOT_JSON
 
 
 def has_few_parts(value: object, most: int, *, characters_too: bool = False) -> bool:
@@ -51,10 +49,10 @@ def dump(value: Any) -> str:
     if isinstance(value, Number):
         return value.decode()
     if isinstance(value, dict):
-        return "{" + ",".join([f"{compact(key)}:{dump(item)}" for key, item in value.items()]) + "}"
+        return "{" + ",".join([f"{dump(key)}:{dump(item)}" for key, item in value.items()]) + "}"
     if isinstance(value, list):
         return "[" + ",".join([dump(item) for item in value]) + "]"
-    return compact(value)
+    return escape_surrogates(compact(value))
 
 
 def dump_by_line(value: Any) -> str:
@@ -129,4 +127,4 @@ def _some(names: Iterable[str]) -> str:
 def _quoted(name: str) -> str:
     if len(name) > _LONGEST_NAME:
         name = name[:_LONGEST_NAME] + "..."
-    return compact(name)
+    return dump(name)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from mcp_server.gateway.results import budget, json_values
+from mcp_server.gateway.results import budget, json_values, tree
 from mcp_server.gateway.results.content import Content
 from mcp_server.gateway.results.json_values import Container, Number, child_pointer
-from mcp_server.messages import compact
+from mcp_server.gateway.results.spelling import escape_surrogates
 
 _SHORT_VALUE, _START_OF_STRING, _LONGEST_POINTER = 240, 120, 200
 _GAP_TOKENS = 24
@@ -30,7 +30,7 @@ _DETAILS = tuple(
 
 @dataclass(frozen=True)
 class Preview:
-    """The start and end of a text, or the outline of JSON."""
+    """The start and end of a text, or the outline of JSON or of an indented tree."""
 
     text: str
     size: str
@@ -40,30 +40,33 @@ class Preview:
 
 def preview_of(content: Content, tokens: int) -> Preview:
     """A preview within so many tokens. It blocks."""
-    if content.structured is None:
-        return _preview(content.text, tokens)
+    if content.own_structured is None:
+        return _preview(content.text, content.items, tokens)
+    if not content.text:
+        return _preview(content.own_structured, None, tokens)
     label = '\nStructured content, at path "":\n'
-    text = _preview(content.text, tokens // 3)
-    structured = _preview(content.structured, tokens - budget.tokens_up_to(text.text + label, tokens))
+    text = _preview(content.text, content.items, tokens // 3)
+    structured = _preview(content.own_structured, None, tokens - budget.tokens_up_to(text.text + label, tokens))
     return Preview(text.text + label + structured.text, f"{text.size}, and structured {structured.size}", True)
 
 
-def _preview(text: str, tokens: int) -> Preview:
+def _preview(text: str, items: str | None, tokens: int) -> Preview:
     sample = budget.start_of(text, _SAMPLE_TOKENS)
     estimate = budget.tokens_up_to(sample, _SAMPLE_TOKENS) * len(text) // max(len(sample), 1)
     size = f"{len(text):,} characters (about {int(float(f'{estimate:.2g}')):,} tokens)"
-    root = json_values.parse(text)
-    if root is not None:
+    root = json_values.parse(items or text)
+    if isinstance(root, dict | list):
         if not budget.fits(text, tokens):
             text = _outline(root, tokens)
         return Preview(text, f"JSON of {size}", True)
     lines = text.removesuffix("\n").count("\n") + 1
-    return Preview(_start_and_end(text, tokens), f"{lines:,} line{'' if lines == 1 else 's'} of {size}", False)
+    size = f"{lines:,} line{'' if lines == 1 else 's'} of {size}"
+    if budget.fits(text, tokens):
+        return Preview(text, size, False)
+    return Preview(tree.outline(text, tokens) or _start_and_end(text, tokens), size, False)
 
 
 def _start_and_end(text: str, tokens: int) -> str:
-    if budget.fits(text, tokens):
-        return text
     room = tokens - _GAP_TOKENS
     if room <= 0:
         return budget.start_of(text, tokens)
@@ -83,7 +86,7 @@ def _outline(root: Container, tokens: int) -> str:
 
 
 def _lines(value: Any, pointer: str, detail: _Detail) -> Iterator[str]:
-    label = pointer or "(root)"
+    label = escape_surrogates(pointer) or "(root)"
     if len(label) > _LONGEST_POINTER:
         label = label[:_LONGEST_POINTER] + "..."
     if _room_after(value, _SHORT_VALUE) >= 0:
@@ -91,7 +94,7 @@ def _lines(value: Any, pointer: str, detail: _Detail) -> Iterator[str]:
     elif isinstance(value, Number):
         yield f"{label}: number of {len(value):,} digits"
     elif isinstance(value, str):
-        yield f"{label}: text of {len(value):,} characters, starting {compact(value[:_START_OF_STRING])}"
+        yield f"{label}: text of {len(value):,} characters, starting {json_values.dump(value[:_START_OF_STRING])}"
     else:
         if isinstance(value, list):
             heading = f"{label}: list of {len(value):,} items"

@@ -55,7 +55,7 @@ def _description(effect: Effect) -> str:
     return (
         f"Run Python that calls {'reading ' if effect is Effect.READ else ''}tools: use it for many calls, or to "
         "filter or sum a large result. Only prints and the last expression come back. "
-        '`await call("TOOL" or "TOOL_ACTION", **args)` gives structured content (often {"content": text}), '
-        "else parsed JSON, else text; errors raise. asyncio.gather works. "
+        '`await call("TOOL" or "TOOL_ACTION", **args)` gives the parsed JSON, else the text; errors raise. '
+        '`_raw=True` gives {"text", "structured"}. asyncio.gather works. '
         "`await result(id)` gives a previewed result whole. No files or network."
     )

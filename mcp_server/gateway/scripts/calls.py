@@ -1,20 +1,20 @@
-"""The calls that one script makes, the values that leave its sandbox, and what the model is told about them."""
+"""The calls that one script makes, and what the model is told about them."""
 
 import asyncio
-import math
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, time
 from itertools import islice
 from typing import Any
 
 from mcp_server.errors import INVALID_REQUEST, RpcError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.client_channel import ClientChannel, InnerChannel
-from mcp_server.gateway.results.content import Content
+from mcp_server.gateway.results.content import Content, Value
+from mcp_server.gateway.results.spelling import without_surrogates
 from mcp_server.gateway.scripts.errors import ScriptError
+from mcp_server.gateway.scripts.json_copy import JsonCopy
 from mcp_server.messages import INPUT_REQUIRED, Json, compact, failure, other_blocks, text_in
 from mcp_server.tasks import Tasks
 from slots.errors import ToolError
@@ -22,7 +22,10 @@ from tiers import Effect
 
 _PROGRESS = "notifications/progress"
 _START_SHOWN, _TOOLS_SHOWN = 120, 5
-_BYTES_PER_VALUE = 4
+RAW = "_raw"
+"""As a keyword, it asks for the result's text and structured content as they came."""
+Given = tuple[str, bool]
+"""A text for the sandbox, and whether to parse it as JSON."""
 
 
 class _ScriptChannel(InnerChannel):
@@ -50,7 +53,7 @@ class _ScriptChannel(InnerChannel):
 
 
 class ScriptCalls:
-    """The functions `call` and `result` of one script. Each gives text, which the sandbox parses if it is JSON."""
+    """The functions `call` and `result` of one script."""
 
     def __init__(self, outer: Call, stop: Callable[[ScriptError], None]) -> None:
         self._outer, self._stop = outer, stop
@@ -62,10 +65,12 @@ class ScriptCalls:
         self._closed = False
         self._starts: dict[str, str] = {}
         """How each tool's latest result began."""
+        self._texts_noted: set[str] = set()
         self.notes: dict[str, None] = {}
         """What the model must learn even if the script does not pass it on."""
 
-    async def call(self, positional: tuple[Any, ...], named: Json) -> str:
+    async def call(self, positional: tuple[Any, ...], named: Json) -> Given:
+        raw = bool(named.pop(RAW, False))
         match positional:
             case [str(name)]:
                 arguments = named
@@ -78,10 +83,12 @@ class ScriptCalls:
         if self._begun > most:
             self._stop(ScriptError(f"It made more than {most:,} calls (ARIEL_SCRIPT_MAX_CALLS). Split the work."))
             raise RuntimeError("Too many calls.")
-        return await self._tracked(self._call(name, arguments))
+        return await self._tracked(self._call(name, arguments, raw))
 
-    async def result(self, result_id: Any) -> str:
-        return await self._tracked(self._result(str(result_id)))
+    async def result(self, result_id: Any, raw: Any) -> Given:
+        if not isinstance(result_id, str):
+            raise TypeError('Write result("ID"), with the id that a preview gave.')
+        return await self._tracked(self._result(result_id, bool(raw)))
 
     async def close(self) -> int:
         """Cancel the calls that are under way, and wait until they have ended. Gives their number."""
@@ -103,7 +110,7 @@ class ScriptCalls:
         latest = islice(reversed(self._starts.items()), _TOOLS_SHOWN)
         return [f"{name} gave {start}" for name, start in latest]
 
-    async def _tracked(self, work: Coroutine[Any, Any, str]) -> str:
+    async def _tracked(self, work: Coroutine[Any, Any, Given]) -> Given:
         if self._closed:
             work.close()
             raise RuntimeError("The script has ended.")
@@ -114,7 +121,7 @@ class ScriptCalls:
         except ToolError as error:
             raise RuntimeError(_valid(str(error))) from None
 
-    async def _call(self, name: str, given: dict[Any, Any]) -> str:
+    async def _call(self, name: str, given: dict[Any, Any], raw: bool) -> Given:
         outer, settings = self._outer, self._settings
         copy = JsonCopy("The argument", settings.max_request_bytes, "ARIEL_MAX_REQUEST_BYTES", settings.max_depth)
         async with self._slots:
@@ -141,19 +148,27 @@ class ScriptCalls:
             raise ToolError(f"{name[:80]}: {text_in(result)}")
         if other_blocks(result):
             self.notes[f"{name} also gave an image, audio or a link. To get that, make the call by itself."] = None
-        return self._noted(name, await asyncio.to_thread(_as_text, result))
+        return await self._give(name, await asyncio.to_thread(Content.of, result), raw)
 
-    async def _result(self, result_id: str) -> str:
+    async def _result(self, result_id: str, raw: bool) -> Given:
         outer = self._outer
         held = await outer.host.results.find(result_id, outer.caller, outer.host.surface(outer.caller))
         outer.origin.add_held(held.origin)
-        return self._noted("result(...)", await asyncio.to_thread(_held_as_text, held.content))
+        return await self._give("result(...)", held.content, raw)
 
-    def _noted(self, name: str, text: str) -> str:
-        self._starts[name] = text[:_START_SHOWN]
-        if len(text) > _START_SHOWN:
-            self._starts[name] += "..."
-        return text
+    async def _give(self, name: str, content: Content, raw: bool) -> Given:
+        """A result as the script gets it. Whatever that lacks is noted."""
+        value = await asyncio.to_thread(_for_the_sandbox, content, raw)
+        text = await asyncio.to_thread(without_surrogates, value.text, is_json=value.is_json)
+        if text != value.text:
+            self.notes[f"{name} gave half of a character (a lone surrogate). The script got U+FFFD for it."] = None
+        if content.text_is_apart and not raw and name not in self._texts_noted:
+            self._texts_noted.add(name)
+            both = f'`{RAW}=True` gives {{"text", "structured"}}'
+            start = _valid(compact(_start_of(content.text)))
+            self.notes[f"{name} also gave text, which the script did not get: {start}. {both}."] = None
+        self._starts[name] = _start_of(text)
+        return text, value.is_json
 
     async def _report_progress(self, name: str) -> None:
         """The client hears one rising count of finished calls, and not each tool's own progress."""
@@ -184,7 +199,7 @@ async def _full_name(name: str, outer: Call) -> str:
     return name
 
 
-def _mark_as_seen(task: asyncio.Task[str]) -> None:
+def _mark_as_seen(task: asyncio.Task[Given]) -> None:
     """Or asyncio would log the failure of a call that the script never awaited."""
     if not task.cancelled():
         task.exception()
@@ -196,64 +211,18 @@ def _outcome(call: Call) -> str:
     return "failed" if call.result is None or call.result.get("isError") else "done"
 
 
-def _as_text(result: Json) -> str:
-    structured = result.get("structuredContent")
-    if structured is None:
-        return _valid(text_in(result))
-    return _valid(compact(structured))
-
-
-def _held_as_text(content: Content) -> str:
-    return _valid(content.structured_json() or content.text)
+def _for_the_sandbox(content: Content, raw: bool) -> Value:
+    """The result's value, or with `raw` both of its parts as they came. It blocks."""
+    if raw:
+        return Value(f'{{"text":{compact(content.text)},"structured":{content.structured_json() or "null"}}}', True)
+    return content.value()
 
 
 def _valid(text: str) -> str:
-    """The sandbox refuses a lone surrogate."""
-    return text.encode(errors="replace").decode()
+    return without_surrogates(text, is_json=False)
 
 
-class JsonCopy:
-    """Copies a value that leaves the sandbox, as JSON.
-
-    The copy is bounded: by sharing its parts, a small script can build a value that is huge once written out.
-    """
-
-    def __init__(self, what: str, most_bytes: int, setting: str, most_depth: int) -> None:
-        self._what, self._most_bytes, self._setting, self._most_depth = what, most_bytes, setting, most_depth
-        self._bytes = 0
-
-    def of(self, value: Any, depth: int = 0) -> Any:
-        """Tuples and sets become lists. A date, a decimal or any other object becomes text. It blocks."""
-        self._spend(_BYTES_PER_VALUE)
-        if depth > self._most_depth:
-            raise ToolError(f"{self._what} is nested more than {self._most_depth} deep. Flatten it.")
-        members = getattr(value, "attributes", value)  # an instance of a class of the script has them
-        if isinstance(members, dict):
-            return self._object(members, depth)
-        if isinstance(value, list | tuple | set | frozenset):
-            return [self.of(item, depth + 1) for item in value]
-        if value is None or (isinstance(value, float) and math.isfinite(value)):
-            return value
-        text = value.isoformat() if isinstance(value, date | time) else self._text(value)
-        self._spend(len(text))
-        return value if isinstance(value, int) else text
-
-    def _object(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
-        copied = {}
-        for key, item in value.items():
-            name = self._text(self.of(key, depth + 1))
-            if name in copied:
-                raise ToolError(f"{self._what} has two keys that are both {name[:80]!r} as text. Use text for keys.")
-            copied[name] = self.of(item, depth + 1)
-        return copied
-
-    def _text(self, value: Any) -> str:
-        try:
-            return str(value)
-        except ValueError:
-            raise ToolError(f"{self._what} holds an integer with too many digits to write.") from None
-
-    def _spend(self, size: int) -> None:
-        self._bytes += size
-        if self._bytes > self._most_bytes:
-            raise ToolError(f"{self._what} is over the limit of {self._most_bytes:,} bytes ({self._setting}).")
+def _start_of(text: str) -> str:
+    if len(text) <= _START_SHOWN:
+        return text
+    return text[:_START_SHOWN] + "..."

@@ -8,8 +8,9 @@ from weakref import WeakValueDictionary
 import anyio
 
 from mcp_server.gateway.call import Call
-from mcp_server.gateway.scripts.calls import JsonCopy, ScriptCalls
+from mcp_server.gateway.scripts.calls import ScriptCalls
 from mcp_server.gateway.scripts.errors import ScriptError
+from mcp_server.gateway.scripts.json_copy import JsonCopy
 from mcp_server.messages import Json, compact, safe_message, text_block
 from slots.errors import ToolError
 

@@ -31,17 +31,19 @@ def _started(pending):
 
 async def _parsed(pending):
     _not_awaited[0] -= 1
-    text = await pending
+    text, is_json = await pending
+    if not is_json:
+        return text
     try:
         return _loads(text)
-    except ValueError:
+    except ValueError:  # it is nested too deeply for the sandbox
         return text
 
 def call(*positional, **named):
     return _started(_call(positional, named))
 
-def result(id):
-    return _started(_result(id))
+def result(id, _raw=False):
+    return _started(_result(id, _raw))
 """
 _PRELUDE_FILE = "<python-input-0>"
 _SPARE_SUSPENSIONS = 10_000

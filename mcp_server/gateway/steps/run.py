@@ -3,6 +3,7 @@
 import asyncio
 from functools import partial
 
+from mcp_server.clients.records import client_greeting_as
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.results import budget
 from mcp_server.gateway.results.budget import limit_for
@@ -30,6 +31,23 @@ async def run_tool(call: Call) -> None:
     context = RunContext(call.caller, call.owner, call.effect, call.surface, suggestions, finished_anyway)
     call.ran = True
     call.result = await call.tool.run(call.arguments, context)
+    if not call.tool.policy.as_sent and call.result.get("resultType") != INPUT_REQUIRED:
+        _mend(call.result, call)
+
+
+def _mend(result: Json, call: Call) -> None:
+    """Every client needs the content to be a list. A script takes the rest as it came."""
+    content, structured = result.get("content"), result.get("structuredContent")
+    if not isinstance(content, list):
+        result["content"] = []
+        if content:
+            result["content"] = [text_block(content if isinstance(content, str) else compact(content))]
+    if call.parent is not None:
+        return
+    if not content and structured is not None:  # many clients show a model the content alone
+        result["content"] = [text_block(compact(structured))]
+    if not isinstance(structured, dict) and not call.caller.channel.stateless:
+        result.pop("structuredContent", None)  # only the stateless era allows any other value there
 
 
 async def note_origin(call: Call) -> None:
@@ -41,7 +59,7 @@ async def cap_result(call: Call) -> None:
     if not limit or call.whole or call.result is None or call.result.get("resultType") == INPUT_REQUIRED:
         return
     result = call.own_result()
-    if _is_plainly_small(result, limit) or _is_for_an_app(call):
+    if _is_plainly_small(result, limit) or _is_for_an_app(call) or _is_for_a_clients_script(call):
         return
     over = await asyncio.to_thread(_content_and_preview, result, limit)
     if over is None:
@@ -49,7 +67,7 @@ async def cap_result(call: Call) -> None:
     content, preview = over
     room = call.host.config.settings.result_cache_bytes
     try:
-        result_id = call.host.results.hold(content, call.origin, call.caller, limit, room)
+        result_id = await call.host.results.hold(content, call.origin, call.caller, limit, room)
     except NotHeldError as error:
         if call.origin.wrote:  # the call cannot be repeated, so its result goes out whole
             return
@@ -58,10 +76,8 @@ async def cap_result(call: Call) -> None:
     else:
         note = _how_to_read_on(result_id, preview)
         meta = {META_KEY: {"id": result_id}}
-    blocks = [text_block(preview.text), *other_blocks(result)]
-    if call.warning:
-        blocks.append(text_block(call.warning))
-    blocks.append(text_block(note))
+    text = "\n".join(filter(None, [note, call.warning, preview.text]))  # some clients read only the first block
+    blocks = [text_block(text), *other_blocks(result)]
     call.result = {name: value for name, value in result.items() if name != "structuredContent"} | {"content": blocks}
     if meta:
         call.result["_meta"] = object_in(result, "_meta") | meta
@@ -89,10 +105,16 @@ def _is_for_an_app(call: Call) -> bool:
     return card.app_only or (hosts_apps(call.caller) and (card.has_page or call.name != card.name))
 
 
+def _is_for_a_clients_script(call: Call) -> bool:
+    """The client hands results to a script of the model's, which would take a preview for the whole."""
+    client = client_greeting_as(call.caller.channel.client_name)
+    return client is not None and client.habits.large_results == "script"
+
+
 def _content_and_preview(result: Json, limit: int) -> tuple[Content, Preview] | None:
     """None for a result within the limit. Structured content that repeats the text counts once. It blocks."""
     content = Content.of(result)
-    if budget.fits(content.structured or "", limit - budget.tokens_up_to(content.text, limit)):
+    if sum(budget.tokens_up_to(text, limit) for text in content.counted) <= limit:
         return None
     return content, preview_of(content, max(limit // _PREVIEW_SHARE, 1))
 

@@ -8,7 +8,7 @@ from typing import IO
 from mcp_server.errors import INTERNAL_ERROR, RpcError
 from mcp_server.gateway.client_channel import ClientChannel
 from mcp_server.ipc import encode
-from mcp_server.messages import META, Json, object_in, sniff_id
+from mcp_server.messages import META, Json, client_info, object_in, sniff_id
 from mcp_server.wrap.peers import send
 
 _OWN_ID = "ariel-"
@@ -80,15 +80,21 @@ class Endpoint:
 class CallChannel(ClientChannel):
     """The way back to the client during one of its requests."""
 
-    def __init__(self, client: Endpoint, params: Json, declared: Json) -> None:
-        """`declared` has the capabilities that a client of the handshake era gave when it connected."""
-        self._client, self.params, self._declared = client, params, declared
+    def __init__(self, client: Endpoint, params: Json, greeting: Json) -> None:
+        """`greeting` has the params with which the client connected."""
+        self._client, self.params, self._greeting = client, params, greeting
         self._meta = object_in(params, "_meta")
         self.stateless = META + "protocolVersion" in self._meta
 
     @property
+    def client_name(self) -> str | None:
+        return (client_info(self.params) or client_info(self._greeting)).get("name")
+
+    @property
     def capabilities(self) -> Json:
-        return object_in(self._meta, META + "clientCapabilities") if self.stateless else self._declared
+        if self.stateless:
+            return object_in(self._meta, META + "clientCapabilities")
+        return object_in(self._greeting, "capabilities")
 
     @property
     def continuation(self) -> Json:

@@ -40,7 +40,7 @@ class _Layer:
         self._tools = WrappedTools(target.name, target.options, target.owner, client, self._send_call)
         self._tools.gateway.on_call.append(journal.record)
         self._blocks = target.pin == "block"
-        self._declared: Json = {}
+        self._clients_greeting: Json = {}
         self._greeting_ids: set[Id] = set()
         self._tasks = Tasks()
         self._requests: dict[asyncio.Task[None], object] = {}
@@ -87,7 +87,7 @@ class _Layer:
         elif not self._client.takes(message):
             if method in GREETINGS and request_id is not None:
                 self._greeting_ids.add(request_id)
-                self._declared = object_in(object_in(message, "params"), "capabilities")
+                self._clients_greeting = object_in(message, "params")
             elif method == "notifications/roots/list_changed" and self._rules:
                 self._rules.has_roots = False
             self._server.send(line)
@@ -144,7 +144,7 @@ class _Layer:
         self._server.send_soon(line)
 
     async def _answer(self, request: Json) -> None:
-        channel = CallChannel(self._client, object_in(request, "params"), self._declared)
+        channel = CallChannel(self._client, object_in(request, "params"), self._clients_greeting)
         answer: Json
         try:
             result = await (self._list(channel) if request["method"] == "tools/list" else self._call(channel))

@@ -130,7 +130,7 @@ def test_an_apps_page_gets_whole_results_and_a_model_gets_previews(bank):
 def test_a_preview_keeps_the_warning_of_an_unknown_name_and_the_calling_tool_points_to_the_reader(bank):
     ariel = bank()
     result = ariel.call("ariel_call", {"tool": "bank_look", "args": {"text": LONG, "verbose": True}})
-    assert "`verbose` is not a parameter" in result["content"][-2]["text"]
+    assert "`verbose` is not a parameter" in result["content"][0]["text"]
     assert "call it directly" in ariel.error("ariel_call", tool="ariel_result", args={"id": id_of(result)})
     assert "Signature: ariel_smart_load(" in ariel.error("ariel_call", tool="ariel_smart_load")
     assert text_of(ariel.call("ariel_run", {"code": f"(await result('{id_of(result)}'))['tool']"})) == "look"

@@ -60,10 +60,11 @@ def test_a_result_within_the_limit_is_untouched_and_a_small_one_needs_no_tokeniz
 def test_a_large_error_becomes_a_preview_beside_its_media(capped):
     gateway = capped()
     result = give(gateway, {"content": [IMAGE, *text_result(LOG)["content"]], "isError": True, "_meta": {"own": 1}})
-    preview, image, note = result["content"]
+    block, image = result["content"]
+    note, preview = block["text"].split("\n", 1)
     assert result["isError"] and result["_meta"]["own"] == 1 and image == IMAGE
-    assert preview["text"].startswith("line 0 of") and preview["text"].endswith("line 1999 of the log\n")
-    assert id_of(result) in note["text"] and f"2,000 lines of {len(LOG):,} characters" in note["text"]
+    assert preview.startswith("line 0 of") and preview.endswith("line 1999 of the log\n")
+    assert id_of(result) in note and f"2,000 lines of {len(LOG):,} characters" in note
     assert count_tokens(text_of(result)) <= LIMIT / 3
     assert "".join(pieces_of(gateway, id_of(result))) == LOG
     assert "line 77 of" in text_of(
@@ -99,7 +100,7 @@ def test_it_works_dispatched_and_under_a_profile(capped):
     result = dispatched.call("fx", {"action": "give", "args": {"result": text_result(LOG)}})
     assert "".join(pieces_of(dispatched, id_of(result))) == LOG
     result = profiled.call("memory_call", {"tool": "fx_echo", "args": {"text": LOG, "colour": "red"}})
-    assert "`colour` is not a parameter" in result["content"][-2]["text"]
+    assert "`colour` is not a parameter" in result["content"][0]["text"]
     assert json.loads("".join(pieces_of(profiled, id_of(result))))["text"] == LOG
 
 
@@ -142,7 +143,7 @@ def test_the_size_limit_covers_every_gateway_with_the_same_cache(capped):
     first, second = (capped(resources=resources, result_cache_bytes=3 * len(LOG)) for resources in own)
     older, newer = give(first, text_result(LOG)), give(first, text_result(LOG))
     assert is_held(second, give(second, text_result(LOG)))
-    assert not is_held(first, older) and is_held(first, newer) and not is_held(second, newer)
+    assert not is_held(first, older) and is_held(first, newer)
     first.portal.call(own[0].close)
     second.portal.call(own[1].close)
     first.__exit__()

@@ -70,7 +70,8 @@ for name, args in [("fx_give", {{"result": {text_result("refused", isError=True)
         print(error)
 values
 """
-    printed, answer = run(scripting(), code)
+    printed, answer, note = run(scripting(), code)
+    assert 'fx_give also gave text, which the script did not get: "shown"' in note
     assert printed.startswith("fx_give: refused\nfx_fail: Out of quota")
     assert json.loads(answer) == [{"n": 10**30}, [1, 2], "plain"]
 
