@@ -27,6 +27,7 @@ from mcp_server.sharing.orphans import end_orphans, forget_children, record_chil
 from mcp_server.sharing.protocol import VERSION
 from mcp_server.sharing.sole_server import SoleServerGateway, sole_config
 from mcp_server.sharing.startup import raise_open_files_limit
+from mcp_server.wrap.policies.shared_results import answer_relay
 from slots.common.locks import folder_lock
 
 logger = logging.getLogger(__name__)
@@ -130,7 +131,7 @@ class BackgroundProcess:
                 reply = await self._answer(request, reader, writer)
                 if reply is not None:
                     writer.write(encode(reply))
-        except (ConnectionError, TimeoutError):
+        except (ConnectionError, TimeoutError, asyncio.IncompleteReadError):
             pass
         except ConfigError as error:
             writer.write(encode({"bad_settings": str(error)}))
@@ -155,7 +156,7 @@ class BackgroundProcess:
         if kind == "stop":
             self._stop("`ariel stop` was run")
             return {"pid": os.getpid()}
-        if request.get("version") != VERSION or kind not in ("restart", "serve", "hook", "warm"):
+        if request.get("version") != VERSION or kind not in ("restart", "serve", "hook", "warm", "result"):
             return {"error": "the background process is of another version of Ariel"}
         if kind == "restart":
             return {"servers": await self._restart(request["server"])}
@@ -163,6 +164,9 @@ class BackgroundProcess:
         if self._stopping.is_set():
             return None
         resources = self._resources = self._resources or Resources(linger=config.settings.shared_linger)
+        if kind == "result":
+            services, most_bytes = resources.services(config.options), config.settings.result_cache_bytes
+            return await answer_relay(request, reader, resources.results, services, most_bytes)
         if kind == "serve":
             gateway = _gateway_for(request, config, resources)
             await self._serve(JoinedFront(gateway, request["pid"], reader, writer), writer)

@@ -3,14 +3,17 @@
 from typing import IO
 
 from mcp_server.config.environment import Environment
+from mcp_server.ipc import Message, ask
 from mcp_server.sharing.address import CannotShare
 from mcp_server.sharing.front import Front, say_private
 from mcp_server.sharing.front_settings import FrontSettings
 from mcp_server.sharing.link import BadSettings, FrontLink, join, link_to_child
-from mcp_server.wrap.peers import InThread, Peer
+from mcp_server.sharing.protocol import request_line, settings_fields
+from mcp_server.wrap.peers import InBackground, Peer
 from mcp_server.wrap.target import Target
 
 _TIME_LIMITS = ("startup_timeout", "idle_timeout")
+_ANSWER_SECONDS = 10
 
 
 def join_background(target: Target) -> Peer | None:
@@ -39,4 +42,11 @@ def join_background(target: Target) -> Peer | None:
     def start_private() -> FrontLink:
         return link_to_child(target.command, target.variables, target.cwd)
 
-    return InThread(serve)
+    def ask_background(kind: str, fields: dict[str, object], body: bytes) -> Message:
+        line = request_line(kind, wrapped=wrapped, **fields, **settings_fields(settings))
+        try:
+            return ask(settings.address().socket_path(), line + body, _ANSWER_SECONDS)
+        except OSError:
+            return {}
+
+    return InBackground(serve, ask_background)

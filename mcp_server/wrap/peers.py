@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import IO, Protocol
+from typing import IO, Any, Protocol
 
 GRACE_SECONDS = 3
 _WATCHDOG = "trap '' HUP INT TERM; read line; kill -TERM 0; sleep 1; kill -KILL 0"
@@ -129,6 +129,18 @@ class InThread:
         with suppress(BrokenPipeError), answers:
             serve(requests, answers)
             self._status = 0
+
+
+AskBackground = Callable[[str, dict[str, object], bytes], dict[str, Any]]
+"""Sends a kind of request, its fields and a body to the background process. The reply is empty if there is none."""
+
+
+class InBackground(InThread):
+    """A front of the background process, which runs the server."""
+
+    def __init__(self, serve: Callable[[IO[bytes], IO[bytes]], None], ask: AskBackground) -> None:
+        super().__init__(serve)
+        self.ask = ask
 
 
 def send(stream: IO[bytes], line: bytes) -> bool:

@@ -33,3 +33,20 @@ def pieces_of(gateway, result_id, **selection):
         pieces.append(answer["content"][0]["text"])
         offset = answer["_meta"]["ariel/result"].get("next")
     return pieces
+
+
+def page_snapshot():
+    """A shop's page as Playwright writes it: twelve aisles between a long navigation and a long footer."""
+
+    def links(name):
+        return "".join(
+            f'    - link "{name} {number}" [ref=l{number}]:\n      - /url: /{number}\n' for number in range(80)
+        )
+
+    main = ""
+    for aisle in range(12):
+        main += f'    - heading "Aisle {aisle}" [level=2] [ref=h{aisle}]\n    - list:\n'
+        for item in range(30):
+            main += f"      - listitem [ref=i{aisle}x{item}]:\n        - text: The product {item} of its aisle\n"
+    tree = f"  - navigation:\n{links('Menu')}  - main [ref=m]:\n{main}  - contentinfo:\n{links('Legal')}"
+    return f"### Page\n- Page URL: http://shop.test/\n### Snapshot\n```yaml\n- generic [ref=e1]:\n{tree}```"

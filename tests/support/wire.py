@@ -18,7 +18,6 @@ LEGACY, MODERN = "2025-11-25", "2026-07-28"
 ERAS = (LEGACY, MODERN)
 SHARED = {"ARIEL_SHARED": "1", "ARIEL_SHARED_LINGER": "0"}
 """With no linger, the last front exits only once the background process and its servers have ended."""
-_CLIENT = {"name": "wire", "version": "1"}
 
 
 class WireError(Exception):
@@ -29,6 +28,8 @@ class WireError(Exception):
 
 class Wire(Calls):
     """`with Wire([ARIEL, "serve"]) as server:`. Messages that answer no awaited request collect in `inbox`."""
+
+    client = {"name": "wire", "version": "1"}  # noqa: RUF012
 
     def __init__(self, command, *, env=None, era=LEGACY, capabilities=None, **popen):
         self.era, self.capabilities, self.inbox = era, capabilities or {}, []
@@ -45,7 +46,7 @@ class Wire(Calls):
 
     def __enter__(self):
         if self.era != MODERN:
-            hello = {"protocolVersion": self.era, "capabilities": self.capabilities, "clientInfo": _CLIENT}
+            hello = {"protocolVersion": self.era, "capabilities": self.capabilities, "clientInfo": self.client}
             self.initialized = self.request("initialize", hello)
             self.send({"method": "notifications/initialized"})
         return self
@@ -76,7 +77,7 @@ class Wire(Calls):
         """Send a request without waiting. Returns its id, for `finish`."""
         params = dict(params or {})
         if self.era == MODERN:
-            envelope = {"protocolVersion": MODERN, "clientCapabilities": self.capabilities, "clientInfo": _CLIENT}
+            envelope = {"protocolVersion": MODERN, "clientCapabilities": self.capabilities, "clientInfo": self.client}
             named = {f"io.modelcontextprotocol/{name}": value for name, value in envelope.items()}
             params["_meta"] = named | params.get("_meta", {})
         request_id = next(self._ids)

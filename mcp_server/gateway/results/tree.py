@@ -9,9 +9,10 @@ from itertools import pairwise
 from mcp_server.gateway.results import budget
 
 _LINE = re.compile(r"^([ \t│├└─\xa0]*+)\S.*", re.MULTILINE)
-_HEADING = re.compile(r'- heading\b(?:.*\[level=(\d)\])?|(?:\w+=\S+ )heading "')
-_BLANK_NODE = re.compile(r"- [a-z]+( \[[^\]]*\])*:?\s*$|- /url:|[\W_]*$")
-"""A line with no words of the page's own: a role alone, a link's address, or a bracket."""
+_HEADING = re.compile(r"""- '?heading\b(?:.*\[level=(\d)\])?|\S+ heading "(?:.*level="(\d)")?""")
+"""As Playwright and Chrome DevTools write one."""
+_MARKUP = re.compile(r"^- /url:.*|^- [a-z]+(?=[ :]|$)|\[[^\]]*\]|[\W_]")
+"""What a line has beside words of the page's own: a role, attributes, a link's address, punctuation."""
 _NAMELESS_GROUP = re.compile(r"- generic( \[[^\]]*\])*:?\s*$|[\W_]*$")
 _LEAST_DEPTHS = 3
 _SAMPLES, _SAMPLE_LENGTH = 8, 4000
@@ -19,7 +20,8 @@ _FEWEST_ROWS, _TOKENS_OF_A_SHORT_ROW = 3, 12
 _LONGEST_ROW = 90
 _BRANCH_SHARE = 30
 """A branch is named if it holds this fraction of the text."""
-_LINES_TRIED = 60
+_LINES_TRIED, _LINES_TO_A_NAME = 60, 4
+_FEW_LETTERS = 10
 _TITLE = "[An outline of the whole follows. Each line has the offset to read from.]"
 
 
@@ -79,7 +81,7 @@ class _Tree:
             self.depths.append(depth)
             heading = _HEADING.match(self.text, line.end(1), line.end())
             if heading:
-                self.headings[number] = int(heading[1] or 1)
+                self.headings[number] = int(heading[1] or heading[2] or 1)
         for number in open_lines:
             self._close(number, len(self.text))
 
@@ -95,6 +97,8 @@ class _Tree:
         for line in sorted(chosen):
             inside = [branch for branch in inside if self.branches[branch] > self.starts[line]]
             row = f"[offset {self.starts[line]}] {'  ' * len(inside)}{self._label(line)}"
+            if line in self.headings and not self._letters(line):
+                row += self._name_below(line)
             if line in self.branches:
                 row += f" ({self._size(line):,} characters)"
                 inside.append(line)
@@ -116,6 +120,19 @@ class _Tree:
         if found.end() - found.end(1) > _LONGEST_ROW:
             label += "..."
         return label
+
+    def _letters(self, line: int) -> int:
+        return len(_MARKUP.sub("", self._label(line)))
+
+    def _name_below(self, heading: int) -> str:
+        """A heading that holds a link has its words on a later line."""
+        below = range(heading + 1, min(heading + 1 + _LINES_TO_A_NAME, len(self.starts)))
+        for line in below:
+            if self.depths[line] <= self.depths[heading]:
+                break
+            if self._letters(line):
+                return f" ... {self._label(line)}"
+        return ""
 
     def _top_headings(self, lines: range, most: int) -> list[int]:
         """Level by level. Of the first level that does not fit, some at even steps."""
@@ -149,5 +166,5 @@ class _Tree:
 
     def _rank(self, line: int, middle: int) -> tuple[bool, bool, int, int]:
         """A heading is best, and then a line with words that is near the root."""
-        is_blank = bool(_BLANK_NODE.match(self._label(line)))
-        return line not in self.headings, is_blank, self.depths[line], abs(line - middle)
+        says_little = self._letters(line) < _FEW_LETTERS
+        return line not in self.headings, says_little, self.depths[line], abs(line - middle)

@@ -14,9 +14,10 @@ from mcp_server.ipc import decode, encode
 from mcp_server.messages import GREETINGS, META, Json, failure, object_in, title_and_instructions
 from mcp_server.tasks import Tasks
 from mcp_server.wrap.journal import Journal, tools_in, warn
-from mcp_server.wrap.peers import InThread, Peer, end_input
+from mcp_server.wrap.peers import InBackground, InThread, Peer, end_input
 from mcp_server.wrap.policies.client_rules import LiveRules, client_of
 from mcp_server.wrap.policies.endpoint import CallChannel, Endpoint, sent_on
+from mcp_server.wrap.policies.shared_results import RelayResults
 from mcp_server.wrap.policies.tools import NO_MENTIONS, WrappedTools
 from mcp_server.wrap.session import Id, cancelled_id, id_in
 from mcp_server.wrap.target import Target
@@ -38,7 +39,10 @@ class _Layer:
         client = client_of(target)
         self._rules = LiveRules(client, target) if client else None
         self._tools = WrappedTools(target.name, target.options, target.owner, client, self._send_call)
-        self._tools.gateway.on_call.append(journal.record)
+        gateway = self._tools.gateway
+        gateway.on_call.append(journal.record)
+        ask = peer.ask if isinstance(peer, InBackground) else None
+        gateway.results = RelayResults(gateway.services, gateway.config, target.name, ask)
         self._blocks = target.pin == "block"
         self._clients_greeting: Json = {}
         self._greeting_ids: set[Id] = set()

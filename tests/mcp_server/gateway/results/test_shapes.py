@@ -1,0 +1,199 @@
+"""Whatever shape a result has, `grep` finds what its preview shows, and a script reaches all of it."""
+
+import json
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from mcp_server.gateway.listing.tokens import count_tokens
+from mcp_server.gateway.results.content import Content
+from mcp_server.gateway.results.preview import preview_of
+from mcp_server.gateway.results.reading import Excerpt, read
+from mcp_server.messages import text_block, text_in
+from tests.support.harness import text_of
+from tests.support.results import gateway_with_fixture, id_of, page_snapshot, text_result
+from tests.support.upstreams import fixtures  # noqa: F401
+
+WORDS = [
+    "Köln",
+    "ÄRGER",
+    "東京",
+    "R&D",
+    "C:\\work",
+    "C:\\new",
+    'a "b"',
+    "a/b",
+    "<p>",
+    "😀",
+    "x, y",
+    "two\nlines",
+    "\\u0041",
+]
+WORD = st.sampled_from(WORDS) | st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=6)
+ROW = st.dictionaries(WORD, WORD | st.integers() | st.none() | st.lists(WORD, max_size=2), min_size=1, max_size=3)
+
+
+def as_go_and_php_write(value):
+    return json.dumps(value).replace("&", "\\u0026").replace("<", "\\u003C").replace("/", "\\/")
+
+
+WRITERS = [
+    json.dumps,
+    as_go_and_php_write,
+    lambda value: json.dumps(value, indent=2),
+    lambda value: json.dumps(value, ensure_ascii=False, separators=(",", ":")),
+]
+
+
+@dataclass
+class Sent:
+    result: dict
+    value: Any
+    words: list
+    """Each is in the value as it stands."""
+
+
+@st.composite
+def results(draw):
+    rows, write = draw(st.lists(ROW, min_size=1, max_size=3)), draw(st.sampled_from(WRITERS))
+    words = [word for row in rows for pair in row.items() for word in pair if isinstance(word, str)]
+    rows *= 40
+    lines = "".join(f"{number} {word}\n" for number, word in enumerate(words * 40))
+    value, texts = draw(
+        st.sampled_from(
+            [
+                (lines, [lines]),
+                (rows, [write(rows)]),
+                ({"rows": rows}, [write({"rows": rows})]),
+                (rows, [*map(write, rows)]),
+            ]
+        )
+    )
+    blocks, text = [text_block(text) for text in texts], "\n".join(texts)
+    wrappings = [None, {"result": text}, {"content": text}, {"content": blocks}, {"result": value}]
+    if isinstance(value, dict):
+        wrappings.append(value)
+    others = [{"count": len(rows), "city": words[0]}, {"body": text, "page": 1}]
+    structured = draw(st.sampled_from(wrappings + others))
+    result = {"content": blocks}
+    if structured is not None:
+        result["structuredContent"] = structured
+    return Sent(result, structured if structured in others else value, words)
+
+
+def parts_shown(preview):
+    """What a preview quotes, without its own words."""
+    for line in preview.split("\n"):
+        outlined = re.fullmatch(r"(?:\(root\)|/.*?): (.*)", line)
+        if line.startswith(("[... ", "Structured content, at path")) or not line:
+            continue
+        if not outlined:
+            yield line
+        elif outlined[1].startswith("text of "):
+            yield outlined[1].partition(", starting ")[2][1:-1]
+        elif not outlined[1].startswith(("list of ", "object of ")):
+            yield outlined[1]
+
+
+@settings(max_examples=100)
+@given(results())
+def test_grep_finds_whatever_the_preview_shows(sent):
+    content = Content.of(sent.result)
+    shown = [part for part in parts_shown(preview_of(content, 400).text) if not part.startswith("/")]
+    for wanted in {*shown, *sent.words}:
+        assert read(content, Excerpt(grep=wanted), 500).matches, wanted
+
+
+@pytest.fixture
+def gateway(start, fixtures):  # noqa: F811
+    return gateway_with_fixture(start, fixtures, result_tokens=100, scripts="read")
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(sent=results())
+def test_a_script_gets_the_value_and_can_reach_all_that_was_sent(gateway, sent):
+    preview = gateway.call("fx_give", {"result": sent.result})
+    code = f"""
+sent, held = {sent.result!r}, {id_of(preview)!r}
+values = [await call("fx_give", result=sent), await result(held)]
+wholes = [await call("fx_give", result=sent, _raw=True), await result(held, _raw=True)]
+[values, wholes]
+"""
+    answer = gateway.portal.call(lambda: gateway.gateway.call("ariel_run", {"code": code}, gateway.caller, whole=True))
+    values, wholes = json.loads(answer["content"][0]["text"])
+    assert values == [sent.value] * 2
+    assert wholes == [{"text": text_in(sent.result), "structured": sent.result.get("structuredContent")}] * 2
+    assert ("also gave text" in text_of(answer)) == (isinstance(sent.value, dict) and "city" in sent.value)
+    if not isinstance(sent.value, str):
+        assert json.loads(read(Content.of(sent.result), Excerpt(path=""), 10**6).text) == sent.value
+
+
+@pytest.mark.parametrize(
+    ("texts", "structured", "value"),
+    [
+        ([], {"result": []}, []),
+        ([], {"rows": []}, {"rows": []}),
+        (['{"a": 1}'], {"result": [{"a": 1}]}, [{"a": 1}]),
+        (["a"], {"result": ["a"]}, ["a"]),
+        (["1", "2"], {"result": ["1", "2"]}, ["1", "2"]),
+        (["1", "2"], None, [1, 2]),
+        (["12"], {"result": 12}, 12),
+        (["12"], {"result": "12"}, "12"),
+        (["Found:", "{}"], None, "Found:\n{}"),
+        (["[1]"], {"entities": [1]}, {"entities": [1]}),
+        (["Done."], [1, 2], [1, 2]),
+    ],
+    ids=str,
+)
+def test_the_value_of_a_short_list_or_a_single_value(texts, structured, value):
+    text, is_json = Content.of({"content": [*map(text_block, texts)], "structuredContent": structured}).value()
+    assert (json.loads(text) if is_json else text) == value
+
+
+@pytest.mark.parametrize("write", WRITERS)
+def test_grep_counts_and_places_matches_in_the_text_as_it_came(write):
+    rows = [{"id": number, "city": "Köln" if number % 50 == 7 else "東京 R&D"} for number in range(200)]
+    text = write(rows)
+    content = Content.of(text_result(text))
+    for wanted in ("KÖLN", '"city":"Köln"'):
+        piece = read(content, Excerpt(grep=wanted), 5000)
+        offsets = [int(offset) for offset in re.findall(r"\[offset (\d+)\]", piece.text)]
+        assert piece.matches == piece.text.count("Köln") == len(offsets) == 4
+        assert all(write("Köln") in text[offset : offset + 500] for offset in offsets)
+    pieces = [read(content, Excerpt(grep="京", context=0), 300)]
+    while pieces[-1].next:
+        pieces.append(read(content, Excerpt(grep="京", context=0, offset=pieces[-1].next), 300))
+    assert sum(piece.text.count("京") for piece in pieces) >= pieces[0].matches == 196
+
+
+def test_grep_stays_literal_in_text_that_is_not_json():
+    content = Content.of(text_result('say("K\\u00f6ln", C:\\work)'))
+    assert [read(content, Excerpt(grep=wanted), 500).matches for wanted in ("Köln", "C:\\\\work", "\\u00f6")] == [
+        0,
+        0,
+        1,
+    ]
+
+
+@pytest.mark.parametrize("tokens", [200, 1000])
+@pytest.mark.parametrize("headings", [True, False])
+def test_a_tree_is_outlined_from_end_to_end_and_each_offset_leads_to_its_line(tokens, headings):
+    page = page_snapshot() if headings else page_snapshot().replace("heading", "strong")
+    outline = preview_of(Content.of(text_result(page)), tokens).text
+    rows = re.findall(r"^\[offset (\d+)\] +(.*?)(?: \([\d,]+ characters\)|\.\.\.)?$", outline, re.MULTILINE)
+    assert all(page[int(offset) :].lstrip().startswith(label) for offset, label in rows)
+    edges = [0, *(int(offset) for offset, _ in rows), len(page)]
+    assert max(after - before for before, after in pairwise(edges)) < len(page) * 100 / tokens
+    assert "- main [ref=m]:" in outline and count_tokens(outline) <= tokens
+    if headings and tokens == 1000:
+        assert all(f'"Aisle {number}"' in outline for number in range(12))
+
+
+def test_a_log_with_some_tracebacks_shows_its_start_and_end():
+    log = ("INFO served\n" * 9 + 'Traceback:\n  File "a.py"\n    run()\nValueError\n') * 300
+    assert "characters left out" in preview_of(Content.of(text_result(log)), 300).text
