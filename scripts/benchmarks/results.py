@@ -37,10 +37,20 @@ const found = id && (await client.callTool({ name: "ariel_result", arguments: { 
 console.log(JSON.stringify({ schema: "outputSchema" in tool, found: found?.content[0].text ?? null }));
 await client.close();
 """
+SAMPLES = {
+    "text": ("", "%d INFO a request was served\n", "needle"),
+    "JSON": ("[", '{"id":%d,"name":"row of the table","total":12.50},', '"needle"]'),
+    "JSON with escapes": ("[", '{"id":%d,"name":"M\\u00fcller in K\\u00f6ln","total":12.50},', '"n\\u00e4del"]'),
+    "a tree": ("- main:\n", "  - listitem [ref=e%d]:\n    - text: a row of the list\n", "needle"),
+}
+SHARED_PARTS = "x = [1]\nfor _ in range(40): x = [x, x]\n"
 RUNAWAYS = {
     "an endless loop": "while True: pass",
     "a memory bomb": "x = []\nwhile True: x.append('a' * 99_999 + str(len(x)))",
     "a flood of prints": "while True: print('a' * 80)",
+    "an answer that shares parts 40 deep": SHARED_PARTS + "x",
+    "a print of that": SHARED_PARTS + "print(x)",
+    "a call with that": SHARED_PARTS + "await call('fx_echo', text=x)",
 }
 
 
@@ -76,23 +86,22 @@ def over_stdio(fixtures, rounds):
                 waits.append(1000 * (time.perf_counter() - began))
             cause, waits = text_of(capped.finish(request)).splitlines(), sorted(waits)
             report(f"A small call during {name} / alone", waits[len(waits) // 2], times["capped"])
-            ended = next(line for line in cause if "more" in line)
+            ended = next(line for line in cause if "more" in line or "limit" in line)
             print(f"    slowest {waits[-1]:.0f} ms; ended after {time.perf_counter() - started:.2f} s: {ended}")
 
 
 def sample(kind, size):
-    row = '{"id":%d,"name":"row of the table","total":12.50},' if kind == "JSON" else "%d INFO a request was served\n"
-    body = "".join(row % number for number in range(size // len(row % 100_000)))
-    return f'[{body}"needle"]' if kind == "JSON" else body + "needle"
+    start, row, end = SAMPLES[kind]
+    return start + "".join(row % number for number in range(size // len(row % 100_000))) + end
 
 
-async def preview_and_search(text):
+async def preview_and_search(text, wanted="NEEDLE"):
     """Seconds in a worker thread, as the gateway runs it, and the longest that the event loop had to wait."""
 
     def work():
         content = Content.of(text_result(text))
         preview_of(content, 1000)
-        assert read(content, Excerpt(grep="NEEDLE"), 5000).matches == 1
+        assert read(content, Excerpt(grep=wanted), 5000).matches == 1
 
     started, longest = time.perf_counter(), 0
     task = asyncio.create_task(asyncio.to_thread(work))
@@ -106,9 +115,10 @@ async def preview_and_search(text):
 
 def large_results(mib):
     asyncio.run(preview_and_search("needle"))  # loads the tokenizer
-    for kind in ("text", "JSON"):
+    for kind in SAMPLES:
+        wanted = "NÄDEL" if "escapes" in kind else "NEEDLE"
         (tenth, _), (whole, stall) = (
-            asyncio.run(preview_and_search(sample(kind, mib * MIB // part))) for part in (10, 1)
+            asyncio.run(preview_and_search(sample(kind, mib * MIB // part), wanted)) for part in (10, 1)
         )
         report(f"Preview and search {mib} MiB of {kind} / 10 x a tenth of it", 1000 * whole, 10_000 * tenth, 1.5)
         print(f"    the event loop waited at most {1000 * stall:.0f} ms")
