@@ -10,7 +10,8 @@ _LONGEST_LINE = 1000
 _WINDOW = 150
 """Characters that are shown on each side of a match in a longer line, and of a longer line of context."""
 _SLICE = 1 << 20
-_NEVER_RESPELLED = re.compile(r"[A-Za-z0-9 _.-]*")
+_PLAIN_WORDS = re.compile(r"[A-Za-z0-9 _.-]*")
+"""No JSON writer escapes these characters in one place and not in another."""
 _PUNCTUATION = re.compile(r"[\[\]{}:,]")
 
 
@@ -45,7 +46,7 @@ def _best_search(text: str, wanted: str, has_json: bool) -> "_Search":
     A preview writes JSON without spaces and with few escapes, so a model may ask in another spelling than the server's.
     """
     best = _Search(text, Respelled(text), wanted)
-    if not has_json or _NEVER_RESPELLED.fullmatch(wanted):
+    if not has_json or (best.matches and _PLAIN_WORDS.fullmatch(wanted)):
         return best
     spellings = list(dict.fromkeys([wanted, spelling.unescaped(wanted).text]))
     if "\\" in text or len(spellings) > 1:
@@ -57,7 +58,7 @@ def _best_search(text: str, wanted: str, has_json: bool) -> "_Search":
 
 def _better(best: "_Search", searched: Respelled, spellings: list[str]) -> "_Search":
     searches = [_Search(best.text, searched, wanted) for wanted in spellings]
-    return max(best, *searches, key=lambda search: search.matches)
+    return max([best, *searches], key=lambda search: search.matches)
 
 
 def _fold(text: str) -> str:

@@ -45,18 +45,28 @@ def read(content: Content, selection: Excerpt, limit: int) -> Piece:
     tokens = max(limit - _NOTE_TOKENS - limit // 50, limit // 4, 1)
     if selection.path is not None or selection.fields:
         return _read_json(content, selection, tokens)
-    text = content.text
+    if selection.grep:
+        return _search(content, selection, tokens)
     remark = ""
     if content.own_structured is not None:
-        if selection.grep:  # a search covers both
-            return _matches(f"{text}\n{content.own_structured}", selection, tokens, "", has_json=True)
         remark = ' There is also structured content, at path "".'
-    if content.items is not None and selection.grep:
-        return _matches(text, selection, tokens, remark, has_json=True)
-    return _piece(text, selection, tokens, remark)
+    return _piece(content.text, selection, tokens, remark)
 
 
-def _read_json(content: Content, selection: Excerpt, tokens: int) -> Piece:
+def _search(content: Content, selection: Excerpt, tokens: int) -> Piece:
+    """In all that the preview stood for."""
+    if content.own_structured is not None:
+        return _matches(f"{content.text}\n{content.own_structured}", selection, tokens, "", has_json=True)
+    if content.items is None:
+        return _piece(content.text, selection, tokens, "")
+    found = _matches(content.text, selection, tokens, "", has_json=True)
+    if found.matches:
+        return found
+    # The preview wrote the blocks as a JSON list, with quotes and commas that the text lacks.
+    return _read_json(content, selection, tokens, ' Offsets are for path "".')
+
+
+def _read_json(content: Content, selection: Excerpt, tokens: int, remark: str = "") -> Piece:
     value = _value(content, selection.path or "")
     if selection.fields:
         value = json_values.only_fields(value, selection.fields)
@@ -64,12 +74,11 @@ def _read_json(content: Content, selection: Excerpt, tokens: int) -> Piece:
         text = json_values.dump_by_line(value)
     except RecursionError:
         raise ToolError("This value is nested too deeply for `path`. Read it with `offset` or `grep`.") from None
-    remark = ""
     if isinstance(value, list):
-        remark = f" The list has {len(value):,} items."
+        remark += f" The list has {len(value):,} items."
     if isinstance(value, str) and (selection.grep or selection.offset or not budget.fits(text, tokens)):
         text = value
-        remark = " The value is a string, given as plain text."
+        remark += " The value is a string, given as plain text."
     return _piece(text, selection, tokens, remark)
 
 

@@ -45,6 +45,7 @@ def as_go_and_php_write(value):
 WRITERS = [
     json.dumps,
     as_go_and_php_write,
+    lambda value: json.dumps(value).replace("R", "\\u0052"),
     lambda value: json.dumps(value, indent=2),
     lambda value: json.dumps(value, ensure_ascii=False, separators=(",", ":")),
 ]
@@ -56,6 +57,14 @@ class Sent:
     value: Any
     words: list
     """Each is in the value as it stands."""
+
+
+@st.composite
+def lists_of_texts(draw):
+    """As the Python SDK sends one: each item is a block of plain text."""
+    words = draw(st.lists(WORD, min_size=1, max_size=4))
+    items = words * 300
+    return Sent({"content": [*map(text_block, items)], "structuredContent": {"result": items}}, items, words)
 
 
 @st.composite
@@ -101,7 +110,7 @@ def parts_shown(preview):
 
 
 @settings(max_examples=100)
-@given(results())
+@given(results() | lists_of_texts())
 def test_grep_finds_whatever_the_preview_shows(sent):
     content = Content.of(sent.result)
     shown = [part for part in parts_shown(preview_of(content, 400).text) if not part.startswith("/")]
@@ -115,7 +124,7 @@ def gateway(start, fixtures):  # noqa: F811
 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(sent=results())
+@given(sent=results() | lists_of_texts())
 def test_a_script_gets_the_value_and_can_reach_all_that_was_sent(gateway, sent):
     preview = gateway.call("fx_give", {"result": sent.result})
     code = f"""
