@@ -44,14 +44,16 @@ def _best_search(text: str, wanted: str, has_json: bool) -> "_Search":
     """The one that finds most, and of equals the most literal.
 
     A preview writes JSON without spaces and with few escapes, so a model may ask in another spelling than the server's.
+    Other text may have JSON in it, so its escapes are read if nothing is found without that.
     """
     best = _Search(text, Respelled(text), wanted)
-    if not has_json or (best.matches and _PLAIN_WORDS.fullmatch(wanted)):
+    if best.matches and (not has_json or _PLAIN_WORDS.fullmatch(wanted)):
         return best
     spellings = list(dict.fromkeys([wanted, spelling.unescaped(wanted).text]))
     if "\\" in text or len(spellings) > 1:
         best = _better(best, spelling.unescaped(text), spellings)
-    if '":' in wanted or (not best.matches and _PUNCTUATION.search(wanted)):
+    may_be_spaced = '":' in wanted or (not best.matches and _PUNCTUATION.search(wanted))
+    if has_json and may_be_spaced:
         best = _better(best, spelling.tightened(text), [spelling.tightened(wanted.strip()).text])
     return best
 

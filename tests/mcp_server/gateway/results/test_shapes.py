@@ -180,13 +180,14 @@ def test_grep_counts_and_places_matches_in_the_text_as_it_came(write):
     assert sum(piece.text.count("京") for piece in pieces) >= pieces[0].matches == 196
 
 
-def test_grep_stays_literal_in_text_that_is_not_json():
-    content = Content.of(text_result('say("K\\u00f6ln", C:\\work)'))
-    assert [read(content, Excerpt(grep=wanted), 500).matches for wanted in ("Köln", "C:\\\\work", "\\u00f6")] == [
-        0,
-        0,
-        1,
-    ]
+def test_in_other_text_grep_reads_escapes_only_if_it_finds_nothing_without():
+    def matches(text, wanted):
+        return read(Content.of(text_result(text)), Excerpt(grep=wanted), 500).matches
+
+    assert matches('Found:\n{"city": "K\\u00f6ln"}', "Köln") == 1
+    assert matches("Köln, K\\u00f6ln and K\\u00f6ln", "Köln") == 1
+    assert matches("cut \ud83d here", "\\ud83d here") == 1
+    assert matches("one, two", "one,two") == 0
 
 
 @pytest.mark.parametrize("tokens", [200, 1000])
