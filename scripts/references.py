@@ -14,7 +14,7 @@ from mcp_server.config import Config
 from mcp_server.flags import flag_for
 from mcp_server.gateway.listing.entries import tool_entry
 from mcp_server.gateway.listing.tokens import listing_tokens
-from mcp_server.gateway.schema.reader import signature
+from mcp_server.gateway.schema.usage import signature
 from mcp_server.settings import FLAGS, RELOADING, Settings, switches_of, variable_for
 from scripts import picture
 from slots.catalog import LEGACY_NAME, SLOTS

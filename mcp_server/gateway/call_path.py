@@ -13,7 +13,7 @@ from mcp_server.gateway.routes.dispatcher import DispatcherRoute
 from mcp_server.gateway.routes.flat import AppToolRoute, FlatRoute
 from mcp_server.gateway.routes.result_reader import ResultReaderRoute
 from mcp_server.gateway.routes.script_runner import ScriptRunnerRoute
-from mcp_server.gateway.schema import reader
+from mcp_server.gateway.schema import usage
 from mcp_server.gateway.sources import StaleToolError
 from mcp_server.gateway.steps.access import bind_owner, check_effect, check_exposure
 from mcp_server.gateway.steps.arguments import name_unknown_arguments, repair_arguments, validate_arguments
@@ -125,7 +125,7 @@ async def _has_new_schema(call: Call) -> bool:
 def _usage(card: Card | None) -> str:
     if card is None:
         return ""
-    return f"\nSignature: {card.name}({reader.signature(card.schema)})\n{card.notes}".rstrip()
+    return f"\nSignature: {card.name}({usage.signature(card.schema)})\n{card.notes}".rstrip()
 
 
 def tool_list(inventory: Inventory, surface: Surface) -> list[Json]:

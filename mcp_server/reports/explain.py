@@ -8,7 +8,7 @@ from mcp_server.gateway import Gateway, costs
 from mcp_server.gateway.listing.entries import LIST, tool_entry
 from mcp_server.gateway.routes.discovery import CALL, SLOT, prefix_of
 from mcp_server.gateway.routes.dispatcher import how_to_call
-from mcp_server.gateway.schema import reader
+from mcp_server.gateway.schema import usage
 from mcp_server.messages import Json
 from mcp_server.reports import tool_lookup
 from mcp_server.reports.catalog import OwnToolRow, ToolRow, own_tool_row, tool_row
@@ -91,7 +91,7 @@ def _of_tool(name: str, gateway: Gateway, surface: Surface) -> ToolExplanation:
         actions={action: effect.label for action, effect in card.actions.items()},
         rule=rule,
         decided_by=_settings(deciding, gateway, surface),
-        signature=f"{name}({reader.signature(card.schema)})",
+        signature=f"{name}({usage.signature(card.schema)})",
         call=_call_of(card, gateway, surface),
         fix=tool_lookup.how_to_expose(name, gateway) if row.placement is Placement.HIDDEN else None,
     )
@@ -101,7 +101,7 @@ def _call_of(card: Card, gateway: Gateway, surface: Surface) -> ExampleCall | No
     placement = surface.verdicts[card.name].placement
     if placement is Placement.HIDDEN:
         return None
-    arguments = reader.example(card.schema)
+    arguments = usage.example(card.schema)
     if placement is Placement.ON_DEMAND:
         return ExampleCall(prefix_of(gateway.config) + CALL, {"tool": card.name, "args": arguments})
     return ExampleCall(**how_to_call(card, surface, arguments))
@@ -111,7 +111,7 @@ def _of_own_tool(name: str, gateway: Gateway, surface: Surface) -> OwnToolExplan
     listed = {entry["name"]: entry for entry in gateway.listing(surface)}
     entry = listed.get(name) or tool_entry(gateway.inventory.own_cards[name])
     deciding = [gateway.config.surface_setting]
-    arguments = reader.example(entry["inputSchema"])
+    arguments = usage.example(entry["inputSchema"])
     if name in surface.dispatchers:
         deciding.append("meta")
         arguments = {"action": LIST}
@@ -120,7 +120,7 @@ def _of_own_tool(name: str, gateway: Gateway, surface: Surface) -> OwnToolExplan
         reason=_reason_for_own_tool(name, gateway, surface),
         rule=Rule.SELECTION,
         decided_by=_settings(deciding, gateway, surface),
-        signature=f"{name}({reader.signature(entry['inputSchema'])})",
+        signature=f"{name}({usage.signature(entry['inputSchema'])})",
         call=ExampleCall(name, arguments),
         fix=None,
     )

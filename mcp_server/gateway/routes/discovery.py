@@ -14,7 +14,7 @@ from mcp_server.gateway.listing.entries import tool_entry
 from mcp_server.gateway.listing.instructions import families_line, families_of, server_instructions
 from mcp_server.gateway.routes.base import Forward, Route, checked_arguments, parameter
 from mcp_server.gateway.routes.dispatcher import PAGE, call_it_directly, how_to_call, signatures, summary_of, unpack
-from mcp_server.gateway.schema import reader
+from mcp_server.gateway.schema import usage
 from mcp_server.messages import Json, answer
 from slots.declare import PREFIX
 from slots.errors import ArgumentError, LimitError, ToolError
@@ -114,7 +114,7 @@ def suggest(inventory: Inventory, surface: Surface, intent: str, limit: int) -> 
     suggestions = []
     for name in names:
         card = surface.permitted[name]
-        arguments = reader.example(card.schema)
+        arguments = usage.example(card.schema)
         call = how_to_call(card, surface, arguments)
         if not surface.is_loaded(card.name):
             call = {"tool": prefix_of(inventory.config) + CALL, "arguments": {"tool": card.name, "args": arguments}}

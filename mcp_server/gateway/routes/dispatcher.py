@@ -12,7 +12,7 @@ from mcp_server.gateway.listing.dispatchers import dispatcher_entries
 from mcp_server.gateway.listing.entries import DESCRIBE, LIST, LITERAL, action_for, tool_entry
 from mcp_server.gateway.listing.instructions import server_instructions, unsent_instructions
 from mcp_server.gateway.routes.base import Forward, Route
-from mcp_server.gateway.schema import reader
+from mcp_server.gateway.schema import usage
 from mcp_server.gateway.schema.reader import Shapes
 from mcp_server.gateway.schema.repair import Repair, decode
 from mcp_server.messages import Json, answer, compact
@@ -53,7 +53,7 @@ def signatures(cards: Iterable[Card]) -> Json:
             "slot": card.slot,
             "read_only": card.effect is Effect.READ,
             "destructive": card.effect is Effect.DESTRUCTIVE,
-            "params": reader.signature(card.schema),
+            "params": usage.signature(card.schema),
         }
         for card in cards
     }

@@ -3,7 +3,6 @@
 Only `Shapes` follows references and combinators. Signatures, errors, the repair and `ariel call` all read its answers.
 """
 
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
@@ -11,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 from weakref import WeakKeyDictionary
 
-from mcp_server.messages import Json, compact, object_in
+from mcp_server.messages import compact, object_in
 from tiers import Card
 
 Schema = Mapping[str, Any]
@@ -19,12 +18,14 @@ _Parts = tuple[Schema, ...]
 """Schemas that all hold at once."""
 _OPEN: Schema = {"additionalProperties": True}
 _MOST_COMBINATIONS = 256
+_MOST_ALTERNATIVES = 1024
+_FEW_STEPS = 32
+_STEPS_PER_CHARACTER, _FREE_STEPS = 4, 5000
+"""Reading takes no more steps than the schema's size pays for. What is still unread then may allow anything."""
 _DEEPEST_CHAIN = 100
 """Of references and combinators at one place. What lies deeper may allow anything."""
-_SIGNATURE_DEPTH = 3
-_MOST_CHOICES = 24
 _COMBINATORS = ("anyOf", "oneOf", "allOf")
-_PLACEHOLDERS: dict[str, Any] = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
+_LINKS = frozenset(["$ref", *_COMBINATORS])
 _CHOICE_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 ALL_TYPES = frozenset([*_JSON_TYPES.values(), "null"])
@@ -38,6 +39,8 @@ class Shapes:
         self._shapes: dict[tuple[int, ...], list[Shape]] = {}
         self._expanded: dict[int, list[_Parts]] = {}
         self._references: dict[str, Schema] = {}
+        self._steps = 0
+        self._anything = [Shape((_OPEN,), self)]
         self.top = self.of([root])
 
     def of(self, together: Sequence[Any]) -> list["Shape"]:
@@ -47,8 +50,8 @@ class Shapes:
         if key not in self._shapes:
             found: list[_Parts] = [()]
             for schema in together:
-                found = _combined(found, self._expand(schema, ()))
-            self._shapes[key] = [Shape(parts, self) for parts in found]
+                found = self._combined(found, self._expand(schema, ()))
+            self._shapes[key] = self._shapes_from(found)
         return self._shapes[key]
 
     def plainly_fits(self, arguments: Mapping[str, Any]) -> bool:
@@ -61,6 +64,34 @@ class Shapes:
             if not shapes or isinstance(value, list | dict) or not shapes[0].accepts(value):
                 return False
         return True
+
+    def _shapes_from(self, alternatives: list[_Parts]) -> list["Shape"]:
+        if not self._spend(sum(_size(part) for parts in alternatives for part in parts)):
+            return self._anything
+        return [Shape(parts, self) for parts in alternatives]
+
+    def _spend(self, steps: int) -> bool:
+        """Whether that many steps were left. A plain field is always read, whatever the others have spent."""
+        if steps <= _FEW_STEPS:
+            return True
+        total = self._steps + steps
+        if total > _FREE_STEPS and total > self._most_steps:
+            return False
+        self._steps = total
+        return True
+
+    @cached_property
+    def _most_steps(self) -> int:
+        return _FREE_STEPS + _STEPS_PER_CHARACTER * len(compact(self._root))
+
+    def _combined(self, left: list[_Parts], right: list[_Parts]) -> list[_Parts]:
+        """Each with each. Where that makes too many, `right` is taken to allow anything: more, and never less."""
+        if len(left) * len(right) > (_MOST_ALTERNATIVES if min(len(left), len(right)) == 1 else _MOST_COMBINATIONS):
+            right = [(_OPEN,)]
+        if not self._spend(len(right) * sum(map(len, left)) + len(left) * sum(map(len, right))):
+            return [(_OPEN,)]
+        merged = ({id(part): part for part in (*one, *other)} for one in left for other in right)
+        return list({frozenset(parts): tuple(parts.values()) for parts in merged}.values())
 
     def _first_equal(self, schema: Any) -> Any:
         """One object for equal bare references. A union that refers to itself is then read once, not once per use."""
@@ -77,16 +108,17 @@ class Shapes:
             return []
         if id(schema) in self._expanded:
             return self._expanded[id(schema)]
-        found: list[_Parts] = [(schema,)]
+        # A schema that only links to others is no part, so that all paths to one alternative give it once.
+        found: list[_Parts] = [()] if schema.keys() <= _LINKS else [(schema,)]
         reference = schema.get("$ref")
         if isinstance(reference, str) and reference not in followed:
-            found = _combined(found, self._expand(self._target(reference), (*followed, reference), depth + 1))
+            found = self._combined(found, self._expand(self._target(reference), (*followed, reference), depth + 1))
         for part in _list(schema, "allOf"):
-            found = _combined(found, self._expand(part, followed, depth + 1))
+            found = self._combined(found, self._expand(part, followed, depth + 1))
         for options in (_list(schema, "anyOf"), _list(schema, "oneOf")):
             if options:
                 either = [parts for option in options for parts in self._expand(option, followed, depth + 1)]
-                found = _combined(found, either)
+                found = self._combined(found, either)
         self._expanded[id(schema)] = found
         return found
 
@@ -111,7 +143,7 @@ class Shape:
     def __init__(self, parts: _Parts, shapes: Shapes) -> None:
         self.parts, self._shapes = parts, shapes
         self.types = ALL_TYPES.intersection(*map(_allowed_types, parts))
-        self.choices = _common_choices(parts)
+        self.choices = [choice for choice in _common_choices(parts) if _has_type(choice, self.types)]
         self.declares_null = any(map(_declares_null, parts))
         self.required = [name for part in parts for name in _list(part, "required") if isinstance(name, str)]
 
@@ -138,6 +170,15 @@ class Shape:
             for name, schema in object_in(part, "properties").items():
                 found.setdefault(name, []).append(schema)
         return {name: self._shapes.of(together) for name, together in found.items()}
+
+    @cached_property
+    def needed(self) -> list[str]:
+        """The required names that a call must give: those without a default."""
+        return [name for name in self.required if not self._has_default(name)]
+
+    def _has_default(self, name: str) -> bool:
+        declared = (object_in(object_in(part, "properties"), name) for part in self.parts)
+        return any("default" in field for field in declared)
 
     @cached_property
     def names(self) -> Mapping[str, None] | None:
@@ -189,17 +230,18 @@ def shapes_of(card: Card) -> Shapes:
     return shapes
 
 
-def members(shapes: list[Shape]) -> tuple[dict[str, list[Shape]], list[str]]:
-    """The fields of all the alternatives, and the names that every alternative with fields requires."""
-    objects = [shape for shape in shapes if shape.fields]
+def members(shapes: list[Shape]) -> tuple[dict[str, list[Shape]], set[str]]:
+    """The fields of all the alternatives, and the names that every alternative with fields needs."""
+    objects = [shape for shape in shapes if "object" in shape.types and (shape.fields or shape.required)]
     if not objects:
-        return {}, []
+        return {}, set()
     found: dict[str, dict[int, list[Shape]]] = {}
     for shape in objects:
-        for name, field in shape.fields.items():
+        for name in dict.fromkeys([*shape.fields, *shape.required]):
+            field = shape.field(name)
             found.setdefault(name, {})[id(field)] = field  # many alternatives share one list
     fields = {name: list(dict.fromkeys(chain(*lists.values()))) for name, lists in found.items()}
-    return fields, [name for name in objects[0].required if all(name in other.required for other in objects[1:])]
+    return fields, set(objects[0].needed).intersection(*(shape.needed for shape in objects))
 
 
 def items(shapes: list[Shape]) -> list[Shape]:
@@ -208,6 +250,12 @@ def items(shapes: list[Shape]) -> list[Shape]:
         return []
     lists = [shape.item(0) for shape in shapes if "array" in shape.type_names]
     return list(dict.fromkeys(chain(*lists)))
+
+
+def allows_any_value(shapes: list[Shape]) -> bool:
+    """An alternative names no type, or they name all between them."""
+    named = {name for shape in shapes if not shape.choices for name in shape.type_names}
+    return "any" in named or named >= ALL_TYPES - {"integer", "null"}
 
 
 def parameters(schema: Schema) -> Collection[str]:
@@ -226,18 +274,6 @@ def types_at(schema: Schema, path: Sequence[str | int]) -> set[str]:
         objects = [shape for shape in shapes if "object" in shape.types]
         shapes = list(dict.fromkeys(inner for shape in holders or objects for inner in shape.field(step)))
     return {name for shape in shapes for name in shape.type_names} or {"any"}
-
-
-def signature(schema: Schema) -> str:
-    """For example `query: string (required), limit: integer=10, layer: user|agent=user`."""
-    return _written_fields(Shapes(schema).top, _SIGNATURE_DEPTH)
-
-
-def example(schema: Schema) -> Json:
-    """Arguments of the right shape: a placeholder for each required one."""
-    objects = [shape for shape in Shapes(schema).top if shape.fields]
-    fields, required = members(objects[:1])
-    return {name: _placeholder(name, fields[name]) for name in required if name in fields}
 
 
 def with_declared_nulls(schema: Any) -> Any:
@@ -262,70 +298,14 @@ def with_declared_nulls(schema: Any) -> Any:
     return relaxed
 
 
-def _written_fields(shapes: list[Shape], depth: int) -> str:
-    fields, required = members(shapes)
-    written = []
-    for name, field in fields.items():
-        text = f"{name}: {_written_type(field, depth - 1)}"
-        default = _default(field)
-        if name in required:
-            text += " (required)"
-        elif default not in (None, "", [], {}):
-            text += f"={_word(default)}"
-        written.append(text)
-    return ", ".join(written)
+def _size(part: Schema) -> int:
+    return 1 + len(object_in(part, "properties")) + len(_list(part, "required")) + len(_choices(part)) // 8
 
 
-def _default(shapes: list[Shape]) -> Any:
-    """The one that is written at the field itself."""
-    if not shapes or not shapes[0].parts:
-        return None
-    return shapes[0].parts[0].get("default")
-
-
-def _written_type(shapes: list[Shape], depth: int) -> str:
-    names: list[str] = []
-    for shape in shapes:
-        words = [_word(choice) for choice in shape.choices if choice not in ("", None)]
-        if words:
-            names += words[:_MOST_CHOICES]
-            if len(words) > _MOST_CHOICES:
-                names.append("...")
-        elif "array" in shape.type_names and depth >= 0:
-            item = _written_type(items([shape]), depth - (depth < 2))
-            if "|" in item and not (item.startswith("{") and item.endswith("}")):
-                item = f"({item})"
-            names.append(f"{item}[]")
-        elif depth > 0 and shape.fields:
-            names.append(f"{{{_written_fields([shape], depth)}}}")
-        else:
-            names += [name for name in shape.type_names if name != "null"]
-    return "|".join(dict.fromkeys(names)) or "any"
-
-
-def _placeholder(name: str, shapes: list[Shape]) -> Any:
-    if not shapes:
-        return f"<{name}>"
-    if shapes[0].choices:
-        return shapes[0].choices[0]
-    return _PLACEHOLDERS.get(shapes[0].type_names[0], f"<{name}>")
-
-
-def _word(value: Any) -> str:
-    """Text goes bare, unless it would read as a number or a boolean."""
-    if isinstance(value, str) and not re.fullmatch(r"-?[\d.]+|true|false", value):
-        return value
-    return compact(value)
-
-
-def _combined(left: list[_Parts], right: list[_Parts]) -> list[_Parts]:
-    """Each with each. Where that makes too many, either side alone will do, which allows more and never less."""
-    if left == [()]:
-        return right
-    if min(len(left), len(right)) > 1 and len(left) * len(right) > _MOST_COMBINATIONS:
-        return left + right
-    merged = ({id(part): part for part in (*one, *other)} for one in left for other in right)
-    return list({frozenset(parts): tuple(parts.values()) for parts in merged}.values())
+def _has_type(value: Any, types: Collection[str]) -> bool:
+    if isinstance(value, float) and value.is_integer():
+        return "integer" in types
+    return _JSON_TYPES.get(type(value), "null") in types
 
 
 def _named_types(part: Schema) -> list[str]:
@@ -360,7 +340,8 @@ def _common_choices(parts: _Parts) -> list[Any]:
         return []
     common = listed[0]
     for other in listed[1:]:
-        common = [choice for choice in common if choice in other]
+        allowed = set(map(compact, other))
+        common = [choice for choice in common if compact(choice) in allowed]
     return common
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.results.json_values import has_few_parts
-from mcp_server.gateway.schema import reader
+from mcp_server.gateway.schema import usage
 from mcp_server.gateway.schema.reader import shapes_of
 from mcp_server.gateway.schema.repair import Repair
 from mcp_server.messages import INPUT_REQUIRED, Json, safe_message, text_block
@@ -44,7 +44,7 @@ async def name_unknown_arguments(call: Call) -> None:
     result = call.result
     card = call.card
     if call.ran and call.unknown_names and result and card and result.get("resultType") != INPUT_REQUIRED:
-        signature = f"Signature: {card.name}({reader.signature(card.schema)})"
+        signature = f"Signature: {card.name}({usage.signature(card.schema)})"
         call.warning = safe_message(f"{_unknown_names(call)} The tool may have ignored it.\n{signature}")
         call.result = result | {"content": [*result.get("content", ()), text_block(call.warning)]}
 

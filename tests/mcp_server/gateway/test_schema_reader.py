@@ -3,8 +3,9 @@
 import pytest
 
 from mcp_server.gateway.listing.signatures import parameters_of, written
-from mcp_server.gateway.schema.reader import Shapes, example, members, signature, types_at
+from mcp_server.gateway.schema.reader import Shapes, members, types_at
 from mcp_server.gateway.schema.repair import Repair
+from mcp_server.gateway.schema.usage import example, signature
 from tiers import Card, Effect
 
 LINE = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
@@ -58,3 +59,46 @@ def test_a_union_that_refers_to_itself_has_as_many_alternatives_at_every_depth()
         fields, _ = members(shapes)
         shapes = fields["left"]
         assert [shape.fields["op"][0].choices for shape in shapes] == [[f"op{number}"] for number in range(12)]
+
+
+def doubling(levels, **beside):
+    """Each level has two ways to the next."""
+    below = [[{"$ref": f"#/$defs/{level + 1}", **beside} for _ in "ab"] for level in range(levels)]
+    defs = {str(level): {"anyOf": ways} for level, ways in enumerate(below)} | {str(levels): {"type": "integer"}}
+    return {"properties": {"deep": {"$ref": "#/$defs/0"}, "name": {"type": "string"}}, "$defs": defs}
+
+
+def test_many_paths_to_one_alternative_give_it_once():
+    assert signature(doubling(34)) == "deep: integer, name: string"
+
+
+def test_alternatives_that_double_at_each_level_are_bounded_and_allow_no_less():
+    schema = doubling(34, minimum=0)
+    fields, _ = members(Shapes(schema).top)
+    assert len(fields["deep"]) <= 1024
+    assert any(shape.accepts(5) for shape in fields["deep"])
+    assert signature(schema).endswith("name: string")
+
+
+def test_objects_that_multiply_at_each_level_have_a_short_signature():
+    defs = {
+        str(level): {"properties": {f"f{n}": {"$ref": f"#/$defs/{level + 1}"} for n in range(40)}} for level in range(6)
+    }
+    schema = {"$ref": "#/$defs/0", "$defs": defs}
+    assert "f39: object" in signature(schema)
+    assert len(signature(schema)) < len(str(schema))
+
+
+def test_any_json_value_and_a_list_of_itself_have_a_signature():
+    value = {"$ref": "#/$defs/value"}
+    kinds = [{"type": kind} for kind in ("string", "number", "boolean", "null")]
+    kinds += [{"type": "array", "items": value}, {"type": "object", "additionalProperties": value}]
+    nested = {"type": "array", "items": {"$ref": "#/properties/nested"}}
+    schema = {"properties": {"value": value, "nested": nested}, "$defs": {"value": {"anyOf": kinds}}}
+    assert signature(schema) == "value: any, nested: array[][][][]"
+
+
+def test_a_required_name_counts_wherever_it_is_written_unless_it_has_a_default():
+    fields = {"a": {"type": "string"}, "scale": {"type": "string", "default": "css"}}
+    schema = {"properties": fields, "required": ["scale"], "allOf": [{"required": ["a", "undeclared"]}]}
+    assert signature(schema) == "a: string (required), scale: string=css, undeclared: any (required)"
