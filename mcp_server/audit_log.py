@@ -9,8 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mcp_server.messages import Json, compact, other_blocks
-from slots.common import credentials
+from mcp_server.messages import Json, compact, other_blocks, safe_message
 from slots.common.locks import folder_lock
 
 FILE_NAME = "audit.jsonl"
@@ -110,7 +109,7 @@ class AuditLog:
             call = self._waiting.popleft()
             fields = call._asdict()
             for name in ("owner", "tool"):  # a model may pass anything
-                fields[name] = credentials.mask(fields[name])[0]
+                fields[name] = safe_message(fields[name])
             if call.server is None:
                 del fields["server"]
             lines += compact(fields).encode(errors="replace") + b"\n"

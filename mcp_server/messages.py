@@ -64,8 +64,16 @@ def hinted_effect(tool: Json) -> str:
     return "write" if hints.get("destructiveHint") is False else "destructive"
 
 
+def valid_text(text: str) -> str:
+    """Half of a surrogate pair is spelled out as JSON does it, since many clients and models refuse the real one."""
+    if text.isascii():
+        return text
+    return text.encode(errors="backslashreplace").decode()
+
+
 def text_block(text: str) -> Json:
-    return {"type": "text", "text": text}
+    """A block that Ariel composes. Parsing a server's JSON text may have turned an escape into half of a pair."""
+    return {"type": "text", "text": valid_text(text)}
 
 
 def block_text(block: Any) -> str | None:
@@ -97,7 +105,7 @@ def failure(message: str) -> Json:
 
 def safe_message(message: str) -> str:
     """An error may quote what the caller sent, so it is masked and made valid text."""
-    return credentials.mask(message)[0].encode(errors="replace").decode()
+    return valid_text(credentials.mask(message)[0])
 
 
 def sniff_id(start: bytes, end: bytes) -> str | None:

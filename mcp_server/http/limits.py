@@ -2,19 +2,22 @@
 
 import asyncio
 import math
+import re
 import time
 from collections.abc import Callable, Collection
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from weakref import WeakValueDictionary
 
 from mcp.server.streamable_http import StreamableHTTPServerTransport
+from pydantic_core import from_json
 from starlette.requests import Request
 from starlette.types import Message, Receive
 
-from mcp_server.http.responses import HttpError, OpenRequest
+from mcp_server.http.responses import HttpError, NotText, OpenRequest
 from mcp_server.server import Server
 from mcp_server.server.sdk_adapter import SessionManager
 from mcp_server.settings import Settings
+from mcp_server.wire_json import parse_leniently
 from slots.errors import LimitError, ToolError
 from slots.options import MIB
 
@@ -22,6 +25,7 @@ MAX_UNREAD_BYTES = 32 * MIB
 _STALLED_SECONDS = 1
 _SMALL_BODY_BYTES = 64 * 1024
 _LARGE_BODIES_AT_ONCE = 4
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 class RateLimit:
@@ -69,6 +73,7 @@ class BodyReader:
         except TimeoutError:
             problem = f"The request's body did not arrive within {settings.body_timeout:g} s (ARIEL_BODY_TIMEOUT)"
             raise HttpError(408, f"{problem}, so nothing was done. Send it again.", {"Connection": "close"}) from None
+        _check_is_text(body)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def receive() -> Message:
@@ -90,6 +95,18 @@ class BodyReader:
                     await stack.enter_async_context(permits)
                 body += chunk
         return bytes(body)
+
+
+def _check_is_text(body: bytes) -> None:
+    """The SDK would say "Parse error" of half of a surrogate pair, which is good JSON."""
+    if not _SURROGATE.search(body):
+        return
+    with suppress(ValueError):
+        from_json(body)
+        return
+    with suppress(ValueError):
+        message = parse_leniently(body)
+        raise NotText(message.get("id") if isinstance(message, dict) else None)
 
 
 def _too_large(limit: int) -> HttpError:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 
 import anyio
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.types import Message, Send
 
-from mcp_server.errors import INTERNAL_ERROR, INVALID_REQUEST
+from mcp_server.errors import INTERNAL_ERROR, INVALID_REQUEST, RpcError
 from mcp_server.http.principal import Principal
+from mcp_server.messages import Json
+from mcp_server.wire_json import NOT_TEXT, encode_json, error_answer
 
 _CHUNK_BYTES = 64 * 1024
 
@@ -23,9 +25,22 @@ class HttpError(Exception):
 
     def response(self) -> Response:
         """A JSON-RPC error, which clients can show to their user."""
+        return Response(encode_json(self._answer()), self.status, self.headers, "application/json")
+
+    def _answer(self) -> Json:
         code = INTERNAL_ERROR if self.status >= 500 else INVALID_REQUEST
-        error = {"code": code, "message": str(self)}
-        return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, self.status, self.headers)
+        return error_answer(None, RpcError(code, str(self)))
+
+
+class NotText(HttpError):
+    """A message that holds half of a surrogate pair."""
+
+    def __init__(self, request_id: object) -> None:
+        super().__init__(400, NOT_TEXT.message)
+        self._request_id = request_id
+
+    def _answer(self) -> Json:
+        return error_answer(self._request_id, NOT_TEXT)
 
 
 class Unauthorized(HttpError):

@@ -8,16 +8,13 @@ goes to the SDK and closes the shortcut until the next call has passed that way,
 import asyncio
 import logging
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
-from contextlib import suppress
-from typing import Any
 
 import anyio
-from mcp.shared.message import SessionMessage
-from mcp_types import CONNECTION_CLOSED, ErrorData, JSONRPCError, JSONRPCResponse
-from pydantic_core import from_json
+from mcp_types import CONNECTION_CLOSED
 
 from mcp_server.errors import INTERNAL_ERROR, RpcError
 from mcp_server.messages import Json, object_in
+from mcp_server.wire_json import error_answer
 
 logger = logging.getLogger(__name__)
 AnswerCall = Callable[[Json], Awaitable[Json]]
@@ -28,8 +25,8 @@ _LAST_WRITE_SECONDS = 1
 class DirectCalls:
     """Takes plain calls out of a client's lines and answers them. The SDK gets every other line."""
 
-    send: Callable[[SessionMessage], Awaitable[None]]
-    """The SDK's own output, so that a result never overtakes a notification."""
+    send: Callable[[Json], Awaitable[None]]
+    """The SDK writes through it too, so a result never overtakes a notification."""
 
     def __init__(self) -> None:
         self._answer: AnswerCall | None = None
@@ -45,9 +42,8 @@ class DirectCalls:
     def open(self, answer: AnswerCall) -> None:
         self._answer = answer
 
-    async def lines_for_the_sdk(self, lines: AsyncIterable[str]) -> AsyncIterator[str]:
-        async for line in lines:
-            message = _parsed(line)
+    async def lines_for_the_sdk(self, lines: AsyncIterable[tuple[bytes, Json]]) -> AsyncIterator[bytes]:
+        async for line, message in lines:
             plain = _is_plain_call(message)
             if plain and self._answer:
                 scope = anyio.CancelScope()
@@ -77,32 +73,19 @@ class DirectCalls:
 
     async def _run(self, request_id: int | str, answer: AnswerCall, params: Json, scope: anyio.CancelScope) -> None:
         with scope:
-            reply: JSONRPCResponse | JSONRPCError
             try:
-                reply = JSONRPCResponse(jsonrpc="2.0", id=request_id, result=await answer(params))
+                reply = {"jsonrpc": "2.0", "id": request_id, "result": await answer(params)}
             except RpcError as error:
-                reply = _error(request_id, error.code, error.message, error.data)
+                reply = error_answer(request_id, error)
             except Exception:
                 logger.exception("tools/call failed")
-                reply = _error(request_id, INTERNAL_ERROR, "Internal server error")
+                reply = error_answer(request_id, RpcError(INTERNAL_ERROR, "Internal server error"))
             if not scope.cancel_called:
-                await self._write(reply)
+                await self.send(reply)
                 return
         if self._closing:
             with anyio.move_on_after(_LAST_WRITE_SECONDS):
-                await self._write(_error(request_id, CONNECTION_CLOSED, "Connection closed"))
-
-    async def _write(self, reply: JSONRPCResponse | JSONRPCError) -> None:
-        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-            await self.send(SessionMessage(reply))
-
-
-def _parsed(line: str) -> Json:
-    try:
-        message = from_json(line)
-    except ValueError:
-        return {}
-    return message if isinstance(message, dict) else {}
+                await self.send(error_answer(request_id, RpcError(CONNECTION_CLOSED, "Connection closed")))
 
 
 def _is_plain_call(message: Json) -> bool:
@@ -120,10 +103,3 @@ def _is_plain_call(message: Json) -> bool:
         and type(meta.get("progressToken", 0)) in (int, str)
         and not any(name.startswith("io.modelcontextprotocol/") for name in meta)
     )
-
-
-def _error(request_id: int | str, code: int, message: str, data: Any = None) -> JSONRPCError:
-    error = ErrorData(code=code, message=message)
-    if data is not None:
-        error.data = data
-    return JSONRPCError(jsonrpc="2.0", id=request_id, error=error)

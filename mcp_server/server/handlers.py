@@ -33,7 +33,7 @@ from mcp_server.server.change_notifications import ChangeNotifier, Outbox, Strea
 from mcp_server.server.client_features import ClientFeatures
 from mcp_server.server.direct_calls import DirectCalls
 from mcp_server.server.request_channel import ConnectionChannel, RequestChannel
-from mcp_server.server.sdk_adapter import Request, connection_of, host_server
+from mcp_server.server.sdk_adapter import Request, WriteStream, connection_of, host_server
 from mcp_server.tasks import Tasks
 from mcp_server.upstream.catalog.reading import LISTS
 
@@ -96,11 +96,11 @@ class Server:
         gateway.on_catalog_change.append(self._serve_upstream_methods)
 
     async def serve_lines(self, lines: Any) -> None:
-        """Serve one client. `lines` gives its messages when iterated, and takes Ariel's by `write` and `flush`."""
+        """Serve one client. `lines` is its `LineServer`."""
+        self._direct.send = lines.send
         for_the_sdk: Any = self._direct.lines_for_the_sdk(lines)
-        async with stdio_server(for_the_sdk, lines) as (read_stream, write_stream):
-            self._direct.send = write_stream.send
-            await self.protocol.run(read_stream, write_stream, self.protocol.create_initialization_options())
+        async with stdio_server(for_the_sdk, lines) as (read_stream, refusals), refusals:
+            await self.protocol.run(read_stream, WriteStream(lines.send), self.protocol.create_initialization_options())
 
     def caller_of(self, request: Request) -> Caller:
         caller = self._sender_of(request)

@@ -1,16 +1,18 @@
 """Serving one client over a stream of lines, with limits on a line's size and on what waits for a slow reader."""
 
 import asyncio
-from collections.abc import Iterator
+import codecs
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from typing import Protocol, Self
+from typing import Any, Protocol
 
 import anyio
 from pydantic_core import from_json
 
 from mcp_server.errors import INVALID_REQUEST
-from mcp_server.messages import EDGE_BYTES, compact, sniff_id
+from mcp_server.messages import EDGE_BYTES, Json, compact, map_texts, sniff_id, valid_text
 from mcp_server.server.handlers import Server
+from mcp_server.wire_json import NOT_TEXT, encode_for_client, encode_json, error_answer, parse_leniently
 from slots.errors import LimitError
 from slots.options import MIB
 
@@ -20,7 +22,6 @@ READ_AHEAD_BYTES = 4 * MIB
 """Input is still taken meanwhile, up to twice this, for a client that writes all its requests before it reads."""
 CHUNK_BYTES = 1 << 16
 _LAST_ANSWERS_SECONDS = 2
-_PARSER_DEPTH = 200
 _BURST, _PACE_SECONDS = 16, 0.01
 
 
@@ -33,13 +34,14 @@ class Writer(Protocol):
 
 
 class LineServer:
-    """Serves one client over a stream. The server iterates over it for input, and calls `write` and `flush`."""
+    """Serves one client over a stream. The server iterates over it for input, and calls `send`."""
 
     def __init__(self, server: Server, reader: asyncio.StreamReader, writer: Writer) -> None:
         self._server, self._reader, self._writer = server, reader, writer
         self._buffer = bytearray()
         self._unanswered = 0
         self._wrote = asyncio.Event()
+        self._sending = asyncio.Lock()
         self._ended = False
         self._waits: set[anyio.CancelScope] = set()
         self.first_line = b""
@@ -55,34 +57,73 @@ class LineServer:
         for wait in self._waits:
             wait.cancel()
 
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> str:
-        with self._until_ended():
-            while not self._ended and (line := await self._read_line()):
-                await self._wait_for_room()
-                if _is_too_deep_to_parse(line):
-                    depth = self._server.gateway.config.settings.max_depth
-                    self._refuse(line, line, LimitError("The nesting of the request", depth, "max_depth"))
-                elif not line.isspace():
-                    self.first_line = self.first_line or line[:CHUNK_BYTES]
-                    return line.decode("utf-8-sig", errors="replace")
+    async def __aiter__(self) -> AsyncIterator[tuple[bytes, Json]]:
+        """Each line with its message, which is empty if the line holds none."""
+        while line := await self._next_line():
+            try:
+                message = from_json(line)
+            except ValueError:
+                line, message = self._mended(line)
+            if line and not line.isspace():
+                self.first_line = self.first_line or line[:CHUNK_BYTES]
+                yield line, message if isinstance(message, dict) else {}
         # A script that pipes requests in closes stdin at once, and still wants its answers.
         with anyio.move_on_after(_LAST_ANSWERS_SECONDS):
             await anyio.sleep(0.02)
             while self._server.gateway.busy:
                 await anyio.sleep(0.02)
-        raise StopAsyncIteration
+
+    async def send(self, message: Json) -> None:
+        """Messages go out in the order of these calls. It waits while the client has much left to read."""
+        async with self._sending:
+            await self.flush()
+            if data := encode_for_client(message):
+                self._write(data + b"\n")
 
     async def write(self, line: str) -> None:
-        self._writer.write(line.encode())
-        self._unanswered = max(self._unanswered - 1, 0)
-        self._wrote.set()
+        """The SDK's refusal of a line that is no message."""
+        self._write(line.encode())
 
     async def flush(self) -> None:
         with self._until_ended():
             await self._writer.drain()
+
+    def _write(self, line: bytes) -> None:
+        self._writer.write(line)
+        self._unanswered = max(self._unanswered - 1, 0)
+        self._wrote.set()
+
+    async def _next_line(self) -> bytes:
+        """Empty at the end."""
+        with self._until_ended():
+            if not self._ended and (line := await self._read_line()):
+                await self._wait_for_room()
+                return line
+        return b""
+
+    def _mended(self, line: bytes) -> tuple[bytes, Any]:
+        """What stands for a line that does not parse, and its message. One that is answered here becomes empty."""
+        line = line.removeprefix(codecs.BOM_UTF8).decode(errors="replace").encode()
+        try:
+            return line, from_json(line)
+        except ValueError:
+            pass
+        try:
+            message = parse_leniently(line)
+        except ValueError as error:
+            if "recursion limit" not in str(error):
+                return line, None
+            depth = self._server.gateway.config.settings.max_depth  # the SDK would leave it unanswered
+            self._refuse(line, line, LimitError("The nesting of the request", depth, "max_depth"))
+            return b"", None
+        match message:
+            case {"id": request_id, "method": _}:
+                self._write(encode_json(error_answer(request_id, NOT_TEXT)) + b"\n")
+                return b"", None
+            case {"id": question_id}:
+                message = error_answer(question_id, NOT_TEXT)
+        message = map_texts(message, valid_text)
+        return encode_json(message), message
 
     @contextmanager
     def _until_ended(self) -> Iterator[None]:
@@ -141,14 +182,3 @@ class LineServer:
         request_id = sniff_id(start, end) or "null"
         error = compact({"code": INVALID_REQUEST, "message": str(reason)})
         self._writer.write(f'{{"jsonrpc":"2.0","id":{request_id},"error":{error}}}\n'.encode())
-
-
-def _is_too_deep_to_parse(line: bytes) -> bool:
-    """The SDK would leave such a request unanswered."""
-    if line.count(b"[") + line.count(b"{") < _PARSER_DEPTH:
-        return False
-    try:
-        from_json(line)
-    except ValueError as error:
-        return "recursion limit" in str(error)
-    return False

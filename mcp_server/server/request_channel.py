@@ -8,11 +8,12 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import LOG_LEVEL_META_KEY
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from mcp_server.errors import RpcError
+from mcp_server.errors import INTERNAL_ERROR, RpcError
 from mcp_server.gateway.client_channel import LOG_LEVELS, ClientChannel
 from mcp_server.messages import Json, client_info, object_in
 from mcp_server.server.client_features import ROOTS_STATE
 from mcp_server.server.sdk_adapter import Request, connection_of, notify_client, request_client
+from mcp_server.wire_json import encode_for_client
 
 _PROTOCOLS_OWN = ("io.modelcontextprotocol/", "progressToken")
 
@@ -84,6 +85,8 @@ class RequestChannel(ClientChannel):
                 await self._send_notification(method, params)
 
     async def request(self, method: str, params: Json) -> Json:
+        if not encode_for_client({"method": method, "params": params}):  # dropped later, it would never be answered
+            raise RpcError(INTERNAL_ERROR, "The question cannot be written as JSON.")
         try:
             return await self._send_request(method, params)
         except MCPError as error:

@@ -1,20 +1,24 @@
 """Every private name of fastmcp and the MCP SDK that Ariel uses. A contract test fails when one of them goes."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
 
+import anyio
 from mcp.server.auth.middleware.bearer_auth import AuthorizationContext
 from mcp.server.connection import Connection
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server as ProtocolServer
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
-from mcp.server.streamable_http import StreamableHTTPServerTransport
+from mcp.server.streamable_http import EventMessage, StreamableHTTPServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.message import SessionMessage
+from pydantic import BaseModel
 
 from mcp_server.messages import Json
+from mcp_server.wire_json import encode_for_client
 
 Request = ServerRequestContext[Any, Any]
 # fastmcp reads these as it is imported. It would otherwise load `.env` from the client's working directory.
@@ -67,6 +71,42 @@ def replace_request_state_security(protocol: ProtocolServer[Any], security: Requ
     layers[place] = RequestStateBoundary(security, default_audience=protocol.name)
 
 
+class WriteStream:
+    """Takes the SDK's messages on stdio. Its own writer ends the session at the first one that it cannot encode."""
+
+    def __init__(self, send: Callable[[Json], Awaitable[None]]) -> None:
+        self.send_json = send
+
+    async def send(self, item: SessionMessage) -> None:
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        await self.send_json(_fields_of(item.message))
+
+    async def aclose(self) -> None:
+        """The stream's owner closes it."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        pass
+
+
+def _event_of(event_message: EventMessage) -> dict[str, str]:
+    """In place of the SDK's own, which ends the event stream at a message that it cannot encode."""
+    data = encode_for_client(_fields_of(event_message.message))
+    if not data:
+        return {"comment": "A message could not be written."}
+    return {"event": "message", "data": data.decode()}
+
+
+def _fields_of(message: BaseModel) -> Json:
+    """Those that are set. Unlike `model_dump`, it does not copy a result."""
+    fields = {name: value for name, value in message if name in message.model_fields_set}
+    if "error" in fields:
+        fields["error"] = _fields_of(fields["error"])
+    return fields
+
+
 class SessionManager(StreamableHTTPSessionManager):
     """The SDK's manager of HTTP sessions, with a view of them and a hook before each new one."""
 
@@ -83,4 +123,7 @@ class SessionManager(StreamableHTTPSessionManager):
 
     def _admit_session(self, requestor: AuthorizationContext | None) -> StreamableHTTPServerTransport | None:
         self.before_open(requestor["client_id"] if requestor else None)
-        return super()._admit_session(requestor)
+        session = super()._admit_session(requestor)
+        if session:
+            session._create_event_data = _event_of  # type: ignore[method-assign]
+        return session

@@ -1,8 +1,16 @@
-"""Serving on stdio. Threads do the reading and writing, since stdin and stdout may be files, or Windows pipes."""
+"""Serving on stdio.
+
+Threads read and write, since stdin and stdout may be files, or Windows pipes. A POSIX pipe or socket says when it is
+ready, and then the event loop does it, which spares a call two switches of thread. Neither is made non-blocking: that
+would also change it for every other process that holds it.
+"""
 
 import asyncio
 import os
+import select
 import signal
+import stat
+import sys
 import threading
 from contextlib import suppress
 from queue import SimpleQueue
@@ -22,18 +30,51 @@ def _take_over(descriptor: int, replacement: int) -> int:
     return private
 
 
-class _Stdin(asyncio.ReadTransport):
-    def __init__(self) -> None:
+def _can_poll(descriptor: int) -> bool:
+    mode = os.fstat(descriptor).st_mode
+    return sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
+
+
+def _open_stdin() -> asyncio.StreamReader:
+    # On Windows, loading numpy inspects descriptor 0, and would hang behind a read that is waiting on it.
+    with open(os.devnull, "rb") as nothing:  # noqa: PTH123
+        descriptor = _take_over(0, nothing.fileno())
+    reader = asyncio.StreamReader(READ_AHEAD_BYTES)
+    kind = _PolledStdin if _can_poll(descriptor) else _ThreadedStdin
+    transport = kind(descriptor, reader)
+    reader.set_transport(transport)
+    transport.resume_reading()
+    return reader
+
+
+class _PolledStdin(asyncio.ReadTransport):
+    def __init__(self, descriptor: int, reader: asyncio.StreamReader) -> None:
         super().__init__()
-        # On Windows, loading numpy inspects descriptor 0, and would hang behind a read that is waiting on it.
-        with open(os.devnull, "rb") as nothing:  # noqa: PTH123
-            self._descriptor = _take_over(0, nothing.fileno())
+        self._descriptor, self._reader = descriptor, reader
+        self._loop = asyncio.get_running_loop()
+
+    def pause_reading(self) -> None:
+        self._loop.remove_reader(self._descriptor)
+
+    def resume_reading(self) -> None:
+        self._loop.add_reader(self._descriptor, self._read)
+
+    def _read(self) -> None:
+        with suppress(OSError):
+            if chunk := os.read(self._descriptor, CHUNK_BYTES):
+                self._reader.feed_data(chunk)
+                return
+        self.pause_reading()
+        self._reader.feed_eof()
+
+
+class _ThreadedStdin(asyncio.ReadTransport):
+    def __init__(self, descriptor: int, reader: asyncio.StreamReader) -> None:
+        super().__init__()
+        self._descriptor, self._reader = descriptor, reader
         self._loop = asyncio.get_running_loop()
         self._reading = threading.Event()
-        self._reading.set()
         self._chunks_on_their_way = threading.Semaphore(4)
-        self.reader = asyncio.StreamReader(READ_AHEAD_BYTES)
-        self.reader.set_transport(self)
         threading.Thread(target=self._keep_reading, name="ariel-stdin", daemon=True).start()
 
     def pause_reading(self) -> None:
@@ -49,16 +90,17 @@ class _Stdin(asyncio.ReadTransport):
                     self._chunks_on_their_way.acquire()
                     self._reading.wait()
                     self._loop.call_soon_threadsafe(self._feed, chunk)
-            self._loop.call_soon_threadsafe(self.reader.feed_eof)
+            self._loop.call_soon_threadsafe(self._reader.feed_eof)
 
     def _feed(self, chunk: bytes) -> None:
-        self.reader.feed_data(chunk)
+        self._reader.feed_data(chunk)
         self._chunks_on_their_way.release()
 
 
 class _Stdout:
     def __init__(self) -> None:
         self._descriptor = _take_over(1, 2)  # whatever else prints goes to stderr
+        self._can_poll = _can_poll(self._descriptor)
         self._loop = asyncio.get_running_loop()
         self._queue: SimpleQueue[bytes | None] = SimpleQueue()
         self._queued_bytes = self._sent_bytes = 0
@@ -69,9 +111,17 @@ class _Stdout:
         self._writer.start()
 
     def write(self, data: bytes) -> None:
-        if not self._broken:
-            self._queued_bytes += len(data)
-            self._queue.put(data)
+        if self._broken:
+            return
+        try:
+            if self._takes_at_once(data):
+                os.write(self._descriptor, data)
+                return
+        except OSError:
+            self._broken = True
+            return
+        self._queued_bytes += len(data)
+        self._queue.put(data)
 
     async def drain(self) -> None:
         while self._is_full():
@@ -82,8 +132,15 @@ class _Stdout:
             raise BrokenPipeError
 
     def close(self) -> None:
+        self._broken = True  # the thread closes the descriptor, whose number another file may then get
         self._queue.put(None)
         self._writer.join(timeout=1)
+
+    def _takes_at_once(self, data: bytes) -> bool:
+        """A pipe or socket that is ready takes PIPE_BUF bytes whole, without blocking."""
+        if not self._can_poll or len(data) > select.PIPE_BUF or self._sent_bytes < self._queued_bytes:
+            return False
+        return bool(select.select((), (self._descriptor,), (), 0)[1])
 
     def _is_full(self) -> bool:
         return self._queued_bytes - self._sent_bytes > MAX_UNSENT_BYTES and not self._broken
@@ -107,7 +164,7 @@ class _Stdout:
 async def serve_stdio(server: Server) -> None:
     """Serve until stdin ends, or SIGTERM or SIGINT arrives."""
     stdout = _Stdout()
-    lines = LineServer(server, _Stdin().reader, stdout)
+    lines = LineServer(server, _open_stdin(), stdout)
     loop = asyncio.get_running_loop()
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: loop.call_soon_threadsafe(lines.end))

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
-from mcp_server.messages import Json, server_info, title_and_instructions
+from mcp_server.messages import Json, map_texts, server_info, title_and_instructions, valid_text
 from mcp_server.upstream.catalog.pins import Definitions
 from mcp_server.upstream.catalog.sanitize import sanitize_item, sanitize_tool
 from mcp_server.upstream.transports.connection import Connection
@@ -75,7 +75,7 @@ async def read_catalog(connection: Connection, most: int, seconds: float) -> Ups
                 warnings.append(f"its {method} failed: {str(error) or 'no answer'}")
         lists[kind] = list(found.values())
     sanitized = await asyncio.to_thread(_sanitized, lists, warnings)
-    greeting = connection.greeting
+    greeting = map_texts(connection.greeting, valid_text)
     title, instructions = title_and_instructions(greeting)
     ttl = min(ttls, default=None)
     return UpstreamCatalog(
@@ -128,6 +128,7 @@ async def _read_pages(
 
 
 def _sanitized(lists: dict[str, list[Json]], warnings: list[str]) -> dict[str, list[Json]]:
+    lists = map_texts(lists, valid_text)  # one broken text would cost a strict client the lists of every server
     return {
         kind: [
             sanitize_tool(item, warnings) if kind == "tools" else sanitize_item(item, LISTS[kind][2]) for item in items

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx2
 
-from mcp_server.messages import Json, compact
+from mcp_server.messages import Json
 from mcp_server.tasks import Tasks
 from mcp_server.upstream.auth.credentials import Credentials
 from mcp_server.upstream.launch import Launch
@@ -24,6 +24,7 @@ from mcp_server.upstream.transports.transport import (
     answered_id,
     too_large,
 )
+from mcp_server.wire_json import encode_json
 
 POST_HEADERS = {"accept": f"application/json, {EVENT_STREAM}", "content-type": "application/json"}
 _MOST_REDIRECTS = 5
@@ -73,7 +74,7 @@ class HttpTransport:
 
         It sends again only after a redirect or refused credentials, where the server did not act.
         """
-        body = None if message is None else compact(message).encode(errors="replace")
+        body = None if message is None else encode_json(message)
         redirects, renewals = 0, 0 if renew else _MOST_RENEWALS
         try:
             while True:

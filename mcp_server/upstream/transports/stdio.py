@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from mcp_server.messages import Json, compact
+from mcp_server.messages import Json
 from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.command_line import NO_WINDOW, child_command
 from mcp_server.upstream.transports.process_tree import ProcessTree
@@ -21,6 +21,7 @@ from mcp_server.upstream.transports.transport import (
     deliver,
     too_large,
 )
+from mcp_server.wire_json import encode_json
 
 _STDERR_KEPT, _STDERR_SHOWN = 16_384, 600
 _LAST_OUTPUT_SECONDS = 0.1
@@ -64,7 +65,7 @@ class StdioTransport(asyncio.SubprocessProtocol):
             raise UpstreamError(f"cannot start '{launch.command}': {getattr(error, 'strerror', error)}") from None
 
     def send(self, message: Json, headers: Mapping[str, str]) -> None:
-        line = compact(message).encode(errors="replace") + b"\n"
+        line = encode_json(message) + b"\n"
         if "method" in message and "id" in message:
             self._offsets[message["id"]] = self._written
             # A request may start a helper such as a browser, which must not outlive a crash of the server.

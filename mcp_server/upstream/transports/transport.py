@@ -1,6 +1,5 @@
 """What a connection needs of stdio or HTTP, and the framing that both share."""
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -8,7 +7,8 @@ from typing import Any, Protocol
 
 from pydantic_core import from_json
 
-from mcp_server.messages import EDGE_BYTES, Json, compact, sniff_id
+from mcp_server.messages import EDGE_BYTES, Json, sniff_id
+from mcp_server.wire_json import parse_leniently
 
 
 class UpstreamError(Exception):
@@ -128,7 +128,7 @@ def _parsed(raw: bytes) -> Any:
         return from_json(raw)
     # A message may follow output that had no line end, or hold bytes and escapes that are not text.
     start = max(raw.find(b'{"jsonrpc"'), 0) or raw.find(b'{"')
-    with suppress(ValueError, RecursionError):
-        if start >= 0:
-            return from_json(compact(json.loads(raw[start:].decode(errors="replace"))).encode(errors="replace"))
+    if start >= 0:
+        with suppress(ValueError):
+            return parse_leniently(raw[start:])
     return None

@@ -70,7 +70,7 @@ def test_a_line_from_before_tokens_were_logged_is_read(tmp_path):
 
 def test_odd_names_neither_stop_the_log_nor_leak(tmp_path):
     write(tmp_path, [record(1, tool="half\ud800"), record(2, owner="ghp_" + "a1" * 18)])
-    assert [(one.owner, one.tool) for one in read_audit(tmp_path)] == [("alice", "half?"), ("[masked]", "think")]
+    assert [(one.owner, one.tool) for one in read_audit(tmp_path)] == [("alice", r"half\ud800"), ("[masked]", "think")]
 
 
 def test_calls_go_on_when_the_log_cannot_be_written(tmp_path):

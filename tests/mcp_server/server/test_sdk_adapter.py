@@ -23,6 +23,7 @@ COVERED = {
     "_connection",
     "_request_outbound",
     "_admit_session",
+    "_create_event_data",
     "_server_instances",
     "_session_owners",
 }
@@ -129,6 +130,16 @@ async def test_each_new_session_passes_the_hook_and_can_be_seen_and_ended(hosted
             while manager.open_sessions():
                 await anyio.sleep(0.01)
         assert (await post("ping", {}, **{"Mcp-Session-Id": opened})).status_code == 404
+
+
+async def test_a_sessions_events_are_encoded_by_the_adapter(hosted):
+    async def call(*_):
+        return {"content": [{"type": "text", "text": "\ud83d"}]}
+
+    hosted[0].add_request_handler("tools/call", RequestParams, call)
+    async with over_http(sdk_adapter.SessionManager(hosted[0])) as post:
+        session = {"Mcp-Session-Id": (await post("initialize", HELLO)).headers["mcp-session-id"]}
+        assert r'"text":"\ud83d"' in (await post("tools/call", {"name": "any"}, **session)).text
 
 
 async def test_the_request_state_codec_and_the_schema_lookup_are_called(hosted):
