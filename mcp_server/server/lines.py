@@ -59,7 +59,10 @@ class LineServer:
 
     async def __aiter__(self) -> AsyncIterator[tuple[bytes, Json]]:
         """Each line with its message, which is empty if the line holds none."""
-        while line := await self._next_line():
+        while True:
+            line = await self._next_line()
+            if not line:
+                break
             try:
                 message = from_json(line)
             except ValueError:
@@ -77,7 +80,8 @@ class LineServer:
         """Messages go out in the order of these calls. It waits while the client has much left to read."""
         async with self._sending:
             await self.flush()
-            if data := encode_for_client(message):
+            data = encode_for_client(message)
+            if data:
                 self._write(data + b"\n")
 
     async def write(self, line: str) -> None:
@@ -96,8 +100,10 @@ class LineServer:
     async def _next_line(self) -> bytes:
         """Empty at the end."""
         with self._until_ended():
-            if not self._ended and (line := await self._read_line()):
-                await self._wait_for_room()
+            if not self._ended:
+                line = await self._read_line()
+                if line:
+                    await self._wait_for_room()
                 return line
         return b""
 

@@ -61,7 +61,8 @@ class _PolledStdin(asyncio.ReadTransport):
 
     def _read(self) -> None:
         with suppress(OSError):
-            if chunk := os.read(self._descriptor, CHUNK_BYTES):
+            chunk = os.read(self._descriptor, CHUNK_BYTES)
+            if chunk:
                 self._reader.feed_data(chunk)
                 return
         self.pause_reading()

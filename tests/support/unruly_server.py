@@ -4,7 +4,7 @@ It is on stdio. With the argument `http` it is on streamable HTTP, and prints it
 
 - `give` answers with the JSON text in `answer`, after the lines in `first`. In them `ID` stands for the call's id.
 - `flood` writes `count` blocks of one `kind` before it answers. With `seconds`, it floods for that long afterwards,
-  in place of any earlier flood.
+  in place of any earlier flood. With `exit`, it ends after its answer. `size` makes that answer as long.
 - `stall` answers, and then reads nothing until the file `until` exists. It takes `seconds` and `kind` too.
 - `seen` gives each message so far: its `label` argument, or else its method, or else the whole of it.
 """
@@ -65,8 +65,9 @@ class Unruly:
         if tool == "flood" and "count" in arguments:
             for _ in range(arguments["count"]):
                 write_block(write, arguments["kind"])
-            write(b"\n")
-        write(line(id=request["id"], result=self.result_of(method, tool, arguments)))
+        write(b"\n" + line(id=request["id"], result=self.result_of(method, tool, arguments)))  # a flood's line ends
+        if "exit" in arguments:
+            os._exit(0)
         if "seconds" in arguments:
             self.flood_number += 1
             work = (self.flood_number, arguments["kind"], time.monotonic() + arguments["seconds"])

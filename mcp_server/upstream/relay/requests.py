@@ -191,6 +191,8 @@ class Relay:
         except TimeoutError:
             seconds = self.timeout * MOST_EXTENSION if pending.deadline == pending.last_deadline else self.timeout
             cause = f"timed out after {seconds:g} s, and the call was cancelled. `timeout` sets the limit"
+            if connection.transport.is_stalled():
+                cause += ". The server is not reading its stdin, so it is busy or hangs"
             raise ToolError(instance.explain(cause)) from None
         except SignInRequiredError as error:
             instance.retire(connection)

@@ -4,11 +4,12 @@
 SSE transport all calls share one stream, so it fails `test_an_event_over_the_limit_spares_the_other_calls`.
 """
 
+import asyncio
 from collections.abc import Callable
 
 import httpx2
 
-from mcp_server.upstream.transports.transport import Lines
+from mcp_server.upstream.transports.lines import Lines, Pace
 
 EVENT_STREAM = "text/event-stream"
 _SHORTEST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.05, 3600
@@ -21,8 +22,10 @@ def is_event_stream(response: httpx2.Response) -> bool:
 class EventStream:
     """One stream, which may span several responses."""
 
-    def __init__(self, limit: int, event: Callable[[str, bytes], None], too_long: Callable[[bytes], None]) -> None:
-        self._limit, self._event, self._too_long = limit, event, too_long
+    def __init__(
+        self, limit: int, pace: Pace, event: Callable[[str, bytes], None], too_long: Callable[[bytes], None]
+    ) -> None:
+        self._limit, self._pace, self._event, self._too_long = limit, pace, event, too_long
         self._name, self._data = "message", bytearray()
         self.last_id = ""
         self.retry_seconds: float | None = None
@@ -30,9 +33,12 @@ class EventStream:
 
     async def read(self, response: httpx2.Response) -> None:
         self._name, self._data = "message", bytearray()
-        lines = Lines(self._limit, self._line, self._too_long)
+        lines = Lines(self._limit, self._pace, self._line, self._too_long)
         async for chunk in response.aiter_bytes():
-            lines.feed(chunk)
+            rest = lines.feed(chunk)
+            while rest is not None:
+                await asyncio.sleep(rest)
+                rest = lines.feed(b"")
 
     def _line(self, line: bytes) -> None:
         field, colon, value = line.removesuffix(b"\r").partition(b":")

@@ -1,8 +1,9 @@
 """What both HTTP transports share: one request, with its credentials, redirects, rate limit and failures."""
 
+import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from mcp_server.upstream.auth.credentials import Credentials
 from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.event_stream import EVENT_STREAM
 from mcp_server.upstream.transports.http_errors import describe, retry_after
+from mcp_server.upstream.transports.lines import Pace
 from mcp_server.upstream.transports.network import new_client, proxy_for
 from mcp_server.upstream.transports.transport import (
     RateLimitedError,
@@ -21,7 +23,7 @@ from mcp_server.upstream.transports.transport import (
     RejectedError,
     UndeliveredError,
     UpstreamError,
-    answered_id,
+    fail_too_large,
     too_large,
 )
 from mcp_server.wire_json import encode_json
@@ -31,6 +33,7 @@ _MOST_REDIRECTS = 5
 _MOST_RENEWALS = 2
 """One takes a token that another process has stored, and one refreshes that."""
 _REASON_BYTES = 65_536
+_POST_SECONDS, _NOTICE_SECONDS = 0.002, 30
 
 
 class HttpTransport:
@@ -43,7 +46,8 @@ class HttpTransport:
         self._launch, self._limit = launch, limit
         self._credentials = Credentials(launch, data_dir)
         self._client = new_client(launch)
-        self._tasks = Tasks()
+        self._tasks, self._pace = Tasks(), Pace()
+        self._requests: dict[int, asyncio.Task[None]] = {}
         self._paused_until, self._pause_reason = 0.0, ""
 
     async def open(self, receiver: Receiver) -> None:
@@ -53,12 +57,32 @@ class HttpTransport:
         except httpx2.InvalidURL as error:
             raise UpstreamError(f"cannot be used: its `url` is not valid. {error}") from None
 
+    def forget(self, request_id: int) -> None:
+        # An answered request is about to end by itself, and then its connection can be used again.
+        if task := self._requests.pop(request_id, None):
+            self._pace.excuse()
+            asyncio.get_running_loop().call_later(0.05, task.cancel)
+
+    def is_stalled(self) -> bool:
+        return False
+
     async def close(self) -> None:
         await self._tasks.close()
         await self._client.aclose()
 
     def stderr_tail(self) -> str:
         return ""
+
+    def _start(self, message: Json, sending: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        """A request is sent until it is forgotten. No one waits for any other message, so that gets a time limit."""
+        task = self._tasks.spawn(sending)
+        request_id = request_id_of(message)
+        if request_id is None:
+            self._pace.spend(_POST_SECONDS)  # or a flood of pings would be free
+            asyncio.get_running_loop().call_later(_NOTICE_SECONDS, task.cancel)
+        else:
+            self._requests[request_id] = task
+        return task
 
     @asynccontextmanager
     async def _request(
@@ -137,8 +161,7 @@ class HttpTransport:
         return self._credentials.mask_error(text)
 
     def _skip_long_event(self, ends: bytes) -> None:
-        if (request_id := answered_id(ends)) is not None:
-            self._receiver.fail(request_id, too_large(self._limit))
+        fail_too_large(ends, self._receiver, self._limit)
 
     def _connection_failure(self, error: Exception) -> UpstreamError:
         cause = self._masked(str(error)).rstrip(".") or type(error).__name__

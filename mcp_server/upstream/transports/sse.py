@@ -23,10 +23,7 @@ class Sse(HttpTransport):
             raise UpstreamError("named an endpoint on another host, to which its headers are not sent")
 
     def send(self, message: Json, headers: Mapping[str, str]) -> None:
-        self._tasks.spawn(self._send(message))
-
-    def forget(self, request_id: int) -> None:
-        """No request has a stream of its own."""
+        self._start(message, self._send(message))
 
     async def _listen(self) -> None:
         failure = UpstreamError("closed its event stream")
@@ -34,7 +31,7 @@ class Sse(HttpTransport):
             async with self._request("GET", self._url, {"accept": EVENT_STREAM}) as response:
                 if not response.is_success:
                     raise await self._refusal(response, await self._body(response))
-                await EventStream(self._limit, self._event, self._skip_long_event).read(response)
+                await EventStream(self._limit, self._pace, self._event, self._skip_long_event).read(response)
         except UpstreamError as error:
             failure = error
         if not self._endpoint.done():

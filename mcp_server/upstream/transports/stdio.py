@@ -4,28 +4,30 @@ import asyncio
 import os
 import sys
 import time
+from collections import OrderedDict
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from mcp_server.messages import Json
 from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.command_line import NO_WINDOW, child_command
+from mcp_server.upstream.transports.lines import Lines, Pace
 from mcp_server.upstream.transports.process_tree import ProcessTree
 from mcp_server.upstream.transports.transport import (
-    Lines,
     Receiver,
     UndeliveredError,
     UpstreamError,
-    answered_id,
     deliver,
-    too_large,
+    fail_too_large,
 )
 from mcp_server.wire_json import encode_json
 
 _STDERR_KEPT, _STDERR_SHOWN = 16_384, 600
 _LAST_OUTPUT_SECONDS = 0.1
 _SCAN_SECONDS = 1
+_MOST_UNSENT_NOTICES = 10_000
 
 
 class StdioTransport(asyncio.SubprocessProtocol):
@@ -37,15 +39,23 @@ class StdioTransport(asyncio.SubprocessProtocol):
     _receiver: Receiver
 
     def __init__(self, launch: Launch, limit: int) -> None:
-        self._launch, self._limit = launch, limit
-        self._lines = Lines(limit, lambda line: deliver(line, self._receiver), self._skip_long_line)
+        self._launch, self._pace = launch, Pace()
+        self._lines = Lines(
+            limit,
+            self._pace,
+            lambda line: deliver(line, self._receiver),
+            lambda ends: fail_too_large(ends, self._receiver, limit),
+        )
         self._stderr = b""
         self._exited = asyncio.Event()
         self._tree: ProcessTree | None = None
         self._scan: asyncio.Task[None] | None = None
         self._written = 0
-        self._offsets: dict[int, int] = {}
+        self._offsets: dict[Any, int] = {}
         """Where in the child's stdin each awaited request begins."""
+        self._unsent: OrderedDict[object, bytes] = OrderedDict()
+        """Lines that wait while the pipe is full. A request is under its id, so that it can be taken back whole."""
+        self._is_full = False
         self._stdin_copy: int | None = None
 
     async def open(self, receiver: Receiver) -> None:
@@ -65,18 +75,24 @@ class StdioTransport(asyncio.SubprocessProtocol):
             raise UpstreamError(f"cannot start '{launch.command}': {getattr(error, 'strerror', error)}") from None
 
     def send(self, message: Json, headers: Mapping[str, str]) -> None:
-        line = encode_json(message) + b"\n"
+        key = object()
         if "method" in message and "id" in message:
-            self._offsets[message["id"]] = self._written
+            key = message["id"]
+            self._offsets[key] = sys.maxsize
             # A request may start a helper such as a browser, which must not outlive a crash of the server.
             self._scan = self._scan or asyncio.create_task(self._scan_soon())
-        if not self._stdin.is_closing():
-            self._stdin.write(line)
-        if not self._stdin.is_closing():
-            self._written += len(line)
+        self._unsent[key] = encode_json(message) + b"\n"
+        self._write_unsent()
+        if len(self._unsent) > _MOST_UNSENT_NOTICES + len(self._offsets):
+            self._receiver.lose(f"left more than {_MOST_UNSENT_NOTICES:,} messages on its stdin unread")
 
     def forget(self, request_id: int) -> None:
-        self._offsets.pop(request_id, None)
+        self._unsent.pop(request_id, None)
+        if self._offsets.pop(request_id, None) is not None:
+            self._pace.excuse()
+
+    def is_stalled(self) -> bool:
+        return self._is_full or bool(self._bytes_in_pipe())
 
     async def close(self) -> None:
         if self._tree is None:
@@ -110,12 +126,26 @@ class StdioTransport(asyncio.SubprocessProtocol):
         if sys.platform == "linux" and not stdin.is_closing():
             self._stdin_copy = os.dup(stdin.get_extra_info("pipe").fileno())
 
+    def pause_writing(self) -> None:
+        self._is_full = True
+
+    def resume_writing(self) -> None:
+        self._is_full = False
+        self._write_unsent()
+
     def pipe_data_received(self, fd: int, data: bytes) -> None:
+        pipe: Any = self._process.get_pipe_transport(fd)
+        pipe.resume_reading()
         if fd == 1:
-            self._lines.feed(data)
+            rest = self._lines.feed(data)
         else:
+            self._pace.begin()
             self._stderr = (self._stderr + data)[-_STDERR_KEPT:]
             self.last_output = time.monotonic()
+            rest = self._pace.rest()
+        if rest is not None:
+            pipe.pause_reading()
+            asyncio.get_running_loop().call_later(rest, self.pipe_data_received, fd, b"")
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd != 2:
@@ -123,7 +153,19 @@ class StdioTransport(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self._exited.set()
+        self._pace.excuse(_LAST_OUTPUT_SECONDS)  # its last answer may be behind a flood
+        for fd in (1, 2):
+            self.pipe_data_received(fd, b"")
         asyncio.get_running_loop().call_later(_LAST_OUTPUT_SECONDS, self._report_end)
+
+    def _write_unsent(self) -> None:
+        while self._unsent and not self._is_full and not self._stdin.is_closing():
+            key, line = self._unsent.popitem(last=False)
+            if key in self._offsets:
+                self._offsets[key] = self._written
+            self._stdin.write(line)
+            if not self._stdin.is_closing():
+                self._written += len(line)
 
     async def _scan_soon(self) -> None:
         await asyncio.sleep(_SCAN_SECONDS)
@@ -141,20 +183,22 @@ class StdioTransport(asyncio.SubprocessProtocol):
 
     def _never_read(self) -> list[int]:
         """Requests still in the pipe of a child that has died. Only they can be sent again."""
-        if sys.platform != "linux" or self._stdin_copy is None or not self._stdin.is_closing():
+        unread = self._bytes_in_pipe()
+        if unread is None or not self._stdin.is_closing():
             return []
+        return [request_id for request_id, offset in self._offsets.items() if offset >= self._written - unread]
+
+    def _bytes_in_pipe(self) -> int | None:
+        if sys.platform != "linux" or self._stdin_copy is None:
+            return None
         import fcntl
         import termios
 
-        unread = int.from_bytes(fcntl.ioctl(self._stdin_copy, termios.FIONREAD, bytes(4)), sys.byteorder)
-        return [request_id for request_id, offset in self._offsets.items() if offset >= self._written - unread]
+        return int.from_bytes(fcntl.ioctl(self._stdin_copy, termios.FIONREAD, bytes(4)), sys.byteorder)
 
     def _drop_stdin(self) -> None:
         if self._stdin_copy is not None:
             os.close(self._stdin_copy)
             self._stdin_copy = None
         self._stdin.close()
-
-    def _skip_long_line(self, ends: bytes) -> None:
-        if (request_id := answered_id(ends)) is not None:
-            self._receiver.fail(request_id, too_large(self._limit))
+        self._unsent.clear()

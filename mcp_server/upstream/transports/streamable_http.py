@@ -8,7 +8,7 @@ import asyncio
 import itertools
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ from mcp_server.upstream.transports.transport import (
 _SESSION, _VERSION = "mcp-session-id", "mcp-protocol-version"
 _CHECK = "check-"
 _DELETE_SECONDS = 0.5
+_NOTICES_AT_ONCE = 16
 _RETRY_SECONDS, _LONGEST_BACKOFF_SECONDS = 1, 30
 _FORGOTTEN = "no longer knows the session"
 
@@ -45,7 +46,7 @@ class StreamableHttp(HttpTransport):
     def __init__(self, launch: Launch, limit: int, data_dir: Path) -> None:
         super().__init__(launch, limit, data_dir)
         self._session: dict[str, str] = {}
-        self._requests: dict[int, asyncio.Task[None]] = {}
+        self._notices = asyncio.Semaphore(_NOTICES_AT_ONCE)
         self._initialized: asyncio.Task[None] | None = None
         self._in_doubt = False
         self._checking, self._check_ids = asyncio.Lock(), itertools.count(1)
@@ -53,18 +54,11 @@ class StreamableHttp(HttpTransport):
         """A listing, once one has worked. A server that has lost its state may still answer a ping."""
 
     def send(self, message: Json, headers: Mapping[str, str]) -> None:
-        task = self._tasks.spawn(self._send(message, headers, self._initialized))
-        if (request_id := request_id_of(message)) is not None:
-            self._requests[request_id] = task
-        elif message.get("method") == "notifications/initialized":
+        task = self._start(message, self._send(message, headers, self._initialized))
+        if message.get("method") == "notifications/initialized":
             self._initialized, self._in_doubt = task, False
             self._session[_VERSION] = headers[_VERSION]
             self._tasks.spawn(self._keep_listening(task))
-
-    def forget(self, request_id: int) -> None:
-        # An answered request is about to end by itself, and then its connection can be used again.
-        if task := self._requests.pop(request_id, None):
-            asyncio.get_running_loop().call_later(0.05, task.cancel)
 
     async def close(self) -> None:
         if _SESSION in self._session and time.monotonic() >= self._paused_until:
@@ -84,7 +78,8 @@ class StreamableHttp(HttpTransport):
                 await self._confirm_session()
                 if request_id not in self._requests:
                     return  # it was cancelled meanwhile
-            await self._post(message, headers, events, lambda data: self._deliver(data, message))
+            async with self._notices if request_id is None else nullcontext():
+                await self._post(message, headers, events, lambda data: self._deliver(data, message))
             failure = UpstreamError("ended its response without an answer")
         except UpstreamError as error:
             failure = error
@@ -215,7 +210,8 @@ class StreamableHttp(HttpTransport):
         raise refusal
 
     def _events(self, take: Callable[[bytes], None]) -> EventStream:
-        return EventStream(self._limit, lambda _, data: take(self._credentials.mask(data)), self._skip_long_event)
+        mask = self._credentials.mask
+        return EventStream(self._limit, self._pace, lambda _, data: take(mask(data)), self._skip_long_event)
 
 
 def _casts_doubt(failure: UpstreamError) -> bool:

@@ -1,7 +1,7 @@
 """What a connection needs of stdio or HTTP, and the framing that both share."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -66,37 +66,22 @@ class Transport(Protocol):
     def forget(self, request_id: int) -> None:
         """No one waits for this request any longer."""
 
+    def is_stalled(self) -> bool:
+        """Whether the server has left some of its stdin unread."""
+
     async def close(self) -> None: ...
 
     def stderr_tail(self) -> str:
         """The end of the server's stderr, if it has one."""
 
 
-class Lines:
-    """Splits a stream into lines. Of one over the limit only the two ends are kept."""
-
-    def __init__(self, limit: int, line: Callable[[bytes], object], too_long: Callable[[bytes], None]) -> None:
-        self._limit, self._line, self._too_long = limit, line, too_long
-        self._held, self._cut = bytearray(), False
-
-    def feed(self, data: bytes) -> None:
-        *ended, rest = data.split(b"\n")
-        for part in ended:
-            self._hold(part)
-            line, deliver = bytes(self._held), self._too_long if self._cut else self._line
-            self._held, self._cut = bytearray(), False
-            deliver(line)
-        self._hold(rest)
-
-    def _hold(self, part: bytes) -> None:
-        self._held += part
-        if self._cut or len(self._held) > self._limit:
-            self._cut = True
-            del self._held[EDGE_BYTES:-EDGE_BYTES]
-
-
 def too_large(limit: int) -> UpstreamError:
     return UpstreamError(f"gave an answer over the limit of {limit:,} bytes. Ask less, or raise ARIEL_MAX_RESULT_BYTES")
+
+
+def fail_too_large(ends: bytes, receiver: Receiver, limit: int) -> None:
+    if (request_id := answered_id(ends)) is not None:
+        receiver.fail(request_id, too_large(limit))
 
 
 def answered_id(raw: bytes) -> int | None:
@@ -118,7 +103,7 @@ def deliver(raw: bytes, receiver: Receiver, related: int | None = None) -> list[
 
 def messages_in(raw: bytes) -> list[Json]:
     """Anything else there is skipped."""
-    value = _parsed(raw)
+    value = _parsed(raw) if b'"jsonrpc"' in raw else None
     batch = value if isinstance(value, list) else (value,)
     return [message for message in batch if isinstance(message, dict) and "jsonrpc" in message]
 

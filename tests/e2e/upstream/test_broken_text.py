@@ -40,10 +40,11 @@ LOGS = {"io.modelcontextprotocol/logLevel": "debug"}
 
 @pytest.fixture(scope="module", params=["stdio", "background", "http"])
 def ariel(request, tmp_path_factory):
-    """`join(era)` gives a client. Its servers are `up`, on stdio, and `web`."""
+    """`client(era)` gives a client. Its servers are `up`, on stdio, and `web`."""
     with Fronts(tmp_path_factory.mktemp("broken")) as fronts:
         servers = {"up": "stdio", "web": "http"}
-        fronts.configure({name: fronts.enter_context(unruly_server.entry(kind)) for name, kind in servers.items()})
+        entries = {name: fronts.enter_context(unruly_server.entry(kind)) for name, kind in servers.items()}
+        fronts.configure({name: entry | {"result_tokens": 2000} for name, entry in entries.items()})
         if request.param == "http":
             served = fronts.enter_context(Served(fronts.folder, toml=fronts.config.read_text(), auth=0))
             fronts.client = lambda era: Web(served.port, era=era, capabilities=ASKS)
