@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from mcp_server.messages import text_block
+from tests.support import unruly_server
 from tests.support.fronts import Fronts
 from tests.support.harness import text_of
 from tests.support.results import READING_TOOLS, id_of, page_snapshot, pieces_of, text_result
@@ -160,6 +161,19 @@ def test_half_of_a_character_is_previewed_read_searched_and_scripted(way, client
     answer = client.call("ariel_run", {"code": f"(await result({id_of(preview)!r}))[0]"})
     value, note = (block["text"] for block in answer["content"])
     assert json.loads(value) == {"cut\ufffd": "short \ufffd", "id": 1} and "U+FFFD" in note
+
+
+def test_half_of_a_character_in_plain_text_is_too(tmp_path):
+    answer = json.dumps({"result": text_result("cut \ud83d here\n" * 2000)})[1:-1]
+    with Fronts(tmp_path) as fronts:
+        fronts.configure({"up": fronts.enter_context(unruly_server.entry("stdio")) | {"effects": {"give": "read"}}})
+        client = fronts.join(*SAVINGS, "--no-shared")
+        preview = client.call("up_give", {"answer": answer})
+        assert "".join(pieces_of(client, id_of(preview))) == "cut \\ud83d here\n" * 2000
+        assert grep(client, preview, "\\ud83d here")[0] == 2000
+        for source in (f"result({id_of(preview)!r})", f"call('up_give', answer={answer!r})"):
+            counted = client.call("ariel_run", {"code": f"(await {source}).count(chr(0xFFFD))"})
+            assert counted["content"][0]["text"] == "2000"
 
 
 def test_a_value_that_shares_its_parts_is_refused_with_the_limit(way, client):

@@ -11,6 +11,7 @@ from dataclasses import replace
 from mcp_server.config import Config
 from mcp_server.gateway.listing.tokens import count_tokens
 from mcp_server.gateway.sources import Tool
+from mcp_server.messages import valid_text
 from tiers import Card
 
 # The tokenizer is quadratic in the length of a word, so it gets short chunks. A chunk ends, where it can, between a
@@ -72,7 +73,7 @@ def _chunks(text: str, offset: int = 0) -> Iterator[str]:
 
 
 def _count(chunk: str) -> int:
-    return count_tokens(chunk.encode(errors="replace").decode())  # the tokenizer refuses a lone surrogate
+    return count_tokens(valid_text(chunk))  # as it is sent
 
 
 def limit_for(tool: Tool | None, config: Config) -> int:

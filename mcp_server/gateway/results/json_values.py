@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
-from mcp_server.gateway.results.spelling import escape_surrogates
-from mcp_server.messages import compact
+from mcp_server.messages import compact, valid_text
 from slots.errors import ToolError
 
 Container = dict[str, Any] | list[Any]
@@ -52,7 +51,7 @@ def dump(value: Any) -> str:
         return "{" + ",".join([f"{dump(key)}:{dump(item)}" for key, item in value.items()]) + "}"
     if isinstance(value, list):
         return "[" + ",".join([dump(item) for item in value]) + "]"
-    return escape_surrogates(compact(value))
+    return valid_text(compact(value))
 
 
 def dump_by_line(value: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from mcp_server.gateway.results import budget, json_values, tree
 from mcp_server.gateway.results.content import Content
 from mcp_server.gateway.results.json_values import Container, Number, child_pointer
-from mcp_server.gateway.results.spelling import escape_surrogates
+from mcp_server.messages import valid_text
 
 _SHORT_VALUE, _START_OF_STRING, _LONGEST_POINTER = 240, 120, 200
 _GAP_TOKENS = 24
@@ -86,7 +86,7 @@ def _outline(root: Container, tokens: int) -> str:
 
 
 def _lines(value: Any, pointer: str, detail: _Detail) -> Iterator[str]:
-    label = escape_surrogates(pointer) or "(root)"
+    label = valid_text(pointer) or "(root)"
     if len(label) > _LONGEST_POINTER:
         label = label[:_LONGEST_POINTER] + "..."
     if _room_after(value, _SHORT_VALUE) >= 0:

@@ -7,7 +7,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from functools import lru_cache
 
-from mcp_server.messages import compact
+from mcp_server.messages import compact, valid_text
 
 _ESCAPE = re.compile(
     r'\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|["\\/bfnrt])',
@@ -62,14 +62,7 @@ def tightened(text: str) -> Respelled:
 
 def readable(text: str) -> str:
     """A part of JSON with only the escapes that it needs, as a preview writes it."""
-    return escape_surrogates(_ESCAPE.sub(lambda match: compact(_character(match[0]))[1:-1], text))
-
-
-def escape_surrogates(written: str) -> str:
-    """JSON with an escape for each half of a character, which no encoding can write."""
-    if written.isascii():
-        return written
-    return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", written)
+    return valid_text(_ESCAPE.sub(lambda match: compact(_character(match[0]))[1:-1], text))
 
 
 def without_surrogates(text: str, *, is_json: bool) -> str:

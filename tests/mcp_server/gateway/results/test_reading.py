@@ -9,6 +9,7 @@ from mcp_server.gateway.results import budget
 from mcp_server.gateway.results.content import Content
 from mcp_server.gateway.results.preview import preview_of
 from mcp_server.gateway.results.reading import Excerpt, read
+from mcp_server.messages import valid_text
 from slots.errors import ToolError
 from tests.support.results import text_result
 
@@ -25,7 +26,7 @@ LOG = "".join(f"line {number} is {'BROKEN' if number % 100 == 0 else 'fine'}\n" 
 
 
 def tokens(*texts):
-    return sum(count_tokens(text.encode(errors="replace").decode()) for text in texts)
+    return sum(count_tokens(valid_text(text)) for text in texts)
 
 
 def held(text, **more):
