@@ -67,6 +67,12 @@ class Card:
         return self.effect is Effect.READ or Effect.READ in self.actions.values()
 
     @property
+    def has_no_hints(self) -> bool:
+        """Its server does not say whether it only reads."""
+        hints = self.extras.get("annotations") or {}
+        return bool(self.original_name) and not hints.keys() & {"readOnlyHint", "destructiveHint"}
+
+    @property
     def guarded(self) -> bool:
         """The client must see each call under this tool's name: to apply a rule, or to ask the person."""
         return self.by_name or self._meta.get("anthropic/requiresUserInteraction") is True

@@ -65,8 +65,11 @@ class Call:
     """Set once exposure has been checked."""
     unknown_names: Sequence[UnknownName] = ()
     """Arguments of an indirect call that the schema does not declare."""
+    unchecked: bool = False
+    """The caller asked to skip the check of the arguments, and the tool allows that."""
     warning: str | None = None
-    """The text of a last block that the gateway added to the tool's own result."""
+    """The notes that the gateway added to the tool's own result."""
+    result_before_notes: Json | None = None
     effect: Effect | None = None
     """Set once the effect has been checked."""
     ran: bool = False
@@ -103,9 +106,7 @@ class Call:
     def own_result(self) -> Json:
         """The result without the gateway's warning."""
         assert self.result is not None
-        if not self.warning:
-            return self.result
-        return self.result | {"content": self.result["content"][:-1]}
+        return self.result if self.result_before_notes is None else self.result_before_notes
 
     async def wait_for_catalogs(self) -> None:
         await self.host.wait_for_catalogs_of(self.caller)

@@ -16,7 +16,12 @@ from mcp_server.gateway.routes.script_runner import ScriptRunnerRoute
 from mcp_server.gateway.schema import usage
 from mcp_server.gateway.sources import StaleToolError
 from mcp_server.gateway.steps.access import bind_owner, check_effect, check_exposure
-from mcp_server.gateway.steps.arguments import name_unknown_arguments, repair_arguments, validate_arguments
+from mcp_server.gateway.steps.arguments import (
+    name_unknown_arguments,
+    read_unchecked,
+    repair_arguments,
+    validate_arguments,
+)
 from mcp_server.gateway.steps.confirm import carry_confirmation, confirm
 from mcp_server.gateway.steps.run import cap_result, note_origin, run_tool
 from mcp_server.messages import Json, failure
@@ -37,6 +42,7 @@ ROUTES: tuple[Route, ...] = (
 """Listed in this order, after the flat tools. A new tool of the gateway's own is one more route here."""
 STEPS: tuple[Step, ...] = (
     check_exposure,
+    read_unchecked,
     repair_arguments,
     bind_owner,  # before validation, so that a refused call is audited under its owner
     validate_arguments,

@@ -59,6 +59,15 @@ class Tool(Protocol):
     def policy(self) -> ToolPolicy:
         return _NO_POLICY
 
+    @property
+    def takes_unchecked(self) -> bool:
+        """Its server checks a call itself, so a caller may skip `validate`."""
+        return False
+
+    def with_defaults(self, arguments: Mapping[str, Any]) -> Json:
+        """The arguments to run with when `validate` is skipped."""
+        return dict(arguments)
+
     def validate(self, arguments: Mapping[str, Any]) -> Json:
         """The arguments to run with, the owner argument aside. Raises ArgumentError."""
 

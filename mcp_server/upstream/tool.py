@@ -11,10 +11,11 @@ from mcp_server.clients.tool_names import spellings
 from mcp_server.config.entry import Entry
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.schema import reader
+from mcp_server.gateway.schema.editing import with_optional_argument, without_argument
 from mcp_server.gateway.schema.validation import SchemaCheck
 from mcp_server.gateway.sources import RunContext, Tool, ToolPolicy
 from mcp_server.messages import Json, hinted_effect, object_in
-from mcp_server.upstream.catalog.sanitize import with_optional_argument, without_argument
+from slots.errors import ArgumentError
 from tiers import Binding, Card, Effect
 
 _NOT_EXTRAS = ("name", "description", "inputSchema", "execution")
@@ -52,10 +53,19 @@ class UpstreamTool(Tool):
     async def refresh(self, caller: Caller) -> None:
         await self._server.refresh(caller)
 
-    def validate(self, arguments: Mapping[str, Any]) -> Json:
+    @property
+    def takes_unchecked(self) -> bool:
+        return True
+
+    def with_defaults(self, arguments: Mapping[str, Any]) -> Json:
         plain = self._server.plain_defaults
-        given = {name: plain[name] for name in self.defaulted if name in plain} | dict(arguments)
-        self._schema_check.check(given)
+        return {name: plain[name] for name in self.defaulted if name in plain} | dict(arguments)
+
+    def validate(self, arguments: Mapping[str, Any]) -> Json:
+        given = self.with_defaults(arguments)
+        problems = self._schema_check.problems(given)
+        if problems:
+            raise ArgumentError(problems)
         return given
 
     async def run(self, arguments: Json, call: RunContext) -> Json:
@@ -65,7 +75,7 @@ class UpstreamTool(Tool):
 
     @cached_property
     def _schema_check(self) -> SchemaCheck:
-        return SchemaCheck(self.card.schema)
+        return SchemaCheck(self.card.schema, self.card.name)
 
     @cached_property
     def owner_argument(self) -> str | None:

@@ -1,7 +1,8 @@
 """A stdio MCP server that replays one server of a `{server: [tool]}` file: `replay_server.py CATALOG SERVER`.
 
 A call answers with the tool's name and the arguments that it got. Only the standard library is used, so that
-seventy of these start in a moment. The variable GREETING adds fields to its `initialize` result.
+seventy of these start in a moment. The variable GREETING adds fields to its `initialize` result, and
+STRUCTURED repeats each answer as structured content.
 """
 
 import json
@@ -26,7 +27,8 @@ def answer(method, params, name, tools, greeting):
         return {"tools": tools}
     if method == "tools/call":
         echo = {"server": name, "tool": params["name"], "arguments": params.get("arguments", {})}
-        return {"content": [{"type": "text", "text": json.dumps(echo)}]}
+        structured = {"structuredContent": echo} if "STRUCTURED" in os.environ else {}
+        return {"content": [{"type": "text", "text": json.dumps(echo)}], **structured}
     return {} if method == "ping" else None
 
 

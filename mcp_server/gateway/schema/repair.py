@@ -13,12 +13,27 @@ from typing import Any
 
 from mcp_server.gateway.schema.reader import ALL_TYPES, Shape, Shapes
 from mcp_server.messages import Json, compact
-from slots.errors import ArgumentError, LimitError
+from slots.errors import ArgumentError, LimitError, ToolError
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 # Only between words: `-created` is not `created`, and `1-2` is not `12`.
 _SEPARATOR = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])")
 _SYNONYMS = (("text", "content", "value", "summary", "body"), ("query", "q", "search", "question", "intent"))
+_JSON_TEXT = re.compile(
+    r"""^\W*(optional\W+)?(an?\W+)?json\b(?![\s-]*(file|path|pointer|key|field|url))
+    | \bjson[\s-]*(string|text|object|array|list|dict|encoded|format|seriali[sz]ed|stringified|字符串|格式)
+    | \b(as|in|valid|stringified|seriali[sz]ed|encoded)\s+(an?\s+)?json\b(?![\s-]*file)""",
+    re.IGNORECASE | re.VERBOSE | re.ASCII,
+)
+"""How a description says that its text is JSON. `URL of the JSON to fetch` does not."""
+_JSON_NAME = re.compile(r"(^json|_json|Json|JSON)(_?[sS]tr(ing)?)?$")
+_FIRST_INEXACT = 2**53
+"""From here on, JavaScript cannot tell an integer from the next."""
+_FREE_STEPS, _STEPS_PER_VALUE = 100_000, 200
+
+
+class RoundedError(ArgumentError):
+    """A number may have lost digits on its way to Ariel."""
 
 
 @dataclass(frozen=True)
@@ -41,15 +56,29 @@ class Repair:
     names_only: bool = False
     changed_values: bool = False
     unknown: list[UnknownName] = field(default_factory=list)
+    _steps_left: int = field(default=_FREE_STEPS, init=False)
 
     def of(self, arguments: Json) -> Json:
         check_depth(arguments, self.max_depth)
-        return self._object(arguments, self.shapes.top, "")
+        return self._object(arguments, self._affordable(arguments, self.shapes.top), "")
+
+    def _affordable(self, value: Any, shapes: list[Shape]) -> list[Shape]:
+        """The distinct alternatives. None if the call's size does not pay for them: the value then stays as it is."""
+        shapes = list(dict.fromkeys(shapes))
+        self._steps_left += _STEPS_PER_VALUE
+        parts = len(value) if isinstance(value, list | dict) else 0
+        steps = sum(1 + parts + len(shape.choices) // 10 for shape in shapes)
+        if steps > self._steps_left + parts * _STEPS_PER_VALUE:
+            self._steps_left -= len(shapes)
+            return []
+        self._steps_left -= steps
+        return shapes
 
     def _value(self, value: Any, shapes: list[Shape], path: str) -> Any:
+        shapes = self._affordable(value, shapes)
         if not self.names_only and not any(shape.accepts(value) for shape in shapes):
             sent = value
-            value = self._reading(sent, shapes, path)
+            value = _reading(sent, shapes, path, self.max_depth)
             self.changed_values |= value is not sent
         if isinstance(value, list):
             return self._list(value, shapes, path)
@@ -59,6 +88,7 @@ class Repair:
 
     def _list(self, given: list[Any], shapes: list[Shape], path: str) -> list[Any]:
         last = max((shape.tuple_length for shape in shapes), default=0)
+        last = min(last, len(given))
         places = [_item_shapes(shapes, index) for index in range(last + 1)]
         return [self._value(item, places[min(index, last)], f"{path}.{index}") for index, item in enumerate(given)]
 
@@ -88,10 +118,10 @@ class Repair:
             return {}
         spellings: dict[str, list[str]] = {}
         for name in declared:
-            spellings.setdefault(_folded(name), []).append(name)
+            spellings.setdefault(folded(name), []).append(name)
         meant = {}
         for sent in strangers:
-            alike = spellings.get(_folded(sent), [])
+            alike = spellings.get(folded(sent), [])
             if not alike and self.synonyms and not path:
                 alike = [word for word in _synonyms_of(sent) if word in declared]
             if len(alike) == 1 and alike[0] not in given:
@@ -99,22 +129,57 @@ class Repair:
         claims = Counter(meant.values())
         return {sent: name for sent, name in meant.items() if claims[name] == 1}
 
-    def _reading(self, value: Any, shapes: list[Shape], path: str) -> Any:
-        """The one value that was meant; the value itself if there is none, or more than one."""
-        allowed = {name for shape in shapes for name in shape.types}
-        if type(value) is int and "string" in allowed and "integer" not in allowed:
-            return str(value)
-        if not isinstance(value, str):
-            return value
-        choices = {choice for shape in shapes for choice in shape.choices if isinstance(choice, str)}
-        folded = _folded(value) if choices else None
-        readings: list[Any] = [choice for choice in choices if _folded(choice) == folded]
-        readings += _scalar(value, allowed)
-        if not readings and "string" not in allowed and allowed & {"array", "object"}:
-            if _is_one_item(value, shapes):
-                return [value]
-            return decode(value, path, self.max_depth)
-        return readings[0] if len(readings) == 1 else value
+
+def is_slip(value: Any, shapes: list[Shape]) -> bool:
+    """Whether a single value would be repaired."""
+    if any(shape.accepts(value) for shape in shapes):
+        return False
+    try:
+        return _reading(value, shapes, "", max_depth=1) is not value
+    except ToolError:
+        return False
+
+
+def _reading(value: Any, shapes: list[Shape], path: str, max_depth: int) -> Any:
+    """The one value that was meant; the value itself if there is none, or more than one."""
+    allowed = {name for shape in shapes for name in shape.types}
+    if type(value) is int and "string" in allowed and "integer" not in allowed:
+        return _as_digits(value, path)
+    if isinstance(value, list | dict) and _takes_json_text(shapes, path):
+        return compact(value)
+    if not isinstance(value, str):
+        return value
+    choices = {choice for shape in shapes for choice in shape.choices if isinstance(choice, str)}
+    spelling = folded(value) if choices else None
+    readings: list[Any] = [choice for choice in choices if folded(choice) == spelling]
+    readings += _scalar(value, allowed)
+    if not readings and "string" not in allowed and allowed & {"array", "object"}:
+        if _is_one_item(value, shapes):
+            return [value]
+        return decode(value, path, max_depth)
+    return readings[0] if len(readings) == 1 else value
+
+
+def _as_digits(number: int, path: str) -> str:
+    if abs(number) >= _FIRST_INEXACT:
+        raise RoundedError(
+            f"`{path[:80]}` takes text, and a number this large may have been rounded on its way here. "
+            "Send the original digits in quotes."
+        )
+    return str(number)
+
+
+def _takes_json_text(shapes: list[Shape], path: str) -> bool:
+    """Not by `format: json`: with that, an OpenAPI document marks a field that takes the object itself."""
+    texts = [shape for shape in shapes if "string" in shape.types and not shape.choices]
+    if texts and _JSON_NAME.search(path.rpartition(".")[2]):
+        return True
+    for part in (part for shape in texts for part in shape.parts):
+        if "contentSchema" in part or "json" in str(part.get("contentMediaType")):
+            return "contentEncoding" not in part
+        if part.get("format") == "json-string" or _JSON_TEXT.search(str(part.get("description"))[:2000]):
+            return True
+    return False
 
 
 def _synonyms_of(name: str) -> Collection[str]:
@@ -126,9 +191,9 @@ def _meant_objects(given: Json, shapes: list[Shape]) -> list[Shape]:
     objects = [shape for shape in shapes if "object" in shape.types]
     if len(objects) < 2:
         return objects
-    sent = {_folded(name) for name in given}
+    sent = {folded(name) for name in given}
     chosen = [shape for shape in objects if all(_may_choose(shape, *pair) for pair in given.items())] or objects
-    return [shape for shape in chosen if sent.issuperset(map(_folded, shape.required))] or chosen
+    return [shape for shape in chosen if sent.issuperset(map(folded, shape.required))] or chosen
 
 
 def _may_choose(shape: Shape, name: str, value: Any) -> bool:
@@ -137,7 +202,7 @@ def _may_choose(shape: Shape, name: str, value: Any) -> bool:
         return True
     if any(not inner.choices or inner.accepts(value) for inner in shape.field(name)):
         return True
-    return _folded(str(value)) in (_folded(str(choice)) for inner in shape.field(name) for choice in inner.choices)
+    return folded(str(value)) in (folded(str(choice)) for inner in shape.field(name) for choice in inner.choices)
 
 
 def _declared_names(shapes: list[Shape]) -> Collection[str] | None:
@@ -150,12 +215,12 @@ def _declared_names(shapes: list[Shape]) -> Collection[str] | None:
 
 def _means_omitted(name: str, shapes: list[Shape], holders: list[Shape]) -> bool:
     """Only a declared argument: in a map, null may ask to delete the entry."""
-    optional = any(name not in holder.required for holder in holders)
+    optional = any(name not in holder.needed for holder in holders)
     return optional and not any(shape.declares_null or shape.accepts(None) for shape in shapes)
 
 
 def _item_shapes(shapes: list[Shape], index: int) -> list[Shape]:
-    return [item for shape in shapes if "array" in shape.types for item in shape.item(index)]
+    return list(dict.fromkeys(item for shape in shapes if "array" in shape.types for item in shape.item(index)))
 
 
 def _is_one_item(text: str, shapes: list[Shape]) -> bool:
@@ -185,10 +250,10 @@ def _scalar(text: str, allowed: Collection[str]) -> list[Any]:
 
 
 def _is_exact(number: float) -> bool:
-    return isinstance(number, int) or abs(number) < 2**53
+    return isinstance(number, int) or abs(number) < _FIRST_INEXACT
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """The same for names that differ in case or separators only."""
     return _SEPARATOR.sub("", name.strip()).casefold()
 

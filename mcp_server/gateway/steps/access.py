@@ -54,6 +54,10 @@ def _refusal(call: Call) -> str:
     action = card.action_of(call.arguments)
     what = f"{card.name} can write"
     reading = ""
+    if card.has_no_hints:
+        what = f"{card.name} has no hints, so it counts as writing"
+        entry = f'`effects = {{ "{card.original_name}" = "read" }}`'
+        reading = f" If it only reads, the person can say so with {entry} in its server's entry, or `wrap --effects`."
     if action:
         what = f"{card.name} with {card.selector} '{action}' writes"
     if action and card.can_read:

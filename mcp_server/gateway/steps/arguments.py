@@ -1,42 +1,61 @@
-"""Repair the arguments, refuse or name unknown ones, and validate them."""
+"""Repair the arguments, refuse or name unknown ones, and validate them. `_unchecked` skips all three."""
 
 import asyncio
+from collections.abc import Callable, Collection
 from functools import partial
+from typing import TypeVar
 
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.results.json_values import has_few_parts
 from mcp_server.gateway.schema import usage
-from mcp_server.gateway.schema.reader import shapes_of
-from mcp_server.gateway.schema.repair import Repair
-from mcp_server.messages import INPUT_REQUIRED, Json, safe_message, text_block
-from slots.errors import ArgumentError
+from mcp_server.gateway.schema.reader import members, shapes_of
+from mcp_server.gateway.schema.repair import Repair, RoundedError, check_depth, folded
+from mcp_server.gateway.steps.notes import add_note
+from mcp_server.messages import INPUT_REQUIRED, Json, compact
+from slots.errors import ArgumentError, ToolError
 from tiers import Effect, nearest
 
+UNCHECKED = "_unchecked"
+_HOW_TO_SKIP = (
+    f"If the server takes this call though its schema does not, `{UNCHECKED}: true` among the tool's arguments "
+    "sends it as it is."
+)
+_Outcome = TypeVar("_Outcome")
 _MOST_NAMED = 5
 _MOST_PARTS_ON_THE_LOOP = 500
 
 
+async def read_unchecked(call: Call) -> None:
+    """Take `_unchecked` out of the arguments, unless the tool has a parameter of that name."""
+    call.unchecked = False
+    if UNCHECKED not in call.arguments or not call.tool.takes_unchecked:
+        return
+    word = compact(call.arguments[UNCHECKED]).strip('"').lower()
+    if word not in ("true", "false", "null"):
+        return
+    call.unchecked = word == "true"
+    declared = members(shapes_of(call.tool.card).top)[0]
+    if UNCHECKED not in declared:
+        call.arguments = {name: value for name, value in call.arguments.items() if name != UNCHECKED}
+    if call.unchecked:
+        check_depth(call.arguments, call.host.config.settings.max_depth)
+        _refuse_other_spellings_of_owner(call, declared)
+
+
 async def repair_arguments(call: Call) -> None:
     call.unknown_names = ()
-    if _goes_as_sent(call) or shapes_of(call.tool.card).plainly_fits(call.arguments):
+    if call.unchecked or _goes_as_sent(call) or shapes_of(call.tool.card).plainly_fits(call.arguments):
         return
-    if has_few_parts(call.arguments, _MOST_PARTS_ON_THE_LOOP):
-        repair, call.arguments = _repaired(call)
-    else:
-        repair, call.arguments = await asyncio.to_thread(_repaired, call)
+    repair, call.arguments = await _checking(_repaired, call)
     if call.indirect and not call.tool.policy.pass_unknown_arguments:
         call.unknown_names = [unknown for unknown in repair.unknown if unknown.path != call.tool.card.owner_arg]
 
 
 async def validate_arguments(call: Call) -> None:
-    """Most servers ignore a name that they do not know, so a tool that can write is not given one."""
-    if _goes_as_sent(call):
-        return
-    if call.unknown_names:
-        reads = call.tool.card.effect_of(call.arguments) is Effect.READ
-        if not reads or not _fits(call.arguments, call):
-            raise ArgumentError(f"{_unknown_names(call)} Nothing was run.")
-    call.arguments = call.tool.validate(call.arguments)
+    if call.unchecked:
+        call.arguments = call.tool.with_defaults(call.arguments)
+    elif not _goes_as_sent(call):
+        call.arguments = await _checking(_validated, call)
 
 
 async def name_unknown_arguments(call: Call) -> None:
@@ -45,8 +64,38 @@ async def name_unknown_arguments(call: Call) -> None:
     card = call.card
     if call.ran and call.unknown_names and result and card and result.get("resultType") != INPUT_REQUIRED:
         signature = f"Signature: {card.name}({usage.signature(card.schema)})"
-        call.warning = safe_message(f"{_unknown_names(call)} The tool may have ignored it.\n{signature}")
-        call.result = result | {"content": [*result.get("content", ()), text_block(call.warning)]}
+        add_note(call, f"{_unknown_names(call)} The tool may have ignored it.\n{signature}")
+
+
+async def _checking(work: Callable[[Call], _Outcome], call: Call) -> _Outcome:
+    """Large arguments are worked on in a thread. A refusal says how to skip the check, where that is possible."""
+    try:
+        if has_few_parts(call.arguments, _MOST_PARTS_ON_THE_LOOP):
+            return work(call)
+        return await asyncio.to_thread(work, call)
+    except ArgumentError as error:
+        if isinstance(error, RoundedError) or not call.tool.takes_unchecked:
+            raise
+        raise ArgumentError(f"{error}\n{_HOW_TO_SKIP}") from None
+
+
+def _validated(call: Call) -> Json:
+    """Most servers ignore a name that they do not know, so a tool that can write is not given one."""
+    if call.unknown_names:
+        reads = call.tool.card.effect_of(call.arguments) is Effect.READ
+        if not reads or not _fits(call.arguments, call):
+            raise ArgumentError(f"{_unknown_names(call)} Nothing was run.")
+    return call.tool.validate(call.arguments)
+
+
+def _refuse_other_spellings_of_owner(call: Call, declared: Collection[str]) -> None:
+    """Some servers read `User_Id` or `userId` as `user_id`, and no schema check now stands in the way."""
+    owner = call.tool.card.owner_arg
+    if owner is None:
+        return
+    for name in call.arguments:
+        if name != owner and name not in declared and folded(name) == folded(owner):
+            raise ToolError(f"`{name[:80]}` may be read as `{owner}`, which Ariel sets. Leave it out. Nothing was run.")
 
 
 def _goes_as_sent(call: Call) -> bool:

@@ -12,6 +12,7 @@ from mcp_server.gateway import Gateway, costs
 from mcp_server.reports.doctor import checks
 from mcp_server.reports.doctor.checks import Finding
 from mcp_server.reports.doctor.client_checks import ClientSetUp
+from mcp_server.reports.doctor.hint_checks import of_hints
 from mcp_server.reports.doctor.wrapped_checks import of_wrapped
 from mcp_server.settings import META_VALUES
 from mcp_server.upstream.upstreams import ServerReport
@@ -57,6 +58,7 @@ async def doctor_report(
         of_store = await asyncio.to_thread(list, checks.of_store(gateway))
         servers = await gateway.probe(progress)
         findings = [*checks.of_settings(gateway, servers), *of_store, *checks.of_servers(servers)]
+        findings += of_hints(gateway.inventory.catalog.cards.values())
         findings += await asyncio.to_thread(of_wrapped, config, client, file)
         if set_up:
             findings += set_up.findings(gateway)

@@ -18,6 +18,7 @@ from mcp_server.config.entry import Entry
 from mcp_server.config.variables import variables_of
 from mcp_server.errors import ConfigError
 from mcp_server.reports.doctor.checks import Finding
+from mcp_server.reports.doctor.hint_checks import of_wrapped_hints
 from mcp_server.upstream.tool import misfits
 from mcp_server.wording import counted
 from mcp_server.wrap.known import KnownServers
@@ -96,6 +97,7 @@ def _of_entry(wrapped: _Wrapped, tried: trial.Trial | None) -> Iterator[Finding]
         entry = Entry(**{key: options[key] for key in ("exclude_tools", "confirm", "confirm_writes") if key in options})
         for note, is_fault in misfits(entry, {tool["name"]: tool["name"] for tool in tried.tools}):
             yield Finding(_AREA, name, "fault" if is_fault else "note", f"{note}, in {path}.")
+        yield from of_wrapped_hints(name, tried.tools, options)
 
 
 def _of_last_runs(known: KnownServers, in_files: set[str], others_too: bool) -> Iterator[Finding]:

@@ -1,6 +1,6 @@
 """Making a server's definitions harmless. A strict client refuses a whole list for one malformed item."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from mcp_server.gateway.schema.validation import is_sound
@@ -18,12 +18,15 @@ def sanitize_tool(tool: Json, warnings: list[str]) -> Json:
     sound = _well_typed(tool, _TOOL_FIELDS | {"execution": dict})
     if hints := sound.get("annotations"):
         sound["annotations"] = {name: value for name, value in hints.items() if _fits_as_hint(name, value)}
-    if (schema := _object_schema(tool.get("inputSchema") or {})) is None:
+    schema = tool.get("inputSchema") or {}
+    if isinstance(schema, dict) and schema.get("type", "object") == "object" and is_sound(schema):
+        sound["inputSchema"] = _for_clients(schema)
+    else:
         warnings.append(f"the schema of '{tool['name'][:80]}' is broken, so only its sound parts are shown and checked")
-        schema = _salvaged(object_in(tool, "inputSchema"))
-    sound["inputSchema"] = schema
-    if object_in(tool, "outputSchema").get("type") == "object" and (output := _object_schema(tool["outputSchema"])):
-        sound["outputSchema"] = output
+        sound["inputSchema"] = _salvaged(object_in(tool, "inputSchema"))
+    output = object_in(tool, "outputSchema")
+    if output.get("type") == "object" and is_sound(output, any_dialect=False):  # a client compiles this one
+        sound["outputSchema"] = _for_clients(output)
     return {name: sound[name] for name in (*tool, "inputSchema") if name in sound}
 
 
@@ -34,36 +37,6 @@ def sanitize_item(item: Json, key: str) -> Json:
         named = (part for part in sound["arguments"] if isinstance(part, dict) and isinstance(part.get("name"), str))
         sound["arguments"] = [_well_typed(argument, _ARGUMENT_FIELDS) for argument in named]
     return sound
-
-
-def without_argument(schema: Json, name: str) -> Json:
-    """The schema of an object that lacks one property, wherever at its top level that was declared."""
-    return _not_required(schema, name, lambda fields: {key: field for key, field in fields.items() if key != name})
-
-
-def with_optional_argument(schema: Json, name: str) -> Json:
-    """The schema once Ariel fills an argument in. It shows no default: Ariel's may be a secret."""
-
-    def without_default(fields: Json) -> Json:
-        return fields | {name: {key: value for key, value in object_in(fields, name).items() if key != "default"}}
-
-    return _not_required(schema, name, without_default)
-
-
-def _not_required(schema: Json, name: str, edit: Callable[[Json], Json]) -> Json:
-    """`edit` changes each `properties` that holds the name."""
-    schema = dict(schema)
-    if (reference := str(schema.get("$ref")).split("/"))[0] == "#" and len(reference) == 3:
-        target = object_in(object_in(schema, reference[1]), reference[2])
-        schema = {key: value for key, value in (target | schema).items() if key != "$ref"}
-    if name in object_in(schema, "properties"):
-        schema["properties"] = edit(schema["properties"])
-    if isinstance(schema.get("required"), list) and name in schema["required"]:
-        schema["required"] = [key for key in schema["required"] if key != name]
-        schema = {key: value for key, value in schema.items() if key != "required" or value}
-    for key in schema.keys() & {"allOf", "anyOf", "oneOf"}:
-        schema[key] = [_not_required(part, name, edit) if isinstance(part, dict) else part for part in schema[key]]
-    return schema
 
 
 def _well_typed(item: Json, fields: Mapping[str, type]) -> Json:
@@ -77,9 +50,7 @@ def _fits_as_hint(name: str, value: Any) -> bool:
     return isinstance(value, bool if name.endswith("Hint") else str if name == "title" else object)
 
 
-def _object_schema(schema: Any) -> Json | None:
-    if not isinstance(schema, dict) or schema.get("type", "object") != "object" or not is_sound(schema):
-        return None
+def _for_clients(schema: Json) -> Json:
     properties = object_in(schema, "properties")
     if any(isinstance(field, bool) for field in properties.values()):  # valid, but clients want objects here
         spelt_out: dict[bool, Json] = {True: {}, False: {"not": {}}}
