@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 PLAIN_TEXT: Json = {"type": "string", "maxLength": 10_000, "not": {"pattern": "[^ -~]"}}
 """The schema of the texts that a pattern is tried on."""
 _LONGEST_PATTERN = 2000
-_MOST_COMPILED_BYTES = 200_000
+_MOST_COMPILED_BYTES = 50_000
 _ESCAPE = r"\\(?:[dDwWsSnrtf]|[!-&(-/:;=?@\[-^{-~]|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2})"
 _COMMON_SYNTAX = re.compile(
     rf"""(?:

@@ -112,7 +112,7 @@ class Shapes:
         found: list[_Parts] = [()] if schema.keys() <= _LINKS else [(schema,)]
         reference = schema.get("$ref")
         if isinstance(reference, str) and reference not in followed:
-            found = self._combined(found, self._expand(self._target(reference), (*followed, reference), depth + 1))
+            found = self._combined(found, self._expand(self.target(reference), (*followed, reference), depth + 1))
         for part in _list(schema, "allOf"):
             found = self._combined(found, self._expand(part, followed, depth + 1))
         for options in (_list(schema, "anyOf"), _list(schema, "oneOf")):
@@ -122,18 +122,19 @@ class Shapes:
         self._expanded[id(schema)] = found
         return found
 
-    def _target(self, reference: str) -> Any:
+    def target(self, reference: str) -> Any:
         """What cannot be found may allow anything."""
         start, *steps = unquote(reference).split("/")
         if start != "#":
             return _OPEN
         target: Any = self._root
         for step in steps:
-            if isinstance(target, list):
-                target = {str(place): part for place, part in enumerate(target)}
-            if not isinstance(target, Mapping):
+            if isinstance(target, Mapping):
+                target = target.get(step.replace("~1", "/").replace("~0", "~"))
+            elif isinstance(target, list) and step.isdecimal() and len(step) < 10 and int(step) < len(target):
+                target = target[int(step)]
+            else:
                 return _OPEN
-            target = target.get(step.replace("~1", "/").replace("~0", "~"))
         return _OPEN if target is None else target
 
 
@@ -274,28 +275,6 @@ def types_at(schema: Schema, path: Sequence[str | int]) -> set[str]:
         objects = [shape for shape in shapes if "object" in shape.types]
         shapes = list(dict.fromkeys(inner for shape in holders or objects for inner in shape.field(step)))
     return {name for shape in shapes for name in shape.type_names} or {"any"}
-
-
-def with_declared_nulls(schema: Any) -> Any:
-    """The schema for a validator: null is allowed wherever a server declares it in a way of its own."""
-    if isinstance(schema, list):
-        return [with_declared_nulls(part) for part in schema]
-    if not isinstance(schema, Mapping):
-        return schema
-    relaxed = dict(schema)
-    for key in relaxed.keys() & {"items", "prefixItems", "additionalProperties", *_COMBINATORS}:
-        relaxed[key] = with_declared_nulls(relaxed[key])
-    for key in relaxed.keys() & {"properties", "$defs", "definitions"}:
-        relaxed[key] = {name: with_declared_nulls(part) for name, part in object_in(schema, key).items()}
-    if not _declares_null(schema) or any("null" in shape.type_names for shape in Shapes({}).of([schema])):
-        return relaxed
-    if relaxed.keys() & {"$ref", "const", *_COMBINATORS}:
-        return {"anyOf": [relaxed, {"type": "null"}]}
-    if "type" in relaxed:
-        relaxed["type"] = [*_named_types(schema), "null"]
-    if isinstance(relaxed.get("enum"), list) and None not in relaxed["enum"]:
-        relaxed["enum"] = [*relaxed["enum"], None]
-    return relaxed
 
 
 def _size(part: Schema) -> int:

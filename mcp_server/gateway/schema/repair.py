@@ -29,7 +29,7 @@ _JSON_TEXT = re.compile(
 _JSON_NAME = re.compile(r"(^json|_json|Json|JSON)(_?[sS]tr(ing)?)?$")
 _FIRST_INEXACT = 2**53
 """From here on, JavaScript cannot tell an integer from the next."""
-_FREE_STEPS, _STEPS_PER_VALUE = 100_000, 200
+_FREE_STEPS, _STEPS_PER_VALUE = 50_000, 100
 
 
 class RoundedError(ArgumentError):

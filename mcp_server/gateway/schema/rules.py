@@ -5,9 +5,8 @@ cannot be sure of is left to the server. To bound the work, each part applies on
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
-from urllib.parse import unquote
 
 from mcp_server.gateway.schema.patterns import PLAIN_TEXT, is_portable
 from mcp_server.gateway.schema.reader import Schema, Shapes
@@ -23,7 +22,8 @@ _LEFT_TO_THE_SERVER = {"unevaluatedProperties", "unevaluatedItems", "maxContains
 _OLD_DRAFT = re.compile(r"draft-0[467]")
 _DEEPEST_INLINE = 16
 """A deeper part becomes a definition, since the validator limits how deep a schema nests."""
-_MOST_DEFINITIONS = 1000
+_MOST_DEFINITIONS, _MOST_PARTS, _MOST_PATTERNS = 1000, 10_000, 100
+"""What lies beyond may allow anything."""
 
 
 def rules_of(schema: Schema) -> Json:
@@ -37,7 +37,7 @@ class _Rewriter:
         self._ignores_beside_references = bool(_OLD_DRAFT.search(str(root.get("$schema"))))
         self._defined: list[tuple[Any, frozenset[str]]] = []
         self._numbers: dict[tuple[int, frozenset[str]], int] = {}
-        self._depth = 0
+        self._depth = self._parts = self._patterns = 0
         self._loosened = 0
         """How many rules so far may allow more than the server's. Such a rule cannot be negated."""
 
@@ -52,6 +52,10 @@ class _Rewriter:
         """`defaulted` names the properties that have a default in a schema around this one, for the same object."""
         if not isinstance(part, Mapping):
             return part is not False
+        self._parts += 1
+        if self._parts > _MOST_PARTS:
+            self._loosened += 1
+            return True
         if self._depth == _DEEPEST_INLINE:
             return self._reference_to(part, defaulted)
         self._depth += 1
@@ -167,8 +171,11 @@ class _Rewriter:
     def _each(self, parts: Schema) -> Json:
         return {name: self._rule(part) for name, part in parts.items()}
 
-    def _can_read(self, patterns: Any) -> bool:
+    def _can_read(self, patterns: Collection[Any]) -> bool:
         self._loosened += 1
+        self._patterns += len(patterns)
+        if self._patterns > _MOST_PATTERNS:
+            return False
         return all(isinstance(pattern, str) and is_portable(pattern) for pattern in patterns)
 
     def _defaulted_in(self, part: Schema) -> frozenset[str]:
@@ -207,16 +214,7 @@ class _Rewriter:
         return {"$ref": f"#/$defs/{self._numbers[key]}"}
 
     def _target(self, part: Schema) -> Any:
-        """What a `$ref` points to; None unless that is a JSON Pointer into this schema."""
-        start, *steps = unquote(str(part["$ref"])).split("/")
-        target: Any = self._root if start == "#" else None
-        for step in steps:
-            if isinstance(target, list):
-                target = {str(place): inner for place, inner in enumerate(target)}
-            if not isinstance(target, Mapping):
-                return None
-            target = target.get(step.replace("~1", "/").replace("~0", "~"))
-        return target
+        return self._shapes.target(str(part["$ref"]))
 
 
 def _plain_rules(part: Schema) -> Json:

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcp_server.gateway.schema.patterns import is_portable
+from mcp_server.gateway.schema.rules import rules_of
 from mcp_server.gateway.schema.validation import SchemaCheck
 from tests.support.console import tool, with_servers
 
@@ -226,6 +227,18 @@ def test_a_call_that_cannot_be_checked_is_left_to_the_server_and_logged(serve, c
     assert "shop_knot could not be checked" in caplog.text
     assert ariel("shop_circle", it="a")["arguments"] == {"it": "a"}
     assert "`n`" in ariel.error("shop_circle", it="a", n=True)
+
+
+def test_a_definition_that_is_used_in_many_ways_is_not_rewritten_without_end():
+    large = fields(**{f"p{number}": TEXT for number in range(500)})
+    uses = {f"u{number}": ref("large") | fields(**{f"d{number}": SCALE}) for number in range(500)}
+    rules = rules_of(fields(**uses) | {"$defs": {"large": large}})
+    assert json.dumps(rules).count('"string"') < 20_000
+
+
+def test_only_so_many_patterns_of_one_schema_are_compiled():
+    rules = rules_of(fields(**{f"p{number}": {"pattern": f"^a{number}"} for number in range(500)}))
+    assert json.dumps(rules).count('"^a') == 100
 
 
 NAMES = st.sampled_from("abc")
