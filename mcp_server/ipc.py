@@ -62,32 +62,34 @@ def listen(path: Path) -> socket.socket:
 
 
 def connect(path: Path) -> socket.socket | None:
-    """None if nothing listens there."""
+    """None if nothing listens there. It never waits: the full queue of a suspended process raises BlockingIOError."""
     connection = socket.socket(socket.AF_UNIX)
+    connection.setblocking(False)
     try:
         _with_short_path(path, connection.connect)
     except (FileNotFoundError, ConnectionRefusedError):
         connection.close()
         return None
+    connection.setblocking(True)
     return connection
 
 
 def remove_stale_sockets(folder: Path, suffix: str) -> None:
     """Those of this machine on which nothing listens. Hold the folder's lock, as whoever makes one must."""
     for path in folder.glob(f"{host_mark()}-*{suffix}"):
-        connection = connect(path)
-        if connection:
-            connection.close()
-        else:
-            path.unlink(missing_ok=True)
+        with suppress(BlockingIOError):
+            connection = connect(path)
+            if connection:
+                connection.close()
+            else:
+                path.unlink(missing_ok=True)
 
 
-def exchange(connection: socket.socket, line: bytes, seconds: float) -> tuple[Message, BufferedReader]:
+def read_reply(connection: socket.socket, seconds: float) -> tuple[Message, BufferedReader]:
     """The reply, empty if the process ended first, and a reader of what follows it. Raises TimeoutError."""
     reader = connection.makefile("rb")
     connection.settimeout(seconds)
     try:
-        connection.sendall(line)
         return decode(reader.readline()), reader
     except ConnectionError:
         return {}, reader
@@ -96,12 +98,14 @@ def exchange(connection: socket.socket, line: bytes, seconds: float) -> tuple[Me
 
 
 def ask(path: Path, line: bytes, seconds: float) -> Message:
-    """One request on a connection of its own. The reply is empty if nothing listens at the path."""
+    """One short request on a connection of its own. The reply is empty if nothing listens at the path."""
     connection = connect(path)
     if connection is None:
         return {}
     with connection:
-        reply, reader = exchange(connection, line, seconds)
+        with suppress(ConnectionError):
+            connection.sendall(line)
+        reply, reader = read_reply(connection, seconds)
         reader.close()
     return reply
 

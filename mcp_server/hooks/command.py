@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 
 from mcp_server.flags import CommandLine, Flags, flag_for
 from mcp_server.hooks.deadline import Late, within
@@ -23,6 +24,8 @@ DEADLINE_SECONDS = 8
 HOOK_SETTINGS = ("read_only", "user_id", "memory", "data_dir", "config", "shared")
 _STDIN_SECONDS = 2
 _LONGEST_EVENT = 32 * 1024 * 1024
+_CHUNK_BYTES = 1024 * 1024
+_PAUSE_SECONDS = 0.05
 _USAGE = "See `ariel hook --help`."
 
 
@@ -30,13 +33,20 @@ class UnusableInput(Exception):
     """Arguments or an event that cannot be answered."""
 
 
+class TooLong(Exception):
+    """An event of which the rest is still unread."""
+
+
 def run(arguments: list[str], ask_background: AskBackground | None = None) -> NoReturn:
     try:
         client, flags = parse_arguments(arguments)
-        event = within(_STDIN_SECONDS, "No event came on stdin", _read_event)
+        event = within(_STDIN_SECONDS, "No whole event came on stdin", _read_event)
         reply = within(DEADLINE_SECONDS, "No answer came", lambda: _answer(flags, client, event, ask_background))
         _write(1, reply["stdout"])
         _warn(reply["stderr"])
+    except TooLong as error:
+        _warn(str(error))
+        within(DEADLINE_SECONDS, "The event did not end", _discard_input)
     except (UnusableInput, Late) as error:
         _warn(str(error))
     except Exception as error:  # its text might quote the prompt
@@ -69,13 +79,36 @@ def _read_event() -> str:
     if os.isatty(0):
         raise UnusableInput(f"A client runs this command, with its event on stdin. {_USAGE}")
     received = bytearray()
-    while len(received) <= _LONGEST_EVENT and (chunk := os.read(0, _LONGEST_EVENT)):
+    is_long = False
+    while True:
+        chunk = os.read(0, _CHUNK_BYTES)
         received += chunk
-        if chunk.rstrip().endswith(b"}"):
-            text = received.decode("utf-8-sig", "replace")
-            if _is_json(text):
-                return text
-    raise UnusableInput(f"The event on stdin is not a JSON object of at most 32 MiB. {_USAGE}")
+        if len(received) > _LONGEST_EVENT:
+            raise TooLong(f"The event is over the limit of {_LONGEST_EVENT:,} bytes, so nothing of it was used.")
+        may_be_whole = not chunk or chunk.rstrip().endswith(b"}")
+        if not may_be_whole or (chunk and is_long and _more_is_coming()):
+            continue
+        text = received.decode("utf-8-sig", "replace")
+        if text.rstrip().endswith("}") and _is_json(text):
+            return text
+        if not chunk:
+            raise UnusableInput(f"The event on stdin is not a JSON object. {_USAGE}")
+        is_long = True
+
+
+def _more_is_coming() -> bool:
+    """To parse a long event again at each of its braces would take minutes."""
+    if sys.platform == "win32":  # it cannot wait for a pipe
+        return False
+    import select
+
+    return bool(select.select([0], [], [], _PAUSE_SECONDS)[0])
+
+
+def _discard_input() -> None:
+    """A client takes a broken pipe for a failed hook."""
+    while os.read(0, _CHUNK_BYTES):
+        pass
 
 
 def _is_json(text: str) -> bool:

@@ -31,6 +31,14 @@ class ProcessRow:
 
 
 @dataclass(frozen=True)
+class UnresponsiveRow:
+    """A background process that does not answer, so that its clients and servers are not known."""
+
+    pid: int | None
+    problem: str
+
+
+@dataclass(frozen=True)
 class ClientRow:
     """A connected client. `pid` and `memory_bytes` are those of its front."""
 
@@ -102,25 +110,29 @@ class StatusReport:
     log: str
     other_configs: list[str]
     wrapped: list[WrappedRow]
+    unresponsive: list[UnresponsiveRow]
 
 
 def status_report(address: Address) -> StatusReport:
-    """Ask the processes at `control.address_of(flags)`, and start none. It blocks until they answer."""
+    """Ask the processes at `control.address_of(flags)`, and start none. It waits for their answers."""
     processes, clients, servers = [], [], []
-    for reply in control.status(address):
+    replies, silent = control.status(address)
+    unresponsive = [UnresponsiveRow(process.pid or None, process.problem) for process in silent]
+    for reply in replies:
         pid = reply["pid"]
         processes.append(_row(ProcessRow, reply, memory_bytes=_memory(pid)))
         for client in reply["clients"]:
-            clients.append(_row(ClientRow, client, process=pid, memory_bytes=_memory(client["pid"])))
+            memory = None if reply["foreign"] else _memory(client["pid"])
+            clients.append(_row(ClientRow, client, process=pid, memory_bytes=memory))
         for server in reply["servers"]:
-            memory = _memory(server["pid"], with_children=True)
+            memory = None if reply["foreign"] else _memory(server["pid"], with_children=True)
             servers.append(_row(InstanceRow, server, process=pid, memory_bytes=memory))
     wrapped = [
         _row(WrappedRow, reply, memory_bytes=_memory(reply["relay_pid"], with_children=True))
         for reply in relays.running(address.data_dir)
     ]
     return StatusReport(
-        pid=processes[0].pid if processes else None,
+        pid=next(iter([row.pid for row in processes] + [row.pid for row in unresponsive]), None),
         clients=clients,
         servers=servers,
         processes=processes,
@@ -128,6 +140,7 @@ def status_report(address: Address) -> StatusReport:
         log=str(address.data_dir / LOG_NAME),
         other_configs=control.other_configs(address),
         wrapped=sorted(wrapped, key=lambda row: row.server),
+        unresponsive=unresponsive,
     )
 
 

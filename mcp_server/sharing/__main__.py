@@ -2,10 +2,15 @@
 
 import os
 import sys
+from pathlib import Path
 
 if __name__ == "__main__":
     if os.fork():  # as no front's child, it outlives a client that ends its servers' whole process trees
         os._exit(0)
+
+    from mcp_server.sharing.liveness import hold_lock
+
+    hold_lock(Path(sys.argv[2]), sys.argv[3])  # before the slow imports
 
     from mcp_server.sharing.background import main
 

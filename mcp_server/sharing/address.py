@@ -7,15 +7,16 @@ removes the socket too, and no variable that a client strips is needed to find i
 import os
 import socket
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from mcp_server.installation import source_files
 from mcp_server.ipc import checksum, connect, host_mark, listen, make_socket_folder, remove_stale_sockets, socket_folder
+from mcp_server.sharing.confinement import confinement
+from mcp_server.sharing.liveness import LOCK_SUFFIX, lock_path
 from slots.common.locks import folder_lock
 
 LOG_NAME = "background.log"
-_PACKAGES = ("mcp_server", "slots", "tiers")
 # Libraries read these from the process, so fronts that differ in one cannot share a process.
 _PROCESS_WIDE = ("TZ", "SSL_CERT_FILE", "SSL_CERT_DIR", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE")
 # The process also keeps these from the front that starts it. No entry and no server is given them from there.
@@ -30,17 +31,21 @@ class Address:
     """The place of the background processes for one data folder and config file."""
 
     def __init__(self, data_dir: Path, config: Path) -> None:
-        self.data_dir, self.config = data_dir, Path(os.path.realpath(config))
+        self.data_dir, self.config = data_dir, _as_named(config)
         self.folder = socket_folder(data_dir)
 
     def socket_path(self) -> Path:
-        """Where the process for the code that is installed now, and for this process's variables, listens."""
+        """Where the process for the code that is installed now, and for this one's variables and limits, listens."""
         return self.folder / f"{host_mark()}-{checksum(str(self.config))}-{checksum(_build())}.sock"
 
     def sockets(self, *, any_config: bool = False) -> list[Path]:
-        """Those of every version, some of them perhaps stale."""
-        config = "*" if any_config else checksum(str(self.config))
-        return sorted(self.folder.glob(f"*-{config}-*.sock"))
+        """Those of every version and sandbox, and for every name of the config file. Some may be stale."""
+        every = sorted(self.folder.glob("*-*-*.sock"))
+        if any_config:
+            return every
+        target = os.path.realpath(self.config)
+        marks = checksum(str(self.config)), checksum(target)
+        return [path for path in every if path.name.split("-")[1] in marks or _config_at(path) == target]
 
     def connect_or_start(self) -> tuple[socket.socket, Path, bool]:
         """A connection, the socket's path, and whether the process had to be started. Raises CannotShare."""
@@ -56,10 +61,16 @@ class Address:
                 connection = connect(path)
                 if connection:
                     return connection, path, False
-                remove_stale_sockets(self.folder, ".sock")
+                self._remove_stale_files()
                 return self._start(path), path, True
         except OSError as error:
             raise CannotShare(f"{error.filename or self.folder}: {error.strerror or error}") from None
+
+    def _remove_stale_files(self) -> None:
+        remove_stale_sockets(self.folder, ".sock")
+        for lock in self.folder.glob(f"*{LOCK_SUFFIX}"):
+            if not lock.with_suffix(".sock").exists():
+                lock.unlink(missing_ok=True)
 
     def _start(self, path: Path) -> socket.socket:
         """The socket listens before the process exists, so the fronts that come meanwhile just wait in its queue."""
@@ -107,18 +118,22 @@ def _process_wide_variables() -> dict[str, str]:
 
 
 def _build() -> object:
-    """Installs from a path or from git share a version number, so the files themselves tell them apart."""
-    root = Path(__file__).parents[2]
-    files = sorted(file for package in _PACKAGES for file in _source_files(str(root / package)))
+    """All that a background process takes from the front that starts it."""
     umask = os.umask(0o077)
     os.umask(umask)
-    return sys.prefix, files, _process_wide_variables(), umask
+    return sys.prefix, source_files(), _process_wide_variables(), umask, confinement()
 
 
-def _source_files(folder: str) -> Iterator[tuple[str, int, int]]:
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name.endswith(".py"):
-                yield entry.path, entry.stat().st_size, entry.stat().st_mtime_ns
-            elif entry.name != "__pycache__" and entry.is_dir():
-                yield from _source_files(entry.path)
+def _as_named(config: Path) -> Path:
+    """Links are kept, since their targets get swapped. A `..` goes, unless it leads out of a linked folder."""
+    plain = Path(os.path.normpath(config))
+    if os.path.realpath(plain) == os.path.realpath(config):
+        return plain
+    return config
+
+
+def _config_at(socket_path: Path) -> str | None:
+    """The file that the config of that process is now."""
+    with suppress(OSError, ValueError):
+        return os.path.realpath(os.fsdecode(lock_path(socket_path).read_bytes()))
+    return None

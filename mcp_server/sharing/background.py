@@ -23,6 +23,7 @@ from mcp_server.server.lines import READ_AHEAD_BYTES
 from mcp_server.sharing.address import LOG_NAME, file_identity
 from mcp_server.sharing.background_log import FILE_ONLY, BackgroundLog
 from mcp_server.sharing.joined_front import JoinedFront
+from mcp_server.sharing.liveness import lock_path
 from mcp_server.sharing.orphans import end_orphans, forget_children, record_children
 from mcp_server.sharing.protocol import VERSION
 from mcp_server.sharing.sole_server import SoleServerGateway, sole_config
@@ -42,6 +43,30 @@ def main(listening_descriptor: int, socket_path: str, config_path: str) -> None:
     listener = socket.socket(fileno=listening_descriptor)
     listener.set_inheritable(False)
     asyncio.run(BackgroundProcess(Path(socket_path), config_path).run(listener))
+
+
+class _Requests(asyncio.StreamReader):
+    """A connection's input. It ends as soon as the front has hung up, whatever is still unread.
+
+    So a process that was suspended does not run the calls that its fronts have failed meanwhile.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(READ_AHEAD_BYTES)
+
+    def set_transport(self, transport: asyncio.BaseTransport) -> None:
+        super().set_transport(transport)
+        self._socket = transport.get_extra_info("socket")
+
+    async def read(self, n: int = -1) -> bytes:
+        data = await super().read(n)
+        try:
+            os.write(self._socket.fileno(), b"")  # a front that has only ended its input still takes this
+        except BlockingIOError:
+            pass
+        except OSError:
+            return b""
+        return data
 
 
 class BackgroundProcess:
@@ -67,8 +92,8 @@ class BackgroundProcess:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._stop, f"it got {number.name}")
         logger.info("Ariel %s started, for the config %s.", __version__, self._config_path)
-        server = await asyncio.start_unix_server(
-            self._accept, sock=listener, limit=READ_AHEAD_BYTES, backlog=socket.SOMAXCONN
+        server = await asyncio.get_running_loop().create_unix_server(
+            lambda: asyncio.StreamReaderProtocol(_Requests(), self._accept), sock=listener, backlog=socket.SOMAXCONN
         )
         tracking = asyncio.create_task(self._track_children())
         while await self._runs_on():
@@ -76,6 +101,7 @@ class BackgroundProcess:
         with suppress(OSError), folder_lock(self._socket_path.parent):
             if not self._is_orphaned():
                 self._socket_path.unlink()
+                lock_path(self._socket_path).unlink()
         server.close()
         for client in self._clients:
             client.stop()
@@ -126,13 +152,15 @@ class BackgroundProcess:
 
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
-            request = decode(await asyncio.wait_for(reader.readline(), _REQUEST_SECONDS))
+            request = decode(await asyncio.wait_for(reader.readuntil(), _REQUEST_SECONDS))
             if request:
                 reply = await self._answer(request, reader, writer)
                 if reply is not None:
                     writer.write(encode(reply))
         except (ConnectionError, TimeoutError, asyncio.IncompleteReadError):
             pass
+        except asyncio.LimitOverrunError:
+            writer.write(encode({"error": f"the flags and variables are over {READ_AHEAD_BYTES:,} bytes"}))
         except ConfigError as error:
             writer.write(encode({"bad_settings": str(error)}))
         except Exception:
@@ -150,7 +178,9 @@ class BackgroundProcess:
     async def _answer(self, request: Json, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Json | None:
         """None where the asker should start another process, and when a front has left."""
         kind = request.get("request")
-        # These two keep their form in every version, so that a newer command can see and stop an older process.
+        # These three keep their form in every version, so that a newer command can see and stop an older process.
+        if kind == "ping":
+            return {}
         if kind == "status":
             return self._status()
         if kind == "stop":
@@ -173,7 +203,9 @@ class BackgroundProcess:
             return None
         self._linger, self._last_used = config.settings.shared_linger, time.monotonic()
         if kind == "hook":
-            return await _answer_hook(request, config, resources)
+            writer.write(encode({"ready": True}))
+            event = await asyncio.wait_for(reader.readexactly(request["event_bytes"]), _REQUEST_SECONDS)
+            return await _answer_hook(request["client"], event.decode(), config, resources)
         return {}
 
     async def _restart(self, server: str) -> list[Json]:
@@ -227,8 +259,8 @@ def _gateway_for(request: Json, config: Config, resources: Resources) -> Assembl
     return build_gateway(config, resources=resources)
 
 
-async def _answer_hook(request: Json, config: Config, resources: Resources) -> Json:
+async def _answer_hook(client: str, event: str, config: Config, resources: Resources) -> Json:
     from mcp_server.hooks.answer import answer
 
     services = resources.services(config.options)
-    return dict(await asyncio.to_thread(answer, config, services, request["client"], request["event"]))
+    return dict(await asyncio.to_thread(answer, config, services, client, event))

@@ -1,21 +1,24 @@
 """Asking the running background processes, for `ariel status`, `stop` and `restart`. Nothing here starts one."""
 
-from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import psutil
 
 from mcp_server.config.environment import Environment
 from mcp_server.flags import Flags
-from mcp_server.ipc import Message, ask
-from mcp_server.sharing.address import LOG_NAME, Address
+from mcp_server.ipc import Message, ask, connect
+from mcp_server.sharing.address import Address
 from mcp_server.sharing.front_settings import FrontSettings
-from mcp_server.sharing.orphans import end_orphans
+from mcp_server.sharing.liveness import SUSPENDED, Unresponsive, patience, pid_at, request, wait_for
+from mcp_server.sharing.orphans import end_families, end_orphans
 from mcp_server.sharing.protocol import request_line
 from slots.errors import ToolError
 
-_ANSWER_SECONDS = 15
+_ANSWER_SECONDS = 6
+_STOP_SECONDS = 15
 _RESTART_SECONDS = 600
 _EXIT_SECONDS = 20
 
@@ -25,9 +28,22 @@ def address_of(flags: Flags) -> Address:
     return FrontSettings(flags, Environment()).address()
 
 
-def status(address: Address) -> list[Message]:
-    """The reply of each process, newest first. After an upgrade two may run."""
-    return sorted(_ask(address, "status"), key=lambda reply: reply["uptime_seconds"])
+def status(address: Address) -> tuple[list[Message], list[Unresponsive]]:
+    """The reply of each process, newest first, and the processes that give none.
+
+    A reply's `pid` is the id here. `foreign` marks one from another PID namespace, whose other ids mean nothing here.
+    """
+    replies, unresponsive = [], []
+    for path in address.sockets():
+        try:
+            reply = _ask(path, "status", patience(path, _ANSWER_SECONDS))
+        except Unresponsive as problem:
+            unresponsive.append(problem)
+            continue
+        if reply:
+            pid = pid_at(path)
+            replies.append(reply | {"pid": pid or reply["pid"], "foreign": pid not in (None, reply["pid"])})
+    return sorted(replies, key=lambda reply: reply["uptime_seconds"]), unresponsive
 
 
 def other_configs(address: Address) -> list[str]:
@@ -42,41 +58,94 @@ def other_configs(address: Address) -> list[str]:
     return sorted(filter(None, configs))
 
 
-def restart(address: Address, server: str) -> list[Message]:
-    """The server's instances after the restart. There are none if no process has such a server."""
-    replies = _ask(address, "restart", _RESTART_SECONDS, server=server)
-    return [instance for reply in replies for instance in reply.get("servers", [])]
+def restart(address: Address, server: str) -> tuple[list[Message], list[Unresponsive]]:
+    """The server's instances after the restart, if any process has it, and the processes that do not answer."""
+    instances, unresponsive = [], []
+    for path in address.sockets():
+        try:
+            _ask(path, "ping", patience(path, _ANSWER_SECONDS))  # no restart is left waiting for it to wake
+            instances += _ask(path, "restart", _RESTART_SECONDS, server=server).get("servers", [])
+        except Unresponsive as problem:
+            unresponsive.append(problem)
+    return instances, unresponsive
 
 
 def stop(address: Address) -> list[int]:
     """The ids of the processes that were ended. It returns when they and their servers are gone."""
-    stopped = [reply["pid"] for reply in _ask(address, "stop")]
-    for pid in stopped:
-        with suppress(psutil.NoSuchProcess):
-            _wait_for_exit(psutil.Process(pid))
+    stopped = [pid for pid in map(_stop, address.sockets()) if pid]
     end_orphans(address.folder)
     return stopped
 
 
-def _wait_for_exit(process: psutil.Process) -> None:
+def advice(pid: int | None, problem: str) -> str:
+    """What a person is told of a process that does not answer."""
+    if not pid:
+        return f"A background process {problem}, and its id cannot be found from here. End it by hand."
+    if problem == SUSPENDED:
+        return f"The background process {pid} {problem}. `kill -CONT {pid}` resumes it, and `ariel stop` ends it."
+    return f"The background process {pid} {problem}. If it is not just busy, `ariel stop` ends it."
+
+
+def _stop(path: Path) -> int | None:
+    """The process's id, or None if none listens there."""
+    pid = pid_at(path)
+    try:
+        reply = _ask(path, "stop", patience(path, _STOP_SECONDS))
+    except Unresponsive as problem:
+        if not problem.pid:
+            raise ToolError(advice(problem.pid, problem.problem)) from None
+        _kill(problem.pid)
+        return problem.pid
+    if not reply:
+        return None
+    told: int = reply["pid"]
+    if pid == 0:  # it ends out of sight
+        return told
+    pid = pid or told
+    try:
+        _wait_for_exit(pid)
+    except Unresponsive:
+        _kill(pid)
+    return pid
+
+
+def _kill(pid: int) -> None:
+    """It is not resumed first: it would go on with calls that their clients have given up."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        servers = process.children()
+        process.kill()
+        end_families(servers)
+    try:
+        _wait_for_exit(pid)
+    except Unresponsive:
+        raise ToolError(f"The background process {pid} was killed, and has not ended. It may be frozen.") from None
+
+
+def _wait_for_exit(pid: int) -> None:
+    """Raises Unresponsive."""
+    with suppress(psutil.NoSuchProcess):
+        wait_for(partial(_ends_within, psutil.Process(pid)), lambda: pid, _EXIT_SECONDS)
+
+
+def _ends_within(process: psutil.Process, seconds: float) -> bool:
     """A zombie counts as gone: in a container, nothing may ever reap it."""
-    for _ in range(_EXIT_SECONDS * 20):
-        with suppress(psutil.TimeoutExpired):
-            process.wait(0.05)
-        if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
-            return
-    raise ToolError(f"The background process has not ended after {_EXIT_SECONDS} s. Run: kill -9 {process.pid}")
+    with suppress(psutil.TimeoutExpired):
+        process.wait(seconds)
+    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
-def _ask(address: Address, kind: str, seconds: float = _ANSWER_SECONDS, **fields: Any) -> Iterator[Message]:
-    for path in address.sockets():
-        try:
-            reply = ask(path, request_line(kind, **fields), seconds)
-        except TimeoutError:
-            raise ToolError(
-                f"The background process gave no answer in {seconds} s. Its id is in {address.data_dir / LOG_NAME}."
-            ) from None
-        except OSError as error:
-            raise ToolError(f"The background process at {path} cannot be reached: {error.strerror}.") from None
-        if reply:
-            yield reply
+def _ask(path: Path, kind: str, seconds: float, **fields: Any) -> Message:
+    """Empty if nothing listens there. Raises Unresponsive."""
+    try:
+        connection = connect(path)
+    except BlockingIOError:
+        raise Unresponsive(pid_at(path), "takes no more connections") from None
+    except OSError as error:
+        raise ToolError(f"The background process at {path} cannot be reached: {error.strerror}.") from None
+    if connection is None:
+        return {}
+    with connection:
+        reply, reader = request(connection, path, request_line(kind, **fields), seconds)
+        reader.close()
+    return reply

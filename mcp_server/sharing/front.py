@@ -146,11 +146,8 @@ class Front:
 
     def _reconnect(self) -> None:
         try:
-            link, self._longest_line = self._connect()
-        except CannotShare as reason:
-            say_private(reason)
-            link = self._start_private()
-        except BadSettings as error:
+            link = self._next_link()
+        except (BadSettings, OSError, ImportError) as error:  # the last two while an upgrade has removed the files
             problem = f"Ariel cannot start again: {error}"
             if problem != self._link.problem:
                 _say(f"ariel: error: {problem}")
@@ -163,8 +160,17 @@ class Front:
         self._start_reading(link)
         self._write(for_client)
 
+    def _next_link(self) -> FrontLink:
+        try:
+            link, self._longest_line = self._connect()
+        except CannotShare as reason:
+            say_private(reason)
+            return self._start_private()
+        return link
+
     def _start_reading(self, link: FrontLink) -> None:
         threading.Thread(target=self._carry_answers, args=(link,), daemon=True).start()
+        threading.Thread(target=link.watch, args=(lambda: self._session.awaits_answers,), daemon=True).start()
 
     def _carry_answers(self, link: FrontLink) -> None:
         with suppress(OSError):
@@ -173,9 +179,13 @@ class Front:
                     self._take(line, link)
         link.close()
         crashed = not link.stopping
-        if crashed:
+        how = "was stopped"
+        if link.unresponsive:
+            how = "stopped answering"
+            _say(f"ariel: warning: This client no longer waits: {link.unresponsive}.")
+        elif crashed:
+            how = "ended unexpectedly"
             _say("ariel: warning: The background process ended unexpectedly. Another takes its place.")
-        how = "ended unexpectedly" if crashed else "was stopped"
         if not self._leaving:
             self._write(self._session.lose_server(f"Ariel's background process {how}"))
         link.closed.set()

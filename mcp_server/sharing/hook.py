@@ -1,15 +1,21 @@
 """Handing a client's hook event to the background process, which has the store open already."""
 
+import socket
 import sys
+from pathlib import Path
 
 from mcp_server.config.environment import Environment
 from mcp_server.flags import Flags
-from mcp_server.ipc import exchange
+from mcp_server.ipc import Message
 from mcp_server.sharing.address import CannotShare
 from mcp_server.sharing.front_settings import FrontSettings
+from mcp_server.sharing.liveness import Unresponsive, request
 from mcp_server.sharing.protocol import request_line, settings_fields
 
+_READY_SECONDS = 2
 _ANSWER_SECONDS = 30  # the hook command keeps the real deadline
+_MOST_PROCESSES = 4
+"""A client may give each run of a hook a new sandbox, and so a process that no later run can use."""
 
 
 def ask(flags: Flags, client: str, event: str) -> dict[str, str] | None:
@@ -18,16 +24,37 @@ def ask(flags: Flags, client: str, event: str) -> dict[str, str] | None:
     if not settings.shared:
         return None
     try:
-        connection, _, started = settings.address().connect_or_start()
-    except CannotShare as reason:
+        return _ask(settings, client, event.encode())
+    except (CannotShare, Unresponsive) as reason:
         print(f"ariel: warning: Cannot share: {reason}. The hook answers by itself.", file=sys.stderr, flush=True)
         return None
+
+
+def _ask(settings: FrontSettings, client: str, event: bytes) -> dict[str, str] | None:
+    address = settings.address()
+    sockets = address.sockets()
+    if len(sockets) >= _MOST_PROCESSES and address.socket_path() not in sockets:
+        return None
+    connection, path, started = address.connect_or_start()
     with connection:
         if started:  # it is there for the next event
             connection.sendall(request_line("warm", **settings_fields(settings)))
             return None
-        line = request_line("hook", client=client, event=event, **settings_fields(settings))
-        reply, _ = exchange(connection, line, _ANSWER_SECONDS)
+        # The event goes only to a process that asks for it. One that woke later would save it a second time.
+        line = request_line("hook", client=client, event_bytes=len(event), **settings_fields(settings))
+        reply, reader = request(connection, path, line, _READY_SECONDS)
+        reader.close()
+        if "ready" in reply:
+            reply = _hand_over(connection, path, event)
     if "bad_settings" in reply:
         return {"stdout": "", "stderr": reply["bad_settings"]}
     return reply if "stdout" in reply else None
+
+
+def _hand_over(connection: socket.socket, path: Path, event: bytes) -> Message:
+    connection.settimeout(_READY_SECONDS)
+    connection.sendall(event)  # the process drops a part of one
+    try:
+        return request(connection, path, b"", _ANSWER_SECONDS)[0]
+    except Unresponsive as problem:
+        return {"stdout": "", "stderr": f"No context: {problem}. It has the event, and saves it if it goes on."}

@@ -3,17 +3,22 @@
 import os
 import socket
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from io import BufferedReader
 from pathlib import Path
 
-from mcp_server.ipc import exchange
+from mcp_server.ipc import connect
 from mcp_server.sharing.address import LOG_NAME, CannotShare, file_identity
 from mcp_server.sharing.front_settings import FrontSettings
+from mcp_server.sharing.liveness import Unresponsive, is_readable, patience, pid_at, request, wait_for
 from mcp_server.sharing.protocol import request_line, settings_fields
 
-_JOIN_SECONDS = 30
+_JOIN_SECONDS = 6
+_WATCH_SECONDS = 1
+_STUCK_SECONDS = 60
+"""A process that runs, and answers no ping for this long, is more than busy. A slow call delays no ping."""
 _JOIN_ATTEMPTS = 3
 
 
@@ -28,6 +33,10 @@ class FrontLink:
         self._connection, self.reader = connection, reader
         self._socket_path = socket_path
         self._identity = socket_path and file_identity(socket_path)
+        self._pid = pid_at(socket_path) if socket_path else None
+        self._is_sending = False
+        self.unresponsive: Unresponsive | None = None
+        """Why the front gave up on the process, if it did."""
         self.stopping = False
         """It is ending in order, and takes no more requests."""
         self.closed = threading.Event()
@@ -41,11 +50,38 @@ class FrontLink:
 
     def send(self, line: bytes) -> bool:
         """False if the line did not get through whole, so that nothing can have acted on it."""
+        self._is_sending = True
         try:
             self._connection.sendall(line)
         except OSError:
             return False
+        finally:
+            self._is_sending = False
         return True
+
+    def watch(self, awaits_answers: Callable[[], bool]) -> None:
+        """Cut the link if the front waits for a process that does not answer. The process is left alone."""
+        while self._socket_path and not self.closed.wait(_WATCH_SECONDS):
+            if not (self._is_sending or self.stopping or awaits_answers()):
+                continue
+            try:
+                self._ping(self._socket_path)
+            except Unresponsive as problem:
+                self.unresponsive = problem
+                self._shut_down()
+                return
+
+    def _ping(self, path: Path) -> None:
+        connection = None
+        if not self.is_orphaned:
+            with suppress(OSError):
+                connection = connect(path)
+        if connection is None:  # it no longer listens, so it must end
+            wait_for(self.closed.wait, lambda: self._pid, _STUCK_SECONDS)
+            return
+        with connection, suppress(ConnectionError):
+            connection.sendall(request_line("ping"))
+            wait_for(partial(is_readable, connection), lambda: self._pid, _STUCK_SECONDS)
 
     def end_input(self) -> None:
         self.stopping = True
@@ -53,10 +89,13 @@ class FrontLink:
             self._connection.shutdown(socket.SHUT_WR)
 
     def close(self) -> None:
-        with suppress(OSError):
-            self._connection.shutdown(socket.SHUT_RDWR)
+        self._shut_down()
         self.reader.close()
         self._connection.close()
+
+    def _shut_down(self) -> None:
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
 
 
 def join(settings: FrontSettings, **more: object) -> tuple[FrontLink, int]:
@@ -68,14 +107,14 @@ def join(settings: FrontSettings, **more: object) -> tuple[FrontLink, int]:
     if os.path.exists(settings.config) and not os.path.isfile(settings.config):  # noqa: PTH110, PTH113
         raise CannotShare("the config is not an ordinary file, so another process cannot read it")
     log = address.data_dir / LOG_NAME
-    request = request_line("serve", **settings_fields(settings), **more)
+    line = request_line("serve", **settings_fields(settings), **more)
     for _ in range(_JOIN_ATTEMPTS):  # a process may be on its way out just as the front arrives
         connection, path, _ = address.connect_or_start()
         try:
-            reply, reader = exchange(connection, request, _JOIN_SECONDS)
-        except TimeoutError:
+            reply, reader = request(connection, path, line, patience(path, _JOIN_SECONDS))
+        except Unresponsive as problem:
             connection.close()
-            raise CannotShare(f"the background process gave no answer in {_JOIN_SECONDS} s. See {log}") from None
+            raise CannotShare(f"{problem}. `ariel stop` ends it") from None
         link = FrontLink(connection, reader, path)
         if "max_request_bytes" in reply:
             return link, reply["max_request_bytes"]

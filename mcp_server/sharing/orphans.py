@@ -24,7 +24,7 @@ def record_children(folder: Path) -> None:
     for child in own.children(recursive=True):
         with suppress(psutil.Error):
             children.append(_identity(child))
-    record = {"version": _FORMAT, "host": socket.gethostname(), "parent": _identity(own), "children": children}
+    record = {"version": _FORMAT, "host": _host(), "parent": _identity(own), "children": children}
     path, content = _own_file(folder), json.dumps(record).encode()
     with suppress(OSError):  # the folder was removed, or the disk is full
         if not path.exists() or path.read_bytes() != content:
@@ -42,19 +42,32 @@ def end_orphans(folder: Path) -> int:
     for path in folder.glob(f"*{_SUFFIX}"):
         with suppress(OSError, ValueError, KeyError, TypeError):
             record = json.loads(path.read_bytes())
-            if (record["version"], record["host"]) == (_FORMAT, socket.gethostname()) and not _find(*record["parent"]):
+            if (record["version"], record["host"]) == (_FORMAT, _host()) and not _find(*record["parent"]):
                 orphans += filter(None, (_find(*child) for child in record["children"]))
                 path.unlink()
-    for orphan in list(orphans):
+    return end_families(orphans)
+
+
+def end_families(processes: list[psutil.Process]) -> int:
+    """End these processes and their descendants. Returns how many there were."""
+    members = list(processes)
+    for process in processes:
         with suppress(psutil.Error):
-            orphans += [child for child in orphan.children(recursive=True) if child not in orphans]
-    for orphan in orphans:
+            members += [child for child in process.children(recursive=True) if child not in members]
+    for member in members:
         with suppress(psutil.Error):
-            orphan.terminate()
-    for orphan in psutil.wait_procs(orphans, _GRACE_SECONDS)[1]:
+            member.terminate()
+    for member in psutil.wait_procs(members, _GRACE_SECONDS)[1]:
         with suppress(psutil.Error):
-            orphan.kill()
-    return len(orphans)
+            member.kill()
+    return len(members)
+
+
+def _host() -> str:
+    """A process id means something only on one machine, and there in one PID namespace."""
+    with suppress(OSError):
+        return f"{socket.gethostname()} {Path('/proc/self/ns/pid').readlink()}"
+    return socket.gethostname()
 
 
 def _own_file(folder: Path) -> Path:

@@ -1,8 +1,8 @@
 """What travels on the background process's socket.
 
 A connection opens with one JSON line each way: a request, whose `request` is `serve`, `hook`, `warm`, `result`,
-`status`, `restart` or `stop`, and its reply. After `serve` come MCP's own lines, and control lines for the front among
-them.
+`ping`, `status`, `restart` or `stop`, and its reply. After `serve` come MCP's own lines, and control lines for the
+front among them. After `hook` come the event's bytes, and a line with the answer.
 """
 
 import os

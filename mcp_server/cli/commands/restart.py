@@ -25,8 +25,9 @@ def command(server: str, /, *, json: AsJson = False, flags: Flags) -> None:
         Its name after `ariel wrap`, or in the config file.
     """
     address = control.address_of(flags)
-    instances = [*relays.restart(address.data_dir, server), *control.restart(address, server)]
-    if not instances:
+    shared, unresponsive = control.restart(address, server)
+    instances = [*relays.restart(address.data_dir, server), *shared]
+    if not instances and not unresponsive:
         raise ToolError(_why_not_found(server, address))
     if json:
         terminal.print_json({"servers": instances})
@@ -35,6 +36,8 @@ def command(server: str, /, *, json: AsJson = False, flags: Flags) -> None:
     for instance in instances:
         if instance["problem"]:
             raise ToolError(f"'{server}' did not come back: {instance['problem']}")
+    for process in unresponsive:
+        raise ToolError(f"{control.advice(process.pid, process.problem)} Nothing in it was restarted.")
 
 
 def _why_not_found(server: str, address: Address) -> str:

@@ -12,6 +12,7 @@ from mcp_server.cli.output import terminal
 from mcp_server.cli.output.table import Column, ReportTable
 from mcp_server.cli.output.terminal import plain
 from mcp_server.reports.status import ClientRow, InstanceRow, ProcessRow, StatusReport, WrappedRow
+from mcp_server.sharing import control
 from mcp_server.sharing.address import Address
 from mcp_server.wording import some_of
 from slots.options import MIB
@@ -36,9 +37,10 @@ def status_view(report: StatusReport, address: Address) -> Group:
     if report.wrapped:
         changes = dict.fromkeys(_changed(row) for row in report.wrapped if row.changed)
         parts += [*(plain(note, "yellow") for note in changes), _wrapped(report.wrapped), Text()]
-    if report.pid is not None:
+    parts += [plain(control.advice(row.pid, row.problem), "red") for row in report.unresponsive]
+    if report.processes:
         parts += _parts(report)
-    elif not report.wrapped:
+    elif not parts:
         advice = "A client starts one with `ariel serve --shared`, or with `shared = true` under [mcp]."
         parts += [plain(none_runs(address, report.other_configs)), Text(advice, "dim")]
     return Group(*parts)
