@@ -45,9 +45,12 @@ def socket_folder(data_dir: Path) -> Path:
 
 
 def make_socket_folder(data_dir: Path) -> None:
+    make_private_folder(socket_folder(data_dir))
+
+
+def make_private_folder(folder: Path) -> None:
     """Raises OSError, also for a folder that another account could use."""
-    folder = socket_folder(data_dir)
-    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:

@@ -20,7 +20,10 @@ LOG_NAME = "background.log"
 # Libraries read these from the process, so fronts that differ in one cannot share a process.
 _PROCESS_WIDE = ("TZ", "SSL_CERT_FILE", "SSL_CERT_DIR", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE")
 # The process also keeps these from the front that starts it. No entry and no server is given them from there.
-_BASICS = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX")
+_BASICS = (
+    *("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "XDG_CACHE_HOME"),
+    *("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX"),
+)
 
 
 class CannotShare(Exception):

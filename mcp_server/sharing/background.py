@@ -12,6 +12,7 @@ from pathlib import Path
 
 from mcp_server import __version__
 from mcp_server.assembly import AssembledGateway, Resources, build_gateway
+from mcp_server.code_snapshot import keep_code
 from mcp_server.config import Config, load_config
 from mcp_server.config.environment import Environment
 from mcp_server.errors import ConfigError
@@ -42,6 +43,7 @@ def main(listening_descriptor: int, socket_path: str, config_path: str) -> None:
     switch_threads_often()
     listener = socket.socket(fileno=listening_descriptor)
     listener.set_inheritable(False)
+    keep_code()
     asyncio.run(BackgroundProcess(Path(socket_path), config_path).run(listener))
 
 

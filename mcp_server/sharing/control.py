@@ -9,10 +9,10 @@ import psutil
 
 from mcp_server.config.environment import Environment
 from mcp_server.flags import Flags
-from mcp_server.ipc import Message, ask, connect
+from mcp_server.ipc import Message
 from mcp_server.sharing.address import Address
 from mcp_server.sharing.front_settings import FrontSettings
-from mcp_server.sharing.liveness import SUSPENDED, Unresponsive, patience, pid_at, request, wait_for
+from mcp_server.sharing.liveness import SUSPENDED, Unresponsive, ask, patience, pid_at, wait_for
 from mcp_server.sharing.orphans import end_families, end_orphans
 from mcp_server.sharing.protocol import request_line
 from slots.errors import ToolError
@@ -53,7 +53,7 @@ def other_configs(address: Address) -> list[str]:
     for path in address.sockets(any_config=True):
         if path in own:
             continue
-        with suppress(OSError):
+        with suppress(OSError, Unresponsive):
             configs.add(ask(path, request_line("status"), 1).get("config"))
     return sorted(filter(None, configs))
 
@@ -138,14 +138,6 @@ def _ends_within(process: psutil.Process, seconds: float) -> bool:
 def _ask(path: Path, kind: str, seconds: float, **fields: Any) -> Message:
     """Empty if nothing listens there. Raises Unresponsive."""
     try:
-        connection = connect(path)
-    except BlockingIOError:
-        raise Unresponsive(pid_at(path), "takes no more connections") from None
+        return ask(path, request_line(kind, **fields), seconds)
     except OSError as error:
         raise ToolError(f"The background process at {path} cannot be reached: {error.strerror}.") from None
-    if connection is None:
-        return {}
-    with connection:
-        reply, reader = request(connection, path, request_line(kind, **fields), seconds)
-        reader.close()
-    return reply

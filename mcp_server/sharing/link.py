@@ -31,7 +31,7 @@ class FrontLink:
 
     def __init__(self, connection: socket.socket, reader: BufferedReader, socket_path: Path | None = None) -> None:
         self._connection, self.reader = connection, reader
-        self._socket_path = socket_path
+        self.socket_path = socket_path
         self._identity = socket_path and file_identity(socket_path)
         self._pid = pid_at(socket_path) if socket_path else None
         self._is_sending = False
@@ -46,7 +46,7 @@ class FrontLink:
     @property
     def is_orphaned(self) -> bool:
         """The socket is gone, perhaps with the data folder, where a write would now be lost."""
-        return self._socket_path is not None and file_identity(self._socket_path) != self._identity
+        return self.socket_path is not None and file_identity(self.socket_path) != self._identity
 
     def send(self, line: bytes) -> bool:
         """False if the line did not get through whole, so that nothing can have acted on it."""
@@ -61,11 +61,11 @@ class FrontLink:
 
     def watch(self, awaits_answers: Callable[[], bool]) -> None:
         """Cut the link if the front waits for a process that does not answer. The process is left alone."""
-        while self._socket_path and not self.closed.wait(_WATCH_SECONDS):
+        while self.socket_path and not self.closed.wait(_WATCH_SECONDS):
             if not (self._is_sending or self.stopping or awaits_answers()):
                 continue
             try:
-                self._ping(self._socket_path)
+                self._ping(self.socket_path)
             except Unresponsive as problem:
                 self.unresponsive = problem
                 self._shut_down()

@@ -15,7 +15,7 @@ from functools import partial
 from io import BufferedReader
 from pathlib import Path
 
-from mcp_server.ipc import Message, read_reply
+from mcp_server.ipc import Message, connect, read_reply
 
 LOCK_SUFFIX = ".lock"
 SUSPENDED = "is suspended"
@@ -85,14 +85,38 @@ def wait_for(has_answered: Callable[[float], bool], find_pid: Callable[[], int |
 
 def request(connection: socket.socket, path: Path, line: bytes, seconds: float) -> tuple[Message, BufferedReader]:
     """The reply, empty if the process ended first, and a reader of what follows it. Raises Unresponsive."""
-    connection.settimeout(seconds)
+    unsent = bytearray(line)
+
+    def has_answered(tick: float) -> bool:
+        connection.settimeout(tick)
+        try:
+            while unsent:
+                del unsent[: connection.send(unsent)]
+        except TimeoutError:
+            return False
+        except ConnectionError:
+            return True
+        return is_readable(connection, tick)
+
+    wait_for(has_answered, partial(pid_at, path), seconds)
     try:
-        with suppress(ConnectionError):
-            connection.sendall(line)
-        wait_for(partial(is_readable, connection), partial(pid_at, path), seconds)
         return read_reply(connection, seconds)
     except TimeoutError:
         raise Unresponsive(pid_at(path), f"gave no answer in {seconds:.0f} s") from None
+
+
+def ask(path: Path, line: bytes, seconds: float) -> Message:
+    """A request on a connection of its own. Empty if nothing listens there. Raises Unresponsive or OSError."""
+    try:
+        connection = connect(path)
+    except BlockingIOError:
+        raise Unresponsive(pid_at(path), "takes no more connections") from None
+    if connection is None:
+        return {}
+    with connection:
+        reply, reader = request(connection, path, line, seconds)
+        reader.close()
+    return reply
 
 
 def patience(socket_path: Path, seconds: float) -> float:

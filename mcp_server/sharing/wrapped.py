@@ -3,11 +3,12 @@
 from typing import IO
 
 from mcp_server.config.environment import Environment
-from mcp_server.ipc import Message, ask
+from mcp_server.ipc import Message
 from mcp_server.sharing.address import CannotShare
 from mcp_server.sharing.front import Front, say_private
 from mcp_server.sharing.front_settings import FrontSettings
 from mcp_server.sharing.link import BadSettings, FrontLink, join, link_to_child
+from mcp_server.sharing.liveness import Unresponsive, ask
 from mcp_server.sharing.protocol import request_line, settings_fields
 from mcp_server.wrap.peers import InBackground, Peer
 from mcp_server.wrap.target import Target
@@ -24,11 +25,15 @@ def join_background(target: Target) -> Peer | None:
     wrapped: dict[str, object] = {"name": target.name, "command": target.command}
     wrapped |= {name: target.options[name] for name in _TIME_LIMITS if name in target.options}
 
+    link: FrontLink
+
     def connect() -> tuple[FrontLink, int]:
+        nonlocal link
         try:
-            return join(settings, wrapped=wrapped)
+            link, longest_line = join(settings, wrapped=wrapped)
         except BadSettings as error:
             raise CannotShare(str(error).rstrip(".")) from None
+        return link, longest_line
 
     try:
         link, longest_line = connect()
@@ -43,10 +48,12 @@ def join_background(target: Target) -> Peer | None:
         return link_to_child(target.command, target.variables, target.cwd)
 
     def ask_background(kind: str, fields: dict[str, object], body: bytes) -> Message:
+        """The process that it last joined is asked. After an upgrade, the address would give another."""
+        assert link.socket_path
         line = request_line(kind, wrapped=wrapped, **fields, **settings_fields(settings))
         try:
-            return ask(settings.address().socket_path(), line + body, _ANSWER_SECONDS)
-        except OSError:
+            return ask(link.socket_path, line + body, _ANSWER_SECONDS)
+        except (OSError, Unresponsive):
             return {}
 
     return InBackground(serve, ask_background)

@@ -69,6 +69,10 @@ def _relay(target: Target, server: Peer, start: Callable[[], Peer]) -> NoReturn:
     control = ControlSocket(target, journal, lambda: relay.server.pid, relay.restart)
     control.open()
     relay.on_exit.append(control.close)
+    if target.remote or not target.is_plain:  # any other relay has loaded all that it needs
+        from mcp_server.code_snapshot import keep_code
+
+        keep_code()
     relay.run()
 
 

@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from dataclasses import replace
 from hashlib import sha256
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -130,7 +131,10 @@ def upgrade(connection: Connection) -> bool:
     from alembic import command, config
 
     settings = config.Config(attributes={"connection": connection})
-    settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    # Found as a module is: the files beside this one may have been upgraded since it was imported.
+    script = find_spec("slots.store.migrations.env")
+    assert script and script.origin
+    settings.set_main_option("script_location", str(Path(script.origin).parent).replace("%", "%%"))
     with _migrating:
         command.upgrade(settings, CURRENT)
     return True

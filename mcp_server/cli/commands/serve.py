@@ -6,6 +6,7 @@ import sys
 
 from mcp_server.assembly import AssembledGateway, build_gateway
 from mcp_server.cli.flags import takes
+from mcp_server.code_snapshot import keep_code
 from mcp_server.config import Config, load_config
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
@@ -59,6 +60,7 @@ def _serve_stdio(gateway: AssembledGateway) -> None:
         from mcp_server.server.stdio import serve_stdio
 
         server = Server(gateway)
+    keep_code()
     asyncio.run(serve_stdio(server))
 
 
@@ -81,4 +83,5 @@ def _serve_http(gateway: AssembledGateway) -> None:
             from mcp_server.server import Server
 
             server = Server(gateway)
+        keep_code()
         asyncio.run(serve_http(server, listener, names, ready=lambda: logger.info("%s", line)))

@@ -14,6 +14,7 @@ from pydantic_monty import (
     ResourceLimits,
 )
 
+from mcp_server.code_snapshot import kept_program
 from mcp_server.gateway.scripts.errors import ScriptError, raised
 from mcp_server.settings import Settings
 
@@ -63,6 +64,7 @@ async def evaluate(
     )
     try:
         pool = AsyncMonty(
+            binary_path=kept_program("monty"),
             max_processes=1,
             max_checkouts_per_worker=None,
             request_timeout=2 * settings.script_timeout,
