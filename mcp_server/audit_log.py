@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ UNKNOWN_TOOL = "(unknown)"
 _FLUSH_SECONDS = 0.5
 _MOST_WAITING = 50_000
 _BYTES_PER_TOKEN = 4
+_masked = lru_cache(256)(safe_message)
 
 
 class CallRecord(NamedTuple):
@@ -109,7 +111,7 @@ class AuditLog:
             call = self._waiting.popleft()
             fields = call._asdict()
             for name in ("owner", "tool"):  # a model may pass anything
-                fields[name] = safe_message(fields[name])
+                fields[name] = _masked(fields[name])
             if call.server is None:
                 del fields["server"]
             lines += compact(fields).encode(errors="replace") + b"\n"

@@ -39,7 +39,7 @@ class LineServer:
     def __init__(self, server: Server, reader: asyncio.StreamReader, writer: Writer) -> None:
         self._server, self._reader, self._writer = server, reader, writer
         self._buffer = bytearray()
-        self._unanswered = 0
+        self._unanswered = self._unflushed = 0
         self._wrote = asyncio.Event()
         self._sending = asyncio.Lock()
         self._ended = False
@@ -79,7 +79,8 @@ class LineServer:
     async def send(self, message: Json) -> None:
         """Messages go out in the order of these calls. It waits while the client has much left to read."""
         async with self._sending:
-            await self.flush()
+            if self._unflushed > CHUNK_BYTES:
+                await self.flush()
             data = encode_for_client(message)
             if data:
                 self._write(data + b"\n")
@@ -91,9 +92,11 @@ class LineServer:
     async def flush(self) -> None:
         with self._until_ended():
             await self._writer.drain()
+        self._unflushed = 0
 
     def _write(self, line: bytes) -> None:
         self._writer.write(line)
+        self._unflushed += len(line)
         self._unanswered = max(self._unanswered - 1, 0)
         self._wrote.set()
 

@@ -4,57 +4,64 @@ import argparse
 import tempfile
 import time
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 
 import psutil
 
-from benchmarks.measuring import FLOOR, calling, in_turn, report
+from benchmarks.measuring import calling, in_turn, report
 from tests.support import unruly_server
 from tests.support.fronts import Fronts
-from tests.support.unruly_server import BLOCKS
+from tests.support.unruly_server import FLOODS
 from tests.support.wire import Wire
 
-ROUNDS, CALLS = 4, 60
+CALLS = 300
 LARGE = {"size": 30_000_000}
-_BURST_SECONDS = 0.5
+TRIVIAL = {"text": "hello"}
+_BURST_SECONDS = 1
 
 
-def mean_ms(run):
-    """A mean, since a median would hide a few long waits."""
-    times = []
-    for _ in range(CALLS):
-        started = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - started)
-    return 1000 * mean(times)
+def fronts_in(folder):
+    folder.mkdir()
+    return Fronts(folder)
 
 
 def floods(folder):
-    for transport in ("stdio", "http"):
-        for kind in BLOCKS:
-            if (transport, kind) != ("http", "stderr"):
-                with Fronts(folder, f"{transport}-{kind}") as fronts:
-                    flood(fronts, transport, kind)
+    """Two background processes take turns, and one of them has the flood. The machine's load falls on both."""
+    with fronts_in(folder / "calm") as calm:
+        calm.configure({"quiet": calm.server()})
+        alone = calling(calm.join(), "quiet_echo", TRIVIAL)
+        for transport, kind in FLOODS:
+            with fronts_in(folder / f"{transport}-{kind}") as fronts:
+                compare(f"{transport}, {kind}", beside_flood(fronts, transport, kind), alone, fronts.status()["pid"])
 
 
-def flood(fronts, transport, kind):
-
-    loud = fronts.enter_context(unruly_server.entry(transport))
-    fronts.configure({"loud": loud, "quiet": {"command": FLOOR[0], "args": FLOOR[1:]}})
+def beside_flood(fronts, transport, kind):
+    fronts.configure({"loud": fronts.enter_context(unruly_server.entry(transport)), "quiet": fronts.server()})
     one, other = fronts.join(), fronts.join()
-    echo = calling(other, "quiet_echo", {"text": "hello"})
-    one("loud_seen")
-    mean_ms(echo)
-    alone = mean(mean_ms(echo) for _ in range(ROUNDS))
+    other("quiet_echo", **TRIVIAL)
     one("loud_flood", kind=kind, seconds=120)
+    return calling(other, "quiet_echo", TRIVIAL)
+
+
+def compare(name, beside, alone, pid):
+    """It reports a mean too, since a median would hide a few long waits."""
+    process = psutil.Process(pid)
     time.sleep(_BURST_SECONDS)
-    beside = mean(mean_ms(echo) for _ in range(ROUNDS))
-    report(f"A call beside a flood ({transport}, {kind}) / alone", beside, alone, 5)
+    busy = process.cpu_percent(1)
+    times = {beside: [], alone: []}
+    for _ in range(CALLS):
+        for run, taken in times.items():
+            started = time.perf_counter()
+            run()
+            taken.append(1000 * (time.perf_counter() - started))
+    for average in (median, mean):
+        report(f"Beside a flood ({name}) / alone, {average.__name__}", average(times[beside]), average(times[alone]), 5)
+    print(f"  The flood takes {busy:.0f}% of a core in Ariel", flush=True)
 
 
 def large(folder):
     for transport in ("stdio", "http"):
-        with Fronts(folder, transport) as fronts:
+        with fronts_in(folder / transport) as fronts:
             fronts.configure({"up": fronts.enter_context(unruly_server.entry(transport))})
             client = fronts.join(env={"ARIEL_SHARED": 0})
             piped = fronts.enter_context(unruly_server.entry("stdio"))

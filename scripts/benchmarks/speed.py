@@ -9,6 +9,8 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import psutil
+
 from benchmarks.measuring import FLOOR, RIVALS, calling, compressor, in_turn, report, resident_mib, spawning, written
 from benchmarks.upstreams import six_servers
 from slots.options import Options
@@ -18,6 +20,7 @@ from tests.support.replay_server import replay_config
 from tests.support.wire import ARIEL, Wire
 
 ROUNDS, REPEATS, SPAWNS = 20, 25, 7
+UPSTREAM_CALLS = 1000
 TRIVIAL = {"text": "hello"}
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprtvz" for vowel in "aiou"]
 VOCABULARY = ["".join(parts) for parts in itertools.islice(itertools.product(_SYLLABLES, repeat=3), 0, 140_000, 7)]
@@ -94,6 +97,11 @@ def calls(folder):
     report("memory_recall, 200 records / floor", times["recall"], times["floor"], 2.5)
 
 
+def cpu_ms(process):
+    times = process.cpu_times()
+    return 1000 * (times.user + times.system)
+
+
 def upstream(folder):
     config = written(folder / "one.json", {"mcpServers": {"up": {"command": FLOOR[0], "args": FLOOR[1:]}}})
     with ExitStack() as stack:
@@ -106,9 +114,14 @@ def upstream(folder):
             "peer": calling(peer, invoke, {"tool_name": "echo", "tool_input": TRIVIAL}),
             "direct": calling(direct, "echo", TRIVIAL),
         }
-        times = in_turn(rivals, ROUNDS, REPEATS)
+        in_turn(rivals, REPEATS)
+        processes = {"ariel": psutil.Process(ours.process.pid), "peer": psutil.Process(peer.process.pid)}
+        before = {name: cpu_ms(process) for name, process in processes.items()}
+        times = in_turn(rivals, UPSTREAM_CALLS)  # call by call, so that a burst of other work falls on all of them
+        used = {name: (cpu_ms(process) - before[name]) / UPSTREAM_CALLS for name, process in processes.items()}
     report("An upstream call / stock proxy", times["ariel"], times["proxy"], 0.45)
-    report("An upstream call / mcp-compressor", times["ariel"], times["peer"])
+    report("An upstream call / mcp-compressor", times["ariel"], times["peer"], 1.3)
+    report("The gateway's own CPU time for it / mcp-compressor's", used["ariel"], used["peer"])
     report("An upstream call / no gateway", times["ariel"], times["direct"])
 
 

@@ -45,6 +45,7 @@ BLOCKS = {
     "endless": b"x" * 65_536,
     "stderr": b"a line on stderr\n" * 1000,
 }
+FLOODS = [("stdio", kind) for kind in BLOCKS] + [("http", kind) for kind in BLOCKS if kind != "stderr"]
 
 
 class Unruly:
@@ -65,7 +66,8 @@ class Unruly:
         if tool == "flood" and "count" in arguments:
             for _ in range(arguments["count"]):
                 write_block(write, arguments["kind"])
-        write(b"\n" + line(id=request["id"], result=self.result_of(method, tool, arguments)))  # a flood's line ends
+        start = b"\n" if "kind" in arguments else b""  # it ends a flood's line
+        write(start + line(id=request["id"], result=self.result_of(method, tool, arguments)))
         if "exit" in arguments:
             os._exit(0)
         if "seconds" in arguments:

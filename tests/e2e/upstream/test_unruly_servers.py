@@ -8,10 +8,8 @@ from tests.support import unruly_server
 from tests.support.fronts import Fronts
 from tests.support.harness import text_of
 from tests.support.remote_server import Reply, SseServer
-from tests.support.unruly_server import BLOCKS
+from tests.support.unruly_server import BLOCKS, FLOODS
 from tests.support.web import eventually
-
-FLOODS = [("stdio", kind) for kind in BLOCKS] + [("http", kind) for kind in BLOCKS if kind != "stderr"]
 
 
 @pytest.fixture(scope="module")
