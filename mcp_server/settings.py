@@ -125,8 +125,8 @@ class Settings(BaseSettings):
     """`1`, or the flag alone: a dispatcher per tier. `split`: a reading and a writing one."""
     detail: Annotated[Detail, Choice, RELOADS, Flag()] = Detail.SIGNATURES
     """How a dispatcher shows its members: `signatures`, or `names` alone."""
-    dispatcher_tokens: Annotated[PositiveInt, RELOADS] = 600
-    """Tokens that one dispatcher may spend on its members. Past that it shows less of each."""
+    dispatcher_tokens: Annotated[PositiveInt | None, RELOADS] = None
+    """A cap on the tokens that one dispatcher spends on its members. Past it, each shows less; `doctor` says what."""
     max_loaded: Annotated[PositiveInt, RELOADS] = 30
     """Tools that one session lists from `smart_load`. The least recently used leave the list, and stay callable."""
     read_only: Annotated[Switch, RELOADS, Flag()] = False

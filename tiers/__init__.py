@@ -2,7 +2,7 @@
 
 from tiers.cards import Binding, Card, Effect
 from tiers.catalog import ALL, PRIMITIVES, Catalog, Tier
-from tiers.errors import ExposureError, nearest
+from tiers.errors import ExposureError, closest, nearest
 from tiers.grammar import Item, Selection, check_presets, parse
 from tiers.resolver import Exposure, Loaded, Meta, Resolution, Viewer, resolve
 from tiers.surface import Detail, Dispatcher, Placement, Rule, Surface, Verdict
@@ -30,6 +30,7 @@ __all__ = [
     "Verdict",
     "Viewer",
     "check_presets",
+    "closest",
     "nearest",
     "parse",
     "resolve",

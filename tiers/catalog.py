@@ -31,6 +31,10 @@ class Tier:
     """That server's own guidance for a model."""
     placeholder: bool = False
     """A selection may name it, but it never has members, so it is not offered."""
+    server: str = ""
+    """The name that the config gives the server behind it, which may not be fit to name a tool."""
+    denied: frozenset[str] = frozenset()
+    """That server's tools which its entry leaves out, by their own and their public names."""
 
 
 class Catalog:

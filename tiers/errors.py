@@ -23,14 +23,19 @@ class ExposureError(ValueError):
 
 def nearest(name: str, choices: Iterable[str]) -> str:
     """A sentence naming the closest choice, with a leading space; empty when none is close."""
+    match = closest(name, choices)
+    return "" if match is None else f" Did you mean '{match}'?"
+
+
+def closest(name: str, choices: Iterable[str]) -> str | None:
+    """The choice that is most like the name, case aside; None when none is close."""
     name = name[:_LONGEST_NAME].lower()
-    candidates = list(choices)
+    written = {choice.lower(): choice for choice in choices}
+    candidates = list(written)
     if len(candidates) > _MAX_COMPARED:
         candidates = _shortlist(name, candidates)
     matches = get_close_matches(name, candidates, n=1, cutoff=0.55)
-    if not matches:
-        return ""
-    return f" Did you mean '{matches[0]}'?"
+    return written[matches[0]] if matches else None
 
 
 def _shortlist(name: str, choices: list[str]) -> list[str]:

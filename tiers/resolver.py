@@ -44,6 +44,8 @@ class Viewer:
     operator: bool = False
     narrowing: Exposure | None = None
     """A key's own exposure. It can take away from the server's, never add."""
+    hosts_apps: bool = False
+    """Its client renders an app's page, for which it must see the tool by name."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,7 @@ class Resolution:
             verdicts=verdicts,
             detail=self.detail,
             app_only=self._app_only,
+            hosts_apps=self.viewer.hosts_apps,
         )
 
     def _loaded_verdicts(self, loaded: Loaded) -> dict[str, Verdict]:
@@ -141,7 +144,7 @@ class Resolution:
         for name in loaded.tools.union(*map(self.catalog.members, loaded.tiers)):
             if name not in self._permitted or self._verdicts[name].placement is not Placement.ON_DEMAND:
                 continue
-            is_flat = name in loaded.tools or self._permitted[name].has_page
+            is_flat = name in loaded.tools or self._shows_page(self._permitted[name])
             verdicts[name] = by_name if is_flat else with_tier
         return verdicts
 
@@ -160,10 +163,13 @@ class Resolution:
             return Verdict(Placement.FLAT, Rule.SELECTION, f"selected by {item.explained()}, which keeps it flat")
         item = self.chosen.added.get(card.name)
         if item:
-            if card.has_page:
+            if self._shows_page(card):
                 return Verdict(Placement.FLAT, Rule.SELECTION, f"selected by {item.explained()}, and flat for its page")
             return Verdict(self._grouped, Rule.SELECTION, f"selected by {item.explained()}")
         return Verdict(Placement.ON_DEMAND, Rule.SELECTION, "not in the profile, but it can be loaded or called")
+
+    def _shows_page(self, card: Card) -> bool:
+        return card.has_page and self.viewer.hosts_apps
 
     def _refusal(self, card: Card) -> tuple[Rule, str] | None:
         if PRIMITIVES not in card.tiers:

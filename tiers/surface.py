@@ -99,6 +99,8 @@ class Surface:
     detail: Detail = Detail.SIGNATURES
     app_only: Mapping[str, Card] = field(default_factory=dict)
     """Tools that the caller's apps may call. No model is offered them."""
+    hosts_apps: bool = False
+    """The caller's client renders an app's page."""
 
     def is_loaded(self, tool: str) -> bool:
         return tool in self.permitted and self.verdicts[tool].placement is not Placement.ON_DEMAND

@@ -7,13 +7,13 @@ from mcp_server.config import Config
 from mcp_server.errors import RpcError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.inventory import Inventory
+from mcp_server.gateway.listed_names import signature_line
 from mcp_server.gateway.routes.base import Forward, Route
 from mcp_server.gateway.routes.discovery import DiscoveryRoute
 from mcp_server.gateway.routes.dispatcher import DispatcherRoute
 from mcp_server.gateway.routes.flat import AppToolRoute, FlatRoute
 from mcp_server.gateway.routes.result_reader import ResultReaderRoute
 from mcp_server.gateway.routes.script_runner import ScriptRunnerRoute
-from mcp_server.gateway.schema import usage
 from mcp_server.gateway.sources import StaleToolError
 from mcp_server.gateway.steps.access import bind_owner, check_effect, check_exposure
 from mcp_server.gateway.steps.arguments import (
@@ -70,7 +70,7 @@ async def follow_path(call: Call) -> Json:
             call.caller.spend_rate_limit()
         await _route_and_run(call)
     except ArgumentError as error:
-        call.result = failure(f"{error}{_usage(call.card)}")
+        call.result = failure(f"{error}{_usage(call)}")
     except ToolError as error:
         call.result = failure(str(error))
     except RpcError:
@@ -128,10 +128,10 @@ async def _has_new_schema(call: Call) -> bool:
     return call.inventory is not before
 
 
-def _usage(card: Card | None) -> str:
-    if card is None:
+def _usage(call: Call) -> str:
+    if call.card is None:
         return ""
-    return f"\nSignature: {card.name}({usage.signature(card.schema)})\n{card.notes}".rstrip()
+    return f"\n{signature_line(call, call.card)}\n{call.card.notes}".rstrip()
 
 
 def tool_list(inventory: Inventory, surface: Surface) -> list[Json]:

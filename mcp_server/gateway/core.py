@@ -18,7 +18,7 @@ from mcp_server.gateway.client_channel import Confirmations
 from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.listing.instructions import instructions_for
 from mcp_server.gateway.results.cache import HeldResults, ResultCache
-from mcp_server.gateway.routes.flat import app_only_entries
+from mcp_server.gateway.routes.flat import app_only_entries, viewer_of
 from mcp_server.gateway.sources import Source
 from mcp_server.messages import Json
 from slots.call import Services
@@ -109,7 +109,7 @@ class Gateway:
 
     def surface(self, caller: Caller) -> Surface:
         loaded = caller.session.loaded if caller.session else _NOTHING_LOADED
-        return self.inventory_for(caller.viewer).surface(caller.viewer, loaded)
+        return self.inventory_for(caller.viewer).surface(viewer_of(caller), loaded)
 
     def listing(self, surface: Surface) -> list[Json]:
         """What `tools/list` offers a model for a surface."""

@@ -5,6 +5,7 @@ import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 
 from mcp_server.config import Config
@@ -66,6 +67,7 @@ class Upstream:
         self.warnings: list[Notice] = []
         self._current: dict[str, UpstreamTool] = {}
         self._title = self._instructions = ""
+        self._denied: frozenset[str] = frozenset()
         self._pin = self.entry.pin or config.settings.pin
         self._pins_stamp: object = None
         self._refreshed_at = -float("inf")
@@ -80,7 +82,8 @@ class Upstream:
         # With every tool withheld its dispatcher stays listed, so that a call learns why.
         pending = self.catalog is None or (bool(self.withheld) and not self.tools)
         entry = self.entry
-        return Tier(self.tier_name, entry.description, entry.restricted, (), pending, self._title, self._instructions)
+        tier = Tier(self.tier_name, entry.description, entry.restricted, (), pending, self._title, self._instructions)
+        return replace(tier, server=self.name, denied=self._denied)
 
     @property
     def outdated(self) -> bool:
@@ -115,6 +118,7 @@ class Upstream:
         self.catalog, self._pins_stamp = catalog, self.pins.stamp()
         names = public_names((tool["name"] for tool in catalog.items("tools")), self.prefix)
         served = served_by(self.entry, names)
+        self._denied = frozenset(name for pair in names.items() if pair[0] not in served for name in pair)
         wanted = {tool["name"]: tool for tool in catalog.items("tools") if tool["name"] in served}
         unrunnable = [name for name, tool in wanted.items() if needs_task(tool) and not catalog.runs_tasks]
         differences = self.pins.differences(catalog.definitions)

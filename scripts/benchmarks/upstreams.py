@@ -18,7 +18,7 @@ NPM = [
     "@playwright/mcp@0.0.86",
 ]
 PYPI = ["mcp-server-git", "mcp-server-time"]
-MOST_TOKENS = {"signatures": 1200, "names": 700}
+MOST_TOKENS = {"signatures": 1400, "names": 700}
 NOTE = "read through a dispatcher"
 
 

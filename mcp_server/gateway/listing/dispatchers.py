@@ -1,20 +1,34 @@
 """A dispatcher as `tools/list` shows it. The text depends on the catalog alone, so that prompts stay cached."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 
 from mcp_server.gateway.listing.entries import DESCRIBE, LIST, action_for, hints
-from mcp_server.gateway.listing.signatures import parameters_of, written
+from mcp_server.gateway.listing.purpose import purpose_of, search_hint
+from mcp_server.gateway.listing.said_once import SaidOnce
+from mcp_server.gateway.listing.signatures import Parameter, written
 from mcp_server.gateway.listing.tokens import count_tokens, token_ceiling
 from mcp_server.messages import Json
 from tiers import Card, Detail, Dispatcher, Surface
 
 _LONGEST_DESCRIPTION = 1023
-_LONGEST_PURPOSE = 300
 _MORE = f"; {LIST} has more"
 _SEPARATOR = ", "
+_INSIDE_ARGS = "Put parameters in args."
+_SEARCH_HINT = "anthropic/searchHint"
+"""Claude Code's tool search reads it, and no model is sent it."""
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A dispatcher's entry, and the actions of which `dispatcher_tokens` hides something."""
+
+    entry: Json
+    without_optional: list[str]
+    without_parameters: list[str]
+    unnamed: list[str]
 
 
 @dataclass
@@ -22,17 +36,48 @@ class _Member:
     name: str
     forms: list[str]
     """From the fullest to the name alone. The first is the one that is shown."""
+    is_cut: bool = False
 
 
-def dispatcher_entries(surface: Surface, budget: int) -> dict[Dispatcher, Json]:
+def listed_dispatchers(surface: Surface, budget: int | None) -> dict[Dispatcher, Listed]:
     """A member of two dispatchers has its signature in the first."""
-    entries = {}
+    listed = {}
     earlier: dict[Card, str] = {}
     for dispatcher in surface.dispatchers.values():
-        entries[dispatcher] = _entry(dispatcher, *_texts(dispatcher, surface, budget, earlier))
+        listed[dispatcher] = _listed(dispatcher, surface, budget, earlier)
         for card in dispatcher.members.values():
             earlier.setdefault(card, dispatcher.name)
-    return entries
+    return listed
+
+
+def _listed(dispatcher: Dispatcher, surface: Surface, budget: int | None, earlier: Mapping[Card, str]) -> Listed:
+    """`earlier` names a member's first holder."""
+    cards = [card for card in dispatcher.members.values() if not (card.has_page and surface.hosts_apps)]
+    members = [_Member(name, [name]) for name in (_name(card, dispatcher) for card in cards)]
+    named = members if budget is None else _first_within(members, budget)
+    usage = f" action: {LIST}, {DESCRIBE} (args.tool; shows its args)"
+    if surface.detail is Detail.SIGNATURES and len(named) == len(members):
+        said_once = SaidOnce({card: action_for(card, dispatcher) for card in cards})
+        for card, member in zip(cards, members, strict=True):
+            if card in earlier and card.name not in surface.flat:
+                member.forms.insert(0, f"{member.name}(see {earlier[card]})")
+            elif card.name not in surface.flat:
+                _add_signatures(member, said_once.own(card))
+        if budget is not None:
+            _shorten(members, budget - token_ceiling(said_once.text))
+        if any(member.forms[1:] for member in members):
+            usage = f"{said_once.text} action(required;optional): {DESCRIBE}(tool), {LIST}"
+    elif surface.detail is Detail.SIGNATURES:
+        for member in named:
+            member.is_cut = True
+    tail = _MORE if dispatcher.tier.pending or len(named) < len(members) else ""
+    purpose = f"{purpose_of(dispatcher, surface)}. {_INSIDE_ARGS}"
+    return Listed(
+        _entry(dispatcher, *_split(purpose, usage, named, tail)),
+        without_optional=[member.name for member in named if member.is_cut and member.forms[1:]],
+        without_parameters=[member.name for member in named if member.is_cut and not member.forms[1:]],
+        unnamed=[member.name for member in members[len(named) :]],
+    )
 
 
 def _entry(dispatcher: Dispatcher, description: str, continued: str) -> Json:
@@ -48,36 +93,8 @@ def _entry(dispatcher: Dispatcher, description: str, continued: str) -> Json:
             "required": ["action"],
         },
         "annotations": hints(dispatcher.effect),
+        "_meta": {_SEARCH_HINT: search_hint(dispatcher)},
     }
-
-
-def _texts(dispatcher: Dispatcher, surface: Surface, budget: int, earlier: dict[Card, str]) -> tuple[str, str]:
-    """The description, and its continuation in the description of `action`. `earlier` names a member's first holder."""
-    tier = dispatcher.tier
-    purpose = " ".join(tier.description.split())[:_LONGEST_PURPOSE].rstrip(".") or f"{tier.name} tools"
-    if dispatcher.reads_only:
-        purpose += " (reading only)"
-    cards = [card for card in dispatcher.members.values() if not card.has_page]
-    names = [_name(card, dispatcher) for card in cards[:budget]]
-    members = [_Member(name, [name]) for name in names]
-    head = f"{purpose}. action: {LIST}, {DESCRIBE} (args.tool; shows its args)"
-    if surface.detail is Detail.SIGNATURES and _tokens_within(names, budget):
-        unlisted = {}
-        for card, member in zip(cards, members, strict=False):
-            if card.name in surface.flat:
-                continue
-            if card in earlier:
-                member.forms.insert(0, f"{member.name}(see {earlier[card]})")
-            else:
-                unlisted[card] = member
-        said_once = _add_signatures(unlisted)
-        _shorten(members, budget - token_ceiling(said_once))
-        if any(member.forms[1:] for member in members):
-            head = f"{purpose}.{said_once} action(required;optional): {DESCRIBE}(tool), {LIST}"
-    else:
-        members = _first_within(members, budget)
-    incomplete = tier.pending or len(members) < len(cards)
-    return _split(head, members, _MORE if incomplete else "")
 
 
 def _name(card: Card, dispatcher: Dispatcher) -> str:
@@ -93,29 +110,11 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 
-def _add_signatures(members: dict[Card, _Member]) -> str:
-    """Gives what is said once: the parameters that all members take, and the form of those that many do."""
-    parameters = {card: parameters_of(card) for card in members}
-    counts = Counter(parameter for found in parameters.values() for parameter in found)
-    common = [parameter for parameter, count in counts.items() if count == len(members) > 1]
-    uses = Counter((given.name, given.form) for given in counts.elements() if given not in common)
-    meanings = Counter(name for name, _ in uses)
-    defined = {
-        name: form
-        for (name, form), count in uses.items()
-        if form.startswith((":", "["))
-        and meanings[name] == 1
-        and (count - 1) * token_ceiling(form) > token_ceiling(name) + 2
-    }
-    for card, member in members.items():
-        own = [given for given in parameters[card] if given not in common]
-        own = [replace(given, form="") if given.name in defined else given for given in own]
-        if not all(given.required for given in own):
-            required = written(given for given in own if given.required)
-            member.forms.insert(0, f"{member.name}({required};...)")
-        member.forms.insert(0, f"{member.name}({written(own)})")
-    all_take = f" All take ({written(common)})." if common else ""
-    return all_take + "".join(f" {name}{form}." for name, form in defined.items())
+def _add_signatures(member: _Member, alternatives: list[list[Parameter]]) -> None:
+    if not all(given.required for found in alternatives for given in found):
+        required = (written(given for given in found if given.required) for found in alternatives)
+        member.forms.insert(0, member.name + "|".join(dict.fromkeys(f"({text};...)" for text in required)))
+    member.forms.insert(0, member.name + "|".join(f"({written(found)})" for found in alternatives))
 
 
 def _shorten(members: list[_Member], budget: int) -> None:
@@ -130,6 +129,7 @@ def _shorten(members: list[_Member], budget: int) -> None:
             if over <= 0:
                 return
             over -= cost(member.forms.pop(0)) - cost(member.forms[0])
+            member.is_cut = True
 
 
 def _tokens_within(texts: list[str], budget: int) -> bool:
@@ -150,15 +150,16 @@ def _exact_tokens(text: str) -> int:
     return count_tokens(" " + text)
 
 
-def _split(head: str, members: list[_Member], tail: str) -> tuple[str, str]:
+def _split(purpose: str, usage: str, members: list[_Member], tail: str) -> tuple[str, str]:
     """Some clients cut a long description. It names every member if it can, and `action` has what does not fit."""
-    whole = _SEPARATOR.join([head, *(member.forms[0] for member in members)]) + tail
+    head = purpose + usage
+    signatures = [member.forms[0] for member in members]
+    whole = _SEPARATOR.join([head, *signatures]) + tail
     if len(whole) <= _LONGEST_DESCRIPTION:
         return whole, ""
     pointer = "; see action" + tail
     if len(head) + len(pointer) > _LONGEST_DESCRIPTION:  # what is said once can be long
-        purpose = head[:_LONGEST_PURPOSE].rpartition(". ")[0] or head[:_LONGEST_PURPOSE]
-        return purpose + pointer, whole
+        return purpose.removesuffix(".") + pointer, _SEPARATOR.join([usage.lstrip(), *signatures])
     room = _LONGEST_DESCRIPTION - len(head) - len(pointer)
     shown: list[str] = []
     for member in members:

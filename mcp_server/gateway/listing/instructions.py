@@ -18,7 +18,7 @@ _CUT = " [...]"
 _SENTENCE_END = re.compile(r"(?<=[.!?。])(?=\s)|(?=\n)")
 _MOST_TOKENS = 120
 _LONGEST_DESCRIPTION = 120
-_FILLER = {"get", "list", "set", "create", "update", "delete", "add", "by", "to", "of", "for", "and", "mcp", "server"}
+FILLER = {"get", "list", "set", "create", "update", "delete", "add", "by", "to", "of", "for", "and", "mcp", "server"}
 
 
 def instructions_for(surface: Surface) -> str:
@@ -103,17 +103,22 @@ def families_of(surface: Surface) -> list[str]:
 def description_of(family: str, surface: Surface) -> str:
     """Its own, else one from its server's title, instructions or tool names."""
     tier = surface.catalog.tiers[family]
-    if tier.description:
-        return tier.description
-    if set(_words(tier.title)) - _FILLER - set(_words(family)):
+    stated = tier.description or stated_purpose(family, surface)
+    if stated:
+        return stated
+    names = (card.short_name for card in surface.family_members(family)[:200])
+    counts = Counter(word for name in names for word in _words(name) if word not in FILLER and word != family)
+    return " ".join(word for word, _ in counts.most_common(4))
+
+
+def stated_purpose(family: str, surface: Surface) -> str:
+    """What its server says of itself in a title, or in a short first sentence of its instructions."""
+    tier = surface.catalog.tiers[family]
+    if set(_words(tier.title)) - FILLER - set(_words(family)):
         return " ".join(tier.title.split())[:_LONGEST_DESCRIPTION]
     prose = (line.strip() for line in server_instructions(family, surface).splitlines() if not line.startswith("#"))
     sentence = next(filter(None, prose), "").partition(". ")[0].rstrip(".")
-    if 0 < len(sentence) <= _LONGEST_DESCRIPTION:
-        return sentence
-    names = (card.short_name for card in surface.family_members(family)[:200])
-    counts = Counter(word for name in names for word in _words(name) if word not in _FILLER and word != family)
-    return " ".join(word for word, _ in counts.most_common(4))
+    return sentence if len(sentence) <= _LONGEST_DESCRIPTION else ""
 
 
 def families_line(surface: Surface) -> str:

@@ -9,11 +9,12 @@ from mcp_server.config import Config
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.inventory import Inventory
+from mcp_server.gateway.listed_names import call_it_directly, denial
 from mcp_server.gateway.listing import manifest
 from mcp_server.gateway.listing.entries import tool_entry
 from mcp_server.gateway.listing.instructions import families_line, families_of, server_instructions
 from mcp_server.gateway.routes.base import Forward, Route, checked_arguments, parameter
-from mcp_server.gateway.routes.dispatcher import PAGE, call_it_directly, how_to_call, signatures, summary_of, unpack
+from mcp_server.gateway.routes.dispatcher import PAGE, how_to_call, signatures, summary_of, unpack
 from mcp_server.gateway.schema import usage
 from mcp_server.messages import Json, answer
 from slots.declare import PREFIX
@@ -153,6 +154,9 @@ def _permitted(name: str, call: Call) -> Card:
         return shortened[0]
     if name in surface.dispatchers or name in call.inventory.own_cards:
         raise ToolError(call_it_directly(name))
+    denied = denial(name, call)
+    if denied:
+        raise ToolError(f"Tool '{name[:80]}' {denied}")
     hint = nearest(name, [card.name for card in shortened] or surface.permitted)
     search = prefix_of(call.host.config) + SMART_LOAD
     raise ToolError(f"No tool '{name[:80]}' is available.{hint} {search} finds tools by need.")

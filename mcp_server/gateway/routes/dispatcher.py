@@ -8,7 +8,8 @@ from weakref import WeakKeyDictionary
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.inventory import Inventory
-from mcp_server.gateway.listing.dispatchers import dispatcher_entries
+from mcp_server.gateway.listed_names import action_hint, denial, own_action_hint
+from mcp_server.gateway.listing.dispatchers import listed_dispatchers
 from mcp_server.gateway.listing.entries import DESCRIBE, LIST, LITERAL, action_for, tool_entry
 from mcp_server.gateway.listing.instructions import server_instructions, unsent_instructions
 from mcp_server.gateway.routes.base import Forward, Route
@@ -18,7 +19,7 @@ from mcp_server.gateway.schema.repair import Repair, decode
 from mcp_server.messages import Json, answer, compact
 from slots.errors import ArgumentError, ToolError
 from slots.search.text.terms import fold, query_terms, terms
-from tiers import Card, Dispatcher, Effect, Surface, nearest
+from tiers import Card, Dispatcher, Effect, Surface
 
 PAGE = 50
 _LONGEST_QUOTE = 80
@@ -28,6 +29,9 @@ _OWN_ACTIONS: dict[str, Json] = {
     LIST: {"properties": {"query": _TEXT, "page": {"type": "integer"}}},
     DESCRIBE: {"properties": {"tool": _TEXT, "tools": {"type": "array", "items": _TEXT}}},
 }
+_SENT_BEFORE = f"As sent with the first `{DESCRIBE}`. Action '{LIST}' repeats them."
+_told: WeakKeyDictionary[object, set[tuple[str | None, int]]] = WeakKeyDictionary()
+"""By session, or by gateway for callers who have none: each key, and the instructions that it was sent."""
 
 
 class UnknownActionError(ToolError):
@@ -76,10 +80,6 @@ def unpack(arguments: Json, selector: str, max_depth: int) -> tuple[str, Json]:
     return name.strip(), args or {}
 
 
-def call_it_directly(name: str) -> str:
-    return f"`{name}` is a tool of its own: call it directly."
-
-
 def how_to_call(card: Card, surface: Surface, arguments: Json) -> Json:
     """The call that reaches a permitted tool in this surface, as `{"tool", "arguments"}`."""
     holders = surface.holders(card.name)
@@ -103,8 +103,8 @@ class DispatcherRoute(Route):
         dispatchers = surface.dispatchers.values()
         if any(dispatcher not in self._entries for dispatcher in dispatchers):
             budget = inventory.config.settings.dispatcher_tokens
-            for dispatcher, entry in dispatcher_entries(surface, budget).items():
-                self._entries.setdefault(dispatcher, entry)
+            for dispatcher, listed in listed_dispatchers(surface, budget).items():
+                self._entries.setdefault(dispatcher, listed.entry)
         return [self._entries[dispatcher] for dispatcher in dispatchers]
 
     def claims(self, call: Call) -> bool:
@@ -132,7 +132,7 @@ async def _dispatch(call: Call, action: str, args: Json) -> Json | Forward:
         if call.surface.is_loaded(call.name):
             return Forward(call.name, call.arguments)
         raise RpcError(INVALID_PARAMS, f"Unknown tool '{call.name}'.")
-    dispatch = _Dispatch(dispatcher, call.surface)
+    dispatch = _Dispatch(dispatcher, call)
     if action not in _OWN_ACTIONS:
         return Forward(dispatch.member(action).name, args, dispatcher.reads_only)
     args = Repair(Shapes(_OWN_ACTIONS[action]), call.host.config.settings.max_depth, synonyms=True).of(args)
@@ -146,7 +146,11 @@ async def _dispatch(call: Call, action: str, args: Json) -> Json | Forward:
 @dataclass(frozen=True)
 class _Dispatch:
     dispatcher: Dispatcher
-    surface: Surface
+    call: Call
+
+    @property
+    def surface(self) -> Surface:
+        return self.call.surface
 
     def list_members(self, args: Json) -> Json:
         query = args.get("query") or ""
@@ -167,7 +171,7 @@ class _Dispatch:
     def _own_list(self) -> str:
         card = self.dispatcher.find(LIST)
         if card is None:
-            return ""
+            return own_action_hint(LIST, self.dispatcher)
         return f" The member of that name is action '{action_for(card, self.dispatcher)}'."
 
     def describe(self, args: Json) -> Json:
@@ -181,7 +185,7 @@ class _Dispatch:
                 raise ArgumentError(f"`{DESCRIBE}` takes one member's name: {shape}. For several, `tools` is a list.")
         text = unsent_instructions(self.dispatcher.tier.name, self.surface)
         if text:
-            described["instructions"] = text
+            described["instructions"] = text if _is_news(text, self.call) else _SENT_BEFORE
         return described
 
     def _described(self, name: str) -> Json:
@@ -196,21 +200,23 @@ class _Dispatch:
         card = self.dispatcher.find(name)
         if card:
             return card
+        denied = denial(name, self.call, self.dispatcher)
+        if denied:
+            raise ToolError(f"Action '{name[:_LONGEST_QUOTE]}' of `{self.dispatcher.name}` {denied}")
         missing = f"`{self.dispatcher.name}` has no action '{name[:_LONGEST_QUOTE]}'."
         twins = [card.name for card in self.dispatcher.members.values() if card.short_name == name]
         if twins:
             raise ToolError(f"'{name}' is ambiguous in `{self.dispatcher.name}`. Use one of: {', '.join(twins)}.")
-        raise UnknownActionError(name, missing + self._hint(name))
+        raise UnknownActionError(name, missing + action_hint(name, self.dispatcher, self.surface))
 
-    def _hint(self, name: str) -> str:
-        for card in self.surface.permitted.values():
-            if name in (card.name, card.short_name) and self.surface.is_loaded(card.name):
-                if card.name in self.surface.flat:
-                    return f" {call_it_directly(card.name)}"
-                holders = " or ".join(f"`{holder.name}`" for holder in self.surface.holders(card.name))
-                return f" Call {holders} with action '{card.name}'."
-        hint = nearest(name, [*self.dispatcher.members, *self.dispatcher.aliases, DESCRIBE])
-        return f"{hint} Action '{LIST}' shows every member."
+
+def _is_news(instructions: str, call: Call) -> bool:
+    """True the first time that it is asked for this caller."""
+    told = _told.setdefault(call.caller.session or call.host, set())
+    telling = (call.caller.key, hash(instructions))
+    is_news = telling not in told
+    told.add(telling)
+    return is_news
 
 
 def _narrowed(cards: Iterable[Card], query: str) -> list[Card]:

@@ -1,17 +1,19 @@
 """Tools that are called by name: their listed one, or the one by which an app's page (MCP Apps) knows them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.inventory import Inventory
+from mcp_server.gateway.listed_names import denial, tool_hint
 from mcp_server.gateway.listing.entries import tool_entry
 from mcp_server.gateway.routes.base import Forward, Route
 from mcp_server.gateway.routes.discovery import not_loaded
 from mcp_server.messages import APPS_EXTENSION, Json, object_in, safe_message
 from slots.errors import ToolError
-from tiers import Card, Surface, nearest
+from tiers import Card, Surface, Viewer
 
 
 class FlatRoute(Route):
@@ -40,8 +42,10 @@ class FlatRoute(Route):
         if name in surface.permitted:
             call.target = name
             raise not_loaded(name, call)
-        known = [*surface.flat, *surface.dispatchers] if call.parent is None else surface.permitted
-        raise RpcError(INVALID_PARAMS, safe_message(f"Unknown tool '{name[:80]}'.{nearest(name, known)}"))
+        denied = denial(name, call)
+        if denied:
+            raise RpcError(INVALID_PARAMS, f"Tool '{name[:80]}' {denied}")
+        raise RpcError(INVALID_PARAMS, safe_message(f"Unknown tool '{name[:80]}'.{tool_hint(name, call)}"))
 
 
 class AppToolRoute(Route):
@@ -62,6 +66,11 @@ class AppToolRoute(Route):
 
 def hosts_apps(caller: Caller) -> bool:
     return APPS_EXTENSION in object_in(caller.channel.capabilities, "extensions")
+
+
+def viewer_of(caller: Caller) -> Viewer:
+    """With what this request says of its client."""
+    return replace(caller.viewer, hosts_apps=True) if hosts_apps(caller) else caller.viewer
 
 
 def app_only_entries(inventory: Inventory, surface: Surface, caller: Caller) -> list[Json]:

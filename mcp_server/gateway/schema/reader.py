@@ -65,6 +65,11 @@ class Shapes:
                 return False
         return True
 
+    def has_default(self, field: Schema) -> bool:
+        """At the field itself, or where it refers to."""
+        target = self.target(str(field.get("$ref")))
+        return "default" in field or (isinstance(target, Mapping) and "default" in target)
+
     def _shapes_from(self, alternatives: list[_Parts]) -> list["Shape"]:
         if not self._spend(sum(_size(part) for parts in alternatives for part in parts)):
             return self._anything
@@ -179,7 +184,7 @@ class Shape:
 
     def _has_default(self, name: str) -> bool:
         declared = (object_in(object_in(part, "properties"), name) for part in self.parts)
-        return any("default" in field for field in declared)
+        return any(map(self._shapes.has_default, declared))
 
     @cached_property
     def names(self) -> Mapping[str, None] | None:

@@ -2,6 +2,7 @@
 
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway.call import Call
+from mcp_server.gateway.listed_names import call_it_directly, called_name
 from mcp_server.settings import check_owner
 from slots.errors import ArgumentError, ToolError
 from tiers import Binding, Effect
@@ -16,7 +17,7 @@ async def check_exposure(call: Call) -> None:
     if card is None:
         raise RpcError(INVALID_PARAMS, f"Unknown tool '{name}'.")
     if card.guarded and call.indirect:
-        raise ToolError(f"The client must see each call of `{name}`, so it is a tool of its own: call it directly.")
+        raise ToolError(f"The client must see each call of it. {call_it_directly(name, card)}")
     call.tool = call.inventory.tools[name]
     call.card = card
     if call.caller.session:
@@ -52,14 +53,15 @@ def _refusal(call: Call) -> str:
     card = call.tool.card
     surface = call.surface
     action = card.action_of(call.arguments)
-    what = f"{card.name} can write"
+    name = called_name(call, card)
+    what = f"{name} can write"
     reading = ""
     if card.has_no_hints:
-        what = f"{card.name} has no hints, so it counts as writing"
+        what = f"{name} has no hints, so it counts as writing"
         entry = f'`effects = {{ "{card.original_name}" = "read" }}`'
         reading = f" If it only reads, the person can say so with {entry} in its server's entry, or `wrap --effects`."
     if action:
-        what = f"{card.name} with {card.selector} '{action}' writes"
+        what = f"{name} with its {card.selector} '{action}' writes"
     if action and card.can_read:
         reading = f" Its reading actions: {', '.join(card.reading_only().actions)}."
     if surface.read_only:

@@ -6,8 +6,8 @@ from functools import partial
 from typing import TypeVar
 
 from mcp_server.gateway.call import Call
+from mcp_server.gateway.listed_names import signature_line
 from mcp_server.gateway.results.json_values import has_few_parts
-from mcp_server.gateway.schema import usage
 from mcp_server.gateway.schema.reader import members, shapes_of
 from mcp_server.gateway.schema.repair import Repair, RoundedError, check_depth, folded
 from mcp_server.gateway.steps.notes import add_note
@@ -63,8 +63,7 @@ async def name_unknown_arguments(call: Call) -> None:
     result = call.result
     card = call.card
     if call.ran and call.unknown_names and result and card and result.get("resultType") != INPUT_REQUIRED:
-        signature = f"Signature: {card.name}({usage.signature(card.schema)})"
-        add_note(call, f"{_unknown_names(call)} The tool may have ignored it.\n{signature}")
+        add_note(call, f"{_unknown_names(call)} The tool may have ignored it.\n{signature_line(call, card)}")
 
 
 async def _checking(work: Callable[[Call], _Outcome], call: Call) -> _Outcome:

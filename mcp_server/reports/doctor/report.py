@@ -13,6 +13,7 @@ from mcp_server.reports.doctor import checks
 from mcp_server.reports.doctor.checks import Finding
 from mcp_server.reports.doctor.client_checks import ClientSetUp
 from mcp_server.reports.doctor.hint_checks import of_hints
+from mcp_server.reports.doctor.listing_checks import of_dispatchers
 from mcp_server.reports.doctor.wrapped_checks import of_wrapped
 from mcp_server.settings import META_VALUES
 from mcp_server.upstream.upstreams import ServerReport
@@ -63,6 +64,7 @@ async def doctor_report(
         if set_up:
             findings += set_up.findings(gateway)
         surface = costs.current_surface(gateway)
+        findings += of_dispatchers(config, surface)
         seconds = {server.name: server.seconds for server in servers}
         findings += checks.of_limits(Served(gateway.listing(surface), surface.discovery, seconds, other_tools), client)
         return DoctorReport(

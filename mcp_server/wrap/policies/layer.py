@@ -167,7 +167,7 @@ class _Layer:
     async def _list(self, channel: CallChannel) -> Json:
         self._is_stale = True
         await self._update(channel, check_rules=True)
-        listing = self._tools.listing()
+        listing = self._tools.listing(replace(self._tools.gateway.local_caller, channel=channel))
         self._ever_added.update(tool["name"] for tool in listing if not self._tools.knows(tool["name"]))
         result = {name: value for name, value in self._first_page.items() if name != "nextCursor"}
         if self._rules and "ttlMs" in result:

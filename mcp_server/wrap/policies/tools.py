@@ -73,9 +73,10 @@ class WrappedTools(Source):
     def take(self, definitions: Sequence[Json], mentions: Mentions, withheld: Collection[str] = ()) -> None:
         self._definitions = {tool["name"]: tool for tool in definitions}
         names = {name: name for name in self._definitions}
-        self._tier = Tier(self._free_tier(names))
+        denied = frozenset(names.keys() - served_by(self.entry, names))
+        self._tier = Tier(self._free_tier(names), server=self._name, denied=denied)
         self.misfits = [note for note, _ in misfits(self.entry, names)]
-        served = served_by(self.entry, names) - set(withheld)
+        served = names.keys() - denied - set(withheld)
         confirmed = confirmed_by(self.entry, definitions, names)
         self._tools = [
             self._tool(tool, name in confirmed, self._stays_flat(tool, mentions))
@@ -84,10 +85,10 @@ class WrappedTools(Source):
         ]
         self.gateway.rebuild_inventory()
 
-    def listing(self) -> list[Json]:
+    def listing(self, caller: Caller | None = None) -> list[Json]:
         """A flat tool is as its server gave it, but for what a policy changes."""
         gateway = self.gateway
-        surface = gateway.surface(gateway.local_caller)
+        surface = gateway.surface(caller or gateway.local_caller)
         shown = {**surface.flat, **surface.app_only}
         flat = [self._as_listed(tool) for tool in self._tools if tool.card.name in shown]
         if all(card.guarded for card in surface.permitted.values()):

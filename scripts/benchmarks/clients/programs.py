@@ -40,7 +40,7 @@ def install():
     return {path.name: str(path) for folder in folders for path in folder.iterdir()}
 
 
-def run_isolated(arguments):
+def run_isolated(arguments, module="benchmarks.clients"):
     """Replace this process with the benchmark, in a network namespace that has only loopback."""
-    command = [*UNSHARE, *WITH_LOOPBACK, sys.executable, "-m", "benchmarks.clients", *arguments]
+    command = [*UNSHARE, *WITH_LOOPBACK, sys.executable, "-m", module, *arguments]
     os.execvp(command[0], command)

@@ -1,6 +1,6 @@
 """The tables of a run, and its misses."""
 
-from benchmarks.clients.trial import DIRECT, META
+from benchmarks.clients.trial import DIRECT
 
 PLAN_TOLERANCE = 0.03
 LEGEND = "* through Ariel's dispatchers or scripts, or also tried through each    ! missed    - not tried in this mode"
@@ -18,7 +18,7 @@ def report(client, modes, trials):
         cells = []
         for mode in modes:
             finding = findings[mode].get(label)
-            wanted = _missed(finding, mode, findings[DIRECT].get(label))
+            wanted = _missed(finding, findings[DIRECT].get(label))
             if wanted:
                 misses.append(f"{client}, {mode}: {label}: {finding.outcome}, not {wanted}")
             cells.append(_cell(finding, wanted))
@@ -29,7 +29,7 @@ def report(client, modes, trials):
     return misses
 
 
-def _missed(finding, mode, direct):
+def _missed(finding, direct):
     """The outcome that was wanted, if the finding has another."""
     if finding is None:
         return None
@@ -37,8 +37,6 @@ def _missed(finding, mode, direct):
     if wanted is None and direct:
         wanted = direct.outcome
     if finding.outcome == wanted:
-        return None
-    if mode == META and not finding.binds_meta:
         return None
     return wanted
 

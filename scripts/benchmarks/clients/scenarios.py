@@ -61,8 +61,7 @@ def _search(trial, session):
     routes = {keywords: trial.routes(session, action(trial.home))[0] for keywords, action in SEARCHES.items()}
     found = sum(routes[keywords].name in results[keywords] for keywords in SEARCHES)
     dispatched = any(route.dispatched for route in routes.values())
-    # A dispatcher has no prose to search. The model still sees its name, so a miss refuses nothing.
-    finding = Finding(f"{found} found", f"{len(SEARCHES)} found", dispatched, binds_meta=False)
+    finding = Finding(f"{found} found", f"{len(SEARCHES)} found", dispatched)
     trial.findings[f"Tool search, {len(SEARCHES)} queries"] = finding
 
 

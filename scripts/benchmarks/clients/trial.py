@@ -21,8 +21,6 @@ class Finding:
     expected: str | None
     """None where it is the client's own choice. An adopted mode must then give the direct outcome."""
     dispatched: bool = False
-    binds_meta: bool = True
-    """False for a figure that is only reported after `adopt --meta`."""
 
 
 class Trial:

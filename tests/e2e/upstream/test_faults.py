@@ -258,7 +258,8 @@ def test_wrong_arguments_never_reach_the_server(front, kind):
     before = len(front.servers[kind].calls("echo"))
     for arguments in ({}, {"text": {}}, {"text": "x", "tags": {"a": 1}}):
         message = front.error(f"{kind}.echo", **arguments)
-        assert f"Signature: {kind}_echo(text: string (required), tags: string[])" in message
+        name = "echo" if front.meta else f"{kind}_echo"
+        assert f"Signature: {name}(text: string (required), tags: string[])" in message
     assert len(front.servers[kind].calls("echo")) == before
     assert front(f"{kind}.echo", text="[1]", tags='["a"]') == {"text": "[1]", "tags": ["a"]}
 

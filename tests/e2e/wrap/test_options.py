@@ -233,8 +233,8 @@ def test_a_write_that_the_client_would_run_unasked_stays_flat_and_no_dispatcher_
 )
 def test_a_hidden_tool_is_refused(wrapping, flags, listed):
     server, wire = shop(wrapping, *flags)
-    for name in ("delete_all", "unlisted"):
-        with pytest.raises(WireError, match="Unknown tool"):
+    for name, said in (("delete_all", "is denied"), ("unlisted", "Unknown tool")):
+        with pytest.raises(WireError, match=said):
             wire.call(name, {})
     wire.process.stdin.write(b'[{"jsonrpc":"2.0","id":9,"method":"tools/call","params":{"name":"delete_all"}}]\n')
     assert wire.names() == listed and not server.events("call")

@@ -63,14 +63,15 @@ def test_an_error_teaches_the_next_call(meta, arguments, lesson):
     assert not any(meta("insight", action="stats").values())
 
 
-def test_a_tool_outside_the_surface_is_unknown_by_every_route(start):
+def test_a_tool_outside_the_surface_is_refused_by_every_route(start):
     ariel = start(expose="agent,-tool:memory_remember", meta="1")
-    for name in ("memory_remember", "memory_backup"):
+    for name, said in (("memory_remember", "is denied"), ("memory_backup", "has no action")):
         with pytest.raises(RpcError) as caught:
             ariel.call(name, {})
         assert caught.value.code == -32602
         for arguments in ({"action": name}, {"action": "describe", "args": {"tool": name}}):
-            assert "has no action" in (message := ariel.error("write", **arguments))
+            message = ariel.error("write", **arguments)
+            assert said in message
             assert "Call `" not in message
 
 

@@ -87,20 +87,20 @@ def test_an_odd_intent_finds_nothing(start, intent):
 
 
 @pytest.mark.parametrize(
-    ("settings", "tool"),
+    ("settings", "tool", "said"),
     [
-        ({"profile": "core"}, "memory_backup"),
-        ({"profile": "-tool:wiki_delete"}, "wiki_delete"),
-        ({"profile": "core", "read_only": True}, "wiki_add"),
-        ({"profile": "full", "user_id": "ann", "toml": ALLOWLIST}, "memory_remember"),
+        ({"profile": "core"}, "memory_backup", "No tool"),
+        ({"profile": "-tool:wiki_delete"}, "wiki_delete", "is denied: removed by"),
+        ({"profile": "core", "read_only": True}, "wiki_add", "is denied: read-only"),
+        ({"profile": "full", "user_id": "ann", "toml": ALLOWLIST}, "memory_remember", "No tool"),
     ],
 )
-def test_what_is_not_permitted_cannot_be_found_loaded_or_called(start, settings, tool):
+def test_what_is_not_permitted_cannot_be_found_loaded_or_called(start, settings, tool, said):
     ariel = with_session(start(**settings))
     answers = [ariel.call("memory_load_family", {"family": family}) for family in ("admin", "wiki", "write")]
     answers += [ariel("memory_smart_load", intent=tool, limit=70), ariel("memory_capabilities"), ariel.tools()]
     assert tool not in json.dumps(answers).replace(f"-tool:{tool}", "the profile's own label")
-    assert "No tool" in ariel.error("memory_call", tool=tool)
+    assert said in ariel.error("memory_call", tool=tool)
     with pytest.raises(RpcError) as caught:
         ariel.call(tool, {})
     assert caught.value.code == -32602

@@ -50,12 +50,12 @@ def test_a_signature_shows_what_a_name_does_not_tell(front):
     ]
     ariel = front({"shop": tools}, meta="1")
     (entry,) = ariel.tools()
-    shown, replaced = re.fullmatch(r"(.*), (\S+) \[查询天气\]\(\)", entry["description"]).groups()
-    assert shown == (
-        "shop tools. All take (tenant). action(required;optional): describe(tool), list, "
-        'create(lines[{sku;qty}];status:draft/"on hold"/"1" due:YYYY-MM-DD cut_off:YYYYMMDDHHMM+UTC '
-        "prio:1=urgent/2=routine amount:cents ttl_minutes blind:bool serve:string "
-        "term:^[0-9]{4}(AU|SP)$ plate:no-spaces+uppercase position:0-based cc[] extra{})"
+    shown, replaced = re.fullmatch(r"(.*), (\S+) \[查询天气\]\(tenant\)", entry["description"]).groups()
+    assert shown.partition(". ")[2] == (
+        "Put parameters in args. action(required;optional): describe(tool), list, "
+        'create(tenant lines[{sku;qty}];status:draft/"on hold"/"1" due~YYYY-MM-DD cut_off~YYYYMMDDHHMM~UTC '
+        "prio:1=urgent/2=routine amount~'minor units' ttl_minutes blind:bool serve:string "
+        "term~'^[0-9]{4}(AU|SP)$' plate~'Upper case'~'no spaces' position~Zero-based cc[] extra{})"
     )
     for action in (replaced, "查询天气"):
         assert ariel("shop", action=action, args={"tenant": "t"})["tool"] == "查询天气"
@@ -81,8 +81,8 @@ def many(count):
         (400, "list has more", "(what"),
     ],
 )
-def test_past_its_budget_a_dispatcher_shows_less_of_each_member(front, count, present, absent):
-    (entry,) = front({"big": many(count)}, meta="1").tools()
+def test_past_its_cap_a_dispatcher_shows_less_of_each_member(front, count, present, absent):
+    (entry,) = front({"big": many(count)}, meta="1", dispatcher_tokens=600).tools()
     description, continued = texts(entry)
     assert len(description) < 1024
     assert present in description + continued
@@ -90,14 +90,58 @@ def test_past_its_budget_a_dispatcher_shows_less_of_each_member(front, count, pr
     assert listing_tokens([entry]) < 600 + 200
     if count <= 42:
         assert all(re.search(rf"do_thing_{n}\b", description) for n in range(count))
-    assert front({"big": many(count)}, meta="1").tools() == [entry]
+    assert front({"big": many(count)}, meta="1", dispatcher_tokens=600).tools() == [entry]
+
+
+def test_by_default_every_member_has_its_signature(front):
+    (entry,) = front({"big": many(300)}, meta="1").tools()
+    assert len(entry["description"]) < 1024
+    assert all(f"do_thing_{n}(what_{n};when_{n} why_{n})" in " ".join(texts(entry)) for n in range(300))
+
+
+def test_doctor_names_what_the_cap_hides(cli, tmp_path, monkeypatch):
+    config = with_servers(tmp_path, {"big": many(42), "small": many(2)})
+    arguments = ("doctor", "--config", str(config), "--no-memory", "--meta")
+    assert "dispatcher_tokens" not in json.dumps(cli.json(*arguments)["findings"])
+    monkeypatch.setenv("ARIEL_DISPATCHER_TOKENS", "600")
+    (finding,) = (row for row in cli.json(*arguments)["findings"] if "dispatcher_tokens" in str(row["fix"]))
+    assert finding["name"] == "big" and "hides the optional parameters" in finding["detail"]
+    assert "do_thing_0" in finding["about"]
+
+
+def test_what_nearly_all_members_take_is_said_once(front):
+    shared = {"properties": {"owner": TEXT, "repo": TEXT}, "required": ["owner", "repo"]}
+    (entry,) = front({"hub": [tool("whoami"), *(tool(f"do_{n}", **shared) for n in range(20))]}, meta="1").tools()
+    assert " All but whoami take (owner repo). " in entry["description"]
+    assert entry["description"].count("owner") == 1
+
+
+def test_a_recursive_shape_is_said_once_and_its_label_keeps_one_meaning(front):
+    def searching(name, leaf):
+        node = {"$ref": "#/$defs/Filter"}
+        shape = {"title": "Filter", "properties": {leaf: TEXT, "and": {"items": node}, "not": node}}
+        return tool(name, properties={"where": node, "having": node}, **{"$defs": {"Filter": shape}})
+
+    (entry,) = front({"db": [searching("a", "is"), searching("b", "is"), searching("c", "like")]}, meta="1").tools()
+    assert entry["description"].partition("args. ")[2] == (
+        "#Filter={;is and[#Filter] not#Filter}. #Filter-1={;like and[#Filter-1] not#Filter-1}. "
+        "action(required;optional): describe(tool), list, a(;where#Filter having#Filter), "
+        "b(;where#Filter having#Filter), c(;where#Filter-1 having#Filter-1)"
+    )
+
+
+def test_a_dispatcher_says_what_its_server_is_for(front):
+    tools = [tool("get_forecast", "Rain and wind for a city."), tool("getStormAlerts", "Warnings for a city.")]
+    (entry,) = front({"天气": tools}, meta="1").tools()
+    assert entry["description"].startswith("天气 tools: forecast city storm alerts. Put parameters in args. ")
+    assert {"forecast", "storm", "rain", "warnings"} <= set(entry["_meta"]["anthropic/searchHint"].split())
 
 
 def test_the_memory_listings_keep_their_budgets_and_every_member_has_its_signature(start):
     assert listing_tokens(start().tools()) <= 950
     assert listing_tokens(start(expose="all", meta="1", detail="names").tools()) <= 1450
     ariel = start(expose="all", meta="1")
-    assert listing_tokens(ariel.tools()) <= 2000
+    assert listing_tokens(ariel.tools()) <= 2200
     for entry in ariel.tools()[7:]:
         for name in ariel(entry["name"], action="list")["tools"]:
             assert f" {name.removeprefix('memory_')}(" in " ".join(texts(entry))
@@ -122,8 +166,8 @@ def test_what_a_client_must_see_stays_flat_and_an_apps_own_tool_reaches_no_model
         tool("redraw", "Redraw the chart.") | {"_meta": {"ui": {"visibility": ["app"]}}},
     ]
     ariel = front({"bank": tools}, meta="1", **flags)
-    assert ariel.names()[:3] == ["bank_pay", "bank_chart", "bank"]
-    assert not re.search("pay|chart", ariel.tools()[2]["description"])
+    assert ariel.names()[:2] == ["bank_pay", "bank"]
+    assert ariel.tools()[1]["description"].endswith("list, balance(), chart()")
     assert "call it directly" in ariel.error("bank", action="pay")
     assert "has no action" in ariel.error("bank", action="redraw")
     seen = [ariel.tools(), ariel("bank", action="list")]
@@ -134,6 +178,8 @@ def test_what_a_client_must_see_stays_flat_and_an_apps_own_tool_reaches_no_model
     assert "redraw" not in json.dumps(seen).lower()
     assert [ariel(name)["tool"] for name in ("bank_pay", "redraw", "balance")] == ["pay", "redraw", "balance"]
     ariel.caller = replace(ariel.caller, channel=AppHost())
+    assert ariel.names()[:3] == ["bank_pay", "bank_chart", "bank"]
+    assert ariel.tools()[2]["description"].endswith("list, balance()")
     assert ariel.names()[-1] == "redraw"
 
 
@@ -201,6 +247,9 @@ def test_instructions_reach_a_client_once_and_tell_of_nothing_out_of_reach(start
     assert "instructions" not in ariel("shop", action="describe", args={"tool": "look"})
     for action, args in (("list", {}), ("describe", {"tool": "look"})):
         assert ariel("wordy", action=action, args=args)["instructions"] == guidance["wordy"].strip()
+    assert "'list' repeats them" in ariel("wordy", action="describe", args={"tool": "wipe"})["instructions"]
+    ariel.caller = replace(ariel.caller, session=Session(None))
+    assert ariel("wordy", action="describe", args={"tool": "wipe"})["instructions"] == guidance["wordy"].strip()
 
     flat = start(config=config, memory=False).gateway
     sent = flat.instructions(flat.surface(flat.local_caller))

@@ -89,7 +89,7 @@ def test_a_slip_with_one_reading_is_repaired_and_any_other_refused(shop, route):
     for sent in REFUSALS:
         result = ariel.call(*route("edit", sent))
         assert result.get("isError"), sent
-        assert "Signature: shop_edit(count: integer" in text_of(result)
+        assert "edit(count: integer" in text_of(result)
 
 
 @pytest.mark.parametrize("route", ["dispatched", "calling tool"])
@@ -104,11 +104,11 @@ def test_an_unknown_name_stops_a_writing_tool_and_is_named_after_a_reading_one(s
         result = ariel.call(*route(tool_name, sent))
         assert result["isError"]
         assert named in text_of(result)
-        assert f"Signature: shop_{tool_name}(" in text_of(result)
+        assert f"{tool_name}(" in text_of(result)
     result = ariel.call(*route("look", {"count": 1, "verbose": True}))
     assert received(result) == {"count": 1, "verbose": True}
     assert "`verbose` is not a parameter" in result["content"][-1]["text"]
-    assert "Signature: shop_look(" in result["content"][-1]["text"]
+    assert "look(" in result["content"][-1]["text"]
 
 
 def fields(required=(), **properties):

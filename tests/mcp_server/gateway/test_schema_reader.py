@@ -2,7 +2,7 @@
 
 import pytest
 
-from mcp_server.gateway.listing.signatures import parameters_of, written
+from mcp_server.gateway.listing.signatures import signature_of, written
 from mcp_server.gateway.schema.reader import Shapes, members, types_at
 from mcp_server.gateway.schema.repair import Repair
 from mcp_server.gateway.schema.usage import example, signature
@@ -13,7 +13,8 @@ DEFS = {"a/b~c": LINE, "Page<Line>": LINE, "either": {"anyOf": [{"type": "string
 
 
 def listed(schema):
-    return written(parameters_of(Card("edit", "", schema, "shop", ("shop",), Effect.WRITE)))
+    card = Card("edit", "", schema, "shop", ("shop",), Effect.WRITE)
+    return "|".join(map(written, signature_of(card, {}).alternatives))
 
 
 @pytest.mark.parametrize("reference", ["#/$defs/a~1b~0c", "#/$defs/Page%3CLine%3E", "#/$defs/either/anyOf/1"])
@@ -33,7 +34,8 @@ def test_an_object_that_may_be_null_keeps_its_required_fields():
 
 def test_a_union_requires_only_what_all_its_objects_do():
     named = {"properties": {"count": {}, "name": {}}, "required": ["count", "name"]}
-    assert listed({"anyOf": [named, LINE]}) == "count;name"
+    assert listed({"anyOf": [named, LINE]}) == "count name|count"
+    assert signature({"anyOf": [named, LINE]}) == "count: any (required), name: any"
     assert example({"anyOf": [named, LINE]}) == {"count": "<count>", "name": "<name>"}
 
 
@@ -78,6 +80,7 @@ def test_alternatives_that_double_at_each_level_are_bounded_and_allow_no_less():
     assert len(fields["deep"]) <= 1024
     assert any(shape.accepts(5) for shape in fields["deep"])
     assert signature(schema).endswith("name: string")
+    assert listed(schema) == ";deep name"
 
 
 def test_objects_that_multiply_at_each_level_have_a_short_signature():
@@ -87,6 +90,7 @@ def test_objects_that_multiply_at_each_level_have_a_short_signature():
     schema = {"$ref": "#/$defs/0", "$defs": defs}
     assert "f39: object" in signature(schema)
     assert len(signature(schema)) < len(str(schema))
+    assert len(listed(schema)) < len(str(schema))
 
 
 def test_any_json_value_and_a_list_of_itself_have_a_signature():
@@ -96,9 +100,11 @@ def test_any_json_value_and_a_list_of_itself_have_a_signature():
     nested = {"type": "array", "items": {"$ref": "#/properties/nested"}}
     schema = {"properties": {"value": value, "nested": nested}, "$defs": {"value": {"anyOf": kinds}}}
     assert signature(schema) == "value: any, nested: array[][][][]"
+    assert listed(schema) == ";value nested#nested"
 
 
 def test_a_required_name_counts_wherever_it_is_written_unless_it_has_a_default():
     fields = {"a": {"type": "string"}, "scale": {"type": "string", "default": "css"}}
     schema = {"properties": fields, "required": ["scale"], "allOf": [{"required": ["a", "undeclared"]}]}
     assert signature(schema) == "a: string (required), scale: string=css, undeclared: any (required)"
+    assert listed(schema) == "a undeclared;scale"

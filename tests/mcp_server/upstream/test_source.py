@@ -80,7 +80,7 @@ def test_user_tiers_and_presets_cut_across_servers(gateway):
     ariel = gateway(servers, tables, expose="reviewer", meta="1")
     assert ariel.names() == ["code"]
     assert list(ariel("code", action="list")["tools"]) == ["git_status", "hg_status"]
-    assert "has no action" in ariel.error("code", action="git_reset")
+    assert "is denied" in ariel.error("code", action="git_reset")
     assert "ambiguous" in ariel.error("code", action="status")
 
 

@@ -149,10 +149,10 @@ set(reached)
     assert start(expose="all")("memory_recall", query="k")["count"] == 0
 
 
-def test_a_hidden_upstream_tool_is_unknown_and_never_called(scripting):
+def test_a_hidden_upstream_tool_is_denied_and_never_called(scripting):
     gateway = scripting(expose="primitives,fx,-tool:fx_echo", scripts="write", meta=True)
-    assert "Unknown tool" in fails(gateway, "await call('fx_echo', text='a')")
-    assert "no action" in fails(gateway, "await call('fx', action='echo', args={'text': 'a'})")
+    assert "is denied" in fails(gateway, "await call('fx_echo', text='a')")
+    assert "is denied" in fails(gateway, "await call('fx', action='echo', args={'text': 'a'})")
     assert not gateway.fixture.calls("echo")
 
 
