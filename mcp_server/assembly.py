@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from itertools import count
+from weakref import WeakSet
 
 import anyio
 
@@ -14,18 +15,15 @@ from mcp_server.config.watch import FileStamp, saves, stamp_of
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.builtin import Builtins
-from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.client_channel import Confirmations
-from mcp_server.gateway.inventory import Inventory
+from mcp_server.gateway.inventory import Surfaces
 from mcp_server.gateway.results.cache import ResultCache
 from mcp_server.upstream.instances.pool import InstancePool
 from mcp_server.upstream.passthrough import Passthrough
-from mcp_server.upstream.tool_set import ToolSet
 from mcp_server.upstream.upstreams import ServerReport, Upstreams
 from slots.call import Services
 from slots.common.progress import Progress, unwatched
 from slots.options import Options
-from tiers import Loaded, Viewer
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +36,7 @@ class Resources:
         self.pool = InstancePool(linger)
         self.results = ResultCache()
         self.confirmations = Confirmations()
+        self.surfaces: WeakSet[Surfaces] = WeakSet()
         self._clock = clock
         self._services: list[Services] = []
         self._builtins: dict[tuple[Services, bool], Builtins] = {}
@@ -76,18 +75,18 @@ class AssembledGateway(Gateway):
         self._resources, self._closes_resources = resources, closes_resources
         self._stamp = stamp_of(config.expected_path)
         self._reported: str | None = None
-        self._other_inventories: dict[str | None, tuple[ToolSet, Inventory]] = {}
         services = resources.services(config.options)
         builtins = resources.builtins(services, config.settings.memory)
-        self.upstreams = Upstreams(config, builtins.tools(), resources.pool)
-        self.passthrough = Passthrough(self, lambda: self.upstreams)
+        self.upstreams = Upstreams(config, builtins.tools, resources.pool)
+        self.passthrough = Passthrough(self, self.upstreams)
         self._has_run = False
-        super().__init__(config, services, [builtins, self.upstreams], resources.results, resources.confirmations)
+        sources = [builtins, self.upstreams]
+        super().__init__(config, services, sources, resources.results, resources.confirmations, resources.surfaces)
 
     @asynccontextmanager
     async def _run(self) -> AsyncIterator[None]:
-        if self._has_run:
-            self._reopen()
+        if self._has_run and self._closes_resources:
+            self.services.reopen()
         self._has_run = True
         try:
             async with super()._run():
@@ -97,34 +96,14 @@ class AssembledGateway(Gateway):
                 with anyio.CancelScope(shield=True):
                     await self._resources.close()
 
-    def inventory_for(self, viewer: Viewer) -> Inventory:
-        tool_set = self.upstreams.tool_set_for(viewer)
-        if tool_set is None:
-            return self.inventory
-        known = self._other_inventories.get(viewer.owner)
-        if known is None or known[0] is not tool_set:
-            sources = [tool_set if source is self.upstreams else source for source in self.sources]
-            known = tool_set, Inventory(self.config, sources, self.inventory.own_cards)
-            self._other_inventories[viewer.owner] = known
-        return known[1]
-
-    async def wait_for_catalogs_of(self, caller: Caller) -> None:
-        if self.upstreams.tool_set_for(caller.viewer) is None:
-            await self.wait_for_catalogs()
-            return
-        # A selection may name single tools of a server that the caller's owner has not started yet.
-        likely = self.inventory.surface(caller.viewer, Loaded())
-        tiers = {card.slot for card in likely.permitted.values()}.union(self.surface(caller).families)
-        await asyncio.gather(self.wait_for_catalogs(), self.upstreams.wait_for_catalogs_of(caller, tiers))
-
     async def probe(self, progress: Progress = unwatched, *, only_unknown: bool = False) -> list[ServerReport]:
         """Start every server, or those with no cached catalog, and report on each. Run it inside `running`."""
-        if not self.upstreams.servers:
+        servers = [it for it in self.upstreams.servers.values() if not (only_unknown and it.local_view.catalog)]
+        if not servers:
             return []
-        total = sum(tier.pending or not only_unknown for tier in self.upstreams.tiers())
         done = count(1)
-        progress(0, total)
-        return await self.upstreams.probe(lambda _: progress(next(done), total), only_unknown=only_unknown)
+        progress(0, len(servers))
+        return await self.upstreams.probe(servers, lambda: progress(next(done), len(servers)))
 
     def probe_once(self, progress: Progress = unwatched, *, only_unknown: bool = False) -> list[ServerReport]:
         """`probe`, for a caller with no event loop. Nothing is left running."""
@@ -158,7 +137,7 @@ class AssembledGateway(Gateway):
             return
         config, need_restart = self.config.applicable_part_of(saved)
         # Some clients rewrite their file all the time, for reasons of their own.
-        if config != self.config or self.upstreams.launches_changed():
+        if config != self.config or any(it.served.files_changed() for it in self.upstreams.servers.values()):
             await self._apply(config)
             logger.info("reloaded %s", path)
         problem = None
@@ -166,28 +145,19 @@ class AssembledGateway(Gateway):
             problem = f"Restart Ariel to apply {', '.join(need_restart)} from {path}."
         self._report(problem)
 
-    def _reopen(self) -> None:
-        """Replace what the last run has closed."""
-        if self._closes_resources:
-            self.services.reopen()
-        builtins, self.upstreams = self._next_sources(self.config)
-        self.sources = [builtins, self.upstreams]
-        self._other_inventories.clear()
-        self.rebuild_inventory()
-
-    def _next_sources(self, config: Config) -> tuple[Builtins, Upstreams]:
-        builtins = self._resources.builtins(self.services, config.settings.memory)
-        return builtins, Upstreams(config, builtins.tools(), self._resources.pool, self.upstreams)
-
     async def _apply(self, config: Config) -> None:
-        before = self.upstreams
-        builtins, self.upstreams = self._next_sources(config)
+        builtins = self._resources.builtins(self.services, config.settings.memory)
+        self.upstreams.configure(config, builtins.tools)
         try:
-            await self.reconfigure(config, [builtins, self.upstreams])
+            self.configure(config, [builtins, self.upstreams])
         except ConfigError:
-            self.upstreams = before
+            before = self._resources.builtins(self.services, self.config.settings.memory)
+            self.upstreams.configure(self.config, before.tools)
             raise
-        self._other_inventories.clear()
+        finally:
+            self.upstreams.settle()
+        self.announce_change()
+        await self._resources.pool.wait_for_stops()  # a successor may need the same port or lock
         self.upstreams.start_unknown()
 
     def _report(self, problem: str | None) -> None:

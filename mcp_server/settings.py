@@ -178,6 +178,8 @@ class Settings(BaseSettings):
     """Instances of upstream servers that run at once."""
     call_timeout: Annotated[PositiveFloat, RELOADS] = 120
     """Seconds that an upstream call may take."""
+    listing_wait: Annotated[NonNegativeFloat, RELOADS] = 2.5
+    """Seconds after its start for which a listing waits for a server whose tools are not cached."""
     startup_timeout: Annotated[PositiveFloat, RELOADS] = 30
     """Seconds that an upstream server may take to start."""
 

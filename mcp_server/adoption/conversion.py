@@ -107,8 +107,8 @@ def _hidden_tools(config: Config, may_start: bool) -> dict[str, list[str]]:
         gateway.probe_once(only_unknown=True)
     reached = gateway.surface(gateway.local_caller).permitted
     return {
-        key: [tool.definition["name"] for tool in server.tools if tool.card.name not in reached]
-        for key, server in trial.upstreams_of(gateway).items()
+        key: [tool.definition["name"] for name, tool in view.tools.items() if name not in reached]
+        for key, view in trial.views_of(gateway).items()
     }
 
 

@@ -54,5 +54,5 @@ def memory_cost(client: Client, config: Config, *, may_start: bool) -> tuple[Cos
     if may_start:
         gateway.probe_once(only_unknown=True)
     surface = costs.current_surface(gateway)
-    served = [name for name, server in trial.upstreams_of(gateway).items() if surface.is_open(server.tier_name)]
+    served = [name for name, view in trial.views_of(gateway).items() if surface.is_open(view.tier.name)]
     return request_cost(client, ENTRY_NAME, gateway.listing(surface), gateway.instructions(surface)), served

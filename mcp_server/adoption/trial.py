@@ -18,10 +18,10 @@ from mcp_server.gateway import Gateway
 from mcp_server.messages import Json
 from mcp_server.upstream.auth.changes import logins_folder
 from mcp_server.upstream.catalog.reading import UpstreamCatalog
-from mcp_server.upstream.server import Upstream
 from mcp_server.upstream.tool import matches
 from mcp_server.upstream.transports.connection import ANSWERABLE
 from mcp_server.upstream.upstreams import ServerReport, Upstreams
+from mcp_server.upstream.view import View
 from slots.common.progress import Progress, unwatched
 
 _TRIED_KEYS = (*LAUNCH_KEYS, "startup_timeout", "oauth")
@@ -73,7 +73,7 @@ def try_servers(
         if client:
             gateway.upstreams.client.answerable = _answerable_by(client)
         reports = gateway.probe_once(progress)
-    catalogs = {name: server.catalog or UpstreamCatalog() for name, server in upstreams_of(gateway).items()}
+    catalogs = {name: view.catalog or UpstreamCatalog() for name, view in views_of(gateway).items()}
     return {
         report.name: Trial(report, catalogs[report.name].items("tools"), catalogs[report.name].instructions)
         for report in reports
@@ -108,16 +108,16 @@ def direct_entry(server: ClientServer) -> Json:
     return entry
 
 
-def upstreams_of(gateway: Gateway) -> dict[str, Upstream]:
-    """By their names in the config."""
+def views_of(gateway: Gateway) -> dict[str, View]:
+    """The servers as the local caller has them, by their names in the config."""
     sources = (source for source in gateway.sources if isinstance(source, Upstreams))
-    return {server.name: server for source in sources for server in source.servers.values()}
+    return {server.served.name: server.local_view for source in sources for server in source.servers.values()}
 
 
 def hidden_servers(gateway: Gateway) -> list[str]:
     """Those that have tools, none of which the surface reaches."""
     reached = {card.slot for card in gateway.surface(gateway.local_caller).permitted.values()}
-    return [name for name, server in upstreams_of(gateway).items() if server.tools and server.tier_name not in reached]
+    return [name for name, view in views_of(gateway).items() if view.tools and view.tier.name not in reached]
 
 
 def seen_by_client(tools: list[Json], entry: Json) -> list[Json]:

@@ -27,7 +27,7 @@ def find_launch(server: str, flags: Flags) -> tuple[Launch, Path]:
     name, entry = _find_remote(config, server)
     if not entry.url:
         raise ConfigError(f"Server '{name}' runs a command. Only a server with a `url` has a login.")
-    if flags.get("user_id") and entry.share == "all":
+    if flags.get("user_id") and entry.share != "owner":
         fix = 'Leave out --user-id, or set `share = "owner"` in its entry.'
         raise ConfigError(f"Server '{name}' has one login, which all owners use. {fix}")
     try:

@@ -68,7 +68,7 @@ class Entry(Table):
     timeout: PositiveFloat | None = None
     startup_timeout: PositiveFloat | None = None
     idle_timeout: NonNegativeFloat | None = None
-    share: Literal["all", "owner", "session"] = "all"
+    share: Literal["auto", "all", "owner", "session"] = "auto"
     roots: bool | None = None
     project: str = ""
 

@@ -56,7 +56,7 @@ class Variables:
         if not value and default is not None:
             return self.expand(default)
         if value is None and name == _OWNER:
-            raise EntryError('${owner} needs an instance for each owner. Add `share = "owner"` to the entry')
+            raise EntryError('${owner} needs an instance for each owner. Remove `share = "all"` from the entry')
         if value is None:
             purpose = f", which stands in for ${{{name}}}," if name.startswith("input:") else ""
             raise EntryError(f"the variable {_source(name)}{purpose} is not set. Set it in Ariel's environment")

@@ -1,7 +1,7 @@
 """The built-in tools, as a source for the gateway."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -10,14 +10,14 @@ from typing import Any
 import anyio
 
 from mcp_server.config import Config
-from mcp_server.gateway.caller import sees_every_owner
+from mcp_server.gateway.caller import Caller, sees_every_owner
 from mcp_server.gateway.scheduler import FairScheduler
-from mcp_server.gateway.sources import RunContext, Source, Tool, ToolPolicy
+from mcp_server.gateway.sources import RunContext, Snapshot, Source, Tool, ToolPolicy
 from mcp_server.messages import Json, answer, failure
 from slots.call import Context, Services
 from slots.catalog import PRESETS, TIERS, declared_tools
 from slots.declare import Declared
-from tiers import Card, Effect, Tier
+from tiers import Card, Effect
 
 WORKERS = 8
 """Threads for reads, and as many again for writes, which may all be waiting for a lock."""
@@ -94,19 +94,17 @@ class Builtins(Source):
     def __init__(self, services: Services, enabled: bool) -> None:
         self._schedulers: dict[bool, FairScheduler] = {}
         declared = declared_tools() if enabled else []
-        self._tools = [_BuiltinTool(tool, tool.card(services.options), services, self._scheduler) for tool in declared]
+        self.tools = [_BuiltinTool(tool, tool.card(services.options), services, self._scheduler) for tool in declared]
+        self._snapshot = Snapshot(TIERS, self.tools)
 
-    def tiers(self) -> Sequence[Tier]:
-        return TIERS
+    def snapshot(self, caller: Caller) -> Snapshot:
+        return self._snapshot
 
     def presets(self) -> Mapping[str, str]:
         return PRESETS
 
-    def tools(self) -> Sequence[Tool]:
-        return self._tools
-
     def why_left_out(self, name: str, config: Config) -> str | None:
-        if self._tools or all(tool.card(config.options).name != name for tool in declared_tools()):
+        if self.tools or all(tool.card(config.options).name != name for tool in declared_tools()):
             return None
         return f"{name} is a built-in tool, and {config.source_of('memory')} leaves those out. Remove that setting."
 

@@ -13,7 +13,7 @@ from mcp_server.gateway.results.cache import HeldResults, Origin
 from mcp_server.gateway.schema.repair import UnknownName
 from mcp_server.gateway.sources import Source, Tool
 from mcp_server.messages import Json
-from tiers import Card, Effect, Surface, Viewer
+from tiers import Card, Effect, Surface
 
 
 class Host(Protocol):
@@ -24,7 +24,7 @@ class Host(Protocol):
     results: HeldResults
     confirmations: Confirmations
 
-    def inventory_for(self, viewer: Viewer) -> Inventory: ...
+    def inventory_for(self, caller: Caller) -> Inventory: ...
 
     def surface(self, caller: Caller) -> Surface: ...
 
@@ -95,7 +95,7 @@ class Call:
 
     def resolve_surface(self) -> None:
         """Needed again after any wait for a server, which may have changed the catalog."""
-        self.inventory = self.host.inventory_for(self.caller.viewer)
+        self.inventory = self.host.inventory_for(self.caller)
         self.surface = self.host.surface(self.caller)
 
     def inner(self, name: str, arguments: Json, *, reads_only: bool = False) -> "Call":
@@ -122,5 +122,5 @@ class Call:
     async def _ask_sources(self, ask: Callable[[Source], Awaitable[None]]) -> None:
         for source in self.host.sources:
             await ask(source)
-        if self.inventory is not self.host.inventory_for(self.caller.viewer):
+        if self.inventory is not self.host.inventory_for(self.caller):
             self.resolve_surface()

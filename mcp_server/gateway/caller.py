@@ -18,6 +18,7 @@ class Session:
 
     tools_changed: Callable[[], Awaitable[None]]
     loaded: Loaded = field(default_factory=Loaded)
+    ended: bool = False
     _last_use: dict[str, int] = field(default_factory=dict)
     """Every tool that was ever loaded by name."""
     _uses: Iterator[int] = field(default_factory=count)

@@ -4,6 +4,8 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
+from functools import cache
+from weakref import WeakSet
 
 import anyio
 
@@ -15,14 +17,14 @@ from mcp_server.gateway.call import Call
 from mcp_server.gateway.call_path import follow_path, own_cards, tool_list
 from mcp_server.gateway.caller import Caller, local_viewer
 from mcp_server.gateway.client_channel import Confirmations
-from mcp_server.gateway.inventory import Inventory
+from mcp_server.gateway.inventory import Inventory, Surfaces
 from mcp_server.gateway.listing.instructions import instructions_for
 from mcp_server.gateway.results.cache import HeldResults, ResultCache
 from mcp_server.gateway.routes.flat import app_only_entries, viewer_of
-from mcp_server.gateway.sources import Source
+from mcp_server.gateway.sources import Snapshot, Source
 from mcp_server.messages import Json
 from slots.call import Services
-from tiers import Loaded, Surface, Viewer
+from tiers import Loaded, Surface
 
 logger = logging.getLogger(__name__)
 _NOTHING_LOADED = Loaded()
@@ -36,20 +38,29 @@ class Gateway:
         config: Config,
         services: Services,
         sources: Sequence[Source],
-        cache: ResultCache,
+        results: ResultCache,
         confirmations: Confirmations,
+        surfaces: WeakSet[Surfaces] | None = None,
     ) -> None:
-        self.config, self.services, self.sources = config, services, sources
-        self.inventory = Inventory(config, sources, own_cards(config))
+        """`surfaces` are those of the other gateways in this process. Raises ConfigError."""
+        self.services = services
         self.local_caller = Caller(local_viewer(config.settings))
         """Whoever started the process: the client on stdio, or the operator at the command line."""
-        self.results = HeldResults(services, cache, config)
+        self._surfaces = WeakSet() if surfaces is None else surfaces
+        self._is_running = False
+        self._logged: set[str] = set()
+        self.configure(config, sources)
+        self.results = HeldResults(services, results, config)
         self.confirmations = confirmations
         self.busy = 0
         """Calls under way."""
         self.on_call: list[Callable[[CallRecord], None]] = []
         self.on_catalog_change: list[Callable[[], None]] = []
-        self._is_running = False
+
+    @property
+    def inventory(self) -> Inventory:
+        """The local caller's. It may hold text that is for no other caller."""
+        return self.inventory_for(self.local_caller)
 
     @property
     def warnings(self) -> list[str]:
@@ -79,37 +90,47 @@ class Gateway:
                 stack.callback(self.on_call.remove, audit.record)
             try:
                 for source in self.sources:
-                    source.start(self.rebuild_inventory)
+                    source.start(self.announce_change)
                 yield
             finally:
                 await _close(self.sources)
 
-    async def reconfigure(self, config: Config, sources: Sequence[Source]) -> None:
-        """Serve another config from now on, and close the sources that go. On ConfigError nothing has changed."""
-        inventory = Inventory(config, sources, own_cards(config))
-        before = self.sources
-        self.config, self.sources = config, sources
-        for source in sources:
-            if source not in before:
-                source.start(self.rebuild_inventory)
-        self._publish(inventory)
-        await _close([source for source in before if source not in sources])
+    def configure(self, config: Config, sources: Sequence[Source]) -> None:
+        """Serve another config from now on. On ConfigError nothing has changed."""
+        cards = own_cards(config)
+        snapshots = {source: source.snapshot(self.local_caller) for source in sources}
+        inventory = Inventory(config, snapshots, cards, self._surfaces)
+        self.config, self.sources, self._own_cards = config, sources, cards
+        self._inventories = {tuple(snapshots.values()): inventory}
+        self._earlier: dict[tuple[Snapshot, ...], Inventory] = {}
+        self._last_local = inventory
+        self._log_warnings(inventory)
 
     async def wait_for_catalogs(self) -> None:
-        for source in self.sources:
-            await source.wait_for_catalogs()
+        await self.wait_for_catalogs_of(self.local_caller)
 
     async def wait_for_catalogs_of(self, caller: Caller) -> None:
-        """Also for the tools that this caller's owner has alone."""
-        await self.wait_for_catalogs()
+        @cache
+        def usable() -> set[str]:
+            # A selection may name single tools of a server that the caller's owner has not started yet.
+            likely = self.inventory.surface(caller.viewer, _NOTHING_LOADED)
+            return {card.slot for card in likely.permitted.values()}.union(self.surface(caller).families)
 
-    def inventory_for(self, viewer: Viewer) -> Inventory:
-        """Use it for whatever reaches a caller: `inventory` may hold text that is for the gateway's own owner alone."""
-        return self.inventory
+        for source in self.sources:
+            await source.wait_for_catalogs(caller, lambda tier: tier in usable())
+
+    def inventory_for(self, caller: Caller) -> Inventory:
+        """Callers with the same snapshots have the same one."""
+        snapshots = tuple([source.snapshot(caller) for source in self.sources])
+        inventory = self._inventories.get(snapshots)
+        if inventory is None:
+            inventory = self._earlier.get(snapshots) or self._new_inventory(snapshots)
+            self._inventories[snapshots] = inventory
+        return inventory
 
     def surface(self, caller: Caller) -> Surface:
         loaded = caller.session.loaded if caller.session else _NOTHING_LOADED
-        return self.inventory_for(caller.viewer).surface(viewer_of(caller), loaded)
+        return self.inventory_for(caller).surface(viewer_of(caller), loaded)
 
     def listing(self, surface: Surface) -> list[Json]:
         """What `tools/list` offers a model for a surface."""
@@ -126,7 +147,7 @@ class Gateway:
     async def list_tools(self, caller: Caller) -> list[Json]:
         await self.wait_for_catalogs_of(caller)
         surface = self.surface(caller)
-        return self.listing(surface) + app_only_entries(self.inventory_for(caller.viewer), surface, caller)
+        return self.listing(surface) + app_only_entries(self.inventory_for(caller), surface, caller)
 
     async def call(self, name: str, arguments: Json, caller: Caller, *, whole: bool = False) -> Json:
         """The MCP result of a `tools/call`; with `whole`, never a preview. Raises RpcError."""
@@ -144,23 +165,35 @@ class Gateway:
                 for observe in self.on_call:
                     observe(record)
 
-    def rebuild_inventory(self) -> None:
-        """For a source whose tiers or tools have changed."""
-        try:
-            inventory = Inventory(self.config, self.sources, self.inventory.own_cards)
-        except ConfigError as error:
-            logger.error("The catalog stays as it was: %s", error)
-        else:
-            self._publish(inventory)
-
-    def _publish(self, inventory: Inventory) -> None:
-        known = set(self.inventory.warnings)
-        self.inventory = inventory
-        for warning in inventory.warnings:
-            if warning not in known:
-                logger.warning("%s", warning)
+    def announce_change(self) -> None:
+        """Some snapshot may have changed. An inventory that no one asks for between two changes is dropped."""
+        self._earlier, self._inventories = self._inventories, {}
+        self._logged = {warning for inventory in self._earlier.values() for warning in inventory.warnings}
+        self.inventory_for(self.local_caller)  # its warnings are due even if no client listens
         for listener in self.on_catalog_change:
             listener()
+
+    def _new_inventory(self, snapshots: tuple[Snapshot, ...]) -> Inventory:
+        is_local = snapshots == tuple(source.snapshot(self.local_caller) for source in self.sources)
+        by_source = dict(zip(self.sources, snapshots, strict=True))
+        try:
+            inventory = Inventory(self.config, by_source, self._own_cards, self._surfaces)
+        except ConfigError as error:
+            if not is_local:
+                raise
+            logger.error("The catalog stays as it was: %s", error)
+            return self._last_local
+        if is_local:
+            self._last_local = inventory
+        self._log_warnings(inventory)
+        return inventory
+
+    def _log_warnings(self, inventory: Inventory) -> None:
+        """Those from before `running` are for the caller of that to show."""
+        for warning in inventory.warnings:
+            if self._is_running and warning not in self._logged:
+                logger.warning("%s", warning)
+        self._logged.update(inventory.warnings)
 
 
 async def _close(sources: Sequence[Source]) -> None:

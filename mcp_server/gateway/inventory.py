@@ -1,42 +1,96 @@
 """The catalog as it stands now: every source's tools, the user's tiers and presets, and surfaces over them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache, partial
+from operator import attrgetter
+from weakref import WeakSet
 
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from mcp_server.gateway.results.budget import listed_card
-from mcp_server.gateway.sources import Source, Tool
+from mcp_server.gateway.sources import Snapshot, Source, Tool
 from slots.catalog import LEGACY_NAME, SLOTS, TIERS, UPSTREAMS
 from slots.search.tools.index import ToolIndex
-from tiers import Card, Catalog, ExposureError, Loaded, Resolution, Surface, Tier, Viewer, check_presets, parse
+from tiers import (
+    Card,
+    Catalog,
+    Exposure,
+    ExposureError,
+    Loaded,
+    Resolution,
+    Surface,
+    Tier,
+    Viewer,
+    check_presets,
+    parse,
+)
 
 _SURFACES_KEPT = 256
+_FIELDS_OF = attrgetter(*(each.name for each in fields(Card)))
+
+
+class Surfaces:
+    """A catalog under one exposure, with its surfaces. Clients that have the same share one, and so all that work."""
+
+    def __init__(self, parts: "_Parts") -> None:
+        """Raises ExposureError."""
+        self.parts = parts
+        self.catalog = Catalog(parts.cards, parts.tiers, parts.presets, parts.slots)
+        check_presets(self.catalog)
+        resolution = lru_cache(_SURFACES_KEPT)(partial(Resolution, self.catalog, parts.exposure))
+
+        @lru_cache(_SURFACES_KEPT)
+        def surface(viewer: Viewer, loaded: Loaded) -> Surface:
+            return resolution(viewer).surface(loaded)
+
+        self.surface = surface
+
+
+@dataclass(frozen=True)
+class _Parts:
+    exposure: Exposure
+    tiers: list[Tier]
+    presets: dict[str, str]
+    slots: list[str]
+    card_fields: list[object]
+    cards: list[Card] = field(compare=False)
 
 
 class Inventory:
-    """Every source's tools, and the catalog of them. When a source changes, the gateway makes a new one."""
+    """The tools of one snapshot of each source, and the catalog of them. It never changes."""
 
-    def __init__(self, config: Config, sources: Sequence[Source], own_cards: Mapping[str, Card]) -> None:
-        self.config, self._sources = config, sources
+    def __init__(
+        self,
+        config: Config,
+        snapshots: Mapping[Source, Snapshot],
+        own_cards: Mapping[str, Card],
+        known: WeakSet[Surfaces],
+    ) -> None:
+        """It takes its surfaces from `known`, or adds them there. Raises ConfigError."""
+        self.config, self._snapshots = config, snapshots
         self.own_cards = own_cards
         """The gateway's own tools, which are in no tier."""
-        tools = [tool for source in sources for tool in source.tools()]
+        tools = [tool for snapshot in snapshots.values() for tool in snapshot.tools]
         most = config.settings.max_tools
         if len(tools) > most:
             raise ConfigError(
                 f"The catalog has {len(tools):,} tools, over the limit of {most:,}. Raise ARIEL_MAX_TOOLS."
             )
         self.tools: dict[str, Tool] = {tool.card.name: tool for tool in tools}
-        self.catalog = self._catalog(tools)
         self.exposure = config.exposure
+        try:
+            parts = self._parts(tools)
+            self._surfaces = next((surfaces for surfaces in known if surfaces.parts == parts), None) or Surfaces(parts)
+        except ExposureError as error:
+            raise ConfigError(f"{config.path}: {error}") from None
+        known.add(self._surfaces)
+        self.catalog, self.surface = self._surfaces.catalog, self._surfaces.surface
         self.pending = any(tier.pending for tier in self.catalog.tiers.values())
         """Some server's tools are not known yet."""
         self.selection_warnings = self._check_selections()
-        self.source_warnings = [warning for source in sources for warning in source.warnings()]
+        self.source_warnings = [warning for snapshot in snapshots.values() for warning in snapshot.warnings]
         self.warnings = [*self.selection_warnings, *self.source_warnings]
-        self._resolution = lru_cache(_SURFACES_KEPT)(partial(Resolution, self.catalog, self.exposure))
-        self.surface = lru_cache(_SURFACES_KEPT)(self._resolve)
 
     @cached_property
     def tool_index(self) -> ToolIndex:
@@ -54,38 +108,30 @@ class Inventory:
         return names
 
     def health(self, tier: str) -> str | None:
-        return next(filter(None, (source.health(tier) for source in self._sources)), None)
+        return next(filter(None, (source.health(tier) for source in self._snapshots)), None)
 
     def why_left_out(self, name: str) -> str | None:
-        return next(filter(None, (source.why_left_out(name, self.config) for source in self._sources)), None)
+        return next(filter(None, (source.why_left_out(name, self.config) for source in self._snapshots)), None)
 
-    def _resolve(self, viewer: Viewer, loaded: Loaded) -> Surface:
-        return self._resolution(viewer).surface(loaded)
-
-    def _catalog(self, tools: list[Tool]) -> Catalog:
+    def _parts(self, tools: list[Tool]) -> _Parts:
         file = self.config.file
-        provided = [tier for source in self._sources for tier in source.tiers()]
+        provided = [tier for snapshot in self._snapshots.values() for tier in snapshot.tiers]
         servers = [tier for tier in provided if tier not in TIERS]
         waiting = any(tier.pending for tier in servers)
         own = [
             Tier(name, tier.description, patterns=tuple(tier.tools), pending=waiting)
             for name, tier in file.tiers.items()
         ]
-        presets = {name: text for source in self._sources for name, text in source.presets().items()}
+        presets = {name: text for source in self._snapshots for name, text in source.presets().items()}
         presets[UPSTREAMS] = ",".join(tier.name for tier in servers if not tier.restricted)
         if "operator" in presets:
             presets["operator"] = ",".join([presets["operator"], *(tier.name for tier in servers if tier.restricted)])
         slots = [*SLOTS, LEGACY_NAME, *(tier.name for tier in servers)]
-        cards = (listed_card(tool, self.config) for tool in tools)
-        try:
-            taken = file.presets.keys() & presets.keys()
-            if taken:
-                raise ExposureError(f"'{min(taken)}' is a built-in preset. Give yours another name.")
-            catalog = Catalog(cards, [*provided, *own], presets | file.presets, slots)
-            check_presets(catalog)
-        except ExposureError as error:
-            raise ConfigError(f"{self.config.path}: {error}") from None
-        return catalog
+        taken = file.presets.keys() & presets.keys()
+        if taken:
+            raise ExposureError(f"'{min(taken)}' is a built-in preset. Give yours another name.")
+        cards = [listed_card(tool, self.config) for tool in tools]
+        return _Parts(self.exposure, [*provided, *own], presets | file.presets, slots, [*map(_FIELDS_OF, cards)], cards)
 
     def _check_selections(self) -> list[str]:
         config = self.config

@@ -79,22 +79,24 @@ class Tool(Protocol):
         return
 
 
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A source's tiers and tools at one moment, as some caller has them."""
+
+    tiers: Sequence[Tier]
+    tools: Sequence[Tool]
+    warnings: Sequence[Notice] = ()
+
+
 class Source(Protocol):
-    """A set of tools, with their tiers. The defaults suit a fixed set.
+    """A set of tools, with their tiers. The defaults suit a fixed set."""
 
-    Making one, and asking for its tiers and tools, starts nothing.
-    """
-
-    def tiers(self) -> Sequence[Tier]: ...
-
-    def tools(self) -> Sequence[Tool]: ...
+    def snapshot(self, caller: Caller) -> Snapshot:
+        """The same object for as long as nothing in it changes. Asking for it starts nothing."""
 
     def presets(self) -> Mapping[str, str]:
         """Named selections of its tiers."""
         return {}
-
-    def warnings(self) -> Sequence[Notice]:
-        return ()
 
     def health(self, tier: str) -> str | None:
         """The state of the server behind one of its tiers, `down` if it is known to be; None if there is none."""
@@ -105,15 +107,15 @@ class Source(Protocol):
         return None
 
     def start(self, changed: Callable[[], None]) -> None:
-        """The gateway begins to serve it. It calls `changed` when its tiers or tools have changed."""
+        """The gateway begins to serve it. It calls `changed` when some snapshot may have changed."""
         return
 
     async def close(self) -> None:
         """The gateway has stopped, or a new config has replaced this source."""
         return
 
-    async def wait_for_catalogs(self) -> None:
-        """Wait, briefly, for tools that are not known yet."""
+    async def wait_for_catalogs(self, caller: Caller, may_use: Callable[[str], bool]) -> None:
+        """Wait, briefly, for tools that are not known yet. `may_use` says which tiers the caller reaches."""
         return
 
     async def wait_for_tier(self, tier: str, caller: Caller) -> None:

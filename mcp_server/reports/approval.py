@@ -6,7 +6,6 @@ from mcp_server.assembly import AssembledGateway
 from mcp_server.errors import ConfigError
 from mcp_server.upstream.catalog.pins import Definitions, Difference, Pins
 from mcp_server.upstream.entries import find_entry
-from mcp_server.upstream.transports.transport import UpstreamError
 from mcp_server.wrap.known import KnownServers
 from slots.errors import ToolError
 
@@ -41,20 +40,19 @@ async def review_pins(gateway: AssembledGateway, server: str) -> list[PinReview]
 async def _review_entry(gateway: AssembledGateway, server: str) -> PinReview:
     """It starts the server, to read its definitions."""
     name, _ = find_entry(gateway.config, server)
-    upstream = next((each for each in gateway.upstreams.servers.values() if each.name == name), None)
+    upstream = next((each for each in gateway.upstreams.servers.values() if each.served.name == name), None)
     if upstream is None:
         raise ConfigError(f"Server '{name}' is not served here: it is disabled, or belongs to another project.")
-    catalog, warnings = None, []
+    warnings = []
     try:
-        await upstream.instances.connect(gateway.local_caller)
-    except UpstreamError as error:
+        await upstream.connect(gateway.local_caller)
+    except ToolError as error:
         warnings.append(str(error))
-    else:
-        upstream.update()
-        catalog = upstream.catalog.definitions if upstream.catalog else None
-    differences = upstream.pins.to_review(catalog)
+    pins, fresh = upstream.local_view.pins, None if warnings else upstream.local_view.catalog
+    catalog = fresh.definitions if fresh else None
+    differences = pins.to_review(catalog, fresh.client if fresh else "")
     if warnings and not differences:
         raise ToolError(warnings[0])
-    if upstream.pins.problem:
-        warnings.append(upstream.pins.problem)
-    return PinReview(name, differences, warnings, upstream.pins, catalog)
+    if pins.problem:
+        warnings.append(pins.problem)
+    return PinReview(name, differences, warnings, pins, catalog)

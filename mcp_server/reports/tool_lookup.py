@@ -26,7 +26,7 @@ def callable_name(given: str, gateway: AssembledGateway) -> str:
     name = full_name(given, gateway)
     if name is None:
         for server in gateway.upstreams.servers.values():
-            server.refuse_if_withheld(given)
+            server.local_view.refuse_if_withheld(given)
         raise RpcError(INVALID_PARAMS, why_unknown(given, gateway))
     surface = costs.current_surface(gateway)
     if name in surface.verdicts and name not in surface.permitted and name not in surface.app_only:

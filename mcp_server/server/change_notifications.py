@@ -87,7 +87,7 @@ class ChangeNotifier:
 
     def join(self, subscriber: Subscriber) -> None:
         caller = subscriber.caller
-        self._subscribers[subscriber] = self._gateway.inventory_for(caller.viewer), self._passthrough.snapshot(caller)
+        self._subscribers[subscriber] = self._gateway.inventory_for(caller), self._passthrough.side_lists(caller)
 
     def leave(self, subscriber: Subscriber) -> None:
         self._subscribers.pop(subscriber, None)

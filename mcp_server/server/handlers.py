@@ -207,13 +207,18 @@ class Server:
         if kind != "tools":
             return {kind: await self._passthrough.listing(kind, caller)}
         if caller.session is None:
-            return {kind: await self.gateway.list_tools(caller)}
+            return await self._list_tools(caller)
         client = self._client_of(request)
         client.awaited_lists += 1
         try:
-            return {kind: await self.gateway.list_tools(caller)}
+            return await self._list_tools(caller)
         finally:
             client.awaited_lists -= 1
+
+    async def _list_tools(self, caller: Caller) -> Json:
+        tools = await self.gateway.list_tools(caller)
+        await self._passthrough.tell_of_changes(caller)
+        return {"tools": tools}
 
     async def _set_log_level(self, request: Request, params: Json) -> Json:
         self._client_of(request).log_level = params["level"]

@@ -1,11 +1,9 @@
 """A gateway that serves one shared server as itself, for `ariel wrap --share`. The relay in front applies policies."""
 
-import os
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from mcp_server.assembly import AssembledGateway, Resources
-from mcp_server.clients.records import CLIENTS
+from mcp_server.clients.session_variables import lasting_variables
 from mcp_server.config import Config
 from mcp_server.config.environment import Environment
 from mcp_server.config.file import ConfigFile
@@ -19,25 +17,17 @@ from mcp_server.upstream.passthrough import Passthrough
 from mcp_server.upstream.relay.requests import Request
 from mcp_server.upstream.server import Upstream
 from mcp_server.upstream.tool import needs_task
-from mcp_server.upstream.transports.transport import UpstreamError
 from slots.errors import ToolError
 
 _NO_TIME_LIMIT = 10**7
 _NO_SIZE_LIMIT = 1 << 30
 _OWN_VARIABLES = ("ARIEL_SHARED_LINGER", "ARIEL_MAX_INSTANCES", "ARIEL_USER_ID")
-_TERMINAL_VARIABLES = (
-    *("_", "OLDPWD", "SHLVL", "GPG_TTY", "SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "STY"),
-    *("WINDOWID", "TMUX", "TMUX_PANE", "TERM_SESSION_ID", "ITERM_SESSION_ID", "WT_SESSION", "ZELLIJ*"),
-    *("KITTY_*", "WEZTERM_*", "KONSOLE_DBUS_*", "GNOME_TERMINAL_*", "ALACRITTY_*", "STARSHIP_SESSION_KEY"),
-    *("XDG_SESSION_ID", "INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID"),
-)
-"""None has a name that an entry would set for its own server, such as GNU screen's `WINDOW`."""
 _CAPABILITIES = ("tools", "prompts", "resources", "logging", "completions")
 """Those that a shared server can have: the rest need a session of their own."""
 
 
 def sole_config(wrapped: Json, flags: Flags, environment: Environment) -> Config:
-    variables = _shared_variables(environment)
+    variables = lasting_variables(environment.variables)
     command, *args = map_texts(wrapped["command"], lambda word: word.replace("${", "$${"))
     entry = {
         "command": command,
@@ -63,22 +53,6 @@ def sole_config(wrapped: Json, flags: Flags, environment: Environment) -> Config
     return replace(config, file=file, environment=Environment(variables, environment.cwd))
 
 
-def _shared_variables(environment: Environment) -> dict[str, str]:
-    """The client's variables, less what would keep sessions from sharing a server."""
-    habits = [client.habits for client in CLIENTS.values()]
-    names = [*_TERMINAL_VARIABLES, *(glob for habit in habits for glob in habit.session_variables)]
-    folders = [glob for habit in habits for glob in habit.session_folders]
-    variables = {name: value for name, value in environment.variables.items() if not _fits(name, names)}
-    if "PATH" in variables:
-        lasting = [folder for folder in variables["PATH"].split(os.pathsep) if not _fits(folder, folders)]
-        variables["PATH"] = os.pathsep.join(lasting)
-    return variables
-
-
-def _fits(text: str, globs: list[str]) -> bool:
-    return any(fnmatchcase(text, glob) for glob in globs)
-
-
 class SoleServerGateway(AssembledGateway):
     """Lists come from the cached catalog. Every other request goes to the server unchecked, under its own names."""
 
@@ -89,7 +63,7 @@ class SoleServerGateway(AssembledGateway):
     @property
     def server(self) -> Upstream:
         if not self.upstreams.servers:
-            raise RpcError(INTERNAL_ERROR, " ".join(self.upstreams.warnings()))
+            raise RpcError(INTERNAL_ERROR, " ".join(self.inventory.source_warnings))
         return next(iter(self.upstreams.servers.values()))
 
     async def follow_config(self) -> None:
@@ -98,14 +72,15 @@ class SoleServerGateway(AssembledGateway):
     async def catalog(self) -> UpstreamCatalog:
         """Without a cached one, it waits for the server's start. Raises RpcError."""
         server = self.server
-        if server.catalog is None:
+        if server.local_view.catalog is None:
             try:
-                await server.instances.connect(self.local_caller)
-            except UpstreamError as error:
+                await server.connect(self.local_caller)
+            except ToolError as error:
                 raise RpcError(INTERNAL_ERROR, str(error)) from None
         await self.wait_for_catalogs()
-        assert server.catalog
-        return server.catalog
+        catalog = server.local_view.catalog
+        assert catalog
+        return catalog
 
     async def greeting(self, offered: Json, caller: Caller) -> Json:
         catalog = await self.catalog()
@@ -135,7 +110,7 @@ class SoleServerGateway(AssembledGateway):
 
 class _OwnNames(Passthrough):
     def __init__(self, gateway: SoleServerGateway) -> None:
-        super().__init__(gateway, lambda: gateway.upstreams)
+        super().__init__(gateway, gateway.upstreams)
         self._sole = gateway
 
     async def listing(self, kind: str, caller: Caller) -> list[Json]:

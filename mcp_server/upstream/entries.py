@@ -1,32 +1,97 @@
 """Which entries of a config are served, under which tier, and with which launch."""
 
 import hashlib
-from collections.abc import Set
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Iterable, Set
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from mcp_server.config import Config
 from mcp_server.config.entry import Entry, read_entry
+from mcp_server.config.secrets import secrets_in
 from mcp_server.config.variables import EntryError
 from mcp_server.errors import ConfigError, Notice
 from mcp_server.gateway.caller import DEFAULT_OWNER
-from mcp_server.upstream.catalog.naming import free_tier, safe_tier
-from mcp_server.upstream.launch import Launch, launch_of, project_of
+from mcp_server.messages import Json, compact
+from mcp_server.upstream.catalog.naming import free_tier, safe_prefix, safe_tier
+from mcp_server.upstream.launch import ANCESTORS, Launch, launch_of, project_of
+from mcp_server.upstream.relay.roots import gets_roots
+from mcp_server.upstream.transports.transport import UpstreamError
+from slots.common.atomic_write import write_private
 from tiers import nearest
 
-ANCESTORS = "MCP_GATEWAY_ANCESTORS"
-"""Tells a child which config files the gateways above it serve, so that a wrapper script cannot start a loop."""
+_Read = tuple[Entry, str | None]
 
 
-@dataclass(frozen=True)
 class ServedEntry:
-    name: str
-    tier: str
-    entry: Entry
-    launch: Launch | str
-    """For the gateway's own owner. It is text for an entry that cannot be used: what is wrong with it."""
-    valid: bool
-    """Its keys are right, so another owner's launch may work even if this one does not."""
+    """An entry under one config, with its launch for each owner. A reload keeps it unless one of those has changed."""
+
+    def __init__(self, name: str, tier: str, entry: Entry, fault: str | None, config: Config) -> None:
+        """`fault` is what is wrong with its keys."""
+        self.name, self.tier, self.entry, self.fault, self.config = name, tier, entry, fault, config
+        self.settings = settings = config.settings
+        self.prefix = safe_prefix(tier if entry.prefix is None else entry.prefix)
+        self.pin = entry.pin or settings.pin
+        self.timeout = entry.timeout or settings.call_timeout
+        self.startup_timeout = entry.startup_timeout or settings.startup_timeout
+        self.idle_timeout = settings.idle_timeout if entry.idle_timeout is None else entry.idle_timeout
+        is_unset = entry.idle_timeout is None and not settings.idle_timeout
+        self.expires = is_unset and entry.share == "auto" and settings.transport == "http"
+        """Its instances end as idle sessions do, though the entry did not ask for that."""
+        if self.expires:
+            self.idle_timeout = settings.session_timeout
+        text = entry.model_dump_json(exclude_defaults=True)
+        self._reads_files = bool(entry.env_file) or "${file:" in text
+        self.is_personal = entry.share != "all" and ("${owner" in text or bool(entry.url and entry.share == "owner"))
+        """Its launch differs by owner."""
+        self.launches: dict[str | None, Launch | str] = {}
+        """By owner, or under None for all. It is text for one that cannot be used: a whole sentence."""
+        own = self._launch_or_problem(None)
+        self.problem = own if isinstance(own, str) else None
+        self.gets_roots = bool(entry.roots) if isinstance(own, str) else gets_roots(entry, own)
+
+    def launch(self, owner: str | None) -> Launch:
+        """None stands for the gateway's own owner. Raises UpstreamError, with a whole sentence."""
+        launch = self._launch_or_problem(owner)
+        if isinstance(launch, str):
+            self.launches.pop(owner, None)  # the owner's file may be there by the next call
+            raise UpstreamError(launch)
+        return launch
+
+    def usable_launch(self, owner: str | None) -> Launch | None:
+        launch = self._launch_or_problem(owner)
+        return None if isinstance(launch, str) else launch
+
+    @cached_property
+    def plain_defaults(self) -> Json:
+        """The defaults that are no secret and the same for every caller. The others are filled as the call is sent."""
+        launch = self.usable_launch(None)
+        if launch is None:
+            return {}
+        common = (name for name, value in self.entry.defaults.items() if "${owner" not in compact(value))
+        return {name: launch.defaults[name] for name in common if not secrets_in(launch.defaults[name], launch.secrets)}
+
+    def files_changed(self) -> bool:
+        """Whether a file that it reads, such as its `env_file`, now gives another launch."""
+        return self._reads_files and any(self._resolve(owner) != launch for owner, launch in self.launches.items())
+
+    def _launch_or_problem(self, owner: str | None) -> Launch | str:
+        if not self.is_personal or owner == own_owner(self.config):
+            owner = None
+        if owner not in self.launches:
+            self.launches[owner] = self._resolve(owner)
+        return self.launches[owner]
+
+    def _resolve(self, owner: str | None) -> Launch | str:
+        try:
+            if self.fault:
+                raise EntryError(self.fault)
+            return launch_for(self.name, self.entry, self.config, owner)
+        except EntryError as error:
+            end = "" if str(error).endswith((".", "?")) else "."
+            return f"Server '{self.name}' is not started: {error}{end}"
 
 
 def launch_for(name: str, entry: Entry, config: Config, owner: str | None = None) -> Launch:
@@ -43,9 +108,19 @@ def launch_for(name: str, entry: Entry, config: Config, owner: str | None = None
 
 
 def pins_path(name: str, config: Config) -> Path:
-    """Not by launch: a new version or token must not make a changed server count as a first one."""
-    identity = f"{config.path and config.path.resolve()}\0{name}".encode(errors="replace")
-    return config.settings.data_dir / "pins" / f"{safe_tier(name)}-{hashlib.sha256(identity).hexdigest()[:16]}.json"
+    """Not by launch, nor by where a link leads: a new version or config must not make a changed server a first one."""
+
+    def path_for(config_path: Path | None) -> Path:
+        digest = hashlib.sha256(f"{config_path}\0{name}".encode(errors="replace")).hexdigest()[:16]
+        return config.settings.data_dir / "pins" / f"{safe_tier(name)}-{digest}.json"
+
+    if config.path is None:
+        return path_for(None)
+    path, by_target = path_for(Path(os.path.normpath(config.path))), path_for(config.path.resolve())
+    if not path.exists():
+        with suppress(OSError):  # a link starts with the pins of the file that it leads to
+            write_private(path, by_target.read_text(encoding="utf-8"))
+    return path
 
 
 def own_owner(config: Config) -> str:
@@ -54,7 +129,7 @@ def own_owner(config: Config) -> str:
 
 def find_entry(config: Config, name: str) -> tuple[str, Entry]:
     """The entry that a command names, by its tier or its key in the file. Raises ConfigError."""
-    here = _entries_here(config)
+    here = _entries_here(config, {name: read_entry(table) for name, table in config.file.servers.items()})
     by_tier = {safe_tier(entry.tier or key): key for key, (entry, _) in reversed(here.items())}
     key = name if name in here else by_tier.get(safe_tier(name), name)
     if key not in config.file.servers:
@@ -67,32 +142,37 @@ def find_entry(config: Config, name: str) -> tuple[str, Entry]:
     return key, entry
 
 
-def served_entries(config: Config, reserved: Set[str]) -> tuple[list[ServedEntry], list[Notice]]:
-    """In the config's order, with warnings. No tier gets a name in `reserved`."""
+def served_entries(
+    config: Config, reserved: Set[str], earlier: Iterable[ServedEntry] = ()
+) -> tuple[list[ServedEntry], list[Notice]]:
+    """In the config's order, with warnings. No tier gets a name in `reserved`. `earlier` are kept where they fit."""
     if _mark(config) in _ancestors(config):
         return [], [Notice(f"The servers of {config.path} are skipped: a gateway on that file started this one.")]
+    tables = config.file.servers
+    kept = {it.name: it for it in earlier if it.config.file.servers[it.name] == tables.get(it.name)}
+    read = {name: (kept[name].entry, kept[name].fault) if name in kept else read_entry(tables[name]) for name in tables}
     served: dict[str, ServedEntry] = {}
     warnings = []
-    for name, (entry, problem) in _entries_here(config).items():
-        try:
-            launch: Launch | str = problem or launch_for(name, entry, config)
-        except EntryError as error:
-            launch = str(error)
-        if isinstance(launch, Launch) and launch.repeats(config.path, config.settings.data_dir):
-            warnings.append(Notice(f"Server '{name}' is skipped: it would start this gateway again.", server=name))
-            continue
+    for name, (entry, fault) in _entries_here(config, read).items():
         wanted = safe_tier(entry.tier or name)
         tier = free_tier(wanted, reserved, served.keys())
+        one = kept.get(name)
+        if one is None or one.tier != tier or one.settings != config.settings or one.files_changed():
+            one = ServedEntry(name, tier, entry, fault, config)
+            launch = one.usable_launch(None)
+            if launch and launch.repeats(config.path, config.settings.data_dir):
+                warnings.append(Notice(f"Server '{name}' is skipped: it would start this gateway again.", server=name))
+                continue
         if tier != wanted:
             text = f"Server '{name}' is served as '{tier}', since '{wanted}' is taken; `tier` in its entry gives it "
             warnings.append(Notice(text + "another name.", server=name))
-        served[tier] = ServedEntry(name, tier, entry, launch, problem is None)
+        served[tier] = one
+    warnings += [Notice(one.problem, server=one.name, fault=True) for one in served.values() if one.problem]
     return list(served.values()), warnings
 
 
-def _entries_here(config: Config) -> dict[str, tuple[Entry, str | None]]:
+def _entries_here(config: Config, found: dict[str, _Read]) -> dict[str, _Read]:
     """The enabled entries of this working directory. Of those that want one tier, the nearest project's win."""
-    found = {name: read_entry(table) for name, table in config.file.servers.items()}
     depths = {name: depth for name, (entry, _) in found.items() if (depth := _depth(entry, config)) is not None}
     tiers = {name: safe_tier(found[name][0].tier or name) for name in depths}
     deepest: dict[str, int] = {}

@@ -2,12 +2,15 @@
 
 import hashlib
 import io
+import os
 import re
 from collections import ChainMap
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
 from urllib.parse import parse_qsl, urlsplit
 
+from mcp_server.clients.session_variables import lasting_variables, session_variables
 from mcp_server.config.entry import Entry, Grant, OAuthTable, starts_gateway
 from mcp_server.config.environment import Environment
 from mcp_server.config.secrets import (
@@ -24,13 +27,15 @@ from mcp_server.config.secrets import (
 )
 from mcp_server.config.variables import EntryError, Variables
 from mcp_server.messages import Json, compact, safe_message
-from mcp_server.upstream.transports.environment import inherited_variables
+from mcp_server.upstream.transports.environment import LOGIN_VARIABLES, inherited_variables
 from slots.common.textfile import read_text
 
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e]*", re.ASCII)
 _HOME_ARGUMENT = re.compile(r"(--?[\w.-]+=)?(~(?:[/\\].*)?)", re.DOTALL)
 _RUNS_ELSEWHERE = ("ssh", "wsl")
 """In their arguments, `~` is the home folder of another system."""
+ANCESTORS = "MCP_GATEWAY_ANCESTORS"
+"""Tells a child which config files the gateways above it serve, so that a wrapper script cannot start a loop."""
 _NETWORK_VARIABLE = re.compile(r"proxy|cert|_ca_", re.IGNORECASE)
 
 
@@ -39,7 +44,7 @@ class Launch:
     name: str
     """The entry's key in the config file."""
     owner: str | None
-    """Whose login it uses. None unless the entry has `share = "owner"`."""
+    """Whose login it uses. None unless the entry has a `url` and `share = "owner"`."""
     command: str
     args: tuple[str, ...]
     env: dict[str, str]
@@ -49,6 +54,8 @@ class Launch:
     """The entry's own working directory, or its project."""
     workdir: str
     """Where a child runs: `cwd`, or else the client's working directory."""
+    folder: str
+    """The identity of `workdir`, which differs once another folder has taken its path."""
     url: str
     headers: dict[str, str]
     headers_command: tuple[str, ...]
@@ -69,20 +76,25 @@ class Launch:
         return masked(text, self.evident_secrets)
 
     def catalog_key(self, *more: object) -> str:
-        """The same for the same server. The working directory counts only where a relative path may use it."""
-        words = (self.command, *self.args)
-        relative = any(not Path(word).is_absolute() and is_path(word, self.workdir) for word in words)
-        # A remote server's catalog may depend on who signed in, which is kept by name.
-        return self._digest(self.workdir if self.cwd or relative else None, self.name if self.url else None, *more)
+        """The same for launches whose fresh instances list the same."""
+        if not (self.command or self.headers_command):
+            return self._digest(self.name, *more)  # its catalog may depend on who signed in, which is kept by name
+        variables = {name: value for name, value in self._lasting.items() if name not in LOGIN_VARIABLES}
+        variables["PATH"] = _real_folders(variables.get("PATH", ""))
+        return self._digest(self.name if self.url else None, self.folder, sorted(variables.items()), *more)
 
+    @cached_property
     def instance_key(self) -> str:
         """The same for launches that one process, or one connection, can serve."""
+        variables = sorted(self._lasting.items())
         if self.command or self.headers_command:
-            inherited = [pair for pair in self.inherited.items() if pair[0] != "TERM"]
-            return self._digest(self.name, self.workdir, sorted(inherited))
-        return self._digest(
-            self.name, sorted(pair for pair in self.inherited.items() if _NETWORK_VARIABLE.search(pair[0]))
-        )
+            return self._digest(self.name, self.folder, variables)
+        return self._digest(self.name, [pair for pair in variables if _NETWORK_VARIABLE.search(pair[0])])
+
+    @cached_property
+    def _lasting(self) -> dict[str, str]:
+        lasting = lasting_variables(self.inherited)
+        return {name: value for name, value in lasting.items() if name not in ("TERM", ANCESTORS)}
 
     def _digest(self, *more: object) -> str:
         process = [self.command, self.args, sorted(self.env.items())]
@@ -128,7 +140,7 @@ def launch_of(
 
     if entry.env_file:
         env |= _read_env_file(folder / path_of(entry.env_file))
-    env |= {key: outer[key] for key in entry.pass_env if key in outer}
+    env |= lasting_variables({key: outer[key] for key in entry.pass_env if key in outer})
     env |= {key: variables.expand(value) for key, value in entry.env.items()}
     command = path_of(entry.command)
     args = tuple(map(variables.expand, entry.args))
@@ -146,15 +158,21 @@ def launch_of(
     other_values = [*values_in_line((command, *args, url, *headers_command))]
     other_values += [(key, value) for key, value in defaults.items() if isinstance(value, str) and is_secret_name(key)]
     evident = evident_secrets([*values, *other_values], workdir)
+    inherited = inherited_variables(outer, local=local)
+    if local and entry.share in ("auto", "session"):
+        inherited |= session_variables(outer)
+    else:
+        inherited = lasting_variables(inherited)
     return Launch(
         name=name,
-        owner=owner if entry.share == "owner" else None,
+        owner=owner if url and entry.share == "owner" else None,
         command=command,
         args=args,
         env=env,
-        inherited=inherited_variables(outer, local=local),
+        inherited=inherited,
         cwd=workdir if cwd else None,
         workdir=workdir,
+        folder=folder_identity(Path(workdir)),
         url=url,
         headers=headers,
         headers_command=headers_command,
@@ -166,6 +184,20 @@ def launch_of(
         secrets=longest_first(evident | _long_values(values, workdir)),
         evident_secrets=longest_first(secret for secret in evident if not may_be_ordinary(secret)),
     )
+
+
+def folder_identity(folder: Path) -> str:
+    try:
+        stat = folder.stat()
+    except (OSError, ValueError):  # starting the server says so
+        return str(folder)
+    return f"{folder}\0{stat.st_dev}\0{stat.st_ino}"
+
+
+@lru_cache(16)
+def _real_folders(path: str) -> str:
+    """A version manager such as fnm gives each terminal a link of its own to the same folder."""
+    return os.pathsep.join(os.path.realpath(folder) for folder in path.split(os.pathsep) if folder)
 
 
 def project_of(entry: Entry, folder: Path, environment: Environment) -> Path | None:

@@ -1,244 +1,261 @@
-"""One configured server as one owner has it, under its public names: its tier, and its approved, included tools."""
+"""One configured server in one gateway: the instance that a caller reaches, and the view that a caller has."""
 
-import logging
-import shlex
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property, partial
+from weakref import WeakValueDictionary
 
-from mcp_server.config import Config
 from mcp_server.config.secrets import secrets_in
-from mcp_server.errors import Notice
-from mcp_server.gateway.caller import Caller
-from mcp_server.gateway.listing.instructions import without_mentions
-from mcp_server.gateway.sources import StaleToolError, ToolPolicy
-from mcp_server.messages import Json
-from mcp_server.upstream.catalog.naming import public_names, safe_prefix
-from mcp_server.upstream.catalog.pins import Difference, Pins
-from mcp_server.upstream.catalog.reading import UpstreamCatalog
-from mcp_server.upstream.entries import pins_path
-from mcp_server.upstream.instances.instance_set import InstanceSet
+from mcp_server.gateway.caller import Caller, Session, local_viewer
+from mcp_server.logs import LogReader, log_readers
+from mcp_server.messages import Json, compact
+from mcp_server.upstream.catalog.cache import CachedCatalog
+from mcp_server.upstream.entries import ServedEntry
+from mcp_server.upstream.instances.instance import DOWN, IDLE, NEEDS_SIGN_IN, STARTING, UP, Instance, InstanceKey
+from mcp_server.upstream.instances.pool import InstancePool, InstanceStatus
+from mcp_server.upstream.instances.scope import LocalClient, Scope, scope_of
+from mcp_server.upstream.instances.timing import wait_for
+from mcp_server.upstream.launch import Launch, folder_identity
 from mcp_server.upstream.relay.links import ResourceLinks
 from mcp_server.upstream.relay.requests import Relay, Request
-from mcp_server.upstream.tool import (
-    UpstreamTool,
-    card_for,
-    confirmed_by,
-    defaulted_in,
-    matches,
-    misfits,
-    needs_task,
-    served_by,
-)
+from mcp_server.upstream.tool import UpstreamTool, needs_task
+from mcp_server.upstream.transports.connection import ANSWERABLE
 from mcp_server.upstream.transports.transport import UpstreamError
+from mcp_server.upstream.view import View
 from slots.errors import ToolError
-from tiers import Effect, Tier, Viewer
 
-logger = logging.getLogger(__name__)
+REREAD_SECONDS = 1
+"""How long anyone waits for a catalog that is being read again."""
 _REFRESH_COOL_DOWN_SECONDS = 5
-_MOST_NAMED = 10
 
 
 class Upstream:
-    def __init__(
-        self,
-        instances: InstanceSet,
-        config: Config,
-        links: ResourceLinks,
-        publish: Callable[[], None],
-        relay: Relay,
-        other_owner: str | None = None,
-    ) -> None:
-        """`publish` makes the gateway serve whatever has changed. `other_owner` is None for the gateway's own."""
-        self.relay, self.other_owner, self._config = relay, other_owner, config
-        self.for_others: dict[str, Upstream] = {}
-        """The same server for each other owner that has a catalog apart."""
-        self.instances, self._links, self._publish = instances, links, publish
-        self.name, self.tier_name, self.entry = instances.name, instances.tier, instances.entry
-        self.prefix = safe_prefix(self.tier_name if self.entry.prefix is None else self.entry.prefix)
-        self.catalog: UpstreamCatalog | None = None
-        """What is being served. It follows that of its instances at each `update`."""
-        self.tools: list[UpstreamTool] = []
-        self.differences: list[Difference] = []
-        self.withheld: dict[str, str] = {}
-        """The public names of the tools that wait for approval, by the server's own."""
-        self.warnings: list[Notice] = []
-        self._current: dict[str, UpstreamTool] = {}
-        self._title = self._instructions = ""
-        self._denied: frozenset[str] = frozenset()
-        self._pin = self.entry.pin or config.settings.pin
-        self._pins_stamp: object = None
-        self._refreshed_at = -float("inf")
+    """It outlasts reloads, which give it another `served`. It holds one instance for each scope that has needed one."""
 
-    @cached_property
-    def pins(self) -> Pins:
-        launch = self.instances.usable_launch(self.other_owner)
-        return Pins(pins_path(self.name, self._config), launch.secrets if launch else (), logger.warning)
+    def __init__(self, served: ServedEntry, pool: InstancePool, client: LocalClient, links: ResourceLinks) -> None:
+        self.served, self.client, self._pool, self._links = served, client, pool, links
+        self.held: dict[Scope, Instance] = {}
+        self.log_readers: Collection[LogReader] = ()
+        self._relay = Relay(self)
+        self._cached: dict[str, CachedCatalog] = {}
+        self._views: WeakValueDictionary[tuple[str | None, int], View] = WeakValueDictionary()
+        self._settled: ServedEntry | None = None
+        """The entry that `held` follows. None unless the gateway runs."""
 
     @property
-    def tier(self) -> Tier:
-        # With every tool withheld its dispatcher stays listed, so that a call learns why.
-        pending = self.catalog is None or (bool(self.withheld) and not self.tools)
-        entry = self.entry
-        tier = Tier(self.tier_name, entry.description, entry.restricted, (), pending, self._title, self._instructions)
-        return replace(tier, server=self.name, denied=self._denied)
+    def local_caller(self) -> Caller:
+        return Caller(local_viewer(self.served.settings))
 
     @property
-    def outdated(self) -> bool:
-        """There is a new catalog to take over, or an approval."""
-        approved = bool(self.differences) and self.pins.stamp() != self._pins_stamp
-        return approved or self._newest_catalog is not self.catalog
+    def local_view(self) -> View:
+        return self.view_for(self.local_caller)
 
     @property
-    def _newest_catalog(self) -> UpstreamCatalog | None:
-        return self.instances.catalog_of(self.other_owner)
+    def roots(self) -> list[Json] | None:
+        """Those that its instances get."""
+        return self.client.roots if self.served.gets_roots else None
 
-    def for_viewer(self, viewer: Viewer) -> "Upstream":
-        if (owner := self.instances.other_owner(viewer)) is None:
-            return self
-        if owner not in self.for_others:
-            server = Upstream(self.instances, self._config, self._links, self._publish, self.relay, owner)
-            self.for_others[owner] = server
-            server.update()
-        return self.for_others[owner]
+    @property
+    def plain_defaults(self) -> Json:
+        return self.served.plain_defaults
 
-    def offers(self, capability: str) -> bool:
-        return self.catalog is not None and capability in self.catalog.capabilities
+    @property
+    def state(self) -> str:
+        """Of all its instances, the best that is known."""
+        states = {instance.state for instance in self.held.values()}
+        is_personal = self.served.is_personal and any(scope != self._scope(self.local_caller) for scope in self.held)
+        if is_personal and UP not in states:
+            return IDLE  # one owner's trouble says nothing about another's launch
+        known = (state for state in (UP, STARTING, NEEDS_SIGN_IN, DOWN) if state in states)
+        return next(known, DOWN if self.served.problem else IDLE)
 
-    def mask(self, text: str) -> str:
-        launch = self.instances.usable_launch(self.other_owner)
-        return launch.mask(text) if launch else text
+    def instance_for(self, caller: Caller) -> Instance:
+        """This does not start it. Raises UpstreamError, with a whole sentence."""
+        scope = self._scope(caller)
+        if scope in self.held:
+            return self.held[scope]
+        if self._settled is None or (isinstance(scope.session, Session) and scope.session.ended):
+            raise UpstreamError(f"Server '{self.served.name}' has been stopped.")
+        return self._hold(scope)
 
-    def update(self) -> bool:
-        """Whether it was outdated."""
-        if (catalog := self._newest_catalog) is None or not self.outdated:
-            return False
-        self.catalog, self._pins_stamp = catalog, self.pins.stamp()
-        names = public_names((tool["name"] for tool in catalog.items("tools")), self.prefix)
-        served = served_by(self.entry, names)
-        self._denied = frozenset(name for pair in names.items() if pair[0] not in served for name in pair)
-        wanted = {tool["name"]: tool for tool in catalog.items("tools") if tool["name"] in served}
-        unrunnable = [name for name, tool in wanted.items() if needs_task(tool) and not catalog.runs_tasks]
-        differences = self.pins.differences(catalog.definitions)
-        self.differences = [it for it in differences if self._pin != "off" and (it.tool is None or it.tool in wanted)]
-        unapproved = tuple(names[it.tool] if it.tool else it.label for it in self.differences)
-        self.instances.unapproved_by_owner[self.other_owner] = unapproved
-        self.withheld = {it.tool: names[it.tool] for it in self.differences if it.tool and self._pin == "block"}
-        left_out = {*self.withheld, *unrunnable}
-        asked = confirmed_by(self.entry, wanted.values(), names)
-        self.tools = [self._tool(names[own], tool, own in asked) for own, tool in wanted.items() if own not in left_out]
-        self._current = {tool.card.name: tool for tool in self.tools}
-        self._title = self._instructions = ""
-        if self._pin != "block" or all(it.tool for it in self.differences):
-            absent = [name for pair in names.items() if pair[1] not in self._current for name in pair]
-            self._title, self._instructions = catalog.title, without_mentions(catalog.instructions, absent)
-        notes = [*catalog.warnings, *self._entry_notes((*names, *names.values()))]
-        notes += [
-            f"'{name}' runs only as a task, which the server does not offer, and is left out" for name in unrunnable
-        ]
-        self.warnings = [self._notice(f"{note}.") for note in notes]
-        self.warnings += [self._notice(f"{note}.", fault=fault) for note, fault in misfits(self.entry, names)]
-        if self.differences:
-            self.warnings.append(self._unapproved_notice(unapproved))
-        return True
+    def held_for(self, caller: Caller) -> Instance | None:
+        return self.held.get(self._scope(caller))
 
-    def refuse_if_withheld(self, name: str) -> None:
-        """`name` is a public name, with or without the prefix. Raises ToolError."""
-        for public in self.withheld.values():
-            if public in (name, self.prefix + name):
-                cause = "its definition is new or has changed, and is not approved"
-                raise ToolError(
-                    f"Server '{self.name}': '{public}' is withheld, since {cause}. {self._how_to_approve()}"
-                )
+    def cached_for(self, caller: Caller) -> CachedCatalog | None:
+        """None where the caller's owner has no launch."""
+        launch = self.served.usable_launch(self._scope(caller).owner)
+        return self._cached_catalog(launch) if launch else None
+
+    def view_for(self, caller: Caller) -> View:
+        """Of what the caller's own instance lists, and until that has started, of the cached catalog."""
+        scope = self._scope(caller)
+        launch = self.served.usable_launch(scope.owner)
+        if launch is None:
+            return self._view(None, None)
+        cached, instance = self._cached_catalog(launch), self.held.get(scope)
+        if instance and (self._settled is self.served or instance.cached is cached):
+            return self._view(launch, instance)
+        return self._view(launch, cached)
+
+    def unapproved_in(self, instance: Instance) -> tuple[str, ...]:
+        return self._view_of(instance).unapproved
+
+    def configure(self, served: ServedEntry) -> None:
+        """Show another entry. Its instances stay as they are until `settle`, so this can be taken back."""
+        if served is self.served:
+            return
+        before, earlier = self.served, self._cached
+        self.served, self._cached = served, {}
+        self._views.clear()
+        for owner, old in before.launches.items():
+            new = served.usable_launch(owner)
+            if new and isinstance(old, Launch) and old.instance_key in earlier:
+                _stand_in(earlier[old.instance_key], old, self._cached_catalog(new), new)
+
+    def settle(self) -> None:
+        """Begin to serve, or go on after `configure`: hold the instances that the entry now asks for."""
+        before, served = self._settled, self.served
+        if before is served:
+            return
+        self._settled, self.log_readers = served, log_readers.get() or ()
+        self._pool.unusable.pop(self, None)
+        if served.problem:
+            self._pool.unusable[self] = InstanceStatus(served.name, DOWN, served.entry.share, problem=served.problem)
+        same_scopes = before is not None and before.entry.share == served.entry.share
+        self._renew([self._scope(self.local_caller), *(self.held if same_scopes else ())], linger=False)
+
+    def client_changed(self) -> None:
+        """Follow the local client's roots and capabilities. A session keeps an instance that it has called."""
+        self._cached = {}
+        instance = self.held_for(self.local_caller)
+        if instance is None:
+            return
+        if self.roots is not None:
+            self._pool.change_roots(instance, self.roots)
+        if not (instance.key.scope.session and instance.wanted):
+            # One that was started before the roots were known is of no use to a later session.
+            self._renew(list(self.held), linger=instance.roots is None or bool(instance.roots.current))
+
+    def close(self, *, linger: bool) -> None:
+        self._settled = None
+        self._pool.unusable.pop(self, None)
+        instances = list(self.held.values())
+        self._renew((), linger=linger)
+        self._forget_calls_of(self.client, instances)  # after the release, which asks about them
+
+    def end_session(self, session: Session) -> None:
+        self._forget_calls_of(session, self.held.values())
+        for scope in [scope for scope in self.held if scope.session is session]:
+            self._pool.release(self, self.held.pop(scope), linger=False)
+
+    def drop_outdated_views(self) -> bool:
+        """Gives whether there were any."""
+        outdated = [key for key, view in self._views.items() if view.outdated]
+        for key in outdated:
+            self._views.pop(key, None)
+        return bool(outdated)
+
+    async def connect(self, caller: Caller, *, reread: bool = False) -> None:
+        """Start the caller's instance, and wait until its catalog is up to date. Raises ToolError."""
+        instance = None
+        try:
+            while instance is not self.instance_for(caller):  # a reload may replace it meanwhile
+                instance = self.instance_for(caller)
+                if reread and instance.connection:
+                    instance.reread()
+                with instance.in_use():
+                    await instance.connected()
+                await wait_for([instance.rereading], REREAD_SECONDS)
+        except UpstreamError as error:
+            raise ToolError(str(error)) from None
+
+    async def refresh(self, caller: Caller) -> None:
+        instance = self.held_for(caller)
+        if instance is None or time.monotonic() > instance.refreshed_at + _REFRESH_COOL_DOWN_SECONDS:
+            with suppress(ToolError, UpstreamError):
+                self.instance_for(caller).refreshed_at = time.monotonic()
+                await self.connect(caller, reread=True)
 
     async def request(self, request: Request, caller: Caller) -> Json:
         """The server's result. Raises its own RpcError, or a ToolError that names it."""
-        result = await self.relay.request(request, caller)
-        self._links.note(result, self.tier_name, caller)
+        result = await self._relay.request(request, caller)
+        self._links.note(result, self.served.tier, caller)
         return result
 
     async def call(self, tool: UpstreamTool, arguments: Json, caller: Caller) -> Json:
+        async def check(instance: Instance) -> None:
+            view = self._view_of(instance)
+            view.refuse_if_changed(tool)
+            await view.tell_of_changes(caller)
+
         if any(name not in arguments for name in tool.defaulted):
             try:
-                defaults = self.instances.launch_of(caller).defaults
+                defaults = self.served.launch(self._scope(caller).owner).defaults
             except UpstreamError as error:
                 raise ToolError(str(error)) from None
-            arguments = {name: defaults[name] for name in tool.defaulted} | arguments
+            arguments = {name: defaults[name] for name in tool.defaulted if name in defaults} | arguments
         params = {"name": tool.card.original_name, "arguments": arguments}
-        schema, check = tool.definition["inputSchema"], partial(self._check_still_valid, tool)
+        schema = tool.definition["inputSchema"]
         return await self.request(Request("tools/call", params, schema, check, needs_task(tool.definition)), caller)
 
-    async def refresh(self, caller: Caller) -> None:
-        if time.monotonic() > self._refreshed_at + _REFRESH_COOL_DOWN_SECONDS:
+    def _scope(self, caller: Caller) -> Scope:
+        return scope_of(caller, self.served.entry.share, self.client)
+
+    def _cached_catalog(self, launch: Launch) -> CachedCatalog:
+        """A server may list other tools to another kind of client, and tell of the project that its roots name."""
+
+        def for_client(declared: Json, has_roots: bool) -> CachedCatalog:
+            project = folder_identity(self.served.config.environment.cwd) if has_roots else None
+            return self._pool.cached(
+                self.served.settings.data_dir, launch.catalog_key(declared, project), launch.secrets
+            )
+
+        if launch.instance_key not in self._cached:
+            cached = self._cached[launch.instance_key] = for_client(self.client.declared, self.roots is not None)
+            for has_roots in (False, True):  # until its own has been read, a plain client's stands in
+                cached.catalog = cached.catalog or for_client(ANSWERABLE, has_roots).catalog
+        return self._cached[launch.instance_key]
+
+    def _hold(self, scope: Scope) -> Instance:
+        launch = self.served.launch(scope.owner)
+        cached = self._cached_catalog(launch)
+        size = self.served.settings.max_result_bytes
+        key = InstanceKey(scope, launch.instance_key, cached.key, compact(self.roots), size)
+        self.held[scope] = instance = self._pool.hold(self, key, launch, cached)
+        if instance.catalog is not cached.catalog:
+            self._pool.changed()
+        return instance
+
+    def _renew(self, scopes: Iterable[Scope], *, linger: bool) -> None:
+        """Hold these scopes alone. The new holds come first, so an instance whose key is the same goes on running."""
+        before, self.held = self.held, {}
+        for scope in dict.fromkeys(scopes):
             with suppress(UpstreamError):
-                await self.instances.connect(caller, reread=True)
-            self._refreshed_at = time.monotonic()
-        if self.outdated:
-            self._publish()
+                self._hold(scope)
+        for instance in before.values():
+            self._pool.release(self, instance, linger=linger)
 
-    def _check_still_valid(self, tool: UpstreamTool) -> None:
-        """The call was checked against a cached definition, and starting the server may have brought another."""
-        if self._newest_catalog is not self.catalog:
-            self._publish()
-        if self._current.get(tool.card.name) is tool:
-            return
-        self.refuse_if_withheld(name := tool.card.name)
-        if tool.card.effect is Effect.READ and self._current.get(name, tool).card.effect is not Effect.READ:
-            raise ToolError(f"Server '{self.name}': '{name}' no longer only reads, so it was not run. Call it again.")
-        old, new = tool.card, self._current.get(name, tool).card
-        if (old.schema, old.guarded, old.app_only) != (new.schema, new.guarded, new.app_only):
-            raise StaleToolError(f"Server '{self.name}': '{name}' has changed, so it was not run. Call it again.")
+    def _forget_calls_of(self, client: LocalClient | Session, instances: Iterable[Instance]) -> None:
+        """A server with `scope_arg` keeps owners apart by itself, so one's late question must not reach another."""
+        for instance in instances:
+            if instance.connection and not self.served.entry.scope_arg:
+                instance.connection.forget_abandoned_calls(client)
 
-    def _tool(self, name: str, definition: Json, confirm: bool) -> UpstreamTool:
-        entry = self.entry
-        policy = ToolPolicy(
-            confirm=confirm,
-            pass_unknown_arguments=entry.unknown_args == "pass",
-            result_tokens=entry.result_tokens,
-        )
-        card = card_for(definition, entry, name, self.tier_name, self.prefix)
-        return UpstreamTool(card, policy, definition, defaulted_in(definition, entry), self)
+    def _view_of(self, instance: Instance) -> View:
+        return self._view(self.served.usable_launch(instance.key.scope.owner), instance)
 
-    @cached_property
-    def plain_defaults(self) -> Json:
-        """The defaults that are no secret and the same for every caller. The others are filled as the call is sent."""
-        if (launch := self.instances.launch) is None:
-            return {}
-        return {
-            name: value
-            for name, value in launch.defaults.items()
-            if (self.entry.share == "all" or value == self.entry.defaults[name])
-            and not secrets_in(value, launch.secrets)
-        }
+    def _view(self, launch: Launch | None, lister: Instance | CachedCatalog | None) -> View:
+        catalog = lister.catalog if lister else None
+        key = launch.instance_key if launch else None, id(catalog)
+        view = self._views.get(key)
+        if view is None:
+            view = self._views[key] = View(self.served, self, launch, catalog)
+        return view
 
-    def _entry_notes(self, known: tuple[str, ...]) -> Iterator[str]:
-        entry = self.entry
-        for glob in entry.effects:
-            if not matches(known, [glob]):
-                yield f"'{glob}' in its entry fits none of its tools"
-        if self.withheld:
-            return
-        if entry.scope_arg and not any(tool.owner_argument for tool in self.tools):
-            yield f"none of its tools takes `scope_arg` '{entry.scope_arg}', so no call is bound to an owner"
-        for argument in entry.defaults:
-            if not any(argument in tool.defaulted for tool in self.tools):
-                yield f"none of its tools takes '{argument}', which is in its `defaults`"
 
-    def _unapproved_notice(self, labels: tuple[str, ...]) -> Notice:
-        blocks = self._pin == "block"
-        named = ", ".join(labels[:_MOST_NAMED])
-        if len(labels) > _MOST_NAMED:
-            named += f" and {len(labels) - _MOST_NAMED:,} more"
-        sentences = [
-            f"new or changed definitions are {'withheld' if blocks else 'served'}: {named}.",
-            self.pins.problem,
-        ]
-        return self._notice(" ".join(filter(None, [*sentences, self._how_to_approve()])), fault=blocks)
-
-    def _how_to_approve(self) -> str:
-        return f"Run `ariel approve {shlex.quote(self.name)}` to review the change."
-
-    def _notice(self, text: str, *, fault: bool = False) -> Notice:
-        return Notice(self.mask(f"Server '{self.name}': {text}"), server=self.name, fault=fault)
+def _stand_in(earlier: CachedCatalog, old: Launch, cached: CachedCatalog, new: Launch) -> None:
+    """Serve a program's catalog until its changed launch has given one, unless an old secret would go unmasked."""
+    if cached.catalog or not earlier.catalog or (old.command, old.url) != (new.command, new.url):
+        return
+    if not secrets_in(vars(earlier.catalog), set(old.secrets) - set(new.secrets)):
+        cached.catalog = earlier.catalog

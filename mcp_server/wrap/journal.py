@@ -4,6 +4,7 @@ import re
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
@@ -15,8 +16,9 @@ from mcp_server.config.secrets import (
     may_be_ordinary,
     values_in_line,
 )
-from mcp_server.messages import GREETINGS, Json, client_info, object_in, safe_message, title_and_instructions
-from mcp_server.upstream.catalog.pins import Difference, Pins
+from mcp_server.ipc import encode
+from mcp_server.messages import GREETINGS, META, Json, client_info, object_in, safe_message, title_and_instructions
+from mcp_server.upstream.catalog.pins import Difference, Pins, kind_of_client
 from mcp_server.wording import some_of
 from mcp_server.wrap.known import KnownServers
 from mcp_server.wrap.session import Id, cancelled_id, id_in
@@ -25,6 +27,7 @@ from mcp_server.wrap.target import Target
 _TOOL_NAME = re.compile(r"[\w./-]{1,128}")
 _PRIVATE_PART = re.compile(r"://[^/]*@|[?#]")
 _MOST_NAMED = 10
+_WARNING_AND_BELOW = ("debug", "info", "notice", "warning")
 
 
 class Journal:
@@ -44,6 +47,9 @@ class Journal:
         self._lock = threading.Lock()
         self.greeting: Json = {}
         self.client: str | None = None
+        self.kind_of_client = ""
+        self._takes_warnings = True
+        self.tell_client: Callable[[bytes], object] = lambda _: None
         self.calls = 0
         self.last_call = time.monotonic()
 
@@ -70,6 +76,12 @@ class Journal:
         method, params = message.get("method"), object_in(message, "params")
         if self.client is None and "name" in client_info(params):
             self.client = str(client_info(params)["name"])[:100]
+        if method == "initialize":
+            self.kind_of_client = kind_of_client(object_in(params, "capabilities"))
+        elif method == "tools/list" and META + "clientCapabilities" in object_in(params, "_meta"):
+            self.kind_of_client = kind_of_client(object_in(params["_meta"], META + "clientCapabilities"))
+        elif method == "logging/setLevel":
+            self._takes_warnings = params.get("level") in _WARNING_AND_BELOW
         request_id = id_in(message, "id")
         if method in self._watched and request_id is not None:
             about = params.get("name" if method == "tools/call" else "cursor")
@@ -105,12 +117,12 @@ class Journal:
             self._save(tools, None)
             if target.pin == "off":
                 return []
-            differences = self.pins.differences((*title_and_instructions(self.greeting), tools))
+            differences = self.pins.differences((*title_and_instructions(self.greeting), tools), self.kind_of_client)
         if differences:
             fate = "withheld" if target.pin == "block" else "served"
             named = some_of([difference.label for difference in differences], _MOST_NAMED)
             review = f"Run `ariel approve {target.name}` to review the change."
-            warn(f"Server '{target.name}': new or changed definitions are {fate}: {named}. {review}")
+            self._warn_client(f"Server '{target.name}': new or changed definitions are {fate}: {named}. {review}")
         return differences
 
     def note_problem(self, problem: str | None) -> None:
@@ -126,6 +138,14 @@ class Journal:
         self._audit.close()
         if self._saving:
             self._saving.join(timeout=2)
+
+    def _warn_client(self, text: str) -> None:
+        """Also in a log message, where the protocol lets this server send one unasked."""
+        warn(text)
+        logs = "protocolVersion" in self.greeting and "logging" in object_in(self.greeting, "capabilities")
+        if logs and self._takes_warnings:
+            params = {"level": "warning", "logger": "ariel", "data": safe_message(text)}
+            self.tell_client(encode({"jsonrpc": "2.0", "method": "notifications/message", "params": params}))
 
     def _finish(self, request_id: Id | None, answer: Json) -> None:
         opened = None if request_id is None else self._open.pop(request_id, None)

@@ -129,7 +129,7 @@ def read_wrap_line(words: list[str]) -> WrapLine:
 
 def is_on(value: object) -> bool:
     """Whether an option is given, and not as `0`, `off` or the like."""
-    return bool(value) and value != "session" and read_switch(value) is not False
+    return bool(value) and value not in ("session", "auto") and read_switch(value) is not False
 
 
 def _is_blank(value: object) -> bool:

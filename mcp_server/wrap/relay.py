@@ -30,6 +30,7 @@ class Relay:
         self.server, self._start_another, self._journal = server, start_another, journal
         self._session = ClientSession()
         self._stdout = os.fdopen(1, "wb", closefd=False)
+        journal.tell_client = partial(send, self._stdout)
         self._sending = threading.Lock()
         """Held to send a line or to replace the server."""
         self._jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()

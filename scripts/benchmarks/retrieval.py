@@ -17,7 +17,6 @@ from benchmarks.upstreams import six_servers
 from mcp_server.assembly import build_gateway
 from mcp_server.config import load_config
 from mcp_server.upstream.catalog.naming import public_names
-from mcp_server.upstream.upstreams import Upstreams
 from tests.support import wire
 from tests.support.replay_server import replay_config
 
@@ -51,11 +50,10 @@ def ask(server, mode, tool, **arguments):
 def served_names(catalog, config):
     """For each name that Ariel serves, the `server/tool` that the data calls it."""
     gateway = build_gateway(load_config({"config": config, "data_dir": config.parent, "memory": False}))
-    (upstreams,) = (source for source in gateway.sources if isinstance(source, Upstreams))
     tools = json.loads(catalog.read_text(encoding="utf-8"))
     return {
         served: f"{server.name}/{original}"
-        for server in upstreams.servers.values()
+        for server in (each.served for each in gateway.upstreams.servers.values())
         for original, served in public_names((tool["name"] for tool in tools[server.name]), server.prefix).items()
     }
 

@@ -44,6 +44,11 @@ class FixtureServer:
             self.start()
             self.entry = {"url": f"http://127.0.0.1:{self.port}/mcp"}
 
+    @property
+    def shared(self):
+        """Its table for one instance that serves everyone."""
+        return self.entry | {"share": "all"}
+
     def set_script(self, **script):
         write_atomically(self._script, json.dumps(script).encode())
 

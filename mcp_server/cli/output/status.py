@@ -11,6 +11,7 @@ from rich.text import Text
 from mcp_server.cli.output import terminal
 from mcp_server.cli.output.table import Column, ReportTable
 from mcp_server.cli.output.terminal import plain
+from mcp_server.gateway.caller import DEFAULT_OWNER
 from mcp_server.reports.status import ClientRow, InstanceRow, ProcessRow, StatusReport, WrappedRow
 from mcp_server.sharing import control
 from mcp_server.sharing.address import Address
@@ -107,8 +108,10 @@ def _servers(rows: list[InstanceRow], wide: bool) -> RenderableType:
     for row in sorted(rows, key=lambda row: row.server):
         state = Text(*_STATES.get(row.state, (row.state, "dim")))
         remarks = []
-        if row.share != "all":
-            remarks.append(row.owner or f"one {row.share}")
+        if row.share in ("all", "owner"):
+            remarks.append("shared")
+        if row.owner not in (None, DEFAULT_OWNER):
+            remarks.append(row.owner)
         if row.sign_in == "signed in":
             remarks.append("signed in")
         if row.cwd and instances[row.server] > 1:

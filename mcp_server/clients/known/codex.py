@@ -153,6 +153,7 @@ CLIENT = Client(
         sends="nothing",
         large_results="script",
         greets_as=("codex-mcp-client",),
+        lists_once=True,
         trusts_harmless_writes=True,
         session_folders=("*codex-arg0*",),
     ),

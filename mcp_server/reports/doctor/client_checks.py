@@ -16,7 +16,7 @@ from mcp_server.config.environment import Environment
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
 from mcp_server.reports.doctor.checks import Finding
-from mcp_server.upstream.server import Upstream
+from mcp_server.upstream.entries import ServedEntry
 from mcp_server.wording import counted
 
 _AREA = "client"
@@ -99,7 +99,7 @@ class ClientSetUp:
         yield self._of_entry()
         yield from self._findings
         hidden = trial.hidden_servers(gateway)
-        served = [server for name, server in trial.upstreams_of(gateway).items() if name not in hidden]
+        served = [view.served for name, view in trial.views_of(gateway).items() if name not in hidden]
         twice = tuple(other.name for other in self._others() if any(_is_same(other, server) for server in served))
         if twice:
             detail = f"Both {self._client.title} and Ariel serve"
@@ -146,8 +146,8 @@ def _files_to_read(client: Client, named: Path | None) -> list[Path]:
     return [named]
 
 
-def _is_same(other: ClientServer, server: Upstream) -> bool:
-    if other.name in (server.name, server.tier_name):
+def _is_same(other: ClientServer, server: ServedEntry) -> bool:
+    if other.name in (server.name, server.tier):
         return True
     return _address(other.entry) == _address(server.entry.model_dump())
 

@@ -1,53 +1,91 @@
-"""Catalogs on disk, so that listing starts no server."""
+"""What a fresh instance of a launch lists, kept on disk so that listing starts no server."""
 
+import asyncio
 import logging
 import re
+import time
+from contextlib import suppress
 from pathlib import Path
-from weakref import WeakValueDictionary
 
 from pydantic_core import from_json
 
+from mcp_server.config.watch import FileStamp, stamp_of
 from mcp_server.messages import compact
 from mcp_server.upstream.catalog.reading import LISTS, UpstreamCatalog
 from slots.common.atomic_write import write_private
 
 logger = logging.getLogger(__name__)
-CACHE_VERSION = 3
+CACHE_VERSION = 4
 _PLACEHOLDER = re.compile("\0(\\d+)\0")  # JSON text never holds a raw NUL
+_KEPT_SECONDS = 90 * 24 * 3600
+"""After a server's last start. Each project and environment has files of its own, so they must not stay for ever."""
 
-ParsedCatalogs = WeakValueDictionary[tuple[Path, int, int], UpstreamCatalog]
-"""By file, inode and time of change. Gateways in one process share the catalogs that any of them has read."""
 
-
-class CatalogCache:
-    """One server's catalog on disk. A secret that the server repeats in it is stored as a placeholder."""
+class CachedCatalog:
+    """One launch's catalog, which all gateways of a process share. On disk, a secret in it is a placeholder."""
 
     def __init__(self, data_dir: Path, key: str, secrets: tuple[str, ...]) -> None:
+        self.key = key
         # The version is in the name, so that releases which share a data folder leave each other's files alone.
         self._path = data_dir / "catalogs" / f"{key}.v{CACHE_VERSION}.json"
+        self._late_path = self._path.with_suffix(".late")
         self._secrets = [compact(secret)[1:-1] for secret in secrets]
+        self._stamp: FileStamp = None
+        self.catalog: UpstreamCatalog | None = None
+        self.known = False
+        """False while there is no catalog, or only a stand-in from another kind of client or before a reload."""
+        self.starts: dict[asyncio.Task[None], float] = {}
+        """The starts that are about to read it, and when each began."""
 
-    def load(self, parsed: ParsedCatalogs) -> UpstreamCatalog | None:
+    @property
+    def was_late(self) -> bool:
+        """A listing has given up waiting for it, and no start has read it since."""
+        return self._late_path.exists()
+
+    def mark_late(self) -> None:
+        with suppress(OSError):
+            write_private(self._late_path, "")
+
+    def load(self) -> bool:
+        """Take up the file, which another process may have written. Gives whether that changed the catalog."""
+        stamp, self._stamp = self._stamp, stamp_of(self._path)
+        if stamp == self._stamp:
+            return False
         try:
-            stat = self._path.stat()
-            if known := parsed.get(key := (self._path, stat.st_ino, stat.st_mtime_ns)):
-                return known
             text = self._path.read_text(encoding="utf-8")
             catalog = UpstreamCatalog(**from_json(_PLACEHOLDER.sub(lambda found: self._secrets[int(found[1])], text)))
             whole = all(item[LISTS[kind][2]] for kind, items in catalog.lists.items() for item in items)
-            if not whole or not all(tool["inputSchema"] for tool in catalog.items("tools")):
-                return None
+            whole = whole and all(tool["inputSchema"] for tool in catalog.items("tools"))
         except (OSError, ValueError, TypeError, LookupError, AttributeError):
-            return None
-        parsed[key] = catalog
-        return catalog
+            return False
+        return whole and self.take(catalog)
 
-    def save(self, catalog: UpstreamCatalog) -> None:
-        text = compact(vars(catalog))
+    def take(self, catalog: UpstreamCatalog) -> bool:
+        """Gives whether it differs. An equal one leaves in place all that was made from the earlier."""
+        self.known = True
+        if catalog == self.catalog:
+            return False
+        self.catalog = catalog
+        return True
+
+    def save(self) -> None:
+        """It blocks."""
+        text = compact(vars(self.catalog))
         if self._secrets:
             pattern = "|".join(map(re.escape, self._secrets))
             text = re.sub(pattern, lambda found: f"\0{self._secrets.index(found[0])}\0", text)
         try:
+            if not self._path.exists():
+                _remove_old_files(self._path.parent)
             write_private(self._path, text)
+            self._late_path.unlink(missing_ok=True)
+            self._stamp = stamp_of(self._path)
         except OSError as error:
             logger.warning("No catalog can be cached in %s: %s.", self._path.parent, error.strerror)
+
+
+def _remove_old_files(folder: Path) -> None:
+    for path in folder.glob("*"):
+        with suppress(OSError):
+            if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                path.unlink()

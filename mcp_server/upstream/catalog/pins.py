@@ -23,6 +23,7 @@ _SERVER = ""
 """Their key in the record. No tool has an empty name."""
 _MOST_SEEN = 20_000
 _UNREADABLE = (OSError, ValueError, TypeError, LookupError, AttributeError)
+_SETS = ("required", "default", "enum", "type")
 _PINNED_FIELDS = ("title", "description", "inputSchema", "outputSchema")
 
 Definitions = tuple[str, str, list[Json]]
@@ -42,9 +43,13 @@ class Difference(NamedTuple):
     def label(self) -> str:
         return self.tool or INSTRUCTIONS
 
+    @property
+    def key(self) -> str:
+        return self.tool or _SERVER
+
 
 class Pins:
-    """The record holds a list of approved forms for each tool, since a server may show each kind of client its own.
+    """The record holds the approved forms of each tool, and what differed for each kind of client at its first visit.
 
     Beside it are the unapproved forms that gateways have seen, which a fresh start of the server may not show.
     """
@@ -56,6 +61,8 @@ class Pins:
         self.problem: str | None = None
         """Why the record could not be read. Nothing then counts as approved."""
         self._newer = False
+        self._clients: dict[str, dict[str, Json]] = {}
+        """As the record was last read: for each kind of client, the forms that are approved for it alone."""
 
     def stamp(self) -> tuple[int, int] | None:
         """It changes when the record does."""
@@ -69,24 +76,32 @@ class Pins:
         """The labels of the unapproved definitions that have been seen."""
         return [difference.label for difference in _differences(self._seen(), self._load() or {})]
 
-    def differences(self, catalog: Definitions) -> list[Difference]:
-        """What is new or changed. With no record yet, the catalog is trusted and recorded."""
+    def differences(self, catalog: Definitions, client: str) -> list[Difference]:
+        """What is new or changed. The first catalog that each kind of client gets is trusted and recorded."""
         current = self._definitions(catalog)
-        if (approved := self._load()) is None:
-            self._try_to_write(self.path, {name: [form] for name, form in current.items()})
+        approved = self._load()
+        if approved is None:
+            self._clients = {client: {}}
+            self._try_to_write(self.path, {name: [form] for name, form in current.items()}, clients=self._clients)
             return []
-        if found := _differences(current, approved):
-            seen = self._seen()
-            if (merged := seen | {it.tool or _SERVER: it.current for it in found}) != seen:
-                self._try_to_write(self._seen_path, dict(list(merged.items())[-_MOST_SEEN:]))
+        found, seen = _differences(current, approved), self._seen()
+        if client not in self._clients and not self.problem:
+            # A record that names no kind may be of this one. And what has been reported stays reported.
+            trusted = [it for it in found if self._clients and it.key not in seen]
+            self._clients[client] = {it.key: it.current for it in trusted}
+            self._try_to_write(self.path, approved, clients=self._clients)
+        found = self._not_its_own(found, client)
+        merged = seen | {it.key: it.current for it in found}
+        if merged != seen:
+            self._try_to_write(self._seen_path, dict(list(merged.items())[-_MOST_SEEN:]))
         return found
 
-    def to_review(self, catalog: Definitions | None) -> list[Difference]:
+    def to_review(self, catalog: Definitions | None, client: str = "") -> list[Difference]:
         """The differences of a fresh catalog, and those that gateways have seen. Raises ConfigError."""
         approved = self._load() or {}
         if self._newer:
             raise ConfigError(str(self.problem))
-        fresh = _differences(self._definitions(catalog), approved) if catalog else []
+        fresh = self._not_its_own(_differences(self._definitions(catalog), approved), client) if catalog else []
         covered = {difference.tool for difference in fresh}
         return fresh + [it for it in _differences(self._seen(), approved) if it.tool not in covered]
 
@@ -94,19 +109,27 @@ class Pins:
         """Each replaces the earlier forms, but for one that the fresh catalog still has. Raises ConfigError."""
         approved, fresh = self._load() or {}, self._definitions(catalog) if catalog else {}
         for difference in differences:
-            name = difference.tool or _SERVER
-            approved[name] = [difference.current, *(form for form in approved.get(name, ()) if form == fresh.get(name))]
+            name = difference.key
+            still = (form for form in approved.get(name, ()) if _unordered(form) == _unordered(fresh.get(name)))
+            approved[name] = [difference.current, *still]
+            for forms in self._clients.values():
+                forms.pop(name, None)
         try:
-            _write(self.path, approved)
+            _write(self.path, approved, clients=self._clients)
             self._seen_path.unlink(missing_ok=True)
         except OSError as error:
             raise ConfigError(f"{self.path} cannot be written: {error.strerror}.") from None
 
+    def _not_its_own(self, differences: list[Difference], client: str) -> list[Difference]:
+        own = self._clients.get(client, {})
+        return [it for it in differences if _unordered(it.current) != _unordered(own.get(it.key))]
+
     def _load(self) -> dict[str, list[Json]] | None:
-        self.problem, self._newer = None, False
+        self.problem, self._newer, self._clients = None, False, {}
         try:
             record = json.loads(self.path.read_bytes())
             if record["version"] <= PINS_VERSION:
+                self._clients = {kind: dict(forms) for kind, forms in record.get("clients", {}).items()}
                 return {name: [dict(form) for form in forms] for name, forms in record["definitions"].items()}
             self.problem, self._newer = f"{self.path} was written by a newer Ariel. Upgrade this one.", True
         except (FileNotFoundError, NotADirectoryError):
@@ -121,10 +144,10 @@ class Pins:
         except _UNREADABLE:
             return {}
 
-    def _try_to_write(self, path: Path, definitions: Json) -> None:
+    def _try_to_write(self, path: Path, definitions: Json, **more: Json) -> None:
         try:
             if not self._newer:
-                _write(path, definitions)
+                _write(path, definitions, **more)
         except OSError as error:
             self._warn(f"No definitions can be pinned in {path.parent}: {error.strerror}.")
 
@@ -138,14 +161,37 @@ class Pins:
         return forms
 
 
+def kind_of_client(capabilities: Json) -> str:
+    """Names all in a client's capabilities that a server may list other tools for."""
+    names = [name for name in ("elicitation", "roots", "sampling", "tasks") if name in capabilities]
+    return " ".join([*names, *sorted(object_in(capabilities, "extensions"))])
+
+
 def _differences(current: dict[str, Json], approved: dict[str, list[Json]]) -> list[Difference]:
-    changed = (name for name, form in current.items() if form and form not in approved.get(name, ()))
-    return [Difference(name or None, next(iter(approved.get(name, ())), None), current[name]) for name in changed]
+    found = []
+    for name, form in current.items():
+        forms = approved.get(name, [])
+        if form and form not in forms and _unordered(form) not in map(_unordered, forms):
+            found.append(Difference(name or None, next(iter(forms), None), form))
+    return found
 
 
-def _write(path: Path, definitions: Json) -> None:
+def _unordered(value: object, key: str = "") -> object:
+    """With those lists sorted that a server may make from a set, whose order differs at each start."""
+    if isinstance(value, dict):
+        return {name: _unordered(part, name) for name, part in value.items()}
+    if not isinstance(value, list):
+        return value
+    items = [_unordered(item) for item in value]
+    if key in _SETS:
+        items.sort(key=partial(json.dumps, sort_keys=True))
+    return items
+
+
+def _write(path: Path, definitions: Json, **more: Json) -> None:
     """In ASCII, so that a text with half a surrogate pair is read back as it was."""
-    write_private(path, json.dumps({"version": PINS_VERSION, "definitions": definitions}, separators=(",", ":")))
+    record = {"version": PINS_VERSION, "definitions": definitions, **more}
+    write_private(path, json.dumps(record, separators=(",", ":")))
 
 
 def _pinned(tool: Json) -> Json:

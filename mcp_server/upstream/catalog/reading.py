@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
 from mcp_server.messages import Json, map_texts, server_info, title_and_instructions, valid_text
-from mcp_server.upstream.catalog.pins import Definitions
+from mcp_server.upstream.catalog.pins import Definitions, kind_of_client
 from mcp_server.upstream.catalog.sanitize import sanitize_item, sanitize_tool
 from mcp_server.upstream.transports.connection import Connection
 from mcp_server.upstream.transports.transport import UpstreamError
@@ -33,17 +33,12 @@ class UpstreamCatalog:
     instructions: str = ""
     info: Json = field(default_factory=dict)
     """Its name and version, as it gives them."""
-    ttl_seconds: float | None = field(default=None, compare=False)
-    """The shortest `ttlMs` of its lists."""
+    client: str = ""
+    """The kind of client that it was listed to, as pins name it."""
 
     @property
     def definitions(self) -> Definitions:
         return self.title, self.instructions, self.items("tools")
-
-    @property
-    def side_lists(self) -> dict[str, list[Json]]:
-        """Everything but the tools."""
-        return {kind: items for kind, items in self.lists.items() if kind != "tools"}
 
     @property
     def runs_tasks(self) -> bool:
@@ -53,8 +48,8 @@ class UpstreamCatalog:
         return self.lists.get(kind, [])
 
 
-async def read_catalog(connection: Connection, most: int, seconds: float) -> UpstreamCatalog:
-    """Paging stops after `seconds`, or past `most` items. Only the tools must be readable."""
+async def read_catalog(connection: Connection, most: int, seconds: float) -> tuple[UpstreamCatalog, float | None]:
+    """With the shortest `ttlMs` of its lists, in seconds. Paging stops after `seconds`, or past `most` items."""
     warnings: list[str] = []
     deadline = time.monotonic() + min(seconds, _PAGING_SECONDS)
     lists: dict[str, list[Json]] = {}
@@ -76,18 +71,9 @@ async def read_catalog(connection: Connection, most: int, seconds: float) -> Ups
         lists[kind] = list(found.values())
     sanitized = await asyncio.to_thread(_sanitized, lists, warnings)
     greeting = map_texts(connection.greeting, valid_text)
-    title, instructions = title_and_instructions(greeting)
-    ttl = min(ttls, default=None)
-    return UpstreamCatalog(
-        connection.stateless,
-        connection.capabilities,
-        sanitized,
-        warnings,
-        title,
-        instructions,
-        server_info(greeting),
-        ttl,
-    )
+    about = *title_and_instructions(greeting), server_info(greeting), kind_of_client(connection.declared)
+    catalog = UpstreamCatalog(connection.stateless, connection.capabilities, sanitized, warnings, *about)
+    return catalog, min(ttls, default=None)
 
 
 async def _read_pages(

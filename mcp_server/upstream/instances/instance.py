@@ -4,16 +4,19 @@ import asyncio
 import logging
 import shlex
 import time
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Collection, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import Context
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from mcp_server.errors import RpcError
 from mcp_server.logs import LogReader, log_readers
 from mcp_server.messages import Json
-from mcp_server.settings import Settings
 from mcp_server.tasks import Tasks
+from mcp_server.upstream.catalog.cache import CachedCatalog
 from mcp_server.upstream.catalog.reading import UpstreamCatalog, read_catalog
+from mcp_server.upstream.entries import ServedEntry
+from mcp_server.upstream.instances.scope import LocalClient, Scope
 from mcp_server.upstream.instances.timing import Backoff, inactivity_timeout
 from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.relay.roots import Roots
@@ -28,58 +31,80 @@ _WAITED_OUT_SECONDS = 1
 """A call waits for a pause this short to end, and is refused during a longer one."""
 _REREAD_PAUSE_SECONDS = 0.1
 _DRAIN_POLL_SECONDS = 0.1
+_PING_SECONDS = 5
+
+
+class InstanceKey(NamedTuple):
+    """Callers share an instance when all of this is equal."""
+
+    scope: Scope
+    launch: str
+    catalog: str
+    roots: str
+    max_result_bytes: int
 
 
 class Holder(Protocol):
-    """A gateway's entry that uses an instance."""
+    """A server of some gateway that uses an instance."""
 
-    tier: str
-    share: str
-    settings: Settings
-    startup_timeout: float
-    idle_timeout: float
-    catalog: UpstreamCatalog | None
+    served: ServedEntry
+    client: LocalClient
     log_readers: Collection[LogReader]
 
     @property
-    def unapproved(self) -> tuple[str, ...]: ...
+    def roots(self) -> list[Json] | None: ...
 
-    async def catalog_read(self, instance: "Instance", before: UpstreamCatalog | None) -> None:
-        """The instance has read a catalog that differs from its last."""
+    def unapproved_in(self, instance: "Instance") -> tuple[str, ...]: ...
 
-    async def start_ended(self, instance: "Instance") -> None:
-        """An attempt to start it has succeeded or failed."""
+
+class Pool(Protocol):
+    def make_room(self, limit: int) -> bool: ...
+
+    def changed(self) -> None: ...
 
 
 class Instance:
-    settings: Settings
-    startup_timeout: float
+    """It knows nothing of callers or names. All that it tells its pool is that its catalog has changed."""
 
-    def __init__(self, launch: Launch, roots: Roots | None, declared: Json, make_room: Callable[[int], bool]) -> None:
-        """`make_room` says whether one more instance may run under a limit."""
-        self.launch, self.roots, self.declared, self._make_room = launch, roots, declared, make_room
+    def __init__(self, key: InstanceKey, launch: Launch, cached: CachedCatalog, holder: Holder, pool: Pool) -> None:
+        self.key, self.launch, self.cached, self._pool = key, launch, cached, pool
+        self.roots = None if holder.roots is None else Roots(holder.roots)
+        self.declared = holder.client.declared
         self.holders: list[Holder] = []
+        self.holder = holder
+        """The newest, or else the last. Its limits apply."""
         self.connection: Connection | None = None
-        self.catalog: UpstreamCatalog | None = None
         self.problem: str | None = None
         """Why it is down, as a whole sentence."""
+        self.lost_state: str | None = None
+        """Why the connection that callers had used was ended, until the next result has said so."""
         self.needs_sign_in = False
         self.starting: asyncio.Task[None] | None = None
         self.rereading: asyncio.Task[None] | None = None
-        self.read_at = self.used_at = 0.0
+        self.read_at = self.used_at = self._next_reread = 0.0
+        self.refreshed_at = -float("inf")
         self.calls = self.active_calls = 0
         self.wanted = False
         """Someone has asked for its connection, and not just for its catalog."""
         self.subscriptions = Subscriptions(self.reread)
         self.backoff = Backoff()
-        self.log_level: str | None = None
-        """The level that its connection was last set to."""
+        self._catalog: UpstreamCatalog | None = None
+        self._ttl: float | None = None
         self._stale = self._closed = False
         self._idle_timeout = 0.0
         self._idle_timer: asyncio.TimerHandle | None = None
         self._log_readers: list[LogReader] = []
         self._tasks = Tasks()
         self._closings = Tasks()
+
+    @property
+    def served(self) -> ServedEntry:
+        return self.holder.served
+
+    @property
+    def catalog(self) -> UpstreamCatalog | None:
+        """What it has listed, which may tell of its state. Before its first start, what a fresh one lists."""
+        return self._catalog or self.cached.catalog
 
     @property
     def state(self) -> str:
@@ -95,12 +120,21 @@ class Instance:
     def busy(self) -> bool:
         return self.active_calls > 0
 
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """It is not stopped during this block, even if no one holds it any longer."""
+        self.active_calls += 1
+        try:
+            yield
+        finally:
+            self.active_calls -= 1
+
     def holders_changed(self) -> None:
-        """The newest holder's limits apply, and the longest of their idle timeouts."""
+        """The longest of their idle timeouts applies."""
         self._log_readers[:] = {reader for holder in self.holders for reader in holder.log_readers}
         if self.holders:
-            self.settings, self.startup_timeout = self.holders[-1].settings, self.holders[-1].startup_timeout
-            timeouts = [holder.idle_timeout for holder in self.holders]
+            self.holder = self.holders[-1]
+            timeouts = [holder.served.idle_timeout for holder in self.holders]
             self._idle_timeout = max(timeouts) if all(timeouts) else 0
             self._stop_if_idle()
 
@@ -115,11 +149,14 @@ class Instance:
         """Begin to connect, unless it is up, on its way, or pausing after a failure."""
         if self.running or self._closed or self.backoff.remaining:
             return
-        if self._make_room(limit := self.settings.max_instances):
-            self.starting = self._spawn(self._start(), self._tasks)
-        else:
+        limit = self.served.settings.max_instances
+        if self.launch.command and not self._pool.make_room(limit):
             fix = "Raise ARIEL_MAX_INSTANCES, or set `idle_timeout`"
             self._report(self.explain(f"is not started: the limit of {limit:,} running instances is reached. {fix}"))
+            return
+        self.starting = self._spawn(self._start(), self._tasks)
+        self.cached.starts[self.starting] = time.monotonic()
+        self.starting.add_done_callback(self.cached.starts.pop)
 
     async def connected(self) -> Connection:
         """Raises UpstreamError, with a whole sentence."""
@@ -138,6 +175,20 @@ class Instance:
             raise UpstreamError((self.problem or self.explain("has been stopped")) + retry)
         self.subscriptions.reopen_if_ended(self.connection)
         return self.connection
+
+    async def replace_if_hung(self) -> None:
+        """For a connection that has been silent since a call on it was given up."""
+        connection = self.connection
+        if connection is None or not self.launch.command:
+            return
+        with suppress(RpcError, UpstreamError):  # any answer will do
+            try:
+                await asyncio.wait_for(connection.ping(), _PING_SECONDS)
+            except TimeoutError:
+                if connection is self.connection:
+                    self.lost_state = "it had stopped answering"
+                    logger.warning("%s", self.explain("has stopped answering, and is started anew"))
+                    await self.restart()
 
     def retire(self, connection: Connection | None) -> None:
         """Use a connection no more, but let the calls that are still on it end by themselves."""
@@ -164,8 +215,7 @@ class Instance:
 
     def reread_if_expired(self, shortest: float) -> None:
         """Honour the `ttlMs` of its lists, taking one under `shortest` seconds as that long."""
-        ttl = self.catalog.ttl_seconds if self.catalog else None
-        if ttl is not None and not self.rereading and time.monotonic() > self.read_at + max(ttl, shortest):
+        if self._ttl is not None and not self.rereading and time.monotonic() > self.read_at + max(self._ttl, shortest):
             self.reread()
 
     async def restart(self) -> None:
@@ -206,20 +256,19 @@ class Instance:
             attempts.append(made)
             return made
 
-        known = self.catalog or next((holder.catalog for holder in self.holders if holder.catalog), None)
-        older = known is not None and not known.stateless
+        older = self.catalog is not None and not self.catalog.stateless
         try:
             async with inactivity_timeout(
-                self.startup_timeout, lambda: attempts[-1].transport.last_output if attempts else 0
+                self.served.startup_timeout, lambda: attempts[-1].transport.last_output if attempts else 0
             ):
-                connection = await connect(self.launch, self.settings, new_connection, expect_handshake=older)
+                connection = await connect(self.launch, self.served.settings, new_connection, expect_handshake=older)
                 self.subscriptions.restore(connection)
                 if self.roots:
                     self.roots.announce_to(connection)
                 await self._read(connection)
             if connection.end:
                 raise UpstreamError(connection.end)
-            self.connection, self.problem, self.needs_sign_in, self.log_level = connection, None, False, None
+            self.connection, self.problem, self.needs_sign_in = connection, None, False
             self.used_at = time.monotonic()
             self._stop_if_idle()
             if self._stale:
@@ -234,30 +283,39 @@ class Instance:
             for attempt in attempts:
                 if attempt is not self.connection:
                     self._disconnect(attempt)
-        for holder in list(self.holders):
-            await holder.start_ended(self)
+        if not self.wanted and self.key.scope.owner and self.served.settings.transport == "http":
+            self.retire(self.connection)  # it was started for its catalog, and its owner may never call
 
     def _why_not_started(self, error: Exception) -> str:
         if isinstance(error, TimeoutError):
-            return f"timed out: no answer within {self.startup_timeout:g} s of its start (`startup_timeout`)"
+            return f"timed out: no answer within {self.served.startup_timeout:g} s of its start (`startup_timeout`)"
         if isinstance(error, RpcError):
             return f"refused to start: {error.message} ({error.code})"
         return str(error) if isinstance(error, UpstreamError) else f"cannot be used: {error!r}"
 
     async def _read(self, connection: Connection) -> None:
+        """Only what a server lists before its first call is cached: anything later may tell of a caller's state."""
         self._stale, self.read_at = False, time.monotonic()
-        catalog = await read_catalog(connection, self.settings.max_tools, self.startup_timeout / 3)
-        before, self.catalog = self.catalog, catalog
-        for holder in list(self.holders) if catalog != before else ():
-            await holder.catalog_read(self, before)
+        catalog, self._ttl = await read_catalog(
+            connection, self.served.settings.max_tools, self.served.startup_timeout / 3
+        )
+        is_fresh = not connection.was_called
+        changed = catalog != self.catalog
+        if is_fresh:
+            changed |= self.cached.take(catalog)
+        self._catalog = next(known for known in (self.cached.catalog, self._catalog, catalog) if known == catalog)
+        if changed:
+            self._pool.changed()
+        if is_fresh and (changed or connection is not self.connection):
+            await asyncio.to_thread(self.cached.save)
 
     async def _reread(self, connection: Connection) -> None:
         try:
-            while True:
-                await asyncio.wait_for(self._read(connection), self.startup_timeout)
-                if not self._stale:
-                    break
-                await asyncio.sleep(_REREAD_PAUSE_SECONDS)
+            while self._stale:
+                await asyncio.sleep(self._next_reread - time.monotonic())
+                await asyncio.wait_for(self._read(connection), self.served.startup_timeout)
+                # A server that keeps announcing changes gets a fifth of the time at most.
+                self._next_reread = time.monotonic() + max(4 * (time.monotonic() - self.read_at), _REREAD_PAUSE_SECONDS)
         except (RpcError, UpstreamError, TimeoutError) as error:
             if connection is self.connection:
                 logger.warning("%s", self.explain(f"keeps its last catalog, since no new one came: {error!r}"))
@@ -273,8 +331,10 @@ class Instance:
             self.used_at = time.monotonic()
         if (remaining := self.used_at + self._idle_timeout - time.monotonic()) > 0:
             self._idle_timer = asyncio.get_running_loop().call_later(remaining, self._stop_if_idle)
-        else:
-            self.retire(self.connection)
+            return
+        if self.served.expires and self.connection.holds_state:
+            self.lost_state = f"it had no call for {self._idle_timeout:g} s"
+        self.retire(self.connection)
 
     def _notified(self, method: str, params: Json) -> None:
         if method.endswith("/list_changed"):
@@ -286,6 +346,8 @@ class Instance:
         if connection is self.connection:
             self.connection = None
             self._disconnect(connection)
+            if connection.holds_state:
+                self.lost_state = f"it {connection.end}"
             if not self._closed:
                 self._fail(connection.end, connection.transport)
 

@@ -1,15 +1,17 @@
-"""The instances of upstream servers in one process, which any number of gateways share."""
+"""The instances and the cached catalogs of one process, which any number of gateways share."""
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
+from weakref import WeakValueDictionary
 
 from mcp_server.messages import Json, compact
 from mcp_server.upstream.auth.login_files import LoginFiles
-from mcp_server.upstream.catalog.cache import ParsedCatalogs
-from mcp_server.upstream.instances.instance import IDLE, Holder, Instance
+from mcp_server.upstream.catalog.cache import CachedCatalog
+from mcp_server.upstream.instances.instance import IDLE, Holder, Instance, InstanceKey
 from mcp_server.upstream.launch import Launch
-from mcp_server.upstream.relay.roots import Roots
 from mcp_server.upstream.transports.transport import UpstreamError
 
 
@@ -35,52 +37,43 @@ class InstanceStatus:
     problem: str | None = None
 
 
-@dataclass(frozen=True)
-class _Key:
-    """Callers share an instance when all of this is equal."""
-
-    launch: str
-    connection: object
-    roots: str
-    declared: str
-    max_result_bytes: int
-
-
-@dataclass
-class _Record:
-    """What the pool knows of an instance."""
-
-    key: _Key
-    tier: str
-    share: str
-    unapproved: tuple[str, ...] = ()
-    """As its last holder knew them."""
-    expiry: asyncio.TimerHandle | None = None
-
-
 class InstancePool:
+    """Finds an instance by its key, and stops it once no gateway holds it."""
+
     def __init__(self, linger: float = 0) -> None:
-        """An instance keeps running for `linger` seconds after the last gateway that held it has stopped."""
+        """A shared instance keeps running for `linger` seconds after the last gateway that held it has stopped."""
         self._linger = linger
-        self._by_key: dict[_Key, Instance] = {}
-        self._records: dict[Instance, _Record] = {}
+        self._instances: dict[InstanceKey, Instance] = {}
+        self._expiries: dict[Instance, asyncio.TimerHandle] = {}
         self._leaving: dict[Instance, asyncio.Task[None]] = {}
-        self.catalogs = ParsedCatalogs()
+        self._catalogs: WeakValueDictionary[tuple[Path, str], CachedCatalog] = WeakValueDictionary()
         self.unusable: dict[Holder, InstanceStatus] = {}
         """The rows of entries that have no launch."""
+        self.version = 0
+        """It grows whenever some catalog may have changed, so that a snapshot knows that it may be old."""
+        self.listeners: list[Callable[[], None]] = []
 
-    def hold(
-        self, holder: Holder, launch: Launch, connection: object, roots: list[Json] | None, declared: Json
-    ) -> Instance:
-        """The instance for a launch. This does not start it. With a `connection`, it serves only that one."""
-        limit = holder.settings.max_result_bytes
-        key = _Key(launch.instance_key(), connection, compact(roots), compact(declared), limit)
-        if (instance := self._by_key.get(key)) is None:
-            instance = Instance(launch, None if roots is None else Roots(roots), declared, self._make_room)
-            self._by_key[key] = instance
-        elif expiry := self._records[instance].expiry:
-            expiry.cancel()
-        self._records[instance] = _Record(key, holder.tier, holder.share)
+    def changed(self) -> None:
+        self.version += 1
+        for listener in self.listeners:
+            listener()
+
+    def cached(self, data_dir: Path, key: str, secrets: tuple[str, ...]) -> CachedCatalog:
+        cached = self._catalogs.get((data_dir, key))
+        if cached is None:
+            cached = self._catalogs[data_dir, key] = CachedCatalog(data_dir, key, secrets)
+            cached.load()
+        elif cached.load():
+            self.changed()
+        return cached
+
+    def hold(self, holder: Holder, key: InstanceKey, launch: Launch, cached: CachedCatalog) -> Instance:
+        """The instance for a key. This does not start it."""
+        instance = self._instances.get(key)
+        if instance is None:
+            instance = self._instances[key] = Instance(key, launch, cached, holder, self)
+        if instance in self._expiries:
+            self._expiries.pop(instance).cancel()
         instance.holders.append(holder)
         instance.holders_changed()
         return instance
@@ -89,47 +82,68 @@ class InstancePool:
         """Once no one holds it, it stops when its calls have ended."""
         instance.holders.remove(holder)
         instance.holders_changed()
-        if instance.holders or (record := self._records.get(instance)) is None:
+        if instance.holders or self._instances.get(instance.key) is not instance:
             return
-        record.unapproved = holder.unapproved
-        if linger and self._linger and instance.running and record.key.connection is None:
-            record.expiry = asyncio.get_running_loop().call_later(self._linger, self._remove, instance)
+        # A call that was given up may be what hangs it, or may yet put a question to the next client.
+        is_sound = instance.running and not (instance.connection and instance.connection.has_abandoned_calls)
+        if linger and self._linger and is_sound and instance.key.scope.session is None:
+            self._expiries[instance] = asyncio.get_running_loop().call_later(self._linger, self._remove, instance)
         else:
             self._remove(instance)
 
-    def change_roots(self, instance: Instance, roots: list[Json]) -> bool:
-        """Give an instance other roots, unless another gateway holds it or an instance with those roots exists."""
-        record = self._records[instance]
-        key = replace(record.key, roots=compact(roots))
-        if key == record.key:
+    def change_roots(self, instance: Instance, roots: list[Json]) -> None:
+        """Give an instance other roots, unless that could reach another client."""
+        key = instance.key._replace(roots=compact(roots))
+        # A server may ignore an empty list, and keep its earlier roots for the next client.
+        is_safe = instance.key.scope.session or (roots and len(instance.holders) == 1)
+        if instance.roots and is_safe and key not in self._instances:
+            self._instances[key] = self._instances.pop(instance.key)
+            instance.key = key
+            instance.roots.replace(roots)
+
+    def make_room(self, limit: int) -> bool:
+        """Whether one more process may run. One that no client has called, or holds, gives way."""
+        running = [instance for instance in self._instances.values() if instance.running and instance.launch.command]
+        excess = len(running) - limit + 1
+        if excess <= 0:
             return True
-        # A server may ignore an empty list and keep its earlier roots.
-        if not roots or instance.roots is None or len(instance.holders) > 1 or key in self._by_key:
+        spare = [instance for instance in running if instance.connection and not (instance.holders and instance.wanted)]
+        if excess > len(spare):
             return False
-        self._by_key[key] = self._by_key.pop(record.key)
-        record.key = key
-        instance.roots.replace(roots)
+        for instance in sorted(spare, key=lambda one: one.used_at)[:excess]:
+            instance.retire(instance.connection)
         return True
 
     def status(self) -> list[InstanceStatus]:
-        rows = [*map(self._status_of, self._records), *dict.fromkeys(self.unusable.values())]
-        return sorted(rows, key=lambda row: row.server)
+        """The instances that sessions have never started share a row."""
+        rows: list[InstanceStatus] = []
+        unused: dict[InstanceStatus, int] = {}
+        for instance in self._instances.values():
+            row = _status_of(instance)
+            if row.state == IDLE and not row.calls:
+                alike = replace(row, clients=0)
+                unused[alike] = unused.get(alike, 0) + row.clients
+            else:
+                rows.append(row)
+        rows += [replace(row, clients=clients) for row, clients in unused.items()]
+        return sorted([*rows, *dict.fromkeys(self.unusable.values())], key=lambda row: row.server)
 
     async def restart(self, name: str) -> list[InstanceStatus]:
         """Restart a server's instances, by its entry's name or its tier. If none runs, one is started."""
-        named = [instance for instance, record in self._records.items() if name in (instance.launch.name, record.tier)]
+        named = [it for it in self._instances.values() if name in (it.launch.name, it.served.tier)]
         chosen = [instance for instance in named if instance.state != IDLE] or named[:1]
         await asyncio.gather(*(instance.restart() for instance in chosen))
-        unusable = {row: None for holder, row in self.unusable.items() if name in (row.server, holder.tier)}
-        return [*(self._status_of(instance) for instance in chosen if instance in self._records), *unusable]
+        unusable = {row: None for holder, row in self.unusable.items() if name in (row.server, holder.served.tier)}
+        return [*map(_status_of, chosen), *unusable]
 
     async def wait_for_stops(self) -> None:
         """Until the instances that no one holds, and no call uses, are gone."""
-        if stopping := [task for instance, task in self._leaving.items() if not instance.busy]:
+        stopping = [task for instance, task in self._leaving.items() if not instance.busy]
+        if stopping:
             await asyncio.wait(stopping)
 
     async def close(self) -> None:
-        for instance in list(self._records):
+        for instance in list(self._instances.values()):
             self._remove(instance)
         leaving = dict(self._leaving)
         await asyncio.gather(*(instance.close() for instance in leaving))
@@ -138,49 +152,38 @@ class InstancePool:
         await asyncio.gather(*leaving.values(), return_exceptions=True)
 
     def _remove(self, instance: Instance) -> None:
-        record = self._records.pop(instance)
-        del self._by_key[record.key]
-        if record.expiry:
-            record.expiry.cancel()
+        del self._instances[instance.key]
+        if instance in self._expiries:
+            self._expiries.pop(instance).cancel()
         self._leaving[instance] = task = asyncio.create_task(instance.close_when_idle())
         task.add_done_callback(lambda _: self._leaving.pop(instance))
 
-    def _make_room(self, limit: int) -> bool:
-        """Only an instance that no gateway holds gives way: any other may have state that a client counts on."""
-        running = [instance for instance in self._records if instance.running]
-        excess = len(running) - limit + 1
-        unheld = sorted((instance for instance in running if not instance.holders), key=lambda one: one.used_at)
-        if excess > len(unheld):
-            return False
-        for instance in unheld[: max(excess, 0)]:
-            self._remove(instance)
-        return True
 
-    def _status_of(self, instance: Instance) -> InstanceStatus:
-        record, launch, connection = self._records[instance], instance.launch, instance.connection
-        unapproved = [name for holder in instance.holders for name in holder.unapproved]
-        idle = 0 if instance.busy else round(time.monotonic() - instance.used_at, 1)
-        return InstanceStatus(
-            server=launch.name,
-            state=instance.state,
-            share=record.share,
-            owner=launch.owner,
-            cwd=launch.mask(launch.workdir) if launch.command else None,
-            pid=connection.transport.pid if connection else None,
-            clients=len(instance.holders),
-            calls=instance.calls,
-            active_calls=instance.active_calls,
-            idle_seconds=idle if connection else None,
-            sign_in=_sign_in_of(instance),
-            changed=tuple(dict.fromkeys([*unapproved, *record.unapproved])),
-            problem=instance.problem,
-        )
+def _status_of(instance: Instance) -> InstanceStatus:
+    launch, connection = instance.launch, instance.connection
+    idle = 0 if instance.busy else round(time.monotonic() - instance.used_at, 1)
+    return InstanceStatus(
+        server=launch.name,
+        state=instance.state,
+        share=instance.served.entry.share,
+        owner=instance.key.scope.owner,
+        cwd=launch.mask(launch.workdir) if launch.command else None,
+        pid=connection.transport.pid if connection else None,
+        clients=len(instance.holders),
+        calls=instance.calls,
+        active_calls=instance.active_calls,
+        idle_seconds=idle if connection else None,
+        sign_in=_sign_in_of(instance),
+        changed=instance.holder.unapproved_in(instance),
+        problem=instance.problem,
+    )
 
 
 def _sign_in_of(instance: Instance) -> str | None:
     if instance.needs_sign_in:
         return "needed"
     try:
-        return "signed in" if LoginFiles(instance.launch, instance.settings.data_dir).login_id() else None
+        is_signed_in = instance.launch.url and LoginFiles(instance.launch, instance.served.settings.data_dir).login_id()
     except UpstreamError:  # its `problem` says why
         return None
+    return "signed in" if is_signed_in else None

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
 MOST_EXTENSION = 10
@@ -48,3 +48,10 @@ async def inactivity_timeout(seconds: float, last_activity: Callable[[], float])
             yield
         finally:
             timer.cancel()
+
+
+async def wait_for(tasks: Iterable[asyncio.Task[None] | None], seconds: float) -> None:
+    """Wait for tasks without cancelling them, and without raising when the time is up."""
+    running = [task for task in tasks if task]
+    if running and seconds > 0:
+        await asyncio.wait(running, timeout=seconds)

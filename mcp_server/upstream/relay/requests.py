@@ -7,16 +7,17 @@ the call with `input_required`, and the client calls again with the answers.
 import asyncio
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.client_channel import LOG_LEVELS
 from mcp_server.messages import INPUT_REQUIRED, META, Json, map_texts, object_in
+from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.instances.instance import Instance
-from mcp_server.upstream.instances.instance_set import InstanceSet
+from mcp_server.upstream.instances.scope import LocalClient
 from mcp_server.upstream.instances.timing import MOST_EXTENSION
 from mcp_server.upstream.relay.questions import (
     ask_and_reply,
@@ -27,11 +28,13 @@ from mcp_server.upstream.relay.questions import (
     without_roots,
 )
 from mcp_server.upstream.relay.subscriptions import send_and_forget
-from mcp_server.upstream.transports.connection import QUESTIONS, Connection, PendingRequest, result_of
+from mcp_server.upstream.transports.connection import QUESTIONS, Connection, PendingRequest, client_of, result_of
 from mcp_server.upstream.transports.transport import RejectedError, SignInRequiredError, UndeliveredError, UpstreamError
 from slots.errors import ToolError
 
 _HELD = "ariel-held:"
+_TIMED_OUT = object()
+"""No client gave the call up, so the next call of any client checks whether a shared instance hangs."""
 _ANSWER_KEY = "question"
 _MOST_ROUNDS = 16
 _SHORTEST_TTL_SECONDS = 10
@@ -45,7 +48,7 @@ class Request:
     params: Json
     schema: Mapping[str, Any] | None = None
     """The tool's, which may want arguments repeated in headers."""
-    check: Callable[[], None] | None = None
+    check: Callable[[Instance], Awaitable[None]] | None = None
     """Called once the server is up, and before anything is sent. It may raise."""
     as_task: bool = False
 
@@ -87,12 +90,23 @@ class _Held:
     expiry: asyncio.TimerHandle
 
 
+class Server(Protocol):
+    served: ServedEntry
+    client: LocalClient
+
+    def instance_for(self, caller: Caller) -> Instance: ...
+
+
 class Relay:
-    def __init__(self, instances: InstanceSet, previous: "Relay | None") -> None:
-        """It takes over the open questions of the relay before a reload."""
-        self._instances = instances
-        self.timeout = instances.entry.timeout or instances.settings.call_timeout
-        self._held: dict[str, _Held] = previous._held if previous else {}
+    """Sends requests to the callers' instances of one server, and keeps the calls that wait for a client's answer."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._held: dict[str, _Held] = {}
+
+    @property
+    def timeout(self) -> float:
+        return self._server.served.timeout
 
     async def request(self, request: Request, caller: Caller) -> Json:
         """The server's result. Raises its own RpcError, or a ToolError that names it."""
@@ -100,13 +114,14 @@ class Relay:
         try:
             if continuation and str(continuation.get("requestState")).startswith(_HELD):
                 return await self._follow(self._resume(caller), caller)
-            instance = self._instances.for_caller(caller)
+            instance = self._server.instance_for(caller)
             instance.calls += 1
-            instance.active_calls += 1
-            try:
+            with instance.in_use():
+                # Whoever cancelled a slow call knows why the server is silent, and may count on its state.
+                gave_up = instance.connection.silent_since if instance.connection else None
+                if gave_up not in (None, client_of(caller, self._server.client)):
+                    await instance.replace_if_hung()
                 return await self._rounds(instance, request, continuation, caller)
-            finally:
-                instance.active_calls -= 1
         except UpstreamError as error:
             raise ToolError(str(error)) from None
 
@@ -130,13 +145,13 @@ class Relay:
         for _ in range(2):
             connection = await instance.connected()
             if request.check:
-                request.check()
+                await request.check(instance)
             instance.reread_if_expired(_SHORTEST_TTL_SECONDS)
             params, meta = request.params | continuation, channel.meta
             if connection.stateless:
                 meta = meta | self._on_behalf_of(caller, instance)
             elif channel.chosen_log_level:
-                _lower_log_level(instance, connection, channel.chosen_log_level)
+                _lower_log_level(connection, channel.chosen_log_level)
             if meta:
                 params["_meta"] = meta
             if request.as_task:
@@ -162,7 +177,7 @@ class Relay:
         caller: Caller,
         schema: Mapping[str, Any] | None = None,
     ) -> _PendingCall:
-        sent = connection.begin(method, params, caller, schema, self._instances.client)
+        sent = connection.begin(method, params, caller, schema, self._server.client)
         now = asyncio.get_running_loop().time()
         return _PendingCall(instance, connection, sent, now + self.timeout, now + self.timeout * MOST_EXTENSION)
 
@@ -177,6 +192,7 @@ class Relay:
 
     async def _follow(self, pending: _PendingCall, caller: Caller) -> Json:
         instance, connection, held = pending.instance, pending.connection, None
+        timed_out = False
         try:
             async with asyncio.timeout_at(pending.deadline) as limit:
                 while isinstance(event := await pending.sent.events.get(), dict) and "method" in event:
@@ -189,6 +205,7 @@ class Relay:
             pending.task_id = None
             result = result_of(event)
         except TimeoutError:
+            timed_out = True
             seconds = self.timeout * MOST_EXTENSION if pending.deadline == pending.last_deadline else self.timeout
             cause = f"timed out after {seconds:g} s, and the call was cancelled. `timeout` sets the limit"
             if connection.transport.is_stalled():
@@ -204,6 +221,7 @@ class Relay:
                 if isinstance(error, RejectedError) and connection.stateless:
                     instance.retire(connection)  # another server may have taken its address
                 raise ToolError(instance.explain(error)) from None
+            instance.lost_state = None  # this error says so
             cause = f"{error} during the call, {_NOT_SENT_AGAIN}"
             raise ToolError(instance.explain(cause, connection.transport)) from None
         except RpcError as error:
@@ -212,6 +230,8 @@ class Relay:
         finally:
             if not held:
                 pending.end()
+            if timed_out and instance.key.scope.session is None:
+                connection.silent_since = _TIMED_OUT
         instance.backoff.reset()
         if result.get("isError") and instance.launch.evident_secrets:
             result = map_texts(result, instance.launch.mask_evident)
@@ -235,7 +255,7 @@ class Relay:
         token = caller.channel.continuation["requestState"]
         if (held := self._held.get(token)) is None or held.caller.viewer != caller.viewer:
             raise RpcError(
-                INVALID_PARAMS, f"Server '{self._instances.name}' no longer waits for this answer. Call again."
+                INVALID_PARAMS, f"Server '{self._server.served.name}' no longer waits for this answer. Call again."
             )
         del self._held[token]
         held.expiry.cancel()
@@ -251,8 +271,8 @@ class Relay:
 
     def _may_give_roots(self, caller: Caller) -> bool:
         """Roots are paths on the client's machine, which is this one on stdio, and on loopback without keys."""
-        settings = self._instances.settings
-        return self._instances.gets_roots and not (caller.remote and (settings.auth or settings.public_url))
+        settings = self._server.served.settings
+        return self._server.served.gets_roots and not (caller.remote and (settings.auth or settings.public_url))
 
     def _on_behalf_of(self, caller: Caller, instance: Instance) -> Json:
         """A stateless server is told with each request what its caller can do."""
@@ -265,11 +285,11 @@ class Relay:
         return meta | ({META + "logLevel": channel.log_level} if channel.log_level else {})
 
 
-def _lower_log_level(instance: Instance, connection: Connection, level: str) -> None:
+def _lower_log_level(connection: Connection, level: str) -> None:
     """The connection is shared, so it runs at the lowest level that anyone chose, and each channel filters."""
-    current = instance.log_level
+    current = connection.log_level
     if "logging" in connection.capabilities and (not current or LOG_LEVELS.index(level) < LOG_LEVELS.index(current)):
-        instance.log_level = level
+        connection.log_level = level
         send_and_forget(connection, "logging/setLevel", {"level": level})
 
 

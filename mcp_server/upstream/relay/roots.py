@@ -5,13 +5,12 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 
 from mcp_server.config.entry import Entry
 from mcp_server.messages import Json
 from mcp_server.upstream.launch import Launch
-from mcp_server.upstream.transports.connection import ANSWERABLE, Connection
+from mcp_server.upstream.transports.connection import Connection
 
 _ASKING_SECONDS = 1
 _APPLYING_SECONDS = 0.1
@@ -59,22 +58,3 @@ class Roots:
             self._known.set()
         if self.asked_at is not None and (pause := self.asked_at + _APPLYING_SECONDS - time.monotonic()) > 0:
             await asyncio.sleep(pause)
-
-
-@dataclass(eq=False)
-class LocalClient:
-    """It outlives reloads, and identifies its gateway to the instances that several share. On HTTP it stays empty."""
-
-    roots: list[Json] | None = None
-    """None for a client without the roots capability."""
-    extensions: Json = field(default_factory=dict)
-    """Its apps capability, if it has one."""
-    answerable: Json = field(default_factory=ANSWERABLE.copy)
-    """What servers are told that they may ask. Only a trial for one known client narrows it."""
-
-    @property
-    def declared(self) -> Json:
-        """The capabilities that servers are told of, besides roots."""
-        if not self.extensions:
-            return self.answerable
-        return self.answerable | {"extensions": self.extensions}

@@ -9,7 +9,7 @@ import itertools
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcp_server import __version__
 from mcp_server.errors import INTERNAL_ERROR, METHOD_NOT_FOUND, RpcError
@@ -53,6 +53,15 @@ class PendingRequest:
     """It has ended, and not because the server refused it."""
 
 
+class _Abandoned(NamedTuple):
+    """A cancelled call that the server may still be running."""
+
+    viewer: Viewer
+    origin: object
+    session: object
+    until: float
+
+
 class Connection:
     def __init__(
         self,
@@ -67,6 +76,7 @@ class Connection:
         self.transport, self._notified, self._lost = transport, notified, lost
         self._list_roots = list_roots
         self._declared = declared
+        self.declared = declared | ({"roots": {"listChanged": True}} if list_roots else {})
         self.greeting: Json = {}
         """The server's answer to `initialize` or `server/discover`."""
         self.stateless = False
@@ -76,8 +86,12 @@ class Connection:
         self._version: str | None = None
         self._ids = itertools.count(1)
         self._pending: dict[int, PendingRequest] = {}
-        self._abandoned: dict[int, tuple[tuple[Viewer, object], float]] = {}
-        """Cancelled calls that the server may still be running: whose they were, and until when that is assumed."""
+        self._abandoned: dict[int, _Abandoned] = {}
+        self.was_called = False
+        self.silent_since: object = None
+        """The client that gave up a call, while the server has said nothing since."""
+        self.log_level: str | None = None
+        """The level that it was last set to."""
 
     async def negotiate(self, protocol: str, *, expect_handshake: bool) -> None:
         if protocol != "auto":
@@ -105,6 +119,7 @@ class Connection:
         if self.end is not None:
             raise UndeliveredError(self.end)
         pending = PendingRequest(next(self._ids), method, caller, origin)
+        self.was_called |= caller is not None
         progress = caller is not None and caller.channel.progress_token is not None
         meta = object_in(params, "_meta") | ({"progressToken": pending.id} if progress else {})
         headers = self._headers()
@@ -134,11 +149,20 @@ class Connection:
         if not self._finish(pending.id):
             return
         if pending.caller is not None:
-            key = (pending.caller.viewer, pending.origin)
-            self._still_running()[pending.id] = (key, time.monotonic() + _ABANDONED_SECONDS)
+            caller, until = pending.caller, time.monotonic() + _ABANDONED_SECONDS
+            self._still_running()[pending.id] = _Abandoned(caller.viewer, pending.origin, caller.session, until)
+            self.silent_since = client_of(caller, pending.origin)
         # Over stateless HTTP, closing the request's stream is the cancellation.
         if tell and not (self.stateless and self.transport.has_headers):
             self._send({"method": "notifications/cancelled", "params": {"requestId": pending.id}})
+
+    def forget_abandoned_calls(self, client: object) -> None:
+        """A client has left, so its cancelled calls no longer keep questions from the others."""
+        calls = self._abandoned.items()
+        self._abandoned = {number: call for number, call in calls if client not in (call.origin, call.session)}
+
+    async def ping(self) -> None:
+        await self.request("server/discover" if self.stateless else "ping", {})
 
     def notify(self, method: str) -> None:
         self._send({"method": method})
@@ -151,6 +175,7 @@ class Connection:
 
     def receive(self, message: Json, related: int | None = None) -> None:
         method, params = message.get("method"), object_in(message, "params")
+        self.silent_since = None
         if method is None:
             self._abandoned.pop(request_id := self._answered_request(message, related), None)
             if pending := self._finish(request_id):
@@ -180,6 +205,15 @@ class Connection:
     @property
     def idle(self) -> bool:
         return all(pending.caller is None for pending in self._pending.values())
+
+    @property
+    def has_abandoned_calls(self) -> bool:
+        return bool(self._still_running()) or self.silent_since is not None
+
+    @property
+    def holds_state(self) -> bool:
+        """Callers may have left state in it. A remote server of the stateless era keeps none by connection."""
+        return self.was_called and not (self.stateless and self.transport.has_headers)
 
     async def _try_both(self) -> None:
         """The stateless era is preferred. An older server may do anything with its opening request."""
@@ -211,8 +245,7 @@ class Connection:
             self.greeting = result
 
     async def _initialize(self) -> None:
-        declared = self._declared | ({"roots": {"listChanged": True}} if self._list_roots else {})
-        hello = {"protocolVersion": HANDSHAKE_VERSION, "capabilities": declared, "clientInfo": _IDENTITY}
+        hello = {"protocolVersion": HANDSHAKE_VERSION, "capabilities": self.declared, "clientInfo": _IDENTITY}
         self.greeting = result = await self.request("initialize", hello)
         self.stateless, self.capabilities = False, object_in(result, "capabilities")
         self._version = str(result.get("protocolVersion", HANDSHAKE_VERSION))
@@ -244,7 +277,8 @@ class Connection:
         elif question["method"] == "roots/list" or str(question["method"]) not in QUESTIONS:
             self.reply(question, RpcError(METHOD_NOT_FOUND, "Method not found"))
         elif (calls := self._concerned(related)) and (len(calls) == 1 or _share_a_session(calls)):
-            calls[0].events.put_nowait(question)
+            if not self._pass_on(question, calls[0]):
+                self.reply(question, RpcError(INTERNAL_ERROR, "Too many messages are waiting for the client."))
         else:
             refusal = "The gateway cannot tell which caller this question is for, so it asked no one."
             self.reply(question, RpcError(INTERNAL_ERROR, refusal))
@@ -257,17 +291,26 @@ class Connection:
         clients = {caller.remote and (caller.session or pending) for pending, caller in calls.items()}
         keys = {(caller.viewer, pending.origin) for pending, caller in calls.items()}
         if related is None:
-            keys.update(key for key, _ in self._still_running().values())
+            keys.update((call.viewer, call.origin) for call in self._still_running().values())
         return list(calls)[::-1] if len(clients) == len(keys) == 1 else []
 
-    def _still_running(self) -> dict[int, tuple[tuple[Viewer, object], float]]:
-        while self._abandoned and self._abandoned[oldest := next(iter(self._abandoned))][1] < time.monotonic():
-            del self._abandoned[oldest]
+    def _still_running(self) -> dict[int, _Abandoned]:
+        while self._abandoned and next(iter(self._abandoned.values())).until < time.monotonic():
+            del self._abandoned[next(iter(self._abandoned))]
         return self._abandoned
 
-    def _pass_on(self, notice: Json, pending: PendingRequest | None) -> None:
-        if pending is not None and pending.events.qsize() < _MOST_WAITING_NOTICES:
-            pending.events.put_nowait(notice)
+    def _pass_on(self, message: Json, pending: PendingRequest | None) -> bool:
+        if pending is None or pending.events.qsize() >= _MOST_WAITING_NOTICES:
+            return False
+        pending.events.put_nowait(message)
+        return True
+
+
+def client_of(caller: Caller, origin: object) -> object:
+    """What stays the same from one call of a client to its next. Over stateless HTTP, only its key's rights do."""
+    if caller.remote:
+        return caller.session or caller.viewer
+    return origin
 
 
 def result_of(answer: Json | UpstreamError) -> Json:

@@ -20,16 +20,17 @@ _WINDOWS = (
     *("PROGRAMDATA", "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMW6432", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP"),
     *("USERNAME", "USERPROFILE", "WINDIR"),
 )
-_DESKTOP = (
-    *("SSH_AUTH_SOCK", "DOCKER_HOST", "DOCKER_CERT_PATH", "DOCKER_CONFIG", "DOCKER_CONTEXT", "DOCKER_TLS_VERIFY"),
-    *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
+_DOCKER = ("DOCKER_HOST", "DOCKER_CERT_PATH", "DOCKER_CONFIG", "DOCKER_CONTEXT", "DOCKER_TLS_VERIFY")
+LOGIN_VARIABLES = (
+    *("SSH_AUTH_SOCK", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
 )
+"""The addresses of a person's desktop and agents, which differ from one login to the next."""
 
 
 def inherited_variables(variables: Mapping[str, str], *, local: bool) -> dict[str, str]:
     """`local` says that Ariel serves on stdio, so its only caller is the person whose desktop and agents these are."""
     variables = with_platform_names(variables)
-    names = (*_BASICS, *_NETWORK, *_WINDOWS, *(_DESKTOP if local else ()))
+    names = (*_BASICS, *_NETWORK, *_WINDOWS, *((*_DOCKER, *LOGIN_VARIABLES) if local else ()))
     return {name: variables[name] for name in names if name in variables}
 
 

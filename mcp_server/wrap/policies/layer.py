@@ -118,7 +118,11 @@ class _Layer:
                 "tools": object_in(capabilities, "tools") | {"listChanged": True}
             }
         pins = self._journal.pins
-        if self._blocks and pins.stamp() and pins.differences((*title_and_instructions(given), [])):
+        if (
+            self._blocks
+            and pins.stamp()
+            and pins.differences((*title_and_instructions(given), []), self._journal.kind_of_client)
+        ):
             greeting.pop("instructions", None)
         return greeting
 

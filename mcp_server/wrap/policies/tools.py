@@ -17,7 +17,7 @@ from mcp_server.errors import ConfigError
 from mcp_server.flags import flag_for
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import Caller
-from mcp_server.gateway.sources import Source, Tool, ToolPolicy
+from mcp_server.gateway.sources import Snapshot, Source, ToolPolicy
 from mcp_server.messages import Json, hinted_effect, object_in
 from mcp_server.upstream.catalog.naming import free_tier, safe_tier
 from mcp_server.upstream.catalog.sanitize import sanitize_tool
@@ -54,6 +54,7 @@ class WrappedTools(Source):
         self._definitions: dict[str, Json] = {}
         self._tier = Tier(self._free_tier(()))
         self._tools: list[UpstreamTool] = []
+        self._snapshot = Snapshot([self._tier], self._tools)
         config, resources = _config_of(options, owner), Resources()
         services = resources.services(config.options)
         self.gateway = Gateway(config, services, [self], resources.results, resources.confirmations)
@@ -83,7 +84,8 @@ class WrappedTools(Source):
             for name, tool in self._definitions.items()
             if name in served
         ]
-        self.gateway.rebuild_inventory()
+        self._snapshot = Snapshot([self._tier], self._tools)
+        self.gateway.announce_change()
 
     def listing(self, caller: Caller | None = None) -> list[Json]:
         """A flat tool is as its server gave it, but for what a policy changes."""
@@ -98,11 +100,8 @@ class WrappedTools(Source):
     def knows(self, name: str) -> bool:
         return name in self._definitions
 
-    def tiers(self) -> Sequence[Tier]:
-        return [self._tier]
-
-    def tools(self) -> Sequence[Tool]:
-        return self._tools
+    def snapshot(self, caller: Caller) -> Snapshot:
+        return self._snapshot
 
     async def call(self, tool: UpstreamTool, arguments: Json, caller: Caller) -> Json:
         assert self._send_call

@@ -30,18 +30,19 @@ def background(tmp_path_factory):
     with Fronts(tmp_path_factory.mktemp("fronts"), data="a long name " * 12 + "é") as fronts:
         fronts.configure(
             {
-                "old": fronts.server(),
-                "new": fronts.server(era=MODERN),
+                "old": fronts.server().shared,
+                "new": (new := fronts.server(era=MODERN)).shared,
                 "frail": fronts.server(),
-                "keyed": fronts.server().entry | {"env": {"TOKEN": "${THEIR_TOKEN:-none}"}},
-                "asking": fronts.server(tools=[{"name": "client", "inputSchema": {"type": "object"}}]),
-                "rooted": fronts.server().entry | {"cwd": str(fronts.folder)},
+                "keyed": fronts.server().shared | {"env": {"TOKEN": "${THEIR_TOKEN:-none}"}},
+                "asking": fronts.server(tools=[{"name": "client", "inputSchema": {"type": "object"}}]).shared,
+                "rooted": fronts.server().shared | {"cwd": str(fronts.folder)},
             }
         )
+        fronts.servers["new"] = new
         with ExitStack() as stack:
             together = [fronts.spawn(env={"THEIR_TOKEN": FIRST_SECRET}) for _ in range(20)]
             assert all("old_echo" in stack.enter_context(wire).names() for wire in together)
-            fronts.at_first = fronts.status()
+            fronts.at_first, fronts.first_starts = fronts.status(), fronts.servers["frail"].events("start")
         yield fronts
 
 
@@ -54,7 +55,7 @@ def join(background):
 def test_twenty_fronts_started_together_make_one_process(background):
     assert (len(background.at_first["processes"]), len(background.at_first["clients"])) == (1, 20)
     assert (background.data / "background.log").read_text().count(" started, ") == 1
-    assert len(background.servers["old"].events("start")) == 1
+    assert len(background.first_starts) == 1
     assert stat.S_IMODE(background.address.folder.stat().st_mode) == 0o700
 
 
@@ -71,6 +72,7 @@ def test_a_front_lists_and_says_what_a_private_ariel_does(join):
         wire = join("--profile=core", "--user-id", "ann", env={"ARIEL_SHARED": shared, "ARIEL_METTA": 1})
         return wire.initialized, wire.tools(), wire.stderr.replace("shared=False", "shared=True")
 
+    seen(1)  # so that both find every catalog cached
     assert (through_front := seen(1)) == seen(0)
     assert "ARIEL_METTA is not a setting" in through_front[2]
 

@@ -24,7 +24,7 @@ def fronts(tmp_path):
 
 
 def test_a_kill_fails_calls_in_flight_by_name_and_every_client_goes_on(fronts):
-    fronts.configure({"up": (server := fronts.server(fault="stubborn"))})
+    fronts.configure({"up": (server := fronts.server(fault="stubborn")).shared})
     clients = {era: Front(fronts.join(era=era), meta=False) for era in ERAS}
     old, new = clients[LEGACY], clients[MODERN]
     child, *grandchildren = old("up.spawn")

@@ -49,7 +49,9 @@ def test_a_hundred_saves_under_load_fail_no_call_and_leak_nothing(fixtures):
     steady, churning, stop = fixtures.server(), fixtures.server(), threading.Event()
 
     def toml(number, **tables):
-        return fixtures.toml({"steady": steady, "churn": churning.entry | {"env": {"N": str(number)}}}, **tables)
+        return fixtures.toml(
+            {"steady": steady.shared, "churn": churning.shared | {"env": {"N": str(number)}}}, **tables
+        )
 
     with Served(fixtures.folder, toml=toml(0), memory=0, rate_limit=0) as team, ThreadPoolExecutor() as threads:
         path, process = team.settings["config"], psutil.Process(team.process.pid)

@@ -1,4 +1,4 @@
-"""Many clients over HTTP share each server's one connection. Nothing meant for one may reach another."""
+"""Many clients over HTTP share a server's one connection, on request. Nothing meant for one may reach another."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +18,8 @@ def team(request, tmp_path_factory):
     with Fixtures(tmp_path_factory.mktemp("shared")) as fixtures:
         servers = {name: fixtures.server() for name in ("pipe", "busy", "abandoned")}
         servers["web"] = fixtures.server("http")
-        entries = servers | {"web": servers["web"].entry | {"headers": {"X-Api-Key": "the-servers-own"}}}
+        entries = {name: server.shared for name, server in servers.items()}
+        entries["web"]["headers"] = {"X-Api-Key": "the-servers-own"}
         settings = {"memory": 0, "meta": request.param, "shutdown_grace": 0.1}  # tests leave calls hanging
         with Served(fixtures.folder, toml=fixtures.toml(entries), **settings) as team:
             keys = {owner: team.key(owner) for owner in ("alice", "bob")}

@@ -90,7 +90,7 @@ def test_a_script_is_bound_by_every_rule_on_every_route_from_a_cold_start(bank):
 
 async def reconfigure(gateway, **settings):
     config = replace(gateway.config, settings=gateway.config.settings.model_copy(update=settings))
-    await gateway.reconfigure(config, gateway.sources)
+    gateway.configure(config, gateway.sources)
 
 
 def test_a_yes_does_not_run_a_tool_that_was_withdrawn_meanwhile(bank):

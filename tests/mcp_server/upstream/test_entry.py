@@ -63,7 +63,7 @@ def test_a_lists_ttl_is_honoured_while_connected(start, fixtures, ttl, expires):
     ariel = start(fixtures.toml({"fx": server}), memory=False)
     ariel("fx_a")
     server.set_script(tools=[tool("b")])
-    ariel.gateway.upstreams.servers["fx"].instances.own.read_at -= 60
+    ariel.gateway.upstreams.servers["fx"].held_for(ariel.caller).read_at -= 60
     ariel.names()
     assert eventually(lambda: ariel.names() == (["fx_b"] if expires else ["fx_a"]))
     assert len(server.events("tools/list")) == (2 if expires else 1)

@@ -127,8 +127,7 @@ def test_block_holds_when_another_owners_instance_starts_first(start, fixtures):
     server.set_script(tools=LATER)
     ariel = start(toml, pin="block")
     ariel.caller = replace(ariel.caller, viewer=Viewer("ada"), remote=True)
-    with pytest.raises(RpcError, match="is withheld"):
-        ariel.call("fx_look", {})
+    assert "is withheld" in refusal(ariel, "fx_look", {})
     assert not server.calls("look")
 
 

@@ -59,10 +59,10 @@ async def until(condition):
 async def test_the_launch_decides_what_is_shared(front, shared, fixtures, tmp_path):
     (other := tmp_path / "other").mkdir()
     servers = {
-        "fixed": fixtures.server().entry | {"cwd": "."},
-        "roaming": fixtures.server(),
-        "keyed": fixtures.server().entry | {"cwd": ".", "env": {"TOKEN": "${KEY}"}},
-        "private": fixtures.server().entry | {"cwd": ".", "share": "session"},
+        "fixed": fixtures.server().shared | {"cwd": "."},
+        "roaming": fixtures.server().shared,
+        "keyed": fixtures.server().shared | {"cwd": ".", "env": {"TOKEN": "${KEY}"}},
+        "private": fixtures.server().entry | {"cwd": "."},
     }
     first = await front(servers, env={"KEY": "first-secret"})
     second = await front(servers, other, {"KEY": "second-secret"})
@@ -85,7 +85,7 @@ async def test_the_launch_decides_what_is_shared(front, shared, fixtures, tmp_pa
 
 
 async def test_a_question_never_reaches_another_gateways_client(front, fixtures):
-    servers = {"fx": (server := fixtures.server())}
+    servers = {"fx": (server := fixtures.server()).shared}
     first, second = await front(servers), await front(servers)
     hanging = asyncio.create_task(call(first, "fx_hang"))
     await until(lambda: server.calls("hang"))
@@ -111,8 +111,7 @@ async def test_at_the_limit_only_an_instance_that_no_one_holds_gives_way(front, 
     servers = {"fx": fixtures.server().entry | {"share": "owner"}}
     first, second = [await front(servers, max_instances=1, user_id=owner) for owner in ("ada", "bob")]
     pid = await call(first, "fx_pid")
-    with pytest.raises(Exception, match="ARIEL_MAX_INSTANCES"):
-        await call(second, "fx_pid")
+    assert "ARIEL_MAX_INSTANCES" in await call(second, "fx_pid")
     await first.stack.aclose()
     assert await call(second, "fx_pid") != pid
     await until(lambda: not is_running(pid))
@@ -173,7 +172,7 @@ async def test_no_text_of_one_owners_instance_reaches_another(front, fixtures, t
 
 
 async def test_on_http_only_an_instance_that_was_asked_for_keeps_running(front, shared, fixtures):
-    servers = {"fx": fixtures.server().entry | {"share": "owner"}}
+    servers = {"fx": fixtures.server(label="${owner}")}
     gateway = await front(servers, transport="http", max_instances=2)
     assert is_running(await call(gateway, "fx_pid", Caller(Viewer(), remote=True)))
     for owner in ("ada", "bob"):

@@ -22,7 +22,7 @@ def gateway(start, fixtures):
     def gateway(servers, tables=None, **flags):
         entries = {name: fixtures.server(tools=tools).entry | keys for name, (tools, keys) in servers.items()}
         ariel = start(fixtures.toml(entries, **(tables or {})), **{"memory": False, **flags})
-        assert not any(report.problem for report in ariel.portal.call(ariel.gateway.sources[1].probe))
+        assert not any(report.problem for report in ariel.portal.call(ariel.gateway.probe))
         return ariel
 
     return gateway
@@ -146,7 +146,7 @@ def test_a_hidden_servers_failure_is_not_shown(start, fixtures):
 
 def test_a_runaway_list_does_not_crowd_out_other_servers(start, fixtures):
     ariel = start(fixtures.toml({"a": fixtures.server(fault="new-tools"), "b": fixtures.server()}), max_tools=100)
-    ariel.portal.call(ariel.gateway.sources[1].probe)
+    ariel.portal.call(ariel.gateway.probe)
     assert "b_echo" in ariel.names() and "a_echo" not in ariel.names()
     assert "ARIEL_MAX_TOOLS" in warnings_of(ariel)
 
@@ -189,10 +189,10 @@ def test_the_cache_holds_no_secret_follows_the_launch_settings_and_may_be_damage
 
 
 def test_a_stale_cache_is_refreshed_at_the_first_call(start, fixtures):
-    toml = fixtures.toml({"fx": fixtures.server()})
-    first = start(toml)
-    first("fx_add", name="passing")
-    assert first("fx_passing") == {}
+    server = fixtures.server(script={"tools": [tool("pid"), tool("passing")]})
+    toml = fixtures.toml({"fx": server})
+    assert start(toml)("fx_passing") == {}
+    server.set_script(tools=[tool("pid")])
     second = start(toml)
     assert "fx_passing" in second.names()
     second("fx_pid")

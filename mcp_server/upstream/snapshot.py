@@ -1,0 +1,43 @@
+"""The views of several servers together: without clashes, and within the limit on tools."""
+
+from collections.abc import Collection, Sequence
+
+from mcp_server.config import Config
+from mcp_server.errors import Notice
+from mcp_server.gateway.sources import Snapshot, Tool
+from mcp_server.upstream.view import View
+from slots.catalog import TIERS
+from tiers.catalog import READ_SUFFIX
+
+
+def snapshot_of(
+    views: Sequence[View], config: Config, own_tools: Collection[str], room: int, warnings: Sequence[Notice]
+) -> Snapshot:
+    """`own_tools` names Ariel's own, `room` is how many more the catalog takes, and `warnings` are the config's."""
+    notices = [*warnings, *(warning for view in views for warning in view.warnings)]
+    kept = list(views)
+    while sum(len(view.tools) for view in kept) > max(room, 0):
+        largest = max(kept, key=lambda view: len(view.tools))  # so that one runaway list cannot crowd out the rest
+        kept.remove(largest)
+        server = largest.served.name
+        problem = (
+            f"The {len(largest.tools):,} tools of server '{server}' are left out: they take the catalog over the "
+            f"limit of {config.settings.max_tools:,}. Raise ARIEL_MAX_TOOLS, or set `include_tools`."
+        )
+        notices.append(Notice(problem, server=server, fault=True))
+
+    holders = dict.fromkeys(own_tools, "Ariel's own tool")
+    for tier in (*(tier.name for tier in TIERS), *config.file.tiers, *(view.tier.name for view in views)):
+        holders |= dict.fromkeys((tier, tier + READ_SUFFIX), f"the dispatcher of tier '{tier}'")
+    tools: list[Tool] = []
+    for view in kept:
+        server, own_dispatchers = view.served.name, (view.tier.name, view.tier.name + READ_SUFFIX)
+        holder = f"that of server '{server}'"
+        for name, tool in view.tools.items():
+            if name in holders and name not in own_dispatchers:
+                problem = f"Tool '{name}' of server '{server}' clashes with {holders[name]}, and is left out."
+                notices.append(Notice(f"{problem} Give '{server}' another `prefix`.", server=server, fault=True))
+            else:
+                holders[name] = holder
+                tools.append(tool)
+    return Snapshot([view.tier for view in views], tools, notices)
