@@ -1,5 +1,6 @@
 """Fixture servers for a gateway to front, and a client that reaches their tools flat or through dispatchers."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import tomlkit
 
 from slots.common.atomic_write import write_atomically
 from tests.support.fixture_server import ANYTHING
-from tests.support.harness import Calls
+from tests.support.harness import Calls, text_of
 from tests.support.wire import ERAS, LEGACY, MODERN, serve
 
 SCRIPT = str(Path(__file__).with_name("fixture_server.py"))
@@ -25,6 +26,18 @@ def tool(name, **fields):
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return bool(state) and not state.startswith("Z")
+
+
+async def call(gateway, name, caller=None, **arguments):
+    """The decoded answer of a gateway in this event loop, or the text of its error."""
+    result = await gateway.call(name, arguments, caller or gateway.local_caller)
+    return text_of(result) if result.get("isError") else json.loads(text_of(result))
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.02)
 
 
 class FixtureServer:

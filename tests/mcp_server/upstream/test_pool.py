@@ -2,58 +2,19 @@
 
 import asyncio
 import json
-import os
 import re
-from contextlib import AsyncExitStack
 from dataclasses import asdict
 
 import pytest
 from mcp.server.subscriptions import ResourceUpdated, ToolsListChanged
 
-from mcp_server.assembly import Resources, build_gateway
-from mcp_server.config import load_config
-from mcp_server.config.environment import Environment
 from mcp_server.errors import RpcError
 from mcp_server.gateway.caller import Caller
 from mcp_server.server.change_notifications import Outbox
-from tests.support.harness import text_of
-from tests.support.upstreams import is_running, tool
+from tests.support.upstreams import call, is_running, tool, until
 from tiers import Viewer
 
 pytestmark = pytest.mark.anyio
-
-
-@pytest.fixture
-async def shared():
-    yield (shared := Resources(linger=600))
-    await shared.close()
-
-
-@pytest.fixture
-async def front(shared, fixtures, tmp_path):
-    """`await front(servers)` is a running gateway. Its `stack.aclose()` stops it."""
-    async with AsyncExitStack() as stacks:
-
-        async def front(servers, cwd=tmp_path, env=None, **flags):
-            (path := tmp_path / "ariel.toml").write_text(fixtures.toml(servers))
-            flags = {"config": path, "data_dir": tmp_path / "data", "memory": False, **flags}
-            gateway = build_gateway(load_config(flags, Environment(os.environ | (env or {}), cwd)), resources=shared)
-            gateway.stack = await stacks.enter_async_context(AsyncExitStack())
-            await gateway.stack.enter_async_context(gateway.running())
-            return gateway
-
-        yield front
-
-
-async def call(gateway, name, caller=None, **arguments):
-    result = await gateway.call(name, arguments, caller or gateway.local_caller)
-    return text_of(result) if result.get("isError") else json.loads(text_of(result))
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():
-            await asyncio.sleep(0.02)
 
 
 async def test_the_launch_decides_what_is_shared(front, shared, fixtures, tmp_path):

@@ -1,0 +1,204 @@
+"""With no `share` in its entry, a server's state belongs to one session on this machine, or to one owner on HTTP."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from tests.support.fronts import Fronts
+from tests.support.harness import text_of
+from tests.support.upstreams import ASKS, Front, is_running, tool
+from tests.support.web import Served, eventually
+from tests.support.wire import ERAS, LEGACY, MODERN, Wire, serve
+
+KEEPING = [tool(name) for name in ("keep", "env", "pid", "hang", "ask", "die")]
+ANSWER = {"action": "accept", "content": {"name": "Ada"}}
+
+
+@pytest.fixture
+def fronts(tmp_path):
+    with Fronts(tmp_path) as made:
+        yield made
+
+
+def all_lists(wire):
+    return json.dumps([wire.request(f"{kind}/list") for kind in ("tools", "prompts", "resources")])
+
+
+def running(server):
+    return [start["pid"] for start in server.events("start") if is_running(start["pid"])]
+
+
+def leave(wire):
+    wire.process.kill()
+    wire.process.wait()
+
+
+def test_each_session_has_its_own_instance_from_its_first_call_to_its_end(fronts):
+    server, unused = fronts.server(tools=KEEPING), fronts.server()
+    fronts.configure({"fx": server, "unused": unused, "common": fronts.server().shared})
+
+    def join(era, number):
+        return fronts.join(era=era, env={"CLAUDE_CODE_SESSION_ID": f"session-{number}", "TMUX_PANE": f"%{number}"})
+
+    with fronts.spawn() as first:  # it fills the cache
+        eventually(lambda: {"fx_keep", "unused_pid", "common_pid"} <= set(first.names()))
+    eventually(lambda: not running(server) and not running(unused))
+    one, two = join(LEGACY, 1), join(MODERN, 2)
+    assert all_lists(one).count("fx_keep") == all_lists(two).count("fx_keep") == 1 and not running(server)
+
+    kept = one("fx_keep", day="private-page")
+    eventually(lambda: "About private-page" in all_lists(one))
+    assert "private-page" not in all_lists(two) + all_lists(join(LEGACY, 3))
+    assert two("fx_keep")["days"] == ["today"] and one("fx_keep") == kept
+    assert not any("private-page" in path.read_text() for path in fronts.data.glob("catalogs/*"))
+    assert [wire("fx_env")["env"]["CLAUDE_CODE_SESSION_ID"] for wire in (one, two)] == ["session-1", "session-2"]
+    assert one("common_pid") == two("common_pid")
+    assert not one("common_env")["env"].keys() & {"CLAUDE_CODE_SESSION_ID", "TMUX_PANE"}
+    assert [row["clients"] for row in fronts.status()["servers"] if row["server"] == "unused"] == [3]
+
+    others = two("fx_pid")
+    leave(one)
+    eventually(lambda: running(server) == [others])
+    assert len(unused.events("start")) == 1
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+def test_keys_share_no_process_or_remote_session_and_abandoned_sessions_add_none(fixtures, transport):
+    server = fixtures.server(transport, tools=KEEPING)
+    with Served(fixtures.folder, toml=fixtures.toml({"fx": server}), memory=0, rate_limit=0) as team:
+        ada, bob = team.key("ada"), team.key("bob")
+        clients = [fixtures.push(team.client(ada, LEGACY)) for _ in range(40)] + [fixtures.push(team.client(ada))]
+        kept = clients[0]("fx_keep", day="private-page")
+        assert all(client("fx_keep") == kept for client in clients)
+        other = fixtures.push(team.client(bob, LEGACY))
+        if transport == "stdio":
+            eventually(lambda: running(server) == [kept["pid"]] and "private-page" in all_lists(clients[1]))
+            assert "private-page" not in all_lists(other) and other("fx_keep")["days"] == ["today"]
+            return
+        sessions = []
+        for client in (clients[0], clients[1], other):
+            client("fx_pid")
+            sessions.append(server.events("POST")[-1]["headers"]["mcp-session-id"])
+        assert sessions[0] == sessions[1] != sessions[2]
+
+
+def test_an_owners_idle_instance_ends_and_the_next_result_says_so(fixtures):
+    server, asked = fixtures.server(tools=KEEPING), fixtures.server().entry | {"idle_timeout": 0}
+    with Served(
+        fixtures.folder, toml=fixtures.toml({"fx": server, "kept": asked}), memory=0, session_timeout=1
+    ) as team:
+        ada = fixtures.push(team.client(team.key("ada")))
+        lasting, first = ada("kept_pid"), ada("fx_keep", day="page")
+        eventually(lambda: not is_running(first["pid"]))
+        answer, note = (block["text"] for block in ada.call("fx_keep", {})["content"])
+        assert json.loads(answer)["days"] == ["today"] and "was started anew" in note and "no call for 1 s" in note
+        assert ada("kept_pid") == lasting
+
+
+def test_a_crash_between_calls_is_told_once(fixtures):
+    front = fixtures.front({"fx": fixtures.server()})
+    os.kill(front("fx.pid"), signal.SIGKILL)
+    eventually(lambda: "signal 9" in front.wire.stderr)
+    assert "was started anew, since it was killed by signal 9" in text_of(front.call("fx.pid", {}))
+    assert front("fx.pid")
+
+
+def test_one_project_never_gets_the_catalog_of_another(fixtures, tmp_path):
+    server = fixtures.server()
+    server.args.append("--script=script")
+    flags = fixtures.flags({"fx": server})
+    for project in ("one", "two", "one", "two"):
+        (tmp_path / project).mkdir(exist_ok=True)
+        script = {"tools": [tool(f"of_{project}")], "greeting": {"instructions": f"This is {project}."}}
+        (tmp_path / project / "script").write_text(json.dumps(script))
+        with serve(*flags, cwd=tmp_path / project, env={"ARIEL_LISTING_WAIT": 60}) as ariel:
+            assert ariel.names() == [f"fx_of_{project}"]
+            assert ariel.initialized.get("instructions", project).count(project) == 1
+    assert len(server.events("start")) == 2
+
+
+def test_a_folder_that_is_made_anew_gets_a_new_process(fronts, tmp_path):
+    fronts.configure({"fx": fronts.server().shared})
+    (project := tmp_path / "project").mkdir()
+    old = fronts.join(cwd=project)("fx_pid")
+    project.rename(tmp_path / "aside")
+    project.mkdir()
+    seen = fronts.join(cwd=project)
+    assert seen("fx_env")["cwd"] == str(project) and seen("fx_pid") != old
+
+
+@pytest.mark.parametrize(("share", "other_client"), [("auto", False), ("all", False), ("all", True)])
+def test_a_restarted_client_is_not_handed_a_server_that_hangs(fronts, share, other_client):
+    server = fronts.server()
+    fronts.configure({"fx": server.entry | {"share": share}})
+    if other_client:
+        fronts.join()("fx_pid")
+    client = Front(fronts.join(), meta=False)
+    hung = client("fx.pid")
+    os.kill(hung, signal.SIGSTOP)
+    client.begin("fx.pid")
+    eventually(lambda: any(row["active_calls"] for row in fronts.status()["servers"]))
+    leave(client.wire)
+    eventually(lambda: len(fronts.status()["clients"]) == other_client)
+    answer, *notes = (block["text"] for block in fronts.join().call("fx_pid", {})["content"])
+    assert int(answer) != hung and ["stopped answering" in note for note in notes] == [True] * other_client
+    eventually(lambda: not is_running(hung))
+
+
+@pytest.mark.parametrize("other_client", [False, True])
+def test_a_call_that_was_cancelled_by_a_client_that_left_keeps_no_question_back(fronts, other_client):
+    server = fronts.server()
+    fronts.configure({"fx": server.shared})
+    pid = fronts.join()("fx_pid") if other_client else None
+    leaving = Front(fronts.join(), meta=False)
+    call = leaving.begin("fx.hang")
+    eventually(lambda: server.calls("hang"))
+    leaving.wire.send({"method": "notifications/cancelled", "params": {"requestId": call}})
+    eventually(server.cancellations)
+    leave(leaving.wire)
+    eventually(lambda: len(fronts.status()["clients"]) == other_client)
+
+    asked = Front(fronts.join(era=MODERN, capabilities=ASKS), meta=False)
+    question = asked.call("fx.ask", {"word": "Who?"})
+    more = {
+        "inputResponses": dict.fromkeys(question["inputRequests"], ANSWER),
+        "requestState": question["requestState"],
+    }
+    assert json.loads(text_of(asked.call("fx.ask", {"word": "Who?"}, **more))) == [ANSWER]
+    assert (asked("fx.pid") == pid) == other_client
+
+
+@pytest.mark.parametrize("era", ERAS)
+def test_a_server_that_has_been_late_is_not_waited_for_again(fixtures, tmp_path, era):
+    flags = fixtures.flags({"slow": fixtures.server(gate=tmp_path / "gate"), "quick": fixtures.server()})
+    with serve(*flags, era=era) as ariel:
+        eventually(lambda: "quick_pid" in ariel.names())
+    with serve(*flags, era=era, env={"ARIEL_LISTING_WAIT": 3600, "ARIEL_STARTUP_TIMEOUT": 3600}) as ariel:
+        assert "quick_pid" in ariel.names() and "slow_pid" not in ariel.names()
+        (tmp_path / "gate").touch()
+        eventually(lambda: "slow_pid" in ariel.names())
+
+
+def test_a_client_that_lists_only_once_waits_for_a_late_server(fixtures, tmp_path, monkeypatch):
+    slow = fixtures.server(gate=tmp_path / "gate")
+    monkeypatch.setattr(Wire, "client", {"name": "codex-mcp-client", "version": "1"})
+    with serve(*fixtures.flags({"slow": slow}), env={"ARIEL_LISTING_WAIT": 0}) as ariel:
+        listing = ariel.begin("tools/list")
+        eventually(lambda: list((tmp_path / "data").glob("catalogs/*.late")))
+        (tmp_path / "gate").touch()
+        assert "slow_pid" in str(ariel.finish(listing))
+
+
+def test_a_catalog_is_still_read_after_the_session_that_began_to_has_left(fronts, tmp_path):
+    slow = fronts.server(gate=tmp_path / "gate")
+    fronts.configure({"slow": slow})
+    first = fronts.join()
+    eventually(lambda: slow.events("start"))
+    second = Front(fronts.join(), meta=False)
+    assert not second.members("slow")
+    leave(first)
+    (tmp_path / "gate").touch()
+    second.wait_for("notifications/tools/list_changed")
+    assert "slow_pid" in second.members("slow")
