@@ -98,7 +98,8 @@ def clients(folder, options):
                 use_of(name, wire, workspace)
                 pids.append(wire.process.pid)
         direct = memory_of(pids)
-    with Place(folder, "six", config) as place:
+    shared_by_all = {name: entry | {"share": "all"} for name, entry in config["mcpServers"].items()}
+    with Place(folder, "six", {"mcpServers": shared_by_all}) as place:
         fronts = [place.enter_context(Wire(place.front)) for _ in range(options.clients)]
         for wire in fronts:
             for server in config["mcpServers"]:
@@ -106,7 +107,7 @@ def clients(folder, options):
         status = status_report(place.address)
         assert {row.server for row in status.servers if row.state == "up"} == set(config["mcpServers"]), status
         shared = memory_of([status.pid, *(wire.process.pid for wire in fronts)])
-    title = f"{options.clients} clients of six servers"
+    title = f"{options.clients} clients of six shared servers"
     report(f"{title}, resident memory / direct", shared["rss"], direct["rss"], 0.2, "MiB")
     if direct["pss"]:
         report("The same, with shared pages counted once (PSS)", shared["pss"], direct["pss"], None, "MiB")

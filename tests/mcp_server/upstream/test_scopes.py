@@ -132,7 +132,7 @@ async def test_every_call_reaches_its_own_scopes_instance(front, fixtures, tmp_p
     world = World(front, fixtures, seed)
     (tmp_path / "team").mkdir()
     world.http = await world.gateway(cwd=tmp_path / "team", transport="http")
-    for world.count in range(60):  # noqa: B020
+    for world.count in range(60):
         [step] = world.random.choices(list(STEPS), STEPS.values()) if len(world.members) > 2 else ["join"]
         await getattr(world, step)()
     for gateway in list(world.following):
