@@ -74,6 +74,10 @@ class Tool(Protocol):
     async def run(self, arguments: Json, context: RunContext) -> Json:
         """The MCP result. Raises ToolError or RpcError."""
 
+    def take_note(self, caller: Caller) -> str | None:
+        """What the caller must be told beside the result that it has just been given."""
+        return None
+
     async def refresh(self, caller: Caller) -> None:
         """Read the definition again if it may be stale. A new one is published before this returns. Never raises."""
         return

@@ -18,6 +18,7 @@ from mcp_server.messages import Json, compact
 from mcp_server.upstream.catalog.naming import free_tier, safe_prefix, safe_tier
 from mcp_server.upstream.launch import ANCESTORS, Launch, launch_of, project_of
 from mcp_server.upstream.relay.roots import gets_roots
+from mcp_server.upstream.transports.environment import variables_for_privacy
 from mcp_server.upstream.transports.transport import UpstreamError
 from slots.common.atomic_write import write_private
 from tiers import nearest
@@ -104,7 +105,10 @@ def launch_for(name: str, entry: Entry, config: Config, owner: str | None = None
         owner=None if entry.share == "all" else owner or own_owner(config),
         local=config.settings.transport == "stdio",
     )
-    return replace(launch, inherited=launch.inherited | {ANCESTORS: " ".join([*_ancestors(config), _mark(config)])})
+    added = {ANCESTORS: " ".join([*_ancestors(config), _mark(config)])}
+    if entry.share != "all" and config.settings.transport == "http" and config.settings.auth:
+        added |= variables_for_privacy([launch.command, *launch.args, *launch.env])
+    return replace(launch, inherited=launch.inherited | added)
 
 
 def pins_path(name: str, config: Config) -> Path:

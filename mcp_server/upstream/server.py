@@ -198,6 +198,13 @@ class Upstream:
         schema = tool.definition["inputSchema"]
         return await self.request(Request("tools/call", params, schema, check, needs_task(tool.definition)), caller)
 
+    def take_note(self, caller: Caller) -> str | None:
+        instance = self.held_for(caller)
+        if instance is None or instance.lost_state is None:
+            return None
+        cause, instance.lost_state = instance.lost_state, None
+        return instance.explain(f"was started anew, since {cause}. What it held from earlier calls is gone")
+
     def _scope(self, caller: Caller) -> Scope:
         return scope_of(caller, self.served.entry.share, self.client)
 

@@ -33,6 +33,8 @@ class ToolServer(Protocol):
 
     async def refresh(self, caller: Caller) -> None: ...
 
+    def take_note(self, caller: Caller) -> str | None: ...
+
 
 class UpstreamTool(Tool):
     def __init__(
@@ -52,6 +54,9 @@ class UpstreamTool(Tool):
 
     async def refresh(self, caller: Caller) -> None:
         await self._server.refresh(caller)
+
+    def take_note(self, caller: Caller) -> str | None:
+        return self._server.take_note(caller)
 
     @property
     def takes_unchecked(self) -> bool:

@@ -70,6 +70,7 @@ def playwright(folder):
             for client in (ada, bob):
                 client.call("web_browser_close", {})
             check("A later key gets no cookie of theirs", "/eve with None" in (text := shown(eve, "/eve")), text)
+        args.append("--isolated")  # as without Ariel, one profile on disk serves one browser at a time
         fronts.configure(servers)
         apart("Two sessions", fronts.join(), fronts.join())
 

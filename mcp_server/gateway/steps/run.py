@@ -15,6 +15,7 @@ from mcp_server.gateway.routes.discovery import suggest
 from mcp_server.gateway.routes.flat import hosts_apps
 from mcp_server.gateway.routes.result_reader import META_KEY, NAME
 from mcp_server.gateway.sources import RunContext
+from mcp_server.gateway.steps.notes import add_note
 from mcp_server.messages import INPUT_REQUIRED, Json, compact, object_in, other_blocks, text_block, text_in
 from tiers import Effect
 
@@ -33,6 +34,9 @@ async def run_tool(call: Call) -> None:
     call.result = await call.tool.run(call.arguments, context)
     if not call.tool.policy.as_sent and call.result.get("resultType") != INPUT_REQUIRED:
         _mend(call.result, call)
+        note = call.tool.take_note(call.caller)
+        if note:
+            add_note(call, note)
 
 
 def _mend(result: Json, call: Call) -> None:

@@ -1,5 +1,6 @@
 """Which of Ariel's own variables a server gets: what programs need to run and to reach the network."""
 
+import re
 import sys
 from collections.abc import Mapping
 
@@ -25,6 +26,18 @@ LOGIN_VARIABLES = (
     *("SSH_AUTH_SOCK", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
 )
 """The addresses of a person's desktop and agents, which differ from one login to the next."""
+_PLAYWRIGHT = re.compile(r"playwright[/-]mcp|mcp-server-playwright")
+_CHOOSES_PROFILE = re.compile(
+    r"(--|PLAYWRIGHT_MCP_)(user.data.dir|cdp.endpoint|endpoint|extension|config)", re.IGNORECASE
+)
+
+
+def variables_for_privacy(words: list[str]) -> dict[str, str]:
+    """For a server that several owners run. Playwright's would hand one's cookies to the next, in a profile on disk."""
+    line = " ".join(words)
+    if _PLAYWRIGHT.search(line) and not _CHOOSES_PROFILE.search(line):
+        return {"PLAYWRIGHT_MCP_ISOLATED": "true"}
+    return {}
 
 
 def inherited_variables(variables: Mapping[str, str], *, local: bool) -> dict[str, str]:

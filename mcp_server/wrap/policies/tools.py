@@ -111,6 +111,9 @@ class WrappedTools(Source):
     async def refresh(self, caller: Caller) -> None:
         """Nothing here is from a cache."""
 
+    def take_note(self, caller: Caller) -> None:
+        """The server lasts as long as its session."""
+
     def _free_tier(self, tools: Collection[str]) -> str:
         """A dispatcher never takes a tool's name, since a rule for that tool would then cover it."""
         return free_tier(safe_tier(self._name), {ALL, PRIMITIVES, UPSTREAMS, *map(str.lower, tools)}, set())

@@ -97,6 +97,14 @@ def test_an_owners_idle_instance_ends_and_the_next_result_says_so(fixtures):
         assert ada("kept_pid") == lasting
 
 
+@pytest.mark.parametrize(("more", "isolated"), [("", True), (" --user-data-dir=/profiles/${owner}", False)])
+def test_playwright_keeps_no_profile_that_keys_would_share(fixtures, more, isolated):
+    toml = fixtures.toml({"web": fixtures.server(label=f"@playwright/mcp{more}")})
+    with Served(fixtures.folder, toml=toml, memory=0) as team:
+        seen = fixtures.push(team.client(team.key()))("web_env")
+    assert ("PLAYWRIGHT_MCP_ISOLATED" in seen["env"]) == isolated
+
+
 def test_a_crash_between_calls_is_told_once(fixtures):
     front = fixtures.front({"fx": fixtures.server()})
     os.kill(front("fx.pid"), signal.SIGKILL)
