@@ -128,7 +128,7 @@ class BackgroundProcess:
         recorded: object = []
         while await self._runs_on():
             # Looking costs a pass over all processes, so it waits for a sign of new ones.
-            activity = [(row["pid"], row["calls"], row["active_calls"]) for row in self._servers() if row["pid"]]
+            activity = self._resources.pool.activity() if self._resources else []
             if activity != recorded:
                 recorded = activity
                 await asyncio.to_thread(record_children, folder)

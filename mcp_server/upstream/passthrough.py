@@ -66,10 +66,10 @@ class Passthrough:
 
     async def tell_of_changes(self, caller: Caller) -> None:
         """Warn the client of the unapproved definitions among its tools."""
-        views = [server.view_for(caller) for server in self._upstreams.servers.values()]
-        for view in views:
-            if view.unapproved and self._gateway.surface(caller).is_open(view.served.tier):
-                await view.tell_of_changes(caller)
+        for tier, server in self._upstreams.servers.items():
+            view = server.view_for(caller)
+            if view.unapproved and self._gateway.surface(caller).is_open(tier):
+                await server.tell_of_changes(view, caller)
 
     async def listing(self, kind: str, caller: Caller) -> list[Json]:
         _, capability, key = LISTS[kind]

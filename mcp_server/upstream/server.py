@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from mcp_server.config.secrets import secrets_in
 from mcp_server.gateway.caller import Caller, Session, local_viewer
@@ -39,6 +39,7 @@ class Upstream:
         self._relay = Relay(self)
         self._cached: dict[str, CachedCatalog] = {}
         self._views: WeakValueDictionary[tuple[str | None, int], View] = WeakValueDictionary()
+        self._told: WeakKeyDictionary[Session, tuple[str, ...]] = WeakKeyDictionary()
         self._settled: ServedEntry | None = None
         """The entry that `held` follows. None unless the gateway runs."""
 
@@ -186,7 +187,7 @@ class Upstream:
         async def check(instance: Instance) -> None:
             view = self._view_of(instance)
             view.refuse_if_changed(tool)
-            await view.tell_of_changes(caller)
+            await self.tell_of_changes(view, caller)
 
         if any(name not in arguments for name in tool.defaulted):
             try:
@@ -197,6 +198,16 @@ class Upstream:
         params = {"name": tool.card.original_name, "arguments": arguments}
         schema = tool.definition["inputSchema"]
         return await self.request(Request("tools/call", params, schema, check, needs_task(tool.definition)), caller)
+
+    async def tell_of_changes(self, view: View, caller: Caller) -> None:
+        """Warn a client of the view's unapproved definitions. A session is warned of the same ones once."""
+        session = caller.session
+        if not view.unapproved or (session and self._told.get(session) == view.unapproved):
+            return
+        if session:
+            self._told[session] = view.unapproved
+        message = {"level": "warning", "logger": "ariel", "data": str(view.unapproved_notice())}
+        await caller.channel.notify("notifications/message", message)
 
     def take_note(self, caller: Caller) -> str | None:
         instance = self.held_for(caller)

@@ -5,10 +5,8 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from weakref import WeakSet
 
 from mcp_server.errors import Notice
-from mcp_server.gateway.caller import Caller, Session
 from mcp_server.gateway.listing.instructions import without_mentions
 from mcp_server.gateway.sources import StaleToolError, ToolPolicy
 from mcp_server.messages import Json
@@ -50,7 +48,6 @@ class View:
         self.unapproved: tuple[str, ...] = ()
         """The public names of the definitions that are new or have changed."""
         self._withheld: list[str] = []
-        self._told: WeakSet[Session] = WeakSet()
         if catalog:
             self._fill(catalog)
 
@@ -90,15 +87,6 @@ class View:
         if (old.schema, old.guarded, old.app_only) != (new.schema, new.guarded, new.app_only):
             raise StaleToolError(self.notice(f"'{name}' has changed, so it was not run. Call it again."))
 
-    async def tell_of_changes(self, caller: Caller) -> None:
-        """Warn a client of unapproved definitions. A session is warned once."""
-        if not self.unapproved or caller.session in self._told:
-            return
-        if caller.session:
-            self._told.add(caller.session)
-        message = {"level": "warning", "logger": "ariel", "data": str(self._unapproved_notice())}
-        await caller.channel.notify("notifications/message", message)
-
     def _fill(self, catalog: UpstreamCatalog) -> None:
         entry, pin = self.served.entry, self.served.pin
         names = public_names((tool["name"] for tool in catalog.items("tools")), self.served.prefix)
@@ -132,7 +120,7 @@ class View:
         self.warnings = [self.notice(f"{note}.") for note in notes]
         self.warnings += [self.notice(f"{note}.", fault=fault) for note, fault in misfits(entry, names)]
         if self.unapproved:
-            self.warnings.append(self._unapproved_notice())
+            self.warnings.append(self.unapproved_notice())
 
     def _tool(self, name: str, definition: Json, confirm: bool) -> UpstreamTool:
         entry = self.served.entry
@@ -154,7 +142,7 @@ class View:
             if not any(argument in tool.defaulted for tool in self.tools.values()):
                 yield f"none of its tools takes '{argument}', which is in its `defaults`"
 
-    def _unapproved_notice(self) -> Notice:
+    def unapproved_notice(self) -> Notice:
         blocks = self.served.pin == "block"
         fate = "withheld" if blocks else "served"
         named = f"new or changed definitions are {fate}: {some_of(self.unapproved, _MOST_NAMED)}."

@@ -114,6 +114,12 @@ class InstancePool:
             instance.retire(instance.connection)
         return True
 
+    def activity(self) -> list[object]:
+        """It differs after any start or call."""
+        return [
+            (it.connection.transport.pid, it.calls, it.active_calls) for it in self._instances.values() if it.connection
+        ]
+
     def status(self) -> list[InstanceStatus]:
         """The instances that sessions have never started share a row."""
         rows: list[InstanceStatus] = []
