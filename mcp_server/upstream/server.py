@@ -163,7 +163,7 @@ class Upstream:
             while instance is not self.instance_for(caller):  # a reload may replace it meanwhile
                 instance = self.instance_for(caller)
                 if reread and instance.connection:
-                    instance.reread()
+                    instance.reread(at_once=True)
                 with instance.in_use():
                     await instance.connected()
                 await wait_for([instance.rereading], REREAD_SECONDS)

@@ -164,6 +164,7 @@ class Upstreams(Source):
             instance.reread_if_expired(_SHORTEST_TTL_SECONDS)
         signing_in = [instance.starting for instance in instances if instance.needs_sign_in]
         await wait_for([*signing_in, *(instance.rereading for instance in instances)], REREAD_SECONDS)
+        self._announce()
 
     async def wait_for_tier(self, tier: str, caller: Caller) -> None:
         server = self.servers.get(tier)
@@ -174,6 +175,7 @@ class Upstreams(Source):
             await server.connect(caller)
         elif instance and instance.rereading:
             await wait_for([instance.rereading], REREAD_SECONDS)
+        self._announce()
 
     async def find_unknown_tool(self, name: str, tier: str | None, surface: Surface, caller: Caller) -> None:
         """A name that is not known may be new or withheld, or belong to a server that is late or down."""
@@ -194,6 +196,7 @@ class Upstreams(Source):
                 # Only a caller who may use a server learns of it.
                 if served.tier in reachable and (served.prefix or tier == served.tier):
                     raise
+        self._announce()
         for server in candidates:
             if server.served.tier in reachable:
                 server.view_for(caller).refuse_if_withheld(name)
@@ -239,11 +242,14 @@ class Upstreams(Source):
         if self._announcing is None:
             arriving = any(it.starting for server in self.servers.values() for it in server.held.values())
             loop = asyncio.get_running_loop()
-            self._announcing = loop.call_later(_GATHER_SECONDS * arriving, self._announce, context=self._context)
+            self._announcing = loop.call_later(_GATHER_SECONDS * arriving, self._announce)
 
     def _announce(self) -> None:
-        self._announcing = None
-        self._changed()
+        """Also for one who has waited for a catalog, so that the notice of it comes before the answer."""
+        if self._announcing:
+            self._announcing.cancel()
+            self._announcing = None
+            self._context.copy().run(self._changed)
 
 
 def _start_if_unknown(server: Upstream, caller: Caller, *, again: bool) -> CachedCatalog | None:

@@ -135,8 +135,14 @@ class World:
         (data / FILE_NAME).write_text("".join(json.dumps(call._asdict()) + "\n" for call in calls))
 
     def _restore(self):
-        shutil.rmtree(self.root)
-        shutil.copytree(self._saved, self.root)
+        """The project stays the same folder, so that its catalogs stay cached."""
+        project = self.root / "project"
+        for path in [*project.iterdir(), *(path for path in self.root.iterdir() if path != project)]:
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        shutil.copytree(self._saved, self.root, dirs_exist_ok=True)
         self._patch.chdir(self.root / "project")
         self._provider.access.update(self._tokens)
 

@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 IDLE, STARTING, UP, DOWN, NEEDS_SIGN_IN = "idle", "starting", "up", "down", "needs_sign_in"
 _WAITED_OUT_SECONDS = 1
 """A call waits for a pause this short to end, and is refused during a longer one."""
-_REREAD_PAUSE_SECONDS = 0.1
+_SHORTEST_REREAD_PAUSE, _LONGEST_REREAD_PAUSE = 0.1, 5
 _DRAIN_POLL_SECONDS = 0.1
 _PING_SECONDS = 5
 
@@ -81,7 +81,7 @@ class Instance:
         self.needs_sign_in = False
         self.starting: asyncio.Task[None] | None = None
         self.rereading: asyncio.Task[None] | None = None
-        self.read_at = self.used_at = self._next_reread = 0.0
+        self.read_at = self.used_at = 0.0
         self.refreshed_at = -float("inf")
         self.calls = self.active_calls = 0
         self.wanted = False
@@ -91,6 +91,8 @@ class Instance:
         self._catalog: UpstreamCatalog | None = None
         self._ttl: float | None = None
         self._stale = self._closed = False
+        self._pause_over = asyncio.Event()
+        self._pause_over.set()
         self._idle_timeout = 0.0
         self._idle_timer: asyncio.TimerHandle | None = None
         self._log_readers: list[LogReader] = []
@@ -208,15 +210,18 @@ class Instance:
         self._report(problem := f"{self.explain(error)} Run `{shlex.join(words)}`.")
         return problem
 
-    def reread(self) -> None:
+    def reread(self, *, at_once: bool = False) -> None:
+        """Without `at_once` it is paced, so that a server which keeps announcing changes holds up no one."""
         self._stale = True
+        if at_once:
+            self._pause_over.set()
         if self.connection and not self.rereading:
             self.rereading = self._spawn(self._reread(self.connection), self._tasks)
 
     def reread_if_expired(self, shortest: float) -> None:
         """Honour the `ttlMs` of its lists, taking one under `shortest` seconds as that long."""
         if self._ttl is not None and not self.rereading and time.monotonic() > self.read_at + max(self._ttl, shortest):
-            self.reread()
+            self.reread(at_once=True)
 
     async def restart(self) -> None:
         """An idle process is gone before the next one starts, since it may hold a port or a lock."""
@@ -312,10 +317,13 @@ class Instance:
     async def _reread(self, connection: Connection) -> None:
         try:
             while self._stale:
-                await asyncio.sleep(self._next_reread - time.monotonic())
-                await asyncio.wait_for(self._read(connection), self.served.startup_timeout)
-                # A server that keeps announcing changes gets a fifth of the time at most.
-                self._next_reread = time.monotonic() + max(4 * (time.monotonic() - self.read_at), _REREAD_PAUSE_SECONDS)
+                await self._pause_over.wait()
+                self._pause_over.clear()
+                try:
+                    await asyncio.wait_for(self._read(connection), self.served.startup_timeout)
+                finally:
+                    pause = max(4 * (time.monotonic() - self.read_at), _SHORTEST_REREAD_PAUSE)
+                    asyncio.get_running_loop().call_later(min(pause, _LONGEST_REREAD_PAUSE), self._pause_over.set)
         except (RpcError, UpstreamError, TimeoutError) as error:
             if connection is self.connection:
                 logger.warning("%s", self.explain(f"keeps its last catalog, since no new one came: {error!r}"))

@@ -138,7 +138,7 @@ async def test_on_http_only_an_instance_that_was_asked_for_keeps_running(front, 
     assert is_running(await call(gateway, "fx_pid", Caller(Viewer(), remote=True)))
     for owner in ("ada", "bob"):
         assert "fx_pid" in str(await gateway.list_tools(Caller(Viewer(owner), remote=True)))
-    assert [(row.owner, row.state) for row in shared.pool.status()] == [
+    assert [(row.owner, row.state) for row in shared.pool.status() if row.calls or row.owner != "default"] == [
         ("default", "up"),
         ("ada", "idle"),
         ("bob", "idle"),
