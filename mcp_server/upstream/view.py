@@ -42,7 +42,9 @@ class View:
     ) -> None:
         """With no catalog yet, it has only a tier that is pending."""
         self.served, self.catalog, self._server, self._launch = served, catalog, server, launch
-        self.tier = Tier(served.tier, served.entry.description, served.entry.restricted, pending=True, server=served.name)
+        self.tier = Tier(
+            served.tier, served.entry.description, served.entry.restricted, pending=True, server=served.name
+        )
         self.tools: dict[str, UpstreamTool] = {}
         self.warnings: list[Notice] = []
         self.unapproved: tuple[str, ...] = ()
