@@ -9,7 +9,7 @@ from mcp_server.flags import Flags
 from mcp_server.ipc import Message
 from mcp_server.sharing.address import CannotShare
 from mcp_server.sharing.front_settings import FrontSettings
-from mcp_server.sharing.liveness import Unresponsive, request
+from mcp_server.sharing.liveness import Unresponsive, pid_at, request
 from mcp_server.sharing.protocol import request_line, settings_fields
 
 _READY_SECONDS = 2
@@ -32,8 +32,8 @@ def ask(flags: Flags, client: str, event: str) -> dict[str, str] | None:
 
 def _ask(settings: FrontSettings, client: str, event: bytes) -> dict[str, str] | None:
     address = settings.address()
-    sockets = address.sockets()
-    if len(sockets) >= _MOST_PROCESSES and address.socket_path() not in sockets:
+    running = [path for path in address.sockets() if pid_at(path) is not None]
+    if len(running) >= _MOST_PROCESSES and address.socket_path() not in running:
         return None
     connection, path, started = address.connect_or_start()
     with connection:

@@ -9,6 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from mcp_server.ipc import connect
+from mcp_server.sharing import hook
 from mcp_server.sharing.confinement import cgroup_limits
 from tests.support.fronts import Fronts
 from tests.support.upstreams import is_running
@@ -116,6 +118,22 @@ def test_a_sandbox_gets_its_own_servers_and_the_commands_reach_it_from_outside(f
     stopped = json.loads(fronts.command("stop", "--json").stdout)["stopped"]
     assert sorted(stopped) == sorted(process.pid for process in processes)
     assert not any(map(is_running, [*stopped, *servers]))
+
+
+@on_linux
+def test_hooks_do_not_pile_up_processes(fronts, monkeypatch):
+    def sockets_after_a_hook():
+        flags = {"shared": True, "config": str(fronts.config), "data_dir": str(fronts.data)}
+        assert hook.ask(flags, "codex", "{}") is None
+        return fronts.address.sockets()
+
+    monkeypatch.setattr(hook, "_MOST_PROCESSES", 1)
+    with Wire(["nice", ARIEL, "serve", *fronts.place], env=SHARED):
+        [other] = fronts.address.sockets()
+    assert sockets_after_a_hook() == [other]
+    fronts.kill()
+    eventually(lambda: connect(other) is None)
+    assert sockets_after_a_hook() == [fronts.address.socket_path()] != [other]
 
 
 @pytest.mark.parametrize("linked", ["file", "folder"])
