@@ -43,7 +43,8 @@ class EventStream:
     def _line(self, line: bytes) -> None:
         field, colon, value = line.removesuffix(b"\r").partition(b":")
         if field == b"data" and len(self._data) <= self._limit:
-            self._data += value + b"\n"
+            self._data += value
+            self._data += b"\n"
         elif field == b"event":
             self._name = value.strip().decode(errors="replace")
         elif field == b"id":

@@ -52,7 +52,13 @@ class Lines:
         """If it gives a number, wait for that many seconds and feed it `b""` before reading more."""
         self._pace.begin()
         self._held += data
-        while self._deliver_one():
+        while True:
+            end = self._held.find(b"\n", self._searched)
+            if end < 0:
+                break
+            self._deliver(end)
+            if end > 1 and self._held.startswith((b"\n", b"\r\n")):
+                continue  # only the blank line that ends an event shows whether it was an awaited answer
             rest = self._pace.rest()
             if rest is not None:
                 return rest
@@ -62,10 +68,7 @@ class Lines:
         self._searched = len(self._held)
         return self._pace.rest()
 
-    def _deliver_one(self) -> bool:
-        end = self._held.find(b"\n", self._searched)
-        if end < 0:
-            return False
+    def _deliver(self, end: int) -> None:
         line = bytes(memoryview(self._held)[:end])
         del self._held[: end + 1]
         deliver = self._too_long if self._cut or end > self._limit else self._line
@@ -73,4 +76,3 @@ class Lines:
         if b'"jsonrpc"' in line:
             self._pace.spend()
         deliver(line)
-        return True
