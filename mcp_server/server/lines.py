@@ -2,8 +2,7 @@
 
 import asyncio
 import codecs
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
 from typing import Any, Protocol
 
 import anyio
@@ -32,6 +31,8 @@ class Writer(Protocol):
 
     async def drain(self) -> None: ...
 
+    def is_closing(self) -> bool: ...
+
 
 class LineServer:
     """Serves one client over a stream. The server iterates over it for input, and calls `send`."""
@@ -54,6 +55,7 @@ class LineServer:
     def end(self) -> None:
         """Take no more requests, and stop waiting for the client to read."""
         self._ended = True
+        self._reader.set_exception(ConnectionAbortedError())
         for wait in self._waits:
             wait.cancel()
 
@@ -79,8 +81,7 @@ class LineServer:
     async def send(self, message: Json) -> None:
         """Messages go out in the order of these calls. It waits while the client has much left to read."""
         async with self._sending:
-            if self._unflushed > CHUNK_BYTES:
-                await self.flush()
+            await self.flush()
             data = encode_for_client(message)
             if data:
                 self._write(data + b"\n")
@@ -90,8 +91,18 @@ class LineServer:
         self._write(line.encode())
 
     async def flush(self) -> None:
-        with self._until_ended():
-            await self._writer.drain()
+        """Wait while the client has much left to read. After a few small lines it has not."""
+        if self._unflushed <= CHUNK_BYTES and not self._writer.is_closing():
+            return
+        with anyio.CancelScope() as wait:
+            self._waits.add(wait)
+            try:
+                if not self._ended:
+                    await self._writer.drain()
+            except ConnectionError:
+                self.end()
+            finally:
+                self._waits.discard(wait)
         self._unflushed = 0
 
     def _write(self, line: bytes) -> None:
@@ -102,13 +113,14 @@ class LineServer:
 
     async def _next_line(self) -> bytes:
         """Empty at the end."""
-        with self._until_ended():
-            if not self._ended:
-                line = await self._read_line()
-                if line:
-                    await self._wait_for_room()
-                return line
-        return b""
+        try:
+            line = await self._read_line()
+        except ConnectionError:
+            self.end()
+            return b""
+        if line:
+            await self._wait_for_room()
+        return b"" if self._ended else line
 
     def _mended(self, line: bytes) -> tuple[bytes, Any]:
         """What stands for a line that does not parse, and its message. One that is answered here becomes empty."""
@@ -134,20 +146,6 @@ class LineServer:
         message = map_texts(message, valid_text)
         return encode_json(message), message
 
-    @contextmanager
-    def _until_ended(self) -> Iterator[None]:
-        """Leaves the block when `end` is called or the client has gone."""
-        with anyio.CancelScope() as wait:
-            self._waits.add(wait)
-            if self._ended:
-                wait.cancel()
-            try:
-                yield
-            except ConnectionError:
-                self.end()
-            finally:
-                self._waits.discard(wait)
-
     async def _wait_for_room(self) -> None:
         """Past a burst, each line waits for an answer, so that results cannot pile up before `drain` notices.
 
@@ -157,7 +155,7 @@ class LineServer:
             self._wrote.clear()
             with anyio.move_on_after(_PACE_SECONDS):
                 await self._wrote.wait()
-        await self._writer.drain()
+        await self.flush()
         self._unanswered = min(self._unanswered + 1, _BURST)
 
     async def _read_line(self) -> bytes:
@@ -190,4 +188,4 @@ class LineServer:
     def _refuse(self, start: bytes, end: bytes, reason: LimitError) -> None:
         request_id = sniff_id(start, end) or "null"
         error = compact({"code": INVALID_REQUEST, "message": str(reason)})
-        self._writer.write(f'{{"jsonrpc":"2.0","id":{request_id},"error":{error}}}\n'.encode())
+        self._write(f'{{"jsonrpc":"2.0","id":{request_id},"error":{error}}}\n'.encode())

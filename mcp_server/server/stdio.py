@@ -132,6 +132,9 @@ class _Stdout:
         if self._broken:
             raise BrokenPipeError
 
+    def is_closing(self) -> bool:
+        return self._broken
+
     def close(self) -> None:
         self._broken = True  # the thread closes the descriptor, whose number another file may then get
         self._queue.put(None)

@@ -5,6 +5,8 @@ import os
 import socket
 import subprocess
 
+import pytest
+
 from tests.support import unruly_server
 from tests.support.upstreams import fixtures
 from tests.support.web import eventually
@@ -37,6 +39,14 @@ def test_one_socket_for_both_which_stays_blocking():
         blocking = os.get_blocking(theirs.fileno())
         ours.shutdown(socket.SHUT_WR)
     assert (ids_in(output), blocking) == (list(range(50)), True)
+
+
+def test_it_ends_when_no_one_can_read_its_answers():
+    with subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as ariel:
+        ariel.stdout.close()
+        with pytest.raises(BrokenPipeError):
+            eventually(lambda: not ariel.stdin.write(PINGS))
+    assert ariel.returncode == 0
 
 
 def test_a_full_pipe_keeps_lines_whole_and_in_order_and_blocks_nothing_else(fixtures):
