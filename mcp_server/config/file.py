@@ -1,5 +1,6 @@
 """Reading the config file: Ariel's TOML, or an MCP client's own file."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,12 +8,14 @@ from pydantic import Field, ValidationError
 
 from mcp_server.config.client_files.finding import is_clients_file, servers_of
 from mcp_server.config.environment import Environment
-from mcp_server.config.syntax import read_document
+from mcp_server.config.syntax import parse_document, read_config_text
 from mcp_server.errors import ConfigError
 from mcp_server.settings import CommaList, Names
 from slots.common.validation import Table, first_problem
 
 FORMAT_VERSION = 1
+_parse_once = lru_cache(1)(parse_document)
+"""All clients of a background process read each save. No one changes what it gives."""
 
 
 class UserTier(Table):
@@ -44,7 +47,8 @@ class ConfigFile(Table):
 def read_config_file(path: Path, source: str, environment: Environment | None = None) -> ConfigFile:
     """Read the file that `source`, a flag or a variable, named."""
     environment = environment or Environment()
-    document, syntax = read_document(path, source)
+    text = read_config_text(path, source)
+    document, syntax = _parse_once(text, path)
     if is_clients_file(document, syntax, path, environment):
         ours = {key: value for key, value in document.items() if syntax == "toml" and key in ConfigFile.model_fields}
         document = ours | {"servers": servers_of(document, syntax, path, environment)}

@@ -43,6 +43,10 @@ class Config:
 
     def reload(self) -> "Config":
         """The config as the file is now, under the same flags and environment. Raises ConfigError."""
+        if self.path:
+            file = read_config_file(self.path, self.source_of("config"), self.environment)
+            if file.mcp == self.file.mcp:  # most edits are of servers, and every client of a background process reloads
+                return replace(self, file=file)
         return load_config(self.flags, self.environment)
 
     def applicable_part_of(self, saved: "Config") -> tuple["Config", list[str]]:
@@ -56,6 +60,8 @@ class Config:
         if saved.file.schemas != self.file.schemas:
             need_restart.append("[schemas]")
         settings = saved.settings.model_copy(update=kept)
+        if settings == self.settings:
+            settings = self.settings  # what was made from them can stay
         file = saved.file.model_copy(update={"schemas": self.file.schemas})
         return replace(saved, settings=settings, file=file), need_restart
 

@@ -21,14 +21,17 @@ def syntax_of(path: Path, text: str) -> Syntax:
 
 def read_document(path: Path, source: str, syntax: Syntax | None = None) -> tuple[dict[str, Any], Syntax]:
     """Read the file that `source`, such as a flag or a variable, named."""
+    return parse_document(read_config_text(path, source), path, syntax)
+
+
+def read_config_text(path: Path, source: str) -> str:
     try:
-        text = read_text(path)
+        return read_text(path)
     except OSError as error:
         problem = f"The config file {path} ({source}) cannot be read: {error.strerror}. Check the path."
         raise ConfigError(problem) from None
     except ValueError:
         raise ConfigError(f"The config file {path} ({source}) is not text. Save it as UTF-8.") from None
-    return parse_document(text, path, syntax)
 
 
 def parse_document(text: str, path: Path, syntax: Syntax | None = None) -> tuple[dict[str, Any], Syntax]:

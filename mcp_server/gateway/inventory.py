@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache, partial
 from operator import attrgetter
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from mcp_server.gateway.results.budget import listed_card
 from mcp_server.gateway.sources import Snapshot, Source, Tool
+from mcp_server.settings import Settings
 from slots.catalog import LEGACY_NAME, SLOTS, TIERS, UPSTREAMS
 from slots.search.tools.index import ToolIndex
 from tiers import (
@@ -45,15 +46,19 @@ class Surfaces:
             return resolution(viewer).surface(loaded)
 
         self.surface = surface
+        self.listing_marks: WeakKeyDictionary[Surface, int] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class _Parts:
+    """All that surfaces and their listings are made from."""
+
+    settings: Settings
     exposure: Exposure
     tiers: list[Tier]
     presets: dict[str, str]
     slots: list[str]
-    card_fields: list[object]
+    card_fields: Sequence[object]
     cards: list[Card] = field(compare=False)
 
 
@@ -86,6 +91,7 @@ class Inventory:
             raise ConfigError(f"{config.path}: {error}") from None
         known.add(self._surfaces)
         self.catalog, self.surface = self._surfaces.catalog, self._surfaces.surface
+        self.listing_marks = self._surfaces.listing_marks
         self.pending = any(tier.pending for tier in self.catalog.tiers.values())
         """Some server's tools are not known yet."""
         self.selection_warnings = self._check_selections()
@@ -131,7 +137,9 @@ class Inventory:
         if taken:
             raise ExposureError(f"'{min(taken)}' is a built-in preset. Give yours another name.")
         cards = [listed_card(tool, self.config) for tool in tools]
-        return _Parts(self.exposure, [*provided, *own], presets | file.presets, slots, [*map(_FIELDS_OF, cards)], cards)
+        card_fields = [*map(_FIELDS_OF, [*cards, *self.own_cards.values()])]
+        tiers = [*provided, *own]
+        return _Parts(self.config.settings, self.exposure, tiers, presets | file.presets, slots, card_fields, cards)
 
     def _check_selections(self) -> list[str]:
         config = self.config

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 
 from mcp.server.subscriptions import (
     PromptsListChanged,
@@ -19,9 +18,10 @@ from mcp_server.gateway import Gateway
 from mcp_server.gateway.call_path import tool_list
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.inventory import Inventory
+from mcp_server.messages import compact
 from mcp_server.tasks import Tasks
 from mcp_server.upstream.passthrough import Passthrough
-from tiers import Loaded, Viewer
+from tiers import Loaded
 
 
 @dataclass(eq=False)
@@ -108,17 +108,10 @@ class ChangeNotifier:
 
     def _announce(self) -> None:
         kinds: dict[str, ServerEvent] = {"prompts": PromptsListChanged(), "resources": ResourcesListChanged()}
-
-        @cache
-        def tools_differ(before: Inventory, now: Inventory, viewer: Viewer, loaded: Loaded) -> bool:
-            return tool_list(before, before.surface(viewer, loaded)) != tool_list(now, now.surface(viewer, loaded))
-
         for subscriber, (before, told) in list(self._subscribers.items()):
             self.join(subscriber)
             now, current = self._subscribers[subscriber]
-            caller = subscriber.caller
-            loaded = caller.session.loaded if caller.session else Loaded()
-            if now is not before and tools_differ(before, now, caller.viewer, loaded):
+            if now is not before and _mark_of(before, subscriber.caller) != _mark_of(now, subscriber.caller):
                 subscriber.send(ToolsListChanged())
             for kind, event in kinds.items():
                 if current[kind] != told[kind]:
@@ -134,3 +127,11 @@ class ChangeNotifier:
                     await self.watch(subscriber, uri)
             except RpcError:
                 self.unwatch(subscriber, uri)
+
+
+def _mark_of(inventory: Inventory, caller: Caller) -> int:
+    """It differs when the caller's list of tools does. Clients with the same surface share the work."""
+    surface = inventory.surface(caller.viewer, caller.session.loaded if caller.session else Loaded())
+    if surface not in inventory.listing_marks:
+        inventory.listing_marks[surface] = hash(compact(tool_list(inventory, surface)))
+    return inventory.listing_marks[surface]

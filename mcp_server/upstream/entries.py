@@ -161,7 +161,7 @@ def served_entries(
         wanted = safe_tier(entry.tier or name)
         tier = free_tier(wanted, reserved, served.keys())
         one = kept.get(name)
-        if one is None or one.tier != tier or one.settings != config.settings or one.files_changed():
+        if one is None or one.tier != tier or one.settings is not config.settings or one.files_changed():
             one = ServedEntry(name, tier, entry, fault, config)
             launch = one.usable_launch(None)
             if launch and launch.repeats(config.path, config.settings.data_dir):

@@ -60,7 +60,9 @@ class Upstreams(Source):
         self._by_name: dict[str, Upstream] = {}
         """Until `settle`, also those that the config no longer has."""
         self._snapshots: dict[tuple[str | None, object], Snapshot] = {}
-        self._version = pool.version
+        self._by_views: WeakValueDictionary[tuple[int, tuple[View, ...]], Snapshot] = WeakValueDictionary()
+        """Also by the number of the config. A snapshot that is in use keeps its views alive through this."""
+        self._version, self._configs = pool.version, 0
         self._announcing: asyncio.TimerHandle | None = None
         self._is_listed = False
         self.configure(config, built_in)
@@ -78,7 +80,7 @@ class Upstreams(Source):
                 self._by_name[served.name] = Upstream(served, self._pool, self.client, self.links)
             self.servers[served.tier] = self._by_name[served.name]
             self.servers[served.tier].configure(served)
-        self._by_views: WeakValueDictionary[tuple[View, ...], Snapshot] = WeakValueDictionary()
+        self._configs += 1
         self._snapshots.clear()
 
     def settle(self) -> None:
@@ -97,10 +99,10 @@ class Upstreams(Source):
         key = caller.viewer.owner, caller.session if caller.remote else self.client
         if key not in self._snapshots:
             views = tuple(server.view_for(caller) for server in self.servers.values())
-            snapshot = self._by_views.get(views)
+            snapshot = self._by_views.get((self._configs, views))
             if snapshot is None:
                 snapshot = snapshot_of(views, self._config, self._own_tools, self._room, self._warnings)
-            self._snapshots[key] = self._by_views[views] = snapshot
+            self._snapshots[key] = self._by_views[self._configs, views] = snapshot
         return self._snapshots[key]
 
     def health(self, tier: str) -> str | None:
