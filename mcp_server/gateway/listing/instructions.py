@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 from mcp_server.gateway.listing.entries import DESCRIBE
 from mcp_server.gateway.listing.tokens import token_ceiling
 from slots.declare import OWNER_ARG
-from tiers import PRIMITIVES, Binding, Detail, Surface
+from tiers import PRIMITIVES, Binding, Detail, Surface, Tier
 
 _LONGEST = 2047
 _SHORTEST_EXCERPT = 200
@@ -103,9 +103,18 @@ def families_of(surface: Surface) -> list[str]:
 def description_of(family: str, surface: Surface) -> str:
     """Its own, else one from its server's title, instructions or tool names."""
     tier = surface.catalog.tiers[family]
-    stated = tier.description or stated_purpose(family, surface)
-    if stated:
-        return stated
+    text = tier.description or stated_purpose(family, surface) or _common_words(family, surface)
+    return ": ".join(filter(None, [lost_name(tier), text]))
+
+
+def lost_name(tier: Tier) -> str:
+    """Its server's name in the config, if the tier's name could not keep its letters."""
+    if all(letter in tier.name for letter in tier.server.lower() if letter.isalpha()):
+        return ""
+    return " ".join(tier.server.split())[:_LONGEST_DESCRIPTION]
+
+
+def _common_words(family: str, surface: Surface) -> str:
     names = (card.short_name for card in surface.family_members(family)[:200])
     counts = Counter(word for name in names for word in _words(name) if word not in FILLER and word != family)
     return " ".join(word for word, _ in counts.most_common(4))

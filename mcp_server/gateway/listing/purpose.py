@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from mcp_server.gateway.listing.instructions import FILLER, stated_purpose
+from mcp_server.gateway.listing.instructions import FILLER, lost_name, stated_purpose
 from slots.search.text.terms import STOP_WORDS, split_names, stem
 from tiers import Card, Detail, Dispatcher, Surface
 
@@ -18,9 +18,7 @@ _WORD = re.compile(r"[^\W\d_][^\W_]{1,23}")
 def purpose_of(dispatcher: Dispatcher, surface: Surface) -> str:
     """The tier's own description; or else what its server says of itself, and what its members speak of most."""
     tier = dispatcher.tier
-    name = tier.name
-    if _WORD.findall(tier.server.lower()) != _WORD.findall(tier.name) and tier.server:
-        name = _one_line(tier.server)
+    name = lost_name(tier) or tier.name
     if tier.description:
         purpose = _one_line(tier.description)
         if name != tier.name:

@@ -177,7 +177,7 @@ def _layouts(sentence: str) -> tuple[str, ...]:
             continue
         if _fits(literal):
             layouts.append(literal)
-        elif starts and ends and not literal and not layouts:
+        elif starts and ends and _fits(bare) and not literal and not layouts:
             layouts.append(bare)
     return tuple(dict.fromkeys(layouts))[:_MOST_VALUES]
 

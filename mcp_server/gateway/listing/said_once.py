@@ -75,7 +75,8 @@ class SaidOnce:
 
 def _in_every_alternative(signature: Signature) -> dict[Parameter, None]:
     first, *others = signature.alternatives
-    return dict.fromkeys(parameter for parameter in first if all(parameter in other for other in others))
+    shared = set(first).intersection(*others)
+    return dict.fromkeys(parameter for parameter in first if parameter in shared)
 
 
 def _all_but(exceptions: tuple[str, ...]) -> str:

@@ -223,5 +223,5 @@ def test_a_listing_that_is_cancelled_halfway_leaves_no_old_definition_in_force(w
     listing = wire.begin("tools/list")
     next_of(wire, "roots/list")
     wire.send({"method": "notifications/cancelled", "params": {"requestId": listing}})
-    with pytest.raises(WireError, match="Unknown tool"):
+    with pytest.raises(WireError, match="is denied: read-only"):
         wire.call("do", {})

@@ -135,6 +135,9 @@ def test_a_dispatcher_says_what_its_server_is_for(front):
     (entry,) = front({"天气": tools}, meta="1").tools()
     assert entry["description"].startswith("天气 tools: forecast city storm alerts. Put parameters in args. ")
     assert {"forecast", "storm", "rain", "warnings"} <= set(entry["_meta"]["anthropic/searchHint"].split())
+    assert "(天气: forecast storm alerts)" in json.dumps(
+        front({"天气": tools}, profile="core").tools(), ensure_ascii=False
+    )
 
 
 def test_the_memory_listings_keep_their_budgets_and_every_member_has_its_signature(start):
