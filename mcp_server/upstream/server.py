@@ -240,7 +240,7 @@ class Upstream:
         size = self.served.settings.max_result_bytes
         key = InstanceKey(scope, launch.instance_key, cached.key, compact(self.roots), size)
         self.held[scope] = instance = self._pool.hold(self, key, launch, cached)
-        if instance.catalog is not cached.catalog:
+        if instance.catalog is not cached.catalog or self.served.is_personal:  # that owner may have had no launch
             self._pool.changed()
         return instance
 

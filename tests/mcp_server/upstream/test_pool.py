@@ -85,6 +85,8 @@ async def test_a_server_that_only_other_owners_can_start_is_served(front, fixtur
     assert (await call(gateway, "fx_env", ada))["env"]["WHO"] == "ada"
     with pytest.raises(RpcError, match=r"bob\.env cannot be read"):
         await call(gateway, "fx_env", bob)
+    (tmp_path / "bob.env").write_text("WHO=ada")  # the same launch, so its catalog is cached already
+    assert await call(gateway, "fx_pid", bob) != await call(gateway, "fx_pid", ada)
 
 
 @pytest.mark.parametrize(("share", "own_owner", "meta"), [("owner", None, True), ("session", "ada", False)])
