@@ -13,12 +13,12 @@ from mcp_server.clients.draft import listed
 from mcp_server.clients.model import Client
 from mcp_server.config import Config
 from mcp_server.config.client_files.server import ClientServer
+from mcp_server.config.tool_rules import matches
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
 from mcp_server.messages import Json
 from mcp_server.upstream.auth.changes import logins_folder
 from mcp_server.upstream.catalog.reading import UpstreamCatalog
-from mcp_server.upstream.tool import matches
 from mcp_server.upstream.transports.connection import ANSWERABLE
 from mcp_server.upstream.upstreams import ServerReport, Upstreams
 from mcp_server.upstream.view import View

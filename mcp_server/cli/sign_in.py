@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 from mcp_server.adoption.servers import remote_entry
 from mcp_server.config import Config, load_config
 from mcp_server.config.entry import Entry
+from mcp_server.config.launch import Launch
 from mcp_server.config.variables import EntryError
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
 from mcp_server.logs import log_to_stderr
 from mcp_server.upstream.entries import find_entry, launch_for
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.transport import UpstreamError
 from slots.errors import ToolError
 

@@ -10,9 +10,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from mcp_server.confinement import confinement
 from mcp_server.installation import source_files
 from mcp_server.ipc import checksum, connect, host_mark, listen, make_socket_folder, remove_stale_sockets, socket_folder
-from mcp_server.sharing.confinement import confinement
 from mcp_server.sharing.liveness import LOCK_SUFFIX, lock_path
 from slots.common.locks import folder_lock
 

@@ -10,15 +10,15 @@ from pathlib import Path
 
 from mcp_server.config import Config
 from mcp_server.config.entry import Entry, read_entry
+from mcp_server.config.inherited import variables_for_privacy
+from mcp_server.config.launch import ANCESTORS, Launch, launch_of, project_of
 from mcp_server.config.secrets import secrets_in
 from mcp_server.config.variables import EntryError
 from mcp_server.errors import ConfigError, Notice
 from mcp_server.gateway.caller import DEFAULT_OWNER
 from mcp_server.messages import Json, compact
 from mcp_server.upstream.catalog.naming import free_tier, safe_prefix, safe_tier
-from mcp_server.upstream.launch import ANCESTORS, Launch, launch_of, project_of
 from mcp_server.upstream.relay.roots import gets_roots
-from mcp_server.upstream.transports.environment import variables_for_privacy
 from mcp_server.upstream.transports.transport import UpstreamError
 from slots.common.atomic_write import write_private
 from tiers import nearest

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
+from mcp_server.config.launch import Launch, folder_identity
 from mcp_server.config.secrets import secrets_in
 from mcp_server.gateway.caller import Caller, Session, local_viewer
 from mcp_server.logs import LogReader, log_readers
@@ -15,7 +16,6 @@ from mcp_server.upstream.instances.instance import DOWN, IDLE, NEEDS_SIGN_IN, ST
 from mcp_server.upstream.instances.pool import InstancePool, InstanceStatus
 from mcp_server.upstream.instances.scope import LocalClient, Scope, scope_of
 from mcp_server.upstream.instances.timing import wait_for
-from mcp_server.upstream.launch import Launch, folder_identity
 from mcp_server.upstream.relay.links import ResourceLinks
 from mcp_server.upstream.relay.requests import Relay, Request
 from mcp_server.upstream.tool import UpstreamTool, needs_task

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
+from mcp_server.config.launch import Launch
+from mcp_server.config.tool_rules import confirmed_by, matches, misfits, served_by
 from mcp_server.errors import Notice
 from mcp_server.gateway.listing.instructions import without_mentions
 from mcp_server.gateway.sources import StaleToolError, ToolPolicy
@@ -14,18 +16,7 @@ from mcp_server.upstream.catalog.naming import public_names
 from mcp_server.upstream.catalog.pins import Pins
 from mcp_server.upstream.catalog.reading import UpstreamCatalog
 from mcp_server.upstream.entries import ServedEntry, pins_path
-from mcp_server.upstream.launch import Launch
-from mcp_server.upstream.tool import (
-    ToolServer,
-    UpstreamTool,
-    card_for,
-    confirmed_by,
-    defaulted_in,
-    matches,
-    misfits,
-    needs_task,
-    served_by,
-)
+from mcp_server.upstream.tool import ToolServer, UpstreamTool, card_for, defaulted_in, needs_task
 from mcp_server.wording import some_of
 from slots.errors import ToolError
 from tiers import Effect, Tier

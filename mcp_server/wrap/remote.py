@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
+from mcp_server.config.launch import Launch
 from mcp_server.errors import INVALID_REQUEST
 from mcp_server.ipc import decode, encode
 from mcp_server.messages import META, Json, object_in, safe_message
 from mcp_server.tasks import Tasks
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.connection import routing_headers
 from mcp_server.upstream.transports.sse import Sse
 from mcp_server.upstream.transports.streamable_http import StreamableHttp

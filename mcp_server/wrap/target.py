@@ -14,7 +14,7 @@ from mcp_server.wrap.line import FROM_VARIABLE, OPTIONS, POLICIES, SAVINGS, Wrap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from mcp_server.upstream.launch import Launch
+    from mcp_server.config.launch import Launch
 
 _AUDIT_BYTES = 32 * 1024 * 1024
 _PLACES = ("config", "data_dir", "user_id")
@@ -97,8 +97,8 @@ class Target:
 def remote_launch(line: WrapLine, environment: Environment) -> "Launch":
     """How the server of a line with --url is reached. Raises ConfigError."""
     from mcp_server.config.entry import Entry
+    from mcp_server.config.launch import launch_of
     from mcp_server.config.variables import EntryError
-    from mcp_server.upstream.launch import launch_of
 
     headers = {}
     for header in line.options.get("header", ()):

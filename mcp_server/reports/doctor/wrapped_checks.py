@@ -15,11 +15,11 @@ from mcp_server.clients.model import Client
 from mcp_server.config import Config
 from mcp_server.config.client_files.server import ClientServer
 from mcp_server.config.entry import Entry
+from mcp_server.config.tool_rules import misfits
 from mcp_server.config.variables import variables_of
 from mcp_server.errors import ConfigError
 from mcp_server.reports.doctor.checks import Finding
 from mcp_server.reports.doctor.hint_checks import of_wrapped_hints
-from mcp_server.upstream.tool import misfits
 from mcp_server.wording import counted
 from mcp_server.wrap.known import KnownServers
 from mcp_server.wrap.line import WrapLine

@@ -12,10 +12,10 @@ from urllib.parse import urlsplit
 
 import httpx2
 
+from mcp_server.config.launch import Launch
 from mcp_server.config.secrets import is_secret_name
 from mcp_server.upstream.auth.headers_command import run_headers_command
 from mcp_server.upstream.auth.login_files import LoginFiles
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.transport import CredentialsError, SignInRequiredError, UpstreamError
 from slots.common.credentials import MASK
 

@@ -6,7 +6,7 @@ import re
 import subprocess
 from contextlib import suppress
 
-from mcp_server.upstream.launch import Launch
+from mcp_server.config.launch import Launch
 from mcp_server.upstream.transports.command_line import NO_WINDOW, child_command
 from mcp_server.upstream.transports.process_tree import ProcessTree
 from mcp_server.upstream.transports.transport import CredentialsError

@@ -17,10 +17,10 @@ from mcp.client.oauth import (
     authorize_in_browser,
 )
 
+from mcp_server.config.launch import Launch
 from mcp_server.upstream.auth.changes import announce_change
 from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.auth.oauth import OAuthClient
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.transport import CredentialsError
 
 

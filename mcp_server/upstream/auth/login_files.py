@@ -9,9 +9,9 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from mcp_server.config.launch import Launch
 from mcp_server.messages import Json, compact
 from mcp_server.upstream.auth.changes import logins_folder
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.transport import UpstreamError
 from slots.common.atomic_write import write_atomically
 

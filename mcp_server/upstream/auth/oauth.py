@@ -27,9 +27,9 @@ from mcp.client.oauth import (
 )
 
 from mcp_server.config.entry import OAuthTable
+from mcp_server.config.launch import Launch
 from mcp_server.messages import Json
 from mcp_server.upstream.auth.login_files import LoginFiles
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.network import new_client
 from mcp_server.upstream.transports.transport import CredentialsError, SignInRequiredError
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from contextvars import Context
 from typing import Any, NamedTuple, Protocol
 
+from mcp_server.config.launch import Launch
 from mcp_server.errors import RpcError
 from mcp_server.logs import LogReader, log_readers
 from mcp_server.messages import Json
@@ -18,7 +19,6 @@ from mcp_server.upstream.catalog.reading import UpstreamCatalog, read_catalog
 from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.instances.scope import LocalClient, Scope
 from mcp_server.upstream.instances.timing import Backoff, inactivity_timeout
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.relay.roots import Roots
 from mcp_server.upstream.relay.subscriptions import Subscriptions
 from mcp_server.upstream.transports.connect import connect

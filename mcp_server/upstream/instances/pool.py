@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from mcp_server.config.launch import Launch
 from mcp_server.messages import Json, compact
 from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.catalog.cache import CachedCatalog
 from mcp_server.upstream.instances.instance import IDLE, Holder, Instance, InstanceKey
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.transport import UpstreamError
 
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import partial
 
 from mcp_server.config.entry import Entry
+from mcp_server.config.launch import Launch
 from mcp_server.messages import Json
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.connection import Connection
 
 _ASKING_SECONDS = 1

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from mcp_server.config.environment import Environment
-from mcp_server.upstream.launch import Launch
-from mcp_server.upstream.transports.environment import with_platform_names
+from mcp_server.config.inherited import with_platform_names
+from mcp_server.config.launch import Launch
 
 NO_WINDOW = 0x08000000 if sys.platform == "win32" else 0
 """CREATE_NO_WINDOW, or each child of a desktop client would open a console."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from mcp_server.config.launch import Launch
 from mcp_server.errors import RpcError
 from mcp_server.settings import Settings
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.connection import Connection
 from mcp_server.upstream.transports.stdio import StdioTransport
 from mcp_server.upstream.transports.transport import (

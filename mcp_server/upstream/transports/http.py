@@ -9,10 +9,10 @@ from pathlib import Path
 
 import httpx2
 
+from mcp_server.config.launch import Launch
 from mcp_server.messages import Json
 from mcp_server.tasks import Tasks
 from mcp_server.upstream.auth.credentials import Credentials
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.event_stream import EVENT_STREAM
 from mcp_server.upstream.transports.http_errors import describe, retry_after
 from mcp_server.upstream.transports.lines import Pace

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx2
 
-from mcp_server.upstream.launch import Launch
+from mcp_server.config.launch import Launch
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=4)

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from mcp_server.config.launch import Launch
 from mcp_server.messages import Json
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.command_line import NO_WINDOW, child_command
 from mcp_server.upstream.transports.lines import Lines, Pace
 from mcp_server.upstream.transports.process_tree import ProcessTree

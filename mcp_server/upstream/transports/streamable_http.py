@@ -12,9 +12,9 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from mcp_server.config.launch import Launch
 from mcp_server.errors import METHOD_NOT_FOUND
 from mcp_server.messages import Json, object_in
-from mcp_server.upstream.launch import Launch
 from mcp_server.upstream.transports.event_stream import EVENT_STREAM, EventStream, is_event_stream
 from mcp_server.upstream.transports.http import POST_HEADERS, HttpTransport, request_id_of
 from mcp_server.upstream.transports.http_errors import retry_after

@@ -13,6 +13,7 @@ from mcp_server.config.client_files.mentions import Mentions
 from mcp_server.config.entry import Entry
 from mcp_server.config.environment import Environment
 from mcp_server.config.load import config_without_file
+from mcp_server.config.tool_rules import confirmed_by, misfits, served_by
 from mcp_server.errors import ConfigError
 from mcp_server.flags import flag_for
 from mcp_server.gateway import Gateway
@@ -21,7 +22,7 @@ from mcp_server.gateway.sources import Snapshot, Source, ToolPolicy
 from mcp_server.messages import Json, hinted_effect, object_in
 from mcp_server.upstream.catalog.naming import free_tier, safe_tier
 from mcp_server.upstream.catalog.sanitize import sanitize_tool
-from mcp_server.upstream.tool import UpstreamTool, card_for, confirmed_by, defaulted_in, misfits, needs_task, served_by
+from mcp_server.upstream.tool import UpstreamTool, card_for, defaulted_in, needs_task
 from mcp_server.wrap.line import OPTIONS, POLICIES, SAVINGS
 from slots.catalog import UPSTREAMS
 from slots.common.validation import first_problem

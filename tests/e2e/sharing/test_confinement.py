@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from mcp_server.confinement import cgroup_limits
 from mcp_server.ipc import connect
 from mcp_server.sharing import hook
-from mcp_server.sharing.confinement import cgroup_limits
 from tests.support.fronts import Fronts
 from tests.support.upstreams import is_running
 from tests.support.web import eventually
@@ -19,7 +19,7 @@ from tests.support.wire import ARIEL, Wire
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it needs util-linux")
 SHARED = {"ARIEL_SHARED": 1, "ARIEL_SHARED_LINGER": 60, "ARIEL_SEMANTIC": 0}
-SHOW = [sys.executable, "-c", "from mcp_server.sharing.confinement import confinement; print(confinement())"]
+SHOW = [sys.executable, "-c", "from mcp_server.confinement import confinement; print(confinement())"]
 NO_NEW_PRIVILEGES = ["setpriv", "--no-new-privs"]
 
 

@@ -164,6 +164,8 @@ def test_a_hook_is_answered_by_the_background_process(background, join):
 
 
 def test_loaded_tools_reach_only_their_client(join):
+    first = join()
+    eventually(lambda: "keyed_pid" in first.names())  # a catalog that arrives later would be announced too
     loader, other = join("--profile", "core"), join("--profile", "core")
     loader("memory_load_family", family="wiki")
     assert ("wiki_list" in loader.names(), "wiki_list" in other.names()) == (True, False)

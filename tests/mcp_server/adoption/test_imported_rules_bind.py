@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from mcp_server.clients.records import CLIENTS
-from mcp_server.upstream.tool import named_by
+from mcp_server.config.tool_rules import named_by
 from tests.support.clients import put, server
 from tests.support.console import tool, with_servers
 

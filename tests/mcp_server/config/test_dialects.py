@@ -6,9 +6,9 @@ import pytest
 
 from mcp_server.config.entry import read_entry, starts_gateway
 from mcp_server.config.file import read_config_file
+from mcp_server.config.launch import launch_of
 from mcp_server.config.variables import EntryError, variables_of
 from mcp_server.errors import ConfigError
-from mcp_server.upstream.launch import launch_of
 
 URL = "https://tracker.example/mcp"
 FILES = {

@@ -8,9 +8,9 @@ import pytest
 
 from mcp_server.config.entry import Entry
 from mcp_server.config.environment import Environment
-from mcp_server.upstream.launch import launch_of
+from mcp_server.config.inherited import inherited_variables
+from mcp_server.config.launch import launch_of
 from mcp_server.upstream.transports.command_line import child_command, split_command_line
-from mcp_server.upstream.transports.environment import inherited_variables
 
 
 def script(path, text):

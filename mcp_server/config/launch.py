@@ -13,6 +13,7 @@ from urllib.parse import parse_qsl, urlsplit
 from mcp_server.clients.session_variables import lasting_variables, session_variables
 from mcp_server.config.entry import Entry, Grant, OAuthTable, starts_gateway
 from mcp_server.config.environment import Environment
+from mcp_server.config.inherited import LOGIN_VARIABLES, inherited_variables
 from mcp_server.config.secrets import (
     LONG_ENOUGH,
     NamedValue,
@@ -26,8 +27,8 @@ from mcp_server.config.secrets import (
     without_scheme,
 )
 from mcp_server.config.variables import EntryError, Variables
+from mcp_server.confinement import confinement
 from mcp_server.messages import Json, compact, safe_message
-from mcp_server.upstream.transports.environment import LOGIN_VARIABLES, inherited_variables
 from slots.common.textfile import read_text
 
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e]*", re.ASCII)
@@ -81,7 +82,8 @@ class Launch:
             return self._digest(self.name, *more)  # its catalog may depend on who signed in, which is kept by name
         variables = {name: value for name, value in self._lasting.items() if name not in LOGIN_VARIABLES}
         variables["PATH"] = _real_folders(variables.get("PATH", ""))
-        return self._digest(self.name if self.url else None, self.folder, sorted(variables.items()), *more)
+        name = self.name if self.url else None
+        return self._digest(name, self.folder, sorted(variables.items()), repr(confinement()), *more)
 
     @cached_property
     def instance_key(self) -> str:

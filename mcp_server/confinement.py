@@ -1,12 +1,13 @@
 """The limits and the sandbox of this process, which its children inherit.
 
-Servers are children of the background process, so only fronts that are confined alike may share one.
+Only fronts that are confined alike may share a background process, or the cached catalog of a server.
 """
 
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 _PRIVILEGES = ("CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb", "Cpus_allowed_list", "Mems_allowed_list")
@@ -25,8 +26,11 @@ _USUAL_TASKS = 1024
 """systemd gives each terminal a limit above this, which differs with the kind of terminal."""
 
 
+@cache
 def confinement() -> list[object]:
     """It is equal for two ordinary terminals of one account."""
+    if sys.platform == "win32":
+        return []
     account = os.getuid(), os.geteuid(), os.getgid(), os.getegid(), sorted(os.getgroups())
     root = Path(os.sep).stat()
     found = [account, (root.st_dev, root.st_ino), os.getpriority(os.PRIO_PROCESS, 0), _resource_limits()]
