@@ -136,7 +136,8 @@ def serve_http():
             self.begin(200)
             streams.append(self)
             listening.set()
-            self.rfile.read()
+            with suppress(OSError):
+                self.rfile.read()
 
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["content-length"])))
