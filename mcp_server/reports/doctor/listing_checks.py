@@ -22,5 +22,5 @@ def of_dispatchers(config: Config, surface: Surface) -> Iterator[Finding]:
         }
         for what, actions in hidden.items():
             if actions:
-                detail = f"The cap of {cap:,} tokens hides the {what} of {counted(len(actions), 'member')}:"
+                detail = f"The cap of {cap:,} tokens hides the {what} of {counted(len(actions), 'member')}"
                 yield Finding("limits", dispatcher.name, "note", detail, fix, tuple(actions))
