@@ -45,7 +45,7 @@ def test_preset_sizes(start, expose, flat, meta):
     [
         ({}, 950),
         ({"expose": "agent"}, 6600),
-        ({"expose": "all", "meta": "1"}, 2000),
+        ({"expose": "all", "meta": "1"}, 2200),
         ({"profile": "core", "memory": False}, 500),
     ],
 )

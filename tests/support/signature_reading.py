@@ -101,12 +101,12 @@ class Listing:
     def _alternatives(self):
         label = self._take(LABEL)
         form = Form(label=label[0] if label else "")
-        while self._take("[~/]" if form.quotes else "~"):
-            form.quotes.append(_text(self._expect(QUOTE)[0]))
-        while not (label or form.quotes):
+        while not (label or self.text.startswith("~", self.place)):
             self._alternative(form)
             if not self._take(r"[|/]"):
                 break
+        while self._take("[~/]" if form.quotes else "~"):
+            form.quotes.append(_text(self._expect(QUOTE)[0]))
         return form
 
     def _alternative(self, form):

@@ -70,12 +70,13 @@ class Truth:
             target = target[int(step) if isinstance(target, list) else step]
         return target
 
-    def needed(self, parts):
+    def needed(self, parts, in_union):
         def has_default(field):
             return "default" in field or ("$ref" in field and "default" in self._target(field))
 
         required = (name for part in parts for name in part.get("required", ()))
-        return {name for name in required if not any(map(has_default, _declared(parts, name)))}
+        tags = _tags(parts) if in_union else set()
+        return tags | {name for name in required if not any(map(has_default, _declared(parts, name)))}
 
     def untrue(self, form, place, path):
         """What the form says, and the schema does not."""
@@ -106,13 +107,16 @@ class Truth:
 
     def _untrue_of_object(self, fields, objects, path):
         meant = [parts for parts in objects if self._names(parts) == fields.keys()]
+        in_union = len(objects) > 1
+        required = {name for name, field in fields.items() if field.required}
+        meant = [parts for parts in meant if self.needed(parts, in_union) == required] or meant
         meant = meant or [parts for parts in objects if self._names(parts)]
         names = {name for parts in meant for name in self._names(parts)}
         if names != fields.keys():
             yield f"{path} has {sorted(names)}, not {sorted(fields)}"
             return
         for name, field in fields.items():
-            if field.required != all(name in self.needed(parts) for parts in meant):
+            if field.required != all(name in self.needed(parts, in_union) for parts in meant):
                 yield f"{path}.{name} is {'optional' if field.required else 'required'}"
             yield from self.untrue(field.form, _field(meant, name), f"{path}.{name}")
 
@@ -151,7 +155,7 @@ class Truth:
             return chance.choice(choices)
         match chance.choice(sorted(_kinds(parts)) or ["null"]):
             case "object":
-                required = {name for part in parts for name in part.get("required", ())}
+                required = _tags(parts) | {name for part in parts for name in part.get("required", ())}
                 share = 0.6 * (depth < DEEPEST)
                 names = [name for name in sorted(self._names(parts)) if name in required or chance.random() < share]
                 return {name: self.sample(_field([parts], name), chance, depth + 1) for name in names if depth < 20}
@@ -181,6 +185,12 @@ def _kinds(parts):
         named = {named} if isinstance(named, str) else set(named)
         kinds = kinds & (named | ({"integer"} if "number" in named else set()))
     return kinds
+
+
+def _tags(parts):
+    """The constants that have a default."""
+    fields = (pair for part in parts for pair in part.get("properties", {}).items() if isinstance(pair[1], dict))
+    return {name for name, it in fields if "default" in it and ("const" in it or len(it.get("enum", ())) == 1)}
 
 
 def _declared(parts, name):

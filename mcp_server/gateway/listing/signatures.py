@@ -120,13 +120,14 @@ class _Writer:
         return Signature(shown or [[]], shapes, frozenset(self._inner_names))
 
     def _objects(self, shapes: list[Shape], depth: int) -> list[list[Parameter]]:
-        """The alternatives, each with its own fields. Those with the same names are merged, and so are very many."""
-        groups: dict[frozenset[str], list[Shape]] = {}
+        """The alternatives, each with its own fields. Those that have and need the same are merged, as are many."""
+        groups: dict[tuple[frozenset[str], frozenset[str]], list[Shape]] = {}
         for shape in shapes:
             if "object" in shape.types:
-                groups.setdefault(frozenset([*shape.fields, *shape.required]), []).append(shape)
+                names = frozenset([*shape.fields, *shape.required])
+                groups.setdefault((names, frozenset(shape.needed)), []).append(shape)
         if len(groups) > _MOST_OBJECTS:
-            without_fields = groups.pop(frozenset(), None)
+            without_fields = groups.pop((frozenset(), frozenset()), None)
             merged = self._parameters([shape for group in groups.values() for shape in group], depth)
             return [merged, []] if without_fields else [merged]
         return [self._parameters(group, depth) for group in groups.values()]
@@ -184,7 +185,10 @@ class _Writer:
         objects = [shape for shape in shapes if "object" in shape.type_names]
         forms = []
         if lists and depth:
-            item = self._form(name, reader.items(lists), depth, _description(lists))
+            items = reader.items(lists)
+            item = self._form(name, items, depth, _description(lists))
+            if _types(items) == {"integer"} and not item.startswith(":"):  # a plural does not tell numbers from names
+                item = "int" + item
             forms.append(f"[{item.removeprefix(':')}]")
         elif lists:
             forms.append("[]")
@@ -199,17 +203,29 @@ def _scalar(name: str, shapes: list[Shape], of_list: str) -> str:
     """Its choices; or else the type, format or unit that the name does not tell."""
     about = _description(shapes)
     if any(_shown_choices(shape) for shape in shapes):
-        return ":" + "|".join(_scalar_alternatives(shapes, about or of_list))
-    allowed = {kind for shape in shapes for kind in shape.type_names} - {"null"}
-    if allowed == {"boolean"}:
+        choices = "|".join(_scalar_alternatives(shapes, about or of_list))
+        return f":{choices}{_how_written(name, [shape for shape in shapes if not shape.choices], of_list)}"
+    if _types(shapes) == {"boolean"}:
         return "" if _READS_AS_SWITCH.search(name) else ":bool"
+    if re.search(r"""(['"`])(true|false)\1""", about, re.IGNORECASE) and _types(shapes) == {"string"}:
+        return ":string"
+    return _how_written(name, shapes, of_list)
+
+
+def _how_written(name: str, shapes: list[Shape], of_list: str) -> str:
+    allowed = _types(shapes)
     if allowed == {"number"} and all(map(_is_fraction, shapes)):
         return "~0-1"
-    if allowed <= {"integer", "number"}:
-        return _quoted(quotes.for_number(name, about or of_list))
-    if re.search(r"""(['"`])(true|false)\1""", about, re.IGNORECASE) and allowed == {"string"}:
-        return ":string"
-    return _quoted(_text_quotes(name, shapes) or quotes.for_text(name, of_list, is_item=True))
+    found: Quotes = ()
+    if allowed & {"integer", "number"}:
+        found = quotes.for_number(name, _description(shapes) or of_list)
+    if "string" in allowed and not found:
+        found = _text_quotes(name, shapes) or quotes.for_text(name, of_list, is_item=True)
+    return _quoted(found)
+
+
+def _types(shapes: list[Shape]) -> set[str]:
+    return {kind for shape in shapes for kind in shape.type_names} - {"null"}
 
 
 def _scalar_alternatives(shapes: list[Shape], about: str) -> list[str]:

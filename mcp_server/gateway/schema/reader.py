@@ -73,7 +73,11 @@ class Shapes:
     def _shapes_from(self, alternatives: list[_Parts]) -> list["Shape"]:
         if not self._spend(sum(_size(part) for parts in alternatives for part in parts)):
             return self._anything
-        return [Shape(parts, self) for parts in alternatives]
+        shapes = [Shape(parts, self) for parts in alternatives]
+        objects = [shape for shape in shapes if "object" in shape.types]
+        for shape in objects:
+            shape.in_union = len(objects) > 1
+        return shapes
 
     def _spend(self, steps: int) -> bool:
         """Whether that many steps were left. A plain field is always read, whatever the others have spent."""
@@ -152,6 +156,8 @@ class Shape:
         self.choices = [choice for choice in _common_choices(parts) if _has_type(choice, self.types)]
         self.declares_null = any(map(_declares_null, parts))
         self.required = [name for part in parts for name in _list(part, "required") if isinstance(name, str)]
+        self.in_union = False
+        """Whether it is one of several objects that the value may be."""
 
     @cached_property
     def type_names(self) -> list[str]:
@@ -179,8 +185,13 @@ class Shape:
 
     @cached_property
     def needed(self) -> list[str]:
-        """The required names that a call must give: those without a default."""
-        return [name for name in self.required if not self._has_default(name)]
+        """The required names that a call must give: those without a default. And a union's tag, default or not."""
+        tags = [name for name in self.fields if self._is_tag(name)] if self.in_union else []
+        return [*(name for name in self.required if not self._has_default(name)), *tags]
+
+    def _is_tag(self, name: str) -> bool:
+        """A constant with a default. The server picks the alternative by it, before any default applies."""
+        return [len(shape.choices) for shape in self.fields[name]] == [1] and self._has_default(name)
 
     def _has_default(self, name: str) -> bool:
         declared = (object_in(object_in(part, "properties"), name) for part in self.parts)

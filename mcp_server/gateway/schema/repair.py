@@ -11,6 +11,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from mcp_server.gateway.schema import prose
 from mcp_server.gateway.schema.reader import ALL_TYPES, Shape, Shapes
 from mcp_server.messages import Json, compact
 from slots.errors import ArgumentError, LimitError, ToolError
@@ -19,14 +20,9 @@ _NUMBER = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 # Only between words: `-created` is not `created`, and `1-2` is not `12`.
 _SEPARATOR = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])")
 _SYNONYMS = (("text", "content", "value", "summary", "body"), ("query", "q", "search", "question", "intent"))
-_JSON_TEXT = re.compile(
-    r"""^\W*(optional\W+)?(an?\W+)?json\b(?![\s-]*(file|path|pointer|key|field|url))
-    | \bjson[\s-]*(string|text|object|array|list|dict|encoded|format|seriali[sz]ed|stringified|字符串|格式)
-    | \b(as|in|valid|stringified|seriali[sz]ed|encoded)\s+(an?\s+)?json\b(?![\s-]*file)""",
-    re.IGNORECASE | re.VERBOSE | re.ASCII,
-)
-"""How a description says that its text is JSON. `URL of the JSON to fetch` does not."""
 _JSON_NAME = re.compile(r"(^json|_json|Json|JSON)(_?[sS]tr(ing)?)?$")
+_TIME_FORMATS = ("date", "date-time", "time", "duration", "time-delta")
+"""A server may read a number as seconds there, and its digits as nothing."""
 _FIRST_INEXACT = 2**53
 """From here on, JavaScript cannot tell an integer from the next."""
 _FREE_STEPS, _STEPS_PER_VALUE = 50_000, 100
@@ -144,7 +140,8 @@ def _reading(value: Any, shapes: list[Shape], path: str, max_depth: int) -> Any:
     """The one value that was meant; the value itself if there is none, or more than one."""
     allowed = {name for shape in shapes for name in shape.types}
     if type(value) is int and "string" in allowed and "integer" not in allowed:
-        return _as_digits(value, path)
+        is_time = any(part.get("format") in _TIME_FORMATS for shape in shapes for part in shape.parts)
+        return value if is_time else _as_digits(value, path)
     if isinstance(value, list | dict) and _takes_json_text(shapes, path):
         return compact(value)
     if not isinstance(value, str):
@@ -177,7 +174,8 @@ def _takes_json_text(shapes: list[Shape], path: str) -> bool:
     for part in (part for shape in texts for part in shape.parts):
         if "contentSchema" in part or "json" in str(part.get("contentMediaType")):
             return "contentEncoding" not in part
-        if part.get("format") == "json-string" or _JSON_TEXT.search(str(part.get("description"))[:2000]):
+        sentences = prose.sentences(str(part.get("description")))
+        if part.get("format") == "json-string" or any(prose.json_mentions(sentences)):
             return True
     return False
 

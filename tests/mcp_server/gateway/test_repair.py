@@ -260,3 +260,27 @@ def test_a_call_is_checked_again_when_starting_its_server_brings_another_schema(
     (tmp_path / "catalogs.json").write_text(json.dumps({"shop": [renamed]}))
     assert received(flat.call("shop_edit", {"dry_run": True})) == {"dry_run": True}
     assert "`count` is not a parameter" in by_dispatcher.error("shop", action="edit", args={"count": 1})
+
+
+def repaired(value, **field):
+    return Repair(Shapes({"properties": {"it": TEXT | field}}), max_depth=8).of({"it": value})["it"]
+
+
+@pytest.mark.parametrize(
+    ("description", "expected"),
+    [
+        ("Plain text, not a JSON object", {"a": 1}),
+        ("Path to a config in JSON format", {"a": 1}),
+        ("A JSON object is not accepted", {"a": 1}),
+        ("The config in JSON format", '{"a":1}'),
+        ("A name, or a JSON object", '{"a":1}'),
+        ("(Optional) JSON of the fields that are not set", '{"a":1}'),
+    ],
+)
+def test_an_object_becomes_text_only_where_the_value_itself_is_json(description, expected):
+    assert repaired({"a": 1}, description=description) == expected
+
+
+@pytest.mark.parametrize("kind", ["duration", "date", "date-time", "time"])
+def test_a_number_for_a_time_is_not_turned_into_digits(kind):
+    assert repaired(5, format=kind) == 5
