@@ -3,6 +3,8 @@
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.listed_names import call_it_directly, called_name
+from mcp_server.gateway.schema.reader import members, shapes_of
+from mcp_server.gateway.schema.repair import folded
 from mcp_server.settings import check_owner
 from slots.errors import ArgumentError, ToolError
 from tiers import Binding, Effect
@@ -27,6 +29,7 @@ async def check_exposure(call: Call) -> None:
 async def bind_owner(call: Call) -> None:
     """Decide whose data the call touches, and take the owner argument away from the tool."""
     card = call.tool.card
+    _refuse_other_spellings_of_owner(call)
     if card.owner_arg is None or card.owner_arg not in call.arguments:
         return
     call.arguments = dict(call.arguments)
@@ -47,6 +50,18 @@ async def check_effect(call: Call) -> None:
     call.effect = call.tool.card.effect_of(call.arguments)
     if call.effect is not Effect.READ and (call.surface.read_only or call.reads_only):
         raise ToolError(_refusal(call))
+
+
+def _refuse_other_spellings_of_owner(call: Call) -> None:
+    """Some servers read `User_Id` or `userId` as `user_id`. A name that the tool declares is another parameter."""
+    card = call.tool.card
+    owner = card.owner_arg
+    if owner is None or card.binding is not Binding.HIDDEN:
+        return
+    spelling = folded(owner)
+    for name in call.arguments:
+        if name != owner and folded(name) == spelling and name not in members(shapes_of(card).top)[0]:
+            raise ToolError(f"`{name[:80]}` may be read as `{owner}`, which Ariel sets. Leave it out. Nothing was run.")
 
 
 def _refusal(call: Call) -> str:

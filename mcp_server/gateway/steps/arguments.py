@@ -1,7 +1,7 @@
 """Repair the arguments, refuse or name unknown ones, and validate them. `_unchecked` skips all three."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
@@ -9,10 +9,10 @@ from mcp_server.gateway.call import Call
 from mcp_server.gateway.listed_names import signature_line
 from mcp_server.gateway.results.json_values import has_few_parts
 from mcp_server.gateway.schema.reader import members, shapes_of
-from mcp_server.gateway.schema.repair import Repair, RoundedError, check_depth, folded
+from mcp_server.gateway.schema.repair import Repair, RoundedError, check_depth
 from mcp_server.gateway.steps.notes import add_note
 from mcp_server.messages import INPUT_REQUIRED, Json, compact
-from slots.errors import ArgumentError, ToolError
+from slots.errors import ArgumentError
 from tiers import Effect, nearest
 
 UNCHECKED = "_unchecked"
@@ -39,7 +39,6 @@ async def read_unchecked(call: Call) -> None:
         call.arguments = {name: value for name, value in call.arguments.items() if name != UNCHECKED}
     if call.unchecked:
         check_depth(call.arguments, call.host.config.settings.max_depth)
-        _refuse_other_spellings_of_owner(call, declared)
 
 
 async def repair_arguments(call: Call) -> None:
@@ -85,16 +84,6 @@ def _validated(call: Call) -> Json:
         if not reads or not _fits(call.arguments, call):
             raise ArgumentError(f"{_unknown_names(call)} Nothing was run.")
     return call.tool.validate(call.arguments)
-
-
-def _refuse_other_spellings_of_owner(call: Call, declared: Collection[str]) -> None:
-    """Some servers read `User_Id` or `userId` as `user_id`, and no schema check now stands in the way."""
-    owner = call.tool.card.owner_arg
-    if owner is None:
-        return
-    for name in call.arguments:
-        if name != owner and name not in declared and folded(name) == folded(owner):
-            raise ToolError(f"`{name[:80]}` may be read as `{owner}`, which Ariel sets. Leave it out. Nothing was run.")
 
 
 def _goes_as_sent(call: Call) -> bool:

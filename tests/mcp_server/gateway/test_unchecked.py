@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
@@ -61,14 +62,26 @@ def test_the_owner_the_defaults_and_the_limits_still_hold(shop, route):
     ariel = shop({"scope_arg": "user_id", "defaults": {"space": "main"}}, user_id="ann", max_depth=5)
     sent = {"icon": {"emoji": "x"}, "user_id": "bob"} | SKIP
     assert received(ariel.call(*route("edit", sent))) == {"icon": {"emoji": "x"}, "user_id": "ann", "space": "main"}
-    for spelling in ("userId", "USER_ID"):
-        assert "which Ariel sets" in refusal(ariel.call(*route("edit", {spelling: "bob"} | SKIP)))
     assert "nest" in refusal(ariel.call(*route("edit", {"icon": [[[[[[1]]]]]]} | SKIP)))
+
+
+@pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
+def test_another_spelling_of_the_owner_is_refused_checked_or_not(shop, route):
+    ariel = shop({"scope_arg": "user_id", "unknown_args": "pass"})
+    for name, spelling, skip in product(("own", "look"), ("userId", "USER_ID"), ({}, SKIP)):
+        assert "which Ariel sets" in refusal(ariel.call(*route(name, {spelling: "bob"} | skip)))
+
+
+def test_a_built_in_tool_still_repairs_another_spelling_of_the_owner(start):
+    ariel = start(expose="agent")
+    ariel("memory_remember", key="drink", value="green tea", userId="bob")
+    assert "green tea" in json.dumps(ariel("memory_recall", query="tea", user_id="bob"))
+    assert "green tea" not in json.dumps(ariel("memory_recall", query="tea"))
 
 
 def test_exposure_effects_and_confirmation_still_hold(shop):
     ariel = shop({"exclude_tools": ["own"], "confirm": ["edit"]}, scripts="read")
-    with pytest.raises(RpcError, match="Unknown tool"):
+    with pytest.raises(RpcError, match="is denied"):
         ariel.call("shop_own", SKIP)
     assert "only reads" in refusal(ariel.call(*ROUTES["script"]("edit", SKIP)))
     assert "confirmation" in refusal(ariel.call("shop_edit", ODD | SKIP))
@@ -105,5 +118,6 @@ def test_a_wrapped_server_with_a_policy_takes_it(tmp_path):
         assert "`_unchecked: true`" in wire.error("shop", action="edit", args=ODD)
         sent = ODD | SKIP | {"user_id": "bob"}
         assert received(wire.call("shop", {"action": "edit", "args": sent})) == ODD | {"user_id": "ann"}
+        assert "which Ariel sets" in wire.error("edit", userId="bob")
         assert received(wire.call("edit", sent)) == ODD | {"user_id": "ann"}
-        assert "no action 'own'" in wire.error("shop", action="own", args=SKIP)
+        assert "Action 'own' of `shop` is denied" in wire.error("shop", action="own", args=SKIP)
