@@ -8,12 +8,15 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from mcp_server.gateway.results.json_values import has_few_parts
 from mcp_server.gateway.schema.patterns import PLAIN_TEXT, is_portable
-from mcp_server.gateway.schema.reader import Schema, Shapes
+from mcp_server.gateway.schema.reader import Schema, Shape, Shapes
 from mcp_server.gateway.schema.repair import is_slip
 from mcp_server.messages import Json, object_in
 
 IN_TIME = "inTime"
+NO_FORM = "noForm"
+"""A keyword that no value fits. It lists a union's objects, each with the names that it `needs` and its `tags`."""
 Rule = Json | bool
 _SIZES = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
 _KEPT = ("type", "const", "multipleOf", "uniqueItems", "dependentRequired", *_SIZES)
@@ -24,6 +27,8 @@ _DEEPEST_INLINE = 16
 """A deeper part becomes a definition, since the validator limits how deep a schema nests."""
 _MOST_DEFINITIONS, _MOST_PARTS, _MOST_PATTERNS = 1000, 10_000, 100
 """What lies beyond may allow anything."""
+_MOST_FORMS, _MOST_TAG_CHOICES, _MOST_PARTS_OF_DEFAULT = 30, 5, 100
+_CONTAINERS: dict[type, str] = {list: "array", dict: "object"}
 
 
 def rules_of(schema: Schema) -> Json:
@@ -76,9 +81,8 @@ class _Rewriter:
     def _declared_values(self, part: Schema) -> list[Any]:
         """What a server takes whatever its rules say: a declared null, and its default unless that is a slip."""
         values: list[Any] = [None] if part.get("nullable") is True else []
-        default = part.get("default", [])
-        if not isinstance(default, list | dict) and not is_slip(default, self._shapes.of([part])):
-            values.append(default)
+        if "default" in part and not _holds_slip(part["default"], self._shapes.of([part])):
+            values.append(part["default"])
         return values
 
     def _rules_in(self, part: Schema, defaulted: frozenset[str]) -> Iterator[Json]:
@@ -159,7 +163,16 @@ class _Rewriter:
             return {"type": types, "allOf": by_type}
         if self._loosened != before:
             keyword = "anyOf"  # a second alternative may fit only because it was loosened
-        return {"if": {keyword: rules}, "else": False}
+        return {"if": {keyword: rules}, "else": self._refusal_of(options, defaulted)}
+
+    def _refusal_of(self, options: list[Any], defaulted: frozenset[str]) -> Rule:
+        """For a value that fits no alternative: a rule that refuses it, and can say which names it lacks."""
+        if len(options) > _MOST_FORMS:
+            return False
+        objects = [shape for option in options for shape in self._shapes.of([option]) if "object" in shape.types]
+        if len(objects) > _MOST_FORMS or not any(shape.needed for shape in objects):
+            return False
+        return {NO_FORM: [_form(shape, defaulted) for shape in objects]}
 
     def _of_condition(self, part: Schema, defaulted: frozenset[str]) -> Json:
         before = self._loosened
@@ -191,10 +204,13 @@ class _Rewriter:
     def _only_type(self, part: Any) -> str | None:
         """The type of an alternative that names one, itself or in what it refers to."""
         named = self._with_target(part)
-        if not named or "$ref" in named[-1] or any(map(self._declared_values, named)):
+        if not named or "$ref" in named[-1]:
             return None
         name = named[-1].get("type")
-        return name if isinstance(name, str) else None
+        declared = [value for it in named for value in self._declared_values(it)]
+        if not isinstance(name, str) or any(_CONTAINERS.get(type(value)) != name for value in declared):
+            return None
+        return name
 
     def _with_target(self, part: Any) -> list[Schema]:
         """The part, and what it refers to."""
@@ -215,6 +231,30 @@ class _Rewriter:
 
     def _target(self, part: Schema) -> Any:
         return self._shapes.target(str(part["$ref"]))
+
+
+def _holds_slip(value: Any, shapes: list[Shape]) -> bool:
+    """Whether the value, or a part of a small one, would be repaired."""
+    shapes = list(dict.fromkeys(shapes))
+    if is_slip(value, shapes):
+        return True
+    if not isinstance(value, list | dict) or not has_few_parts(value, _MOST_PARTS_OF_DEFAULT):
+        return False
+    if isinstance(value, list):
+        parts = ((item, [it for shape in shapes for it in shape.item(index)]) for index, item in enumerate(value))
+    else:
+        parts = ((item, [it for shape in shapes for it in shape.field(name)]) for name, item in value.items())
+    return any(_holds_slip(*part) for part in parts)
+
+
+def _form(shape: Shape, defaulted: frozenset[str]) -> Json:
+    """A tag is a field with a few choices, which tells one alternative from another."""
+    tags = {}
+    for name in shape.fields:
+        field = shape.field(name)
+        if len(field) == 1 and 0 < len(field[0].choices) <= _MOST_TAG_CHOICES:
+            tags[name] = list(field[0].choices)
+    return {"needs": [name for name in shape.required if name in shape.needed and name not in defaulted], "tags": tags}
 
 
 def _plain_rules(part: Schema) -> Json:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from mcp_server.gateway.results.json_values import has_few_parts
 from mcp_server.gateway.schema.patterns import linear_engine
 from mcp_server.gateway.schema.reader import Schema
-from mcp_server.gateway.schema.rules import IN_TIME, rules_of
+from mcp_server.gateway.schema.rules import IN_TIME, NO_FORM, rules_of
 from mcp_server.messages import Json, compact
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ _SECONDS = 0.1
 _SECONDS_FOR_MORE_PROBLEMS = 0.005
 _MOST_PROBLEMS, _LONGEST_PROBLEM = 3, 300
 _MOST_PARTS_FOR_MORE_PROBLEMS = 10_000
+_NO_FORM_FITS = "has no form that the schema allows here"
 
 
 class _Clock(threading.local):
@@ -52,6 +53,27 @@ class _InTime(_Ignored):
         if _clock.ran_out or time.thread_time() > _clock.deadline:
             _clock.ran_out = True
             raise TimeoutError
+
+
+class _NoForm:
+    """A keyword that no value fits. Its error names what an object lacks for each alternative that it may mean."""
+
+    def __init__(self, parent_schema: Json, value: Any, schema_path: list[str | int]) -> None:
+        self._forms: list[Json] = value
+
+    def validate(self, instance: Any) -> None:
+        lacking = []
+        if isinstance(instance, dict):
+            meant = [form for form in self._forms if _has_tags(instance, form["tags"])]
+            lacking = [[f"`{name[:80]}`" for name in form["needs"] if name not in instance] for form in meant]
+        if not lacking or not all(lacking):
+            raise ValueError(_NO_FORM_FITS)
+        alternatives = dict.fromkeys(" and ".join(names) for names in lacking)
+        raise ValueError(f"lacks {', or '.join(alternatives)}")
+
+
+def _has_tags(instance: Json, tags: Json) -> bool:
+    return all(instance[name] in choices for name, choices in tags.items() if name in instance)
 
 
 class SchemaCheck:
@@ -97,7 +119,8 @@ def _compiled(schema: Schema) -> "Validator | None":
 
     try:
         rules = rules_of(schema)
-        return jsonschema_rs.Draft202012Validator(rules, keywords={IN_TIME: _InTime}, pattern_options=linear_engine())
+        keywords: dict[str, Any] = {IN_TIME: _InTime, NO_FORM: _NoForm}
+        return jsonschema_rs.Draft202012Validator(rules, keywords=keywords, pattern_options=linear_engine())
     except (ValueError, TypeError):  # a malformed part that its own draft does not look at
         return None
 
@@ -123,7 +146,9 @@ def _explained(validator: "Validator", value: Any) -> str:
 def _problem(error: "ValidationError") -> str:
     message = error.message
     if error.kind.name == "falseSchema":
-        message = f"{compact(error.instance)} has no form that the schema allows here"
+        message = f"{compact(error.instance)} {_NO_FORM_FITS}"
+    elif error.kind.name == NO_FORM:
+        message = f"{compact(error.instance)} {message}"
     if len(message) > _LONGEST_PROBLEM:  # it begins with the value and ends with the rule
         message = f"{message[: _LONGEST_PROBLEM // 3]} ... {message[-_LONGEST_PROBLEM // 2 :]}"
     path = ".".join(map(str, error.instance_path))

@@ -84,12 +84,33 @@ def test_a_schema_that_contradicts_itself_refuses_neither_its_default_nor_every_
         ({"type": "boolean", "enum": ["True", "False"]}, [True], ["maybe"]),
         ({"type": "array", "items": TEXT, "enum": ["a", "b"]}, [["a"]], [True]),
         (INTEGER | {"default": "10"}, [10], [True]),
+        ({"type": "array", "minItems": 2, "default": []}, [[]], [[1]]),
+        (fields(["a"], a=TEXT) | {"default": {}}, [{}], [{"b": 1}]),
+        ({"anyOf": [{"type": "array", "items": SCALE, "default": ["all"]}, INTEGER]}, [["all"]], [["none"]]),
     ]
     check_each(serve, cases)
 
 
 def test_a_default_that_is_written_as_text_is_still_repaired(serve):
     assert serve(edit=fields(n=INTEGER | {"default": "10"}))("shop_edit", n="10")["arguments"] == {"n": 10}
+
+
+def test_a_slip_inside_a_default_is_still_repaired(serve):
+    ariel = serve(edit=fields(n={"type": "array", "items": INTEGER, "default": ["10"]}))
+    assert ariel("shop_edit", n=["10"])["arguments"] == {"n": [10]}
+
+
+@pytest.mark.parametrize("keyword", ["anyOf", "oneOf"])
+def test_an_object_that_fits_no_alternative_is_told_what_it_lacks(keyword):
+    def problem(value, *options):
+        return SchemaCheck({keyword: list(options), "$defs": {"dog": dog}}, "tool").problems(value)
+
+    cat = fields(["name"], kind={"const": "cat"}, name=TEXT)
+    dog = fields(["name", "bark"], kind={"const": "dog"}, name=TEXT, bark=INTEGER)
+    assert problem({}, {"required": ["id"]}, {"required": ["name"]}) == "{} lacks `id`, or `name`."
+    assert problem({"kind": "dog"}, cat, ref("dog")) == '{"kind":"dog"} lacks `name` and `bark`.'
+    assert problem({"kind": "dog", "name": "a"}, cat, dog).endswith("lacks `bark`.")
+    assert problem({"name": 1}, cat, dog) == '{"name":1} has no form that the schema allows here.'
 
 
 def test_a_pattern_refuses_only_what_every_dialect_refuses(serve):
