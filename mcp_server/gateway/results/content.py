@@ -10,6 +10,7 @@ from mcp_server.messages import Json, block_text, compact
 
 _SDK_KEY = "result"
 """The Python SDKs put a tool's value under this key, unless that is an object."""
+_REPEATED = "…"
 
 
 class Value(NamedTuple):
@@ -37,6 +38,10 @@ class Content:
     """The structured content is more than a wrapping of the text."""
     text_is_apart: bool = False
     """The text is not in that structured content."""
+    rest: str | None = None
+    """That structured content as JSON, with an ellipsis where it repeats the text."""
+    flattened: bool = False
+    """The blocks have lost the nesting or the nulls of the list in `items`."""
 
     @classmethod
     def of(cls, result: Json) -> "Content":
@@ -63,20 +68,34 @@ class Content:
         if len(values) == 1 and said.are_listed_in(values[0]):
             return self
         if list(members) == [_SDK_KEY] and said.stand_for(values[0]):
-            return replace(self, items=said.as_json(values[0]))
-        holds_text = any(said.stand_for(value) or said.are_listed_in(value) for value in values)
-        return replace(self, structured_is_value=True, text_is_apart=bool(self.text.strip()) and not holds_text)
+            return replace(self, items=said.as_json(values[0]), flattened=not said.spell_out(values[0]))
+        rest = self._without_text(members, said)
+        is_apart = rest is None and bool(self.text.strip())
+        return replace(self, structured_is_value=True, text_is_apart=is_apart, rest=rest or self.structured)
+
+    def _without_text(self, members: Json, said: "_Blocks") -> str | None:
+        """The structured content as JSON, with an ellipsis for the text; None if it does not repeat the text."""
+        assert self.structured
+        if not self.text.strip():
+            return None
+        repeats = [key for key, value in members.items() if said.stand_for(value) or said.are_listed_in(value)]
+        if repeats:
+            return compact(members | dict.fromkeys(repeats, _REPEATED))
+        quoted = compact(self.text)
+        if self.structured.count(f":{quoted}") == 1:  # further down
+            return self.structured.replace(f":{quoted}", f':"{_REPEATED}"')
+        return None
 
     @property
     def memory_bytes(self) -> int:
-        parts = {id(part): part for part in (self.text, self.items, self.structured)}
+        parts = {id(part): part for part in (self.text, self.items, self.structured, self.rest)}
         return sum(map(sys.getsizeof, parts.values()))
 
     @property
     def counted(self) -> list[str]:
         """The texts that count toward a token limit."""
         if self.structured is None or not self.structured_is_value:
-            return [self.text]
+            return [self.full_text()]
         if self.text_is_apart:
             return [self.text, self.structured]
         return [self.structured]
@@ -85,6 +104,12 @@ class Content:
     def own_structured(self) -> str | None:
         """The structured content as JSON, if it is more than a wrapping of the text."""
         return self.structured if self.structured_is_value else None
+
+    def full_text(self) -> str:
+        """What `offset` pages and `grep` searches: the text, and then what the structured content adds to it."""
+        if self.flattened and self.items:
+            return self.items
+        return "\n".join(filter(None, [self.text, self.rest]))
 
     def structured_json(self) -> str | None:
         """The structured content as it came."""
@@ -119,6 +144,26 @@ class _Blocks:
             self.values = [json_values.parse(text, keep_digits=False) for text in texts]
 
     def stand_for(self, value: Any) -> bool:
+        """Whether they are this value, spelled out or flattened."""
+        return self.spell_out(value) or (isinstance(value, list) and self._flatten(value))
+
+    def _flatten(self, items: list[Any]) -> bool:
+        """Whether they are what the Python SDK makes of a list: none for a null, and one for each item at any depth."""
+        matched = 0
+        waiting = items[::-1]
+        while waiting:
+            item = waiting.pop()
+            if item is None:
+                continue
+            if matched < len(self.texts) and item in (self.texts[matched], self.values[matched]):
+                matched += 1
+            elif isinstance(item, list):
+                waiting += reversed(item)
+            else:
+                return False
+        return matched == len(self.texts)
+
+    def spell_out(self, value: Any) -> bool:
         """Whether they are this value written out: as text, as JSON, or with a block for each item."""
         if not self.texts:
             return value is None or value == []

@@ -41,7 +41,7 @@ class Preview:
 def preview_of(content: Content, tokens: int) -> Preview:
     """A preview within so many tokens. It blocks."""
     if content.own_structured is None:
-        return _preview(content.text, content.items, tokens)
+        return _preview(content.full_text(), content.items, tokens)
     if not content.text:
         return _preview(content.own_structured, None, tokens)
     label = '\nStructured content, at path "":\n'

@@ -49,27 +49,23 @@ def read(content: Content, selection: Excerpt, limit: int) -> Piece:
         return _search(content, selection, tokens)
     remark = ""
     if content.own_structured is not None:
-        remark = ' There is also structured content, at path "".'
-    return _piece(content.text, selection, tokens, remark)
+        remark = ' The structured content comes last, and is whole at path "".'
+    return _piece(content.full_text(), selection, tokens, remark)
 
 
 def _search(content: Content, selection: Excerpt, tokens: int) -> Piece:
-    """In all that the preview stood for."""
-    if content.own_structured is not None:
-        return _matches(f"{content.text}\n{content.own_structured}", selection, tokens, "", has_json=True)
-    if content.items is None:
-        return _piece(content.text, selection, tokens, "")
-    found = _matches(content.text, selection, tokens, "", has_json=True)
+    """In the text that `offset` pages, so that a match's offset can be followed."""
+    if content.own_structured is None and content.items is None:
+        return _piece(content.full_text(), selection, tokens, "")
+    found = _matches(content.full_text(), selection, tokens, "", has_json=True)
     if found.matches:
         return found
-    # The preview wrote the blocks as a JSON list, with quotes and commas that the text lacks.
+    # The preview wrote the value as JSON, with quotes and commas that the text lacks.
     return _read_json(content, selection, tokens, ' Offsets are for path "".')
 
 
 def _read_json(content: Content, selection: Excerpt, tokens: int, remark: str = "") -> Piece:
-    value = _value(content, selection.path or "")
-    if selection.fields:
-        value = json_values.only_fields(value, selection.fields)
+    value = _value(content, selection.path or "", selection.fields)
     try:
         text = json_values.dump_by_line(value)
     except RecursionError:
@@ -82,16 +78,20 @@ def _read_json(content: Content, selection: Excerpt, tokens: int, remark: str = 
     return _piece(text, selection, tokens, remark)
 
 
-def _value(content: Content, pointer: str) -> Any:
+def _value(content: Content, pointer: str, fields: Sequence[str] | None) -> Any:
+    """From the first source that has both the pointer and the fields."""
     errors = []
     for source in content.json_sources():
         root = json_values.parse(source)
         if root is NOT_JSON or (pointer and not isinstance(root, dict | list)):
             continue
         try:
-            return json_values.value_at(root, pointer)
+            value = json_values.value_at(root, pointer)
+            return json_values.only_fields(value, fields) if fields else value
         except ToolError as error:
             errors.append(error)
+    if content.text_is_apart and len(errors) > 1:
+        raise ToolError(f"In the structured content: {errors[0]}\nIn the text: {errors[1]}")
     if errors:
         raise errors[0]
     raise ToolError("This result is not JSON. Read it with `offset` or `grep`.")

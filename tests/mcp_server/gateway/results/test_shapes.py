@@ -14,7 +14,9 @@ from mcp_server.gateway.listing.tokens import count_tokens
 from mcp_server.gateway.results.content import Content
 from mcp_server.gateway.results.preview import preview_of
 from mcp_server.gateway.results.reading import Excerpt, read
+from mcp_server.gateway.results.spelling import readable
 from mcp_server.messages import text_block, text_in
+from slots.errors import ToolError
 from tests.support.harness import text_of
 from tests.support.results import gateway_with_fixture, id_of, page_snapshot, text_result
 from tests.support.upstreams import fixtures  # noqa: F401
@@ -67,6 +69,23 @@ def lists_of_texts(draw):
     return Sent({"content": [*map(text_block, items)], "structuredContent": {"result": items}}, items, words)
 
 
+def sdk_blocks(value):
+    if isinstance(value, list):
+        return [block for item in value for block in sdk_blocks(item)]
+    if value is None:
+        return []
+    return [text_block(value if isinstance(value, str) else json.dumps(value, indent=2))]
+
+
+@st.composite
+def nested_lists(draw):
+    """The Python SDK flattens them and drops their nulls, as it makes the blocks."""
+    item = st.recursive(st.none() | st.integers() | WORD | ROW, lambda inner: st.lists(inner, max_size=2), max_leaves=3)
+    word = draw(WORD)
+    items = [*draw(st.lists(item, min_size=1, max_size=3)), word] * 120
+    return Sent({"content": sdk_blocks(items), "structuredContent": {"result": items}}, items, [word])
+
+
 @st.composite
 def results(draw):
     rows, write = draw(st.lists(ROW, min_size=1, max_size=3)), draw(st.sampled_from(WRITERS))
@@ -87,12 +106,15 @@ def results(draw):
     wrappings = [None, {"result": text}, {"content": text}, {"content": blocks}, {"result": value}]
     if isinstance(value, dict):
         wrappings.append(value)
-    others = [{"count": len(rows), "city": words[0]}, {"body": text, "page": 1}]
+    others = [{"count": len(rows), "city": words[0]}, {"body": text, "page": 1}, {"page": {"body": text}}]
     structured = draw(st.sampled_from(wrappings + others))
     result = {"content": blocks}
     if structured is not None:
         result["structuredContent"] = structured
     return Sent(result, structured if structured in others else value, words)
+
+
+SHAPES = results() | lists_of_texts() | nested_lists()
 
 
 def parts_shown(preview):
@@ -110,12 +132,57 @@ def parts_shown(preview):
 
 
 @settings(max_examples=100)
-@given(results() | lists_of_texts())
+@given(SHAPES)
 def test_grep_finds_whatever_the_preview_shows(sent):
     content = Content.of(sent.result)
     shown = [part for part in parts_shown(preview_of(content, 400).text) if not part.startswith("/")]
     for wanted in {*shown, *sent.words}:
         assert read(content, Excerpt(grep=wanted), 500).matches, wanted
+
+
+@settings(max_examples=60)
+@given(SHAPES)
+def test_a_preview_gives_the_true_length_of_a_list(sent):
+    if isinstance(sent.value, list):
+        assert preview_of(Content.of(sent.result), 200).text.startswith(f"(root): list of {len(sent.value):,} items")
+
+
+@settings(max_examples=60)
+@given(SHAPES)
+def test_every_offset_that_grep_gives_leads_to_its_match(sent):
+    content = Content.of(sent.result)
+    for wanted in {*sent.words, "count", "page"}:
+        found = read(content, Excerpt(grep=wanted, context=1), 1000)
+        path = "" if "Offsets are for path" in found.note else None
+        for offset, shown in re.findall(r"\[offset (\d+)\](?:\n\d+[:-]| (?:\.\.\.)?)(.{0,40})", found.text)[:5]:
+            page = read(content, Excerpt(offset=int(offset), path=path), 1000).text
+            start = shown.removesuffix("...").partition("[offset")[0]
+            assert page.startswith(start) or readable(page).startswith(start), wanted
+
+
+@settings(max_examples=60)
+@given(results())
+def test_structured_content_neither_doubles_the_texts_matches_nor_hides_its_fields(sent):
+    whole, alone = Content.of(sent.result), Content.of({"content": sent.result["content"]})
+    for wanted in sent.words:
+        in_whole, in_text = (read(content, Excerpt(grep=wanted), 500).matches for content in (whole, alone))
+        assert in_text <= in_whole < 2 * in_text, wanted
+    rows = json.loads(alone.value().text) if alone.value().is_json else None
+    if isinstance(rows, list):
+        key = next(iter(rows[0]))
+        kept = [{key: row[key]} if key in row else {} for row in rows]
+        assert json.loads(read(whole, Excerpt(fields=[key]), 10**6).text) == kept
+
+
+@pytest.mark.parametrize("wrap", [lambda text: {"text": text, "n": 900}, lambda text: {"file": {"text": text}}])
+def test_text_that_the_structured_content_repeats_is_matched_once(wrap):
+    text = "hello world\n" * 900
+    assert read(Content.of(text_result(text, structuredContent=wrap(text))), Excerpt(grep="hello"), 500).matches == 900
+
+
+def test_a_field_that_no_source_has_is_answered_with_the_fields_of_each():
+    with pytest.raises(ToolError, match=r'fields are "took".\nIn the text: .* fields are "id"'):
+        read(Content.of(text_result('[{"id": 1}]', structuredContent={"took": 3})), Excerpt(fields=["ib"]), 500)
 
 
 @pytest.fixture
@@ -124,7 +191,7 @@ def gateway(start, fixtures):  # noqa: F811
 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(sent=results() | lists_of_texts())
+@given(sent=SHAPES)
 def test_a_script_gets_the_value_and_can_reach_all_that_was_sent(gateway, sent):
     preview = gateway.call("fx_give", {"result": sent.result})
     code = f"""
@@ -151,6 +218,10 @@ wholes = [await call("fx_give", result=sent, _raw=True), await result(held, _raw
         (["a"], {"result": ["a"]}, ["a"]),
         (["1", "2"], {"result": ["1", "2"]}, ["1", "2"]),
         (["1", "2"], None, [1, 2]),
+        (["1", "2"], {"result": [1, None, 2]}, [1, None, 2]),
+        (["1", "2"], {"result": [[1, 2], []]}, [[1, 2], []]),
+        ([], {"result": [None]}, [None]),
+        (["1"], {"result": [[1, 2]]}, {"result": [[1, 2]]}),
         (["12"], {"result": 12}, 12),
         (["12"], {"result": "12"}, "12"),
         (["Found:", "{}"], None, "Found:\n{}"),
