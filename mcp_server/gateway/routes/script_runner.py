@@ -56,6 +56,6 @@ def _description(effect: Effect) -> str:
         f"Run Python that calls {'reading ' if effect is Effect.READ else ''}tools: use it for many calls, or to "
         "filter or sum a large result. Only prints and the last expression come back. "
         '`await call("TOOL" or "TOOL_ACTION", **args)` gives the parsed JSON, else the text; errors raise. '
-        '`_raw=True` gives {"text", "structured"}. asyncio.gather works. '
+        '`_raw=True` gives {"text", "structured"} unparsed: use it to copy or edit a file. asyncio.gather works. '
         "`await result(id)` gives a previewed result whole. No files or network."
     )

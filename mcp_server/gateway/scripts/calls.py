@@ -15,6 +15,7 @@ from mcp_server.gateway.results.content import Content, Value
 from mcp_server.gateway.results.spelling import without_surrogates
 from mcp_server.gateway.scripts.errors import ScriptError
 from mcp_server.gateway.scripts.json_copy import JsonCopy
+from mcp_server.gateway.scripts.parsed_texts import RAW, ParsedTexts
 from mcp_server.messages import INPUT_REQUIRED, Json, compact, failure, other_blocks, text_in
 from mcp_server.tasks import Tasks
 from slots.errors import ToolError
@@ -22,8 +23,6 @@ from tiers import Effect
 
 _PROGRESS = "notifications/progress"
 _START_SHOWN, _TOOLS_SHOWN = 120, 5
-RAW = "_raw"
-"""As a keyword, it asks for the result's text and structured content as they came."""
 Given = tuple[str, bool]
 """A text for the sandbox, and whether to parse it as JSON."""
 
@@ -66,6 +65,7 @@ class ScriptCalls:
         self._starts: dict[str, str] = {}
         """How each tool's latest result began."""
         self._texts_noted: set[str] = set()
+        self._parsed = ParsedTexts()
         self.notes: dict[str, None] = {}
         """What the model must learn even if the script does not pass it on."""
 
@@ -108,7 +108,7 @@ class ScriptCalls:
 
     def result_starts(self) -> list[str]:
         latest = islice(reversed(self._starts.items()), _TOOLS_SHOWN)
-        return [f"{name} gave {start}" for name, start in latest]
+        return [f"{name} gave {start}" for name, start in latest] + self._parsed.advice()
 
     async def _tracked(self, work: Coroutine[Any, Any, Given]) -> Given:
         if self._closed:
@@ -127,6 +127,9 @@ class ScriptCalls:
         async with self._slots:
             arguments = await asyncio.to_thread(copy.of, given)
             inner = outer.inner(await _full_name(name, outer), arguments)
+            has_json = any(isinstance(value, list | dict) for value in arguments.values())
+            if has_json:
+                await asyncio.to_thread(self._parsed.refuse_as_text, arguments, outer.surface.permitted.get(inner.name))
             channel = _ScriptChannel(outer.caller.channel)
             inner.caller = replace(inner.caller, channel=channel)
             self._calls.append(inner)
@@ -145,7 +148,8 @@ class ScriptCalls:
         if channel.unasked or result.get("resultType") == INPUT_REQUIRED:
             raise ToolError(f"{name} has a question that a script cannot put to this client. Make that call by itself.")
         if result.get("isError"):
-            raise ToolError(f"{name[:80]}: {text_in(result)}")
+            advice = self._parsed.advice() if has_json and not inner.ran else []
+            raise ToolError("\n".join([f"{name[:80]}: {text_in(result)}", *advice]))
         if other_blocks(result):
             self.notes[f"{name} also gave an image, audio or a link. To get that, make the call by itself."] = None
         return await self._give(name, await asyncio.to_thread(Content.of, result), raw)
@@ -167,6 +171,8 @@ class ScriptCalls:
             both = f'`{RAW}=True` gives {{"text", "structured"}}'
             start = _valid(compact(_start_of(content.text)))
             self.notes[f"{name} also gave text, which the script did not get: {start}. {both}."] = None
+        if value.is_json and not raw:
+            await asyncio.to_thread(self._parsed.add, name, content)
         self._starts[name] = _start_of(text)
         return text, value.is_json
 
