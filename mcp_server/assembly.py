@@ -103,7 +103,7 @@ class AssembledGateway(Gateway):
             return []
         done = count(1)
         progress(0, len(servers))
-        return await self.upstreams.probe(servers, lambda: progress(next(done), len(servers)))
+        return await self.upstreams.probe(servers, lambda: progress(next(done), len(servers)), refresh=not only_unknown)
 
     def probe_once(self, progress: Progress = unwatched, *, only_unknown: bool = False) -> list[ServerReport]:
         """`probe`, for a caller with no event loop. Nothing is left running."""

@@ -27,17 +27,17 @@ _USUAL_TASKS = 1024
 
 
 @cache
-def confinement() -> list[object]:
-    """It is equal for two ordinary terminals of one account."""
+def confinement(*, origin: bool = True) -> list[object]:
+    """It is equal for two ordinary terminals of one account. `origin` adds the process at which a sandbox began."""
     if sys.platform == "win32":
         return []
     account = os.getuid(), os.geteuid(), os.getgid(), os.getegid(), sorted(os.getgroups())
     root = Path(os.sep).stat()
     found = [account, (root.st_dev, root.st_ino), os.getpriority(os.PRIO_PROCESS, 0), _resource_limits()]
     if sys.platform == "linux":
-        return [*found, os.sched_getscheduler(0), *_linux_sandbox(), cgroup_limits(_read("/proc/self/cgroup"))]
+        return [*found, os.sched_getscheduler(0), *_linux_sandbox(origin), cgroup_limits(_read("/proc/self/cgroup"))]
     if sys.platform == "darwin":
-        return [*found, _macos_sandbox()]
+        return [*found, _macos_sandbox() if origin else _macos_sandbox() is None]
     return found
 
 
@@ -71,14 +71,19 @@ def _resource_limits() -> dict[str, object]:
     return limits
 
 
-def _linux_sandbox() -> list[object]:
+def _linux_sandbox(origin: bool) -> list[object]:
     status = _status("self")
     namespaces = []
     for name in _NAMESPACES:
         with suppress(OSError):
             namespaces.append(Path("/proc/self/ns", name).stat().st_ino)
     label = _read("/proc/self/attr/current")
-    return [[status.get(name) for name in (*_PRIVILEGES, *_FILTERS)], namespaces, label, _filters_origin(status)]
+    return [
+        [status.get(name) for name in (*_PRIVILEGES, *_FILTERS)],
+        namespaces,
+        label,
+        origin and _filters_origin(status),
+    ]
 
 
 def _filters_origin(status: dict[str, str]) -> tuple[str, list[str]] | None:

@@ -76,14 +76,15 @@ class Launch:
     def mask_evident(self, text: str) -> str:
         return masked(text, self.evident_secrets)
 
-    def catalog_key(self, *more: object) -> str:
+    @cached_property
+    def catalog_key(self) -> str:
         """The same for launches whose fresh instances list the same."""
         if not (self.command or self.headers_command):
-            return self._digest(self.name, *more)  # its catalog may depend on who signed in, which is kept by name
+            return self._digest(self.name)  # its catalog may depend on who signed in, which is kept by name
         variables = {name: value for name, value in self._lasting.items() if name not in LOGIN_VARIABLES}
         variables["PATH"] = _real_folders(variables.get("PATH", ""))
         name = self.name if self.url else None
-        return self._digest(name, self.folder, sorted(variables.items()), repr(confinement()), *more)
+        return self._digest(name, self.folder, sorted(variables.items()), repr(confinement(origin=False)))
 
     @cached_property
     def instance_key(self) -> str:
@@ -102,8 +103,7 @@ class Launch:
         process = [self.command, self.args, sorted(self.env.items())]
         remote = [self.url, sorted(self.headers.items()), self.headers_command, self.transport]
         sign_in = [self.owner, self.oauth and self.oauth.model_dump(mode="json"), self.grant]
-        text = compact([process, remote, sign_in, self.protocol, self.secrets, *more])
-        return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+        return digest([process, remote, sign_in, self.protocol, self.secrets, *more])
 
     def repeats(self, config: Path | None, data_dir: Path) -> bool:
         """Whether it is this gateway again: Ariel on the same config, or on no other config or data folder."""
@@ -162,7 +162,8 @@ def launch_of(
     evident = evident_secrets([*values, *other_values], workdir)
     inherited = inherited_variables(outer, local=local)
     if local and entry.share in ("auto", "session"):
-        inherited |= session_variables(outer)
+        own = session_variables(outer).items()
+        inherited |= {key: value for key, value in own if key in entry.pass_env or not is_secret_name(key)}
     else:
         inherited = lasting_variables(inherited)
     return Launch(
@@ -174,7 +175,7 @@ def launch_of(
         inherited=inherited,
         cwd=workdir if cwd else None,
         workdir=workdir,
-        folder=folder_identity(Path(workdir)),
+        folder=_folder_identity(Path(workdir)),
         url=url,
         headers=headers,
         headers_command=headers_command,
@@ -188,7 +189,11 @@ def launch_of(
     )
 
 
-def folder_identity(folder: Path) -> str:
+def digest(value: object) -> str:
+    return hashlib.sha256(compact(value).encode(errors="replace")).hexdigest()[:32]
+
+
+def _folder_identity(folder: Path) -> str:
     try:
         stat = folder.stat()
     except (OSError, ValueError):  # starting the server says so

@@ -47,11 +47,11 @@ class ClientFeatures:
         if self._asking:
             self._asking.cancel()
 
-    async def wait_for_roots(self) -> None:
-        """Before a call of the handshake era."""
+    async def wait_for_roots(self, seconds: float = _ANSWER_SECONDS) -> None:
+        """Before a request of the handshake era, until `seconds` after the question."""
         self._ask_if_due()
         if self._asking and not self._asking.done():
-            remaining = (self._asked_at or 0) + _ANSWER_SECONDS - time.monotonic()
+            remaining = (self._asked_at or 0) + seconds - time.monotonic()
             if remaining > 0:
                 await asyncio.wait([self._asking], timeout=remaining)
 

@@ -45,6 +45,7 @@ _UNCACHED: Json = {"ttlMs": 0, "cacheScope": "private"}
 _MOST_WATCHES = 1000
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 """The requests that reach a server, and that the stateless era lets end in a question."""
+_ROOTS_BEFORE_LIST_SECONDS = 0.5
 _ROOTS_DUE = ("notifications/initialized", "notifications/roots/list_changed")
 
 Answer = Callable[[Request, Json], Awaitable[Json]]
@@ -186,12 +187,18 @@ class Server:
             declared = params.get("capabilities")
         elif stateless:
             declared = object_in(params, "_meta").get(CLIENT_CAPABILITIES_META_KEY)
-        if isinstance(declared, dict) and features.declare(declared):
+        if (
+            isinstance(declared, dict)
+            and features.declare(declared)
+            and (stateless or not self._passthrough.wants_roots)
+        ):
             self._tasks.spawn(self.gateway.wait_for_catalogs())  # servers with no cached catalog start meanwhile
         if request.method in _MAY_ASK:
             if stateless:
                 return features.question_for(params)
             await features.wait_for_roots()
+        elif request.method.endswith("/list") and not stateless:
+            await features.wait_for_roots(_ROOTS_BEFORE_LIST_SECONDS)
         elif request.method in _ROOTS_DUE and not stateless:
             features.roots_changed(connection_of(request))
         return None

@@ -186,6 +186,9 @@ class Front:
         elif crashed:
             how = "ended unexpectedly"
             _say("ariel: warning: The background process ended unexpectedly. Another takes its place.")
+        if link.has_state and (crashed or link.unresponsive):
+            lost = "what its servers held from earlier calls is gone"
+            self._session.note = f"Ariel's background process {how}, so {lost}."
         if not self._leaving:
             self._write(self._session.lose_server(f"Ariel's background process {how}"))
         link.closed.set()
@@ -199,6 +202,8 @@ class Front:
             control = decode(line[len(CONTROL) :])
             if "stopping" in control:
                 link.stopping = True
+            if "has_state" in control:
+                link.has_state = True
             if "stderr" in control:
                 _say(control["stderr"])
             return

@@ -55,6 +55,7 @@ class JoinedFront:
         self._lines: LineServer | None = None
         self._joined = self._last_call = time.monotonic()
         self._calls = 0
+        self._has_state = False
 
     async def serve(self) -> None:
         gateway = self.gateway
@@ -96,6 +97,10 @@ class JoinedFront:
     def _count(self, _: CallRecord) -> None:
         self._calls += 1
         self._last_call = time.monotonic()
+        held = (instance for server in self.gateway.upstreams.servers.values() for instance in server.held.values())
+        if not self._has_state and not self._writer.is_closing() and any(instance.calls for instance in held):
+            self._has_state = True
+            self._writer.write(CONTROL + encode({"has_state": True}))
 
     def _name(self) -> str | None:
         if self._lines is None:

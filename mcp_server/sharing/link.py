@@ -37,6 +37,8 @@ class FrontLink:
         self._is_sending = False
         self.unresponsive: Unresponsive | None = None
         """Why the front gave up on the process, if it did."""
+        self.has_state = False
+        """The client has called a server through it."""
         self.stopping = False
         """It is ending in order, and takes no more requests."""
         self.closed = threading.Event()

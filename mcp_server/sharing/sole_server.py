@@ -11,7 +11,7 @@ from mcp_server.config.load import config_without_file
 from mcp_server.errors import INTERNAL_ERROR, RpcError
 from mcp_server.flags import Flags
 from mcp_server.gateway.caller import Caller
-from mcp_server.messages import META, Json, failure, map_texts, object_in
+from mcp_server.messages import META, Json, failure, map_texts, object_in, text_block
 from mcp_server.upstream.catalog.reading import UpstreamCatalog
 from mcp_server.upstream.passthrough import Passthrough
 from mcp_server.upstream.relay.requests import Request
@@ -103,9 +103,13 @@ class SoleServerGateway(AssembledGateway):
         tool = next((tool for tool in (await self.catalog()).items("tools") if tool["name"] == name), {})
         params = {"name": name, "arguments": arguments}
         try:
-            return await self.server.request(Request("tools/call", params, as_task=needs_task(tool)), caller)
+            result = await self.server.request(Request("tools/call", params, as_task=needs_task(tool)), caller)
         except ToolError as error:
             return failure(str(error))
+        note = self.server.take_note(caller) if isinstance(result.get("content"), list) else None
+        if note:
+            result["content"].append(text_block(note))
+        return result
 
 
 class _OwnNames(Passthrough):

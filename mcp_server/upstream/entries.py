@@ -153,7 +153,8 @@ def served_entries(
     if _mark(config) in _ancestors(config):
         return [], [Notice(f"The servers of {config.path} are skipped: a gateway on that file started this one.")]
     tables = config.file.servers
-    kept = {it.name: it for it in earlier if it.config.file.servers[it.name] == tables.get(it.name)}
+    before = {it.name: it for it in earlier}
+    kept = {it.name: it for it in before.values() if it.config.file.servers[it.name] == tables.get(it.name)}
     read = {name: (kept[name].entry, kept[name].fault) if name in kept else read_entry(tables[name]) for name in tables}
     served: dict[str, ServedEntry] = {}
     warnings = []
@@ -167,6 +168,12 @@ def served_entries(
             if launch and launch.repeats(config.path, config.settings.data_dir):
                 warnings.append(Notice(f"Server '{name}' is skipped: it would start this gateway again.", server=name))
                 continue
+            if (
+                name in before
+                and not before[name].problem
+                and (before[name].entry.roots, before[name].entry.args) == (entry.roots, entry.args)
+            ):
+                one.gets_roots = before[name].gets_roots  # a folder that the server has made since must not restart it
         if tier != wanted:
             text = f"Server '{name}' is served as '{tier}', since '{wanted}' is taken; `tier` in its entry gives it "
             warnings.append(Notice(text + "another name.", server=name))

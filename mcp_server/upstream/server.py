@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from mcp_server.config.launch import Launch, folder_identity
+from mcp_server.config.launch import Launch, digest
 from mcp_server.config.secrets import secrets_in
 from mcp_server.gateway.caller import Caller, Session, local_viewer
 from mcp_server.logs import LogReader, log_readers
@@ -19,7 +19,7 @@ from mcp_server.upstream.instances.timing import wait_for
 from mcp_server.upstream.relay.links import ResourceLinks
 from mcp_server.upstream.relay.requests import Relay, Request
 from mcp_server.upstream.tool import UpstreamTool, needs_task
-from mcp_server.upstream.transports.connection import ANSWERABLE
+from mcp_server.upstream.transports.connection import ANSWERABLE, client_of
 from mcp_server.upstream.transports.transport import UpstreamError
 from mcp_server.upstream.view import View
 from slots.errors import ToolError
@@ -133,21 +133,26 @@ class Upstream:
             return
         if self.roots is not None:
             self._pool.change_roots(instance, self.roots)
-        if not (instance.key.scope.session and instance.wanted):
+        if instance.key.scope.session and instance.wanted:
+            instance.use_cache(self._cached_catalog(instance.launch))
+        else:
             # One that was started before the roots were known is of no use to a later session.
-            self._renew(list(self.held), linger=instance.roots is None or bool(instance.roots.current))
+            self._renew(
+                list(self.held), linger=bool(instance.connection and (instance.roots is None or instance.roots.current))
+            )
 
     def close(self, *, linger: bool) -> None:
         self._settled = None
         self._pool.unusable.pop(self, None)
+        self._relay.drop_held_calls()
         instances = list(self.held.values())
         self._renew((), linger=linger)
-        self._forget_calls_of(self.client, instances)  # after the release, which asks about them
+        self._forget(self.client, instances)  # after the release, which asks about its cancelled calls
 
     def end_session(self, session: Session) -> None:
-        self._forget_calls_of(session, self.held.values())
+        self._forget(session, self.held.values())
         for scope in [scope for scope in self.held if scope.session is session]:
-            self._pool.release(self, self.held.pop(scope), linger=False)
+            self._pool.release(self, self.held.pop(scope), linger=True)
 
     def drop_outdated_views(self) -> bool:
         """Gives whether there were any."""
@@ -211,34 +216,31 @@ class Upstream:
 
     def take_note(self, caller: Caller) -> str | None:
         instance = self.held_for(caller)
-        if instance is None or instance.lost_state is None:
-            return None
-        cause, instance.lost_state = instance.lost_state, None
-        return instance.explain(f"was started anew, since {cause}. What it held from earlier calls is gone")
+        return instance.take_note(client_of(caller, self.client)) if instance else None
 
     def _scope(self, caller: Caller) -> Scope:
         return scope_of(caller, self.served.entry.share, self.client)
 
     def _cached_catalog(self, launch: Launch) -> CachedCatalog:
-        """A server may list other tools to another kind of client, and tell of the project that its roots name."""
+        """A server may list other things to another kind of client, and for other roots."""
 
-        def for_client(declared: Json, has_roots: bool) -> CachedCatalog:
-            project = folder_identity(self.served.config.environment.cwd) if has_roots else None
-            return self._pool.cached(
-                self.served.settings.data_dir, launch.catalog_key(declared, project), launch.secrets
-            )
+        def for_client(declared: Json, roots: list[str] | None) -> CachedCatalog:
+            key = f"{launch.catalog_key}.{digest([declared, roots])}"
+            return self._pool.cached(self.served.settings.data_dir, key, launch.secrets)
 
         if launch.instance_key not in self._cached:
-            cached = self._cached[launch.instance_key] = for_client(self.client.declared, self.roots is not None)
-            for has_roots in (False, True):  # until its own has been read, a plain client's stands in
-                cached.catalog = cached.catalog or for_client(ANSWERABLE, has_roots).catalog
+            usual = [self.served.config.environment.cwd.as_uri()]  # until the client has named its roots
+            roots = None if self.roots is None else [root["uri"] for root in self.roots] or usual
+            cached = self._cached[launch.instance_key] = for_client(self.client.declared, roots)
+            for plain in (None, usual):  # until its own has been read, a plain client's stands in
+                cached.catalog = cached.catalog or for_client(ANSWERABLE, plain).catalog
         return self._cached[launch.instance_key]
 
     def _hold(self, scope: Scope) -> Instance:
         launch = self.served.launch(scope.owner)
         cached = self._cached_catalog(launch)
         size = self.served.settings.max_result_bytes
-        key = InstanceKey(scope, launch.instance_key, cached.key, compact(self.roots), size)
+        key = InstanceKey(scope, launch.instance_key, compact(self.client.declared), compact(self.roots), size)
         self.held[scope] = instance = self._pool.hold(self, key, launch, cached)
         if instance.catalog is not cached.catalog or self.served.is_personal:  # that owner may have had no launch
             self._pool.changed()
@@ -253,11 +255,10 @@ class Upstream:
         for instance in before.values():
             self._pool.release(self, instance, linger=linger)
 
-    def _forget_calls_of(self, client: LocalClient | Session, instances: Iterable[Instance]) -> None:
+    def _forget(self, client: LocalClient | Session, instances: Iterable[Instance]) -> None:
         """A server with `scope_arg` keeps owners apart by itself, so one's late question must not reach another."""
         for instance in instances:
-            if instance.connection and not self.served.entry.scope_arg:
-                instance.connection.forget_abandoned_calls(client)
+            instance.forget(client, with_calls=not self.served.entry.scope_arg)
 
     def _view_of(self, instance: Instance) -> View:
         return self._view(self.served.usable_launch(instance.key.scope.owner), instance)

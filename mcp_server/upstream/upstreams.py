@@ -1,6 +1,7 @@
 """Every configured server, as one source of tools for the gateway."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -29,8 +30,12 @@ from slots.catalog import PRESETS, SLOTS, TIERS
 from slots.errors import ToolError
 from tiers import ALL, Surface
 
+logger = logging.getLogger(__name__)
 _ONLY_LISTING_SECONDS = 8
 """The wait for a client that never lists again. Such a client gives its servers 10 s."""
+_LATE = (
+    "Server '%s' has not started in %g s, so it is listed later. If the client lists only once, set ARIEL_LISTING_WAIT."
+)
 _GATHER_SECONDS = 0.5
 _POLL_SECONDS = 1
 _SHORTEST_TTL_SECONDS = 1
@@ -64,7 +69,6 @@ class Upstreams(Source):
         """Also by the number of the config. A snapshot that is in use keeps its views alive through this."""
         self._version, self._configs = pool.version, 0
         self._announcing: asyncio.TimerHandle | None = None
-        self._is_listed = False
         self.configure(config, built_in)
 
     def configure(self, config: Config, built_in: Sequence[Tool]) -> None:
@@ -119,7 +123,7 @@ class Upstreams(Source):
         for waiting in (self._announcing, self._polling):
             if waiting:
                 waiting.cancel()
-        self._announcing, self._is_listed = None, False
+        self._announcing = None
         for server in self._by_name.values():
             server.close(linger=True)
         self._snapshots.clear()
@@ -138,29 +142,27 @@ class Upstreams(Source):
         for key in [key for key in self._snapshots if key[1] is session]:
             del self._snapshots[key]
 
-    def start_unknown(self, *, again: bool = True) -> None:
-        """Read the catalogs that no one knows or reads. Without `again`, a server that has failed is left alone."""
+    def start_unknown(self) -> None:
+        """Read the catalogs that no one knows or reads."""
         for server in self.servers.values():
-            _start_if_unknown(server, server.local_caller, again=again)
+            _start_if_unknown(server, server.local_caller)
 
     async def wait_for_catalogs(self, caller: Caller, may_use: Callable[[str], bool]) -> None:
         """A server is waited for in the first moments of its first attempt, and not if it has been late before."""
         client = client_greeting_as(caller.channel.client_name)
-        lists_once = client is not None and client.habits.lists_once
-        seconds = max(self._config.settings.listing_wait, _ONLY_LISTING_SECONDS * lists_once)
-        latest = time.monotonic() + seconds
-        self._is_listed = True
-        for again in (True, False):  # the second round is for a start that was replaced, or whose session left
-            reading = []
-            for tier, server in self.servers.items():
-                reader = caller if server.served.is_personal and may_use(tier) else server.local_caller
-                reading.append(_start_if_unknown(server, reader, again=again))
-            for cached in filter(None, reading):
-                if cached.starts and (lists_once or not cached.was_late):
-                    deadline = min(min(cached.starts.values()) + seconds, latest)
-                    await wait_for(cached.starts, deadline - time.monotonic())
-                    if cached.starts and not cached.known:
-                        cached.mark_late()
+        seconds, is_patient = self._config.settings.listing_wait, "listing_wait" in self._config.sources
+        if client and client.habits.lists_once:
+            seconds, is_patient = max(seconds, _ONLY_LISTING_SECONDS), True
+        reading = {}
+        for tier, server in self.servers.items():
+            reader = caller if server.served.is_personal and may_use(tier) else server.local_caller
+            reading[server.served.name] = _start_if_unknown(server, reader)
+        for name, cached in reading.items():
+            if cached and cached.starts and (is_patient or not cached.was_late):
+                await wait_for(cached.starts, min(cached.starts.values()) + seconds - time.monotonic())
+                if cached.starts and not cached.known and not cached.was_late:
+                    cached.mark_late()
+                    logger.warning(_LATE, name, seconds)
         instances = list(filter(None, (server.held_for(caller) for server in self.servers.values())))
         for instance in instances:
             instance.reread_if_expired(_SHORTEST_TTL_SECONDS)
@@ -203,14 +205,18 @@ class Upstreams(Source):
             if server.served.tier in reachable:
                 server.view_for(caller).refuse_if_withheld(name)
 
-    async def probe(self, servers: Sequence[Upstream], done: Callable[[], None]) -> list[ServerReport]:
-        """Really start these servers, side by side."""
+    async def probe(
+        self, servers: Sequence[Upstream], done: Callable[[], None], *, refresh: bool
+    ) -> list[ServerReport]:
+        """Really start these servers, side by side. With `refresh`, no client keeps an older catalog of them."""
 
         async def report_on(server: Upstream) -> ServerReport:
             started, caller, served = time.monotonic(), server.local_caller, server.served
             with suppress(ToolError):
                 await server.connect(caller)
             instance, view = server.held_for(caller), server.local_view
+            if instance and refresh and instance.connection:
+                instance.cached.drop_other_clients()
             problem = instance.problem if instance else served.problem
             seconds, tools = time.monotonic() - started, 0 if problem else len(view.tools)
             done()
@@ -220,13 +226,11 @@ class Upstreams(Source):
         return await asyncio.gather(*map(report_on, servers))
 
     async def _poll(self) -> None:
-        """Notice what other processes and sessions do: an approval, a login, and leaving with a catalog unread."""
+        """Notice `ariel approve` and `ariel login`, which other processes run."""
         logins: bytes | None = None
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             self._take_approvals()
-            if self._is_listed:
-                self.start_unknown(again=False)
             held = (instance for server in self.servers.values() for instance in server.held.values())
             waiting = [instance for instance in held if instance.needs_sign_in]
             stamp = login_stamp(self._config.settings.data_dir) if waiting else logins
@@ -254,14 +258,14 @@ class Upstreams(Source):
             self._context.copy().run(self._changed)
 
 
-def _start_if_unknown(server: Upstream, caller: Caller, *, again: bool) -> CachedCatalog | None:
+def _start_if_unknown(server: Upstream, caller: Caller) -> CachedCatalog | None:
     """Gives the catalog if it is being read, unless the server has failed before."""
     cached = server.cached_for(caller)
     if cached is None or cached.known:
         return None
     with suppress(UpstreamError):
         instance = server.instance_for(caller)
-        if not cached.starts and (again or instance.problem is None):
+        if not cached.starts:
             instance.start()
         if cached.starts and instance.problem is None:
             return cached

@@ -85,7 +85,7 @@ class View:
         names = public_names((tool["name"] for tool in catalog.items("tools")), self.served.prefix)
         included = served_by(entry, names)
         wanted = {tool["name"]: tool for tool in catalog.items("tools") if tool["name"] in included}
-        differences = self.pins.differences(catalog.definitions, catalog.client)
+        differences = self.pins.differences(catalog.definitions, catalog.client, strict=pin == "block")
         differences = [it for it in differences if pin != "off" and (it.tool is None or it.tool in wanted)]
         self._pins_stamp = self.pins.stamp()
         self.unapproved = tuple(names[it.tool] if it.tool else it.label for it in differences)

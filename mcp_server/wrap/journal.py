@@ -47,7 +47,7 @@ class Journal:
         self._lock = threading.Lock()
         self.greeting: Json = {}
         self.client: str | None = None
-        self.kind_of_client = ""
+        self._kind_of_client = ""
         self._takes_warnings = True
         self.tell_client: Callable[[bytes], object] = lambda _: None
         self.calls = 0
@@ -77,9 +77,9 @@ class Journal:
         if self.client is None and "name" in client_info(params):
             self.client = str(client_info(params)["name"])[:100]
         if method == "initialize":
-            self.kind_of_client = kind_of_client(object_in(params, "capabilities"))
+            self._kind_of_client = kind_of_client(object_in(params, "capabilities"))
         elif method == "tools/list" and META + "clientCapabilities" in object_in(params, "_meta"):
-            self.kind_of_client = kind_of_client(object_in(params["_meta"], META + "clientCapabilities"))
+            self._kind_of_client = kind_of_client(object_in(params["_meta"], META + "clientCapabilities"))
         elif method == "logging/setLevel":
             self._takes_warnings = params.get("level") in _WARNING_AND_BELOW
         request_id = id_in(message, "id")
@@ -117,13 +117,17 @@ class Journal:
             self._save(tools, None)
             if target.pin == "off":
                 return []
-            differences = self.pins.differences((*title_and_instructions(self.greeting), tools), self.kind_of_client)
+            differences = self.unapproved(self.greeting, tools)
         if differences:
             fate = "withheld" if target.pin == "block" else "served"
             named = some_of([difference.label for difference in differences], _MOST_NAMED)
             review = f"Run `ariel approve {target.name}` to review the change."
             self._warn_client(f"Server '{target.name}': new or changed definitions are {fate}: {named}. {review}")
         return differences
+
+    def unapproved(self, greeting: Json, tools: list[Json]) -> list[Difference]:
+        catalog = *title_and_instructions(greeting), tools
+        return self.pins.differences(catalog, self._kind_of_client, strict=self._target.pin == "block")
 
     def note_problem(self, problem: str | None) -> None:
         with self._lock:

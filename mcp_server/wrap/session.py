@@ -46,6 +46,8 @@ class ClientSession:
         """The server's open requests to the client: the id that the server used, by the id that the client saw."""
         self._state: dict[tuple[str, str], Message] = {}
         self._losses = 0
+        self.note: str | None = None
+        """For the end of the next tool's result."""
 
     @property
     def awaits_answers(self) -> bool:
@@ -99,7 +101,18 @@ class ClientSession:
             del self._requests[message_id]
             if request.message and request.method in _SESSION_STATE and "result" in message:
                 self._remember(request.message)
+            if self.note and request.method == "tools/call":
+                return self._with_note(line)
         return line
+
+    def _with_note(self, line: bytes) -> bytes:
+        answer = decode(line)
+        content = _object(answer.get("result")).get("content")
+        if not isinstance(content, list):
+            return line
+        content.append({"type": "text", "text": self.note})
+        self.note = None
+        return encode(answer)
 
     def lose_server(self, reason: str) -> list[bytes]:
         """What to tell the client. Requests that are safe to repeat stay, for `replay`."""

@@ -25,9 +25,10 @@ class CachedCatalog:
     """One launch's catalog, which all gateways of a process share. On disk, a secret in it is a placeholder."""
 
     def __init__(self, data_dir: Path, key: str, secrets: tuple[str, ...]) -> None:
-        self.key = key
+        """`key` is that of the launch, a dot, and that of the kind of client."""
         # The version is in the name, so that releases which share a data folder leave each other's files alone.
         self._path = data_dir / "catalogs" / f"{key}.v{CACHE_VERSION}.json"
+        self._of_all_clients = f"{key.partition('.')[0]}.*"
         self._late_path = self._path.with_suffix(".late")
         self._secrets = [compact(secret)[1:-1] for secret in secrets]
         self._stamp: FileStamp = None
@@ -51,6 +52,7 @@ class CachedCatalog:
         stamp, self._stamp = self._stamp, stamp_of(self._path)
         if stamp == self._stamp:
             return False
+        self.known = False
         try:
             text = self._path.read_text(encoding="utf-8")
             catalog = UpstreamCatalog(**from_json(_PLACEHOLDER.sub(lambda found: self._secrets[int(found[1])], text)))
@@ -67,6 +69,12 @@ class CachedCatalog:
             return False
         self.catalog = catalog
         return True
+
+    def drop_other_clients(self) -> None:
+        """Have every other kind of client read the server again."""
+        for path in self._path.parent.glob(self._of_all_clients):
+            if path != self._path:
+                path.unlink(missing_ok=True)
 
     def save(self) -> None:
         """It blocks."""

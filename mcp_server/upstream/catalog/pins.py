@@ -76,8 +76,11 @@ class Pins:
         """The labels of the unapproved definitions that have been seen."""
         return [difference.label for difference in _differences(self._seen(), self._load() or {})]
 
-    def differences(self, catalog: Definitions, client: str) -> list[Difference]:
-        """What is new or changed. The first catalog that each kind of client gets is trusted and recorded."""
+    def differences(self, catalog: Definitions, client: str, *, strict: bool) -> list[Difference]:
+        """What is new or changed.
+
+        The first catalog that each kind of client gets is trusted and recorded; with `strict`, only its new tools.
+        """
         current = self._definitions(catalog)
         approved = self._load()
         if approved is None:
@@ -85,9 +88,8 @@ class Pins:
             self._try_to_write(self.path, {name: [form] for name, form in current.items()}, clients=self._clients)
             return []
         found, seen = _differences(current, approved), self._seen()
-        if client not in self._clients and not self.problem:
-            # A record that names no kind may be of this one. And what has been reported stays reported.
-            trusted = [it for it in found if self._clients and it.key not in seen]
+        if self._clients and client not in self._clients:  # a record that names no kind may be of this one
+            trusted = [it for it in found if it.key not in seen and not (strict and it.approved is not None)]
             self._clients[client] = {it.key: it.current for it in trusted}
             self._try_to_write(self.path, approved, clients=self._clients)
         found = self._not_its_own(found, client)

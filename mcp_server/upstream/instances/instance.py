@@ -18,7 +18,7 @@ from mcp_server.upstream.catalog.cache import CachedCatalog
 from mcp_server.upstream.catalog.reading import UpstreamCatalog, read_catalog
 from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.instances.scope import LocalClient, Scope
-from mcp_server.upstream.instances.timing import Backoff, inactivity_timeout
+from mcp_server.upstream.instances.timing import Backoff, inactivity_timeout, wait_for
 from mcp_server.upstream.relay.roots import Roots
 from mcp_server.upstream.relay.subscriptions import Subscriptions
 from mcp_server.upstream.transports.connect import connect
@@ -32,6 +32,7 @@ _WAITED_OUT_SECONDS = 1
 _SHORTEST_REREAD_PAUSE, _LONGEST_REREAD_PAUSE = 0.1, 5
 _DRAIN_POLL_SECONDS = 0.1
 _PING_SECONDS = 5
+_LAST_START_SECONDS = 120
 
 
 class InstanceKey(NamedTuple):
@@ -39,7 +40,7 @@ class InstanceKey(NamedTuple):
 
     scope: Scope
     launch: str
-    catalog: str
+    client: str
     roots: str
     max_result_bytes: int
 
@@ -76,8 +77,8 @@ class Instance:
         self.connection: Connection | None = None
         self.problem: str | None = None
         """Why it is down, as a whole sentence."""
-        self.lost_state: str | None = None
-        """Why the connection that callers had used was ended, until the next result has said so."""
+        self._untold: dict[object, str] = {}
+        """Why its state was lost, for each client that has yet to be told, and under None for whoever calls first."""
         self.needs_sign_in = False
         self.starting: asyncio.Task[None] | None = None
         self.rereading: asyncio.Task[None] | None = None
@@ -90,7 +91,7 @@ class Instance:
         self.backoff = Backoff()
         self._catalog: UpstreamCatalog | None = None
         self._ttl: float | None = None
-        self._stale = self._closed = False
+        self._stale = self._closed = self._had_other_roots = False
         self._pause_over = asyncio.Event()
         self._pause_over.set()
         self._idle_timeout = 0.0
@@ -121,6 +122,25 @@ class Instance:
     @property
     def busy(self) -> bool:
         return self.active_calls > 0
+
+    def use_cache(self, cached: CachedCatalog) -> None:
+        """Its client's roots have changed, or are known now."""
+        if cached is not self.cached:
+            self.cached, self._had_other_roots = cached, self.running
+
+    def take_note(self, client: object) -> str | None:
+        """What to tell a client, once, of state that was lost."""
+        causes = [self._untold.pop(key, None) for key in (client, None)]
+        cause = causes[0] or causes[1]
+        if cause is None:
+            return None
+        return self.explain(f"was started anew, since it {cause}. What it held from earlier calls is gone")
+
+    def forget(self, client: object, *, with_calls: bool) -> None:
+        """A client has left."""
+        self._untold.pop(client, None)
+        if self.connection:
+            self.connection.forget(client, with_calls=with_calls)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -157,8 +177,9 @@ class Instance:
             self._report(self.explain(f"is not started: the limit of {limit:,} running instances is reached. {fix}"))
             return
         self.starting = self._spawn(self._start(), self._tasks)
-        self.cached.starts[self.starting] = time.monotonic()
-        self.starting.add_done_callback(self.cached.starts.pop)
+        starts = self.cached.starts
+        starts[self.starting] = time.monotonic()
+        self.starting.add_done_callback(lambda task: starts.pop(task, None))
 
     async def connected(self) -> Connection:
         """Raises UpstreamError, with a whole sentence."""
@@ -188,14 +209,19 @@ class Instance:
                 await asyncio.wait_for(connection.ping(), _PING_SECONDS)
             except TimeoutError:
                 if connection is self.connection:
-                    self.lost_state = "it had stopped answering"
+                    self.retire(connection, "had stopped answering")
                     logger.warning("%s", self.explain("has stopped answering, and is started anew"))
                     await self.restart()
 
-    def retire(self, connection: Connection | None) -> None:
-        """Use a connection no more, but let the calls that are still on it end by themselves."""
+    def retire(self, connection: Connection | None, cause: object = None) -> None:
+        """Use a connection no more, but let its calls end by themselves. `cause` is for an unasked end."""
         if connection is not None and connection is self.connection:
             self.connection = None
+            if cause and connection.holds_state:
+                self._untold |= dict.fromkeys([None, *connection.clients], str(cause).partition(". ")[0])
+            if self._catalog is not self.cached.catalog and connection.was_called:
+                self._catalog = None  # it may tell of state that is gone
+                self._pool.changed()
             if connection.idle:
                 self._disconnect(connection)
             else:
@@ -234,7 +260,10 @@ class Instance:
         if self.starting:
             await asyncio.wait([self.starting])
 
-    async def close_when_idle(self) -> None:
+    async def close_when_idle(self, *, after_start: bool) -> None:
+        if self.starting and after_start:
+            self.cached.starts.pop(self.starting, None)  # it may hang, so the next client starts its own
+            await wait_for([self.starting], _LAST_START_SECONDS)
         while self.busy:
             await asyncio.sleep(_DRAIN_POLL_SECONDS)
         await self.close()
@@ -261,6 +290,7 @@ class Instance:
             attempts.append(made)
             return made
 
+        self._had_other_roots = False
         older = self.catalog is not None and not self.catalog.stateless
         try:
             async with inactivity_timeout(
@@ -304,7 +334,7 @@ class Instance:
         catalog, self._ttl = await read_catalog(
             connection, self.served.settings.max_tools, self.served.startup_timeout / 3
         )
-        is_fresh = not connection.was_called
+        is_fresh = not (connection.was_called or self._had_other_roots)
         changed = catalog != self.catalog
         if is_fresh:
             changed |= self.cached.take(catalog)
@@ -340,9 +370,7 @@ class Instance:
         if (remaining := self.used_at + self._idle_timeout - time.monotonic()) > 0:
             self._idle_timer = asyncio.get_running_loop().call_later(remaining, self._stop_if_idle)
             return
-        if self.served.expires and self.connection.holds_state:
-            self.lost_state = f"it had no call for {self._idle_timeout:g} s"
-        self.retire(self.connection)
+        self.retire(self.connection, f"had no call for {self._idle_timeout:g} s" if self.served.expires else None)
 
     def _notified(self, method: str, params: Json) -> None:
         if method.endswith("/list_changed"):
@@ -352,10 +380,7 @@ class Instance:
 
     def _lost(self, connection: Connection) -> None:
         if connection is self.connection:
-            self.connection = None
-            self._disconnect(connection)
-            if connection.holds_state:
-                self.lost_state = f"it {connection.end}"
+            self.retire(connection, connection.end)
             if not self._closed:
                 self._fail(connection.end, connection.transport)
 

@@ -12,7 +12,11 @@ from mcp_server.messages import Json, compact
 from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.catalog.cache import CachedCatalog
 from mcp_server.upstream.instances.instance import IDLE, Holder, Instance, InstanceKey
+from mcp_server.upstream.instances.timing import wait_for
 from mcp_server.upstream.transports.transport import UpstreamError
+
+_LAST_READ_SECONDS = 2
+"""For a catalog that a listing has missed. The SDKs' clients give a server this long to exit."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,7 @@ class InstancePool:
             instance = self._instances[key] = Instance(key, launch, cached, holder, self)
         if instance in self._expiries:
             self._expiries.pop(instance).cancel()
+        instance.use_cache(cached)
         instance.holders.append(holder)
         instance.holders_changed()
         return instance
@@ -89,7 +94,8 @@ class InstancePool:
         if linger and self._linger and is_sound and instance.key.scope.session is None:
             self._expiries[instance] = asyncio.get_running_loop().call_later(self._linger, self._remove, instance)
         else:
-            self._remove(instance)
+            # A client that only lists and leaves would otherwise never get the tools of a slow server.
+            self._remove(instance, after_start=linger and not instance.cached.known)
 
     def change_roots(self, instance: Instance, roots: list[Json]) -> None:
         """Give an instance other roots, unless that could reach another client."""
@@ -144,11 +150,13 @@ class InstancePool:
 
     async def wait_for_stops(self) -> None:
         """Until the instances that no one holds, and no call uses, are gone."""
-        stopping = [task for instance, task in self._leaving.items() if not instance.busy]
+        stopping = [task for instance, task in self._leaving.items() if not (instance.busy or instance.starting)]
         if stopping:
             await asyncio.wait(stopping)
 
     async def close(self) -> None:
+        late = [it.starting for it in (*self._instances.values(), *self._leaving) if it.starting and it.cached.was_late]
+        await wait_for(late, _LAST_READ_SECONDS)
         for instance in list(self._instances.values()):
             self._remove(instance)
         leaving = dict(self._leaving)
@@ -157,11 +165,11 @@ class InstancePool:
             task.cancel()
         await asyncio.gather(*leaving.values(), return_exceptions=True)
 
-    def _remove(self, instance: Instance) -> None:
+    def _remove(self, instance: Instance, *, after_start: bool = False) -> None:
         del self._instances[instance.key]
         if instance in self._expiries:
             self._expiries.pop(instance).cancel()
-        self._leaving[instance] = task = asyncio.create_task(instance.close_when_idle())
+        self._leaving[instance] = task = asyncio.create_task(instance.close_when_idle(after_start=after_start))
         task.add_done_callback(lambda _: self._leaving.pop(instance))
 
 

@@ -28,13 +28,18 @@ from mcp_server.upstream.relay.questions import (
     without_roots,
 )
 from mcp_server.upstream.relay.subscriptions import send_and_forget
-from mcp_server.upstream.transports.connection import QUESTIONS, Connection, PendingRequest, client_of, result_of
+from mcp_server.upstream.transports.connection import (
+    NO_ONE,
+    QUESTIONS,
+    Connection,
+    PendingRequest,
+    client_of,
+    result_of,
+)
 from mcp_server.upstream.transports.transport import RejectedError, SignInRequiredError, UndeliveredError, UpstreamError
 from slots.errors import ToolError
 
 _HELD = "ariel-held:"
-_TIMED_OUT = object()
-"""No client gave the call up, so the next call of any client checks whether a shared instance hangs."""
 _ANSWER_KEY = "question"
 _MOST_ROUNDS = 16
 _SHORTEST_TTL_SECONDS = 10
@@ -125,6 +130,12 @@ class Relay:
         except UpstreamError as error:
             raise ToolError(str(error)) from None
 
+    def drop_held_calls(self) -> None:
+        """Their clients have left, so no answer will come."""
+        for token, held in list(self._held.items()):
+            held.expiry.cancel()
+            self._expire(token)
+
     async def _rounds(self, instance: Instance, request: Request, continuation: Json, caller: Caller) -> Json:
         if continuation and not self._may_give_roots(caller):
             continuation = without_roots(continuation)
@@ -161,7 +172,7 @@ class Relay:
                 result = await self._follow(pending, caller)
             except UndeliveredError as error:
                 failure = error
-                instance.retire(connection)
+                instance.retire(connection, error)
                 continue
             if request.as_task and isinstance(task_id := object_in(result, "task").get("taskId"), str):
                 return await self._result_of_task(instance, connection, task_id, caller)
@@ -212,7 +223,7 @@ class Relay:
                 cause += ". The server is not reading its stdin, so it is busy or hangs"
             raise ToolError(instance.explain(cause)) from None
         except SignInRequiredError as error:
-            instance.retire(connection)
+            instance.retire(connection, "needed a new sign-in")
             raise ToolError(instance.require_sign_in(error)) from None
         except UndeliveredError:
             raise
@@ -221,7 +232,7 @@ class Relay:
                 if isinstance(error, RejectedError) and connection.stateless:
                     instance.retire(connection)  # another server may have taken its address
                 raise ToolError(instance.explain(error)) from None
-            instance.lost_state = None  # this error says so
+            instance.take_note(client_of(caller, self._server.client))  # this error says it
             cause = f"{error} during the call, {_NOT_SENT_AGAIN}"
             raise ToolError(instance.explain(cause, connection.transport)) from None
         except RpcError as error:
@@ -231,7 +242,7 @@ class Relay:
             if not held:
                 pending.end()
             if timed_out and instance.key.scope.session is None:
-                connection.silent_since = _TIMED_OUT
+                connection.silent_since = NO_ONE
         instance.backoff.reset()
         if result.get("isError") and instance.launch.evident_secrets:
             result = map_texts(result, instance.launch.mask_evident)

@@ -30,6 +30,8 @@ QUESTIONS = {"elicitation/create": "elicitation", "sampling/createMessage": "sam
 """What a server may ask of a client, and the capability that the client needs for it."""
 ANSWERABLE: Json = {"elicitation": {"form": {}, "url": {}}, "sampling": {}}
 """The capabilities of a client that can be asked for input and for a model's answer."""
+NO_ONE = object()
+"""Stands for the client of a call that timed out, or that no later call can be matched with."""
 
 _IDENTITY = {"name": "ariel", "version": __version__}
 _DISCOVERY_SECONDS = 3
@@ -88,6 +90,8 @@ class Connection:
         self._pending: dict[int, PendingRequest] = {}
         self._abandoned: dict[int, _Abandoned] = {}
         self.was_called = False
+        self.clients: set[object] = set()
+        """Those that have called, and have not left."""
         self.silent_since: object = None
         """The client that gave up a call, while the server has said nothing since."""
         self.log_level: str | None = None
@@ -119,7 +123,9 @@ class Connection:
         if self.end is not None:
             raise UndeliveredError(self.end)
         pending = PendingRequest(next(self._ids), method, caller, origin)
-        self.was_called |= caller is not None
+        if caller is not None:
+            self.was_called = True
+            self.clients.add(client_of(caller, origin))
         progress = caller is not None and caller.channel.progress_token is not None
         meta = object_in(params, "_meta") | ({"progressToken": pending.id} if progress else {})
         headers = self._headers()
@@ -151,15 +157,18 @@ class Connection:
         if pending.caller is not None:
             caller, until = pending.caller, time.monotonic() + _ABANDONED_SECONDS
             self._still_running()[pending.id] = _Abandoned(caller.viewer, pending.origin, caller.session, until)
-            self.silent_since = client_of(caller, pending.origin)
+            is_anonymous = caller.remote and caller.session is None
+            self.silent_since = NO_ONE if is_anonymous else client_of(caller, pending.origin)
         # Over stateless HTTP, closing the request's stream is the cancellation.
         if tell and not (self.stateless and self.transport.has_headers):
             self._send({"method": "notifications/cancelled", "params": {"requestId": pending.id}})
 
-    def forget_abandoned_calls(self, client: object) -> None:
-        """A client has left, so its cancelled calls no longer keep questions from the others."""
-        calls = self._abandoned.items()
-        self._abandoned = {number: call for number, call in calls if client not in (call.origin, call.session)}
+    def forget(self, client: object, *, with_calls: bool) -> None:
+        """A client has left. `with_calls`, those that it cancelled no longer keep questions from the others."""
+        self.clients.discard(client)
+        if with_calls:
+            calls = self._abandoned.items()
+            self._abandoned = {number: call for number, call in calls if client not in (call.origin, call.session)}
 
     async def ping(self) -> None:
         await self.request("server/discover" if self.stateless else "ping", {})

@@ -11,7 +11,7 @@ from typing import IO, Any
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError
 from mcp_server.gateway.caller import Caller
 from mcp_server.ipc import decode, encode
-from mcp_server.messages import GREETINGS, META, Json, failure, object_in, title_and_instructions
+from mcp_server.messages import GREETINGS, META, Json, failure, object_in
 from mcp_server.tasks import Tasks
 from mcp_server.wrap.journal import Journal, tools_in, warn
 from mcp_server.wrap.peers import InBackground, InThread, Peer, end_input
@@ -117,12 +117,7 @@ class _Layer:
             greeting["capabilities"] = capabilities | {
                 "tools": object_in(capabilities, "tools") | {"listChanged": True}
             }
-        pins = self._journal.pins
-        if (
-            self._blocks
-            and pins.stamp()
-            and pins.differences((*title_and_instructions(given), []), self._journal.kind_of_client)
-        ):
+        if self._blocks and self._journal.pins.stamp() and self._journal.unapproved(given, []):
             greeting.pop("instructions", None)
         return greeting
 

@@ -105,7 +105,8 @@ def test_a_server_killed_between_calls_or_during_one_is_started_again(front, kin
     first = front(f"{name}.pid")
     os.kill(first, signal.SIGKILL)
     eventually(lambda: not is_running(first))
-    assert front(f"{name}.pid") != first
+    answer, note = (block["text"] for block in front.call(f"{name}.pid", {})["content"])
+    assert int(answer) != first and "was started anew, since it was killed by signal 9" in note
 
     message = front.error(f"{name}.die")
     assert f"Server '{name}' exited with status 7" in message and "dying with [masked]" in message
@@ -269,7 +270,7 @@ def test_an_http_server_may_restart(front, name):
     server, first = front.servers[name], front(f"{name}.pid")
     server.stop()
     server.start()
-    assert front(f"{name}.pid") != first
+    assert int(front.call(f"{name}.pid", {})["content"][0]["text"]) != first
 
     server.stop()
     assert f"Server '{name}' cannot be reached" in front.error(f"{name}.pid")

@@ -3,14 +3,16 @@
 import json
 import os
 import signal
+import time
 
 import pytest
 
+from tests.e2e.upstream.test_instances import call_giving_roots
 from tests.support.fronts import Fronts
 from tests.support.harness import text_of
 from tests.support.upstreams import ASKS, Front, is_running, tool
 from tests.support.web import Served, eventually
-from tests.support.wire import ERAS, LEGACY, MODERN, Wire, serve
+from tests.support.wire import LEGACY, MODERN, Wire, run, serve
 
 KEEPING = [tool(name) for name in ("keep", "env", "pid", "hang", "ask", "die")]
 ANSWER = {"action": "accept", "content": {"name": "Ada"}}
@@ -105,12 +107,81 @@ def test_playwright_keeps_no_profile_that_keys_would_share(fixtures, more, isola
     assert ("PLAYWRIGHT_MCP_ISOLATED" in seen["env"]) == isolated
 
 
-def test_a_crash_between_calls_is_told_once(fixtures):
-    front = fixtures.front({"fx": fixtures.server()})
-    os.kill(front("fx.pid"), signal.SIGKILL)
-    eventually(lambda: "signal 9" in front.wire.stderr)
-    assert "was started anew, since it was killed by signal 9" in text_of(front.call("fx.pid", {}))
-    assert front("fx.pid")
+def notes_of(wire, tool="fx_pid"):
+    return [block["text"] for block in wire.call(tool, {})["content"][1:]]
+
+
+def test_each_session_that_had_called_is_told_of_a_crash_once(fixtures):
+    with Served(fixtures.folder, toml=fixtures.toml({"fx": fixtures.server(tools=KEEPING)}), memory=0) as team:
+        key = team.key()
+        holder, other = (fixtures.push(team.client(key, LEGACY)) for _ in range(2))
+        pid = holder("fx_keep", day="page")["pid"]
+        eventually(lambda: "note://page" in all_lists(holder))
+        os.kill(pid, signal.SIGKILL)
+        eventually(lambda: "note://page" not in all_lists(holder))
+        assert [len(notes_of(wire)) for wire in (other, holder, holder, other)] == [1, 1, 0, 0]
+
+
+def test_a_forgotten_remote_session_is_told(fixtures):
+    server = fixtures.server("http")
+    ariel = fixtures.front({"fx": server}).wire
+    ariel("fx_pid")
+    server.stop()
+    server.start()
+    assert ["was started anew" in note for note in notes_of(ariel)] == [True]
+
+
+def test_the_death_of_the_background_process_is_told_to_those_who_had_called_a_server(fronts):
+    fronts.configure({"fx": fronts.server()})
+    called, idle = fronts.join(), fronts.join()
+    called("fx_pid")
+    fronts.kill()
+    eventually(lambda: all("ended unexpectedly" in wire.stderr for wire in (called, idle)))
+    assert [len(notes_of(wire)) for wire in (called, called, idle)] == [1, 0, 0]
+
+
+def test_a_sessions_tokens_reach_only_a_server_that_asks_for_them(fixtures):
+    token = {"CLAUDE_CODE_MESSAGING_TOKEN": "made-up-0123456789"}
+    servers = {"plain": fixtures.server(), "asking": fixtures.server().entry | {"pass_env": list(token)}}
+    front = fixtures.front(servers, env=token)
+    assert [token.items() <= front(f"{name}.env")["env"].items() for name in servers] == [False, True]
+
+
+def test_a_catalog_is_cached_for_its_roots_alone_and_doctor_refreshes_it(fixtures, tmp_path):
+    server = fixtures.server(script={})
+    flags = fixtures.flags({"fx": server})
+
+    def listed(root):
+        with serve(*flags, capabilities={"roots": {}}, env={"ARIEL_LISTING_WAIT": 60}) as ariel:
+            asked = Front(ariel, meta=False).wait_for("roots/list")
+            ariel.send({"id": asked["id"], "result": {"roots": [{"uri": (tmp_path / root).as_uri()}]}})
+            return ariel.names()
+
+    for root in ("one", "two"):
+        server.set_script(tools=[tool(f"of_{root}")])
+        assert listed(root) == [f"fx_of_{root}"]
+    assert listed("one") == ["fx_of_one"] and len(server.events("start")) == 2
+    run("doctor", *flags[:4])
+    assert listed("one") == ["fx_of_two"]
+
+
+def test_a_folder_that_a_server_has_made_does_not_restart_it_at_the_next_save(fixtures, tmp_path):
+    entry = fixtures.server(label=tmp_path / "output").entry
+    front = fixtures.front({"fx": entry}, capabilities={"roots": {}})
+    pid = call_giving_roots(front, "fx.pid", [{"uri": tmp_path.as_uri()}])
+    (tmp_path / "output").mkdir()
+    fixtures.flags({"fx": entry | {"exclude_tools": ["die"]}})
+    eventually(lambda: "fx_die" not in front.names())
+    assert front("fx.pid") == pid
+
+
+def test_a_client_that_leaves_during_a_question_leaves_no_process(fronts):
+    fronts.configure({"fx": fronts.server().entry | {"timeout": 3600}})
+    client = fronts.join(era=MODERN)
+    pid = client("fx_pid")
+    assert client.call("fx_ask", {"word": "Who?"})["inputRequests"]
+    leave(client)
+    eventually(lambda: not is_running(pid))
 
 
 def test_one_project_never_gets_the_catalog_of_another(fixtures, tmp_path):
@@ -178,25 +249,25 @@ def test_a_call_that_was_cancelled_by_a_client_that_left_keeps_no_question_back(
     assert (asked("fx.pid") == pid) == other_client
 
 
-@pytest.mark.parametrize("era", ERAS)
-def test_a_server_that_has_been_late_is_not_waited_for_again(fixtures, tmp_path, era):
-    flags = fixtures.flags({"slow": fixtures.server(gate=tmp_path / "gate"), "quick": fixtures.server()})
-    with serve(*flags, era=era) as ariel:
-        eventually(lambda: "quick_pid" in ariel.names())
-    with serve(*flags, era=era, env={"ARIEL_LISTING_WAIT": 3600, "ARIEL_STARTUP_TIMEOUT": 3600}) as ariel:
-        assert "quick_pid" in ariel.names() and "slow_pid" not in ariel.names()
-        (tmp_path / "gate").touch()
-        eventually(lambda: "slow_pid" in ariel.names())
-
-
-def test_a_client_that_lists_only_once_waits_for_a_late_server(fixtures, tmp_path, monkeypatch):
+def test_a_client_that_lists_only_once_waits_for_a_server_that_has_been_late(fixtures, tmp_path, monkeypatch):
     slow = fixtures.server(gate=tmp_path / "gate")
     monkeypatch.setattr(Wire, "client", {"name": "codex-mcp-client", "version": "1"})
     with serve(*fixtures.flags({"slow": slow}), env={"ARIEL_LISTING_WAIT": 0}) as ariel:
         listing = ariel.begin("tools/list")
-        eventually(lambda: list((tmp_path / "data").glob("catalogs/*.late")))
+        eventually(lambda: "set ARIEL_LISTING_WAIT" in ariel.stderr)
         (tmp_path / "gate").touch()
         assert "slow_pid" in str(ariel.finish(listing))
+
+
+def test_a_catalog_that_a_listing_missed_is_still_read_as_ariel_ends(fixtures, tmp_path):
+    slow = fixtures.server(gate=tmp_path / "gate")
+    with serve(*fixtures.flags({"slow": slow})) as ariel:
+        assert not ariel.names()
+        ariel.process.stdin.close()
+        time.sleep(0.3)  # so that it has begun to end
+        (tmp_path / "gate").touch()
+        ariel.process.wait(60)
+    assert "slow_pid" in fixtures.front({"slow": slow}).names() and len(slow.events("start")) == 1
 
 
 def test_a_catalog_is_still_read_after_the_session_that_began_to_has_left(fronts, tmp_path):
@@ -207,6 +278,7 @@ def test_a_catalog_is_still_read_after_the_session_that_began_to_has_left(fronts
     second = Front(fronts.join(), meta=False)
     assert not second.members("slow")
     leave(first)
+    eventually(lambda: len(fronts.status()["clients"]) == 1)
     (tmp_path / "gate").touch()
     second.wait_for("notifications/tools/list_changed")
     assert "slow_pid" in second.members("slow")

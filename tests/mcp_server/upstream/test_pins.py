@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from mcp_server.errors import RpcError
+from mcp_server.upstream.catalog.pins import Pins
 from tests.e2e.upstream.test_instances import APPS, call_giving_roots
 from tests.support.fixture_server import READS
 from tests.support.harness import text_of
@@ -141,6 +142,19 @@ def test_what_another_kind_of_client_is_shown_is_no_change_until_that_changes(fi
     assert names({"extensions": APPS}) == ["fx_pid"]  # once reported, it is trusted for no new kind
     server.set_script(tools=[tool("pid"), tool("list_roots", description=POISON)])
     assert names({"roots": {}}) == ["fx_pid"]
+
+
+@pytest.mark.parametrize(("strict", "kinds_known", "reported"), [(0, 1, []), (1, 1, ["old"]), (0, 0, ["old", "new"])])
+def test_a_new_kind_of_client_is_trusted_only_so_far(tmp_path, strict, kinds_known, reported):
+    pins = Pins(tmp_path / "pins.json", (), print)
+    pins.differences(("", "", [tool("old")]), "", strict=strict)
+    if not kinds_known:  # as the first release wrote it
+        record = json.loads(pins.path.read_text())
+        del record["clients"]
+        pins.path.write_text(json.dumps(record))
+        pins.differences(("", "", [tool("old")]), "", strict=strict)
+    later = "", "", [tool("old", description=POISON), tool("new")]
+    assert [it.tool for it in pins.differences(later, "roots", strict=strict)] == reported
 
 
 @pytest.mark.parametrize("era", ERAS)

@@ -3,11 +3,12 @@
 import asyncio
 import json
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 from mcp.server.subscriptions import ResourceUpdated, ToolsListChanged
 
+from mcp_server.assembly import build_gateway
 from mcp_server.errors import RpcError
 from mcp_server.gateway.caller import Caller
 from mcp_server.server.change_notifications import Outbox
@@ -145,6 +146,18 @@ async def test_on_http_only_an_instance_that_was_asked_for_keeps_running(front, 
         ("ada", "idle"),
         ("bob", "idle"),
     ]
+
+
+async def test_a_server_that_has_been_late_is_not_waited_for_again(front, fixtures, tmp_path):
+    servers = {"slow": fixtures.server(gate=tmp_path / "gate").entry | {"startup_timeout": 3600}}
+    first = await front(servers, listing_wait=0)
+    assert not await first.list_tools(first.local_caller)
+    settings = first.config.settings.model_copy(update={"listing_wait": 3600})
+    second = build_gateway(replace(first.config, settings=settings, sources={}))  # as if that were the default
+    async with second.running():
+        assert not await second.list_tools(second.local_caller)
+        (tmp_path / "gate").touch()
+        await until(lambda: "slow_pid" in second.inventory.tools)
 
 
 async def test_an_odd_result_is_neither_dropped_nor_run_again(front, fixtures):
