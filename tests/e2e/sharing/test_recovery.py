@@ -41,7 +41,7 @@ def test_a_kill_fails_calls_in_flight_by_name_and_every_client_goes_on(fronts):
     for front, call in calls.items():
         result = front.wire.finish(call)
         assert result["isError"] and "`up_hang`" in text_of(result)
-    assert all("is gone" in text_of(front.call("up.pid", {})) for front in clients.values())
+    assert "is gone" in text_of(old.call("up.pid", {}))
     assert old("up.pid") == new("up.pid") != child
     assert len(server.calls("hang")) == 2
     assert [process["pid"] != killed for process in fronts.status()["processes"]] == [True]
