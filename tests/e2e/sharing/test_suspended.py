@@ -89,7 +89,7 @@ def test_the_commands_name_it_and_stop_ends_it_with_its_servers(fronts):
 
     assert json.loads(fronts.command("stop", "--json").stdout) == {"stopped": [pid]}
     assert not any(map(is_running, [pid, *family]))
-    assert front("up.pid") not in family and "privately" not in front.wire.stderr
+    assert int(front.call("up.pid", {})["content"][0]["text"]) not in family and "privately" not in front.wire.stderr
 
 
 def test_a_hook_answers_by_itself_and_saves_once(fronts):
