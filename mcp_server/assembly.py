@@ -37,6 +37,8 @@ class Resources:
         self.results = ResultCache()
         self.confirmations = Confirmations()
         self.surfaces: WeakSet[Surfaces] = WeakSet()
+        self.reloading = asyncio.Lock()
+        """Gateways reload one at a time, so that calls go on between them however many there are."""
         self._clock = clock
         self._services: list[Services] = []
         self._builtins: dict[tuple[Services, bool], Builtins] = {}
@@ -118,7 +120,12 @@ class AssembledGateway(Gateway):
         """Apply each saved change of the config file, until cancelled. Run it inside `running`."""
         async for stamp in saves(self.config.expected_path, self._stamp):
             try:
-                await self._reload(stamp)
+                async with self._resources.reloading:
+                    before = self.config
+                    await self._reload(stamp)
+                if self.config is not before:
+                    await self._resources.pool.wait_for_stops()  # a successor may need the same port or lock
+                    self.upstreams.start_unknown()
             except ConfigError as error:
                 self._report(f"The config stays as it was. {error}")
             except Exception:
@@ -138,14 +145,14 @@ class AssembledGateway(Gateway):
         config, need_restart = self.config.applicable_part_of(saved)
         # Some clients rewrite their file all the time, for reasons of their own.
         if config != self.config or any(it.served.files_changed() for it in self.upstreams.servers.values()):
-            await self._apply(config)
+            self._apply(config)
             logger.info("reloaded %s", path)
         problem = None
         if need_restart:
             problem = f"Restart Ariel to apply {', '.join(need_restart)} from {path}."
         self._report(problem)
 
-    async def _apply(self, config: Config) -> None:
+    def _apply(self, config: Config) -> None:
         builtins = self._resources.builtins(self.services, config.settings.memory)
         self.upstreams.configure(config, builtins.tools)
         try:
@@ -157,8 +164,6 @@ class AssembledGateway(Gateway):
         finally:
             self.upstreams.settle()
         self.announce_change()
-        await self._resources.pool.wait_for_stops()  # a successor may need the same port or lock
-        self.upstreams.start_unknown()
 
     def _report(self, problem: str | None) -> None:
         if problem and problem != self._reported:

@@ -150,7 +150,9 @@ class Server:
     async def _answer(self, ctx: Request, call_next: CallNext) -> HandlerResult:
         shape = await call_next(ctx)
         if self._direct.opens(ctx.request_id) and isinstance(shape, dict):
-            self._direct.open(partial(self._call_directly, ctx, self._client_of(ctx), shape))
+            client = self._client_of(ctx)
+            channel = RequestChannel(ctx, client.log_level)
+            self._direct.open(partial(self._call_directly, client.subscriber.caller, channel, shape))
         question = None
         if not ctx.request:
             question = await self._note_client_features(ctx)
@@ -170,9 +172,9 @@ class Server:
             result = result | {"_meta": meta}
         return result
 
-    async def _call_directly(self, earlier: Request, client: _Client, shape: Json, params: Json) -> Json:
+    async def _call_directly(self, sender: Caller, earlier: RequestChannel, shape: Json, params: Json) -> Json:
         await self._features.wait_for_roots()
-        caller = replace(client.subscriber.caller, channel=ConnectionChannel(earlier, client.log_level, params))
+        caller = replace(sender, channel=ConnectionChannel(earlier, params))
         return shape | await self.gateway.call(params["name"], params.get("arguments") or {}, caller)
 
     async def _note_client_features(self, request: Request) -> Json | None:

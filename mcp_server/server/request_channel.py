@@ -102,9 +102,9 @@ class RequestChannel(ClientChannel):
 class ConnectionChannel(RequestChannel):
     """The channel of a call on stdio that the SDK has not seen. An earlier request leads to its connection."""
 
-    def __init__(self, earlier: Request, session_log_level: str | None, params: Json) -> None:
-        super().__init__(earlier, session_log_level)
-        self._params = params
+    def __init__(self, earlier: RequestChannel, params: Json) -> None:
+        super().__init__(earlier._request, earlier._session_log_level)
+        self._params, self.capabilities = params, earlier.capabilities
 
     async def _send_notification(self, method: str, params: Json) -> None:
         await connection_of(self._request).notify(method, params)
