@@ -21,6 +21,7 @@ from mcp_server.installation import PACKAGES, ROOT
 from mcp_server.ipc import make_private_folder
 from slots.common.locks import folder_lock
 
+_DELAY_SECONDS = 2
 _BYTECODE = "__pycache__"
 _PROGRAMS = ("monty",)
 _kept: dict[str, str] = {}
@@ -28,9 +29,11 @@ _kept: dict[str, str] = {}
 
 
 def keep_code() -> None:
-    """Call it once the imports that a start needs are done. It works in a thread."""
+    """Call it once the imports that a start needs are done. It works in a thread, once the first listing is out."""
     if sys.platform != "win32":  # it has no locks on folders
-        threading.Thread(target=_keep_code, name="ariel-snapshot", daemon=True).start()
+        thread = threading.Timer(_DELAY_SECONDS, _keep_code)
+        thread.name, thread.daemon = "ariel-snapshot", True
+        thread.start()
 
 
 def kept_program(name: str) -> str | None:

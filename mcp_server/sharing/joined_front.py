@@ -97,8 +97,10 @@ class JoinedFront:
     def _count(self, _: CallRecord) -> None:
         self._calls += 1
         self._last_call = time.monotonic()
-        held = (instance for server in self.gateway.upstreams.servers.values() for instance in server.held.values())
-        if not self._has_state and not self._writer.is_closing() and any(instance.calls for instance in held):
+        if self._has_state or self._writer.is_closing():
+            return
+        servers = self.gateway.upstreams.servers.values()
+        if any(instance.calls for server in servers for instance in server.held.values()):
             self._has_state = True
             self._writer.write(CONTROL + encode({"has_state": True}))
 
