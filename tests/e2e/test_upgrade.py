@@ -86,7 +86,10 @@ def snapshots_held_by(pid):
         pytest.skip("it reads /proc")
 
     def held():
-        targets = [Path(os.path.realpath(link)) for link in Path(f"/proc/{pid}/fd").iterdir()]
+        try:
+            targets = [link.readlink() for link in Path(f"/proc/{pid}/fd").iterdir()]
+        except FileNotFoundError:  # it has just closed one
+            return None
         folders = {target for target in targets if target.parent.name == "code"}
         is_done = not any(target.name == "code" for target in targets)
         return is_done and any((folder / "monty").exists() for folder in folders) and folders

@@ -58,8 +58,15 @@ def login(launch, provider):
     return login
 
 
+def headers_seen(ariel):
+    """A new login means a new session, which a second block then tells of."""
+    result = ariel.call("fx", {"action": "headers"})
+    assert not result.get("isError"), result
+    return json.loads(result["content"][0]["text"])
+
+
 def account_of(ariel):
-    return ariel("fx", action="headers")["account"]
+    return headers_seen(ariel)["account"]
 
 
 def refusal_of(ariel):
@@ -77,9 +84,9 @@ def test_a_running_gateway_follows_login_refresh_revocation_and_logout(front, lo
     assert account_of(ariel) == "alice"
     assert (len(provider.spent), len(remote.ran)) == (1, 2)
 
-    session = ariel("fx", action="headers")["mcp-session-id"]
+    session = headers_seen(ariel)["mcp-session-id"]
     login("bob")
-    seen = ariel("fx", action="headers")
+    seen = headers_seen(ariel)
     assert seen["account"] == "bob" and seen["mcp-session-id"] != session
 
     provider.access.clear()
@@ -222,7 +229,7 @@ def test_headers_command_runs_once_and_again_when_its_headers_are_refused(front,
     remote.fault = lambda request: None if (key := request.headers["x-api-key"]) in accepted else Reply(401, f"{key}?")
     ariel = front(headers_command=["sh", "-c", 'echo >> "$0.runs"; cat "$0"', str(file)], headers={"x-team": "red"})
     for _ in range(2):
-        assert {"x-api-key": "[masked]", "x-team": "the-blue-team"}.items() <= ariel("fx", action="headers").items()
+        assert {"x-api-key": "[masked]", "x-team": "the-blue-team"}.items() <= headers_seen(ariel).items()
     assert file.with_suffix(".json.runs").read_text() == "\n"
 
     accepted[0] = "second-of-two"

@@ -57,8 +57,9 @@ def test_a_forgotten_session_is_replaced_whatever_the_refusal(front, remote, ref
     assert ariel("fx_echo", n=1) == {"n": 1}
     remote.sessions.clear()
     remote.unknown_session = refusal
-    assert (outcome(ariel, n=2) == '{"n": 2}') == resent
-    assert ariel("fx_echo", n=3) == {"n": 3}
+    outcomes = [outcome(ariel, n=2), outcome(ariel, n=3)]
+    assert [text.startswith('{"n": ') for text in outcomes] == [resent, True]
+    assert ["was started anew" in text for text in outcomes] == [resent, not resent]
     assert [arguments["n"] for arguments in remote.ran] == ([1, 2, 3] if resent else [1, 3])
 
 
@@ -70,7 +71,7 @@ def test_a_server_that_forgot_its_session_may_still_answer_a_ping(front, remote)
         200, remote.result(request) if request.method == "ping" else rpc_error(request.message.get("id"), "Too early")
     )
     assert outcome(ariel) == "Too early"
-    assert ariel("fx_echo", n=1) == {"n": 1}
+    assert outcome(ariel, n=1).startswith('{"n": 1}')
 
 
 @pytest.mark.parametrize("status", [400, 500, 502, 200, 0])
@@ -89,7 +90,7 @@ def test_an_sse_session_is_replaced_after_a_refusal(front):
         server.fault = on_calls(Reply(400, "No transport found"))
         assert "No transport found" in outcome(ariel)
         server.fault = lambda request: None
-        assert ariel("fx_echo", n=1) == {"n": 1}
+        assert outcome(ariel, n=1).startswith('{"n": 1}')
         assert len(server.received("initialize")) == 2
 
 
