@@ -12,7 +12,6 @@ import pytest
 
 from mcp_server.installation import PACKAGES, ROOT
 from tests.support import web
-from tests.support.fronts import Fronts
 from tests.support.tour import tour
 from tests.support.web import Served, eventually
 from tests.support.wire import Wire
@@ -72,12 +71,6 @@ def installation(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
     return Installation(tmp_path / "venv")
-
-
-@pytest.fixture
-def fronts(tmp_path):
-    with Fronts(tmp_path) as made:
-        yield made
 
 
 def snapshots_held_by(pid):

@@ -5,9 +5,6 @@ import os
 import shutil
 from pathlib import Path
 
-import pytest
-
-from tests.support.fronts import Fronts
 from tests.support.harness import text_of
 from tests.support.upstreams import Front, is_running
 from tests.support.web import eventually
@@ -15,12 +12,6 @@ from tests.support.wire import ERAS, LEGACY, MODERN
 
 ROOT = Path(__file__).parents[3]
 ACCEPTED = {"action": "accept", "content": {"name": "Ada"}}
-
-
-@pytest.fixture
-def fronts(tmp_path):
-    with Fronts(tmp_path) as made:
-        yield made
 
 
 def test_a_kill_fails_calls_in_flight_by_name_and_every_client_goes_on(fronts):

@@ -11,7 +11,6 @@ import pytest
 from mcp_server.ipc import listen
 from mcp_server.sharing import link
 from mcp_server.sharing.liveness import Unresponsive, wait_for
-from tests.support.fronts import Fronts
 from tests.support.harness import text_of
 from tests.support.upstreams import Front, is_running
 from tests.support.web import eventually
@@ -19,12 +18,6 @@ from tests.support.wire import ARIEL, Wire
 from tests.support.wrapping import command_of
 
 SHARED = {"ARIEL_SHARED": 1, "ARIEL_SHARED_LINGER": 60, "ARIEL_SEMANTIC": 0}
-
-
-@pytest.fixture
-def fronts(tmp_path):
-    with Fronts(tmp_path) as made:
-        yield made
 
 
 def suspend(fronts):

@@ -8,7 +8,6 @@ import time
 import pytest
 
 from tests.e2e.upstream.test_instances import call_giving_roots
-from tests.support.fronts import Fronts
 from tests.support.harness import text_of
 from tests.support.upstreams import ASKS, Front, is_running, tool
 from tests.support.web import Served, eventually
@@ -16,12 +15,6 @@ from tests.support.wire import LEGACY, MODERN, Wire, run, serve
 
 KEEPING = [tool(name) for name in ("keep", "env", "pid", "hang", "ask", "die")]
 ANSWER = {"action": "accept", "content": {"name": "Ada"}}
-
-
-@pytest.fixture
-def fronts(tmp_path):
-    with Fronts(tmp_path) as made:
-        yield made
 
 
 def all_lists(wire):
