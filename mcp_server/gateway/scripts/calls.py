@@ -172,7 +172,8 @@ class ScriptCalls:
             start = _valid(compact(_start_of(content.text)))
             self.notes[f"{name} also gave text, which the script did not get: {start}. {both}."] = None
         if value.is_json and not raw:
-            await asyncio.to_thread(self._parsed.add, name, content)
+            for note in await asyncio.to_thread(self._parsed.add, name, content, text):
+                self.notes[note] = None
         self._starts[name] = _start_of(text)
         return text, value.is_json
 

@@ -36,3 +36,28 @@ def test_raw_gives_the_text_itself_and_the_value_may_still_be_passed_on(gateway)
     assert gateway("ariel_run", code=copy) == {"text": FILE}
     passed = gateway("ariel_run", code=READ + "await call('fx_echo', data=file, body_json={'b': 2})")
     assert passed == {"data": {"a": 1.1}, "body_json": '{"b":2}'}
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ('{"a": 1.10, "b": 1e3, "c": 123456789012345678901234567890}', None),
+        ('{"a": 0.12345678901234567890123}', "0.12345678901234567890123, which the script got as 0.12345678901234568"),
+        ('{"a": [1e999]}', "1e999, which the script got as inf"),
+        ('[{"a": 1, "b": 2, "b": 3}]', "the key 'b' twice"),
+    ],
+)
+def test_a_value_that_parsing_changes_is_noted(gateway, text, note):
+    code = f"json.dumps(await call('fx_give', result={text_result(text)!r}))"
+    _, *notes = gateway.call("ariel_run", {"code": code})["content"]
+    assert [note in block["text"] and "_raw=True" in block["text"] for block in notes] == [True] * bool(note)
+
+
+def test_one_block_from_a_tool_that_sends_lists_as_blocks_is_noted(gateway):
+    def notes(*counts):
+        results = [{"content": [{"type": "text", "text": '{"id": 1}'}] * count} for count in counts]
+        code = f"[len(await call('fx_give', result=result)) for result in {results!r}]"
+        return str(gateway.call("ariel_run", {"code": code})["content"][1:])
+
+    assert "a list of one" in notes(1, 3) and "a list of one" in notes(3, 1)
+    assert notes(1, 1) == notes(2, 3) == "[]"
