@@ -28,6 +28,8 @@ class Host(Protocol):
 
     def surface(self, caller: Caller) -> Surface: ...
 
+    def surface_in(self, inventory: Inventory, caller: Caller) -> Surface: ...
+
     async def wait_for_catalogs_of(self, caller: Caller) -> None: ...
 
     async def enter(self, call: "Call") -> Json: ...
@@ -96,7 +98,7 @@ class Call:
     def resolve_surface(self) -> None:
         """Needed again after any wait for a server, which may have changed the catalog."""
         self.inventory = self.host.inventory_for(self.caller)
-        self.surface = self.host.surface(self.caller)
+        self.surface = self.host.surface_in(self.inventory, self.caller)
 
     def inner(self, name: str, arguments: Json, *, reads_only: bool = False) -> "Call":
         """A call by the same caller, for a route to give to `host.enter`."""

@@ -129,8 +129,11 @@ class Gateway:
         return inventory
 
     def surface(self, caller: Caller) -> Surface:
+        return self.surface_in(self.inventory_for(caller), caller)
+
+    def surface_in(self, inventory: Inventory, caller: Caller) -> Surface:
         loaded = caller.session.loaded if caller.session else _NOTHING_LOADED
-        return self.inventory_for(caller).surface(viewer_of(caller), loaded)
+        return inventory.surface(viewer_of(caller), loaded)
 
     def listing(self, surface: Surface) -> list[Json]:
         """What `tools/list` offers a model for a surface."""
