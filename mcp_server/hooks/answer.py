@@ -18,6 +18,7 @@ from mcp_server.gateway.caller import DEFAULT_OWNER
 from mcp_server.hooks.deadline import Late, within
 from mcp_server.messages import safe_message
 from slots.call import Services
+from slots.common.atomic_write import make_private_folder
 from slots.errors import ToolError
 from slots.memory.capture import auto_save
 from slots.memory.capture.save_cues import ASSISTANT
@@ -114,8 +115,7 @@ class _Handler:
         """For a client that takes no context until the next prompt. `auto` comes even when nothing is compacted."""
         if not self.hooks.starts_after_compaction and self.fields.get("trigger") != "auto":
             try:
-                self._compaction_mark.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._compaction_mark.parent.mkdir(exist_ok=True)
+                make_private_folder(self._compaction_mark.parent)
                 self._compaction_mark.touch()
             except OSError as error:
                 self.problems.append(f"{self._compaction_mark.parent} cannot be written: {error.strerror}.")

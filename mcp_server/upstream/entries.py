@@ -1,7 +1,6 @@
 """Which entries of a config are served, under which tier, and with which launch."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Set
 from contextlib import suppress
 from dataclasses import replace
@@ -20,7 +19,7 @@ from mcp_server.messages import Json, compact
 from mcp_server.upstream.catalog.naming import free_tier, safe_prefix, safe_tier
 from mcp_server.upstream.relay.roots import gets_roots
 from mcp_server.upstream.transports.transport import UpstreamError
-from slots.common.atomic_write import write_private
+from slots.common.atomic_write import make_private_folder
 from tiers import nearest
 
 _Read = tuple[Entry, str | None]
@@ -29,8 +28,10 @@ _Read = tuple[Entry, str | None]
 class ServedEntry:
     """An entry under one config, with its launch for each owner. A reload keeps it unless one of those has changed."""
 
-    def __init__(self, name: str, tier: str, entry: Entry, fault: str | None, config: Config) -> None:
-        """`fault` is what is wrong with its keys."""
+    def __init__(
+        self, name: str, tier: str, entry: Entry, fault: str | None, config: Config, before: "ServedEntry | None"
+    ) -> None:
+        """`fault` is what is wrong with its keys, and `before` is what it was until this reload."""
         self.name, self.tier, self.entry, self.fault, self.config = name, tier, entry, fault, config
         self.settings = settings = config.settings
         self.prefix = safe_prefix(tier if entry.prefix is None else entry.prefix)
@@ -52,6 +53,8 @@ class ServedEntry:
         own = self._launch_or_problem(None)
         self.problem = own if isinstance(own, str) else None
         self.gets_roots = bool(entry.roots) if isinstance(own, str) else gets_roots(entry, own)
+        if before and not before.problem and (before.entry.roots, before.entry.args) == (entry.roots, entry.args):
+            self.gets_roots = before.gets_roots  # a folder that the server has made since must not restart it
 
     def launch(self, owner: str | None) -> Launch:
         """None stands for the gateway's own owner. Raises UpstreamError, with a whole sentence."""
@@ -73,6 +76,14 @@ class ServedEntry:
             return {}
         common = (name for name, value in self.entry.defaults.items() if "${owner" not in compact(value))
         return {name: launch.defaults[name] for name in common if not secrets_in(launch.defaults[name], launch.secrets)}
+
+    def still_holds(self, tier: str, config: Config) -> bool:
+        """For a reload that left its table as it was."""
+        return self.tier == tier and self.settings is config.settings and not self.files_changed()
+
+    def starts_this_gateway(self) -> bool:
+        launch = self.usable_launch(None)
+        return bool(launch and launch.repeats(self.config.path, self.settings.data_dir))
 
     def files_changed(self) -> bool:
         """Whether a file that it reads, such as its `env_file`, now gives another launch."""
@@ -111,20 +122,24 @@ def launch_for(name: str, entry: Entry, config: Config, owner: str | None = None
     return replace(launch, inherited=launch.inherited | added)
 
 
-def pins_path(name: str, config: Config) -> Path:
-    """Not by launch, nor by where a link leads: a new version or config must not make a changed server a first one."""
+def link_pins(name: str, config: Config) -> Path:
+    """The record of an entry's pins. Each name of a config file is linked, at its first use, to that file's record.
 
-    def path_for(config_path: Path | None) -> Path:
+    So all names reach one record, and a link whose target is swapped does not make a changed server a first one.
+    """
+
+    def record_for(config_path: Path | None) -> Path:
         digest = hashlib.sha256(f"{config_path}\0{name}".encode(errors="replace")).hexdigest()[:16]
         return config.settings.data_dir / "pins" / f"{safe_tier(name)}-{digest}.json"
 
-    if config.path is None:
-        return path_for(None)
-    path, by_target = path_for(Path(os.path.normpath(config.path))), path_for(config.path.resolve())
-    if not path.exists():
-        with suppress(OSError):  # a link starts with the pins of the file that it leads to
-            write_private(path, by_target.read_text(encoding="utf-8"))
-    return path
+    as_named, own = record_for(config.path), record_for(config.path and config.path.resolve())
+    if as_named != own:
+        with suppress(OSError):  # it is there already
+            make_private_folder(as_named.parent)
+            as_named.symlink_to(own.name)
+    if as_named.is_symlink():
+        return as_named.parent / as_named.readlink()
+    return as_named if as_named.exists() else own
 
 
 def own_owner(config: Config) -> str:
@@ -162,18 +177,11 @@ def served_entries(
         wanted = safe_tier(entry.tier or name)
         tier = free_tier(wanted, reserved, served.keys())
         one = kept.get(name)
-        if one is None or one.tier != tier or one.settings is not config.settings or one.files_changed():
-            one = ServedEntry(name, tier, entry, fault, config)
-            launch = one.usable_launch(None)
-            if launch and launch.repeats(config.path, config.settings.data_dir):
+        if one is None or not one.still_holds(tier, config):
+            one = ServedEntry(name, tier, entry, fault, config, before.get(name))
+            if one.starts_this_gateway():
                 warnings.append(Notice(f"Server '{name}' is skipped: it would start this gateway again.", server=name))
                 continue
-            if (
-                name in before
-                and not before[name].problem
-                and (before[name].entry.roots, before[name].entry.args) == (entry.roots, entry.args)
-            ):
-                one.gets_roots = before[name].gets_roots  # a folder that the server has made since must not restart it
         if tier != wanted:
             text = f"Server '{name}' is served as '{tier}', since '{wanted}' is taken; `tier` in its entry gives it "
             warnings.append(Notice(text + "another name.", server=name))

@@ -15,7 +15,7 @@ from mcp_server.messages import Json
 from mcp_server.upstream.catalog.naming import public_names
 from mcp_server.upstream.catalog.pins import Pins
 from mcp_server.upstream.catalog.reading import UpstreamCatalog
-from mcp_server.upstream.entries import ServedEntry, pins_path
+from mcp_server.upstream.entries import ServedEntry, link_pins
 from mcp_server.upstream.tool import ToolServer, UpstreamTool, card_for, defaulted_in, needs_task
 from mcp_server.wording import some_of
 from slots.errors import ToolError
@@ -47,7 +47,7 @@ class View:
     @cached_property
     def pins(self) -> Pins:
         secrets = self._launch.secrets if self._launch else ()
-        return Pins(pins_path(self.served.name, self.served.config), secrets, logger.warning)
+        return Pins(link_pins(self.served.name, self.served.config), secrets, logger.warning)
 
     @property
     def outdated(self) -> bool:

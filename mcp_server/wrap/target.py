@@ -63,7 +63,7 @@ class Target:
     def _take_entry(self) -> None:
         from mcp_server.config import load_config
         from mcp_server.config.variables import EntryError
-        from mcp_server.upstream.entries import find_entry, launch_for, pins_path
+        from mcp_server.upstream.entries import find_entry, launch_for, link_pins
         from mcp_server.upstream.transports.command_line import child_command
 
         config = load_config(self.places, self.environment)
@@ -80,7 +80,7 @@ class Target:
                 self.variables |= variables
         except (EntryError, ValueError) as error:
             raise ConfigError(f"Server '{key}' cannot be used: {error}.") from None
-        self.name, self.cwd, self.pins_path = key, launch.cwd, pins_path(key, config)
+        self.name, self.cwd, self.pins_path = key, launch.cwd, link_pins(key, config)
         if launch.url and is_on(self.options.get("share")):
             raise ConfigError(f"--share would have no effect, since '{key}' is a remote server.")
         if launch.url:

@@ -35,9 +35,14 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
 
 def write_private(path: Path, text: str) -> None:
     """Write a file one folder below the data folder, for this account alone."""
-    path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    path.parent.mkdir(mode=0o700, exist_ok=True)
+    make_private_folder(path.parent)
     write_atomically(path, text.encode(errors="replace"))
+
+
+def make_private_folder(folder: Path) -> None:
+    """Make a folder in the data folder, and that one too, for this account alone."""
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
 
 
 def _allow_removal(path: Path) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from slots.common.atomic_write import make_private_folder
 from slots.search.background import Background
 from slots.search.embedding.embedder import Embedder, Meaning, Vector, pack, unit, unpack
 from slots.search.text.terms import split_names
@@ -103,8 +104,7 @@ class ToolVectors:
         rows = b"".join(key + vector for key, vector in newest)
         scratch = self._path.with_suffix(f".{os.getpid()}.tmp")
         try:
-            self._path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._path.parent.mkdir(mode=0o700, exist_ok=True)
+            make_private_folder(self._path.parent)
             scratch.write_bytes(zlib.crc32(rows).to_bytes(4) + rows)
             scratch.replace(self._path)
         except OSError as error:

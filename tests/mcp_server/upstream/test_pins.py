@@ -185,6 +185,25 @@ def test_pins_follow_a_link_whose_target_is_swapped(fixtures, tmp_path):
         assert listed(link) == ["fx_calm"]
 
 
+@pytest.mark.parametrize(("served", "approved"), [("link", "file"), ("file", "link")])
+def test_an_approval_by_one_name_of_a_config_holds_for_the_other(fixtures, tmp_path, served, approved):
+    server = fixtures.server(script={"tools": FIRST})
+    (tmp_path / "file").write_text(fixtures.toml({"fx": server.entry | {"pin": "block"}}))
+    (tmp_path / "link").symlink_to("file")
+    data = "--data-dir", tmp_path / "data"
+
+    def listed():
+        with serve("--config", tmp_path / served, *data, "--no-memory") as ariel:
+            ariel("fx_calm")
+            return ariel.names()
+
+    assert "fx_look" in listed()
+    server.set_script(tools=LATER)
+    assert "fx_look" not in listed()
+    run("approve", "fx", "--yes", "--config", tmp_path / approved, *data)
+    assert "fx_look" in listed()
+
+
 @pytest.mark.parametrize(("text", "cause"), [("{", "cannot be read"), ('{"version": 2}', "newer Ariel")])
 def test_a_record_that_cannot_be_used_approves_nothing_and_stays(changed, fixtures, text, cause):
     [record] = (fixtures.folder / "data" / "pins").iterdir()
