@@ -18,6 +18,7 @@ from mcp_server.gateway.builtin import Builtins
 from mcp_server.gateway.client_channel import Confirmations
 from mcp_server.gateway.inventory import Surfaces
 from mcp_server.gateway.results.cache import ResultCache
+from mcp_server.upstream.catalog.late_reading import read_later
 from mcp_server.upstream.instances.pool import InstancePool
 from mcp_server.upstream.passthrough import Passthrough
 from mcp_server.upstream.upstreams import ServerReport, Upstreams
@@ -115,6 +116,10 @@ class AssembledGateway(Gateway):
                 return await self.probe(progress, only_unknown=only_unknown)
 
         return asyncio.run(run())
+
+    def read_missed_catalogs_later(self) -> None:
+        """For a private gateway that has stopped."""
+        read_later(self._resources.pool.missed, self.config)
 
     async def follow_config(self) -> None:
         """Apply each saved change of the config file, until cancelled. Run it inside `running`."""

@@ -42,6 +42,10 @@ def _no_rate_limit() -> None:
     pass
 
 
+def _never() -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class Caller:
     """Who makes a call: what they may see, their session if they have one, and the way back to them."""
@@ -56,6 +60,8 @@ class Caller:
     """Counts a call that a route makes for this caller. Raises ToolError past the limit."""
     confirm: Callable[[str], Awaitable[bool]] | None = None
     """Asks the person a yes-or-no question where there is no client to do that, as at the command line."""
+    request_has_ended: Callable[[], bool] = _never
+    """Whether the HTTP request that carried this call is over."""
 
 
 def local_viewer(settings: Settings) -> Viewer:

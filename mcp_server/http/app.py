@@ -97,6 +97,7 @@ class App:
             await current.refuse(error)
         finally:
             self._open.discard(current)
+            current.ended.set()
             if current.status:
                 self._metrics.count_response(current.status)
 
@@ -158,7 +159,9 @@ class App:
         key = current.principal_id
         check_unread(self._writing, key)
         spend = partial(self._rate.spend_on_inner_call, key)
-        request.scope[CALLER_IN_SCOPE] = Caller(viewer, remote=True, key=key, spend_rate_limit=spend)
+        request.scope[CALLER_IN_SCOPE] = Caller(
+            viewer, remote=True, key=key, spend_rate_limit=spend, request_has_ended=current.ended.is_set
+        )
         _viewer.set(viewer)
         receive = await self._bodies.read(request, key, settings)
         # The SDK refuses a request whose Mcp-Method header is not its method.

@@ -81,6 +81,7 @@ class OpenRequest:
     status: int | None = None
     abort_reason: HttpError | None = None
     cancel_scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    ended: anyio.Event = field(default_factory=anyio.Event)
     held_bytes: int = 0
     last_write: float = 0
     _complete: bool = False

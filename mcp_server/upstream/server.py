@@ -232,8 +232,9 @@ class Upstream:
             usual = [self.served.config.environment.cwd.as_uri()]  # until the client has named its roots
             roots = None if self.roots is None else [root["uri"] for root in self.roots] or usual
             cached = self._cached[launch.instance_key] = for_client(self.client.declared, roots)
-            for plain in (None, usual):  # until its own has been read, a plain client's stands in
-                cached.catalog = cached.catalog or for_client(ANSWERABLE, plain).catalog
+            for plain in (None, usual):
+                if cached.catalog is None:
+                    cached.stand_in(for_client(ANSWERABLE, plain).catalog)
         return self._cached[launch.instance_key]
 
     def _hold(self, scope: Scope) -> Instance:
@@ -277,4 +278,4 @@ def _stand_in(earlier: CachedCatalog, old: Launch, cached: CachedCatalog, new: L
     if cached.catalog or not earlier.catalog or (old.command, old.url) != (new.command, new.url):
         return
     if not secrets_in(vars(earlier.catalog), set(old.secrets) - set(new.secrets)):
-        cached.catalog = earlier.catalog
+        cached.stand_in(earlier.catalog)

@@ -62,6 +62,7 @@ def _serve_stdio(gateway: AssembledGateway) -> None:
         server = Server(gateway)
     keep_code()
     asyncio.run(serve_stdio(server))
+    gateway.read_missed_catalogs_later()
 
 
 def _serve_http(gateway: AssembledGateway) -> None:

@@ -16,6 +16,8 @@ from slots.common.atomic_write import write_private
 
 logger = logging.getLogger(__name__)
 CACHE_VERSION = 4
+LAST_START_SECONDS = 120
+"""How long a start may go on for its catalog alone, after its client has left."""
 _PLACEHOLDER = re.compile("\0(\\d+)\0")  # JSON text never holds a raw NUL
 _KEPT_SECONDS = 90 * 24 * 3600
 """After a server's last start. Each project and environment has files of its own, so they must not stay for ever."""
@@ -30,11 +32,12 @@ class CachedCatalog:
         self._path = data_dir / "catalogs" / f"{key}.v{CACHE_VERSION}.json"
         self._of_all_clients = f"{key.partition('.')[0]}.*"
         self._late_path = self._path.with_suffix(".late")
+        self._claim_path = self._path.with_suffix(".reading")
         self._secrets = [compact(secret)[1:-1] for secret in secrets]
         self._stamp: FileStamp = None
         self.catalog: UpstreamCatalog | None = None
         self.known = False
-        """False while there is no catalog, or only a stand-in from another kind of client or before a reload."""
+        """False while there is no catalog, or only a stand-in."""
         self.starts: dict[asyncio.Task[None], float] = {}
         """The starts that are about to read it, and when each began."""
 
@@ -46,6 +49,17 @@ class CachedCatalog:
     def mark_late(self) -> None:
         with suppress(OSError):
             write_private(self._late_path, "")
+
+    def claim_reading(self) -> bool:
+        """For a process that reads it after the gateway has ended. False if one has been started lately."""
+        with suppress(FileNotFoundError):
+            if time.time() < self._claim_path.stat().st_mtime + LAST_START_SECONDS:
+                return False
+        try:
+            write_private(self._claim_path, "")
+        except OSError:  # it could not cache the catalog either
+            return False
+        return True
 
     def load(self) -> bool:
         """Take up the file, which another process may have written. Gives whether that changed the catalog."""
@@ -70,6 +84,10 @@ class CachedCatalog:
         self.catalog = catalog
         return True
 
+    def stand_in(self, catalog: UpstreamCatalog | None) -> None:
+        """Serve another kind of client's catalog, or that from before a reload, until its own has been read."""
+        self.catalog = self.catalog or catalog
+
     def drop_other_clients(self) -> None:
         """Have every other kind of client read the server again."""
         for path in self._path.parent.glob(self._of_all_clients):
@@ -87,6 +105,7 @@ class CachedCatalog:
                 _remove_old_files(self._path.parent)
             write_private(self._path, text)
             self._late_path.unlink(missing_ok=True)
+            self._claim_path.unlink(missing_ok=True)
             self._stamp = stamp_of(self._path)
         except OSError as error:
             logger.warning("No catalog can be cached in %s: %s.", self._path.parent, error.strerror)

@@ -14,7 +14,7 @@ from mcp_server.errors import RpcError
 from mcp_server.logs import LogReader, log_readers
 from mcp_server.messages import Json
 from mcp_server.tasks import Tasks
-from mcp_server.upstream.catalog.cache import CachedCatalog
+from mcp_server.upstream.catalog.cache import LAST_START_SECONDS, CachedCatalog
 from mcp_server.upstream.catalog.reading import UpstreamCatalog, read_catalog
 from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.instances.scope import LocalClient, Scope
@@ -32,7 +32,6 @@ _WAITED_OUT_SECONDS = 1
 _SHORTEST_REREAD_PAUSE, _LONGEST_REREAD_PAUSE = 0.1, 5
 _DRAIN_POLL_SECONDS = 0.1
 _PING_SECONDS = 5
-_LAST_START_SECONDS = 120
 
 
 class InstanceKey(NamedTuple):
@@ -200,7 +199,7 @@ class Instance:
         return self.connection
 
     async def replace_if_hung(self) -> None:
-        """For a connection that has been silent since a call on it was given up."""
+        """For a connection on which a call was given up."""
         connection = self.connection
         if connection is None or not self.launch.command:
             return
@@ -209,6 +208,7 @@ class Instance:
                 await asyncio.wait_for(connection.ping(), _PING_SECONDS)
             except TimeoutError:
                 if connection is self.connection:
+                    connection.fail_orphaned_calls()
                     self.retire(connection, "had stopped answering")
                     logger.warning("%s", self.explain("has stopped answering, and is started anew"))
                     await self.restart()
@@ -263,7 +263,7 @@ class Instance:
     async def close_when_idle(self, *, after_start: bool) -> None:
         if self.starting and after_start:
             self.cached.starts.pop(self.starting, None)  # it may hang, so the next client starts its own
-            await wait_for([self.starting], _LAST_START_SECONDS)
+            await wait_for([self.starting], LAST_START_SECONDS)
         while self.busy:
             await asyncio.sleep(_DRAIN_POLL_SECONDS)
         await self.close()

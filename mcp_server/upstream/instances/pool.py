@@ -12,11 +12,7 @@ from mcp_server.messages import Json, compact
 from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.catalog.cache import CachedCatalog
 from mcp_server.upstream.instances.instance import IDLE, Holder, Instance, InstanceKey
-from mcp_server.upstream.instances.timing import wait_for
 from mcp_server.upstream.transports.transport import UpstreamError
-
-_LAST_READ_SECONDS = 2
-"""For a catalog that a listing has missed. The SDKs' clients give a server this long to exit."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +52,8 @@ class InstancePool:
         self.version = 0
         """It grows whenever some catalog may have changed, so that a snapshot knows that it may be old."""
         self.listeners: list[Callable[[], None]] = []
+        self.missed: list[CachedCatalog] = []
+        """After `close`: the catalogs that a listing went without, and whose reading was then cut short."""
 
     def changed(self) -> None:
         self.version += 1
@@ -155,8 +153,8 @@ class InstancePool:
             await asyncio.wait(stopping)
 
     async def close(self) -> None:
-        late = [it.starting for it in (*self._instances.values(), *self._leaving) if it.starting and it.cached.was_late]
-        await wait_for(late, _LAST_READ_SECONDS)
+        starting = (it.cached for it in (*self._instances.values(), *self._leaving) if it.starting)
+        self.missed = [cached for cached in starting if cached.was_late and cached.catalog is None]
         for instance in list(self._instances.values()):
             self._remove(instance)
         leaving = dict(self._leaving)

@@ -122,9 +122,7 @@ class Relay:
             instance = self._server.instance_for(caller)
             instance.calls += 1
             with instance.in_use():
-                # Whoever cancelled a slow call knows why the server is silent, and may count on its state.
-                gave_up = instance.connection.silent_since if instance.connection else None
-                if gave_up not in (None, client_of(caller, self._server.client)):
+                if instance.connection and instance.connection.may_hang(client_of(caller, self._server.client)):
                     await instance.replace_if_hung()
                 return await self._rounds(instance, request, continuation, caller)
         except UpstreamError as error:

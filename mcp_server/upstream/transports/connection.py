@@ -54,6 +54,11 @@ class PendingRequest:
     worth_repeating: bool = False
     """It has ended, and not because the server refused it."""
 
+    @property
+    def is_orphaned(self) -> bool:
+        """Its client has hung up. In a session that cancels nothing, though the answer can no longer arrive."""
+        return bool(self.caller and self.caller.session and self.caller.request_has_ended())
+
 
 class _Abandoned(NamedTuple):
     """A cancelled call that the server may still be running."""
@@ -169,6 +174,17 @@ class Connection:
         if with_calls:
             calls = self._abandoned.items()
             self._abandoned = {number: call for number, call in calls if client not in (call.origin, call.session)}
+
+    def may_hang(self, client: object) -> bool:
+        """Whether another client has given up a call. One that did so itself knows why, and may count on the state."""
+        if self.silent_since not in (None, client):
+            return True
+        return any(it.is_orphaned and it.caller and it.caller.session is not client for it in self._pending.values())
+
+    def fail_orphaned_calls(self) -> None:
+        for pending in list(self._pending.values()):
+            if pending.is_orphaned:
+                self.fail(pending.id, UpstreamError("stopped answering"))
 
     async def ping(self) -> None:
         await self.request("server/discover" if self.stateless else "ping", {})

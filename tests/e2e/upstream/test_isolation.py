@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import time
 
 import pytest
 
@@ -219,6 +218,23 @@ def test_a_restarted_client_is_not_handed_a_server_that_hangs(fronts, share, oth
     eventually(lambda: not is_running(hung))
 
 
+@pytest.mark.parametrize("hangs", [True, False])
+def test_a_session_that_dropped_its_call_over_http_leaves_no_hung_server_to_the_next(fixtures, hangs):
+    server = fixtures.server()
+    with Served(fixtures.folder, toml=fixtures.toml({"fx": server}), memory=0, shutdown_grace=0.1) as team:
+        key = team.key()
+        with team.client(key, LEGACY) as dropping:
+            first = dropping("fx_pid")
+            dropping.begin("tools/call", {"name": "fx_hang", "arguments": {}})
+            eventually(lambda: server.calls("hang"))
+            if hangs:
+                os.kill(first, signal.SIGSTOP)
+        with team.client(key, LEGACY) as restarted:
+            answer = restarted.call("fx_pid", {})["content"][0]["text"]
+        assert (int(answer) != first) == hangs
+        eventually(lambda: is_running(first) != hangs)
+
+
 @pytest.mark.parametrize("other_client", [False, True])
 def test_a_call_that_was_cancelled_by_a_client_that_left_keeps_no_question_back(fronts, other_client):
     server = fronts.server()
@@ -252,15 +268,18 @@ def test_a_client_that_lists_only_once_waits_for_a_server_that_has_been_late(fix
         assert "slow_pid" in str(ariel.finish(listing))
 
 
-def test_a_catalog_that_a_listing_missed_is_still_read_as_ariel_ends(fixtures, tmp_path):
+def test_a_catalog_that_a_listing_missed_is_read_after_ariel_has_ended(fixtures, tmp_path):
     slow = fixtures.server(gate=tmp_path / "gate")
-    with serve(*fixtures.flags({"slow": slow})) as ariel:
-        assert not ariel.names()
-        ariel.process.stdin.close()
-        time.sleep(0.3)  # so that it has begun to end
-        (tmp_path / "gate").touch()
-        ariel.process.wait(60)
-    assert "slow_pid" in fixtures.front({"slow": slow}).names() and len(slow.events("start")) == 1
+
+    def listed():
+        with serve(*fixtures.flags({"slow": slow})) as ariel:
+            return ariel.names()
+
+    assert not listed() and not listed()
+    eventually(lambda: len(running(slow)) == 1)
+    (tmp_path / "gate").touch()
+    eventually(lambda: not running(slow))
+    assert "slow_pid" in listed() and len(slow.events("start")) <= 3
 
 
 def test_a_catalog_is_still_read_after_the_session_that_began_to_has_left(fronts, tmp_path):
