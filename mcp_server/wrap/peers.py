@@ -11,6 +11,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import IO, Any, Protocol
 
+from mcp_server.wording import not_found
+
 GRACE_SECONDS = 3
 _WATCHDOG = "trap '' HUP INT TERM; read line; kill -TERM 0; sleep 1; kill -KILL 0"
 """It leads the server's process group, and ends the group when its stdin closes: when the relay has been killed."""
@@ -57,7 +59,7 @@ class Child:
             )
         except (OSError, ValueError) as error:
             self._end_watchdog()
-            raise CannotStart(_why_not(error, command)) from None
+            raise CannotStart(_why_not(error, command, variables.get("PATH"))) from None
         assert self._process.stdin and self._process.stdout
         self.input: IO[bytes] = self._process.stdin
         self.output: IO[bytes] = self._process.stdout
@@ -192,9 +194,9 @@ def _found(command: list[str], variables: Mapping[str, str]) -> list[str]:
     return [os.path.expanduser(program), *arguments]  # noqa: PTH111  (`Path` would drop a leading `./`)
 
 
-def _why_not(error: OSError | ValueError, command: list[str]) -> str:
+def _why_not(error: OSError | ValueError, command: list[str], path: str | None) -> str:
     if isinstance(error, FileNotFoundError):
-        return f"cannot start: '{error.filename or command[0]}' was not found. Install it, or give its full path"
+        return f"cannot start: {not_found(error.filename or command[0], path)}"
     if isinstance(error, OSError):
         return f"cannot start '{error.filename}': {error.strerror}"
     return f"cannot start: {error}"

@@ -23,6 +23,7 @@ from mcp_server.upstream.transports.transport import (
     fail_too_large,
 )
 from mcp_server.wire_json import encode_json
+from mcp_server.wording import not_found
 
 _STDERR_KEPT, _STDERR_SHOWN = 16_384, 600
 _LAST_OUTPUT_SECONDS = 0.1
@@ -69,8 +70,7 @@ class StdioTransport(asyncio.SubprocessProtocol):
                 lambda: self, *words, env=env, cwd=launch.workdir, start_new_session=True, creationflags=NO_WINDOW
             )
         except FileNotFoundError:
-            fix = "Install it, or give its full path"
-            raise UpstreamError(f"cannot start: the command '{launch.command}' was not found. {fix}") from None
+            raise UpstreamError(f"cannot start: the command {not_found(words[0], env.get('PATH'))}") from None
         except (OSError, ValueError) as error:
             raise UpstreamError(f"cannot start '{launch.command}': {getattr(error, 'strerror', error)}") from None
 

@@ -174,3 +174,12 @@ def test_what_a_server_pushes_arrives_and_a_cancellation_reaches_it(wrapping, tr
     eventually(lambda: server.calls("hang"))
     wire.send({"method": "notifications/cancelled", "params": {"requestId": hanging}})
     eventually(server.cancellations)
+
+
+def test_a_script_whose_interpreter_is_gone_is_not_called_missing(tmp_path):
+    script = tmp_path / "server"
+    script.write_text(f"#!{tmp_path}/gone/python\n")
+    script.chmod(0o755)
+    (tmp_path / "ariel.toml").write_text(f"[servers.x]\ncommand = '{script}'")
+    assert "names an interpreter" in run("wrap", "x", "--", script).stderr
+    assert "names an interpreter" in run("catalog", "--config", tmp_path / "ariel.toml").stderr
