@@ -82,7 +82,12 @@ _MEASURED = re.compile(
     re.IGNORECASE,
 )
 """A unit, and every word after it until the sentence moves on: `USD cents`, `km/h`, `feet or meters`."""
-_COUNTED = re.compile(rf"^(?:\w+ ){{0,2}}(?:number of|how many|count of) (?!{_QUALIFIED_UNIT})", re.IGNORECASE)
+_COUNTED = re.compile(
+    rf"^(?:\w+ ){{0,2}}(?:(?:number of|how many|count of) (?!{_QUALIFIED_UNIT})|count\b(?! of))"
+    rf"|^(?:max|min)(?:imum)? (?!{_QUALIFIED_UNIT})\w+[^siu]s\b(?! \(?in\b)",
+    re.IGNORECASE,
+)
+_SCALED = re.compile(rf"\b{_UNIT} ?(?:[x×*/]|times) ?\d", re.IGNORECASE)
 _PERCENT = re.compile(r"(?<![\w.])\d+(?:\.\d+)? (?:for|=|is|means|represents) \d+(?:\.\d+)?%")
 _EPOCH = re.compile(
     r"\b(?:unix|epoch)(?=[ -](?:time|epoch|(?:milli)?seconds|ms))|(?:(?<=since )|(?<=since the ))epoch", re.IGNORECASE
@@ -253,8 +258,8 @@ def _literals(text: str) -> list[str]:
 
 
 def _unit(name: str, sentences: list[str]) -> tuple[str, ...]:
-    """Not for a count of something else, and not where the text names two units."""
-    if not sentences or _COUNTED.match(sentences[0]):
+    """Not for a count of something else, nor for a multiple of a unit, nor where the text names two units."""
+    if not sentences or _COUNTED.match(sentences[0]) or _SCALED.search(sentences[0]):
         return ()
     is_named = re.search(rf"\b{_UNIT}\b", split_names(name), re.IGNORECASE)
     for sentence in sentences[:2]:

@@ -9,11 +9,11 @@ _LONGEST = 600
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\beg)[.!?]\s+(?=[A-Z*('\"`])|[。；\n]")
 _BULLET = re.compile(r"\n\s*(?:[-*•]|\d+\.)\s")
 _ASIDE = re.compile(rf"(?<!\w){LITERAL}|\([^()]*\)")
-_CLAUSE_START = re.compile(r"^.*(?:;|\bbut\b|, (?:so )?use\b)|^(?:if|when|unless)\b[^,]*,", re.IGNORECASE)
+_CLAUSE_START = re.compile(r"^.*(?:;|\bbut\b|, (?:so )?use\b|, now\b)|^(?:if|when|unless)\b[^,]*,", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"(?:;|\b(?:but|that|if|when|unless|otherwise|defaults?)\b|, (?:so )?use\b).*", re.IGNORECASE)
 _DENIED_BEFORE = re.compile(
     r"\b(?:(?:can)?not|never|instead of|rather than|unlike|avoid|except|deprecated|ignored?|excluding|omit|reserved"
-    r"|forbidden|invalid|disallowed|unsupported)\b|n't\b|不要|不能|不是|而非"
+    r"|previously|formerly|forbidden|invalid|disallowed|unsupported)\b|n't\b|不要|不能|不是|而非"
     r"|\b(?:without|no) [^,(]*$",
     re.IGNORECASE,
 )
@@ -24,7 +24,8 @@ _DENIED_AFTER = re.compile(
     re.IGNORECASE,
 )
 _OF_THE_OUTCOME = re.compile(
-    r"^(?:it|this|the value) will be\b|^the (?:response|result|output) (?:shows|has|is|will)\b"
+    r"^\s*(?:(?:it|this|the value) will be|(?:it |the tool )?returns"
+    r"|(?:the )?(?:response|result|output)s? (?:shows?|has|have|is|are|will|uses?))\b"
     r"|\b(?:(?:converted|normali[sz]ed) to|that returns)\b[^,(]*$",
     re.IGNORECASE,
 )

@@ -143,7 +143,7 @@ def _reading(value: Any, shapes: list[Shape], path: str, max_depth: int) -> Any:
         is_time = any(part.get("format") in _TIME_FORMATS for shape in shapes for part in shape.parts)
         return value if is_time else _as_digits(value, path)
     if isinstance(value, list | dict) and _takes_json_text(shapes, path):
-        return compact(value)
+        return _as_json_text(value, path)
     if not isinstance(value, str):
         return value
     choices = {choice for shape in shapes for choice in shape.choices if isinstance(choice, str)}
@@ -164,6 +164,12 @@ def _as_digits(number: int, path: str) -> str:
             "Send the original digits in quotes."
         )
     return str(number)
+
+
+def _as_json_text(value: Any, path: str) -> str:
+    text = compact(value)
+    json.loads(text, parse_int=lambda digits: _as_digits(int(digits), path))
+    return text
 
 
 def _takes_json_text(shapes: list[Shape], path: str) -> bool:

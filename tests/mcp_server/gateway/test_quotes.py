@@ -56,6 +56,10 @@ def test_text(description, quoted):
         ("The most requests in 60 seconds", ""),
         ("In minutes for a call, and in hours for a visit", ""),
         ("Maximum seconds to wait", "~seconds"),
+        ("Retry count (backoff is in seconds)", ""),
+        ("Max attempts, with the delay between them in seconds", ""),
+        ("Maximum dimensions in pixels", "~pixels"),
+        ("Weight in kg x 10", ""),
         ("The rate as a decimal, e.g. 0.05 for 5%.", "~'0.05 for 5%'"),
         ("Date in YYYYMMDD format", "~YYYYMMDD"),
         ("Page number. Mutually exclusive with cursor.", ""),
@@ -175,3 +179,15 @@ def test_a_lists_description_speaks_of_its_items_only_where_it_can():
 def test_a_share_is_a_fraction_only_from_nought_to_one():
     assert form("", "number", minimum=0, maximum=1) == "~0-1"
     assert form("", "number", minimum=-1, maximum=1) == ""
+
+
+@pytest.mark.parametrize(
+    ("description", "shown"),
+    [
+        ("Local path to download to. If not provided, returns base64 content.", ""),
+        ("Start date. Responses use DD/MM/YYYY.", ""),
+        ("Date. Previously MM/DD/YYYY, now ISO 8601.", "~'ISO 8601'"),
+    ],
+)
+def test_what_is_said_of_the_answer_or_of_the_past_is_not_quoted(description, shown):
+    assert form(description, "string") == shown

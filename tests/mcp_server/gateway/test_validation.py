@@ -196,9 +196,14 @@ def test_an_object_becomes_text_where_the_schema_asks_for_json(serve):
 
 
 def test_an_integer_that_a_client_may_have_rounded_does_not_become_text(serve):
-    ariel = serve(edit=fields(id=TEXT, ids={"type": "array", "items": TEXT}, count=INTEGER))
+    ariel = serve(edit=fields(id=TEXT, ids={"type": "array", "items": TEXT}, count=INTEGER, doc_json=TEXT))
     assert ariel("shop_edit", id=2**53 - 1, count=2**60)["arguments"] == {"id": str(2**53 - 1), "count": 2**60}
-    for sent, named in [({"id": 2**53}, "`id`"), ({"id": -(2**60)}, "`id`"), ({"ids": [1, 2**60]}, "`ids.1`")]:
+    for sent, named in [
+        ({"id": 2**53}, "`id`"),
+        ({"id": -(2**60)}, "`id`"),
+        ({"ids": [1, 2**60]}, "`ids.1`"),
+        ({"doc_json": {"rows": [{"id": 2**60}]}}, "`doc_json`"),
+    ]:
         refusal = ariel.error("shop_edit", **sent)
         assert refusal.startswith(named)
         assert "in quotes" in refusal
