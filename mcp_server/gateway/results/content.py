@@ -125,6 +125,8 @@ class Content:
         parsed = json_values.parse(self.text)
         if self.wrapper is not None:  # it is known to be text, so "12" is no number
             return Value(self.text, isinstance(parsed, dict | list))
+        if isinstance(parsed, json_values.Number) and self.structured is None:  # `3.10` may be a version
+            return Value(self.text, repr(json_values.parse(self.text, keep_digits=False)) == self.text.strip())
         return Value(self.text, parsed is not NOT_JSON)
 
     def json_sources(self) -> list[str]:

@@ -66,8 +66,12 @@ class ScriptCalls:
         """How each tool's latest result began."""
         self._texts_noted: set[str] = set()
         self._parsed = ParsedTexts()
-        self.notes: dict[str, None] = {}
+        self._notes: dict[str, None] = {}
+
+    @property
+    def notes(self) -> list[str]:
         """What the model must learn even if the script does not pass it on."""
+        return [*self._notes, *self._parsed.notes()]
 
     async def call(self, positional: tuple[Any, ...], named: Json) -> Given:
         raw = bool(named.pop(RAW, False))
@@ -142,7 +146,7 @@ class ScriptCalls:
                 inner.result = {"isError": result.get("isError")}  # the rest need not stay in memory
         await self._report_progress(inner.name)
         if inner.warning:
-            self.notes[f"{inner.name}: {inner.warning}"] = None
+            self._notes[f"{inner.name}: {inner.warning}"] = None
         if not result.get("isError"):
             channel.unasked.discard("roots/list")
         if channel.unasked or result.get("resultType") == INPUT_REQUIRED:
@@ -151,8 +155,11 @@ class ScriptCalls:
             advice = self._parsed.advice() if has_json and not inner.ran else []
             raise ToolError("\n".join([f"{name[:80]}: {text_in(result)}", *advice]))
         if other_blocks(result):
-            self.notes[f"{name} also gave an image, audio or a link. To get that, make the call by itself."] = None
-        return await self._give(name, await asyncio.to_thread(Content.of, result), raw)
+            self._notes[f"{name} also gave an image, audio or a link. To get that, make the call by itself."] = None
+        content = await asyncio.to_thread(Content.of, result)
+        if inner.ran and not raw:
+            self._parsed.count_blocks(name, inner.tool.card, content)
+        return await self._give(name, content, raw)
 
     async def _result(self, result_id: str, raw: bool) -> Given:
         outer = self._outer
@@ -165,15 +172,14 @@ class ScriptCalls:
         value = await asyncio.to_thread(_for_the_sandbox, content, raw)
         text = await asyncio.to_thread(without_surrogates, value.text, is_json=value.is_json)
         if text != value.text:
-            self.notes[f"{name} gave half of a character (a lone surrogate). The script got U+FFFD for it."] = None
+            self._notes[f"{name} gave half of a character (a lone surrogate). The script got U+FFFD for it."] = None
         if content.text_is_apart and not raw and name not in self._texts_noted:
             self._texts_noted.add(name)
             both = f'`{RAW}=True` gives {{"text", "structured"}}'
             start = _valid(compact(_start_of(content.text)))
-            self.notes[f"{name} also gave text, which the script did not get: {start}. {both}."] = None
+            self._notes[f"{name} also gave text, which the script did not get: {start}. {both}."] = None
         if value.is_json and not raw:
-            for note in await asyncio.to_thread(self._parsed.add, name, content, text):
-                self.notes[note] = None
+            await asyncio.to_thread(self._parsed.add, name, content, text)
         self._starts[name] = _start_of(text)
         return text, value.is_json
 

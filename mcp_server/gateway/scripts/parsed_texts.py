@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from contextlib import suppress
 from decimal import Decimal
+from weakref import WeakSet
 
 from mcp_server.gateway.results import json_values
 from mcp_server.gateway.results.content import Content
@@ -16,9 +17,10 @@ RAW = "_raw"
 """As a keyword, it asks for the result's text and structured content as they came."""
 _FOR_THE_TEXT = f'For the text itself, add `{RAW}=True` and take ["text"].'
 _ONE_BLOCK = (
-    "sends a list as one block for each item, and also sent a single block. If that was a list of one, "
-    "the script got the item and no list: test it with isinstance(value, list)."
+    "sends a list as one block for each item, and now sent one block or none. For a list of one the script got "
+    'the item, and for an empty list "". Test the value with isinstance(value, list).'
 )
+_send_lists_as_blocks: WeakSet[Card] = WeakSet()
 
 
 class ParsedTexts:
@@ -28,18 +30,32 @@ class ParsedTexts:
         self._latest: str | None = None
         self._tools: dict[int, str] = {}
         """By the hash of its value, the tool of each text that a server declared to be a string, as a file's is."""
-        self._is_list_of_blocks: dict[str, set[bool]] = {}
+        self._losses: dict[tuple[str, str], str] = {}
+        """The first of each kind, by tool."""
+        self._single_blocks: dict[str, Card] = {}
 
-    def add(self, name: str, content: Content, written: str) -> list[str]:
-        """For a result whose value is the JSON `written`. Gives notes on what the script may misread. It blocks."""
+    def add(self, name: str, content: Content, written: str) -> None:
+        """For a result whose value is the JSON `written`. It blocks."""
         self._note_text(name, content)
-        notes = [f"{name} gave {loss}. {_FOR_THE_TEXT}" for loss in _lost_by_parsing(written)]
-        if content.structured is None and content.wrapper is None:
-            forms = self._is_list_of_blocks.setdefault(name, set())
-            forms.add(content.items is not None)
-            if len(forms) > 1:
-                notes.append(f"{name} {_ONE_BLOCK}")
-        return notes
+        sources = {written} if content.text_is_apart else {written, content.text}  # only the text has all digits
+        for source in sources:
+            for kind, loss in _lost_by_parsing(source).items():
+                self._losses.setdefault((name, kind), loss)
+
+    def count_blocks(self, name: str, card: Card, content: Content) -> None:
+        """Nothing but a tool's other results tells that one block, or none, may be a list."""
+        if content.structured is not None or content.wrapper is not None:
+            return
+        if content.items is not None:
+            _send_lists_as_blocks.add(card)
+        elif not content.text.lstrip().startswith("["):
+            self._single_blocks[name] = card
+
+    def notes(self) -> list[str]:
+        """What the script may have misread."""
+        lost = [f"{name} gave {loss}. {_FOR_THE_TEXT}" for (name, _), loss in self._losses.items()]
+        doubtful = [name for name, card in self._single_blocks.items() if card in _send_lists_as_blocks]
+        return [*lost, *(f"{name} {_ONE_BLOCK}" for name in doubtful)]
 
     def _note_text(self, name: str, content: Content) -> None:
         if content.own_structured is not None or content.items is not None:
@@ -71,13 +87,14 @@ def _how_to_get_text(name: str) -> str:
     return f"The text of {name} was parsed as JSON. {_FOR_THE_TEXT}"
 
 
-def _lost_by_parsing(written: str) -> list[str]:
+def _lost_by_parsing(written: str) -> dict[str, str]:
     """The first number that a float cannot hold, and the first key that an object has twice."""
     lost: dict[str, str] = {}
 
     def check_number(digits: str) -> None:
-        held = repr(float(digits))
-        if held != digits and Decimal(held) != Decimal(digits):
+        held = float(digits)
+        spellings = repr(held), f"{held:.17g}"  # C writes the second
+        if digits not in spellings and Decimal(digits) not in map(Decimal, spellings):
             lost.setdefault("number", f"the number {digits[:60]}, which the script got as {held}")
 
     def check_keys(pairs: list[tuple[str, object]]) -> None:
@@ -87,4 +104,4 @@ def _lost_by_parsing(written: str) -> list[str]:
 
     with suppress(ValueError, ArithmeticError, RecursionError):
         json.loads(written, parse_float=check_number, parse_int=len, object_pairs_hook=check_keys)
-    return list(lost.values())
+    return lost

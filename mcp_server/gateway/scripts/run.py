@@ -11,6 +11,7 @@ from mcp_server.gateway.call import Call
 from mcp_server.gateway.scripts.calls import ScriptCalls
 from mcp_server.gateway.scripts.errors import ScriptError
 from mcp_server.gateway.scripts.json_copy import JsonCopy
+from mcp_server.gateway.steps.notes import add_note
 from mcp_server.messages import Json, compact, safe_message, text_block
 from slots.errors import ToolError
 
@@ -88,16 +89,17 @@ class _Run:
             texts.append(answer)
         elif not printed:
             texts.append("The script ended with no value. Its last expression is the answer.")
-        notes = list(self._calls.notes)
+        notes = self._calls.notes
         if cancelled:
             notes.append(f"Calls that were not awaited, and so were cancelled: {cancelled}. Write `await call(...)`.")
         elif not self._all_awaited:
             notes.append("Some calls were not awaited, so their results and errors are lost. Write `await call(...)`.")
         if cancelled or not self._all_awaited:
             notes += filter(None, [self._calls.writes()])
-        if notes:
-            texts.append("\n".join(notes))
-        return {"content": [text_block(text) for text in texts], "isError": False}
+        self._call.result = {"content": [text_block(text) for text in texts], "isError": False}
+        for note in notes:
+            add_note(self._call, note)
+        return self._call.result
 
     def _failure(self, error: ScriptError) -> Json:
         parts = [_shortened(error.explain(self._code), _LONGEST_CAUSE)]

@@ -41,7 +41,7 @@ def test_raw_gives_the_text_itself_and_the_value_may_still_be_passed_on(gateway)
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        ('{"a": 1.10, "b": 1e3, "c": 123456789012345678901234567890}', None),
+        ('{"a": 1.10, "b": 1e3, "d": 1.1000000000000001, "c": 123456789012345678901234567890}', None),
         ('{"a": 0.12345678901234567890123}', "0.12345678901234567890123, which the script got as 0.12345678901234568"),
         ('{"a": [1e999]}', "1e999, which the script got as inf"),
         ('[{"a": 1, "b": 2, "b": 3}]', "the key 'b' twice"),
@@ -53,11 +53,29 @@ def test_a_value_that_parsing_changes_is_noted(gateway, text, note):
     assert [note in block["text"] and "_raw=True" in block["text"] for block in notes] == [True] * bool(note)
 
 
-def test_one_block_from_a_tool_that_sends_lists_as_blocks_is_noted(gateway):
+def test_one_block_or_none_from_a_tool_that_sends_lists_as_blocks_is_noted(gateway):
     def notes(*counts):
         results = [{"content": [{"type": "text", "text": '{"id": 1}'}] * count} for count in counts]
         code = f"[len(await call('fx_give', result=result)) for result in {results!r}]"
         return str(gateway.call("ariel_run", {"code": code})["content"][1:])
 
-    assert "a list of one" in notes(1, 3) and "a list of one" in notes(3, 1)
-    assert notes(1, 1) == notes(2, 3) == "[]"
+    assert notes(1, 1) == "[]"
+    assert "a list of one" in notes(1, 3)
+    assert "a list of one" in notes(1) and "an empty list" in notes(0)
+    assert notes(2, 3) == "[]"
+
+
+def test_a_tool_gets_one_note_of_a_kind_and_a_large_answer_stays_json(start, fixtures):  # noqa: F811
+    toml = fixtures.toml({"fx": fixtures.server(tools=READING_TOOLS).entry})
+    gateway = start(toml=toml, scripts="read", memory=False, result_tokens=500)
+    results = [text_result(f"[0.{number}2345678901234567890123]") for number in range(9)]
+    code = f"[await call('fx_give', result=result) for result in {results!r}] + list(range(2000))"
+    result = gateway.call("ariel_run", {"code": code})
+    assert result["content"][0]["text"].count("which the script got as") == 1
+    piece = gateway.call("ariel_result", {"id": result["_meta"]["ariel/result"]["id"], "path": "/12"})
+    assert piece["content"][0]["text"] == "3"
+
+
+@pytest.mark.parametrize(("text", "value"), [("3.10", "3.10"), ("1234e56", "1234e56"), ("12", 12), ("2.5", 2.5)])
+def test_a_lone_number_stays_text_unless_it_reads_back_the_same(gateway, text, value):
+    assert gateway("ariel_run", code=f"[await call('fx_give', result={text_result(text)!r})]") == [value]
