@@ -18,12 +18,12 @@ from mcp_server.config.secrets import (
     LONG_ENOUGH,
     NamedValue,
     evident_secrets,
-    is_path,
     is_secret_name,
     longest_first,
     masked,
     may_be_ordinary,
     values_in_line,
+    without_paths,
     without_scheme,
 )
 from mcp_server.config.variables import EntryError, Variables
@@ -69,6 +69,8 @@ class Launch:
     """Longest first, so that one that holds another is replaced whole."""
     evident_secrets: tuple[str, ...]
     """Secrets by their name or shape, but no plain word. Only these are taken out of a tool's own error."""
+    possible_secrets: tuple[str, ...]
+    """With those that name a file. A server may create one, so keys and the catalog cache go by these."""
 
     def mask(self, text: str) -> str:
         return safe_message(masked(text, self.secrets))
@@ -103,7 +105,7 @@ class Launch:
         process = [self.command, self.args, sorted(self.env.items())]
         remote = [self.url, sorted(self.headers.items()), self.headers_command, self.transport]
         sign_in = [self.owner, self.oauth and self.oauth.model_dump(mode="json"), self.grant]
-        return digest([process, remote, sign_in, self.protocol, self.secrets, *more])
+        return digest([process, remote, sign_in, self.protocol, self.possible_secrets, *more])
 
     def repeats(self, config: Path | None, data_dir: Path) -> bool:
         """Whether it is this gateway again: Ariel on the same config, or on no other config or data folder."""
@@ -159,7 +161,7 @@ def launch_of(
         values += [("secret", oauth.client_secret), ("secret", oauth.private_key)]
     other_values = [*values_in_line((command, *args, url, *headers_command))]
     other_values += [(key, value) for key, value in defaults.items() if isinstance(value, str) and is_secret_name(key)]
-    evident = evident_secrets([*values, *other_values], workdir)
+    evident = evident_secrets(without_paths([*values, *other_values], workdir))
     inherited = inherited_variables(outer, local=local)
     if local and entry.share in ("auto", "session"):
         own = session_variables(outer).items()
@@ -184,8 +186,9 @@ def launch_of(
         transport=entry.transport,
         protocol=entry.protocol,
         defaults=defaults,
-        secrets=longest_first(evident | _long_values(values, workdir)),
+        secrets=longest_first(evident | _long_values(without_paths(values, workdir))),
         evident_secrets=longest_first(secret for secret in evident if not may_be_ordinary(secret)),
+        possible_secrets=longest_first(evident_secrets([*values, *other_values]) | _long_values(values)),
     )
 
 
@@ -245,10 +248,9 @@ def _url_fields(url: str) -> list[tuple[str, str]]:
     return [("password", parts.password or ""), *parse_qsl(parts.query)]
 
 
-def _long_values(values: list[NamedValue], workdir: str) -> set[str]:
+def _long_values(values: list[NamedValue]) -> set[str]:
     """Any long value of a variable, a header or a URL's query may be a secret too."""
     found = set()
     for _, value in values:
-        if not is_path(value, workdir):
-            found |= {value, without_scheme(value), *value.splitlines()}
+        found |= {value, without_scheme(value), *value.splitlines()}
     return {part for part in found if len(part) >= LONG_ENOUGH}

@@ -56,9 +56,8 @@ def secrets_among(values: Iterable[NamedValue]) -> Iterator[str]:
             yield from filter(_RANDOM.search, _RUN.findall(_FILE_PATH.sub("", value)))
 
 
-def evident_secrets(values: Iterable[NamedValue], workdir: str) -> set[str]:
-    """The same, also by the lines of a value. A path that exists is none: errors are of little use without those."""
-    values = [(name, value) for name, value in values if not is_path(value, workdir)]
+def evident_secrets(values: list[NamedValue]) -> set[str]:
+    """The same, also by the lines of a value."""
     lines = [(name, line) for name, value in values for line in value.splitlines() if line != value]
     return set(secrets_among([*values, *lines]))
 
@@ -68,9 +67,10 @@ def may_be_ordinary(secret: str) -> bool:
     return len(secret) < LONG_ENOUGH and bool(_WORD_OR_NUMBER.fullmatch(secret))
 
 
-def is_path(value: str, workdir: str) -> bool:
+def without_paths(values: Iterable[NamedValue], workdir: str) -> list[NamedValue]:
+    """A path that exists is no secret: errors are of little use without those."""
     # Path raises on a value that is too long for a path.
-    return bool(value) and os.path.exists(os.path.join(workdir, value))  # noqa: PTH110, PTH118
+    return [it for it in values if not (it[1] and os.path.exists(os.path.join(workdir, it[1])))]  # noqa: PTH110, PTH118
 
 
 def longest_first(secrets: Iterable[str]) -> tuple[str, ...]:

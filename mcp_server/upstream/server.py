@@ -226,7 +226,7 @@ class Upstream:
 
         def for_client(declared: Json, roots: list[str] | None) -> CachedCatalog:
             key = f"{launch.catalog_key}.{digest([declared, roots])}"
-            return self._pool.cached(self.served.settings.data_dir, key, launch.secrets)
+            return self._pool.cached(self.served.settings.data_dir, key, launch.possible_secrets)
 
         if launch.instance_key not in self._cached:
             usual = [self.served.config.environment.cwd.as_uri()]  # until the client has named its roots

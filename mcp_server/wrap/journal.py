@@ -15,6 +15,7 @@ from mcp_server.config.secrets import (
     masked,
     may_be_ordinary,
     values_in_line,
+    without_paths,
 )
 from mcp_server.ipc import encode
 from mcp_server.messages import GREETINGS, META, Json, client_info, object_in, safe_message, title_and_instructions
@@ -60,7 +61,8 @@ class Journal:
     @cached_property
     def secrets(self) -> tuple[str, ...]:
         target = self._target
-        found = evident_secrets([*target.variables.items(), *values_in_line(target.command)], target.cwd or ".")
+        values = [*target.variables.items(), *values_in_line(target.command)]
+        found = evident_secrets(without_paths(values, target.cwd or "."))
         if target.remote:
             found.update(target.remote.evident_secrets)
         return longest_first(secret for secret in found if not may_be_ordinary(secret))
