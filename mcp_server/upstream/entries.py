@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Set
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +18,6 @@ from mcp_server.messages import Json, compact
 from mcp_server.upstream.catalog.naming import free_tier, safe_prefix, safe_tier
 from mcp_server.upstream.relay.roots import gets_roots
 from mcp_server.upstream.transports.transport import UpstreamError
-from slots.common.atomic_write import make_private_folder
 from tiers import nearest
 
 _Read = tuple[Entry, str | None]
@@ -120,26 +118,6 @@ def launch_for(name: str, entry: Entry, config: Config, owner: str | None = None
     if entry.share != "all" and config.settings.transport == "http" and config.settings.auth:
         added |= variables_for_privacy([launch.command, *launch.args, *launch.env])
     return replace(launch, inherited=launch.inherited | added)
-
-
-def link_pins(name: str, config: Config) -> Path:
-    """The record of an entry's pins. Each name of a config file is linked, at its first use, to that file's record.
-
-    So all names reach one record, and a link whose target is swapped does not make a changed server a first one.
-    """
-
-    def record_for(config_path: Path | None) -> Path:
-        digest = hashlib.sha256(f"{config_path}\0{name}".encode(errors="replace")).hexdigest()[:16]
-        return config.settings.data_dir / "pins" / f"{safe_tier(name)}-{digest}.json"
-
-    as_named, own = record_for(config.path), record_for(config.path and config.path.resolve())
-    if as_named != own:
-        with suppress(OSError):  # it is there already
-            make_private_folder(as_named.parent)
-            as_named.symlink_to(own.name)
-    if as_named.is_symlink():
-        return as_named.parent / as_named.readlink()
-    return as_named if as_named.exists() else own
 
 
 def own_owner(config: Config) -> str:

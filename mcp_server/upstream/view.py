@@ -13,9 +13,10 @@ from mcp_server.gateway.listing.instructions import without_mentions
 from mcp_server.gateway.sources import StaleToolError, ToolPolicy
 from mcp_server.messages import Json
 from mcp_server.upstream.catalog.naming import public_names
+from mcp_server.upstream.catalog.pin_records import link_pins
 from mcp_server.upstream.catalog.pins import Pins
 from mcp_server.upstream.catalog.reading import UpstreamCatalog
-from mcp_server.upstream.entries import ServedEntry, link_pins
+from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.tool import ToolServer, UpstreamTool, card_for, defaulted_in, needs_task
 from mcp_server.wording import some_of
 from slots.errors import ToolError

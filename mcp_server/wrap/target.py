@@ -63,7 +63,8 @@ class Target:
     def _take_entry(self) -> None:
         from mcp_server.config import load_config
         from mcp_server.config.variables import EntryError
-        from mcp_server.upstream.entries import find_entry, launch_for, link_pins
+        from mcp_server.upstream.catalog.pin_records import link_pins
+        from mcp_server.upstream.entries import find_entry, launch_for
         from mcp_server.upstream.transports.command_line import child_command
 
         config = load_config(self.places, self.environment)

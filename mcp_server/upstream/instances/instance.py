@@ -208,7 +208,6 @@ class Instance:
                 await asyncio.wait_for(connection.ping(), _PING_SECONDS)
             except TimeoutError:
                 if connection is self.connection:
-                    connection.fail_orphaned_calls()
                     self.retire(connection, "had stopped answering")
                     logger.warning("%s", self.explain("has stopped answering, and is started anew"))
                     await self.restart()

@@ -181,11 +181,6 @@ class Connection:
             return True
         return any(it.is_orphaned and it.caller and it.caller.session is not client for it in self._pending.values())
 
-    def fail_orphaned_calls(self) -> None:
-        for pending in list(self._pending.values()):
-            if pending.is_orphaned:
-                self.fail(pending.id, UpstreamError("stopped answering"))
-
     async def ping(self) -> None:
         await self.request("server/discover" if self.stateless else "ping", {})
 

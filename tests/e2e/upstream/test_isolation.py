@@ -230,9 +230,9 @@ def test_a_session_that_dropped_its_call_over_http_leaves_no_hung_server_to_the_
             if hangs:
                 os.kill(first, signal.SIGSTOP)
         with team.client(key, LEGACY) as restarted:
-            answer = restarted.call("fx_pid", {})["content"][0]["text"]
-        assert (int(answer) != first) == hangs
-        eventually(lambda: is_running(first) != hangs)
+            answer, *notes = (block["text"] for block in restarted.call("fx_pid", {})["content"])
+        assert (int(answer) != first) == hangs and ["stopped answering" in note for note in notes] == [True] * hangs
+        assert is_running(first)  # it may be in the middle of a write
 
 
 @pytest.mark.parametrize("other_client", [False, True])
@@ -294,3 +294,14 @@ def test_a_catalog_is_still_read_after_the_session_that_began_to_has_left(fronts
     (tmp_path / "gate").touch()
     second.wait_for("notifications/tools/list_changed")
     assert "slow_pid" in second.members("slow")
+
+
+def test_a_launch_stays_the_same_when_its_server_makes_the_file_that_it_was_given(fronts, tmp_path):
+    entry = fronts.server().shared
+    entry["env"] = entry.get("env", {}) | {"NOTES_FILE": str(tmp_path / "notes.json"), "KEY_FILE": "state/key.json"}
+    fronts.configure({"fx": entry})
+    first = fronts.join(cwd=tmp_path)("fx_pid")
+    (tmp_path / "notes.json").touch()
+    (tmp_path / "state").mkdir()
+    (tmp_path / "state" / "key.json").touch()
+    assert fronts.join(cwd=tmp_path)("fx_pid") == first

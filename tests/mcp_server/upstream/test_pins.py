@@ -183,6 +183,10 @@ def test_pins_follow_a_link_whose_target_is_swapped(fixtures, tmp_path):
         link.unlink(missing_ok=True)
         link.symlink_to(f"{version}.toml")
         assert listed(link) == ["fx_calm"]
+    (tmp_path / "sub").mkdir()
+    assert listed(tmp_path / "sub" / ".." / "link.toml") == listed(tmp_path / "two.toml") == ["fx_calm"]
+    run("approve", "fx", "--yes", "--config", tmp_path / "two.toml", "--data-dir", tmp_path / "data")
+    assert "fx_look" in listed(link)
 
 
 @pytest.mark.parametrize(("served", "approved"), [("link", "file"), ("file", "link")])
