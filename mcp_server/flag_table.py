@@ -6,6 +6,7 @@ VALUE_FLAGS = {
     "--meta": "meta",
     "--detail": "detail",
     "--user-id": "user_id",
+    "--project": "project",
     "--data-dir": "data_dir",
     "--config": "config",
     "--result-tokens": "result_tokens",

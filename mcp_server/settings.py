@@ -24,7 +24,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from mcp_server.flags import flag_for, read_switch
 from slots.options import MIB, Options
 from slots.store.engines.address import postgres_url
-from slots.store.model import LONGEST_OWNER, is_owner_name
+from slots.store.model import LONGEST_OWNER, LONGEST_PROJECT_NAME, is_owner_name, is_project_name
 from tiers import Detail, Meta
 
 ENV_PREFIX = "ARIEL_"
@@ -48,6 +48,12 @@ class Flag:
 RELOADS = object()
 """Marks a setting that is read each time it is needed, so that a running Ariel takes up a saved change."""
 _IS_PATH = object()
+
+
+def _project_name(name: str) -> str:
+    if not is_project_name(name):
+        raise ValueError(f"use 1 to {LONGEST_PROJECT_NAME} printable characters")
+    return name.strip()
 
 
 def _switch(value: Any) -> bool:
@@ -102,6 +108,7 @@ Pin = Annotated[Literal["warn", "block", "off"], Choice]
 Switch = Annotated[bool, BeforeValidator(_switch)]
 Names = Annotated[list[str], BeforeValidator(as_list)]
 CommaList = Annotated[str, BeforeValidator(_comma_list)]
+ProjectName = Annotated[str, AfterValidator(_project_name)]
 Owner = Annotated[str, AfterValidator(check_owner)]
 _Absolute = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Location = Annotated[_Absolute, _IS_PATH]
@@ -133,6 +140,8 @@ class Settings(BaseSettings):
     """Only reading tools and reading actions."""
     user_id: Annotated[Owner | None, Flag()] = None
     """Binds every call that has no API key to this owner."""
+    project: Annotated[ProjectName | None, Flag()] = None
+    """The project that memory belongs to, in place of the folder's. `none` is one memory for all folders."""
     memory: Annotated[Switch, RELOADS, Flag("Leave the built-in tools out.")] = True
     """Off leaves the built-in tools out."""
     data_dir: Annotated[Location, Flag()] = Field(default_factory=lambda: user_data_path("ariel", appauthor=False))

@@ -6,6 +6,7 @@ from typing import Literal
 from slots.call import WIPE_PENDING, Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
 from slots.errors import ArgumentError
+from slots.memory.views import present
 from slots.parameters import Count, Positive, Result, need
 from slots.store.model import LONGEST_OWNER, Order, Type, is_owner_name
 from slots.store.transfer import files
@@ -70,9 +71,9 @@ def memory_backup(
 def memory_cleanup(ctx: Context, retention_days: Count = 30, all_users: bool = False) -> Result:
     """Remove expired facts and duplicate episodes, and bin entries, settled proposals and backups past retention.
 
-    Memory is cleaned for `user_id`, or with `all_users` for everyone. The newest backup always stays. A duplicate
-    has the same text, tags and weight as an episode up to an hour before it, and goes to the bin. Each user is
-    cleaned in a transaction of their own.
+    Memory is cleaned for `user_id` in this project, or with `all_users` for everyone in all projects. The newest backup
+    always stays. A duplicate has the same text, tags and weight as an episode up to an hour before it, and goes to the
+    bin. Each user is cleaned in a transaction of their own.
     """
     from slots.memory.cleanup import clean
 
@@ -83,8 +84,11 @@ def memory_cleanup(ctx: Context, retention_days: Count = 30, all_users: bool = F
     if all_users:
         owners.update(store.owners())
     for owner in owners:
-        with store.transaction(owner, ctx.actor, True, ctx.services.clock, wipe=False) as transaction:
-            removed.update(clean(transaction.space(None), transaction.now - retention_days * _DAY))
+        with store.transaction(
+            owner, ctx.actor, True, ctx.services.clock, project=ctx.project, wipe=False
+        ) as transaction:
+            space = transaction.whole() if all_users else transaction.space(None)
+            removed.update(clean(space, transaction.now - retention_days * _DAY))
     wiped = store.wiper.wipe()
     result: Result = {**removed, "backup_cleanup": len(files.prune_backups(ctx.options.data_dir, before))}
     if not wiped:
@@ -129,10 +133,10 @@ def memory_data(
 
 @tool("admin", effect=DESTRUCTIVE)
 def memory_lucidity_purge(ctx: Context, hours: Positive = 24) -> Result:
-    """Permanently erase all that a user wrote in the last hours, history included.
+    """Permanently erase all that a user wrote in this project in the last hours, history included.
 
     Older records changed in that time get their earlier state back. `may_remain_in` lists the backups, exports and
-    replica made since, which are left as they are.
+    replica made since, which are left as they are. `other_projects` counts the changes of that time that stay there.
     """
     from slots.store.privacy.erasure import purge_since
     from slots.store.transfer.exporting import copies_since, familiar_counts
@@ -140,6 +144,7 @@ def memory_lucidity_purge(ctx: Context, hours: Positive = 24) -> Result:
     space = ctx.space(None)
     since = space.now - hours * _HOUR
     erased = purge_since(space, since)
+    elsewhere = space.other_projects().history.find(since=since)
     copies = copies_since(ctx.options.data_dir, ctx.owner, since)
     return {
         **familiar_counts(erased),
@@ -147,6 +152,7 @@ def memory_lucidity_purge(ctx: Context, hours: Positive = 24) -> Result:
         "erased": {str(name): count for name, count in erased.items() if count and name != "reverted"},
         "reverted": erased["reverted"],
         "may_remain_in": [path for paths in copies.values() for path in paths],
+        **present(other_projects=Counter(space.transaction.projects.name_of(it.project) for it in elsewhere)),
     }
 
 
@@ -168,7 +174,7 @@ def memory_saga(ctx: Context, action: Literal["consolidate", "backup"] = "consol
     transitions = []
     for episode in weighty:
         if episode.id not in done:
-            fact, transition_id = promote_episode(space.in_layer(episode.layer), episode)
+            fact, transition_id = promote_episode(space, episode)
             ids = {"transition_id": transition_id, "episode_id": episode.id, "fact_id": fact.id}
             transitions.append({**ids, "key": fact.key, "layer": fact.layer})
     result = {"promoted": len(transitions), "transitions": transitions}

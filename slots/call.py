@@ -15,6 +15,7 @@ from slots.memory.capture.rules import RuleBook
 from slots.memory.facts.saving import schemas
 from slots.options import Options
 from slots.parameters import Result
+from slots.store.model import EVERYWHERE, NO_PROJECT, Extent, Project
 from slots.store.privacy.visibility import listed_key
 
 if TYPE_CHECKING:
@@ -26,7 +27,10 @@ WIPE_PENDING = (
     "is full. Ariel keeps trying, also after a restart, and memory_diagnose says when it is done."
 )
 _WHY_KEPT = "They were made private or hidden, and stay so until memory_remember sets their visibility."
-_MOST_KEYS_NAMED = 50
+_HELD_EVERYWHERE = (
+    "They held in every project, so this reached them all. A new text is for this project, unless everywhere=true."
+)
+_MOST_NAMED = 50
 
 
 class Reach(Protocol):
@@ -77,13 +81,14 @@ class Services:
 
 @dataclass
 class Context:
-    """One call of a built-in tool: its owner, its caller, and the transaction that it opens at first use."""
+    """One call of a built-in tool: its owner, project and caller, and the transaction that it opens at first use."""
 
     services: Services
     reach: Reach
     owner: str
     actor: str
     writes: bool
+    project: Project = NO_PROJECT
     _stack: ExitStack = field(default_factory=ExitStack)
     _transaction: Transaction | None = None
 
@@ -101,13 +106,19 @@ class Context:
     def transaction(self) -> Transaction:
         """The call's transaction, which the first use starts."""
         if self._transaction is None:
-            opened = self.services.store.transaction(self.owner, self.actor, self.writes, self.services.clock)
+            store, clock = self.services.store, self.services.clock
+            opened = store.transaction(self.owner, self.actor, self.writes, clock, project=self.project)
             self._transaction = self._stack.enter_context(opened)
         return self._transaction
 
     def space(self, layer: str | None) -> Space:
-        """The owner's records of one layer, or of both."""
+        """The owner's records of one layer, or of both: those of the call's project, and those that hold everywhere."""
         return self.transaction.space(layer)
+
+    def space_to_write(self, layer: str, *, everywhere: bool) -> Space:
+        if everywhere:
+            return self.space(layer).within(Extent.only(EVERYWHERE))
+        return self.space(layer)
 
     @property
     def may_act_store_wide(self) -> bool:
@@ -127,9 +138,15 @@ class Context:
             return result
         if transaction.masked:
             result["masked"] = "A credential in the text was replaced with [masked] before it was stored."
+        if transaction.changed_everywhere and not arguments.get("everywhere"):
+            ids = sorted(transaction.changed_everywhere)
+            result["held_everywhere"] = {"count": len(ids), "ids": ids[:_MOST_NAMED], "note": _HELD_EVERYWHERE}
+        store = self.services.store
+        if store.upgrade_notice and self.may_act_store_wide:
+            result["store_upgraded"], store.upgrade_notice = store.upgrade_notice, None
         kept = transaction.withheld.kept_secret
         if kept:
-            keys = [listed_key(key, schemas(self.options)) for key in sorted(kept)[:_MOST_KEYS_NAMED]]
+            keys = [listed_key(key, schemas(self.options)) for key in sorted(kept)[:_MOST_NAMED]]
             result["kept_private"] = {"count": len(kept), "keys": keys, "why": _WHY_KEPT}
         if not transaction.wiped:
             result["wipe_pending"] = WIPE_PENDING

@@ -16,7 +16,7 @@ from slots.memory.records import projects
 from slots.memory.records.pages import ThoughtType
 from slots.memory.views import listing, other_layer, present
 from slots.parameters import Id, Layer, Positive, Result, Text, need
-from slots.store.model import Scope, Type
+from slots.store.model import ALL_PROJECTS, Scope, Type
 from tiers import PRIMITIVES
 
 _READING_EVENTS = (
@@ -41,9 +41,10 @@ def think(
     wiki_title: str | None = None,
     kind: Literal["preference", "commitment", "rule", "instruction", "relationship", "decision"] | None = None,
     replaces: str | Id = "",
+    everywhere: bool | None = None,
 ) -> Result:
     """Save a memory: with kind a lasting fact, with wiki_title a page, else a dated episode. replaces: id or key of
-    what it outdates.
+    what it outdates. everywhere: for all projects.
 
     Use it for anything worth remembering. Over 2,000 characters also makes a page; a page that exists is added to.
     Layer `auto` picks `agent` for your own first-person decisions and lessons. What `replaces` names goes to history,
@@ -51,8 +52,8 @@ def think(
     """
     given_layer = None if layer == "auto" else layer
     outdated = superseding.find_outdated(ctx.space(given_layer), replaces)
-    space = ctx.space(given_layer or thoughts.layer_for(text, outdated))
-    superseding.retire(space, outdated)
+    superseding.retire(ctx.space(None), outdated)
+    space = ctx.space_to_write(given_layer or thoughts.layer_for(text, outdated), everywhere=bool(everywhere))
     saved = thoughts.save(space, text, kind, (wiki_title or "").strip(), wiki_type, outdated)
     actions = []
     for record in saved:
@@ -71,15 +72,19 @@ def dream(
     intent: Literal["recent", "core", "balanced"] = "balanced",
     since: str = "",
     until: str = "",
+    everywhere: bool | None = None,
 ) -> Result:
-    """Search all memory by keywords or a question, or list it by time (since, until: ISO date or 7d).
+    """Search memory by keywords or a question, or list it by time (since, until: ISO date or 7d). everywhere: also
+    other projects.
 
     Use it to recall or look up what you know, or what was said or decided. A page comes as an excerpt, which is longest
     with `limit` 1. It covers facts, episodes, pages, nodes, projects with their decisions and files, session summaries,
     procedures and scratch notes, in both layers unless one is given, in at most 2,000 tokens. `core` favours facts and
-    `recent` favours new records.
+    `recent` favours new records. `in_other_projects` counts the hits that `everywhere` would add, each labelled.
     """
     space = ctx.space(layer)
+    if everywhere:
+        space = space.within(ALL_PROJECTS)
     period = Period.of(since, until, space.now)
     if query.strip():
         return digests.of_search(space, query, period, intent, limit)
@@ -130,7 +135,7 @@ def forget(
     is_whole = len(chosen) >= len(matched)
     if scope == "exact" and not shadow_bin:
         chosen = forgetting.with_predecessors(space, chosen)
-    result = forgetting.report(chosen, space.now, preview=dry_run) | present(dry_run=dry_run)
+    result = forgetting.report(space, chosen, preview=dry_run) | present(dry_run=dry_run)
     if scope == "fuzzy":
         other = other_layer(space)
         result |= present(**{f"also_in_{other.layer}_layer": len(forgetting.by_text(other, key, reach))})
@@ -154,11 +159,10 @@ def forget(
 
 
 @tool(PRIMITIVES, effect=WRITE)
-def evolve(ctx: Context, instruction: Text) -> Result:
-    """Add a standing instruction for yourself, shown at every wake_up."""
-    fact = save_unnamed_fact(
-        ctx.space("agent"), INSTRUCTION, instruction, stated=True, kind=INSTRUCTION, importance=1.0
-    )
+def evolve(ctx: Context, instruction: Text, everywhere: bool | None = None) -> Result:
+    """Add a standing instruction for yourself, shown at every wake_up in this project, or everywhere."""
+    space = ctx.space_to_write("agent", everywhere=bool(everywhere))
+    fact = save_unnamed_fact(space, INSTRUCTION, instruction, stated=True, kind=INSTRUCTION, importance=1.0)
     return {
         "status": "saved",
         "summary": f"Standing instruction {fact.key} in layer agent",

@@ -32,15 +32,16 @@ def memory_remember(
     ttl_minutes: Count = 0,
     session_id: str = "",
     layer: Layer = "user",
+    everywhere: bool | None = None,
 ) -> Result:
-    """Store a fact under a key; the same key again corrects it. importance: 0 to 1.
+    """Store a fact under a key; the same key again corrects it. importance: 0 to 1. everywhere: for all projects.
 
     Use it to save or update a preference or any lasting fact about the user. A correction keeps the id, and the
     importance and visibility unless given. `pinned` comes first in every context, `private` shows only by exact key or
     id, `hidden` only in history. After `ttl_minutes` it behaves as hidden; each write sets the lifetime anew, and 0
     is for ever.
     """
-    space = ctx.space(layer)
+    space = ctx.space_to_write(layer, everywhere=bool(everywhere))
     earlier = space.by_key(Type.FACT, key)
     fields: dict[str, Any] = present(visibility=visibility)
     if importance is not None:
@@ -53,10 +54,15 @@ def memory_remember(
     if session_id and (earlier is None or earlier.body != value):
         fields["data"] = {"session_id": session_id}
     fact = save_fact(space, key, value, stated=True, **fields)
-    if earlier is None:
-        return {"status": "created", "entry_id": fact.id}
-    status = "unchanged" if fact.state() == earlier.state() else "updated"
-    return {"status": status, "entry_id": fact.id}
+    result: Result = {"status": "created", "entry_id": fact.id}
+    if earlier and earlier.id == fact.id:
+        result["status"] = "unchanged" if fact.state() == earlier.state() else "updated"
+    elif earlier:
+        result["hint"] = f"Fact {earlier.id} has this key everywhere, and other projects keep its value."
+    own = ctx.space(layer).by_key(Type.FACT, key) if everywhere else None
+    if own and own.id != fact.id:
+        result["hint"] = f"This project's own fact {own.id} has this key too, and wins here until it is forgotten."
+    return result
 
 
 @tool("write", effect=WRITE)

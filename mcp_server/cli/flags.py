@@ -20,7 +20,8 @@ Command = Callable[..., None]
 FILES = ("data_dir", "config")
 SURFACE = (*SURFACE_SETTINGS, "meta", "detail", "result_tokens", "scripts", "read_only", "user_id", "memory")
 """The settings that decide what a caller is shown."""
-ALL_BUT_HTTP = tuple(name for name, flag in FLAGS.items() if not flag.http)
+ALL_BUT_HTTP = tuple(name for name, flag in FLAGS.items() if not flag.http and name != "project")
+"""For `install` and `adopt`, whose own `--project` chooses the client's file."""
 _COMPLETERS = {"expose": selection_items, "profile": selection_items, "meta": meta_values}
 
 

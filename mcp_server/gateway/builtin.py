@@ -72,7 +72,8 @@ class _BuiltinTool(Tool):
             raise
 
     def _run(self, arguments: Json, call: RunContext) -> Json:
-        context = Context(self.services, _Reach(call), call.owner, self.card.name, call.effect is not Effect.READ)
+        writes = call.effect is not Effect.READ
+        context = Context(self.services, _Reach(call), call.owner, self.card.name, writes, call.project)
         return answer(context.run(self.declared, arguments))
 
 

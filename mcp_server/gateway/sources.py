@@ -9,6 +9,7 @@ from mcp_server.errors import Notice
 from mcp_server.gateway.caller import Caller
 from mcp_server.messages import Json
 from slots.errors import ToolError
+from slots.store.model import Project
 from tiers import Card, Effect, Surface, Tier
 
 
@@ -42,6 +43,7 @@ class RunContext:
 
     caller: Caller
     owner: str
+    project: Project
     effect: Effect
     surface: Surface
     suggest: Callable[[str, int], list[Json]]

@@ -19,6 +19,7 @@ _SAME_EVENT_SECONDS = 3600
 
 def clean(space: Space, before: float) -> Counter[str]:
     """Erase expired facts, and bin entries and settled proposals from before a time; bin duplicate episodes."""
+    space = space.unshadowed()
     duplicates = _bin_duplicates(space)
     withheld = space.find(None, scope=Scope.WITHHELD, order=None)
     expired = [fact for fact in withheld if fact.type == Type.FACT and not fact.deleted and fact.is_expired(space.now)]
@@ -50,7 +51,7 @@ def _bin_duplicates(space: Space) -> int:
     originals: dict[tuple[object, ...], Record] = {}
     count = 0
     for episode in space.find(Type.EPISODE, order=Order.OLDEST):
-        content = (episode.layer, episode.body, episode.importance, frozenset(episode.tags))
+        content = (episode.project, episode.layer, episode.body, episode.importance, frozenset(episode.tags))
         original = originals.get(content)
         if original is None or episode.occurred - original.occurred > _SAME_EVENT_SECONDS:
             originals[content] = episode
@@ -59,7 +60,7 @@ def _bin_duplicates(space: Space) -> int:
             origin = original if link.origin.id == episode.id else link.origin
             target = original if link.target.id == episode.id else link.target
             if origin.id != target.id:
-                space.links.add(origin, target, link.relation, link.weight)
+                space.of(episode).links.add(origin, target, link.relation, link.weight)
         space.remove(episode, "deduplicate")
         count += 1
     return count

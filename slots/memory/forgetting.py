@@ -12,10 +12,10 @@ from slots.errors import ToolError
 from slots.memory.facts.superseding import REPLACES
 from slots.memory.records.messages import evict_notes
 from slots.memory.records.pages import relink
-from slots.memory.views import excerpt, other_layer, present, required
+from slots.memory.views import excerpt, other_layer, present, required, scope_of
 from slots.parameters import Result
 from slots.search.text.terms import mentions
-from slots.store.model import UNNAMED, WORK_TYPES, Record, Scope, Type
+from slots.store.model import EVERYWHERE, UNNAMED, WORK_TYPES, Extent, Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -45,6 +45,8 @@ def by_key(space: Space, key: str, scope: Scope, memory_type: str | None) -> lis
     types = [memory_type] if memory_type in _NAMED else [Type.FACT, Type.PAGE]
     for type in types:
         found = space.find(type, scope=scope, key=stored)
+        if space.own().by_key(type, key):  # the one that holds everywhere is another record, which this hides
+            return [record for record in found if not space.is_borrowed(record)]
         if found:
             return found
     if scope is Scope.ANY and memory_type not in _NAMED and is_copied(space, stored):
@@ -58,10 +60,11 @@ def by_text(space: Space, text: str, scope: Scope) -> list[Record]:
         named = record.type == Type.FACT and not record.data.get(UNNAMED)
         return mentions(record.body, text) or record.key == text or (named and mentions(record.key or "", text))
 
-    return [record for type in _FUZZY for record in space.find(type, scope=scope, where=matches)]
+    return [record for type in _FUZZY for record in space.unshadowed().find(type, scope=scope, where=matches)]
 
 
 def created_since(space: Space, time: float, scope: Scope) -> list[Record]:
+    space = space.unshadowed()
     spared = _HOLDERS if scope is Scope.ANY else (*_HOLDERS, *_HELD)
     return [r for type in Type if type not in spared for r in space.find(type, scope=scope, created_since=time)]
 
@@ -92,10 +95,10 @@ def narrowed(space: Space, chosen: list[Record], memory_type: str | None, scope:
 
 def with_predecessors(space: Space, chosen: list[Record]) -> list[Record]:
     """What a record replaced is its history, and is erased with it."""
-    everywhere = space.in_layer(None)
+    both_layers = space.in_layer(None)
     found = {record.id: record for record in chosen}
-    pairs = everywhere.links.pairs(REPLACES)
-    while older := everywhere.get_many([old for new, old in pairs if new in found and old not in found], Scope.BINNED):
+    pairs = both_layers.links.pairs(REPLACES)
+    while older := both_layers.get_many([old for new, old in pairs if new in found and old not in found], Scope.BINNED):
         found |= older
     return list(found.values())
 
@@ -123,11 +126,12 @@ def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_typ
         Erasure,
         count_holders,
         count_repeaters,
+        projects_named,
         rehearsal,
     )
 
     erasure = Erasure(space)
-    remaining = {}
+    remaining: Result = {}
     with rehearsal(space) if preview else nullcontext():
         if text:
             erasure.text(text, chosen, lambda record: _is_of(memory_type, record) or _holds_facts(memory_type, record))
@@ -139,9 +143,12 @@ def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_typ
         if text:
             other = other_layer(space)
             if memory_type:
-                remaining["other_types"] = count_holders(space, text)
+                remaining["other_types"] = count_holders(space, text).total()
             remaining["inside_longer_words"] = erasure.within_words
-            remaining[f"{other.layer}_layer"] = count_holders(other, text)
+            remaining[f"{other.layer}_layer"] = count_holders(other, text).total()
+            elsewhere = count_holders(space.in_layer(None).other_projects(), text)
+            remaining["other_projects"] = {space.transaction.projects.name_of(it): n for it, n in elsewhere.items()}
+            remaining["project_names"] = projects_named(space, text)
         else:
             remaining["records_with_the_same_text"] = count_repeaters(space, erasure.values)
     redacted = list(erasure.redacted.values())
@@ -165,7 +172,7 @@ def undo(space: Space, ids: list[int], dry_run: bool) -> Result:
             evicted += evict_notes(space.in_layer(layer), sparing=set(ids))
     return {
         "restored": len(records),
-        "restored_items": brief(records, space.now),
+        "restored_items": brief(space, records),
         **present(dry_run=dry_run, evicted=[old.key for old in evicted], archived_ids=[old.id for old in evicted]),
     }
 
@@ -186,26 +193,36 @@ def copies_elsewhere(ctx: Context, time: float) -> Result:
     return present(**remaining)
 
 
-def report(records: list[Record], now: float, *, preview: bool) -> Result:
+def report(space: Space, records: list[Record], *, preview: bool) -> Result:
     result: Result = {}
     for type, (count, rows) in _GROUPS.items():
         of_type = [record for record in records if record.type == type]
         result[count] = len(of_type)
         if preview and of_type:
-            result[rows] = brief(of_type, now)
+            result[rows] = brief(space, of_type)
     others = [record for record in records if record.type not in _GROUPS]
     if others:
         result["deleted_other"] = len(others)
     if preview and others:
-        result["others"] = brief(others, now)
-    return result
+        result["others"] = brief(space, others)
+    return result | present(still_everywhere=_hidden_by(space, records))
 
 
-def brief(records: list[Record], now: float) -> list[Result]:
+def _hidden_by(space: Space, records: list[Record]) -> list[Result]:
+    """What holds everywhere under the keys of these records, and shows once they are gone."""
+    own = [record for record in records if record.project != EVERYWHERE and record.deleted is None]
+    everywhere = space.within(Extent.only(EVERYWHERE))
+    hidden = (everywhere.in_layer(it.layer).by_key(it.type, it.key) for it in own[:_MOST_PREVIEWED] if it.key)
+    going = {record.id for record in records}
+    return _names([record for record in hidden if record and record.id not in going])
+
+
+def brief(space: Space, records: list[Record]) -> list[Result]:
     """Enough to recognise each record, without withheld text or the text of a type that may repeat it."""
     rows = _names(records)
     for record, row in zip(records, rows, strict=False):
-        if record.is_shown(now) and record.type not in _MAY_REPEAT:
+        row |= scope_of(space, record)
+        if record.is_shown(space.now) and record.type not in _MAY_REPEAT:
             row |= present(text=excerpt(record.body, length=120))
     return rows
 

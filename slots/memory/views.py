@@ -80,6 +80,11 @@ def paged(rows: Sequence[_Row], limit: int | None, offset: int) -> tuple[list[_R
     return page, {}
 
 
+def scope_of(space: Space, record: Record) -> Result:
+    """Says so if a record holds everywhere, for a call from inside a project."""
+    return present(everywhere=space.is_borrowed(record))
+
+
 def other_layer(space: Space) -> Space:
     return space.in_layer("agent" if space.layer == "user" else "user")
 

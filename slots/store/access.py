@@ -11,7 +11,7 @@ from sqlalchemy import Connection, CursorResult, Executable
 from slots.common import credentials
 from slots.errors import ArgumentError, LimitError
 from slots.options import Options
-from slots.store.model import LONGEST_KEY, LONGEST_KIND
+from slots.store.model import LONGEST_KEY, LONGEST_KIND, NO_PROJECT, Project
 
 
 @dataclass
@@ -24,9 +24,13 @@ class Access:
     actor: str
     writes: bool
     now: float
+    project: Project = NO_PROJECT
+    """The call's."""
     batch: str = field(default_factory=lambda: os.urandom(8).hex())
     masked: int = 0
     """How many credentials were masked."""
+    changed_everywhere: set[int] = field(default_factory=set)
+    """The records that held everywhere, and that it has changed or removed from inside a project."""
     erased: bool = False
     """Whether it erased something, so that the engine's files must be wiped after the commit."""
     wiped: bool = True

@@ -1,22 +1,31 @@
 """The store: opened and migrated at first use, then handing out transactions."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from sqlalchemy import Connection, select
-from sqlalchemy.exc import DBAPIError
 
 from slots.errors import StoreError
 from slots.options import Options
 from slots.store import meta, upgrading
-from slots.store.engines.backend import Backend
+from slots.store.engines.backend import Backend, explaining_errors
 from slots.store.engines.choice import backend_for
 from slots.store.index.search import Search
+from slots.store.model import NO_PROJECT, Project
 from slots.store.privacy.wiping import Wiper
 from slots.store.space import Transaction
 from slots.store.tables import records
+from slots.store.transfer import files
+from slots.store.transfer.copying import Side, write_backup
+
+logger = logging.getLogger(__name__)
+_UPGRADED = (
+    "The store was upgraded to format {}, in which memory belongs to a project. Earlier records hold everywhere. "
+    "The earlier Ariel can restore {} into a new store."
+)
 
 
 class Store:
@@ -30,6 +39,8 @@ class Store:
         self.search = Search(options, self.backend.fulltext, self)
         self.wiper = Wiper(self.backend)
         self._on_erasure = on_erasure
+        self.upgrade_notice: str | None = None
+        """Set when this process has migrated the store, until a result has told of it."""
         self._current = False
         self._opening = threading.Lock()
 
@@ -40,13 +51,21 @@ class Store:
             self._migrate_once()
             opened = self.backend.writing(owner) if writes else self.backend.reading()
             with opened as connection:
+                upgrading.refuse_if_upgraded(connection)
                 yield connection
 
     @contextmanager
     def transaction(
-        self, owner: str, actor: str, writes: bool, clock: Callable[[], float], *, wipe: bool = True
+        self,
+        owner: str,
+        actor: str,
+        writes: bool,
+        clock: Callable[[], float],
+        *,
+        project: Project = NO_PROJECT,
+        wipe: bool = True,
     ) -> Iterator[Transaction]:
-        """A transaction that can reach one owner's records and no others.
+        """A transaction that can reach one owner's records and no others. Its spaces are those of `project`.
 
         After an erasure it wipes the engine's files. A caller with several to do passes `wipe=False`, and wipes once.
         """
@@ -54,6 +73,7 @@ class Store:
             # The clock is read under the lock, so that times follow the order of writes.
             now = round(clock(), 3)
             transaction = Transaction(connection, self.options, owner, actor, writes, now, search=self.search)
+            transaction.project = transaction.projects.resolve(project)
             yield transaction
             transaction.finish()
             if transaction.erased:
@@ -76,15 +96,8 @@ class Store:
         with self.connection(writes=False) as connection:
             return sorted(connection.scalars(select(records.c.owner).distinct()))
 
-    @contextmanager
-    def explaining_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except DBAPIError as error:
-            cause = error.orig if isinstance(error.orig, Exception) else error
-            raise StoreError(self.backend.explain(cause)) from None
-        except OSError as error:
-            raise StoreError(self.backend.explain(error)) from None
+    def explaining_errors(self) -> AbstractContextManager[None]:
+        return explaining_errors(self.backend)
 
     def close(self) -> None:
         self.search.close()
@@ -114,8 +127,16 @@ class Store:
             )
         with self.backend.writing(None) as connection:
             version = upgrading.version_of(connection)
+            backup = None
+            if version not in (None, upgrading.CURRENT):
+                now = time.time()
+                path = files.backups(self.options.data_dir).fresh(files.BEFORE_UPGRADE, now)
+                backup = write_backup(Side(self.backend, connection, version), path, now)["path"]
             upgrading.upgrade(connection)
             if version == upgrading.FIRST:
                 upgrading.upgrade_rows(connection, self.search, self.options)
             if not upgrading.index_is_current(connection):
-                upgrading.rebuild_index(connection, self.search)
+                upgrading.rebuild_index(connection, self.backend.fulltext)
+        if backup:
+            self.upgrade_notice = _UPGRADED.format(int(upgrading.CURRENT), backup)
+            logger.warning("%s", self.upgrade_notice)

@@ -9,8 +9,18 @@ from sqlalchemy import ColumnElement, select
 
 from slots.store import deltas
 from slots.store.access import Access
-from slots.store.model import Change, Record, Type
-from slots.store.tables import CHANGE_COLUMNS, as_change, changes, from_json, in_chunks, records, rows_by_id, to_json
+from slots.store.model import Change, Extent, Record, Type
+from slots.store.tables import (
+    CHANGE_COLUMNS,
+    as_change,
+    changes,
+    from_json,
+    in_chunks,
+    records,
+    rows_by_id,
+    to_json,
+    within,
+)
 
 NO_RECORD = 0
 """The record id of a change whose record is gone. For a message it is a tally, whose key is how many it stands for."""
@@ -22,15 +32,16 @@ _LOGGED_WITHOUT_STATE = (Type.MESSAGE, Type.SNAPSHOT, Type.BRANCH)
 
 
 class History:
-    """The change log of one owner, in one layer or in both."""
+    """The change log of one owner, of some projects, in one layer or in both."""
 
-    def __init__(self, transaction: Access, layer: str | None) -> None:
+    def __init__(self, transaction: Access, layer: str | None, extent: Extent) -> None:
         self._transaction = transaction
+        self._extent = extent
         self._layer = layer
 
     def log(self, operation: str, before: Record | None, after: Record) -> None:
         if any(record.type in _LOGGED_WITHOUT_STATE for record in (before, after) if record):
-            self.note(operation, after)
+            self._insert(operation, after, None, None)
         elif before is None:
             self._insert(operation, after, None, to_json(after.state()))
         else:
@@ -41,8 +52,8 @@ class History:
             self._insert(operation, after, to_json(old), to_json(new))
 
     def note(self, operation: str, record: Record) -> None:
-        """Log that something happened to a record, without changing it."""
-        self._insert(operation, record, None, None)
+        """Log that something happened to a record, without changing it. Other projects do not learn of that."""
+        self._insert(operation, replace(record, project=record.project or self._extent.home), None, None)
 
     def get(self, change_id: int) -> Change | None:
         return next(iter(self._select([changes.c.id == change_id], None)), None)
@@ -146,7 +157,11 @@ class History:
         )
 
     def drop_all(self, record: Record) -> None:
-        self._transaction.write(changes.delete().where(*self._mine(), changes.c.record_id == record.id))
+        self._transaction.write(changes.delete().where(*self._of(record)))
+
+    def move(self, record: Record, project: str) -> None:
+        moving = changes.update().where(*self._of(record), changes.c.project == record.project)
+        self._transaction.write(moving.values(project=project))
 
     def drop_since(self, time: float) -> int:
         return self._transaction.write(changes.delete().where(*self._mine(), changes.c.time >= time)).rowcount
@@ -157,7 +172,7 @@ class History:
     def _tally_in_hour_of(self, change: Change) -> Change | None:
         """The newest tally of the change's layer, if it is of the same hour."""
         tallies = [changes.c.record_id == NO_RECORD, changes.c.operation == NOT_SAVED, changes.c.key.is_not(None)]
-        newest = History(self._transaction, change.layer)._select(tallies, 1)
+        newest = History(self._transaction, change.layer, Extent.only(change.project))._select(tallies, 1)
         if newest and newest[0].time // _HOUR == change.time // _HOUR:
             return newest[0]
         return None
@@ -166,8 +181,11 @@ class History:
         tally = changes.update().values(record_id=NO_RECORD, key=str(count), time=time)
         self._transaction.write(tally.where(changes.c.id == change.id))
 
+    def _of(self, record: Record) -> list[ColumnElement[bool]]:
+        return [changes.c.owner == self._transaction.owner, changes.c.record_id == record.id]
+
     def _mine(self) -> list[ColumnElement[bool]]:
-        conditions = [changes.c.owner == self._transaction.owner]
+        conditions = [changes.c.owner == self._transaction.owner, *within(changes, self._extent)]
         if self._layer is not None:
             conditions.append(changes.c.layer == self._layer)
         return conditions
@@ -181,6 +199,7 @@ class History:
         call = self._transaction
         row: dict[str, Any] = {"owner": call.owner, "actor": call.actor, "batch": call.batch, "time": call.now}
         row |= {"layer": record.layer, "record_id": record.id, "type": record.type, "key": record.key}
+        row["project"] = record.project
         call.write(_INSERT, row | {"operation": operation, "before": before, "after": after})
 
 

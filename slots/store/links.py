@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Select, func, or_, select
+from sqlalchemy import ColumnElement, Select, and_, func, or_, select
 
 from slots.store.access import Access
-from slots.store.model import Link, Record
-from slots.store.queries import shown
-from slots.store.tables import RECORD_FIELDS, as_record, links, records
+from slots.store.model import Extent, Link, Record
+from slots.store.queries import shown, unshadowed
+from slots.store.tables import RECORD_FIELDS, as_record, links, records, within
 
 OWN_RELATIONS = frozenset(
     ("mentions", "derived_from", "skill_from", "coexists_with", "replaces", "follows", "revises", "review_of")
@@ -22,15 +22,20 @@ _JOINED = links.join(_origin, _origin.c.id == links.c.origin_id).join(_target, _
 
 
 class Links:
-    """The links of one owner, in one layer or in both."""
+    """The links of one owner, of some projects, in one layer or in both. A link is of the project that made it."""
 
-    def __init__(self, transaction: Access, layer: str | None) -> None:
+    def __init__(self, transaction: Access, layer: str | None, extent: Extent) -> None:
         self._transaction = transaction
         self._layer = layer
+        self._extent = extent
+
+    @cached_property
+    def _owned(self) -> ColumnElement[bool]:
+        return links.c.owner == self._transaction.owner
 
     @cached_property
     def _mine(self) -> ColumnElement[bool]:
-        return links.c.owner == self._transaction.owner
+        return and_(self._owned, *within(links, self._extent))
 
     def add(self, origin: Record, target: Record, relation: str, weight: float = 1.0) -> tuple[int, bool]:
         """Link two records once. Returns the link's id and whether it is new."""
@@ -42,6 +47,7 @@ class Links:
         if existing is not None:
             return existing, False
         row = {**ends, "owner": call.owner, "weight": weight, "created": call.now}
+        row["project"] = origin.project or target.project or self._extent.home
         return call.write(links.insert().returning(links.c.id), row).scalar_one(), True
 
     def find(
@@ -92,7 +98,8 @@ class Links:
             relation = renamed(link.relation)
             if relation != link.relation:
                 ends = (links.c.origin_id == link.origin_id, links.c.target_id == link.target_id)
-                self._transaction.write(links.delete().where(self._mine, *ends, links.c.relation == relation))
+                same = (links.c.relation == relation, links.c.project == link.project)
+                self._transaction.write(links.delete().where(self._owned, *ends, *same))
                 self._transaction.write(links.update().where(links.c.id == link.id).values(relation=relation))
                 count += 1
         return count
@@ -104,13 +111,31 @@ class Links:
 
     def drop_all(self, record: Record) -> None:
         for end in (links.c.origin_id, links.c.target_id):
-            self._transaction.write(links.delete().where(self._mine, end == record.id))
+            self._transaction.write(links.delete().where(self._owned, end == record.id))
+
+    def copy_all(self, record: Record, copy: Record) -> None:
+        """Give a record's copy the same links."""
+        for link in self.find([record.id]):
+            origin, target = (copy if end.id == record.id else end for end in (link.origin, link.target))
+            self.add(origin, target, link.relation, link.weight)
+
+    def move(self, record: Record, project: str) -> None:
+        """Its links go with a record. One whose other end stays behind shows again once that has followed."""
+        query = select(links).where(self._owned, _touching([record.id], "both"))
+        rows = self._transaction.connection.execute(query.order_by(links.c.id)).all()
+        kept = {(row.origin_id, row.target_id, row.relation): row.id for row in rows}.values()
+        self._transaction.write(links.delete().where(links.c.id.in_({row.id for row in rows}.difference(kept))))
+        self._transaction.write(links.update().where(links.c.id.in_(kept)).values(project=project))
 
     def drop_since(self, time: float) -> int:
         return self._transaction.write(links.delete().where(self._mine, links.c.created >= time)).rowcount
 
     def _shown(self, query: Select[Any], between: str | None) -> Select[Any]:
         query = query.select_from(_JOINED).where(self._mine, shown(_origin), shown(_target))
+        for end in (_origin, _target):
+            query = query.where(*within(end, self._extent))
+            if self._extent.shadows:
+                query = query.where(unshadowed(end, while_unexpired=True))
         if self._layer is not None:
             query = query.where(_origin.c.layer == self._layer)
         if between is not None:
@@ -118,7 +143,7 @@ class Links:
         return query
 
     def _run(self, query: Select[Any]) -> Any:
-        return self._transaction.connection.execute(query, {"now": self._transaction.now})
+        return self._transaction.connection.execute(query, {"now": self._transaction.now, "home": self._extent.home})
 
 
 def _touching(ids: Sequence[int], direction: Direction) -> ColumnElement[bool]:

@@ -21,6 +21,78 @@ def is_owner_name(name: str) -> bool:
     return bool(name.strip()) and len(name) <= LONGEST_OWNER and name.isprintable()
 
 
+EVERYWHERE = ""
+"""The project of a record that has none, and so holds in all."""
+LONGEST_PROJECT_NAME = 100
+_NAMED_PROJECT = "named-"
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """What a call's memory is kept under: a repository, a folder or a name. It is not a record of type `project`."""
+
+    id: str
+    name: str
+    """Among an owner's stored projects it is unique, so the store may add a number to it."""
+    path: str = ""
+    remote: str = ""
+    """A repository's remote, without credentials."""
+
+    @classmethod
+    def named(cls, name: str) -> "Project":
+        """What a person means by a name. A stored project that has it takes its place."""
+        for reserved in (NO_PROJECT, GENERAL):
+            if name.lower() == reserved.name:
+                return reserved
+        return cls(_NAMED_PROJECT + sha256(name.encode()).hexdigest()[:16], name)
+
+    @property
+    def is_only_named(self) -> bool:
+        return self.id.startswith(_NAMED_PROJECT)
+
+
+NO_PROJECT = Project(EVERYWHERE, "none")
+GENERAL = Project("general", "general")
+"""Of the home folder, of `/`, and of HTTP with no project."""
+
+
+def is_project_name(name: str) -> bool:
+    return bool(name.strip()) and len(name) <= LONGEST_PROJECT_NAME and name.isprintable()
+
+
+def projects_overlap(one: str, other: str) -> bool:
+    """Whether some call can read the records of both."""
+    return one == other or EVERYWHERE in (one, other)
+
+
+@dataclass(frozen=True, slots=True)
+class Extent:
+    """The projects that a space reaches, by their ids."""
+
+    home: str
+    """New records go there."""
+    reads: tuple[str, ...] | None
+    """None for all."""
+    shadows: bool = False
+    """A record of `home` hides the one that holds everywhere under the same key."""
+
+    @classmethod
+    def of_call(cls, project: str) -> "Extent":
+        if project == EVERYWHERE:
+            return cls.only(project)
+        return cls(project, (project, EVERYWHERE), shadows=True)
+
+    @classmethod
+    def only(cls, project: str) -> "Extent":
+        return cls(project, (project,))
+
+    def covers(self, project: str) -> bool:
+        return self.reads is None or project in self.reads
+
+
+ALL_PROJECTS = Extent(EVERYWHERE, None)
+
+
 class Type(StrEnum):
     """What sort of thing a record is. All sorts share one table."""
 
@@ -105,6 +177,8 @@ class Record:
     source: str = ""
     expires: float | None = None
     deleted: float | None = None
+    project: str = EVERYWHERE
+    """Its project's id."""
 
     @property
     def dated(self) -> float:
@@ -184,6 +258,7 @@ class Change:
     batch: str
     """Shared by all changes of one call."""
     time: float
+    project: str = EVERYWHERE
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,24 @@
 """Statements that select an owner's records. Each shape is built once, because building costs more than running."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypedDict
 
-from sqlalchemy import ColumnElement, FromClause, Select, bindparam, func, literal_column, not_, or_, select, text
+from sqlalchemy import (
+    ColumnElement,
+    FromClause,
+    Select,
+    bindparam,
+    exists,
+    func,
+    literal_column,
+    not_,
+    or_,
+    select,
+    text,
+)
 
-from slots.store.model import LAYERS, SHOWN_VISIBILITIES, Order, Scope
+from slots.store.model import LAYERS, SHOWN_VISIBILITIES, Order, Record, Scope
 from slots.store.tables import RECORD_COLUMNS, records
 
 
@@ -14,6 +27,7 @@ class Filters(TypedDict, total=False):
 
     id: int | None
     ids: list[int] | None
+    uid: str | None
     key: str | None
     kind: str | None
     title: str | None
@@ -40,6 +54,7 @@ _WITHOUT_CONTENTS = [_EMPTY.get(column.name, column) for column in RECORD_COLUMN
 _CONDITIONS: dict[str, Any] = {
     "id": _c.id == bindparam("id"),
     "ids": _c.id.in_(bindparam("ids", expanding=True)),
+    "uid": _c.uid == bindparam("uid"),
     "key": _c.key == bindparam("key"),
     "kind": _c.kind == bindparam("kind"),
     "title": _c.title == bindparam("title"),
@@ -56,6 +71,7 @@ _CONDITIONS: dict[str, Any] = {
     "updated_until": _c.updated <= bindparam("updated_until"),
     "type": _c.type == bindparam("type"),
     "layer": _c.layer == bindparam("layer"),
+    "project": _c.project == bindparam("project"),
 }
 _ORDERS: dict[Order | None, tuple[Any, ...]] = {
     None: (),
@@ -65,12 +81,30 @@ _ORDERS: dict[Order | None, tuple[Any, ...]] = {
     Order.CHANGED: (_c.updated.desc(), _c.id.desc()),
     Order.IMPORTANT: (_c.importance.desc(), _c.updated.desc(), _c.id.desc()),
 }
+SORT_KEYS: dict[Order, Callable[[Record], tuple[float, ...]]] = {
+    Order.NEWEST: lambda record: (-record.occurred, -record.id),
+    Order.OLDEST: lambda record: (record.occurred, record.id),
+    Order.CREATED: lambda record: (-record.created, -record.id),
+    Order.CHANGED: lambda record: (-record.updated, -record.id),
+    Order.IMPORTANT: lambda record: (-record.importance, -record.updated, -record.id),
+}
+"""The same orders, for merging the records of several projects."""
 
 
 def shown(table: FromClause) -> ColumnElement[bool]:
     """Whether a row is fit for a search or a context. Takes the parameter `now`."""
     visible = table.c.visibility.in_([literal_column(f"'{name}'") for name in SHOWN_VISIBILITIES])
     return table.c.deleted.is_(None) & visible & or_(table.c.expires.is_(None), table.c.expires > bindparam("now"))
+
+
+def unshadowed(table: FromClause, *, while_unexpired: bool) -> ColumnElement[bool]:
+    """Whether no other record has this row's key in the project that the parameter `home` names."""
+    own = records.alias()
+    same = [own.c[name] == table.c[name] for name in ("owner", "layer", "type", "key")]
+    same += [own.c.project == bindparam("home"), own.c.deleted.is_(None), own.c.id != table.c.id]
+    if while_unexpired:
+        same.append(or_(own.c.expires.is_(None), own.c.expires > bindparam("now")))
+    return or_(table.c.key.is_(None), ~exists().where(*same))
 
 
 _SCOPES: dict[Scope, tuple[Any, ...]] = {
@@ -102,6 +136,9 @@ def statement(
     owner = _c.owner.concat(literal_column("''")) if by_id else _c.owner
     if "layer" not in given and not by_id:
         conditions.append(_c.layer.in_([literal_column(f"'{layer}'") for layer in LAYERS]))
+    # A record that is named by its id can be changed, though it is not shown.
+    if "home" in given and (scope is Scope.SHOWN or (scope is Scope.LIVE and not by_id)):
+        conditions.append(unshadowed(records, while_unexpired=scope is Scope.SHOWN))
     if counting:
         query = select(func.count())
     else:
@@ -109,5 +146,5 @@ def statement(
         query = select(*columns).order_by(*_ORDERS[order])
     query = query.select_from(records).where(owner == bindparam("owner"), *conditions, *_SCOPES[scope])
     if "limit" in given:
-        query = query.limit(bindparam("limit")).offset(bindparam("offset"))
+        query = query.limit(bindparam("limit"))
     return query

@@ -1,27 +1,30 @@
 """Reading one owner's records, of one layer or of both."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from contextlib import ExitStack
+from heapq import merge
+from itertools import chain, islice
 from typing import Any, Unpack
 
 from slots.store import queries
 from slots.store.access import Access, safe_key
-from slots.store.model import LAYERS, Order, Record, Scope
+from slots.store.model import EVERYWHERE, LAYERS, Extent, Order, Record, Scope
 from slots.store.queries import Filters
 from slots.store.tables import as_record, in_chunks, to_json
 
 
 class Reader:
-    """Reads of one owner's records, in one layer or, with `layer` None, in both."""
+    """Reads of one owner's records, of some projects, in one layer or, with `layer` None, in both."""
 
-    def __init__(self, transaction: Access, layer: str | None) -> None:
+    def __init__(self, transaction: Access, layer: str | None, extent: Extent) -> None:
         self.transaction = transaction
+        self.extent = extent
         self.layer = layer
         self.layers = LAYERS if layer is None else (layer,)
         self.now = transaction.now
 
     def get(self, type: str | None, record_id: int, scope: Scope = Scope.SHOWN) -> Record | None:
-        return next(iter(self.find(type, scope=scope, order=None, id=record_id)), None)
+        return next(iter(self.find(type, scope=scope, order=None, limit=1, id=record_id)), None)
 
     def get_many(self, ids: Sequence[int], scope: Scope = Scope.SHOWN) -> dict[int, Record]:
         found = {}
@@ -32,7 +35,7 @@ class Reader:
 
     def by_key(self, type: str, key: str) -> Record | None:
         """The live record under a key, whatever its visibility."""
-        return next(iter(self.find(type, scope=Scope.LIVE, order=None, key=safe_key(key))), None)
+        return next(iter(self.find(type, scope=Scope.LIVE, order=None, limit=1, key=safe_key(key))), None)
 
     def find(
         self,
@@ -53,17 +56,20 @@ class Reader:
         """
         if tag:
             filters["tags_containing"] = to_json(tag)
+        end = None if limit is None else offset + limit
         paging = {}
-        if limit is not None and not tag and not where:
-            paging = {"limit": limit, "offset": offset}
-        values = self._values(type, filters, paging)
-        statement = queries.statement(tuple(values), scope, order, contents=contents)
-        with self.transaction.connection.execute(statement, values) as rows:
-            found: Iterator[Record] = map(as_record, rows)
-            if paging:
-                return list(found)
+        if end is not None and not tag and not where:
+            paging["limit"] = end
+        with ExitStack() as cursors:
+
+            def read(values: dict[str, Any]) -> Iterator[Record]:
+                statement = queries.statement(tuple(values), scope, order, contents=contents)
+                yield from map(as_record, cursors.enter_context(self.transaction.connection.execute(statement, values)))
+
+            # One statement for each project, since an index gives only one project's records in order.
+            parts = [read(values) for values in self._values(type, filters, paging)]
+            found = merge(*parts, key=queries.SORT_KEYS[order]) if order else chain(*parts)
             kept = (record for record in found if (not tag or tag in record.tags) and (not where or where(record)))
-            end = None if limit is None else offset + limit
             return list(islice(kept, offset, end))
 
     def every(self, *types: str) -> list[Record]:
@@ -75,10 +81,19 @@ class Reader:
         return found
 
     def count(self, type: str | None, *, scope: Scope = Scope.SHOWN, **filters: Unpack[Filters]) -> int:
-        values = self._values(type, filters, {})
-        statement = queries.statement(tuple(values), scope, None, counting=True)
-        return int(self.transaction.connection.execute(statement, values).scalar_one())
+        total = 0
+        for values in self._values(type, filters, {}):
+            statement = queries.statement(tuple(values), scope, None, counting=True)
+            total += self.transaction.connection.execute(statement, values).scalar_one()
+        return total
 
-    def _values(self, type: str | None, filters: Filters, paging: Mapping[str, Any]) -> dict[str, Any]:
-        owner = self.transaction.owner
-        return queries.bound_values(filters, owner=owner, now=self.now, layer=self.layer, type=type, **paging)
+    def _values(self, type: str | None, filters: Filters, paging: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """The bound values for each project that is read."""
+        owner, extent = self.transaction.owner, self.extent
+        values = queries.bound_values(filters, owner=owner, now=self.now, layer=self.layer, type=type, **paging)
+        if extent.reads is None:
+            return [values]
+        each = [values | {"project": project} for project in extent.reads]
+        if extent.shadows:
+            each[extent.reads.index(EVERYWHERE)]["home"] = extent.home
+        return each

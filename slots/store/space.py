@@ -16,8 +16,10 @@ from slots.store.access import Access
 from slots.store.history import History
 from slots.store.index.search import Search
 from slots.store.links import Links
-from slots.store.model import CORE_TYPES, Found, Record
+from slots.store.model import ALL_PROJECTS, CORE_TYPES, EVERYWHERE, Extent, Found, Project, Record
+from slots.store.privacy.visibility import strictest
 from slots.store.privacy.withheld import Withheld
+from slots.store.projects import Projects
 from slots.store.reader import Reader
 from slots.store.tables import as_row, records
 
@@ -28,23 +30,48 @@ _DELETE = records.delete().where(*_THIS_RECORD)
 
 
 class Space(Reader):
-    """One owner's records in one layer, to read and write.
+    """One owner's records in one layer and some projects, to read and write.
 
     With `layer` None it reads both layers, and can change records but not add any.
+
+    A call's space reads its project and what holds everywhere, and adds to its project. Its text never gets into a
+    record that holds everywhere: `update` gives the project a copy of that record instead.
 
     A write never shows a value that was made private or hidden, unless it is `stated`: the caller says this value and
     its visibility now, rather than bringing back a stored copy.
     """
 
-    def __init__(self, transaction: Access, index: Search, withheld: Withheld, layer: str | None) -> None:
-        super().__init__(transaction, layer)
-        self.index = index
-        self.withheld = withheld
-        self.history = History(transaction, layer)
-        self.links = Links(transaction, layer)
+    transaction: Transaction
+
+    def __init__(self, transaction: Transaction, layer: str | None, extent: Extent) -> None:
+        super().__init__(transaction, layer, extent)
+        self.index = transaction.search
+        self.withheld = transaction.withheld
+        self.history = History(transaction, layer, extent)
+        self.links = Links(transaction, layer, extent)
 
     def in_layer(self, layer: str | None) -> Space:
-        return Space(self.transaction, self.index, self.withheld, layer)
+        return Space(self.transaction, layer, self.extent)
+
+    def within(self, extent: Extent) -> Space:
+        return Space(self.transaction, self.layer, extent)
+
+    def own(self) -> Space:
+        """Without what holds everywhere, unless that is where it writes."""
+        return self.within(Extent.only(self.extent.home))
+
+    def unshadowed(self) -> Space:
+        """Also with the records whose key the project has taken over."""
+        return self.within(replace(self.extent, shadows=False))
+
+    def other_projects(self) -> Space:
+        """Those that it does not read. Nothing is to be added there."""
+        others = tuple(project for project in self.transaction.projects.by_id if not self.extent.covers(project))
+        return self.within(Extent(EVERYWHERE, others))
+
+    def of(self, record: Record) -> Space:
+        """Where a record is. It is changed in place there, even if it holds everywhere."""
+        return Space(self.transaction, record.layer, Extent.only(record.project))
 
     def search(
         self,
@@ -67,7 +94,9 @@ class Space(Reader):
         # Time leads the uid so that new rows land at the end of its index.
         uid = uid or f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
         fields = {"occurred": self.now, "source": self.transaction.actor, **self.cleaned(fields)}
-        record = Record(0, uid, self.layer, str(type), self.now, self.now, **fields)
+        record = Record(0, uid, self.layer, str(type), self.now, self.now, project=self.extent.home, **fields)
+        if record.project == self.transaction.project.id:
+            self.transaction.projects.store(self.transaction.project)
         record = self.withheld.guard(None, record, stated=stated)
         record = replace(record, id=self.transaction.write(_INSERT, self._row(record)).inserted_primary_key[0])  # type: ignore[index]
         self.history.log(operation, None, record)
@@ -75,7 +104,7 @@ class Space(Reader):
         return record
 
     def insert_all(self, new: Sequence[Record]) -> list[Record]:
-        """Store whole records with their own uids, layers and times, and without logging, for import and migration."""
+        """Store whole records with their own uids, layers, projects and times, and without logging."""
         if not new:
             return []
         guarded = [self.withheld.guard(None, record, stated=False) for record in new]
@@ -88,11 +117,14 @@ class Space(Reader):
 
     def update(self, record: Record, *, operation: str = "update", stated: bool = False, **fields: Any) -> Record:
         """Change these fields. When they already have these values, nothing is written or logged."""
-        changed = self.withheld.guard(record, replace(record, **self.cleaned(fields)), stated=stated)
+        changed = replace(record, **self.cleaned(fields))
+        if self.is_borrowed(record) and _said_in(changed) != _said_in(record):
+            return self.take_over(record, operation=operation, stated=stated, **fields)
+        changed = self.withheld.guard(record, changed, stated=stated)
         if changed == record:
             return record
         if changed.deleted is None and changed.key and (record.deleted is not None or changed.key != record.key):
-            holder = self.in_layer(record.layer).by_key(changed.type, changed.key)
+            holder = self.of(record).by_key(changed.type, changed.key)
             if holder is not None and holder.id != record.id:
                 raise ToolError(
                     f"'{changed.key}' now names another {changed.type} (id {holder.id}). Remove that first."
@@ -100,7 +132,25 @@ class Space(Reader):
         changed = replace(changed, updated=self.now)
         self.history.log(operation, record, changed)
         self._store(record, changed)
+        self._note_if_everywhere(record)
         return changed
+
+    def is_borrowed(self, record: Record) -> bool:
+        """Whether it holds everywhere, while this space writes to a project."""
+        return record.project == EVERYWHERE != self.extent.home
+
+    def take_over(self, record: Record, *, operation: str, stated: bool, **fields: Any) -> Record:
+        """Give the project its own version of a record that holds everywhere, with these changes."""
+        own = self.in_layer(record.layer).own()
+        state = record.state() | {"source": self.transaction.actor} | fields
+        taken = own.by_key(record.type, state["key"]) if state["key"] else None
+        if taken:
+            return own.update(taken, operation=operation, stated=stated, **state)
+        if not stated:
+            state["visibility"] = strictest(state["visibility"], record.visibility)
+        copy = own.add(state.pop("type"), operation=operation, stated=stated, **state)
+        self.unshadowed().links.copy_all(record, copy)
+        return copy
 
     def put(self, type: str, key: str, **fields: Any) -> Record:
         """Create the record under this key, or update it."""
@@ -132,13 +182,34 @@ class Space(Reader):
         """Write a record's new state without logging it, for erasure and import."""
         changed = self.withheld.guard(record, changed, stated=False)
         self._store(record, changed)
+        self._note_if_everywhere(record)
         return changed
+
+    def move(self, record: Record, project: Project) -> Record:
+        """Give a record another project, with its history, links and marks. Raises ToolError if its key is taken."""
+        moved = replace(record, project=project.id)
+        if moved == record:
+            return record
+        holder = self.of(moved).by_key(record.type, record.key) if record.key and record.deleted is None else None
+        if holder:
+            raise ToolError(
+                f"{record.type} {record.id} has the key of {holder.type} {holder.id}, which is there already. "
+                "Forget one of them first. Nothing was moved."
+            )
+        self.transaction.projects.store(project, follow=False)
+        self.transaction.write(_UPDATE, {"project": project.id, "this": record.id, "whose": self.transaction.owner})
+        self.history.move(record, project.id)
+        self.links.move(record, project.id)
+        self.index.reindex(self.transaction, record, moved)
+        self.withheld.move(record, moved)
+        return moved
 
     def destroy(self, doomed: Iterable[Record], *, keep_history: bool = False) -> None:
         """Delete rows for good, with their links, index entries and history."""
         for record in doomed:
             self.transaction.write(_DELETE, {"this": record.id, "whose": self.transaction.owner})
             self._written(record, None)
+            self._note_if_everywhere(record)
             self.links.drop_all(record)
             if not keep_history:
                 self.history.drop_all(record)
@@ -156,12 +227,16 @@ class Space(Reader):
         self.transaction.write(_UPDATE, {**row, "this": record.id, "whose": self.transaction.owner})
         self._written(record, changed)
 
+    def _note_if_everywhere(self, record: Record) -> None:
+        if record.project == EVERYWHERE != self.transaction.project.id:
+            self.transaction.changed_everywhere.add(record.id)
+
     def _written(self, before: Record | None, after: Record | None) -> None:
         self.index.reindex(self.transaction, before, after)
         self.withheld.track(before, after)
 
     def _row(self, record: Record) -> dict[str, Any]:
-        own = {name: getattr(record, name) for name in ("uid", "layer", "created", "updated")}
+        own = {name: getattr(record, name) for name in ("uid", "layer", "project", "created", "updated")}
         return {**as_row(record.state()), **own, "owner": self.transaction.owner}
 
 
@@ -175,10 +250,24 @@ class Transaction(Access):
     def withheld(self) -> Withheld:
         return Withheld(self)
 
+    @cached_property
+    def projects(self) -> Projects:
+        return Projects(self)
+
     def space(self, layer: str | None) -> Space:
-        return Space(self, self.search, self.withheld, layer)
+        """What the call reads and writes."""
+        return Space(self, layer, Extent.of_call(self.project.id))
+
+    def whole(self) -> Space:
+        """The owner's records of both layers and all projects."""
+        return Space(self, None, ALL_PROJECTS)
 
     def finish(self) -> None:
         """The last step before the commit."""
         if self.writes:
-            self.space(None).mark_copies()
+            self.whole().mark_copies()
+
+
+def _said_in(record: Record) -> tuple[object, ...]:
+    """What a project says by a write, as against the record's state: binned, private, weighty, switched off."""
+    return record.key, record.title, record.body, record.tags, record.data, record.source, record.expires

@@ -11,6 +11,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Double,
+    FromClause,
     Integer,
     MetaData,
     Row,
@@ -19,7 +20,7 @@ from sqlalchemy import (
     select,
 )
 
-from slots.store.model import Change, Record
+from slots.store.model import Change, Extent, Record
 
 _IDS_PER_STATEMENT = 500
 _ROWS_PER_BATCH = 200
@@ -28,7 +29,8 @@ metadata = MetaData()
 _Id = BigInteger().with_variant(Integer, "sqlite")
 
 
-def _table(name: str, texts: str, numbers: str, ids: str = "") -> Table:
+def _table(name: str, texts: str, numbers: str, ids: str = "", *, has_project: bool = True) -> Table:
+    """The order of the columns is in a backup's checksum, so a new one comes last."""
     return Table(
         name,
         metadata,
@@ -36,11 +38,12 @@ def _table(name: str, texts: str, numbers: str, ids: str = "") -> Table:
         *(Column(column, Text) for column in texts.split()),
         *(Column(column, Double) for column in numbers.split()),
         *(Column(column, _Id) for column in ids.split()),
+        *([Column("project", Text)] if has_project else []),
     )
 
 
 records = _table(
-    "records",
+    "memories",  # `records` is a view that stops older processes
     texts="uid owner layer type key kind title body visibility tags data source",
     numbers="importance created updated occurred expires deleted",
 )
@@ -51,6 +54,7 @@ changes = _table(
 marks = _table(
     "marks", texts="owner layer uid subject digest visibility context", numbers="since", ids="own anchor start length"
 )
+projects = _table("projects", texts="owner uid name path remote", numbers="", has_project=False)
 meta = Table("meta", metadata, Column("name", Text), Column("value", Text))
 api_keys = _table("api_keys", texts="hash owner label role surface", numbers="created last_used revoked")
 
@@ -60,6 +64,13 @@ CHANGE_COLUMNS = [changes.c[field.name] for field in fields(Change)]
 _TAGS, _DATA = RECORD_FIELDS.index("tags"), RECORD_FIELDS.index("data")
 
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
+
+
+def within(table: FromClause, extent: Extent) -> list[ColumnElement[bool]]:
+    """The condition that a row is of one of these projects, if there is any."""
+    if extent.reads is None:
+        return []
+    return [table.c.project.in_(extent.reads)]
 
 
 def in_chunks(ids: Sequence[_T]) -> Iterator[list[_T]]:

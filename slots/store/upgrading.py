@@ -14,18 +14,20 @@ from sqlalchemy import Connection, inspect, select, text
 from slots.errors import StoreError
 from slots.options import Options
 from slots.store import meta
+from slots.store.engines.backend import FullText
 from slots.store.index.postings import INDEX_VERSION
-from slots.store.index.search import Search
+from slots.store.index.search import Search, fill
 from slots.store.model import Record, Scope, Type, mapping_key, with_facts
 from slots.store.space import Space, Transaction
-from slots.store.tables import changes, records, row_as_record, rows_by_id
+from slots.store.tables import changes, records, rows_by_id
 
-FIRST, CURRENT = "0001", "0002"
-"""The first and the newest migration. Kept here so that opening an up-to-date store does not import Alembic."""
+FIRST, SECOND, CURRENT = "0001", "0002", "0003"
+"""The migrations, each of which is a format. Kept here so that opening an up-to-date store does not import Alembic."""
 
 PROJECT_LISTS = ("decisions", "artifacts")
 """Where a project of format 1 kept its decisions and files."""
 
+_VERSION = text("SELECT version_num FROM alembic_version")
 _migrating = threading.Lock()  # Alembic keeps the running migration in globals
 
 
@@ -33,7 +35,7 @@ def upgrade_rows(connection: Connection, search: Search, options: Options) -> No
     """Convert every owner's rows of format 1, inside the caller's exclusive transaction."""
     for owner in list(connection.scalars(select(records.c.owner).union(select(changes.c.owner)))):
         transaction = Transaction(connection, options, owner, "migration", True, 0, search=search)
-        space = transaction.space(None)
+        space = transaction.whole()
         for record in space.every(Type.PROJECT, Type.SNAPSHOT, Type.BRANCH):
             upgrade_record(space, record)
         edited = space.get_many(space.history.edited_ids(Type.FACT), Scope.ANY)
@@ -47,7 +49,7 @@ def upgrade_record(space: Space, record: Record) -> None:
     converted, *parts = upgraded(record)
     if converted != record:
         space.overwrite(record, converted)
-        space = space.in_layer(record.layer)
+        space = space.of(record)
         known = {part.uid for part in space.every(Type.DECISION, Type.MAPPING)} if parts else set()
         space.insert_all(
             [p for p in parts if p.uid not in known and not (p.key and not p.deleted and space.by_key(p.type, p.key))]
@@ -78,12 +80,11 @@ def index_is_current(connection: Connection) -> bool:
     return meta.read(connection, meta.INDEX_VERSION) == [INDEX_VERSION]
 
 
-def rebuild_index(connection: Connection, search: Search) -> None:
+def rebuild_index(connection: Connection, fulltext: FullText) -> None:
     """Fill the word index anew from the records."""
-    search.fulltext.clear(connection)
+    fulltext.clear(connection)
     for rows in rows_by_id(connection, records):
-        for row in rows:
-            search.put(connection, row.owner, row_as_record(row))
+        fill(fulltext, connection, rows)
     meta.put(connection, meta.INDEX_VERSION, INDEX_VERSION)
 
 
@@ -107,26 +108,35 @@ def _part(project: Record, type: Type, identity: str, entry: dict[str, Any], tex
         when = float(entry[time])
     data = {field: value for field, value in entry.items() if field not in (text, time)}
     fields = {"title": project.key or "", "body": entry[text], "source": project.source, "deleted": project.deleted}
-    return Record(0, uid, project.layer, type.value, when, when, when, data=data, **fields)
+    return Record(0, uid, project.layer, type.value, when, when, when, data=data, project=project.project, **fields)
 
 
 def version_of(connection: Connection, what: str = "The store") -> str | None:
     """The store's format version; None for an empty database. A newer one is refused."""
     if not inspect(connection).has_table("alembic_version"):
         return None
-    version: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    version: str | None = connection.scalar(_VERSION)
     if version is None:
         return None
     if not re.fullmatch("[0-9]{4}", version):
         raise StoreError(f"{what} holds another application's tables. Give Ariel a database or schema of its own.")
-    if version > CURRENT:
-        raise StoreError(f"{what} has format {int(version)}, and this Ariel reads up to {int(CURRENT)}. Upgrade Ariel.")
+    _refuse_if_newer(version, what)
     return version
 
 
-def upgrade(connection: Connection) -> bool:
+def refuse_if_upgraded(connection: Connection) -> None:
+    """Another process may have migrated the store since this one opened it."""
+    _refuse_if_newer(connection.execute(_VERSION).scalar_one(), "The store")
+
+
+def _refuse_if_newer(version: str, what: str) -> None:
+    if version > CURRENT:
+        raise StoreError(f"{what} has format {int(version)}, and this Ariel reads up to {int(CURRENT)}. Upgrade Ariel.")
+
+
+def upgrade(connection: Connection, version: str = CURRENT) -> bool:
     """Migrate inside the caller's exclusive transaction. Returns whether there was anything to do."""
-    if version_of(connection) == CURRENT:
+    if version_of(connection) == version:
         return False
     from alembic import command, config
 
@@ -136,5 +146,5 @@ def upgrade(connection: Connection) -> bool:
     assert script and script.origin
     settings.set_main_option("script_location", str(Path(script.origin).parent).replace("%", "%%"))
     with _migrating:
-        command.upgrade(settings, CURRENT)
+        command.upgrade(settings, version)
     return True

@@ -120,15 +120,16 @@ def test_a_record_type_that_erasure_has_never_heard_of_does_not_escape(ariel):
 
 def test_erasure_knows_every_text_column():
     """A new column must be redacted in erasure.py, or be shown here to hold no user's text."""
-    redacted = {"records": "key kind title body tags data source", "changes": "key before after", "links": "relation"}
+    redacted = {"memories": "key kind title body tags data source", "changes": "key before after", "links": "relation"}
     redacted["api_keys"] = "label"
     ariels_own = {
-        "records": "uid owner layer type visibility",
-        "changes": "owner layer type operation actor batch",
-        "links": "owner",
-        "marks": "owner layer uid subject digest visibility context",
+        "memories": "uid owner layer type visibility project",
+        "changes": "owner layer type operation actor batch project",
+        "links": "owner project",
+        "marks": "owner layer uid subject digest visibility context project",
+        "projects": "owner uid name path remote",  # `remaining.project_names` tells of these
         "meta": "name value",
-        "api_keys": "hash owner role surface",
+        "api_keys": "hash owner role surface project",
     }
     for name, table in tables.metadata.tables.items():
         texts = {column.name for column in table.c if isinstance(column.type, Text)}
@@ -275,7 +276,7 @@ def test_no_byte_stays_in_a_churned_file_or_its_word_index(start):
 def open_reader(ariel):
     with closing(sqlite3.connect(ariel.data_dir / "ariel.db", isolation_level=None)) as reader:
         reader.execute("BEGIN")
-        reader.execute("SELECT count(*) FROM records").fetchone()
+        reader.execute("SELECT count(*) FROM memories").fetchone()
         yield
 
 

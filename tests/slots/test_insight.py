@@ -115,9 +115,9 @@ def test_stats_equal_the_listings(ariel):
     ("fault", "check", "repair"),
     [
         ("DELETE FROM record_terms", "search_index", "remigrate"),
-        ("UPDATE records SET body = 'other words' WHERE type = 'node'", "search_index", "remigrate"),
+        ("UPDATE memories SET body = 'other words' WHERE type = 'node'", "search_index", "remigrate"),
         ("UPDATE links SET target_id = 999", "dangling_links", "remigrate"),
-        ("UPDATE records SET data = '{broken' WHERE type = 'note'", "unreadable_records", "purge_invalid_l1"),
+        ("UPDATE memories SET data = '{broken' WHERE type = 'note'", "unreadable_records", "purge_invalid_l1"),
     ],
 )
 def test_a_planted_fault_fails_its_check_and_heals_once(ariel, fault, check, repair):

@@ -5,9 +5,13 @@ from contextlib import closing
 
 from sqlalchemy import select
 
+from slots.common.progress import unwatched
 from slots.options import Options
+from slots.store import upgrading
 from slots.store.database import Store
-from slots.store.tables import changes, from_json, links, marks, records
+from slots.store.engines.sqlite_files import SavedCopy
+from slots.store.tables import from_json
+from slots.store.transfer.copying import MEMORY, Side, copy
 
 
 def opened(data_dir, database_url=None):
@@ -19,10 +23,23 @@ def store_of(ariel):
     return opened(ariel.data_dir, ariel.gateway.config.options.database_url)
 
 
+def load_unmigrated(backup, data_dir, database_url=None):
+    """Make a store in a backup's own format, with its rows."""
+    with (
+        opened(data_dir, database_url) as store,
+        store.backend.writing(None) as connection,
+        closing(SavedCopy(backup)) as saved,
+        saved.reading() as reading,
+    ):
+        source = Side(saved, reading, upgrading.version_of(reading))
+        upgrading.upgrade(connection, source.version)
+        copy(source, Side(store.backend, connection, source.version), source.memory, unwatched, index=False)
+
+
 def rows(store):
     """Every row of memory, ids and owners included."""
     with store.connection(writes=False) as connection:
-        return {t.name: connection.execute(select(t).order_by(t.c.id)).all() for t in (records, links, changes, marks)}
+        return {name: connection.execute(select(t).order_by(t.c.id)).all() for name, t, _ in MEMORY}
 
 
 def memory(store, owner):

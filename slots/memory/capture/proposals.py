@@ -100,7 +100,9 @@ def apply(space: Space, proposal: Record, key: str | None = None, **more: Any) -
         )
     else:
         written = save_page(space, fields.pop("title"), proposal.body, fields.pop("wiki_type"), **fields)
-    space.update(proposal, operation=APPLIED, kind=APPLIED, data={**proposal.data, "batch": space.transaction.batch})
+    space.of(proposal).update(
+        proposal, operation=APPLIED, kind=APPLIED, data={**proposal.data, "batch": space.transaction.batch}
+    )
     return written
 
 

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from slots.memory.context import sources
-from slots.memory.context.token_budget import Packer, excerpt_item, items_of
+from slots.memory.context.token_budget import ContextItem, Packer, excerpt_item, items_of
 from slots.memory.periods import Period
+from slots.memory.views import present
 from slots.parameters import Result
 from slots.search.text.terms import STOP_WORDS, words
-from slots.store.model import SEARCHABLE, Hit, Type
+from slots.store.model import ALL_PROJECTS, SEARCHABLE, Hit, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 _BUDGET = 2000
 _HITS = 10
 _PERIOD_RECORDS = 50
+_MOST_COUNTED = 30
 _FREQUENT = 10
 
 
@@ -31,9 +35,11 @@ def of_search(space: Space, query: str, period: Period, intent: str, limit: int 
         hits = sorted(hits, key=lambda hit: -hit.score * (3 if hit.record.type == Type.FACT else 1))
     elif intent == "recent":
         hits = _favouring_new(hits)
-    packer.pack("reminders", items_of(sources.disclosures(space, query)), packer.room // 4)
-    packer.pack("memories", sources.matching_items([hit.record for hit in hits[:limit]], query, packer.room))
-    result = _result(packer, found.method)
+    reminders = sources.disclosures(space.transaction.space(space.layer), query)
+    packer.pack("reminders", items_of(reminders), packer.room // 4)
+    items = sources.matching_items([hit.record for hit in hits[:limit]], query, packer.room)
+    packer.pack("memories", _labelled(space, items))
+    result = _result(packer, found.method) | present(in_other_projects=_hits_elsewhere(space, query, period))
     if period and not hits:
         result["hint"] = "Leave out `query` to list the period."
     return result
@@ -43,10 +49,30 @@ def of_period(space: Space, period: Period, limit: int | None) -> Result:
     packer = Packer(_BUDGET)
     limit = limit or _PERIOD_RECORDS
     changed = sources.within(space, period, limit + 1)
-    packer.pack("memories", map(excerpt_item, changed[:limit]))
+    packer.pack("memories", _labelled(space, map(excerpt_item, changed[:limit])))
     if len(changed) > limit or packer.omitted:
         return _result(packer, "time") | {"truncated": True, "hint": "Set `until` to see older ones."}
     return _result(packer, "time")
+
+
+def _hits_elsewhere(space: Space, query: str, period: Period) -> int:
+    """How many of the best matches in all projects are in those that the space does not read."""
+    if not space.other_projects().extent.reads:
+        return 0
+    where = period.holds if period else None
+    found = space.within(ALL_PROJECTS).search(query, _MOST_COUNTED, SEARCHABLE, words_only=True, where=where)
+    return sum(not space.extent.covers(record.project) for record in found.records)
+
+
+def _labelled(space: Space, items: Iterable[ContextItem]) -> Iterator[ContextItem]:
+    """A digest of all projects names each record's."""
+    for item in items:
+        if space.extent.reads is None:
+            project = item.record.project
+            label = f"project {space.transaction.projects.name_of(project)}" if project else "everywhere"
+            yield replace(item, text=f"({label}) {item.text}")
+        else:
+            yield item
 
 
 def _result(packer: Packer, method: str) -> Result:
@@ -59,10 +85,6 @@ def _favouring_new(hits: list[Hit]) -> list[Hit]:
     by_age = sorted(hits, key=lambda hit: (hit.record.dated, hit.record.id))
     weights = {hit.record.id: 1 + 2 * rank / max(len(hits) - 1, 1) for rank, hit in enumerate(by_age)}
     return sorted(hits, key=lambda hit: -hit.score * weights[hit.record.id])
-
-
-if TYPE_CHECKING:
-    from slots.store.space import Space
 
 
 def reflect(space: Space, period_hours: int, topic: str) -> Result:

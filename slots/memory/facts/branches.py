@@ -9,7 +9,7 @@ from slots.errors import ToolError
 from slots.memory.facts.saving import save_fact
 from slots.memory.views import listing, missing, paged
 from slots.parameters import Result
-from slots.store.model import Record, Scope, Type
+from slots.store.model import ALL_PROJECTS, EVERYWHERE, Order, Record, Scope, Type
 from slots.store.privacy.visibility import VISIBLE, is_secret, may_read, strictest
 
 if TYPE_CHECKING:
@@ -44,7 +44,9 @@ def restore_snapshot(space: Space, snapshot: Record) -> Result:
     wanted = {state["key"]: dict(state) for state in snapshot.data["facts"]}
     live = {fact.key: fact for fact in space.find(Type.FACT, scope=Scope.LIVE, order=None)}
     binned = {fact.uid: fact for fact in space.find(Type.FACT, scope=Scope.BINNED, order=None)}
-    later = [space.remove(fact, "snapshot_restore") for key, fact in live.items() if key not in wanted]
+    # What has been saved for all projects since is not this project's to take back.
+    added = [fact for key, fact in live.items() if key not in wanted and snapshot.project in (fact.project, EVERYWHERE)]
+    later = [space.remove(fact, "snapshot_restore") for fact in added]
     restored = 0
     for key, state in wanted.items():
         uid = state.pop("uid")
@@ -53,14 +55,13 @@ def restore_snapshot(space: Space, snapshot: Record) -> Result:
             if space.put_back(fact, state, "snapshot_restore") is not fact:
                 restored += 1
         else:
-            # Under its old uid, by which an erasure finds its copies.
+            # Under its old uid, by which an erasure finds its copies, unless that fact is in another project now.
+            if space.within(ALL_PROJECTS).in_layer(None).find(None, scope=Scope.ANY, order=None, uid=uid):
+                uid = ""
             space.add(state.pop("type"), operation="snapshot_restore", uid=uid, **state)
             restored += 1
     return {"restored": restored, "deleted": len(later)}
 
-
-if TYPE_CHECKING:
-    from slots.store.space import Space
 
 State = dict[str, Any]
 
@@ -71,7 +72,8 @@ class Branch:
     def __init__(self, space: Space, name: str) -> None:
         self.space = space
         self.record = find_copy(space, Type.BRANCH, name)
-        self.writes = {write.data["key"]: write for write in space.find(Type.BRANCH_FACT, title=self.record.key)}
+        writes = space.find(Type.BRANCH_FACT, title=self.record.key, order=Order.OLDEST)
+        self.writes = {write.data["key"]: write for write in writes}
         forked: dict[str, State] = {state["key"]: state for state in self.record.data["facts"]}
         # What both sides last had in common: the fork, or the merge of that key.
         self.common = forked | {

@@ -20,7 +20,7 @@ _CONSOLIDATED = "consolidated"
 
 def promote_episode(space: Space, episode: Record) -> tuple[Record, int]:
     """Make a fact of an episode. Returns it with the transition's id, which `revert_transition` takes."""
-    space = space.in_layer(episode.layer)
+    space = space.of(episode)
     fields = {"importance": episode.importance, "tags": episode.tags}
     fact = save_unnamed_fact(space, f"episode-{episode.uid[-6:]}", episode.body, operation=PROMOTE, **fields)
     space.links.add(fact, episode, DERIVED_FROM)

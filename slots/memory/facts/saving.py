@@ -51,6 +51,9 @@ def save_fact(
     if space.cleaned({"body": value})["body"] != existing.body:
         # Structured fields and notes describe the old value.
         fields = {"source": space.transaction.actor, "data": {}, **fields}
+    only_its_visibility = "visibility" in fields and "source" not in fields
+    if stated and space.is_borrowed(existing) and not only_its_visibility:
+        return space.take_over(existing, operation=operation or "create", stated=True, body=value, **fields)
     fact = space.update(existing, operation=operation or "update", stated=stated, body=value, **fields)
     if stated and fact is existing:
         return space.touch(fact)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from slots.errors import ToolError
 from slots.memory.facts.saving import TODO
-from slots.memory.views import excerpt, present
+from slots.memory.views import excerpt, present, scope_of
 from slots.parameters import Result
 from slots.search.resemblance import content_terms, resemble
 from slots.store.model import UNNAMED, Record, Scope, Type
@@ -68,7 +68,7 @@ def follow(space: Space, saved: Record, outdated: list[Record]) -> Result:
         retire(space, _first_attempts(space, saved))
     for record in outdated:
         space.links.add(saved, record, REPLACES)
-    result = present(replaced=[{"type": record.type, "id": record.id} for record in outdated])
+    result = present(replaced=[{"type": old.type, "id": old.id} | scope_of(space, old) for old in outdated])
     if saved.type != Type.PAGE:
         result |= _similar(space, saved)
     return result
@@ -96,7 +96,10 @@ def _similar(space: Space, saved: Record) -> Result:
         return {}
     found = space.in_layer(None).search(saved.body, _CANDIDATES, (Type.FACT, Type.DECISION), words_only=True)
     alike = [other for other in found.records if other.id != saved.id and resemble(terms, content_terms(other.body))]
-    rows = [{"id": other.id, "text": excerpt(other.body, length=160)} for other in alike[:_MOST_SIMILAR]]
+    rows = [
+        {"id": other.id, "text": excerpt(other.body, length=160)} | scope_of(space, other)
+        for other in alike[:_MOST_SIMILAR]
+    ]
     if not rows:
         return {}
     return {"similar": rows, "hint": "If this outdates one of these, repeat the call with replaces=its id."}
@@ -104,9 +107,9 @@ def _similar(space: Space, saved: Record) -> Result:
 
 def predecessors(space: Space, record: Record) -> list[Result]:
     """The records that one replaced. A withheld value needs its own id."""
-    everywhere = space.in_layer(None)
+    both_layers = space.in_layer(None)
     rows = []
-    for old in everywhere.get_many(sorted(everywhere.links.targets(REPLACES, record)), Scope.ANY).values():
+    for old in both_layers.get_many(sorted(both_layers.links.targets(REPLACES, record)), Scope.ANY).values():
         row: Result = {"id": old.id, "type": old.type}
         if may_read(old.state(), space.now, exact=False) and space.withheld.secrecy_of(old) == VISIBLE:
             row |= present(value=excerpt(old.body))

@@ -24,14 +24,14 @@ def log_message(space: Space, text: str, sender: str, *, saved: bool) -> Record:
 
 
 def trim_messages(space: Space) -> None:
-    old = space.find(Type.MESSAGE, scope=Scope.LIVE, limit=10 * MOST_MESSAGES, offset=MOST_MESSAGES)
+    old = space.own().find(Type.MESSAGE, scope=Scope.LIVE, limit=10 * MOST_MESSAGES, offset=MOST_MESSAGES)
     space.destroy(old, keep_history=True)
     space.history.tally([change for message in old for change in space.history.find(record_id=message.id)])
 
 
 def shown_messages(space: Space) -> list[Record]:
     """Newest first. One that repeats a withheld value has been marked, and is not among them."""
-    return space.find(Type.MESSAGE, limit=MOST_MESSAGES)
+    return space.own().find(Type.MESSAGE, limit=MOST_MESSAGES)
 
 
 def pad(space: Space) -> list[Record]:
@@ -47,7 +47,7 @@ def write_note(space: Space, key: str, content: str) -> tuple[Record, list[Recor
 
 def evict_notes(space: Space, sparing: set[int]) -> list[Record]:
     """Bring the pad down to its size, by moving the longest unchanged notes to the bin."""
-    notes = sorted(pad(space), key=lambda note: note.id not in sparing)
+    notes = sorted(pad(space.own()), key=lambda note: note.id not in sparing)
     return [space.remove(old, "evict") for old in notes[MOST_NOTES:]]
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 def save(space: Space, name: str) -> Result:
     if space.by_key(Type.STASH, name):
         raise ToolError(f"The stash {name!r} exists already. Pop or drop it, or choose another name.")
+    space = space.own()
     stash = space.add(Type.STASH, key=name)
     for record in (*space.find(Type.NOTE, scope=Scope.LIVE), *space.find(Type.MESSAGE, scope=Scope.LIVE)):
         home = {"type": record.type, "key": record.key}
@@ -24,6 +25,7 @@ def save(space: Space, name: str) -> Result:
 
 
 def pop(space: Space, stash: Record) -> Result:
+    space = space.of(stash)
     if space.count(Type.NOTE, scope=Scope.LIVE):
         raise ToolError("The scratch pad is in use. Stash, promote or clear its notes first.")
     popped = view(space, stash)
@@ -47,4 +49,4 @@ def view(space: Space, stash: Record) -> Result:
 
 
 def _contents(space: Space, stash: Record) -> list[Record]:
-    return space.find(Type.STASHED, scope=Scope.LIVE, title=stash.key, order=Order.OLDEST)
+    return space.of(stash).find(Type.STASHED, scope=Scope.LIVE, title=stash.key, order=Order.OLDEST)

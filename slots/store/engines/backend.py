@@ -1,16 +1,21 @@
 """All that differs between database engines: connecting, locking, id counters and full-text search."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from slots.errors import StoreError
 
 LOCK_WAIT_SECONDS = 60
 KEPT_CONNECTIONS = 10
 
 TokenQuery = Sequence[Sequence[str]]
 """Groups of tokens. A record matches if it holds a token of every group."""
+PREFIX = "*"
+"""At the end of a query's token, it stands for any further characters."""
 
 
 class FullText(Protocol):
@@ -72,3 +77,15 @@ class Backend(Protocol):
         """A database or file error as its cause and the fix, without statements, values or secrets."""
 
     def close(self) -> None: ...
+
+
+@contextmanager
+def explaining_errors(backend: Backend) -> Iterator[None]:
+    """Raises StoreError for an error of the database or of its files."""
+    try:
+        yield
+    except DBAPIError as error:
+        cause = error.orig if isinstance(error.orig, Exception) else error
+        raise StoreError(backend.explain(cause)) from None
+    except OSError as error:
+        raise StoreError(backend.explain(error)) from None

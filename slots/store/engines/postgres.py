@@ -12,7 +12,7 @@ from sqlalchemy import Connection, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from slots.errors import StoreError
-from slots.store.engines.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, FullText, TokenQuery
+from slots.store.engines.backend import KEPT_CONNECTIONS, LOCK_WAIT_SECONDS, PREFIX, FullText, TokenQuery
 from slots.store.tables import metadata
 
 # Without these, a server that vanished from the network would hold a call for many minutes.
@@ -74,7 +74,7 @@ class TsVectors:
                             SELECT FROM record_terms WHERE id = long.id AND terms @@ wanted::tsquery))
                 ) AS found ORDER BY id + 0 DESC LIMIT {limit:d}))
             FROM json_array_elements(%s::json) WITH ORDINALITY AS queries(query, position) ORDER BY position"""
-        grouped = [[f"({'|'.join(group)})" for group in query] for query in queries]
+        grouped = [[f"({'|'.join(group)})".replace(PREFIX, ":*") for group in query] for query in queries]
         asked = json.dumps([{"all": "&".join(groups), "groups": groups} for groups in grouped])
         return list(connection.exec_driver_sql(statement, (asked,)).scalars())
 
@@ -166,7 +166,7 @@ class Postgres:
                 connection.exec_driver_sql(f"SELECT setval('{table}_id_seq', {last[table]:d})")
 
     def after_bulk_load(self, connection: Connection) -> None:
-        connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) records, links, changes, record_terms")
+        connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) memories, links, changes, record_terms")
 
     def integrity(self, connection: Connection) -> str | None:
         problem = connection.exec_driver_sql(

@@ -47,7 +47,8 @@ def _statement() -> "Select[int, str, str, str, str]":
 
 def _first(order: Sequence[Any], *conditions: Any) -> ScalarSelect[Any]:
     c, seed = records.c, _seed.c
-    same_space = (c.owner == seed.owner, c.layer == seed.layer, c.type == literal_column("'episode'"), shown(records))
+    same_space = [c[name] == seed[name] for name in ("owner", "layer", "project")]
+    same_space += [c.type == literal_column("'episode'"), shown(records)]
     query = select(c.id).where(*same_space, seed.type == literal_column("'episode'"), *conditions).order_by(*order)
     nearest = query.limit(literal_column(str(REACH))).offset(literal_column("0")).correlate(_seed).subquery()
     return select(func.aggregate_strings(cast(nearest.c.id, Text), ",")).scalar_subquery()

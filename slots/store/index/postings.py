@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from heapq import nlargest
-
-from sqlalchemy import Connection
+from typing import NamedTuple
 
 from slots.search.memories import HEADING_BONUS, READ_CHARACTERS, SearchQuery, split_label
 from slots.search.ranking import idf
 from slots.search.text.terms import fold, marks, terms
-from slots.store.engines.backend import FullText
-from slots.store.model import WORK_TYPES, Record, Type, mentioned_names
+from slots.store.engines.backend import PREFIX, FullText
+from slots.store.model import EVERYWHERE, WORK_TYPES, Record, Type, mentioned_names
+from slots.store.reader import Reader
 
 INDEX_VERSION = "2"
 """Raise it whenever a record's tokens change. A store whose index has another version rebuilds it when it opens."""
@@ -44,7 +44,7 @@ def tokens_of(owner: str, record: Record) -> list[str]:
         _IMPORTANT: [""] if is_important else [],
         MENTION: sorted(map(name_of, mentioned_names(record.body))),
     }
-    space = _space(owner, record.layer, record.type)
+    space = _Space.of(owner, record.layer, record.type, _suffix_of(record.project))
     return [_token(space, role, term) for role, found in held.items() for term in dict.fromkeys(found)]
 
 
@@ -52,30 +52,21 @@ def name_of(heading: str) -> str:
     return " ".join(fold(heading).split())
 
 
-def name_tokens(owner: str, layers: Sequence[str], type: str, role: str, names: Iterable[str]) -> list[str]:
+def name_tokens(reader: Reader, type: str, role: str, names: Iterable[str]) -> list[str]:
     """The tokens of the records that have one of these names (NAME), or mention one (MENTION)."""
-    return [_token(_space(owner, layer, type), role, name_of(name)) for name in names for layer in layers]
+    return [_token(space, role, name_of(name)) for name in names for space in _spaces_of(reader, type)]
 
 
 class Postings:
     """The records of some layers and types that hold a query's terms: of each term, the newest `depth`."""
 
     def __init__(
-        self,
-        fulltext: FullText,
-        connection: Connection,
-        query: SearchQuery,
-        *,
-        owner: str,
-        layers: Sequence[str],
-        types: Sequence[str],
-        kind: str,
-        depth: int,
+        self, fulltext: FullText, reader: Reader, query: SearchQuery, *, types: Sequence[str], kind: str, depth: int
     ) -> None:
         self._fulltext = fulltext
-        self._connection = connection
+        self._connection = reader.transaction.connection
         self._depth = depth
-        spaces = {type: [_space(owner, layer, type) for layer in layers] for type in types}
+        spaces = {type: _spaces_of(reader, type) for type in types}
         self._spaces = list(dict.fromkeys(space for group in spaces.values() for space in group))
         self._of_kind = [self._tokens(_KIND, [kind])] if kind else []
         # Episodes are listed apart, so that a flood of them cannot push an old fact out.
@@ -184,12 +175,31 @@ def _terms_of(record: Record, characters: int | None) -> list[str]:
     return terms(text) + marks(text)
 
 
-def _space(owner: str, layer: str, type: str) -> str:
-    """The work types are always searched together, so they share tokens, which keeps queries short."""
-    group = "work" if type in WORK_TYPES else type
-    return f"{owner}\0{layer}\0{group}"
+class _Space(NamedTuple):
+    """Each has its own tokens: a search never reads another's entries, and the index holds no words."""
+
+    name: str
+    suffix: str
+    """Tells the project. It follows the hash, so that one prefix finds a term in all projects."""
+
+    @classmethod
+    def of(cls, owner: str, layer: str, type: str, suffix: str) -> _Space:
+        """The work types are always searched together, so they share tokens, which keeps queries short."""
+        group = "work" if type in WORK_TYPES else type
+        return cls(f"{owner}\0{layer}\0{group}", suffix)
 
 
-def _token(space: str, role: str, term: str) -> str:
-    """Each space has its own tokens: a search never reads another's entries, and the index holds no words."""
-    return blake2b(f"{space}\0{role}{term}".encode(errors="replace"), digest_size=7).hexdigest()
+def _spaces_of(reader: Reader, type: str) -> list[_Space]:
+    reads = reader.extent.reads
+    suffixes = [PREFIX] if reads is None else list(map(_suffix_of, reads))
+    return [_Space.of(reader.transaction.owner, layer, type, suffix) for layer in reader.layers for suffix in suffixes]
+
+
+def _suffix_of(project: str) -> str:
+    if project == EVERYWHERE:
+        return ""
+    return blake2b(project.encode(), digest_size=3).hexdigest()
+
+
+def _token(space: _Space, role: str, term: str) -> str:
+    return blake2b(f"{space.name}\0{role}{term}".encode(errors="replace"), digest_size=7).hexdigest() + space.suffix

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 
 from slots.options import Options
 from slots.search.background import Background
@@ -21,12 +21,12 @@ from slots.store.index.ranked_query import RankedSearch
 from slots.store.model import SEARCHABLE, Found, Record
 from slots.store.privacy.visibility import is_secret
 from slots.store.reader import Reader
-from slots.store.tables import in_chunks
+from slots.store.tables import in_chunks, row_as_record
 
 if TYPE_CHECKING:
     from slots.store.index.vector_sync import Connections, Embedding  # it needs numpy, which is optional
 
-__all__ = ["Search", "is_indexed", "tokens_of"]
+__all__ = ["Search", "fill", "is_indexed", "tokens_of"]
 
 _HOLDERS_PER_TERM = 1000
 _ALL = 10**9
@@ -54,18 +54,13 @@ class Search:
             fulltext.put(connection, new.id, tokens_of(transaction.owner, new))
         elif old is not None:
             fulltext.drop(connection, old.id)
-        if old is not None and new is not None and (heading_of(old), old.text) == (heading_of(new), new.text):
+        if old is not None and new is not None and _embedded_part(old) == _embedded_part(new):
             return
         if old is not None:  # also without a model: another process may have one
             vectors.drop(connection, old.id)
         if new is not None and self._model.is_present():
             self._written.add((transaction.owner, new.id))
             self._loader.wake()
-
-    def put(self, connection: Connection, owner: str, record: Record) -> None:
-        """Add a record to an index that is being filled."""
-        if is_indexed(record):
-            self.fulltext.put(connection, record.id, tokens_of(owner, record))
 
     def named(self, space: Reader, type: str, names: Iterable[str]) -> list[Record]:
         """Shown records whose key or title is one of these, case, accents and spacing aside. Newest first."""
@@ -86,25 +81,16 @@ class Search:
         words_only: bool,
         where: Callable[[Record], bool] | None,
     ) -> Found:
-        call = space.transaction
         sought = SearchQuery(query)
-        if not sought.terms or not types:
+        if not sought.terms or not types or space.extent.reads == ():
             return Found([], WORDS)
         embedding = None if words_only else self.embedding()
         for widening in _WIDENINGS:
-            postings = Postings(
-                self.fulltext,
-                call.connection,
-                sought,
-                owner=call.owner,
-                layers=space.layers,
-                types=types,
-                kind=kind,
-                depth=max(_HOLDERS_PER_TERM, 2 * limit, 20 * widening),
-            )
+            depth = max(_HOLDERS_PER_TERM, 2 * limit, 20 * widening)
+            postings = Postings(self.fulltext, space, sought, types=types, kind=kind, depth=depth)
             comparison = None
             if embedding:
-                comparison = embedding.comparison(call, sought.without(postings.labels))
+                comparison = embedding.comparison(space, sought.without(postings.labels))
             ranked = RankedSearch(space, sought, postings, comparison)
             hits = ranked.hits(limit, widening, types, kind, where)
             if not ranked.crowded_out:
@@ -141,7 +127,7 @@ class Search:
     def _holding(self, space: Reader, type: str, role: str, names: Iterable[str]) -> list[Record]:
         call = space.transaction
         ids: set[int] = set()
-        for tokens in in_chunks(name_tokens(call.owner, space.layers, type, role, names)):
+        for tokens in in_chunks(name_tokens(space, type, role, names)):
             ids.update(*self.fulltext.matching(call.connection, [[tokens]], _ALL))
         found = (record for record in space.get_many(list(ids)).values() if record.type == type)
         return sorted(found, key=lambda record: (record.occurred, record.id), reverse=True)
@@ -154,3 +140,16 @@ class Search:
 
 def is_indexed(record: Record) -> bool:
     return record.type in SEARCHABLE and record.deleted is None and not is_secret(record.visibility)
+
+
+def fill(fulltext: FullText, connection: Connection, rows: Iterable[Row[Any]]) -> None:
+    """Add whole rows of records to an index that is being filled."""
+    for row in rows:
+        record = row_as_record(row)
+        if is_indexed(record):
+            fulltext.put(connection, record.id, tokens_of(row.owner, record))
+
+
+def _embedded_part(record: Record) -> tuple[str, ...]:
+    """With its project, under which running processes have its vector."""
+    return heading_of(record), record.text, record.project

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -18,11 +19,11 @@ from slots.search.embedding.binary_index import BinaryIndex, signs_of
 from slots.search.embedding.embedder import Embedder, Vector, pack, unpack
 from slots.search.memories import split_label
 from slots.search.text.terms import split_names
-from slots.store.access import Access
 from slots.store.index import vectors
 from slots.store.index.postings import heading_of
 from slots.store.index.vectors import Vectors
-from slots.store.model import LAYERS, SEARCHABLE, Record, Type
+from slots.store.model import LAYERS, SEARCHABLE, Extent, Record, Type
+from slots.store.reader import Reader
 
 _GROUPS = {space: number for number, space in enumerate(product(LAYERS, map(str, SEARCHABLE)))}
 _BATCH = 16
@@ -45,7 +46,9 @@ class Connections(Protocol):
 @dataclass
 class _Owner:
     name: str
-    signs: BinaryIndex
+    dimensions: int
+    signs: dict[str, BinaryIndex] = field(default_factory=dict)
+    """By project. It is replaced and never changed, so that threads can share it."""
     last_row: int = 0
     waiting: set[int] = field(default_factory=set)
     stale: set[int] = field(default_factory=set)
@@ -55,12 +58,19 @@ class _Owner:
     look_again: bool = False
     lock: threading.Lock = field(default_factory=threading.Lock)
 
+    @property
+    def embedded(self) -> int:
+        return sum(map(len, self.signs.values()))
+
     def catch_up(self, stored: Vectors) -> None:
         with self.lock:
-            rows = stored.signs_after(self.last_row)
-            if rows:
-                self.signs = self.signs.adding([(row[1], _GROUPS[row[2], row[3]], row[4]) for row in rows])
-                self.last_row = rows[-1][0]
+            entries = defaultdict(list)
+            for row_id, record_id, layer, type, signs, project in stored.signs_after(self.last_row):
+                entries[project].append((record_id, _GROUPS[layer, type], signs))
+                self.last_row = row_id
+            for project, new in entries.items():
+                index = self.signs.get(project) or BinaryIndex(self.dimensions)
+                self.signs = self.signs | {project: index.adding(new)}
 
 
 class Embedding:
@@ -79,8 +89,9 @@ class Embedding:
             state.waiting.add(record_id)
         self._background.wake()
 
-    def comparison(self, call: Access, query: str) -> Comparison | None:
+    def comparison(self, reader: Reader, query: str) -> Comparison | None:
         """None while too much of the owner's memory is waiting to be embedded."""
+        call = reader.transaction
         owner = self._owner(call.owner)
         stored = Vectors(call.connection, call.owner, self.embedder.fingerprint)
         if owner.looked is None:
@@ -92,9 +103,9 @@ class Embedding:
         if backlog:
             self._background.wake()
         owner.catch_up(stored)
-        if backlog > max(_EMBEDDED_IN_A_CALL, _TOLERATED_BACKLOG * len(owner.signs)):
+        if backlog > max(_EMBEDDED_IN_A_CALL, _TOLERATED_BACKLOG * owner.embedded):
             return None
-        return Comparison(self, owner, stored, query, newest)
+        return Comparison(self, owner, stored, query, newest, reader.extent)
 
     def look_after(self, owner: _Owner, seconds: float) -> None:
         if owner.looked is not None and time.monotonic() > owner.looked + seconds:
@@ -122,9 +133,7 @@ class Embedding:
         self._background.close()
 
     def _owner(self, name: str) -> _Owner:
-        return self._owners.get(name) or self._owners.setdefault(
-            name, _Owner(name, BinaryIndex(self.embedder.dimensions))
-        )
+        return self._owners.get(name) or self._owners.setdefault(name, _Owner(name, self.embedder.dimensions))
 
     def _look(self, owner: _Owner, stored: Vectors) -> None:
         backlog = stored.backlog()
@@ -158,8 +167,8 @@ class Embedding:
             stored = Vectors(connection, owner.name, self.embedder.fingerprint)
             self._look(owner, stored)
             owner.catch_up(stored)
-            if len(owner.signs) != stored.count():  # some were deleted
-                fresh = _Owner(owner.name, BinaryIndex(self.embedder.dimensions))
+            if owner.embedded != stored.count():  # some were deleted
+                fresh = _Owner(owner.name, self.embedder.dimensions)
                 fresh.catch_up(stored)
                 with owner.lock:
                     owner.signs, owner.last_row = fresh.signs, fresh.last_row
@@ -186,7 +195,10 @@ class Embedding:
 class Comparison:
     """One query's similarity to one owner's records."""
 
-    def __init__(self, embedding: Embedding, owner: _Owner, stored: Vectors, query: str, waiting: list[int]) -> None:
+    def __init__(
+        self, embedding: Embedding, owner: _Owner, stored: Vectors, query: str, waiting: list[int], extent: Extent
+    ) -> None:
+        self._extent = extent
         self._embedding = embedding
         self._owner = owner
         self._stored = stored
@@ -200,10 +212,13 @@ class Comparison:
     def nearest(self, layers: Sequence[str], types: Sequence[str], wanted: int) -> list[int]:
         """Records that are probably the most similar, best first."""
         groups = [_GROUPS[space] for space in product(layers, types) if space in _GROUPS]
-        proposed = self._owner.signs.nearest(self._meaning.vector, groups, wanted)
+        proposed = []
+        for project, signs in self._owner.signs.items():
+            if self._extent.covers(project):
+                proposed += signs.nearest(self._meaning.vector, groups, wanted)
         self.read(proposed + self._waiting)
         if self._waiting:
-            fresh = self._stored.waiting(self._waiting)
+            fresh = (record for record in self._stored.waiting(self._waiting) if self._extent.covers(record.project))
             self.check(record for record in fresh if record.layer in layers and record.type in types)
         if not self.similarities.keys() >= set(proposed):
             self._embedding.look_after(self._owner, _LOOK_AGAIN_SECONDS)

@@ -28,7 +28,7 @@ _WAITING = select(*RECORD_COLUMNS).where(
     _r.id.in_(_THESE), _r.owner.concat(literal_column("''")) == bindparam("owner"), *_UNEMBEDDED
 )
 _SIGNS = (
-    select(_v.id, _v.record_id, _r.layer, _r.type, _v.signs)
+    select(_v.id, _v.record_id, _r.layer, _r.type, _v.signs, _r.project)
     .join_from(_vectors, records, _r.id == _v.record_id)
     .where(*_OF_OWNER, _v.id > bindparam("after"))
     .order_by(_v.id)
@@ -61,8 +61,8 @@ class Vectors:
         """Those of these records that are searchable and have none."""
         return list(map(as_record, self._connection.execute(_WAITING, {**self._whose, "ids": list(ids)})))
 
-    def signs_after(self, row_id: int) -> Sequence[Row[int, int, str, str, bytes]]:
-        """Rows of (row id, record id, layer, type, signs). Row ids only rise, also across a restore."""
+    def signs_after(self, row_id: int) -> Sequence[Row[int, int, str, str, bytes, str]]:
+        """Rows of (row id, record id, layer, type, signs, project). Row ids only rise, also across a restore."""
         return self._connection.execute(_SIGNS, {**self._whose, "after": row_id}).all()
 
     def read(self, ids: Sequence[int]) -> dict[int, tuple[str, bytes]]:

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from slots.store.model import STATE_FIELDS, Change, Record, Scope, Type, with_facts
+from slots.store.model import EVERYWHERE, STATE_FIELDS, Change, Record, Scope, Type, with_facts
 from slots.store.privacy import fingerprints
 from slots.store.privacy.redaction import Phrase, Redactor
 from slots.store.privacy.visibility import COPY_TYPES, is_secret
 from slots.store.space import Space
-from slots.store.tables import api_keys, from_json, records, row_as_record, rows_by_id
+from slots.store.tables import api_keys, from_json, records, row_as_record, rows_by_id, within
 from slots.store.upgrading import upgrade_record
 
 _HOLDERS = (Type.SNAPSHOT, Type.BRANCH)
@@ -31,12 +31,15 @@ class Erasure:
     values: list[Record] = field(default_factory=list)
     """The erased texts, each as the record that had it."""
 
+    def __post_init__(self) -> None:
+        self.space = self.space.unshadowed()
+
     def records(self, doomed: Sequence[Record], *, key: str | None = None) -> None:
         """Erase records and their copies. With `key`, also the copies of any fact that once had that key."""
         space = self.space.in_layer(None)
         values = space.history.versions(doomed)
         space.destroy(doomed)
-        # A key that lives on names a newer record now, whose copies stay.
+        # A key that lives on names another record now, whose copies stay.
         named = {(record.layer, record.type, record.key) for record in doomed if record.key}
         if key:
             named.add((self.space.layer or "", Type.FACT, key))
@@ -44,18 +47,23 @@ class Erasure:
         uids = {record.uid for record in doomed}
         # A restore may have put a copy's value into a newer record of the same key.
         said = {(value.layer, value.key, value.body) for value in values if value.type == Type.FACT}
+        kept_uids = {fact.uid for fact in space.find(Type.FACT, scope=Scope.LIVE, order=None, key=key)} if key else ()
 
         def is_copy(fact: Record) -> bool:
+            if fact.uid in uids:  # also in another project, if the fact held everywhere or was moved
+                return True
+            if not space.extent.covers(fact.project) or fact.uid in kept_uids:
+                return False
             under_key = key is not None and (fact.layer, fact.key) == (self.space.layer, key)
-            return under_key or fact.uid in uids or (fact.layer, fact.key, fact.body) in said
+            return under_key or (fact.layer, fact.key, fact.body) in said
 
-        for holder in space.every(*_HOLDERS):
+        for holder in space.transaction.whole().every(*_HOLDERS):
             held = [(state, _as_fact(holder, state)) for state in holder.data.get("facts", [])]
             copied = [fact for _, fact in held if is_copy(fact)]
             if copied:
                 kept = [state for state, fact in held if not is_copy(fact)]
                 self.redacted[holder.id] = space.overwrite(holder, with_facts(holder, kept))
-                values += copied
+                values += [fact for fact in copied if space.extent.covers(fact.project)]
         written = [
             copy
             for copy in space.every(Type.PROPOSAL, Type.BRANCH_FACT)
@@ -77,13 +85,13 @@ class Erasure:
         self.values += values
         keys = (record.key for record in space.find(None, scope=Scope.ANY, order=None, contents=False))
         redactor = Redactor(Phrase(text), filter(None, keys))
-        self._redact(redactor, _holding(space, redactor.phrase), None, chosen)
+        self._redact(space, redactor, _holding(space, redactor.phrase), None, chosen)
         self.changes += space.links.rename(redactor.text)
         self.changes += _redact_key_labels(space, redactor)
         self.within_words = redactor.within_words
         # What is left of a secret value is as secret as the whole was.
-        holder = Record(0, "redacted", space.layer or "", Type.FACT, 0, 0, 0)
-        for before, after in redactor.facts:
+        for project, before, after in redactor.facts:
+            holder = Record(0, "redacted", space.layer or "", Type.FACT, 0, 0, 0, project=project)
             old, new = _as_fact(holder, before), _as_fact(holder, after)
             level = space.withheld.secrecy_of(old)
             if is_secret(level):
@@ -96,41 +104,44 @@ class Erasure:
         if text:  # the other earlier values of an erased fact may still stand elsewhere, so they stay marked
             phrase = Phrase(text)
             values = [v for v in values if any(phrase.erase_in(part) != part for part in (v.body, v.key or ""))]
-            self.redact_withheld_copies([*values, Record(0, "", "", Type.FACT, 0, 0, 0, body=text)])
+            self.redact_withheld_copies(
+                [*values, Record(0, "", "", Type.FACT, 0, 0, 0, body=text, project=self.space.extent.home)]
+            )
         else:
             self.redact_withheld_copies(values)
-        self.space.withheld.erase(values, text=text, layer=self.space.layer)
+        self.space.withheld.erase(values, self.space.extent, text=text, layer=self.space.layer)
         self.space.transaction.erased = True
 
     def redact_withheld_copies(self, values: Sequence[Record]) -> None:
-        space = self.space.in_layer(None)
-        for copy in space.every(*COPY_TYPES):
-            if is_secret(copy.visibility) or copy.expires is not None:
-                for value in fingerprints.repeated_in(fingerprints.copied_text(copy), values):
-                    current = space.get_many([copy.id], Scope.ANY).values()
-                    found = [(record, False) for record in current]
-                    self._redact(_BodyRedactor(Phrase(value.body)), found, copy.id, lambda _: True)
+        for space, known in _with_other_projects(self.space, values):
+            for copy in space.every(*COPY_TYPES):
+                if is_secret(copy.visibility) or copy.expires is not None:
+                    for value in fingerprints.repeated_in(fingerprints.copied_text(copy), known):
+                        current = space.get_many([copy.id], Scope.ANY).values()
+                        found = [(record, False) for record in current]
+                        self._redact(space, _BodyRedactor(Phrase(value.body)), found, copy.id, lambda _: True)
 
     def _redact(
         self,
+        space: Space,
         redactor: Redactor,
         found: Iterable[tuple[Record, bool]],
         record_id: int | None,
         chosen: Callable[[Record], bool],
     ) -> None:
-        space = self.space if record_id is None else self.space.in_layer(None)
         touched = set()
         # History goes first: a record's new state is marked together with its earlier values.
         for change in space.history.holding(redactor.phrase.may_be_in, record_id):
             if not chosen(_subject_of(change)):
                 continue
+            redactor.project = change.project
             new = _redacted_change(redactor, change)
             if new != change:
                 space.history.rewrite(new)
                 self.changes += 1
                 touched.add(change.record_id)
         for record, unreadable in found:
-            changed = record
+            changed, redactor.project = record, record.project
             if chosen(record):
                 changed = replace(record, **redactor.state(record.state()))
             if changed != record or unreadable:
@@ -156,10 +167,11 @@ class _BodyRedactor(Redactor):
 def rehearsal(space: Space) -> Iterator[None]:
     """Undo every write of the block, so that a preview is made by the very code that erases."""
     savepoint = space.transaction.connection.begin_nested()
-    erased = space.transaction.erased
+    call = space.transaction
+    before = call.erased, set(call.changed_everywhere)
     yield
     savepoint.rollback()
-    space.transaction.erased = erased
+    call.erased, call.changed_everywhere = before
 
 
 def discard(space: Space, spent: Sequence[Record]) -> None:
@@ -173,13 +185,24 @@ def discard(space: Space, spent: Sequence[Record]) -> None:
     space.transaction.erased = True
 
 
-def count_holders(space: Space, text: str) -> int:
-    """How many records of the space hold a text, now or in their history."""
+def count_holders(space: Space, text: str) -> Counter[str]:
+    """How many records of the space hold a text, now or in their history, by project."""
+    if space.extent.reads == ():
+        return Counter()
     redactor = Redactor(Phrase(text))
     changes = space.history.holding(redactor.phrase.may_be_in, None)
-    ids = {change.record_id for change in changes if _redacted_change(redactor, change) != change}
-    found = _holding(space, redactor.phrase)
-    return len(ids | {record.id for record, _ in found if redactor.state(record.state()) != record.state()})
+    holders = {change.record_id: change.project for change in changes if _redacted_change(redactor, change) != change}
+    for record, _ in _holding(space, redactor.phrase):
+        if redactor.state(record.state()) != record.state():
+            holders[record.id] = record.project
+    return Counter(holders.values())
+
+
+def projects_named(space: Space, text: str) -> list[str]:
+    """The projects whose name, folder or remote holds a text. Only erasing the project takes it from there."""
+    phrase = Phrase(text)
+    described = {it.name: f"{it.name} {it.path} {it.remote}" for it in space.transaction.projects.by_id.values()}
+    return [name for name, description in described.items() if phrase.erase_in(description) != description]
 
 
 def count_repeaters(space: Space, values: Sequence[Record]) -> int:
@@ -233,15 +256,28 @@ def _redacted_change(redactor: Redactor, change: Change) -> Change:
 def _holding(space: Space, phrase: Phrase) -> Iterator[tuple[Record, bool]]:
     """Records that may hold the phrase, each with whether it does so in tags or data that cannot be read."""
     mine = (records.c.owner == space.transaction.owner, records.c.layer.in_(space.layers))
-    for rows in rows_by_id(space.transaction.connection, records, *mine):
+    for rows in rows_by_id(space.transaction.connection, records, *mine, *within(records, space.extent)):
         for row in rows:
             if phrase.may_be_in("\n".join(value for value in row if isinstance(value, str))):
                 broken = [raw for raw, shape in ((row.tags, list), (row.data, dict)) if from_json(raw, shape) is None]
                 yield row_as_record(row), any(phrase.erase_in(raw) != raw for raw in broken)
 
 
+def _with_other_projects(space: Space, values: Sequence[Record]) -> Iterator[tuple[Space, Sequence[Record]]]:
+    """Where copies of these values may be. Other projects have been able to read those that held everywhere."""
+    space = space.in_layer(None)
+    yield space, values
+    common = [value for value in values if value.project == EVERYWHERE and value.uid]
+    if common:
+        yield space.other_projects(), common
+
+
 def _echoes(space: Space, values: Sequence[Record]) -> list[Record]:
     """What only repeats these values: messages, notes that were promoted to them, and reflections on episodes."""
+    return [echo for part, known in _with_other_projects(space, values) for echo in _echoes_in(part, known)]
+
+
+def _echoes_in(space: Space, values: Sequence[Record]) -> list[Record]:
     messages = [r for r in space.every(Type.MESSAGE, Type.STASHED) if r.data.get("type", r.type) == Type.MESSAGE]
     said = []
     if messages:
@@ -273,7 +309,7 @@ def purge_since(space: Space, time: float) -> Counter[str]:
     A fact that was made private or hidden in that time stays so.
     """
     erasure = Erasure(space)
-    space = space.in_layer(None)
+    space = erasure.space.in_layer(None)
     first_change = {change.record_id: change for change in space.history.find(since=time) if change.before}
     created = space.find(None, scope=Scope.ANY, order=None, created_since=time)
     for record in created:
@@ -299,7 +335,7 @@ def purge_since(space: Space, time: float) -> Counter[str]:
 
     # Stashing a message is logged without its text, so it is undone here.
     for stashed in space.find(Type.STASHED, scope=Scope.LIVE, where=lambda r: r.data.get("type") == Type.MESSAGE):
-        if space.in_layer(stashed.layer).by_key(Type.STASH, stashed.title) is None:
+        if space.of(stashed).by_key(Type.STASH, stashed.title) is None:
             space.overwrite(stashed, replace(stashed, title="", data={}, **stashed.data))
     surviving = {(value.id, value.body) for value in space.history.versions(reverted)}
     erasure.values += [value for value in values if (value.id, value.body) not in surviving]

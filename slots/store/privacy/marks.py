@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import bindparam, select
 
 from slots.store.access import Access
-from slots.store.model import Record
+from slots.store.model import EVERYWHERE, Record, projects_overlap
 from slots.store.privacy import fingerprints
 from slots.store.privacy.visibility import Standing
 from slots.store.tables import in_chunks, marks
@@ -37,6 +37,7 @@ class Mark:
     start: int = 0
     length: int = 0
     context: str = ""
+    project: str = EVERYWHERE
 
     @property
     def standing(self) -> Standing:
@@ -59,16 +60,17 @@ class Marks:
     def __init__(self, transaction: Access) -> None:
         self._transaction = transaction
 
-    def by(self, column: str, values: Iterable[Any]) -> dict[int, Mark]:
+    def by(self, column: str, values: Iterable[Any], project: str = EVERYWHERE) -> dict[int, Mark]:
+        """Those that bear on the records of a project: its own, and those of what holds everywhere."""
         found: dict[int, Mark] = {}
         for chunk in in_chunks(list(values)):
             if len(chunk) == 1:
                 found |= self._read(_BY_ONE[column], this=chunk[0])
             else:
                 found |= self._read(_BY[column], these=chunk)
-        return found
+        return {row: mark for row, mark in found.items() if projects_overlap(mark.project, project)}
 
-    def within(self, text: str) -> list[Mark]:
+    def within(self, text: str, project: str) -> list[Mark]:
         """The marks of the values that a text holds. The cost follows the text, not the number of marks."""
         if not text or not self._read(_FIRST, limit=1):
             return []
@@ -85,6 +87,8 @@ class Marks:
             candidates = self.by("anchor", places)
         found = []
         for mark in candidates.values():
+            if not projects_overlap(mark.project, project):
+                continue
             starts = (place - mark.start for place in places.get(mark.anchor, ()) if place >= mark.start)
             if any(fingerprints.digest(said[start : start + mark.length]) == mark.digest for start in starts):
                 found.append(mark)
@@ -104,12 +108,12 @@ class Marks:
         for value, tokens, anchors in zip(values, parts, choices, strict=True):
             context = fingerprints.context_of(value)
             digest = fingerprints.digest(tokens)
-            place: dict[str, Any] = {}
+            place: dict[str, Any] = {"project": value.project}
             if anchors and context is not None:
                 fallback = int(digest, 16) % len(anchors)
                 start = next((start for start, anchor in enumerate(anchors) if anchor not in used), fallback)
                 used.add(anchors[start])
-                place = {"anchor": anchors[start], "start": start, "length": len(tokens)}
+                place |= {"anchor": anchors[start], "start": start, "length": len(tokens)}
                 place["context"] = " ".join(map(str, sorted(context)))
             subject = fingerprints.subject_of(value)
             new.append(
@@ -121,6 +125,10 @@ class Marks:
         rows = [self._values(**asdict(mark)) for mark in new]
         if rows:
             self._transaction.write(marks.insert(), rows)
+
+    def move(self, uid: str, project: str) -> None:
+        moving = marks.update().where(_c.owner == self._transaction.owner, _c.uid == uid)
+        self._transaction.write(moving.values(project=project))
 
     def drop(self, ids: Iterable[int]) -> None:
         for chunk in in_chunks(list(ids)):

@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from slots.search.text.terms import UNSPACED, fold
-from slots.store.model import LONGEST_KEY, PATH_ESCAPES, UNNAMED, Type
+from slots.store.model import EVERYWHERE, LONGEST_KEY, PATH_ESCAPES, UNNAMED, Type
 from slots.store.privacy.fingerprints import tokens
 
 ERASED = "[erased]"
@@ -106,8 +106,10 @@ class Redactor:
 
     def __init__(self, phrase: Phrase, taken_keys: Iterable[str] = ()) -> None:
         self.phrase = phrase
-        self.facts: list[tuple[Mapping[str, Any], Mapping[str, Any]]] = []
-        """Each state of a fact whose key or value it changed, before and after."""
+        self.project = EVERYWHERE
+        """That of the states that it is given now."""
+        self.facts: list[tuple[str, Mapping[str, Any], Mapping[str, Any]]] = []
+        """Each state of a fact whose key or value it changed: its project, and the state before and after."""
         self.within_words = 0
         """How many texts hold the phrase inside a longer word, where it stays."""
         self._taken = set(taken_keys)
@@ -129,11 +131,11 @@ class Redactor:
         if type == Type.NODE or not _TOOL_NAME.fullmatch(state["source"]):
             new["source"] = self.text(state["source"])
         if type == Type.FACT and (new["key"], new["body"]) != (state["key"], state["body"]):
-            self.facts.append((state, new))
+            self.facts.append((self.project, state, new))
         if type == Type.BRANCH_FACT and "key" in data:
             old_key, new_key = data["key"], new["data"]["key"]
             if (new_key, new["body"]) != (old_key, state["body"]):
-                self.facts.append(({**state, "key": old_key}, {**new, "key": new_key}))
+                self.facts.append((self.project, {**state, "key": old_key}, {**new, "key": new_key}))
         return new
 
     def key(self, type: str, key: str | None) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 from slots.search.text.terms import fold
 from slots.store.access import Access
 from slots.store.history import History
-from slots.store.model import Record, Scope, Type
+from slots.store.model import ALL_PROJECTS, EVERYWHERE, Extent, Record, Scope, Type, projects_overlap
 from slots.store.privacy import fingerprints, visibility
 from slots.store.privacy.marks import Mark, Marks
 from slots.store.privacy.visibility import COPY_TYPES, Standing, is_secret, standing_of
@@ -20,16 +20,21 @@ _MANY_CLUES = 200
 
 
 class Withheld:
-    """One transaction's view of an owner's withheld values, in both layers."""
+    """One transaction's view of an owner's withheld values, in both layers.
+
+    A project's values bear on its own records and on those that hold everywhere, and never on another project's.
+    """
 
     def __init__(self, transaction: Access) -> None:
         self.marks = Marks(transaction)
         self.kept_secret: set[str] = set()
         """Keys of the facts that a write would have shown, and that stayed private or hidden."""
         self._now = transaction.now
-        self._reader = Reader(transaction, None)
-        self._history = History(transaction, None)
-        self._changed_values: set[str] = set()
+        self._transaction = transaction
+        self._reader = Reader(transaction, None, ALL_PROJECTS)
+        self._history = History(transaction, None, ALL_PROJECTS)
+        self._changed_values: dict[str, set[str]] = defaultdict(set)
+        """By project."""
         self._written_copies: set[int] = set()
 
     def holds_secret(self, text: str) -> bool:
@@ -37,7 +42,8 @@ class Withheld:
         return self.secrecy_in(text) != visibility.VISIBLE
 
     def secrecy_in(self, text: str) -> str:
-        return visibility.strictest(visibility.VISIBLE, *(mark.visibility for mark in self.marks.within(text)))
+        marked = self.marks.within(text, self._transaction.project.id)
+        return visibility.strictest(visibility.VISIBLE, *(mark.visibility for mark in marked))
 
     def guard(self, before: Record | None, after: Record, *, stated: bool) -> Record:
         """The record as it may be written. A stated write sets its value's visibility anew."""
@@ -47,9 +53,10 @@ class Withheld:
             return after
         marked = self._secret_marks([after])
         if stated:
-            self.marks.drop(marked)
-            if marked:
-                self._changed_values.add(after.body)
+            own = [row for row, mark in marked.items() if mark.project == after.project]
+            self.marks.drop(own)
+            if own:
+                self._changed_values[after.project].add(after.body)
             return after
         guarded = visibility.restored(before, after, (mark.visibility for mark in marked.values()))
         if is_secret(guarded.visibility) and not is_secret(after.visibility) and after.deleted is None:
@@ -60,7 +67,7 @@ class Withheld:
         """The visibility that each stored copy of a fact has now. `whole_key`: any secret value of its key counts."""
         subjects = [fingerprints.subject(layer, state["key"] or "") for state in states]
         secret = defaultdict(list)
-        for mark in self.marks.by("subject", set(subjects)).values():
+        for mark in self.marks.by("subject", set(subjects), self._transaction.project.id).values():
             if is_secret(mark.visibility) and mark.digest:
                 secret[mark.subject].append(mark)
         found = []
@@ -85,6 +92,14 @@ class Withheld:
             corrected = before is not None and after.type == Type.FACT and (was, before.key) == (now, after.key)
             self._mark(after, with_history=not corrected)
 
+    def move(self, before: Record, after: Record) -> None:
+        """For a record that has changed its project. The copies that it leaves behind stay as they are."""
+        self.marks.move(after.uid, after.project)
+        if after.type in COPY_TYPES:
+            self._written_copies.add(after.id)
+        if standing_of(before):
+            self._changed_values[after.project].add(after.body)
+
     def learn(self, found: Iterable[Record]) -> None:
         """Mark what the history of these records shows was withheld, after an import or a migration."""
         edited = set(self._history.edited_ids(Type.FACT))
@@ -101,14 +116,15 @@ class Withheld:
         """Mark a value that no record has now."""
         if not any(mark.own for mark in self._secret_marks([value]).values()) and not self._is_shown(value):
             self.marks.mark([value], Standing(level), own=True)
-            self._changed_values.add(value.body)
+            self._changed_values[value.project].add(value.body)
 
     def adopt(self, incoming: Sequence[Mark]) -> None:
         """Take the marks of an export, but for values that are marked or shown here already."""
-        known = {(m.subject, m.digest, m.own) for m in self.marks.by("subject", {m.subject for m in incoming}).values()}
-        shown = self._reader.find(Type.FACT, order=None) if incoming else []
-        known |= {(fingerprints.subject_of(fact), _digest(fact.body), own) for fact in shown for own in (0, 1)}
-        new = [mark for mark in incoming if (mark.subject, mark.digest, mark.own) not in known]
+        here = self.marks.by("subject", {mark.subject for mark in incoming}).values()
+        known = {(mark.project, mark.subject, mark.digest, mark.own) for mark in here}
+        for fact in self._reader.find(Type.FACT, order=None) if incoming else ():
+            known |= {(fact.project, fingerprints.subject_of(fact), _digest(fact.body), own) for own in (0, 1)}
+        new = [mark for mark in incoming if (mark.project, mark.subject, mark.digest, mark.own) not in known]
         if new:
             self.marks.add(new)
             self.judge_all_copies()
@@ -116,36 +132,45 @@ class Withheld:
     def keep_erased_secret(self, values: Sequence[Record]) -> None:
         """Mark the values of an import that date from before a secret value of their key was erased."""
         marks = self.marks.by("subject", set(map(fingerprints.subject_of, values))).values()
-        erased = {mark.subject: mark for mark in marks if not mark.digest}
+        erased = defaultdict(list)
+        for mark in marks:
+            if not mark.digest:
+                erased[mark.subject].append(mark)
         for value in values:
-            mark = erased.get(fingerprints.subject_of(value))
-            if mark and value.updated <= mark.since:
-                self.keep_secret(value, mark.visibility)
+            for mark in erased[fingerprints.subject_of(value)]:
+                if value.updated <= mark.since and projects_overlap(mark.project, value.project):
+                    self.keep_secret(value, mark.visibility)
 
     def secrecy_of(self, value: Record) -> str:
         marked = self._secret_marks([value]).values()
         return visibility.strictest(visibility.VISIBLE, *(mark.visibility for mark in marked))
 
-    def erase(self, values: Sequence[Record], *, text: str = "", layer: str | None = None) -> None:
+    def erase(self, values: Sequence[Record], extent: Extent, *, text: str = "", layer: str | None = None) -> None:
         """Drop the fingerprints of erased values. Of a secret one, only its key's digest stays, for imports."""
-        doomed = self._marks_of(values)
+        found = self._marks_of(values)
         if text:
-            doomed |= {row: m for row, m in self.marks.by("digest", [_digest(text)]).items() if m.layer == layer}
-        secret = {mark.subject: mark for mark in doomed.values() if is_secret(mark.visibility)}
-        earlier = [row for row, mark in self.marks.by("subject", secret).items() if not mark.digest]
+            found |= {row: m for row, m in self.marks.by("digest", [_digest(text)]).items() if m.layer == layer}
+        doomed = {row: mark for row, mark in found.items() if extent.covers(mark.project)}
+        secret = {(mark.project, mark.subject): mark for mark in doomed.values() if is_secret(mark.visibility)}
+        of_keys = self.marks.by("subject", {subject for _, subject in secret}).items()
+        earlier = [row for row, mark in of_keys if not mark.digest and (mark.project, mark.subject) in secret]
         self.marks.drop([*doomed, *earlier])
-        self.marks.add(Mark(m.layer, m.uid, m.subject, "", m.visibility, self._now, own=1) for m in secret.values())
+        self.marks.add(
+            Mark(m.layer, m.uid, m.subject, "", m.visibility, self._now, own=1, project=m.project)
+            for m in secret.values()
+        )
 
     def judge_all_copies(self) -> None:
-        self._changed_values.add("")
+        self._changed_values[EVERYWHERE].add("")
 
     def misjudged_copies(self) -> list[tuple[Record, Record]]:
         """Each copy whose visibility this transaction has outdated, with what it should be."""
         copies = self._reader.get_many(list(self._written_copies), Scope.ANY)
-        if self._changed_values:
+        for project, values in self._changed_values.items():
+            extent = ALL_PROJECTS if project == EVERYWHERE else Extent(project, (project, EVERYWHERE))
             # A copy can repeat a value only if it holds the value's longest word.
-            clues = {max(fingerprints.tokens(value), key=len, default="") for value in self._changed_values}
-            for copy in self._reader.every(*COPY_TYPES):
+            clues = {max(fingerprints.tokens(value), key=len, default="") for value in values}
+            for copy in Reader(self._transaction, None, extent).every(*COPY_TYPES):
                 folded = fold(fingerprints.copied_text(copy))
                 if len(clues) > _MANY_CLUES or any(clue in folded for clue in clues):
                     copies[copy.id] = copy
@@ -153,7 +178,7 @@ class Withheld:
         self._changed_values.clear()
         misjudged = []
         for copy in copies.values():
-            repeated = self.marks.within(fingerprints.copied_text(copy))
+            repeated = self.marks.within(fingerprints.copied_text(copy), copy.project)
             marked = visibility.marked_copy(copy, (mark.standing for mark in repeated))
             if marked != copy:
                 misjudged.append((copy, marked))
@@ -170,7 +195,7 @@ class Withheld:
             if record.type == Type.FACT:
                 everything = secret or any(is_secret(mark.visibility) for mark in mine.values())
                 values = self._history.versions([record], latest=None if everything else _RECENT_VALUES)
-        self._changed_values.update(value.body for value in values)
+        self._changed_values[record.project].update(value.body for value in values)
         if standing is None:
             return
         subject = fingerprints.subject_of(record)
@@ -183,13 +208,19 @@ class Withheld:
         self.marks.mark([value for value in values[1:] if _digest(value.body) not in known], standing, own=False)
 
     def _is_shown(self, value: Record) -> bool:
-        holder = Reader(self._reader.transaction, value.layer).by_key(Type.FACT, value.key or "")
+        holder = Reader(self._transaction, value.layer, Extent.only(value.project)).by_key(Type.FACT, value.key or "")
         return holder is not None and not is_secret(holder.visibility) and _digest(holder.body) == _digest(value.body)
 
     def _marks_of(self, values: Sequence[Record]) -> dict[int, Mark]:
-        wanted = {(fingerprints.subject_of(value), _digest(value.body)) for value in values}
+        wanted = defaultdict(set)
+        for value in values:
+            wanted[fingerprints.subject_of(value), _digest(value.body)].add(value.project)
         found = self.marks.by("digest", {digest for _, digest in wanted})
-        return {row: mark for row, mark in found.items() if (mark.subject, mark.digest) in wanted}
+        return {
+            row: mark
+            for row, mark in found.items()
+            if any(projects_overlap(mark.project, project) for project in wanted[mark.subject, mark.digest])
+        }
 
     def _secret_marks(self, values: Sequence[Record]) -> dict[int, Mark]:
         return {row: mark for row, mark in self._marks_of(values).items() if is_secret(mark.visibility)}

@@ -1,28 +1,30 @@
 """Backups and the replica. On either engine each is a SQLite file with the store's own tables, and no keys."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-from sqlalchemy import Table
 
 from slots.common.progress import Progress, unwatched
 from slots.errors import StoreError, ToolError
 from slots.store import upgrading
 from slots.store.database import Store
-from slots.store.engines.backend import Backend
-from slots.store.engines.sqlite_files import REPLICA_NAME, DraftCopy, SavedCopy, lock_file, store_files
+from slots.store.engines.backend import explaining_errors
+from slots.store.engines.sqlite_files import REPLICA_NAME, SavedCopy, lock_file, store_files
 from slots.store.transfer import files
-from slots.store.transfer.copying import MEMORY, MEMORY_OF_FORMAT_1, Meter, Side, copy, side_of
-from slots.store.transfer.files import File
+from slots.store.transfer.copying import Meter, Side, copy, write_backup
+
+
+@contextmanager
+def side_of(store: Store, *, writes: bool) -> Iterator[Side]:
+    with store.connection(writes=writes) as connection:
+        yield Side(store.backend, connection)
 
 
 def back_up(store: Store, now: float, progress: Progress = unwatched) -> dict[str, Any]:
     """Write a verified copy of all memory, while others go on writing."""
     with side_of(store, writes=False) as source:
-        return _write(source, files.backups(store.options.data_dir).fresh("backup", now), now, progress)
+        return write_backup(source, files.backups(store.options.data_dir).fresh("backup", now), now, progress)
 
 
 def refresh_replica(store: Store, now: float) -> dict[str, Any]:
@@ -30,12 +32,12 @@ def refresh_replica(store: Store, now: float) -> dict[str, Any]:
     folder = files.replicas(store.options.data_dir).path
     # One refresh at a time, or a slow one could replace a newer copy.
     with (
-        closing(_store_on(store, lock_file(folder.with_name(".replica-lock")))) as lock,
-        lock.explaining_errors(),
-        lock.backend.writing(None),
+        closing(lock_file(folder.with_name(".replica-lock"))) as lock,
+        explaining_errors(lock),
+        lock.writing(None),
         side_of(store, writes=False) as source,
     ):
-        return _write(source, folder / REPLICA_NAME, now, unwatched, replica=True)
+        return write_backup(source, folder / REPLICA_NAME, now, replica=True)
 
 
 def restore(
@@ -45,7 +47,7 @@ def restore(
 
     A damaged store cannot be copied, so `set_aside` moves its files away instead.
     """
-    with _opened(store, path) as (source, tables):
+    with _opened(path) as source:
         kept = {}
         if set_aside:
             kept = {"set_aside": str(_set_aside(store, now))}
@@ -53,42 +55,28 @@ def restore(
             # Under the same lock, so that no write falls between the safety copy and the restore.
             if not set_aside:
                 safety = files.backups(store.options.data_dir).fresh(files.SAFETY_COPY, now)
-                kept = {"safety_copy": _write(target, safety, now, progress)["name"]}
+                kept = {"safety_copy": write_backup(target, safety, now, progress)["name"]}
             target.empty()
-            copy(source, target, tables, progress, index=True)
-            if tables == MEMORY_OF_FORMAT_1:
+            copy(source, target, source.memory, progress, index=True)
+            if source.version == upgrading.FIRST:
                 with store.explaining_errors():
                     upgrading.upgrade_rows(target.connection, store.search, store.options)
-        return {"restored": path.name, **kept, **source.counts(tables)}
-
-
-def _write(source: Side, path: Path, now: float, progress: Progress, *, replica: bool = False) -> dict[str, Any]:
-    with (
-        files.publishing(path, now, 0o400 if replica else 0o600) as partial,
-        closing(_store_on(source.store, backend := DraftCopy(partial))) as draft,
-        side_of(draft, writes=True) as target,
-    ):
-        checksum = copy(source, target, MEMORY, progress, index=replica)
-        backend.seal(target.connection, checksum)
-        counts = target.counts(MEMORY)
-    return File.at(path).described() | counts
+        return {"restored": path.name, **kept, **source.counts(source.memory)}
 
 
 @contextmanager
-def _opened(store: Store, path: Path) -> Iterator[tuple[Side, Sequence[Table]]]:
-    """The backup and the tables that its format has, once it has proved whole. It is read as it is, never migrated."""
-    backend = SavedCopy(path)
-    with closing(_store_on(store, backend)) as saved, ExitStack() as stack:
-        with saved.explaining_errors():
-            connection = stack.enter_context(backend.reading())
+def _opened(path: Path) -> Iterator[Side]:
+    """The backup, once it has proved whole. It is read as it is, and never migrated."""
+    with closing(SavedCopy(path)) as saved, ExitStack() as stack:
+        with explaining_errors(saved):
+            connection = stack.enter_context(saved.reading())
             version = upgrading.version_of(connection, f"The backup {path.name}")
-            if version is None or not backend.is_sealed(connection):
+            if version is None or not saved.is_sealed(connection):
                 raise ToolError(f"{path.name} is not a backup that Ariel wrote. Nothing was changed.")
-            source = Side(saved, connection)
-            tables = MEMORY_OF_FORMAT_1 if version == upgrading.FIRST else MEMORY
-            if not backend.has_checksum(connection, source.checksum(tables, Meter())):
-                raise StoreError(backend.explain(ValueError("its checksum does not match")))
-        yield source, tables
+            source = Side(saved, connection, version)
+            if not saved.has_checksum(connection, source.checksum(source.memory, Meter())):
+                raise StoreError(saved.explain(ValueError("its checksum does not match")))
+        yield source
 
 
 def _set_aside(store: Store, now: float) -> Path:
@@ -99,7 +87,3 @@ def _set_aside(store: Store, now: float) -> Path:
         for path in paths:
             path.rename(folder / path.name)
     return folder
-
-
-def _store_on(store: Store, backend: Backend) -> Store:
-    return Store(replace(store.options, model=None), backend)

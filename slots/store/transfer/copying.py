@@ -2,20 +2,25 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, Table, func, select, table
+from sqlalchemy import Connection, Row, Table, TableClause, column, func, select, table
 
 from slots.common.progress import Progress, unwatched
 from slots.errors import StoreError
-from slots.store.database import Store
-from slots.store.tables import changes, links, marks, records, row_as_record
+from slots.store import upgrading
+from slots.store.engines.backend import Backend, explaining_errors
+from slots.store.engines.sqlite_files import DraftCopy
+from slots.store.index.search import fill
+from slots.store.tables import changes, links, marks, projects, records
+from slots.store.transfer import files
+from slots.store.transfer.files import File
 
-MEMORY_OF_FORMAT_1 = (records, links, changes)
-MEMORY = (*MEMORY_OF_FORMAT_1, marks)
+_CURRENT = {"records": records, "links": links, "changes": changes, "marks": marks, "projects": projects}
 _ROWS_PER_BATCH = 200
 _as_text = json.JSONEncoder(default=repr).encode
 
@@ -33,85 +38,135 @@ class Meter:
         self._progress(self._done, self._total)
 
 
+class Part(NamedTuple):
+    """A table as one format has it."""
+
+    name: str
+    """As reports, checksums and older formats call it."""
+    current: Table
+    columns: tuple[str, ...]
+
+    @classmethod
+    def of(cls, name: str, current: Table, *, without: str = "") -> "Part":
+        return cls(name, current, tuple(column.name for column in current.c if column.name != without))
+
+
+MEMORY = tuple(Part.of(name, current) for name, current in _CURRENT.items())
+_BEFORE_PROJECTS = tuple(Part.of(part.name, part.current, without="project") for part in MEMORY)
+_MEMORY_BY_FORMAT = {
+    upgrading.FIRST: _BEFORE_PROJECTS[:3],
+    upgrading.SECOND: _BEFORE_PROJECTS[:4],
+    upgrading.CURRENT: MEMORY,
+}
+
+
 @dataclass(frozen=True)
 class Side:
-    """One end of a copy: a store, in a transaction on all of it. Each end explains its own errors."""
+    """One end of a copy: a database, in a transaction on all of it. Each end explains its own errors."""
 
-    store: Store
+    backend: Backend
     connection: Connection
+    version: str = upgrading.CURRENT
 
-    def counts(self, tables: Sequence[Table]) -> dict[str, int]:
-        with self.store.explaining_errors():
-            return {one.name: self.connection.scalar(select(func.count()).select_from(one)) or 0 for one in tables}
+    @property
+    def memory(self) -> Sequence[Part]:
+        return _MEMORY_BY_FORMAT[self.version]
 
-    def batches(self, source: Table) -> Iterator[Sequence[Row[Any]]]:
+    def table_of(self, part: Part) -> TableClause:
+        name = part.current.name if self.version == upgrading.CURRENT else part.name
+        return table(name, *(column(each, part.current.c[each].type) for each in part.columns))
+
+    def counts(self, parts: Sequence[Part]) -> dict[str, int]:
+        counting = {part.name: select(func.count()).select_from(self.table_of(part)) for part in parts}
+        with explaining_errors(self.backend):
+            return {name: self.connection.scalar(query) or 0 for name, query in counting.items()}
+
+    def batches(self, part: Part) -> Iterator[Sequence[Row[Any]]]:
+        source = self.table_of(part)
         first = query = select(source).order_by(source.c.id).limit(_ROWS_PER_BATCH)
         while True:
-            with self.store.explaining_errors():
+            with explaining_errors(self.backend):
                 rows = self.connection.execute(query).all()
             if not rows:
                 return
             yield rows
             query = first.where(source.c.id > rows[-1].id)
 
-    def checksum(self, tables: Sequence[Table], meter: Meter) -> bytes:
+    def checksum(self, parts: Sequence[Part], meter: Meter) -> bytes:
         """Equal for equal rows, on either engine."""
         digest = sha256()
-        for source in tables:
-            for rows in self.batches(source):
-                digest.update(_fingerprint(source, rows))
+        for part in parts:
+            for rows in self.batches(part):
+                digest.update(_fingerprint(part, rows))
                 meter.advance(len(rows))
         return digest.digest()
 
     def empty(self) -> None:
         """Remove all memory, and what is derived from it. Keys and id counters stay."""
-        with self.store.explaining_errors():
-            for doomed in (*MEMORY, table("record_vectors")):
+        with explaining_errors(self.backend):
+            for doomed in (*_CURRENT.values(), table("record_vectors")):
                 self.connection.execute(doomed.delete())
-            self.store.backend.fulltext.clear(self.connection)
+            self.backend.fulltext.clear(self.connection)
 
     def index(self, meter: Meter) -> None:
         """Fill an empty search index from the records. An index is never copied, so it cannot arrive stale."""
-        store = self.store
-        for rows in self.batches(records):
-            with store.explaining_errors():
-                for row in rows:
-                    store.search.put(self.connection, row.owner, row_as_record(row))
+        for rows in self.batches(MEMORY[0]):
+            with explaining_errors(self.backend):
+                fill(self.backend.fulltext, self.connection, rows)
             meter.advance(len(rows))
 
 
-@contextmanager
-def side_of(store: Store, *, writes: bool) -> Iterator[Side]:
-    with store.connection(writes=writes) as connection:
-        yield Side(store, connection)
-
-
-def copy(source: Side, target: Side, tables: Sequence[Table], progress: Progress, *, index: bool) -> bytes:
+def copy(source: Side, target: Side, parts: Sequence[Part], progress: Progress, *, index: bool) -> bytes:
     """Copy rows with their ids into empty tables, then read them back and compare. Returns their checksum."""
-    counts = source.counts(tables)
+    counts = source.counts(parts)
     steps = 2 * sum(counts.values())
     if index:
-        steps += counts[records.name]
+        steps += counts["records"]
     meter = Meter(progress, steps)
     digest = sha256()
-    for each in tables:
-        for rows in source.batches(each):
-            digest.update(_fingerprint(each, rows))
-            with target.store.explaining_errors():
-                target.connection.execute(each.insert(), [row._asdict() for row in rows])
+    for part in parts:
+        inserting = target.table_of(part).insert()
+        for rows in source.batches(part):
+            digest.update(_fingerprint(part, rows))
+            with explaining_errors(target.backend):
+                target.connection.execute(inserting, [row._asdict() for row in rows])
             meter.advance(len(rows))
-    if target.checksum(tables, meter) != digest.digest() or target.counts(tables) != counts:
+    if target.checksum(parts, meter) != digest.digest() or target.counts(parts) != counts:
         raise StoreError("The copy differs from its source, so it was discarded. Run memory_diagnose on the source.")
-    with source.store.explaining_errors():
-        last_ids = source.store.backend.last_ids(source.connection, [each.name for each in MEMORY if each in tables])
-    with target.store.explaining_errors():
-        target.store.backend.skip_ids(target.connection, last_ids)
+    _carry_ids(source, target)
     if index:
         target.index(meter)
-        with target.store.explaining_errors():
-            target.store.backend.after_bulk_load(target.connection)
+        with explaining_errors(target.backend):
+            target.backend.after_bulk_load(target.connection)
     return digest.digest()
 
 
-def _fingerprint(source: Table, rows: Sequence[Row[Any]]) -> bytes:
-    return _as_text([source.name, *map(tuple, rows)]).encode()
+def write_backup(
+    source: Side, path: Path, now: float, progress: Progress = unwatched, *, replica: bool = False
+) -> dict[str, Any]:
+    """A verified SQLite file in the source's format. A replica has a search index, and is read-only."""
+    with (
+        files.publishing(path, now, 0o400 if replica else 0o600) as partial,
+        closing(DraftCopy(partial)) as draft,
+        explaining_errors(draft),
+        draft.writing(None) as connection,
+    ):
+        upgrading.upgrade(connection, source.version)
+        if replica:
+            upgrading.rebuild_index(connection, draft.fulltext)
+        target = Side(draft, connection, source.version)
+        draft.seal(connection, copy(source, target, source.memory, progress, index=replica))
+        counts = target.counts(source.memory)
+    return File.at(path).described() | counts
+
+
+def _carry_ids(source: Side, target: Side) -> None:
+    names = {source.table_of(part).name: target.table_of(part).name for part in source.memory}
+    with explaining_errors(source.backend):
+        last_ids = source.backend.last_ids(source.connection, list(names))
+    with explaining_errors(target.backend):
+        target.backend.skip_ids(target.connection, {names[name]: last for name, last in last_ids.items()})
+
+
+def _fingerprint(part: Part, rows: Sequence[Row[Any]]) -> bytes:
+    return _as_text([part.name, *map(tuple, rows)]).encode()

@@ -10,12 +10,12 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, Va
 from slots.common.textfile import read_text
 from slots.common.validation import first_problem
 from slots.errors import ToolError
-from slots.store.model import Type
+from slots.store.model import EVERYWHERE, LONGEST_PROJECT_NAME, Type, is_project_name
 from slots.store.tables import to_json
 from slots.store.transfer import files
 
 FORMAT = "ariel-export"
-VERSION = 2
+VERSION = 3
 
 _Number = Annotated[float, AfterValidator(lambda number: number + 0.0)]  # the engines disagree on -0.0
 _Time = Annotated[_Number, Field(ge=-62_135_596_800, lt=253_402_300_800)]  # the years 1 to 9999
@@ -23,6 +23,9 @@ _Share = Annotated[_Number, Field(ge=0, le=1)]
 _Uid = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 _Type = Annotated[Type, Field(strict=False), AfterValidator(str)]
 _Layer = Literal["user", "agent"]
+_ProjectId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{0,64}$")]
+_SECTIONS = {"records": 1, "links": 1, "changes": 1, "marks": 2, "projects": 3}
+"""Each with the first format that has it."""
 
 
 class _Strict(BaseModel):
@@ -108,6 +111,7 @@ class FileRecord(State):
     layer: _Layer
     created: _Time
     updated: _Time
+    project: _ProjectId = EVERYWHERE
 
 
 class FileLink(_Strict):
@@ -118,6 +122,7 @@ class FileLink(_Strict):
     relation: str
     weight: _Share
     created: _Time
+    project: _ProjectId = EVERYWHERE
 
 
 class LoggedState(State):
@@ -147,6 +152,22 @@ class FileMark(_Strict):
     start: Annotated[int, Field(ge=0, lt=2**31)]
     length: Annotated[int, Field(ge=0, lt=2**31)]
     context: Annotated[str, Field(pattern=r"^([0-9]{1,10}( [0-9]{1,10}){0,500})?$")]
+    project: _ProjectId = EVERYWHERE
+
+
+class FileProject(_Strict):
+    """A project in an export. Records name it by its uid."""
+
+    uid: _Uid
+    name: str
+    path: str = ""
+    remote: str = ""
+
+    @model_validator(mode="after")
+    def _has_a_name(self) -> "FileProject":
+        if not is_project_name(self.name):
+            raise ValueError(f"a project's name has 1 to {LONGEST_PROJECT_NAME} printable characters")
+        return self
 
 
 class FileChange(_Strict):
@@ -163,11 +184,12 @@ class FileChange(_Strict):
     actor: str
     batch: _Uid
     time: _Time
+    project: _ProjectId = EVERYWHERE
 
 
 @dataclass(frozen=True)
 class Export:
-    """One owner's records, links, changes and marks, as read from a file and not yet checked."""
+    """One owner's records, links, changes, marks and projects, as read from a file and not yet checked."""
 
     path: Path
     owner: str
@@ -175,6 +197,7 @@ class Export:
     links: list[Any]
     changes: list[Any]
     marks: list[Any] = field(default_factory=list)
+    projects: list[Any] = field(default_factory=list)
 
     def refusal(self, place: str, problem: str) -> ToolError:
         return ToolError(f"{self.path.name} was not imported: {place}: {problem.rstrip('.')}. Nothing was changed.")
@@ -198,11 +221,11 @@ def read_export(path: Path, most_bytes: int) -> Export:
     version = document.get("version")
     if isinstance(version, int) and version > VERSION:
         raise ToolError(f"{path.name} has format {version}, and this Ariel reads up to {VERSION}. Upgrade Ariel.")
-    shapes = {"owner": str, "records": list, "links": list, "changes": list}
-    if version != 1:
-        shapes["marks"] = list
+    known_version = version if isinstance(version, int) and version >= 1 else 0
+    shapes: dict[str, type] = {"owner": str}
+    shapes |= {name: list for name, first in _SECTIONS.items() if first <= known_version}
     wrong = [name for name, shape in shapes.items() if not isinstance(document.get(name), shape)]
-    if version not in (1, VERSION):
+    if not known_version:
         wrong.append("version")
     if wrong:
         raise ToolError(f"{path.name} lacks a valid `{wrong[0]}`. Export it again.")

@@ -14,7 +14,7 @@ from slots.errors import ToolError
 from slots.store.access import Access
 from slots.store.model import Type
 from slots.store.privacy.visibility import is_secret
-from slots.store.tables import changes, from_json, links, marks, records, rows_by_id, to_json
+from slots.store.tables import changes, from_json, links, marks, projects, records, rows_by_id, to_json
 from slots.store.transfer import files
 from slots.store.transfer.copying import MEMORY, Meter
 from slots.store.transfer.export_format import FORMAT, VERSION
@@ -28,7 +28,7 @@ def export(transaction: Access, path: Path, progress: Progress = unwatched) -> d
     with files.explaining(path, "written"):
         if path.exists() or path.is_symlink():
             raise ToolError(f"{path} exists already. Choose another name.")
-    counts = (select(func.count()).where(table.c.owner == transaction.owner) for table in MEMORY)
+    counts = (select(func.count()).where(part.current.c.owner == transaction.owner) for part in MEMORY)
     meter = Meter(progress, sum(transaction.connection.scalar(count) or 0 for count in counts))
     uids: dict[int, str] = {}
     types: Counter[str] = Counter()
@@ -55,6 +55,7 @@ def export(transaction: Access, path: Path, progress: Progress = unwatched) -> d
     with files.publishing(path, transaction.now) as partial, partial.open("w", encoding="utf-8") as file:
         file.write(to_json(header).removesuffix("}"))
         sections = {"records": record_items(), "links": link_items, "changes": change_items, "marks": mark_items}
+        sections["projects"] = (_fields(row) for row in _rows(transaction, projects, meter))
         written = {name: _write_section(file, name, items) for name, items in sections.items()}
         file.write("}\n")
     return File.at(path).described() | {"user_id": transaction.owner, **written, **familiar_counts(types)}

@@ -13,7 +13,7 @@ from pathlib import Path
 from slots.common.atomic_write import PARTIAL, replacing
 from slots.errors import StoreError, ToolError
 
-SAFETY_COPY = "before-restore"
+SAFETY_COPY, BEFORE_UPGRADE = "before-restore", "before-upgrade"
 _OWN_FOLDERS = ("backups", "exports", "replica")
 _ABANDONED_SECONDS = 3600
 _STAMP = re.compile(r"-(\d{8}T\d{9})Z-[0-9a-f]{4}\.\w+$")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from sqlalchemy import Table, select
@@ -12,27 +13,38 @@ from slots.errors import ToolError
 from slots.store.database import Store
 from slots.store.deltas import KEPT
 from slots.store.history import NO_RECORD
-from slots.store.model import Record, Scope, Type
+from slots.store.model import EVERYWHERE, Project, Record, Scope, Type
 from slots.store.privacy.marks import Mark
 from slots.store.space import Transaction
 from slots.store.tables import changes, links, records, to_json
 from slots.store.transfer.copying import Meter
-from slots.store.transfer.export_format import Export, FileChange, FileLink, FileMark, FileRecord, LoggedState, checked
+from slots.store.transfer.export_format import (
+    Export,
+    FileChange,
+    FileLink,
+    FileMark,
+    FileProject,
+    FileRecord,
+    LoggedState,
+    checked,
+)
 from slots.store.transfer.exporting import familiar_counts
 from slots.store.upgrading import upgraded
 
 _ROWS_PER_BATCH = 200
 _BULK = 1000
 _Item = TypeVar("_Item")
-_Slot = tuple[str, str, str]
+_Slot = tuple[str, str, str, str]
 
 
 def import_export(
     store: Store, transaction: Transaction, export: Export, progress: Progress = unwatched
 ) -> dict[str, Any]:
-    """A record is the same as one here if it has its key, or else its uid. Of the two, the newer state wins."""
+    """A record is the same as one here if it has its key and project, or else its uid. The newer state wins."""
     total = 2 * len(export.records) + len(export.links) + len(export.changes) + len(export.marks)
+    total += len(export.projects)
     merge = _Merge(transaction, export, Meter(progress, total))
+    merge.projects()
     outcomes = merge.records()
     counts = {name: outcomes[name] for name in ("added", "updated", "kept")}
     counts |= {"links": merge.links(), "changes": merge.changes()}
@@ -47,7 +59,7 @@ class _Merge:
         self._transaction = transaction
         self._export = export
         self._meter = meter
-        self._space = transaction.space(None)
+        self._space = transaction.whole()
         self.written: Counter[str] = Counter()
         """Live records added or updated, by type."""
         self._ids: dict[str, int] = {}
@@ -56,12 +68,22 @@ class _Merge:
         self._added: dict[str, Record] = {}
         self._by_uid: dict[str, int] = {}
         self._by_slot: dict[_Slot, int] = {}
+        self._moved: dict[str, str] = {}
+        """The project here of each uid in the file that has been moved since."""
+        self._projects_here: dict[str, str] = {}
+        self._projects_in_file = {EVERYWHERE}
         c = records.c
-        for row in self._mine(records, c.id, c.uid, c.layer, c.type, c.key, c.deleted):
+        for row in self._mine(records, c.id, c.uid, c.layer, c.type, c.key, c.deleted, c.project):
+            self._projects_here[row.uid] = row.project
             self._by_uid[row.uid] = row.id
             slot = _slot_of(row)
             if slot:
                 self._by_slot[slot] = row.id
+
+    def projects(self) -> None:
+        for project in self._each("projects", self._export.projects, partial(checked, FileProject)):
+            self._transaction.projects.store(Project(*dict(project).values()), follow=False)
+            self._projects_in_file.add(project.uid)
 
     def records(self) -> Counter[str]:
         whole = [upgraded(record) for record in self._each("records", self._export.records, self._record)]
@@ -89,10 +111,11 @@ class _Merge:
         return outcomes + Counter(added=len(new))
 
     def links(self) -> int:
-        seen = {tuple(row) for row in self._mine(links, links.c.origin_id, links.c.target_id, links.c.relation)}
+        names = ("origin_id", "target_id", "relation", "project")
+        seen = {tuple(row) for row in self._mine(links, *(links.c[name] for name in names))}
         rows = []
         for row in self._each("links", self._export.links, self._link):
-            ends = (row["origin_id"], row["target_id"], row["relation"])
+            ends = tuple(row[name] for name in names)
             if ends not in seen:
                 seen.add(ends)
                 rows.append(row)
@@ -115,7 +138,8 @@ class _Merge:
 
     def _mark(self, item: Any) -> Mark:
         mark = Mark(**dict(checked(FileMark, item)))
-        return replace(mark, uid=self._local_uids.get(mark.uid, mark.uid))
+        project = self._project_of(mark.project, mark.uid)
+        return replace(mark, uid=self._local_uids.get(mark.uid, mark.uid), project=project)
 
     def _each(self, section: str, items: list[Any], convert: Callable[[Any], _Item]) -> Iterator[_Item]:
         for position, item in enumerate(items):
@@ -128,12 +152,22 @@ class _Merge:
             yield converted
 
     def _record(self, item: Any) -> Record:
-        return Record(NO_RECORD, **self._space.cleaned(dict(checked(FileRecord, item))))
+        record = Record(NO_RECORD, **self._space.cleaned(dict(checked(FileRecord, item))))
+        if self._projects_here.get(record.uid, record.project) != record.project:
+            self._moved[record.uid] = self._projects_here[record.uid]
+        return replace(record, project=self._project_of(record.project, record.uid))
+
+    def _project_of(self, in_file: str, *uids: str | None) -> str:
+        """The project here of what belongs to these records. One that was moved stays where it is now."""
+        if in_file not in self._projects_in_file:
+            raise ToolError("it names a project that is not in the file")
+        return next((self._moved[uid] for uid in uids if uid in self._moved), in_file)
 
     def _link(self, item: Any) -> dict[str, Any]:
         link = checked(FileLink, item)
         ends = {"origin_id": self._id_of(link.origin), "target_id": self._id_of(link.target)}
-        return {**ends, "relation": self._label(link.relation), "weight": link.weight, "created": link.created}
+        fields = {"relation": self._label(link.relation), "weight": link.weight, "created": link.created}
+        return ends | fields | {"project": self._project_of(link.project, link.origin, link.target)}
 
     def _change(self, item: Any) -> tuple[str | None, dict[str, Any]]:
         change = checked(FileChange, item)
@@ -148,6 +182,7 @@ class _Merge:
             "actor": self._label(change.actor),
             "batch": change.batch,
             "time": change.time,
+            "project": self._project_of(change.project, change.record),
         }
 
     def _state(self, state: LoggedState | None) -> str | None:
@@ -246,7 +281,7 @@ def _slot_of(record: Any) -> _Slot | None:
     """What only one live record can have."""
     if record.key is None or record.deleted is not None:
         return None
-    return record.layer, record.type, record.key
+    return record.project, record.layer, record.type, record.key
 
 
 def _batches(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:

@@ -10,9 +10,10 @@ from slots.options import Options
 from slots.store.database import Store
 from slots.store.engines.sqlite import FILE_NAME
 from slots.store.tables import api_keys
-from slots.store.transfer.copying import MEMORY, Meter, copy, side_of
+from slots.store.transfer.backup import side_of
+from slots.store.transfer.copying import MEMORY, Meter, Part, copy
 
-_EVERYTHING = (*MEMORY, api_keys)
+_EVERYTHING = (*MEMORY, Part.of("api_keys", api_keys))
 
 
 def move(options: Options, progress: Progress = unwatched) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def test_a_fault_in_the_store_comes_with_the_command_that_mends_it(cli, data):
     cli("call", "episode_save", "summary=a walk", "--expose", "write")
     assert cli.json("doctor")["healthy"]
     with closing(sqlite3.connect(data / sqlite.FILE_NAME)) as connection, connection:
-        connection.execute("UPDATE records SET body = 'other words'")
+        connection.execute("UPDATE memories SET body = 'other words'")
     (fault,) = faults(cli.json("doctor", status=1))
     assert cli(*fault["fix"].split()[1:]).status == 0
     assert cli.json("doctor")["healthy"]

@@ -113,7 +113,7 @@ def test_a_vector_of_an_earlier_text_is_never_used(ariel, start, database, way):
         other("memory_data", action="export", user_id="source", file_path="e.json")
         other("memory_data", action="import", file_path="e.json", target_user_id="default")
     else:
-        sql(other, f"UPDATE records SET body = '{CAR}' WHERE key = 'k'")
+        sql(other, f"UPDATE memories SET body = '{CAR}' WHERE key = 'k'")
     assert recalled(ariel, ANIMAL) == []
     assert eventually(lambda: recalled(ariel, VEHICLE)) == ["k"]
 

@@ -84,9 +84,9 @@ def test_servers_that_start_together_migrate_once_and_count_right(start, databas
 def test_a_newer_store_is_refused_untouched(store, start, database):
     start(expose="all", **database)("memory_episode_save", summary="Kept")
     with store.connection(writes=True) as connection:
-        connection.execute(text("UPDATE alembic_version SET version_num = '0003'"))
+        connection.execute(text("UPDATE alembic_version SET version_num = '0004'"))
     before, ariel = rows(store), start(expose="all", **database)
-    assert "has format 3" in ariel.error("memory_episode_save", summary="New")
+    assert "has format 4" in ariel.error("memory_episode_save", summary="New")
     assert "Upgrade Ariel" in ariel.error("memory_backup", action="now")
     assert rows(store) == before
 

@@ -105,7 +105,7 @@ def test_a_bad_file_is_refused_whole_with_its_cause(start, database):
     path = exported(ariel)
     good = path.read_text()
     faults = [
-        (lambda document: document.update(version=3), "has format 3"),
+        (lambda document: document.update(version=4), "has format 4"),
         (lambda document: document.update(format="other"), "not an Ariel export"),
         (lambda document: document.pop("links"), "`links`"),
         (lambda document: document["records"].append(7), "records[3]"),

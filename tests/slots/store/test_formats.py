@@ -6,7 +6,6 @@ lists, trimmed messages, and values made private after a snapshot and a branch w
 """
 
 import shutil
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,12 +13,10 @@ from sqlalchemy import text
 
 from slots.store import upgrading
 from slots.store.checks import examine
-from slots.store.engines.sqlite_files import SavedCopy
 from slots.store.index.postings import INDEX_VERSION, tokens_of
 from slots.store.model import Record, Type
 from slots.store.privacy import fingerprints
-from slots.store.transfer.copying import MEMORY_OF_FORMAT_1
-from tests.support.stores import found, memory, opened, rows, store_of, values
+from tests.support.stores import found, load_unmigrated, memory, rows, store_of, values
 
 SAMPLES = Path(__file__).parents[2] / "formats"
 every_version = pytest.mark.parametrize("version", range(1, int(upgrading.CURRENT) + 1))
@@ -83,21 +80,12 @@ def test_what_format_2_stores_differently_is_converted(start, tmp_path, database
     assert_converted(ariel)
 
 
-def test_a_postgres_store_of_format_1_is_migrated(start, tmp_path, postgres, monkeypatch):
+@pytest.mark.parametrize("sample", ["1-projects", "2"])
+def test_an_older_postgres_store_is_migrated(start, tmp_path, postgres, sample):
     url = postgres.empty_database()
-    with (
-        opened(tmp_path / "data", url) as store,
-        store.backend.writing(None) as connection,
-        monkeypatch.context() as old,
-    ):
-        old.setattr(upgrading, "CURRENT", upgrading.FIRST)
-        upgrading.upgrade(connection)
-        with closing(SavedCopy(SAMPLES / "1-projects" / "backup.db")) as saved, saved.reading() as source:
-            for table in MEMORY_OF_FORMAT_1:
-                for row in source.execute(table.select()):
-                    connection.execute(table.insert(), row._asdict())
-            store.backend.skip_ids(connection, saved.last_ids(source, [table.name for table in MEMORY_OF_FORMAT_1]))
-    assert_converted(start(expose="all", database_url=url))
+    load_unmigrated(SAMPLES / sample / "backup.db", tmp_path / "data", url)
+    check = assert_converted if sample == "1-projects" else assert_whole
+    check(start(expose="all", database_url=url))
 
 
 def assert_converted(ariel):
