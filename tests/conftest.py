@@ -1,5 +1,5 @@
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 
 import pytest
 from hypothesis import settings
@@ -17,6 +17,13 @@ def isolated_cache(tmp_path_factory):
     """One snapshot of the code serves all tests."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def outside_the_checkout(tmp_path_factory):
+    """Memory belongs to the working directory's project, and a write leaves an id in its repository."""
+    with chdir(tmp_path_factory.mktemp("cwd")):
         yield
 
 

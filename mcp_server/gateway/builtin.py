@@ -73,7 +73,7 @@ class _BuiltinTool(Tool):
 
     def _run(self, arguments: Json, call: RunContext) -> Json:
         writes = call.effect is not Effect.READ
-        context = Context(self.services, _Reach(call), call.owner, self.card.name, writes, call.project)
+        context = Context(self.services, _Reach(call), call.owner, self.card.name, writes, call.find_project())
         return answer(context.run(self.declared, arguments))
 
 

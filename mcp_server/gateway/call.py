@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from mcp_server.config import Config
+from mcp_server.gateway.call_projects import CallProjects
 from mcp_server.gateway.caller import DEFAULT_OWNER, Caller
 from mcp_server.gateway.client_channel import Confirmations
 from mcp_server.gateway.inventory import Inventory
@@ -21,6 +22,7 @@ class Host(Protocol):
 
     config: Config
     sources: Sequence[Source]
+    projects: CallProjects
     results: HeldResults
     confirmations: Confirmations
 

@@ -56,6 +56,8 @@ class Caller:
     channel: ClientChannel = field(default_factory=ClientChannel)
     key: str | None = None
     """Identifies the API key, or the subject of an access token. It is no secret."""
+    project: str | None = None
+    """The name of the project that its API key is bound to."""
     spend_rate_limit: Callable[[], None] = _no_rate_limit
     """Counts a call that a route makes for this caller. Raises ToolError past the limit."""
     confirm: Callable[[str], Awaitable[bool]] | None = None

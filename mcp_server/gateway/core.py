@@ -15,6 +15,7 @@ from mcp_server.errors import ConfigError
 from mcp_server.gateway.audit import record_of
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.call_path import follow_path, own_cards, tool_list
+from mcp_server.gateway.call_projects import CallProjects
 from mcp_server.gateway.caller import Caller, local_viewer
 from mcp_server.gateway.client_channel import Confirmations
 from mcp_server.gateway.inventory import Inventory, Surfaces
@@ -50,6 +51,7 @@ class Gateway:
         self._is_running = False
         self._logged: set[str] = set()
         self.configure(config, sources)
+        self.projects = CallProjects(config)
         self.results = HeldResults(services, results, config)
         self.confirmations = confirmations
         self.busy = 0

@@ -43,7 +43,8 @@ class RunContext:
 
     caller: Caller
     owner: str
-    project: Project
+    find_project: Callable[[], Project]
+    """It blocks."""
     effect: Effect
     surface: Surface
     suggest: Callable[[str, int], list[Json]]

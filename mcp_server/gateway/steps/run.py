@@ -17,7 +17,6 @@ from mcp_server.gateway.routes.result_reader import META_KEY, NAME
 from mcp_server.gateway.sources import RunContext
 from mcp_server.gateway.steps.notes import add_note
 from mcp_server.messages import INPUT_REQUIRED, Json, compact, object_in, other_blocks, text_block, text_in
-from slots.store.model import NO_PROJECT, Project
 from tiers import Effect
 
 _PREVIEW_SHARE = 5
@@ -30,8 +29,7 @@ async def run_tool(call: Call) -> None:
 
     assert call.effect is not None
     suggestions = partial(suggest, call.inventory, call.surface)
-    name = call.host.config.settings.project
-    project = Project.named(name) if name else NO_PROJECT
+    project = partial(call.host.projects.of, call.caller, writes=call.effect is not Effect.READ)
     context = RunContext(call.caller, call.owner, project, call.effect, call.surface, suggestions, finished_anyway)
     call.ran = True
     call.result = await call.tool.run(call.arguments, context)

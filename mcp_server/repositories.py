@@ -1,0 +1,130 @@
+"""The git repository that a folder is in, and the id that Ariel keeps there. It reads git's files, and runs no git."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from slots.common.atomic_write import write_atomically
+
+ID_FILE = "ariel-project"
+ID_PREFIX = "git-"
+_ID = re.compile(ID_PREFIX + "[0-9a-f]{24}")
+_LONGEST_FILE = 1_000_000
+_REMOTE = re.compile(r'^[ \t]*\[remote "(.+)"\](?:.*\n(?![ \t]*\[))*?[ \t]*url[ \t]*=(.*)', re.I | re.M)
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:.*@)?([^/:?#]*)(?::\d*)?/([^?#]*).*", re.I)
+_SCP_LIKE = re.compile(r"(?:.*@)?([^/\\:\s]{2,}):(?!:)(\S*)")
+
+
+@dataclass(frozen=True)
+class Repository:
+    """A repository with all its worktrees and submodules."""
+
+    common: Path
+    """Git's common directory."""
+    top: Path
+    """Its main worktree, as far as that can be told."""
+
+    def id(self) -> str:
+        """The id in its file. Without one, and in a copy, it is derived from the directory's identity.
+
+        So processes that race for the first id agree on it, and so does one that may not write.
+        """
+        kept = _kept_in(self.common)
+        if kept and not self._is_copy(kept):
+            return str(kept["id"])
+        # A new directory may get the inode of a deleted one. Git writes `description` once, when it makes one.
+        witness = self.common / "description"
+        if not witness.exists():
+            witness = self.common / "config"
+        made = witness.stat().st_mtime_ns if witness.exists() else 0
+        return ID_PREFIX + sha256(f"{self.common.stat().st_ino} {made}".encode()).hexdigest()[:24]
+
+    def keep_id(self, project_id: str) -> None:
+        """Write the id, with where the repository is now. Raises OSError."""
+        status = self.common.stat()
+        content = {"id": project_id, "path": str(self.common), "device": status.st_dev, "inode": status.st_ino}
+        if content != _kept_in(self.common):
+            write_atomically(self.common / ID_FILE, json.dumps(content).encode() + b"\n", 0o644)
+
+    def remote(self) -> str:
+        """`origin`, or else the first one, as `host/path`."""
+        urls = dict(_REMOTE.findall(_text_of(self.common / "config")))
+        url = urls.get("origin") or next(iter(urls.values()), "")
+        return plain_remote(url.strip().strip('"'))
+
+    def _is_copy(self, kept: dict[str, Any]) -> bool:
+        earlier = Path(kept["path"])
+        if earlier == self.common:
+            return False
+        if _kept_in(earlier).get("id") == kept["id"]:
+            return not earlier.samefile(self.common)
+        status = self.common.stat()
+        # A move within a file system keeps the inode.
+        return status.st_dev == kept.get("device") and status.st_ino != kept.get("inode")
+
+
+def repository_of(folder: Path, home: Path) -> Repository | None:
+    """The nearest one. A repository at the home folder or above it, as for dotfiles, does not count."""
+    for top in (folder, *folder.parents):
+        if top == top.parent or home.is_relative_to(top):
+            break
+        common = _common_directory(top)
+        if common is None:
+            continue
+        if common.parent == top:
+            return Repository(common, top)
+        outer = repository_of(top.parent, home)
+        if outer and common.is_relative_to(outer.common):  # a submodule
+            return outer
+        if common.name.startswith("."):
+            return Repository(common, common.parent)
+        return Repository(common, common.with_name(common.name.removesuffix(".git")))
+    return None
+
+
+def plain_remote(url: str) -> str:
+    """`host/path`, which is the same over SSH and HTTPS and holds no credentials. A folder stays as it is."""
+    match = _URL.fullmatch(url)
+    if not match and "://" not in url:
+        match = _SCP_LIKE.fullmatch(url)
+    if match:
+        url = f"{match[1].lower()}/{match[2].lstrip('/')}"
+    elif not Path(url).is_absolute():  # a helper's command line, for one, may hold anything
+        return ""
+    return url.rstrip("/").removesuffix(".git").rstrip("/")
+
+
+def _common_directory(top: Path) -> Path | None:
+    own = top / ".git"
+    pointer = _text_of(own)
+    if pointer.startswith("gitdir:"):
+        own = top / pointer.removeprefix("gitdir:").strip()
+    if not os.path.lexists(own / "HEAD"):
+        return None
+    return Path(os.path.realpath(own / _text_of(own / "commondir").strip()))
+
+
+def _kept_in(common: Path) -> dict[str, Any]:
+    """The content of the id's file. A damaged one counts as none."""
+    try:
+        kept = json.loads(_text_of(common / ID_FILE))
+    except ValueError:
+        return {}
+    if isinstance(kept, dict) and _ID.fullmatch(str(kept.get("id"))) and isinstance(kept.get("path"), str):
+        return kept
+    return {}
+
+
+def _text_of(path: Path) -> str:
+    """Empty for anything but a file that can be read."""
+    try:
+        if not path.is_file():
+            return ""
+        with path.open("rb") as file:
+            return file.read(_LONGEST_FILE).decode("utf-8-sig", "surrogateescape").replace("\0", "")
+    except OSError:
+        return ""
