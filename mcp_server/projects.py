@@ -7,9 +7,8 @@ from pathlib import Path
 
 from mcp_server.repositories import repository_of
 from mcp_server.settings import Settings
-from slots.store.model import GENERAL, LONGEST_PROJECT_NAME, Project
+from slots.store.model import FOLDER_PREFIX, GENERAL, LONGEST_PROJECT_NAME, Project
 
-FOLDER_PREFIX = "folder-"
 _LONGEST_NAME = LONGEST_PROJECT_NAME - 10
 """Leaves room for the number that tells two of one name apart."""
 

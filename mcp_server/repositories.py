@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from slots.common.atomic_write import write_atomically
+from slots.store.model import REPOSITORY_PREFIX
 
 ID_FILE = "ariel-project"
-ID_PREFIX = "git-"
-_ID = re.compile(ID_PREFIX + "[0-9a-f]{24}")
+_ID = re.compile(REPOSITORY_PREFIX + "[0-9a-f]{24}")
 _LONGEST_FILE = 1_000_000
 _REMOTE = re.compile(r'^[ \t]*\[remote "(.+)"\](?:.*\n(?![ \t]*\[))*?[ \t]*url[ \t]*=(.*)', re.I | re.M)
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:.*@)?([^/:?#]*)(?::\d*)?/([^?#]*).*", re.I)
@@ -41,7 +41,7 @@ class Repository:
         if not witness.exists():
             witness = self.common / "config"
         made = witness.stat().st_mtime_ns if witness.exists() else 0
-        return ID_PREFIX + sha256(f"{self.common.stat().st_ino} {made}".encode()).hexdigest()[:24]
+        return REPOSITORY_PREFIX + sha256(f"{self.common.stat().st_ino} {made}".encode()).hexdigest()[:24]
 
     def keep_id(self, project_id: str) -> None:
         """Write the id, with where the repository is now. Raises OSError."""

@@ -8,6 +8,7 @@ from slots.errors import ArgumentError
 from slots.memory import forgetting
 from slots.memory.capture import hooks, thoughts
 from slots.memory.context import digests, sources
+from slots.memory.context.join_notice import join_notice
 from slots.memory.context.token_budget import estimate
 from slots.memory.facts import superseding
 from slots.memory.facts.saving import INSTRUCTION, save_unnamed_fact
@@ -269,4 +270,5 @@ def wake_up(ctx: Context, budget: Positive = 2000, layer: Layer = "user") -> Res
     packer, recap_blocks = sources.pack_wake_up(ctx.space(layer), budget)
     outlines = [block.outline() for block in packer.blocks]
     sizes = {"budget": budget, "used_tokens": estimate(packer.markdown), **packer.report()}
-    return {"markdown": packer.markdown, "recap": outlines[:recap_blocks], "inject": outlines[recap_blocks:], **sizes}
+    blocks = {"recap": outlines[:recap_blocks], "inject": outlines[recap_blocks:]}
+    return {"markdown": packer.markdown, **blocks, **sizes, **present(same_project=join_notice(ctx.transaction))}

@@ -25,6 +25,8 @@ EVERYWHERE = ""
 """The project of a record that has none, and so holds in all."""
 LONGEST_PROJECT_NAME = 100
 _NAMED_PROJECT = "named-"
+REPOSITORY_PREFIX, FOLDER_PREFIX = "git-", "folder-"
+"""How the id of a repository's project starts, and that of a plain folder's."""
 
 
 @dataclass(frozen=True, slots=True)
