@@ -15,7 +15,7 @@ from benchmarks.measuring import FLOOR, RIVALS, calling, compressor, in_turn, re
 from benchmarks.upstreams import six_servers
 from slots.options import Options
 from slots.store.database import Store
-from slots.store.model import Type
+from slots.store.model import Project, Type
 from tests.support.replay_server import replay_config
 from tests.support.wire import ARIEL, Wire
 
@@ -29,7 +29,7 @@ _FREQUENCIES = list(itertools.accumulate(1 / rank for rank in range(1, len(VOCAB
 
 
 def ariel(folder, *flags):
-    return [ARIEL, "serve", "--data-dir", folder, *flags]
+    return [ARIEL, "serve", "--data-dir", folder, "--project", "acme", *flags]
 
 
 def sentence(chance, length):
@@ -49,12 +49,12 @@ def memory_calls(server, owner="default"):
     }
 
 
-def fill(folder, owner, count):
+def fill(folder, owner, count, project="acme"):
     """Half facts and half episodes, written through the store itself in large transactions."""
     chance = random.Random(count)
     with closing(Store(Options(folder))) as store:
         for start in range(0, count, 5000):
-            with store.transaction(owner, "benchmark", True, time.time) as transaction:
+            with store.transaction(owner, "benchmark", True, time.time, project=Project.named(project)) as transaction:
                 for number in range(start, min(start + 5000, count)):
                     kind = (
                         {"type": Type.FACT, "key": f"k{number}", "kind": "fact"}
@@ -145,6 +145,24 @@ def records(folder):
         report(f"{call}, beside another's 100,000 / alone", times["shared", call], times["small", call])
 
 
+def projects(folder):
+    fill(folder / "alone", "default", 2000)
+    for number in range(50):
+        fill(folder / "many", "default", 2000, "acme" if number == 25 else f"client-{number}")
+    with (
+        Wire(ariel(folder / "alone", "--expose", "agent")) as alone,
+        Wire(ariel(folder / "many", "--expose", "agent")) as many,
+    ):
+        stores = {"alone": memory_calls(alone), "many": memory_calls(many)}
+        for name, server in (("alone", alone), ("many", many)):
+            chance = random.Random(2)
+            stores[name]["dream"] = calling(server, "dream", lambda chance=chance: {"query": sentence(chance, 3)})
+        times = in_turn({(name, call): run for name, runs in stores.items() for call, run in runs.items()}, ROUNDS, 10)
+    for call in stores["alone"]:
+        target = 1.2 if call in ("recall", "dream") else None
+        report(f"{call}, 100,000 records in 50 projects / one alone", times["many", call], times["alone", call], target)
+
+
 def tools(folder):
     chance, commands = random.Random(2), {}
     schema = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
@@ -188,7 +206,7 @@ def memory(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (start, calls, upstream, records, tools, memory)}
+    parts = {part.__name__: part for part in (start, calls, upstream, records, projects, tools, memory)}
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     for name in parser.parse_args().only:

@@ -42,14 +42,15 @@ def _table(name: str, texts: str, numbers: str, ids: str = "", *, has_project: b
     )
 
 
+# In the database, `records` and `changes` are views that stop older processes.
 records = _table(
-    "memories",  # `records` is a view that stops older processes
+    "memories",
     texts="uid owner layer type key kind title body visibility tags data source",
     numbers="importance created updated occurred expires deleted",
 )
 links = _table("links", texts="owner relation", numbers="weight created", ids="origin_id target_id")
 changes = _table(
-    "changes", texts="owner layer type key operation before after actor batch", numbers="time", ids="record_id"
+    "history", texts="owner layer type key operation before after actor batch", numbers="time", ids="record_id"
 )
 marks = _table(
     "marks", texts="owner layer uid subject digest visibility context", numbers="since", ids="own anchor start length"

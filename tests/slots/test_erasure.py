@@ -120,11 +120,11 @@ def test_a_record_type_that_erasure_has_never_heard_of_does_not_escape(ariel):
 
 def test_erasure_knows_every_text_column():
     """A new column must be redacted in erasure.py, or be shown here to hold no user's text."""
-    redacted = {"memories": "key kind title body tags data source", "changes": "key before after", "links": "relation"}
+    redacted = {"memories": "key kind title body tags data source", "history": "key before after", "links": "relation"}
     redacted["api_keys"] = "label"
     ariels_own = {
         "memories": "uid owner layer type visibility project",
-        "changes": "owner layer type operation actor batch project",
+        "history": "owner layer type operation actor batch project",
         "links": "owner project",
         "marks": "owner layer uid subject digest visibility context project",
         "projects": "owner uid name path remote",  # `remaining.project_names` tells of these

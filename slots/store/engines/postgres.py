@@ -166,7 +166,7 @@ class Postgres:
                 connection.exec_driver_sql(f"SELECT setval('{table}_id_seq', {last[table]:d})")
 
     def after_bulk_load(self, connection: Connection) -> None:
-        connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) memories, links, changes, record_terms")
+        connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) memories, links, history, record_terms")
 
     def integrity(self, connection: Connection) -> str | None:
         problem = connection.exec_driver_sql(

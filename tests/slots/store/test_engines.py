@@ -12,7 +12,7 @@ from sqlalchemy import inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from slots.errors import StoreError
-from slots.store import tables
+from slots.store import tables, upgrading
 from slots.store.engines import sqlite
 from slots.store.engines.address import postgres_url
 from slots.store.tables import metadata
@@ -81,13 +81,19 @@ def test_servers_that_start_together_migrate_once_and_count_right(start, databas
     assert servers[0]("memory_procedure", action="get", name="release")["times_used"] == 20
 
 
-def test_a_newer_store_is_refused_untouched(store, start, database):
-    start(expose="all", **database)("memory_episode_save", summary="Kept")
-    with store.connection(writes=True) as connection:
-        connection.execute(text("UPDATE alembic_version SET version_num = '0004'"))
-    before, ariel = rows(store), start(expose="all", **database)
-    assert "has format 4" in ariel.error("memory_episode_save", summary="New")
-    assert "Upgrade Ariel" in ariel.error("memory_backup", action="now")
+def test_a_newer_store_is_refused_untouched_also_by_a_process_that_had_it_open(store, start, database):
+    def set_version(version):
+        with store.backend.writing(None) as connection:
+            connection.execute(text("UPDATE alembic_version SET version_num = :version"), {"version": version})
+
+    running = start(expose="all", **database)
+    running("memory_episode_save", summary="Kept")
+    before = rows(store)
+    set_version("0004")
+    for ariel in (running, start(expose="all", **database)):
+        assert "has format 4" in ariel.error("memory_episode_save", summary="New")
+        assert "Upgrade Ariel" in ariel.error("memory_backup", action="now")
+    set_version(upgrading.CURRENT)
     assert rows(store) == before
 
 

@@ -6,16 +6,20 @@ lists, trimmed messages, and values made private after a snapshot and a branch w
 """
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from sqlalchemy import text
 
+from slots.errors import StoreError
 from slots.store import upgrading
 from slots.store.checks import examine
+from slots.store.engines.sqlite_files import SavedCopy
 from slots.store.index.postings import INDEX_VERSION, tokens_of
 from slots.store.model import Record, Type
 from slots.store.privacy import fingerprints
+from slots.store.transfer.copying import Meter, Side
 from tests.support.stores import found, load_unmigrated, memory, rows, store_of, values
 
 SAMPLES = Path(__file__).parents[2] / "formats"
@@ -133,3 +137,54 @@ def test_stored_tokens_and_fingerprints_are_what_their_versions_promise():
     assert (INDEX_VERSION, fingerprints.digest(tokens_of("ann", record))) == ("2", "276faaadae2aebf5f5262953")
     parts = fingerprints.tokens(body)
     assert (fingerprints.digest(parts), fingerprints.anchors(parts, 2)[0]) == ("970637fc0fc6bd954ac40653", 838297)
+
+
+@pytest.mark.parametrize("sample", ["1-projects", "2"])
+def test_an_older_store_is_backed_up_in_its_own_format_first(start, tmp_path, database, sample, caplog):
+    def content(path):
+        with closing(SavedCopy(path)) as saved, saved.reading() as connection:
+            side = Side(saved, connection, upgrading.version_of(connection))
+            checksum = side.checksum(side.memory, Meter())
+            return side.version, checksum, saved.is_sealed(connection) and saved.has_checksum(connection, checksum)
+
+    load_unmigrated(SAMPLES / sample / "backup.db", tmp_path / "data", database.get("database_url"))
+    ariel = start(expose="all", **database)
+    notice = ariel("wake_up")["store_upgraded"]
+    [backup] = (ariel.data_dir / "backups").iterdir()
+    assert str(backup) in notice and notice in caplog.text and "store_upgraded" not in ariel("wake_up")
+    assert content(backup) == content(SAMPLES / sample / "backup.db")
+
+
+def test_a_store_that_cannot_be_backed_up_is_not_migrated(start, tmp_path):
+    place(2, "ariel.db", tmp_path / "data")
+    (tmp_path / "data" / "backups").touch()
+    ariel = start(expose="all")
+    assert "backups" in ariel.error("wake_up")
+    with store_of(ariel) as store, store.backend.reading() as connection:
+        assert upgrading.version_of(connection) == upgrading.SECOND
+    (tmp_path / "data" / "backups").unlink()
+    assert_whole(ariel)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "SELECT id, body FROM records WHERE owner = 'default' AND layer = 'user'",
+        "SELECT count(*) FROM changes WHERE owner = 'nobody'",
+        "INSERT INTO records (uid, owner, body) VALUES ('u', 'default', 'text')",
+    ],
+)
+def test_the_statements_of_a_running_older_process_fail_and_say_why(ariel, statement):
+    ariel("think", text="Kettle")
+    with store_of(ariel) as store, pytest.raises(StoreError, match="this running Ariel is older"):  # noqa: SIM117
+        with store.connection(writes=True) as connection:
+            connection.execute(text(statement)).all()
+
+
+def test_a_rule_from_before_projects_is_corrected_and_forgotten_from_inside_one(start, tmp_path):
+    place(2, "ariel.db", tmp_path / "data")
+    acme, other = (start(expose="all", project=name) for name in ("acme", "other"))
+    acme("think", text="We keep orders in SQLite", replaces="database")
+    acme("forget", key="pinned", shadow_bin=False)
+    assert (found(acme, "orders"), found(other, "orders")) == (["We keep orders in SQLite"], [])
+    assert found(acme, "walrus") == found(other, "walrus") == []

@@ -16,17 +16,14 @@ _INDEXES = {
     "kind": ("project kind importance updated id", _LIVE),
     "exception": ("project visibility importance updated id", _SPECIAL),
 }
-_OLD_COLUMNS = {
-    "bigint": "id",
-    "text": "uid owner layer type key kind title body visibility tags data source",
-    "float8": "importance created updated occurred expires deleted",
-}
+_RENAMED = {"records": "memories", "changes": "history"}
 _REFUSAL = "the store has format 3 now, and this running Ariel is older. Upgrade Ariel, and restart it"
 
 
 def upgrade() -> None:
-    op.rename_table("records", "memories")
-    for table in ("memories", "links", "changes", "marks"):
+    for old, new in _RENAMED.items():
+        op.rename_table(old, new)
+    for table in ("memories", "links", "history", "marks"):
         op.add_column(table, sa.Column("project", sa.Text, nullable=False, server_default=""))
     op.add_column("api_keys", sa.Column("project", sa.Text))
     for name, (columns, where) in _INDEXES.items():
@@ -49,30 +46,25 @@ def upgrade() -> None:
     )
     for column in ("uid", "name"):
         op.create_index(f"projects_by_{column}", "projects", ["owner", column], unique=True)
-    if op.get_bind().dialect.name == "sqlite":
-        _refuse_older_processes_on_sqlite()
-    else:
-        op.execute("ALTER SEQUENCE records_id_seq RENAME TO memories_id_seq")
-        _refuse_older_processes_on_postgres()
+    for old, new in _RENAMED.items():
+        _refuse_older_processes(old, new)
 
 
-def _refuse_older_processes_on_sqlite() -> None:
+def _refuse_older_processes(old: str, new: str) -> None:
     """They check the format only when they open the store, and would go on to mix all projects.
 
-    So the name by which they know the records is a view that fails. Outside a trigger, SQLite can raise a given text
-    only as a bad JSON path.
+    So the name by which they know a table is a view that fails, with a text that their error quotes.
     """
-    columns = ", ".join(f"refusal AS {name}" for names in _OLD_COLUMNS.values() for name in names.split())
-    op.execute(f"CREATE VIEW records AS SELECT {columns} FROM (SELECT json_extract('{{}}', '{_REFUSAL}') AS refusal)")
-    op.execute(f"CREATE TRIGGER refuse_older INSTEAD OF INSERT ON records BEGIN SELECT RAISE(ABORT, '{_REFUSAL}'); END")
-
-
-def _refuse_older_processes_on_postgres() -> None:
-    columns = ", ".join(f"{name} {kind}" for kind, names in _OLD_COLUMNS.items() for name in names.split())
+    if op.get_bind().dialect.name == "sqlite":
+        # SQLite renames no table or column beside such a view: a migration that does must drop it first.
+        op.execute(f'CREATE VIEW {old} AS SELECT * FROM "{old} ({_REFUSAL})"')
+        return
+    op.execute(f"ALTER SEQUENCE {old}_id_seq RENAME TO {new}_id_seq")
     failing = f"LANGUAGE plpgsql AS $$ BEGIN RAISE EXCEPTION '{_REFUSAL}'; END $$"
-    op.execute(f"CREATE OR REPLACE FUNCTION ariel_refuse_reading() RETURNS TABLE ({columns}) {failing}")
-    op.execute(f"CREATE OR REPLACE FUNCTION ariel_refuse_writing() RETURNS trigger {failing}")
-    op.execute("CREATE VIEW records AS SELECT * FROM ariel_refuse_reading()")
+    op.execute(f"CREATE FUNCTION refuse_reading_{old}() RETURNS SETOF {new} {failing}")
+    op.execute(f"CREATE FUNCTION refuse_writing_{old}() RETURNS trigger {failing}")
+    op.execute(f"CREATE VIEW {old} AS SELECT * FROM refuse_reading_{old}()")
     op.execute(
-        "CREATE TRIGGER refuse_older INSTEAD OF INSERT ON records FOR EACH ROW EXECUTE FUNCTION ariel_refuse_writing()"
+        f"CREATE TRIGGER refuse INSTEAD OF INSERT OR UPDATE OR DELETE ON {old} "
+        f"FOR EACH ROW EXECUTE FUNCTION refuse_writing_{old}()"
     )
