@@ -7,7 +7,8 @@ from slots.store.tables import meta
 INDEX_VERSION = "index_version"
 WIPE_PENDING = "wipe_pending"
 LAST_ERASURE = "last_erasure:"
-"""Followed by an owner's name."""
+LATELY_ERASED = "lately_erased:"
+"""Each is followed by an owner's name."""
 
 
 def read(connection: Connection, name: str) -> list[str]:

@@ -12,6 +12,8 @@ LONGEST_OWNER = 128
 LONGEST_KIND = 100
 UNNAMED = "unnamed"
 """In a fact's data: its key was made up from its text."""
+AUTOMATIC_SOURCES = ("ariel hook", "memory_hook")
+"""The `source` of what a hook saved. Such a record follows the private and erased values that it repeats."""
 PATH_ESCAPES = str.maketrans({"%": "%25", "/": "%2F", "\\": "%5C"})
 """What a page's title becomes in its path."""
 _MENTION = re.compile(r"\[\[([^\[\]\n]{1,500})\]\]")

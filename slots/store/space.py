@@ -266,6 +266,7 @@ class Transaction(Access):
         """The last step before the commit."""
         if self.writes:
             self.whole().mark_copies()
+            self.withheld.lately_erased.drop_expired()
 
 
 def _said_in(record: Record) -> tuple[object, ...]:

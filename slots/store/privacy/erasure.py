@@ -8,7 +8,7 @@ from typing import Any
 
 from slots.store.model import EVERYWHERE, STATE_FIELDS, Change, Record, Scope, Type, with_facts
 from slots.store.privacy import fingerprints
-from slots.store.privacy.redaction import Phrase, Redactor
+from slots.store.privacy.redaction import ERASED, Phrase, Redactor
 from slots.store.privacy.visibility import COPY_TYPES, is_secret
 from slots.store.space import Space
 from slots.store.tables import api_keys, from_json, records, row_as_record, rows_by_id, within
@@ -101,6 +101,7 @@ class Erasure:
     def finish(self, text: str = "") -> None:
         """Drop the marks of what was erased. The copies that they withheld would show, so those are redacted first."""
         values = list({(value.layer, value.key, value.body): value for value in self.values}.values())
+        self.space.withheld.lately_erased.add([*self.values, *self._spellings(text)])
         if text:  # the other earlier values of an erased fact may still stand elsewhere, so they stay marked
             phrase = Phrase(text)
             values = [v for v in values if any(phrase.erase_in(part) != part for part in (v.body, v.key or ""))]
@@ -111,6 +112,15 @@ class Erasure:
             self.redact_withheld_copies(values)
         self.space.withheld.erase(values, self.space.extent, text=text, layer=self.space.layer)
         self.space.transaction.erased = True
+
+    def _spellings(self, text: str) -> list[Record]:
+        """How a confirmation may repeat an erased text: as it was, or by quoting the result, which has `[erased]`."""
+        if not text:
+            return []
+        project = self.space.extent.home
+        if any(record.project == EVERYWHERE for record in (*self.values, *self.redacted.values())):
+            project = EVERYWHERE
+        return [Record(0, "", "", Type.FACT, 0, 0, 0, body=body, project=project) for body in (text, ERASED)]
 
     def redact_withheld_copies(self, values: Sequence[Record]) -> None:
         for space, known in _with_other_projects(self.space, values):

@@ -10,6 +10,7 @@ from slots.store.access import Access
 from slots.store.history import History
 from slots.store.model import ALL_PROJECTS, EVERYWHERE, Extent, Record, Scope, Type, projects_overlap
 from slots.store.privacy import fingerprints, visibility
+from slots.store.privacy.lately_erased import LatelyErased
 from slots.store.privacy.marks import Mark, Marks
 from slots.store.privacy.visibility import COPY_TYPES, Standing, is_secret, standing_of
 from slots.store.reader import Reader
@@ -27,6 +28,7 @@ class Withheld:
 
     def __init__(self, transaction: Access) -> None:
         self.marks = Marks(transaction)
+        self.lately_erased = LatelyErased(transaction)
         self.kept_secret: set[str] = set()
         """Keys of the facts that a write would have shown, and that stayed private or hidden."""
         self._now = transaction.now
@@ -40,6 +42,13 @@ class Withheld:
     def holds_secret(self, text: str) -> bool:
         """Whether a text repeats a private or hidden value."""
         return self.secrecy_in(text) != visibility.VISIBLE
+
+    def repeats_erased(self, text: str) -> bool:
+        """Whether a text repeats what was erased in the last hour, in this project or everywhere.
+
+        That keeps a hook from storing the confirmation. It is no reason to refuse what someone asks to have saved.
+        """
+        return self.lately_erased.repeated_in(text)
 
     def secrecy_in(self, text: str) -> str:
         marked = self.marks.within(text, self._transaction.project.id)
