@@ -81,7 +81,7 @@ def dream(
     Use it to recall or look up what you know, or what was said or decided. A page comes as an excerpt, which is longest
     with `limit` 1. It covers facts, episodes, pages, nodes, projects with their decisions and files, session summaries,
     procedures and scratch notes, in both layers unless one is given, in at most 2,000 tokens. `core` favours facts and
-    `recent` favours new records. `in_other_projects` counts the hits that `everywhere` would add, each labelled.
+    `recent` favours new records. `in_other_projects` counts, up to `limit`, the hits that `everywhere` would add.
     """
     space = ctx.space(layer)
     if everywhere:

@@ -157,10 +157,15 @@ def projects(folder):
         for name, server in (("alone", alone), ("many", many)):
             chance = random.Random(2)
             stores[name]["dream"] = calling(server, "dream", lambda chance=chance: {"query": sentence(chance, 3)})
-        times = in_turn({(name, call): run for name, runs in stores.items() for call, run in runs.items()}, ROUNDS, 10)
-    for call in stores["alone"]:
-        target = 1.2 if call in ("recall", "dream") else None
-        report(f"{call}, 100,000 records in 50 projects / one alone", times["many", call], times["alone", call], target)
+        rivals = {(name, call): run for name, runs in stores.items() for call, run in runs.items()}
+        for common in (0, 200):
+            for name in stores:
+                fill(folder / name, "default", common, "none")
+            times = in_turn(rivals, ROUNDS, 10)
+            print(f"With {common} records that hold everywhere:")
+            for call in stores["alone"]:
+                title = f"{call}, 100,000 records in 50 projects / one alone"
+                report(title, times["many", call], times["alone", call], 1.2 if call in ("recall", "dream") else None)
 
 
 def tools(folder):

@@ -18,7 +18,7 @@ from sqlalchemy import (
     text,
 )
 
-from slots.store.model import LAYERS, SHOWN_VISIBILITIES, Order, Record, Scope
+from slots.store.model import LAYERS, SEARCHABLE, SHOWN_VISIBILITIES, Order, Record, Scope
 from slots.store.tables import RECORD_COLUMNS, records
 
 
@@ -34,6 +34,7 @@ class Filters(TypedDict, total=False):
     pinned: bool | None
     recallable: bool | None
     """Facts and episodes."""
+    searchable: bool | None
     tags_containing: str | None
     """Engines differ on case, so check the result where it matters."""
     min_importance: float | None
@@ -60,6 +61,7 @@ _CONDITIONS: dict[str, Any] = {
     "title": _c.title == bindparam("title"),
     "pinned": (_c.visibility == literal_column("'pinned'")) & _EXCEPTIONAL,
     "recallable": _c.type.in_([literal_column("'fact'"), literal_column("'episode'")]),
+    "searchable": _c.type.in_([literal_column(f"'{type}'") for type in SEARCHABLE]),
     "tags_containing": _c.tags.contains(bindparam("tags_containing"), escape="/"),
     "min_importance": _c.importance >= bindparam("min_importance"),
     "max_importance": _c.importance <= bindparam("max_importance"),

@@ -134,6 +134,12 @@ def test_dream_counts_other_projects_and_labels_them_on_request(join):
     here = other("dream", query="staging port")
     assert (here["result_count"], here["in_other_projects"]) == (1, 1) and "8443" not in here["summary"]
     assert "in_other_projects" not in acme("dream", query="staging port")
+    for number in range(40):
+        other("think", text=f"Staging port note {number}")
+    assert other("dream", query="staging port")["in_other_projects"] == 1
+    assert acme("dream", query="note", limit=7)["in_other_projects"] == 7
+    other("forget", scope="fuzzy", key="note")
+    assert "in_other_projects" not in acme("dream", query="note")
     for arguments in ({"query": "staging port"}, {"since": "1d"}):
         summary = other("dream", everywhere=True, **arguments)["summary"]
         assert "(project acme) The staging port is 8443" in summary and "(everywhere) Never expose" in summary

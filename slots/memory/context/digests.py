@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from slots.memory.context import sources
@@ -13,7 +14,7 @@ from slots.memory.periods import Period
 from slots.memory.views import present
 from slots.parameters import Result
 from slots.search.text.terms import STOP_WORDS, words
-from slots.store.model import ALL_PROJECTS, SEARCHABLE, Hit, Type
+from slots.store.model import SEARCHABLE, Hit, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 _BUDGET = 2000
 _HITS = 10
 _PERIOD_RECORDS = 50
-_MOST_COUNTED = 30
 _FREQUENT = 10
 
 
@@ -39,7 +39,7 @@ def of_search(space: Space, query: str, period: Period, intent: str, limit: int 
     packer.pack("reminders", items_of(reminders), packer.room // 4)
     items = sources.matching_items([hit.record for hit in hits[:limit]], query, packer.room)
     packer.pack("memories", _labelled(space, items))
-    result = _result(packer, found.method) | present(in_other_projects=_hits_elsewhere(space, query, period))
+    result = _result(packer, found.method) | present(in_other_projects=_hits_elsewhere(space, query, period, limit))
     if period and not hits:
         result["hint"] = "Leave out `query` to list the period."
     return result
@@ -55,13 +55,11 @@ def of_period(space: Space, period: Period, limit: int | None) -> Result:
     return _result(packer, "time")
 
 
-def _hits_elsewhere(space: Space, query: str, period: Period) -> int:
-    """How many of the best matches in all projects are in those that the space does not read."""
+def _hits_elsewhere(space: Space, query: str, period: Period, limit: int) -> int:
     if not space.other_projects().extent.reads:
         return 0
-    where = period.holds if period else None
-    found = space.within(ALL_PROJECTS).search(query, _MOST_COUNTED, SEARCHABLE, words_only=True, where=where)
-    return sum(not space.extent.covers(record.project) for record in found.records)
+    hits = (record for record in space.index.matches_elsewhere(space, query) if not period or period.holds(record))
+    return len(list(islice(hits, limit)))
 
 
 def _labelled(space: Space, items: Iterable[ContextItem]) -> Iterator[ContextItem]:

@@ -57,6 +57,12 @@ def name_tokens(reader: Reader, type: str, role: str, names: Iterable[str]) -> l
     return [_token(space, role, name_of(name)) for name in names for space in _spaces_of(reader, type)]
 
 
+def term_tokens(reader: Reader, types: Sequence[str], term: str) -> list[str]:
+    """The tokens of the records that hold a term."""
+    spaces = dict.fromkeys(space for type in types for space in _spaces_of(reader, type))
+    return [_token(space, _TERM, term) for space in spaces]
+
+
 class Postings:
     """The records of some layers and types that hold a query's terms: of each term, the newest `depth`."""
 

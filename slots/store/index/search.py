@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Row
@@ -16,9 +16,9 @@ from slots.search.ranking import HYBRID, WORDS
 from slots.store.access import Access
 from slots.store.engines.backend import FullText
 from slots.store.index import vectors
-from slots.store.index.postings import MENTION, NAME, Postings, heading_of, name_tokens, tokens_of
+from slots.store.index.postings import MENTION, NAME, Postings, heading_of, name_tokens, term_tokens, tokens_of
 from slots.store.index.ranked_query import RankedSearch
-from slots.store.model import SEARCHABLE, Found, Record
+from slots.store.model import ALL_PROJECTS, EVERYWHERE, SEARCHABLE, Extent, Found, Record
 from slots.store.privacy.visibility import is_secret
 from slots.store.reader import Reader
 from slots.store.tables import in_chunks, row_as_record
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 __all__ = ["Search", "fill", "is_indexed", "tokens_of"]
 
 _HOLDERS_PER_TERM = 1000
+_DEPTHS_ELSEWHERE = (30, 2000)
 _ALL = 10**9
 _WIDENINGS = (1, 10, 100, 1000, 10_000)
 
@@ -84,6 +85,7 @@ class Search:
         sought = SearchQuery(query)
         if not sought.terms or not types or space.extent.reads == ():
             return Found([], WORDS)
+        space = _without_empty_projects(space)
         embedding = None if words_only else self.embedding()
         for widening in _WIDENINGS:
             depth = max(_HOLDERS_PER_TERM, 2 * limit, 20 * widening)
@@ -96,6 +98,26 @@ class Search:
             if not ranked.crowded_out:
                 break
         return Found(hits, HYBRID if comparison else WORDS)
+
+    def matches_elsewhere(self, space: Reader, query: str) -> Iterator[Record]:
+        """Shown records that hold a term of the query, in the projects that the space does not read.
+
+        They are not ranked, and come without their contents, so that the first few cost little.
+        """
+        everywhere = Reader(space.transaction, space.layer, ALL_PROJECTS)
+        # A long word is rarer, and so quicker to look up.
+        terms = sorted(SearchQuery(query).terms, key=len, reverse=True)
+        seen: set[int] = set()
+        for depth in _DEPTHS_ELSEWHERE:
+            for term in terms:
+                tokens = term_tokens(everywhere, SEARCHABLE, term)
+                [ids] = self.fulltext.matching(space.transaction.connection, [[tokens]], depth)
+                for chunk in in_chunks([record_id for record_id in ids if record_id not in seen]):
+                    found = everywhere.find(None, order=None, contents=False, ids=chunk)
+                    yield from (record for record in found if not space.extent.covers(record.project))
+                seen.update(ids)
+            if len(seen) < depth:
+                return
 
     def embedding(self) -> Embedding | None:
         """The store's vectors, if there is a usable model. The first call loads it."""
@@ -148,6 +170,16 @@ def fill(fulltext: FullText, connection: Connection, rows: Iterable[Row[Any]]) -
         record = row_as_record(row)
         if is_indexed(record):
             fulltext.put(connection, record.id, tokens_of(row.owner, record))
+
+
+def _without_empty_projects(space: Reader) -> Reader:
+    """What holds everywhere doubles the tokens to look up, and often there is none of it."""
+    if not space.extent.shadows:
+        return space
+    everywhere = Reader(space.transaction, space.layer, Extent.only(EVERYWHERE))
+    if everywhere.find(None, searchable=True, order=None, limit=1, contents=False):
+        return space
+    return Reader(space.transaction, space.layer, Extent.only(space.extent.home))
 
 
 def _embedded_part(record: Record) -> tuple[str, ...]:

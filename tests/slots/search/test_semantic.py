@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import text
 
 from slots.search.embedding.embedder import Embedder
+from slots.store.model import Project
 from tests.slots.search.test_memory_search import add_many, recalled, save
 from tests.support.models import eventually
 
@@ -46,6 +47,20 @@ def hold_background(monkeypatch):
     monkeypatch.setattr(Embedder, "embed", held)
     yield release
     release.set()
+
+
+def test_meaning_stays_in_its_project_and_follows_a_move(start, database, model_folder):
+    acme, other = (start(expose="all", model=str(model_folder), project=name, **database) for name in ("acme", "other"))
+    dog = acme("think", text=DOG)["actions"][0]["id"]
+    acme("think", text=CAR, everywhere=True)
+    settle(acme, 2)
+    assert (recalled(acme, ANIMAL), recalled(other, ANIMAL), recalled(other, VEHICLE)) == ([DOG], [], [CAR])
+    assert DOG in other("dream", query=ANIMAL, everywhere=True)["summary"]
+    with other.gateway.services.store.transaction("default", "test", True, other.clock) as transaction:
+        space = transaction.whole()
+        space.move(space.get(None, dog), Project.named("other"))
+    settle(other, 2)
+    assert (recalled(acme, ANIMAL), recalled(other, ANIMAL)) == ([], [DOG])
 
 
 def test_meaning_finds_related_records_and_no_others(ariel):
