@@ -7,12 +7,13 @@ import argparse
 import os
 import random
 import shutil
+import sqlite3
 import sys
 import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from slots.store import upgrading
@@ -24,6 +25,7 @@ from tests.support.stores import opened, rows
 from tests.support.wire import serve
 
 FACTS = 200
+SAMPLES = Path(__file__).parents[2] / "tests" / "formats"
 
 
 def facts(count: int, value: str) -> dict[str, str]:
@@ -79,14 +81,29 @@ class Migration(Scenario):
 
 
 class Upgrade(Scenario):
-    """The first call on a store of format 1, which migrates it. SQLite only."""
+    """The first call on a store of format 1, which backs it up and migrates it. SQLite only."""
 
-    sample = Path(__file__).parents[2] / "tests" / "formats" / "1-projects" / "ariel.db"
+    sample = SAMPLES / "1-projects" / "ariel.db"
     tool = "memory_stats"
 
     def prepare(self, ariel) -> None:
         self.arguments = {}
-        self.before = self.after = {"locker": "Behind the yak", "door": "Just knock", "errand": "Go to the [[Bank]]"}
+        with closing(sqlite3.connect(f"{self.sample.as_uri()}?immutable=1", uri=True)) as sample:
+            held = sample.execute("SELECT key, body FROM records WHERE type = 'fact' AND layer = 'user'")
+            self.before = self.after = dict(held)
+
+    def check(self, ariel) -> None:
+        assert len(ariel("project", action="recall", name="atlas")["decisions"]) == 2, "decisions were lost"
+        assert ariel("memory_branch", action="read", name="trial")["facts"] == [], "a private value shows"
+
+
+class Upgrade2(Upgrade):
+    """The same from format 2."""
+
+    sample = SAMPLES / "2" / "ariel.db"
+
+    def check(self, ariel) -> None:
+        assert len(ariel("project", action="recall", name="launch")["decisions"]) == 1, "decisions were lost"
 
 
 class Import(Scenario):
@@ -163,7 +180,7 @@ class Trial:
             with store.transaction("default", "check", False, time.time) as transaction:
                 connection, index = transaction.connection, store.backend.fulltext
                 assert (problem := store.backend.integrity(connection)) is None, problem
-                space = transaction.space("user")
+                space = transaction.whole().in_layer("user")
                 held = space.find("fact", scope=Scope.ANY)
                 tokens = {fact.id: set(tokens_of("default", fact)) for fact in held if is_indexed(fact)}
                 assert index.entries(connection, list(tokens)) == tokens, "the index disagrees with the facts"
@@ -175,11 +192,10 @@ class Trial:
         with InProcess(expose="all", **settings) as ariel:
             ariel("memory_remember", key="afterwards", value="The store takes writes")
             for saved in ariel("memory_backup", action="list")["backups"]:
-                if saved["name"].startswith("before-restore"):
+                if saved["name"].startswith("before-"):
                     ariel("memory_backup", action="restore", backup_name=saved["name"])
             if isinstance(self.scenario, Upgrade):
-                assert len(ariel("project", action="recall", name="atlas")["decisions"]) == 2, "decisions were lost"
-                assert ariel("memory_branch", action="read", name="trial")["facts"] == [], "a private value shows"
+                self.scenario.check(ariel)
                 return "committed" if was_migrated else "rolled back"
         if values == self.scenario.after:
             return "committed"
@@ -196,7 +212,14 @@ def main() -> None:
     parser.add_argument("--postgres", action="store_true", help="use a throw-away PostgreSQL instead of SQLite")
     arguments = parser.parse_args()
     chance, failures = random.Random(arguments.seed), 0
-    scenarios = [Writes(), Migration(), Import(), Restore(), Merge(), *([] if arguments.postgres else [Upgrade()])]
+    scenarios = [
+        Writes(),
+        Migration(),
+        Import(),
+        Restore(),
+        Merge(),
+        *([] if arguments.postgres else [Upgrade(), Upgrade2()]),
+    ]
     scenarios = [scenario for scenario in scenarios if arguments.only in (None, type(scenario).__name__.lower())]
     for name in [name for name in os.environ if name.startswith("ARIEL_")]:
         del os.environ[name]
