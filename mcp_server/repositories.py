@@ -88,6 +88,8 @@ def repository_of(folder: Path, home: Path) -> Repository | None:
 
 def plain_remote(url: str) -> str:
     """`host/path`, which is the same over SSH and HTTPS and holds no credentials. A folder stays as it is."""
+    if re.search("[?#].*@", url):  # either side of that may be the secret
+        return ""
     match = _URL.fullmatch(url)
     if not match and "://" not in url:
         match = _SCP_LIKE.fullmatch(url)
@@ -112,7 +114,7 @@ def _kept_in(common: Path) -> dict[str, Any]:
     """The content of the id's file. A damaged one counts as none."""
     try:
         kept = json.loads(_text_of(common / ID_FILE))
-    except ValueError:
+    except (ValueError, RecursionError):
         return {}
     if isinstance(kept, dict) and _ID.fullmatch(str(kept.get("id"))) and isinstance(kept.get("path"), str):
         return kept

@@ -40,6 +40,8 @@ def install_entry(client: Client, path: Path, config: Config, *, write: bool, in
         with _noting_refusal(done), locked(path):
             _write_entry(done, client, entry, config, in_project)
     done.notes = [*own_entry.notes_on_allow_list(client, document), *_notes(client, entry, config, done)]
+    if own_entry.PROJECT not in done.kept_env:
+        done.notes += own_entry.notes_on_project(client, entry, in_project=in_project)
     return done
 
 
@@ -53,6 +55,19 @@ def install_hooks(client: Client, path: Path, config: Config, *, write: bool) ->
     if remark:
         done.notes.append(remark)
     return done
+
+
+def notes_on_hooks_project(client: Client, entry_file: Path, config: Config) -> list[str]:
+    """Says so if hooks with these settings would have another project than the entry's tools."""
+    document = _document(entry_file, client)
+    entry = merge.value_at(document, own_entry.entry_place(client, document))
+    if not isinstance(entry, dict):
+        return []
+    of_tools = object_in(entry, client.dialect.env_key).get(own_entry.PROJECT) or None
+    if of_tools == own_entry.settings_as_variables(config).get(own_entry.PROJECT):
+        return []
+    fix = f"with {own_entry.PROJECT}={of_tools}" if of_tools else f"without {own_entry.PROJECT}"
+    return [f"These hooks have another project than Ariel's entry in {entry_file}. To match it, run this {fix}."]
 
 
 @contextmanager

@@ -15,9 +15,11 @@ from mcp_server.config.variables import variables_of
 from mcp_server.errors import ConfigError
 from mcp_server.messages import Json, object_in
 from mcp_server.settings import ENV_PREFIX, as_text, variable_for
+from slots.store.model import GENERAL, NO_PROJECT
 from tiers import PRIMITIVES
 
 DATABASE_URL = f"{ENV_PREFIX}DATABASE_URL"
+PROJECT = f"{ENV_PREFIX}PROJECT"
 NO_PLACE_FOR_A_SECRET = "others may get this file, so it is no place for the database URL. Put that in ariel.toml"
 _OTHER_CHOICE = {f"{ENV_PREFIX}EXPOSE": f"{ENV_PREFIX}PROFILE", f"{ENV_PREFIX}PROFILE": f"{ENV_PREFIX}EXPOSE"}
 
@@ -42,6 +44,8 @@ def entry_for(client: Client, config: Config, *, portable: bool = False) -> Json
     """Clients start a server with a bare environment, so the entry carries all that this shell gave."""
     dialect, line = client.dialect, [*program(portable=portable), "serve"]
     env = settings_as_variables(config, portable=portable)
+    if config.settings.memory and not config.settings.project and not client.habits.tells_folder:
+        env[PROJECT] = GENERAL.name  # the program's own folder may change with each of its versions
     entry = dict(dialect.required)
     if dialect.command_is_list:
         entry[dialect.command_key] = line
@@ -106,6 +110,16 @@ def notes_on_allow_list(client: Client, document: Json) -> list[str]:
         return []
     key = ".".join(client.dialect.allow_list)
     return [f"{client.title} will not start '{ENTRY_NAME}' until you add it to `{key}`, which also approves its calls."]
+
+
+def notes_on_project(client: Client, entry: Json, *, in_project: bool) -> list[str]:
+    """Says so if the entry gives all folders one project."""
+    name = entry[client.dialect.env_key].get(PROJECT)
+    if not name or in_project or name.lower() == NO_PROJECT.name:
+        return []
+    if client.habits.tells_folder:
+        return [f"{PROJECT} is set, so every folder will have the project '{name}'. Without it, each has its own."]
+    return [f"{client.title} does not tell Ariel a folder, so all its memory is in the project '{name}' ({PROJECT})."]
 
 
 def adds_database_url(client: Client, changes: Changes) -> bool:

@@ -97,7 +97,7 @@ def _hook_command(client: Client, config: Config, portable: bool) -> str:
         raise ConfigError(f"A hook cannot be given {DATABASE_URL}. Set `database_url` under [mcp] in ariel.toml.")
     if not config.settings.memory:
         raise ConfigError(f"Hooks serve memories, and memory is off ({config.source_of('memory')}). Leave one out.")
-    for name in ("config", "data_dir", "user_id"):
+    for name in ("config", "data_dir", "user_id", "project"):
         value = env.get(ENV_PREFIX + name.upper())
         if value:
             words.append(f"--{name.replace('_', '-')}={value}")

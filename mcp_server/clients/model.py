@@ -220,6 +220,8 @@ class Habits:
     """Whether a large result goes to the model, into a file, or to the model's own script."""
     greets_as: tuple[str, ...] = ()
     """The names that it gives in `clientInfo`. With `large_results="script"`, whoever gives one gets no previews."""
+    tells_folder: bool = True
+    """Its roots, or the folder in which it starts a server, are those of the person's work."""
     lists_once: bool = False
     """It ignores `list_changed`, so a server that misses its first listing is lost for the whole session."""
     trusts_harmless_writes: bool = False

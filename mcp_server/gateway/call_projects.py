@@ -1,11 +1,17 @@
 """Which project a call has."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from mcp_server.config import Config
 from mcp_server.gateway.caller import Caller
 from mcp_server.projects import project_for
 from slots.store.model import GENERAL, Project
+
+
+async def _at_once() -> None:
+    pass
 
 
 class CallProjects:
@@ -15,15 +21,26 @@ class CallProjects:
         self._settings, self._environment = config.settings, config.environment
         self.root: Path | None = None
         """The first root of the client on stdio."""
+        self.wait_for_root: Callable[[], Awaitable[None]] = _at_once
+        self.was_asked = False
+        """Some call has depended on the folder."""
         self._last: dict[Path, Project] = {}
 
+    async def find(self, caller: Caller) -> Project:
+        await self.wait_for_root()
+        return await asyncio.to_thread(self.of, caller)
+
     def of(self, caller: Caller, *, writes: bool = False) -> Project:
-        """Its key's, or the one in the settings, or that of its first root or the working directory. It blocks."""
+        """Its key's, or the one in the settings, or that of its first root or the working directory.
+
+        It blocks, and `wait_for_root` must come first.
+        """
         name = caller.project or self._settings.project
         if name:
             return Project.named(name)
         if caller.remote:
             return GENERAL
+        self.was_asked = True
         folder = self.root or self._environment.cwd
         last = self._last.get(folder)
         if last and not folder.exists():  # it was moved or deleted under a session that goes on

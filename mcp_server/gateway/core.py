@@ -52,7 +52,7 @@ class Gateway:
         self._logged: set[str] = set()
         self.configure(config, sources)
         self.projects = CallProjects(config)
-        self.results = HeldResults(services, results, config)
+        self.results = HeldResults(services, results, config, self.projects)
         self.confirmations = confirmations
         self.busy = 0
         """Calls under way."""

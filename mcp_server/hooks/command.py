@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     AskBackground = Callable[[Flags, str, str], Reply | None]
 
 DEADLINE_SECONDS = 8
-HOOK_SETTINGS = ("read_only", "user_id", "memory", "data_dir", "config", "shared")
+HOOK_SETTINGS = ("read_only", "user_id", "project", "memory", "data_dir", "config", "shared")
 _STDIN_SECONDS = 2
 _LONGEST_EVENT = 32 * 1024 * 1024
 _CHUNK_BYTES = 1024 * 1024

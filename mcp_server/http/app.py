@@ -152,15 +152,20 @@ class App:
         if settings.auth:
             principal = await self._authenticate(current)
             self._auth.check_surface(principal)
-            viewer = principal.viewer
+            viewer, project = principal.viewer, principal.project
         else:
             self._rate.spend(None)
-            viewer = keyless_viewer(settings)
+            viewer, project = keyless_viewer(settings), None
         key = current.principal_id
         check_unread(self._writing, key)
         spend = partial(self._rate.spend_on_inner_call, key)
         request.scope[CALLER_IN_SCOPE] = Caller(
-            viewer, remote=True, key=key, spend_rate_limit=spend, request_has_ended=current.ended.is_set
+            viewer,
+            remote=True,
+            key=key,
+            project=project,
+            spend_rate_limit=spend,
+            request_has_ended=current.ended.is_set,
         )
         _viewer.set(viewer)
         receive = await self._bodies.read(request, key, settings)

@@ -129,7 +129,7 @@ class KeyVerifier:
             self._marked[key.hash] = now
             self._writer.submit(self._mark_used, key.hash, now)
         viewer = signed_in_viewer(key.owner, granted_operator=key.operator, narrowing=key.surface)
-        return Principal(key.id, key.hash, presented, viewer)
+        return Principal(key.id, key.hash, presented, viewer, project=key.project)
 
     async def live(self, hashes: Collection[str]) -> dict[str, Key]:
         """At least those of the keys that are live, as read after this was called. Refuses while the store is down."""

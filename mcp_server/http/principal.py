@@ -31,6 +31,8 @@ class Principal:
     """Seals `requestState`. It is the same on every replica, and after a token is refreshed."""
     viewer: Viewer
     token: TokenGrant | None = None
+    project: str | None = None
+    """The name of a key's project."""
 
 
 class _CallerCodec:

@@ -83,7 +83,7 @@ class Server:
         self._passthrough = passthrough = gateway.passthrough
         self._tasks = Tasks()
         self._notifier = ChangeNotifier(gateway, passthrough, self._tasks)
-        self._features = ClientFeatures(passthrough)
+        self._features = ClientFeatures(gateway, passthrough)
         self._direct = DirectCalls()
         self._greeting: Json = {}
         self._answers: dict[str, Answer] = {}

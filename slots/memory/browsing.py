@@ -12,7 +12,7 @@ from slots.memory.facts.saving import save_fact
 from slots.memory.records.pages import relink, save_page, snippet
 from slots.memory.views import excerpt, present
 from slots.parameters import Result
-from slots.store.model import SEARCHABLE, UNNAMED, Change, Order, Record, Scope, Type
+from slots.store.model import EVERYWHERE, SEARCHABLE, UNNAMED, Change, Extent, Order, Record, Scope, Type
 from slots.store.node_keys import node_key
 from slots.store.privacy.visibility import listed_key
 
@@ -44,25 +44,37 @@ def count(space: Space, types: Sequence[str], scope: Scope) -> int:
     return sum(space.count(type, scope=scope) for type in types)
 
 
-def find(space: Space, name: str) -> Record:
+def find(space: Space, name: str, types: Sequence[str] = TYPES) -> Record:
     """The one record with this key, page title or id. `id:N` is only ever an id. A live one hides forgotten ones."""
     digits = name.removeprefix("id:")
     is_id = digits.isascii() and digits.isdigit() and len(digits) < 20 and int(digits) <= _LARGEST_ID
     found = []
     if is_id:
-        found += space.find(None, scope=Scope.ANY, order=None, id=int(digits))
+        found += space.unshadowed().find(None, scope=Scope.ANY, order=None, id=int(digits))
     if not is_id or digits == name:
-        found += _named(space, _as_key(space, name))
-    match list({record.id: record for record in found if record.type in TYPES}.values()):
+        found += _named(space, _as_key(space, name), types)
+    match list({record.id: record for record in found if record.type in types}.values()):
         case [record]:
             return record
         case []:
             owner = space.transaction.owner
-            advice = "`ariel memory search` shows keys and ids."
-            raise NoSuchMemoryError(f"User {owner!r} has no memory {name[:120]!r}. {advice}")
+            advice = "`ariel memory search` shows keys and ids, with --all-projects also those of other projects."
+            raise NoSuchMemoryError(f"User {owner!r} has no memory {name[:120]!r} here. {advice}")
         case several:
-            choices = ", ".join(f"id:{record.id} ({record.layer} {record.type})" for record in several)
+            choices = ", ".join(_choice(space, record) for record in several)
             raise ToolError(f"{name[:120]!r} names several memories. Give one of: {choices}.")
+
+
+def _choice(space: Space, record: Record) -> str:
+    where = f" of {project_of(space, record)}" if space.extent.reads is None and record.project else ""
+    return f"id:{record.id} ({record.layer} {record.type}{where})"
+
+
+def project_of(space: Space, record: Record) -> str | None:
+    """Its project's name. None if it holds everywhere."""
+    if record.project == EVERYWHERE:
+        return None
+    return space.transaction.projects.name_of(record.project)
 
 
 def _as_key(space: Space, name: str) -> str:
@@ -70,9 +82,9 @@ def _as_key(space: Space, name: str) -> str:
     return key
 
 
-def _named(space: Space, key: str) -> list[Record]:
+def _named(space: Space, key: str, types: Sequence[str]) -> list[Record]:
     """The live records with this key, else the pages with this title, else the last one binned under the key."""
-    live = [record for type in TYPES for record in space.find(type, scope=Scope.LIVE, key=key)]
+    live = [record for type in types for record in space.find(type, scope=Scope.LIVE, key=key)]
     if live:
         return live
     pages = space.find(Type.PAGE, scope=Scope.LIVE, title=key)
@@ -96,15 +108,15 @@ def state_of(record: Record, now: float) -> str:
     return record.visibility
 
 
-def row(record: Record, now: float, query: str = "") -> Result:
+def row(space: Space, record: Record, query: str = "") -> Result:
     """A line of a listing. It never has withheld text: that takes the record's key or id."""
     text = snippet(record, query, _EXCERPT) if query else excerpt(record.text, length=_EXCERPT)
     text = text or record.kind  # an open session has no text yet
-    if record.is_shown(now):
-        return _identity(record, now) | {"text": text}
+    if record.is_shown(space.now):
+        return _identity(space, record) | {"text": text}
     if record.key:
         record = replace(record, key=listed_key(record.key, [record.kind]))
-    return _identity(record, now) | {"text": None}
+    return _identity(space, record) | {"text": None}
 
 
 def details(space: Space, record: Record, changes: int) -> Result:
@@ -113,10 +125,10 @@ def details(space: Space, record: Record, changes: int) -> Result:
     links = []
     for link in space.links.find([record.id], "both"):
         if link.origin.id == record.id:
-            links.append({"relation": link.relation, "direction": "out", **row(link.target, space.now)})
+            links.append({"relation": link.relation, "direction": "out", **row(space, link.target)})
         else:
-            links.append({"relation": link.relation, "direction": "in", **row(link.origin, space.now)})
-    return _identity(record, space.now) | {
+            links.append({"relation": link.relation, "direction": "in", **row(space, link.origin)})
+    return _identity(space, record) | {
         "text": record.body,
         "importance": record.importance,
         "created_at": record.created,
@@ -130,7 +142,7 @@ def details(space: Space, record: Record, changes: int) -> Result:
 
 def rewrite(space: Space, record: Record, text: str) -> Record:
     """Give a record a new text, as the tools do, so that history has the old one."""
-    space = space.in_layer(record.layer)
+    space = _at_home(space, record)
     if record.type == Type.FACT:
         data = present(**{UNNAMED: record.data.get(UNNAMED)})
         return save_fact(space, record.key or "", text, stated=True, data=data, expires=record.expires)
@@ -139,6 +151,25 @@ def rewrite(space: Space, record: Record, text: str) -> Record:
     if record.type == Type.NODE and record.key:
         return space.update(record, body=text, key=_key_after_renaming(space, record, text))
     return space.update(record, body=text)
+
+
+def _at_home(space: Space, record: Record) -> Space:
+    """As a call of the record's own project has it. A person who corrects what holds everywhere wants no copy."""
+    return space.in_layer(record.layer).within(Extent.of_call(record.project))
+
+
+def _around(space: Space, record: Record) -> Space:
+    """What may go with a record. Nothing that holds everywhere goes with a project's own."""
+    if record.project == EVERYWHERE:
+        return space.in_layer(record.layer).unshadowed()
+    return space.of(record)
+
+
+def hidden_by(space: Space, record: Record) -> Record | None:
+    """What holds everywhere under the key of a project's record, and shows there once that is gone."""
+    if record.project == EVERYWHERE or not record.key:
+        return None
+    return space.in_layer(record.layer).within(Extent.only(EVERYWHERE)).by_key(record.type, record.key)
 
 
 def _key_after_renaming(space: Space, node: Record, name: str) -> str | None:
@@ -152,16 +183,20 @@ def _key_after_renaming(space: Space, node: Record, name: str) -> str | None:
 
 def with_parts(space: Space, record: Record, scope: Scope) -> list[Record]:
     """The record, and a project's decisions and files, which go and come back with it."""
-    return forgetting.narrowed(space.in_layer(record.layer), [record], None, scope)
+    around = _around(space, record)
+    if record.key and space.is_borrowed(record) and around.own().by_key(record.type, record.key):
+        around = space.of(record)  # the project's own parts belong to its own record of that name
+    return forgetting.narrowed(around, [record], None, scope)
 
 
 def undo(space: Space, record: Record) -> tuple[Record, list[str]]:
     """Bring a record back from the bin, or else reverse its last change. Also gives the notes that made room."""
-    space = space.in_layer(record.layer)
     if record.deleted is not None:
         together = [part.id for part in with_parts(space, record, Scope.BINNED) if part.deleted == record.deleted]
+        space = _at_home(space, record) if len(together) == 1 else _around(space, record)
         evicted = forgetting.undo(space, together, dry_run=False).get("evicted", [])
         return space.get_many([record.id], Scope.ANY)[record.id], evicted
+    space = _at_home(space, record)
     last = next((change for change in space.history.find(record_id=record.id) if change.after), None)
     if last is None or last.before is None:
         raise ToolError(f"The {record.type} {record.id} has no earlier state. `ariel memory forget` removes it.")
@@ -171,10 +206,10 @@ def undo(space: Space, record: Record) -> tuple[Record, list[str]]:
     return record, []
 
 
-def erase(space: Space, name: str) -> tuple[Record, Result]:
-    """Erase what a name stands for. A key stands for all that have had it, also if only a snapshot or branch does."""
+def find_to_erase(space: Space, name: str) -> Record:
+    """Also a fact that only a snapshot or branch still has. That has the id 0."""
     try:
-        record = find(space, name)
+        return find(space, name)
     except NoSuchMemoryError:
         key = _as_key(space, name)
         layers = [layer for layer in space.layers if forgetting.is_copied(space.in_layer(layer), key)]
@@ -182,18 +217,22 @@ def erase(space: Space, name: str) -> tuple[Record, Result]:
             raise
         if len(layers) > 1:
             raise ToolError(f"Both layers have copies of {name[:120]!r}. Choose one with --layer.") from None
-        record = Record(0, "", layers[0], Type.FACT, 0, 0, 0, key=key)
-    space = space.in_layer(record.layer)
+        return Record(0, "", layers[0], Type.FACT, 0, 0, 0, key=key)
+
+
+def erase(space: Space, record: Record, name: str) -> Result:
+    """Erase the record that a name stood for. A key stands for all that have had it."""
     by_id = name.removeprefix("id:") == str(record.id) and name != record.key
-    if record.key and not (by_id and record.deleted is not None):
-        whole_key = record.key
-        named = space.find(record.type, scope=Scope.ANY, key=whole_key)
-    else:
+    whole_key = record.key or ""
+    if by_id and record.deleted is not None:
         whole_key = ""
-        named = [record]
-    doomed = forgetting.narrowed(space, named, None, Scope.ANY)
+    doomed = {part.id: part for part in with_parts(space, record, Scope.ANY) if part.id}
+    if whole_key:
+        earlier = _around(space, record).find(record.type, scope=Scope.BINNED, key=whole_key)
+        doomed |= {it.id: it for it in earlier}
     fact_key = whole_key if record.type == Type.FACT else ""
-    return record, forgetting.erase(space, doomed, text="", key=fact_key, memory_type=None, preview=False)
+    space = space.in_layer(record.layer)
+    return forgetting.erase(space, list(doomed.values()), text="", key=fact_key, memory_type=None, preview=False)
 
 
 def _history(space: Space, record: Record, limit: int) -> list[Result]:
@@ -201,9 +240,13 @@ def _history(space: Space, record: Record, limit: int) -> list[Result]:
     return [_change_view(space.history.whole(change, record)) for change in changes]
 
 
-def _identity(record: Record, now: float) -> Result:
+def _identity(space: Space, record: Record) -> Result:
     names = {"id": record.id, "type": record.type, "layer": record.layer, "key": record.key, "name": name_of(record)}
-    return names | {"state": state_of(record, now), "updated_at": record.updated}
+    return names | {
+        "project": project_of(space, record),
+        "state": state_of(record, space.now),
+        "updated_at": record.updated,
+    }
 
 
 def _change_view(change: Change) -> Result:

@@ -43,6 +43,8 @@ class Key:
     surface: Exposure | None
     """None if what is stored cannot be read. Such a key must be refused, or it would see everything."""
     last_used: float | None
+    project: str | None
+    """The name of the project that it is bound to."""
 
 
 def hash_of(key: str) -> str | None:
@@ -59,7 +61,14 @@ class Keys:
         self._store = store
 
     def create(
-        self, owner: str, *, now: float, label: str = "", operator: bool = False, surface: Exposure | None = None
+        self,
+        owner: str,
+        *,
+        now: float,
+        label: str = "",
+        operator: bool = False,
+        surface: Exposure | None = None,
+        project: str | None = None,
     ) -> dict[str, Any]:
         """The new key's description, with `api_key`: the only time that it can be seen."""
         if not is_owner_name(owner):
@@ -80,6 +89,7 @@ class Keys:
                 "role": _OPERATOR if operator else _USER,
                 "surface": to_json(_as_settings(surface or Exposure())),
                 "created": now,
+                "project": project,
             }
             connection.execute(api_keys.insert(), values)
             shown = _described(_row(connection, api_keys.c.id == number))
@@ -112,12 +122,7 @@ class Keys:
         """The keys with these hashes that are not revoked, by hash."""
         with self._store.connection(writes=False) as connection:
             rows = connection.execute(_LIVE_BY_HASH, {"hashes": [*hashes]}).all()
-        return {
-            row.hash: Key(
-                f"{row.id:08x}", row.hash, row.owner, row.role == _OPERATOR, _as_exposure(row.surface), row.last_used
-            )
-            for row in rows
-        }
+        return {row.hash: _as_key(row) for row in rows}
 
     def mark_used(self, times: Mapping[str, float]) -> None:
         """Record when keys, by hash, were last used. Another replica's later time stays."""
@@ -135,12 +140,18 @@ def _row(connection: Connection, which: Any) -> Any:
     return connection.execute(select(api_keys).where(which)).first()
 
 
+def _as_key(row: Any) -> Key:
+    surface = _as_exposure(row.surface)
+    return Key(f"{row.id:08x}", row.hash, row.owner, row.role == _OPERATOR, surface, row.last_used, row.project)
+
+
 def _described(row: Any) -> dict[str, Any]:
     times = {name: _moment(getattr(row, name)) for name in ("created", "last_used", "revoked")}
     return {
         "id": f"{row.id:08x}",
         "user_id": row.owner,
         "label": row.label,
+        "project": row.project,
         "operator": row.role == _OPERATOR,
         "surface": from_json(row.surface, dict),
         **times,

@@ -33,12 +33,13 @@ Example: ariel keys create alice --label laptop --expose agent --meta""",
 
 
 @command.command
-@takes(*FILES, "expose", "profile", "meta", "detail", "read_only")
+@takes(*FILES, "project", "expose", "profile", "meta", "detail", "read_only")
 def create(user: str, /, *, label: str = "", operator: Switch = False, json: AsJson = False, flags: Flags) -> None:
     """Create a key, and show it this once.
 
     Here --expose, --profile, --meta, --detail and --read-only describe the key. They narrow the server's surface, and
-    never widen it. Without them the key sees what the server exposes.
+    never widen it. Without them the key sees what the server exposes. --project binds the key's memory to a project,
+    whatever the server's own is.
 
     Example: ariel keys create alice --label laptop --expose agent --meta
 
@@ -55,12 +56,15 @@ def create(user: str, /, *, label: str = "", operator: Switch = False, json: AsJ
         check_owner(user)
     except ValueError as error:
         raise ConfigError(f"For USER, {error}.") from None
-    surface = _surface_from(flags)
+    own = _own_config(flags)
+    surface = _surface_from(own)
     config = load_config({name: flags.get(name) for name in FILES})
     if surface.selection:
         _check_selection(surface, operator, config)
     with _keys(config) as keys:
-        created = keys.create(user, now=time(), label=label, operator=operator, surface=surface)
+        created = keys.create(
+            user, now=time(), label=label, operator=operator, surface=surface, project=own.settings.project
+        )
     if json:
         print_json(created)
     else:
@@ -74,7 +78,7 @@ def create(user: str, /, *, label: str = "", operator: Switch = False, json: AsJ
 @command.command(name="list")
 @takes(*FILES)
 def list_keys(*, json: AsJson = False, flags: Flags) -> None:
-    """List every key's id, user, label, surface and last use. The keys themselves are not stored.
+    """List every key's id, user, project, label, surface and last use. The keys themselves are not stored.
 
     Example: ariel keys list --json
     """
@@ -116,10 +120,13 @@ def _keys(config: Config) -> Iterator["Keys"]:
         yield Keys(store)
 
 
-def _surface_from(flags: Flags) -> Exposure:
+def _own_config(flags: Flags) -> Config:
     """From flags alone: the environment and the config file describe the server."""
     given = {name: value for name, value in flags.items() if name not in FILES}
-    config = load_config(given | {"config": os.devnull}, Environment({}))
+    return load_config(given | {"config": os.devnull}, Environment({}))
+
+
+def _surface_from(config: Config) -> Exposure:
     settings = config.settings
     selection = getattr(settings, config.surface_setting)
     detail = settings.detail if "detail" in config.sources else None
@@ -151,12 +158,13 @@ def _check_selection(surface: Exposure, operator: bool, config: Config) -> None:
 def _print_table(rows: list[dict[str, Any]]) -> None:
     from rich.table import Column, Table
 
-    folding = (Column(heading, overflow="fold") for heading in ("User", "Label", "Role", "Surface"))
+    folding = (Column(heading, overflow="fold") for heading in ("User", "Project", "Label", "Role", "Surface"))
     table = Table(Column("Id", min_width=8), *folding, "Created", "Last used", "Revoked", box=None, pad_edge=False)
     for row in rows:
         role = "operator" if row["operator"] else "user"
         times = [(row[name] or "-")[:16].replace("T", " ") for name in ("created", "last_used", "revoked")]
-        cells = (row["id"], row["user_id"], row["label"], role, _surface_words(row["surface"]), *times)
+        project = row["project"] or "-"
+        cells = (row["id"], row["user_id"], project, row["label"], role, _surface_words(row["surface"]), *times)
         table.add_row(*map(plain, cells), style="dim" if row["revoked"] else None)
     table.caption, table.caption_justify = "Times are UTC.", "left"
     console().print(table)

@@ -9,6 +9,7 @@ from cyclopts import App
 
 from mcp_server.cli.flags import FILES, AsJson, Switch, takes
 from mcp_server.cli.output import terminal
+from mcp_server.cli.project_choice import typed_project
 from mcp_server.cli.store_access import opened, owner_of, writable
 from mcp_server.config import Config, load_config
 from mcp_server.errors import ConfigError
@@ -118,7 +119,7 @@ def export(
                 made = exporting.export(transaction, path, progress)
                 sentence = f"Exported {_contents(made)} of {owner} to {made['path']}."
             else:
-                made = write_markdown(transaction.space(None), Path(markdown).expanduser().absolute(), all, progress)
+                made = write_markdown(transaction.whole(), Path(markdown).expanduser().absolute(), all, progress)
                 sentence = f"Wrote {made['records']:,} memories of {owner} to {made['path']}."
                 if made["withheld"]:
                     sentence += (
@@ -128,12 +129,13 @@ def export(
 
 
 @command.command(name="import")
-@takes(*FILES, "user_id", "read_only")
+@takes(*FILES, "user_id", "project", "read_only")
 def import_(file: str, /, *, json: AsJson = False, flags: Flags) -> None:
     """Merge in an Ariel export, a-memory's data folder or export, or server-memory's file. All or nothing.
 
     An Ariel export goes to --user-id, or else to the user it came from. The others keep their users, and what has
-    none goes to --user-id, or else to `default`.
+    none goes to --user-id, or else to `default`. Their records hold everywhere, unless --project names a project, or
+    is `.` for this folder's. An Ariel export keeps its projects.
 
     Example: ariel store import alice.json
 
@@ -151,11 +153,14 @@ def import_(file: str, /, *, json: AsJson = False, flags: Flags) -> None:
     path = _located(file, files.exports(config.settings.data_dir), or_folder=True)
     with terminal.progress("Reading") as progress:
         conversion = foreign.convert(path, owner_of(config), config.settings.max_import_bytes, progress)
+    if conversion is None and "project" in flags:
+        raise ConfigError("--project is for another server's memory. An Ariel export keeps its projects.")
     if conversion is None:
         _import_own(config, path, json)
         return
+    project = typed_project(flags)
     with opened(config) as store, terminal.progress("Importing") as progress:
-        done = foreign.store_all(store, conversion, _ACTOR, time.time, progress)
+        done = foreign.store_all(store, conversion, _ACTOR, time.time, progress, project)
     for warning in done["warnings"]:
         terminal.warn(warning)
     if json:

@@ -29,6 +29,10 @@ def print_import_report(done: Mapping[str, Any], own_user: str) -> None:
     for label, counts in (("Skipped", done["skipped"]), ("Altered", done["altered"] | masked)):
         for what, count in counts.items():
             paragraph(console, f"{what}: {count:,}", label, _INDENT)
+    if done["project"]:
+        paragraph(console, f"project {done['project']}", "Into", _INDENT)
+    else:
+        paragraph(console, "no project, so they hold everywhere. `ariel memory move` gives them one", "Into", _INDENT)
     if owners.keys() != {own_user}:
         console.print()
         paragraph(console, "To look at one user's memory: ariel memory list --user-id NAME")

@@ -13,7 +13,9 @@ from mcp_server.cli.output.markdown import markdown
 from mcp_server.cli.output.table import heading, paragraph
 from mcp_server.cli.output.terminal import json_text, plain
 from slots.memory.views import excerpt
+from slots.store.model import NO_PROJECT
 
+EVERYWHERE_LABEL = "(everywhere)"
 _LABEL_WIDTH = 12
 _CHANGE_EXCERPT = 200
 
@@ -33,11 +35,29 @@ def as_text(value: Any) -> str:
 
 
 def print_listing(console: Console, rows: Sequence[Mapping[str, Any]]) -> None:
-    table = _table("Id", "Type", "Changed", "Memory")
+    table = _table("Id", "Project", "Type", "Changed", "Memory")
+    table.columns[1].no_wrap, table.columns[1].overflow = False, "fold"
     table.columns[0].justify = "right"
     for row in rows:
-        table.add_row(str(row["id"]), row["type"], local_time(row["updated_at"], "%Y-%m-%d"), _line(row))
+        changed = local_time(row["updated_at"], "%Y-%m-%d")
+        table.add_row(str(row["id"]), plain(row["project"] or EVERYWHERE_LABEL), row["type"], changed, _line(row))
     console.print(table)
+
+
+def print_projects(console: Console, rows: Sequence[Mapping[str, Any]], notes: Sequence[str]) -> None:
+    table = _table("Project", "Records", "Changed", "Folder and remote")
+    table.columns[0].no_wrap, table.columns[0].overflow, table.columns[0].max_width = False, "fold", 40
+    table.columns[1].justify = "right"
+    for row in rows:
+        name = plain(row["name"], "not dim bold cyan" if row["current"] else "not dim")
+        changed = local_time(row["updated_at"], "%Y-%m-%d") if row["records"] else "-"
+        place = "\n".join(filter(None, (row["path"], row["remote"])))
+        if row["name"] == NO_PROJECT.name:
+            place = EVERYWHERE_LABEL
+        table.add_row(name, f"{row['records']:,}", changed, plain(place))
+    console.print(table)
+    for note in notes:
+        paragraph(console, plain(note, "dim"))
 
 
 def print_details(console: Console, memory: Mapping[str, Any]) -> None:
@@ -48,6 +68,7 @@ def print_details(console: Console, memory: Mapping[str, Any]) -> None:
     console.print(render(memory["text"]), overflow="fold")
     console.print()
     fields = {
+        "project": memory["project"] or EVERYWHERE_LABEL,
         "key": memory["key"] != memory["name"] and memory["key"],
         "kind": memory.get("kind") != memory["type"] and memory.get("kind"),
         **{name: memory.get(name) for name in ("state", "importance", "tags", "source")},

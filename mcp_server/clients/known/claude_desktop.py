@@ -1,7 +1,7 @@
 """Claude Desktop, Anthropic's chat app."""
 
 from mcp_server.clients.locations import at
-from mcp_server.clients.model import Client, Dialect, Kind, Limit, Rules
+from mcp_server.clients.model import Client, Dialect, Habits, Kind, Limit, Rules
 from mcp_server.clients.providers import ANTHROPIC
 
 CLIENT = Client(
@@ -18,5 +18,6 @@ CLIENT = Client(
         Limit(Kind.LIST_CHANGED, "anthropics/claude-ai-mcp#960", advisory=True),
         *ANTHROPIC,
     ),
+    habits=Habits(tells_folder=False),
     rules=Rules(unseen="the tool permissions chosen in its interface, and an organisation's settings"),
 )

@@ -1,7 +1,7 @@
 """Cline, as a command and as an extension of VS Code."""
 
 from mcp_server.clients.locations import VSCODE_EXTENSIONS, at
-from mcp_server.clients.model import Client, Dialect, Places, Quirks, Rules
+from mcp_server.clients.model import Client, Dialect, Habits, Places, Quirks, Rules
 from mcp_server.clients.providers import ANY_MODEL
 from mcp_server.clients.rule_reading import skills_in, under
 
@@ -16,6 +16,7 @@ CLIENT = Client(
         f"{VSCODE_EXTENSIONS}/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",
     ),
     project_files=(),
+    habits=Habits(tells_folder=False),
     dialect=Dialect(reference="${env:NAME}", timeout_unit="s", remote_types={"http": "streamableHttp", "sse": "sse"}),
     limits=ANY_MODEL,
     quirks=Quirks(approvals=("autoApprove",)),

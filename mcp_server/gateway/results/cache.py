@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mcp_server.config import Config
+from mcp_server.gateway.call_projects import CallProjects
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.results.content import Content
 from mcp_server.gateway.sources import Tool
@@ -21,7 +22,7 @@ from tiers import Surface
 LIFETIME = 3600
 _SWEEP_SECONDS = 60
 _BOOKKEEPING_BYTES = 1000
-IN_BACKGROUND = "for the owner and folder of the call, until the background process ends (ARIEL_SHARED_LINGER)"
+IN_BACKGROUND = "for the owner and project of the call, until the background process ends (ARIEL_SHARED_LINGER)"
 
 
 class NotHeldError(Exception):
@@ -58,7 +59,7 @@ class Origin:
 class Holder(NamedTuple):
     """Who may read a result. It outlives their connection."""
 
-    folder: str
+    project: str
     server: str | None
     """The name of a wrapped server."""
     owner: str | None
@@ -151,10 +152,10 @@ class ResultCache:
 
 
 class HeldResults:
-    """One gateway's use of the cache. What it holds stays for the next gateway of the same owner and folder."""
+    """One gateway's use of the cache. What it holds stays for the next gateway of the same owner and project."""
 
-    def __init__(self, services: Services, cache: ResultCache, config: Config) -> None:
-        self._services, self._cache, self._config = services, cache, config
+    def __init__(self, services: Services, cache: ResultCache, config: Config, projects: CallProjects) -> None:
+        self._services, self._cache, self._config, self._projects = services, cache, config, projects
         self._erased_at: dict[str, float] = {}
 
     @contextmanager
@@ -167,12 +168,12 @@ class HeldResults:
 
     async def hold(self, content: Content, origin: Origin, caller: Caller, limit: int, most_bytes: int) -> str:
         """The new id. Raises NotHeldError."""
-        result_id = secrets.token_hex(8)
+        result_id, holder = secrets.token_hex(8), await self._holder(caller)
         held = Held(content, origin, limit, self._services.clock() + LIFETIME, self._services)
         with self._cache.lock:
             if any(at >= origin.since and origin.quotes_memory_of(owner) for owner, at in self._erased_at.items()):
                 raise NotHeldError("a memory was erased during the call. Make the call again")
-            if not self._cache.put(self._holder(caller), result_id, held, most_bytes):
+            if not self._cache.put(holder, result_id, held, most_bytes):
                 raise NotHeldError("there is no room for it. Ask for less, or raise ARIEL_RESULT_CACHE_BYTES")
         return result_id
 
@@ -181,7 +182,7 @@ class HeldResults:
         missing = ToolError(
             f"No result is held under this id. One is kept for an hour at most, {self._where()}. Make the call again."
         )
-        held = await self._get(self._holder(caller), result_id.strip())
+        held = await self._get(await self._holder(caller), result_id.strip())
         if held is None or held.has_expired or not held.origin.tools <= surface.permitted.keys():
             raise missing
         if len(held.origin.memory_owners) > 0 and await asyncio.to_thread(_was_erased_elsewhere, held):
@@ -201,8 +202,9 @@ class HeldResults:
             return IN_BACKGROUND
         return in_this_process("--shared")
 
-    def _holder(self, caller: Caller) -> Holder:
-        return Holder(str(self._config.environment.cwd), None, caller.viewer.owner, caller.key)
+    async def _holder(self, caller: Caller) -> Holder:
+        project = await self._projects.find(caller)
+        return Holder(project.id, None, caller.viewer.owner, caller.key)
 
     def _drop_memories(self, owner: str) -> None:
         with self._cache.lock:

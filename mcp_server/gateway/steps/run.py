@@ -29,6 +29,8 @@ async def run_tool(call: Call) -> None:
 
     assert call.effect is not None
     suggestions = partial(suggest, call.inventory, call.surface)
+    if call.tool.policy.quotes_memories:
+        await call.host.projects.wait_for_root()
     project = partial(call.host.projects.of, call.caller, writes=call.effect is not Effect.READ)
     context = RunContext(call.caller, call.owner, project, call.effect, call.surface, suggestions, finished_anyway)
     call.ran = True

@@ -42,7 +42,7 @@ class _Layer:
         gateway = self._tools.gateway
         gateway.on_call.append(journal.record)
         ask = peer.ask if isinstance(peer, InBackground) else None
-        gateway.results = RelayResults(gateway.services, gateway.config, target.name, ask)
+        gateway.results = RelayResults(gateway, target.name, ask)
         self._blocks = target.pin == "block"
         self._clients_greeting: Json = {}
         self._greeting_ids: set[Id] = set()

@@ -1,9 +1,9 @@
-"""Holding a relay's results in the background process too, where the next relay of that owner and folder finds them."""
+"""Holding a relay's results in the background process too, for the next relay of that owner and project."""
 
 import asyncio
 from dataclasses import asdict
 
-from mcp_server.config import Config
+from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.results.cache import (
     IN_BACKGROUND,
@@ -25,13 +25,13 @@ from slots.call import Services
 class RelayResults(HeldResults):
     """The held results of one wrapped server. Without `ask` it is not shared, and they end with the relay."""
 
-    def __init__(self, services: Services, config: Config, server: str, ask: AskBackground | None) -> None:
-        super().__init__(services, ResultCache(), config)
+    def __init__(self, gateway: Gateway, server: str, ask: AskBackground | None) -> None:
+        super().__init__(gateway.services, ResultCache(), gateway.config, gateway.projects)
         self._server, self._ask = server, ask
 
     async def hold(self, content: Content, origin: Origin, caller: Caller, limit: int, most_bytes: int) -> str:
         result_id = await super().hold(content, origin, caller, limit, most_bytes)
-        holder = self._holder(caller)
+        holder = await self._holder(caller)
         held = self._cache.get(holder, result_id)
         if self._ask and held:
             # The client may end this process as soon as it has the preview, so the copy is made first.
@@ -60,8 +60,9 @@ class RelayResults(HeldResults):
     def _where(self) -> str:
         return IN_BACKGROUND if self._ask else in_this_process("--share owner")
 
-    def _holder(self, caller: Caller) -> Holder:
-        return super()._holder(caller)._replace(server=self._server)
+    async def _holder(self, caller: Caller) -> Holder:
+        holder = await super()._holder(caller)
+        return holder._replace(server=self._server)
 
 
 async def answer_relay(

@@ -70,7 +70,7 @@ def test_each_clients_entry_is_printed_and_written_alike(cli, tmp_path, monkeypa
         "ARIEL_META": "1",
         "ARIEL_READ_ONLY": "1",
         "ARIEL_DATA_DIR": str(Path("here").absolute()),
-    }
+    } | ({"ARIEL_PROJECT": "general"} if client in ("claude-desktop", "cline") else {})
     assert cli.json(*arguments, "--write")["backup"] is None
     assert read(path.read_text()) == printed
     assert cli.json(*arguments, "--write")["changed"] is False
@@ -207,3 +207,13 @@ def test_json_gains_a_member_and_loses_nothing_however_it_is_laid_out(text):
     expected.setdefault("a", {})["new"] = {"list": [1]}
     changed = merged(text, {("a", "new"): {"list": [1]}}, "json")
     assert json5.loads(changed) == expected and is_kept(text, changed)
+
+
+def test_the_project_goes_to_the_entry_and_the_hooks_and_a_difference_is_named(cli, monkeypatch):
+    monkeypatch.setenv("ARIEL_PROJECT", "my shop")
+    done = cli.json("install", "claude-code", "--write")
+    assert done["entry"]["env"]["ARIEL_PROJECT"] == "my shop" and "every folder" in done["notes"][0]
+    hooks = cli.json("install", "claude-code", "--hooks")
+    assert "'--project=my shop'" in json.dumps(hooks["hooks"]) and hooks["notes"] == []
+    monkeypatch.delenv("ARIEL_PROJECT")
+    assert "with ARIEL_PROJECT=my shop" in cli("install", "claude-code", "--hooks").err

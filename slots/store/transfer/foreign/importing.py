@@ -10,13 +10,13 @@ from sqlalchemy import select
 from slots.common.progress import Progress
 from slots.common.textfile import read_text
 from slots.store.database import Store
-from slots.store.model import Type
+from slots.store.model import NO_PROJECT, Project, Type
 from slots.store.space import Transaction
 from slots.store.tables import records
 from slots.store.transfer import files
 from slots.store.transfer.export_format import Export
 from slots.store.transfer.foreign import A_MEMORY_DATABASE, a_memory, server_memory
-from slots.store.transfer.foreign.conversion import Conversion, Item
+from slots.store.transfer.foreign.conversion import Conversion, Item, uid_of
 from slots.store.transfer.importing import import_export
 
 _COUNTS = ("added", "updated", "kept", "links", "changes")
@@ -43,7 +43,12 @@ def convert(path: Path, fallback_owner: str, most_bytes: int, progress: Progress
 
 
 def store_all(
-    store: Store, conversion: Conversion, actor: str, clock: Callable[[], float], progress: Progress
+    store: Store,
+    conversion: Conversion,
+    actor: str,
+    clock: Callable[[], float],
+    progress: Progress,
+    project: Project = NO_PROJECT,
 ) -> dict[str, Any]:
     total = sum(map(_size, conversion.exports.values()))
     done = masked = 0
@@ -51,6 +56,8 @@ def store_all(
     with store.connection(writes=True) as connection:
         for owner, export in sorted(conversion.exports.items()):
             transaction = Transaction(connection, store.options, owner, actor, True, clock(), search=store.search)
+            if project != NO_PROJECT:
+                _give_project(export, transaction.projects.resolve(project))
             if conversion.dated_by_file:
                 _keep_known_times(transaction, export)
             types = Counter(type for record in export.records for type in _types_in(record))
@@ -63,12 +70,30 @@ def store_all(
         "name": conversion.path.name,
         "source": conversion.source,
         **{name: sum(counts[name] for counts in owners.values()) for name in _COUNTS},
+        "project": None if project == NO_PROJECT else project.name,
         "masked": masked,
         "owners": owners,
         "skipped": dict(+conversion.skipped),
         "altered": dict(+conversion.altered),
         "warnings": conversion.warnings,
     }
+
+
+def _give_project(export: Export, project: Project) -> None:
+    """The uids change too: they derive from names, which another project's file may have as well."""
+    export.projects.append({"uid": project.id, "name": project.name, "path": project.path, "remote": project.remote})
+    for item in (*export.records, *export.links, *export.changes):
+        item["project"] = project.id
+    holders = [record for record in export.records if record["type"] in (Type.SNAPSHOT, Type.BRANCH)]
+    for holder in holders:
+        holder["data"]["facts"] = [fact | {"uid": uid_of(project.id, fact["uid"])} for fact in holder["data"]["facts"]]
+    for items, names in (
+        (export.records, ["uid"]),
+        (export.links, ["origin", "target"]),
+        (export.changes, ["record", "batch"]),
+    ):
+        for item in items:
+            item.update({name: uid_of(project.id, item[name]) for name in names})
 
 
 def _types_in(record: Item) -> list[str]:
