@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from slots.declare import Declared
 from slots.errors import ToolError
 from slots.memory.capture.rules import RuleBook
+from slots.memory.capture.spool import Spool
 from slots.memory.facts.saving import schemas
 from slots.options import Options
 from slots.parameters import Result
@@ -55,7 +56,8 @@ class Services:
         self.options = options
         self.clock = clock
         self.rules = RuleBook(options.rules_file or options.data_dir / "rules.toml")
-        self.on_erasure: list[Callable[[str], None]] = []
+        self.spool = Spool(options, lambda: self.store, self.rules, clock)
+        self.on_erasure: list[Callable[[str], None]] = [self.spool.try_to_catch_up]
         """Each is called with the owner after an erasure has committed, possibly from a worker thread."""
         self._store: Store | None = None
         self._lock = threading.Lock()
@@ -89,6 +91,8 @@ class Context:
     actor: str
     writes: bool
     project: Project = NO_PROJECT
+    may_catch_up: bool = True
+    """Whether a call that only reads may first save what hooks have left in the spool."""
     _stack: ExitStack = field(default_factory=ExitStack)
     _transaction: Transaction | None = None
 
@@ -130,6 +134,10 @@ class Context:
 
     def run(self, tool: Declared, arguments: Mapping[str, Any]) -> Result:
         """Run the tool. Its writes are committed before this returns, and undone if it raises."""
+        if self.writes:
+            self.services.spool.catch_up(self.owner)
+        elif self.may_catch_up:
+            self.services.spool.try_to_catch_up(self.owner)
         with self._stack:
             result = tool.function(self, **arguments)
         result |= tool.unused(arguments)

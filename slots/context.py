@@ -11,7 +11,6 @@ from slots.memory.context.token_budget import Packer, estimate, item_of, items_o
 from slots.memory.records.messages import shown_messages
 from slots.memory.views import listing
 from slots.parameters import Layer, Positive, Result, Text
-from slots.store.model import Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -81,7 +80,7 @@ def _context(space: Space, packer: Packer) -> Result:
     pages = sources.latest_pages(space, _PAGES)
     packer.pack("facts", items_of(sources.key_facts(space, _FACTS)))
     packer.pack("pages", (item_of(page, page.key) for page in pages))
-    packer.pack("episodes", items_of(space.find(Type.EPISODE, limit=_EPISODES)))
+    packer.pack("episodes", items_of(sources.latest_episodes(space, _EPISODES)))
     packer.pack("messages", items_of(reversed(shown_messages(space)[:_MESSAGES])))
     sizes = {block.label: len(block.items) for block in packer.blocks}
     return {"context": packer.markdown, **{name: sizes.get(label, 0) for label, name in _COUNTS.items()}}

@@ -68,7 +68,7 @@ def memory_recall_protocol(ctx: Context, query: str = "", budget: Positive = 200
     packer = Packer(budget)
     key_facts = sources.key_facts(space, _KEY_FACTS)
     if query.strip():
-        matches = space.search(query, _MATCHES).records
+        matches = sources.matches(space, query, _MATCHES)
         linked = []
         if matches:
             for link in space.links.find([record.id for record in matches], limit=2 * _MATCHES):
@@ -78,7 +78,7 @@ def memory_recall_protocol(ctx: Context, query: str = "", budget: Positive = 200
         packer.pack("last_session", sources.last_session(space, packer.room // 3), share=packer.room // 3)
         packer.pack("disclosures", items_of(sources.disclosures(space, query)))
         packer.pack("matches", sources.matching_items(matches, query, packer.room // 2))
-        packer.pack("linked", items_of(linked))
+        packer.pack("linked", items_of(end for end in linked if not sources.is_left_over(space, end)))
     packer.pack("key_facts", items_of(key_facts))
     packer.pack("past_day", items_of(sources.past_day(space)))
     axes = [block.label for block in packer.blocks]
@@ -92,7 +92,7 @@ def memory_get_smart_context(ctx: Context, query: str = "", budget: Positive = 2
     packer = Packer(budget)
     groups: dict[str, list[ContextItem]] = {
         "important": list(items_of(sources.key_facts(space, sources.MANY))),
-        "relevant": sources.matching_items(space.search(query, 2 * _MATCHES).records, query, packer.room // 4),
+        "relevant": sources.matching_items(sources.matches(space, query, 2 * _MATCHES), query, packer.room // 4),
         "recent": list(items_of(sources.recent(space))),
         "past_day": list(items_of(sources.past_day(space))),
         "pending": sources.unfinished(space),

@@ -175,11 +175,11 @@ def daily_brief(ctx: Context, days: Positive = 1, layer: Layer = "user") -> Resu
     space = ctx.space(layer)
     since = space.now - days * DAY
     todos = sources.todos(space)
-    happened = []
-    for type in (Type.EPISODE, Type.FACT, Type.PAGE):
+    happened = sources.latest_episodes(space, _BRIEF_RECORDS, **sources.since(space, since))
+    for type in (Type.FACT, Type.PAGE):
         happened += space.find(type, limit=_BRIEF_RECORDS, **sources.since(space, since))
     recent = [record for record in happened if record not in todos]
-    sessions = space.find(Type.SESSION, kind=sources.OPEN, limit=_BRIEF_RECORDS)
+    sessions = space.own().find(Type.SESSION, kind=sources.OPEN, limit=_BRIEF_RECORDS)
     steps = [item_of(session, f"Close session {session.key}") for session in sessions]
     steps += [
         item_of(waiting, f"Decide on the write to {waiting.title}") for waiting in sources.waiting_proposals(space)

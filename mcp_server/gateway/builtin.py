@@ -74,6 +74,7 @@ class _BuiltinTool(Tool):
     def _run(self, arguments: Json, call: RunContext) -> Json:
         writes = call.effect is not Effect.READ
         context = Context(self.services, _Reach(call), call.owner, self.card.name, writes, call.find_project())
+        context.may_catch_up = not call.surface.read_only
         return answer(context.run(self.declared, arguments))
 
 

@@ -1,11 +1,12 @@
 """What each hook event reads and stores, and the answer in the client's shape."""
 
 import json
+import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import partial
-from hashlib import sha256
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,31 +16,42 @@ from mcp_server.config import Config, load_config
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
 from mcp_server.gateway.caller import DEFAULT_OWNER
+from mcp_server.hooks import contexts, session
+from mcp_server.hooks.contexts import Occasion
 from mcp_server.hooks.deadline import Late, within
+from mcp_server.hooks.session import Session
 from mcp_server.messages import safe_message
+from mcp_server.projects import project_for
 from slots.call import Services
-from slots.common.atomic_write import make_private_folder
+from slots.common import credentials
 from slots.errors import ToolError
-from slots.memory.capture import auto_save
-from slots.memory.capture.save_cues import ASSISTANT
-from slots.memory.context import relevance, sources
-from slots.memory.context.token_budget import CHARACTERS_PER_TOKEN, Packer, items_of
+from slots.memory.capture.auto_save import ASSISTANT, LONGEST_MESSAGE, may_repeat
+from slots.memory.capture.requests import requests_in
+from slots.memory.capture.screening import screen, shortened
+from slots.memory.capture.spool import Entry
+from slots.memory.context.framing import framed
+from slots.memory.context.sources import HOOK_SOURCE
+from slots.store.model import Project
 from slots.store.space import Space
 
 T = TypeVar("T")
 
-ACTOR = "ariel hook"
-_SESSION_END = "SessionEnd"
-_HEADING = "From Ariel's memory:\n"
-_OMITTED = "\n({} more did not fit. Ariel's `dream` tool finds them.)"
-_START_BUDGET, _PROMPT_BUDGET = 2000, 600
-_READ_SECONDS = 2
+_OTHER_EVENTS = ("PostCompact", "SessionEnd")
+"""They are answered for every client, though not installed for all."""
+_READ_SECONDS, _CHECK_SECONDS = 2, 1
 # In the background process a write goes on after the answer. In a process of its own it ends with it.
 _SHARED_WRITE_SECONDS, _PRIVATE_WRITE_SECONDS = 0.25, 1
 
 
-def answer(config: Config, services: Services, client: str, event: str, *, private: bool = False) -> dict[str, str]:
-    """What the hook prints on stdout and stderr."""
+def events_of(hooks: Hooks) -> list[str]:
+    """Every event that is answered."""
+    return list(dict.fromkeys([*hooks.events, *_OTHER_EVENTS]))
+
+
+def answer(
+    config: Config, services: Services, client: str, event: str, event_id: str, *, private: bool = False
+) -> dict[str, str]:
+    """What the hook prints on stdout and stderr. An event that comes again with its `event_id` is saved once."""
     hooks = CLIENTS[client].hooks if client in CLIENTS else None
     if hooks is None:
         known = ", ".join(name for name, record in CLIENTS.items() if record.hooks)
@@ -50,21 +62,23 @@ def answer(config: Config, services: Services, client: str, event: str, *, priva
     name = fields.get("hook_event_name") if isinstance(fields, dict) else None
     if not isinstance(name, str):
         return _refusal("The event has no `hook_event_name`.")
-    handler = _Handler(config, services, client, hooks, fields, private)
+    if name not in events_of(hooks):
+        return _refusal(f"The event {name[:40]!a} is not used. Those are: {', '.join(hooks.events)}.")
+    handler = _Handler(config, services, client, hooks, fields, event_id, private)
     context = handler.handle(name)
     output = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}
     problems = "\n".join(dict.fromkeys(handler.problems))
     return {"stdout": json.dumps(output) + "\n" if context else "", "stderr": safe_message(problems)}
 
 
-def answer_privately(flags: Flags, client: str, event: str) -> dict[str, str]:
+def answer_privately(flags: Flags, client: str, event: str, event_id: str) -> dict[str, str]:
     try:
         config = load_config(flags)
     except ConfigError as error:
         return _refusal(str(error))
     # Embeddings are a cache, which a server fills.
     with closing(Services(replace(config.options, model=None))) as services:
-        return answer(config, services, client, event, private=True)
+        return answer(config, services, client, event, event_id, private=True)
 
 
 def _refusal(problem: str) -> dict[str, str]:
@@ -78,124 +92,178 @@ class _Handler:
     client: str
     hooks: Hooks
     fields: dict[str, Any]
+    event_id: str
     private: bool
     problems: list[str] = field(default_factory=list)
+    state: Session = field(default_factory=Session)
+    _kept_state: Session = field(default_factory=Session)
 
     def handle(self, name: str) -> str:
         """The context for the event, if any."""
+        self.state = session.load(self._state_path)
+        self._kept_state = deepcopy(self.state)
+        context = ""
         if name == self.hooks.start:
-            return self._context(_wake_up, _START_BUDGET)
-        if name == self.hooks.prompt:
-            return self._at_prompt(self._text("prompt"))
-        if name == self.hooks.turn_end:
-            reply = self._text(self.hooks.reply_field)
-            if reply:
-                self._write(partial(self._store_reply, reply))
-        elif name in (self.hooks.compaction, "PostCompact", _SESSION_END):
-            summary = self._text("compact_summary") or self._text("summary")
-            if summary:
-                self._write(lambda space: auto_save.save_summary(space, f"{self._session}:summary", summary))
-            if name == self.hooks.compaction:
-                self._note_compaction()
+            context = self._at_start(self._text("source"))
+        elif name == self.hooks.prompt:
+            context = self._at_prompt(self._text("prompt"))
+        elif name == self.hooks.turn_end:
+            self._at_turn_end(self._text(self.hooks.reply_field))
         else:
-            self.problems.append(f"The event {name[:40]!a} is not used. Those are: {', '.join(self.hooks.events)}.")
-        return ""
-
-    def _at_prompt(self, prompt: str) -> str:
-        if not self.hooks.starts_after_compaction and self._compaction_mark.exists():
-            self._compaction_mark.unlink(missing_ok=True)
-            context = self._context(partial(_wake_up, prompt=prompt), _START_BUDGET)
-        else:
-            context = self._context(partial(_for_prompt, prompt=prompt), _PROMPT_BUDGET) if prompt else ""
-        if prompt and not self.problems:
-            self._write(partial(self._capture, "new_message", prompt, "user"))
+            self._at_summary(self._text("compact_summary") or self._text("summary"))
+            # Without a start to follow, `auto` comes even when nothing is compacted.
+            if name == self.hooks.compaction and self.fields.get("trigger") != "auto":
+                self.state.awaits_start = not self.hooks.starts_after_compaction
+        self._keep_state()
         return context
 
-    def _note_compaction(self) -> None:
-        """For a client that takes no context until the next prompt. `auto` comes even when nothing is compacted."""
-        if not self.hooks.starts_after_compaction and self.fields.get("trigger") != "auto":
-            try:
-                make_private_folder(self._compaction_mark.parent)
-                self._compaction_mark.touch()
-            except OSError as error:
-                self.problems.append(f"{self._compaction_mark.parent} cannot be written: {error.strerror}.")
+    def _at_start(self, source: str) -> str:
+        if source not in ("compact", "clear"):
+            self.state.project = None  # the client has started, and with it the server, in this folder
+            session.remove_old(self.config.settings.data_dir)
+        if source != "resume":
+            self.state.given = []
+        self.state.awaits_start = False
+        self._save(None)
+        own_sessions = {"compact": self._own_sessions, "resume": ()}.get(source)
+        return self._context(Occasion(is_start=True, own_sessions=own_sessions, notes=self._guidance))
+
+    def _at_prompt(self, prompt: str) -> str:
+        screened = screen(prompt, from_person=True)
+        notes = [contexts.NOT_STORED] if screened.is_confidential else []
+        if screened.text or screened.is_confidential:
+            self.state.in_confidential_turn = screened.is_confidential
+            self.state.had_confidential_turn |= screened.is_confidential
+            self._keep_state()
+        text = _storable(screened.text)
+        requests = [_storable(request) for request in requests_in(screened.text)]
+        if self.config.settings.read_only:
+            requests = []
+        is_waiting = self._save(self._entry(text, event="new_message", sender="user", requests=requests))
+        if is_waiting and requests:
+            notes.append(contexts.WILL_BE_SAVED)
+            requests = []
+        occasion = Occasion(prompt=text, requests=requests, notes=notes)
+        if self.state.awaits_start:
+            self.state.awaits_start, self.state.given = False, []
+            occasion = replace(occasion, is_start=True, own_sessions=self._own_sessions, notes=self._guidance + notes)
+        return self._context(occasion)
+
+    def _at_turn_end(self, reply: str) -> None:
+        """The summary is stored at every turn, since a client may be killed, or not wait for its last event."""
+        text = "" if self.state.in_confidential_turn else _storable(screen(reply, from_person=False).text)
+        self._save(self._entry(text, event="on_turn_end", sender=ASSISTANT, session=self._own_sessions[0]))
+
+    def _at_summary(self, summary: str) -> None:
+        """It tells of the whole session, so also of a turn that was not to be stored."""
+        text = "" if self.state.had_confidential_turn else _storable(screen(summary, from_person=False).text)
+        self._save(self._entry(text, session=self._own_sessions[1]))
 
     @property
-    def _compaction_mark(self) -> Path:
-        return self.config.settings.data_dir / "compacted" / sha256(self._session.encode()).hexdigest()[:32]
+    def _guidance(self) -> list[str]:
+        return [] if self.config.settings.read_only else [contexts.GUIDANCE]
 
     @property
-    def _session(self) -> str:
-        return f"{self.client}:{self._text('session_id')[:200] or 'session'}"
+    def _owner(self) -> str:
+        return self.config.settings.user_id or DEFAULT_OWNER
+
+    @property
+    def _own_sessions(self) -> tuple[str, str]:
+        """The keys of the session's last reply, and of the client's summary of it."""
+        key = f"{self.client}:{self._text('session_id')[:200] or 'session'}"
+        return key, f"{key}:summary"
+
+    @property
+    def _folder(self) -> Path:
+        return self.config.environment.cwd / self._text("cwd")
+
+    @property
+    def _project(self) -> Project:
+        if self.state.project is None:
+            self.state.project = project_for(self.config.settings, self._folder, home=self.config.environment.home)
+        return self.state.project
+
+    @cached_property
+    def _state_path(self) -> Path:
+        """Events that name no session count as one for each folder."""
+        settings = self.config.settings
+        name = self._text("session_id") or str(self._folder)
+        return session.session_path(settings.data_dir, self._owner, settings.project or "", self.client, name)
+
+    def _keep_state(self) -> None:
+        if self.state == self._kept_state:
+            return
+        try:
+            session.save(self._state_path, self.state)
+            self._kept_state = deepcopy(self.state)
+        except OSError as error:
+            self.problems.append(f"{self._state_path.parent} cannot be written: {error.strerror}.")
 
     def _text(self, name: str) -> str:
         """A field as text that the store can hold."""
         value = self.fields.get(name)
         return value.replace("\0", " ").encode(errors="replace").decode().strip() if isinstance(value, str) else ""
 
-    def _capture(self, event: str, text: str, sender: str, space: Space) -> None:
-        auto_save.capture_message(space, self.services.rules, event, text, sender, None)
-        if self.services.rules.problem:
-            self.problems.append(self.services.rules.problem)
+    def _entry(self, text: str, **fields: Any) -> Entry | None:
+        if not text or self.config.settings.read_only:
+            return None
+        return self._checked(Entry(self.event_id, time.time(), self._project, text, **fields))
 
-    def _store_reply(self, reply: str, space: Space) -> None:
-        """The summary is stored at every turn, since a client may be killed, or not wait for its last event."""
-        self._capture("on_turn_end", reply, ASSISTANT, space)
-        auto_save.save_summary(space, self._session, reply)
+    def _checked(self, entry: Entry) -> Entry | None:
+        """Without what repeats a private or erased value. Saving checks that again, so a late answer is no loss."""
 
-    def _context(self, pack: Callable[[Space, int], Packer], budget: int) -> str:
-        def fitted(space: Space) -> str:
-            most = self.hooks.most_characters
-            tokens = min(budget, most // CHARACTERS_PER_TOKEN)
-            # Clients written in JavaScript count UTF-16 units, of which an emoji takes two.
-            while len((text := _rendered(pack(space, tokens))).encode("utf-16-le")) > 2 * most:
-                tokens = tokens * 3 // 4
-            return text
+        def check(space: Space) -> Entry | None:
+            if may_repeat(space, entry.text):
+                return entry
+            requests = [request for request in entry.requests if not space.withheld.holds_secret(request)]
+            if not requests:
+                return None
+            return replace(entry, text=" ".join(requests), requests=requests)
 
-        return self._in_store(fitted, _READ_SECONDS, "The store was not read", writes=False) or ""
+        with suppress(Late, ToolError):
+            return self._read(check, _CHECK_SECONDS)
+        return entry
 
-    def _write(self, work: Callable[[Space], object]) -> None:
+    def _save(self, entry: Entry | None) -> bool:
+        """Save what earlier hooks have left, and then the entry. True if the entry still waits in the spool."""
         if self.config.settings.read_only:
-            return
-        if self.private:
-            self._in_store(work, _PRIVATE_WRITE_SECONDS, "Nothing was saved: the store was not free", writes=True)
-        else:
-            self._in_store(work, _SHARED_WRITE_SECONDS, "Saving goes on: the store was not free", writes=True)
-
-    def _in_store(self, work: Callable[[Space], T], seconds: float, complaint: str, *, writes: bool) -> T | None:
-        def run() -> T:
-            owner = self.config.settings.user_id or DEFAULT_OWNER
-            with store.transaction(owner, ACTOR, writes, self.services.clock) as transaction:
-                return work(transaction.space("user"))
-
+            return False
+        spool, path = self.services.spool, None
+        seconds = _PRIVATE_WRITE_SECONDS if self.private else _SHARED_WRITE_SECONDS
         try:
-            store = self.services.store  # this imports the engine, which is no part of the wait
-            return within(seconds, complaint, run)
+            if entry:
+                path = spool.add(self._owner, entry)
+            complaint = "Saving is put off: the store was not free"
+            self.problems += within(seconds, complaint, partial(spool.drain, self._owner))
         except (Late, ToolError) as error:
             self.problems.append(str(error))
-            return None
+        except OSError as error:
+            self.problems.append(f"Nothing was saved: {spool.folder} cannot be written: {error.strerror}.")
+        if self.services.rules.problem:
+            self.problems.append(self.services.rules.problem)
+        return path is not None and path.exists()
+
+    def _context(self, occasion: Occasion) -> str:
+        occasion = replace(occasion, given=frozenset(self.state.given))
+        read = partial(contexts.context_for, occasion=occasion, most_characters=self.hooks.most_characters)
+        try:
+            context = self._read(read, _READ_SECONDS)
+        except (Late, ToolError) as error:
+            self.problems.append(str(error))
+            return framed("", occasion.notes)
+        if self._text("session_id"):
+            self.state.given = list(dict.fromkeys([*self.state.given, *context.given]))
+        return context.text
+
+    def _read(self, work: Callable[[Space], T], seconds: float) -> T:
+        def run() -> T:
+            with store.transaction(self._owner, HOOK_SOURCE, False, clock, project=project) as transaction:
+                return work(transaction.space("user"))
+
+        store = self.services.store  # this imports the engine, which is no part of the wait
+        project, clock = self._project, self.services.clock
+        return within(seconds, "The store was not read", run)
 
 
-def _wake_up(space: Space, budget: int, prompt: str = "") -> Packer:
-    if not prompt:
-        return sources.pack_wake_up(space, budget)[0]
-    for_prompt = min(_PROMPT_BUDGET, budget // 2)
-    packer, _ = sources.pack_wake_up(space, budget - for_prompt)
-    packer.room += for_prompt * CHARACTERS_PER_TOKEN
-    return _pack_for_prompt(space, packer, prompt)
-
-
-def _for_prompt(space: Space, budget: int, prompt: str) -> Packer:
-    return _pack_for_prompt(space, Packer(budget), prompt)
-
-
-def _pack_for_prompt(space: Space, packer: Packer, prompt: str) -> Packer:
-    packer.pack("reminders", items_of(sources.disclosures(space, prompt)))
-    packer.pack("relevant", relevance.bearing_on(space.in_layer(None), prompt))
-    return packer
-
-
-def _rendered(packer: Packer) -> str:
-    if not packer.markdown and not packer.omitted:
-        return ""
-    return _HEADING + packer.markdown + (_OMITTED.format(packer.omitted) if packer.omitted else "")
+def _storable(text: str) -> str:
+    return shortened(credentials.mask(text)[0], LONGEST_MESSAGE)

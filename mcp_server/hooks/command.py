@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
     Reply = dict[str, str]
-    AskBackground = Callable[[Flags, str, str], Reply | None]
+    AskBackground = Callable[[Flags, str, str, str], Reply | None]
 
 DEADLINE_SECONDS = 8
 HOOK_SETTINGS = ("read_only", "user_id", "project", "memory", "data_dir", "config", "shared")
@@ -120,15 +120,16 @@ def _is_json(text: str) -> bool:
 
 
 def _answer(flags: Flags, client: str, event: str, ask_background: AskBackground | None) -> Reply:
+    event_id = os.urandom(8).hex()
     try:
-        reply = ask_background and ask_background(flags, client, event)
+        reply = ask_background and ask_background(flags, client, event, event_id)
         if reply:
             return reply
     except (OSError, ValueError):
         _warn("The background process did not answer, so the hook answers by itself.")
     from mcp_server.hooks.answer import answer_privately
 
-    return answer_privately(flags, client, event)
+    return answer_privately(flags, client, event, event_id)
 
 
 def _warn(message: str) -> None:

@@ -207,7 +207,7 @@ class BackgroundProcess:
         if kind == "hook":
             writer.write(encode({"ready": True}))
             event = await asyncio.wait_for(reader.readexactly(request["event_bytes"]), _REQUEST_SECONDS)
-            return await _answer_hook(request["client"], event.decode(), config, resources)
+            return await _answer_hook(request["client"], event.decode(), request["event_id"], config, resources)
         return {}
 
     async def _restart(self, server: str) -> list[Json]:
@@ -261,8 +261,8 @@ def _gateway_for(request: Json, config: Config, resources: Resources) -> Assembl
     return build_gateway(config, resources=resources)
 
 
-async def _answer_hook(client: str, event: str, config: Config, resources: Resources) -> Json:
+async def _answer_hook(client: str, event: str, event_id: str, config: Config, resources: Resources) -> Json:
     from mcp_server.hooks.answer import answer
 
     services = resources.services(config.options)
-    return dict(await asyncio.to_thread(answer, config, services, client, event))
+    return dict(await asyncio.to_thread(answer, config, services, client, event, event_id))

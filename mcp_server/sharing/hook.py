@@ -18,19 +18,19 @@ _MOST_PROCESSES = 4
 """A client may give each run of a hook a new sandbox, and so a process that no later run can use."""
 
 
-def ask(flags: Flags, client: str, event: str) -> dict[str, str] | None:
+def ask(flags: Flags, client: str, event: str, event_id: str) -> dict[str, str] | None:
     """What to print on `stdout` and `stderr`. None if the caller must answer by itself."""
     settings = FrontSettings(flags, Environment())
     if not settings.shared:
         return None
     try:
-        return _ask(settings, client, event.encode())
+        return _ask(settings, client, event.encode(), event_id)
     except (CannotShare, Unresponsive) as reason:
         print(f"ariel: warning: Cannot share: {reason}. The hook answers by itself.", file=sys.stderr, flush=True)
         return None
 
 
-def _ask(settings: FrontSettings, client: str, event: bytes) -> dict[str, str] | None:
+def _ask(settings: FrontSettings, client: str, event: bytes, event_id: str) -> dict[str, str] | None:
     address = settings.address()
     running = [path for path in address.sockets() if pid_at(path) is not None]
     if len(running) >= _MOST_PROCESSES and address.socket_path() not in running:
@@ -40,8 +40,10 @@ def _ask(settings: FrontSettings, client: str, event: bytes) -> dict[str, str] |
         if started:  # it is there for the next event
             connection.sendall(request_line("warm", **settings_fields(settings)))
             return None
-        # The event goes only to a process that asks for it. One that woke later would save it a second time.
-        line = request_line("hook", client=client, event_bytes=len(event), **settings_fields(settings))
+        # The event goes only to a process that asks for it. If both come to save it, its id makes that once.
+        line = request_line(
+            "hook", client=client, event_id=event_id, event_bytes=len(event), **settings_fields(settings)
+        )
         reply, reader = request(connection, path, line, _READY_SECONDS)
         reader.close()
         if "ready" in reply:
@@ -54,7 +56,4 @@ def _ask(settings: FrontSettings, client: str, event: bytes) -> dict[str, str] |
 def _hand_over(connection: socket.socket, path: Path, event: bytes) -> Message:
     connection.settimeout(_READY_SECONDS)
     connection.sendall(event)  # the process drops a part of one
-    try:
-        return request(connection, path, b"", _ANSWER_SECONDS)[0]
-    except Unresponsive as problem:
-        return {"stdout": "", "stderr": f"No context: {problem}. It has the event, and saves it if it goes on."}
+    return request(connection, path, b"", _ANSWER_SECONDS)[0]

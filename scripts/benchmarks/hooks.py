@@ -20,7 +20,7 @@ LABELLED = tomllib.loads((Path(__file__).with_name("labelled") / "context.toml")
 
 
 def event(prompt):
-    return json.dumps({"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": prompt})
+    return json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": prompt})
 
 
 def fill(ariel):
@@ -43,7 +43,7 @@ def quality(folder, labels, part, verbose):
     # Read-only, so that no prompt is saved and changes the answers to later ones.
     with InProcess(data_dir=folder, read_only=True) as ariel:
         for prompt, wanted in LABELLED[part].items():
-            reply = answer(ariel.gateway.config, ariel.gateway.services, "claude-code", event(prompt))
+            reply = answer(ariel.gateway.config, ariel.gateway.services, "claude-code", event(prompt), "unused")
             assert not reply["stderr"], reply
             given = [labels[int(id)] for id in re.findall(r"(?:fact|episode) (\d+), ", reply["stdout"])]
             counts[found := outcome(wanted, given)] += 1
@@ -75,6 +75,28 @@ def speed(folder, rounds):
     report("Hook at a prompt, not shared / bare fastmcp start", times["private"], times["floor"])
 
 
+def after_pastes(folder, rounds):
+    """Prompts in a store that eight long pastes went into, against those in a store that had eight short ones."""
+
+    def prompting(ariel, prompt):
+        def run():
+            reply = answer(ariel.gateway.config, ariel.gateway.services, "codex", event(prompt), os.urandom(8).hex())
+            assert "6432" in reply["stdout"], reply
+
+        return run
+
+    asked = "Which port does the staging database use?"
+    with InProcess(data_dir=f"{folder}/long") as long, InProcess(data_dir=f"{folder}/short") as short:
+        for ariel, lines in ((long, 900_000 // 50), (short, 1)):
+            ariel("think", text="The staging database uses port 6432", kind="rule")
+            for paste in range(8):
+                log = "".join(f"{paste} staging database outage, request {line:>14}\n" for line in range(lines))
+                prompting(ariel, f"Remember that paste {paste} is of the staging database. {asked}\n{log}")()
+        # Few rounds, since 50 more messages would push the pastes out.
+        times = in_turn({"long": prompting(long, asked), "short": prompting(short, asked)}, min(rounds, 30))
+    report("A prompt after eight pastes of 900 KB / after short ones", times["long"], times["short"], 1.2)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=15, help="timed runs of each; 0 leaves the timing out")
@@ -87,6 +109,7 @@ def main():
             quality(folder, labels, part, options.tuning_only)
         if options.rounds:
             speed(folder, options.rounds)
+            after_pastes(folder, options.rounds)
 
 
 if __name__ == "__main__":

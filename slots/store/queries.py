@@ -35,6 +35,8 @@ class Filters(TypedDict, total=False):
     recallable: bool | None
     """Facts and episodes."""
     searchable: bool | None
+    deliberate: bool | None
+    """Episodes with no project that no hook has saved."""
     tags_containing: str | None
     """Engines differ on case, so check the result where it matters."""
     min_importance: float | None
@@ -50,6 +52,8 @@ class Filters(TypedDict, total=False):
 _c = records.c
 # The condition of the index `records_by_exception`, word for word: planners match it by its text.
 _EXCEPTIONAL = text("(deleted IS NOT NULL OR expires IS NOT NULL OR visibility <> 'visible')")
+# Likewise of `records_by_deliberate_time`.
+_DELIBERATE = text("type = 'episode' AND project = '' AND (source NOT IN ('ariel hook', 'memory_hook'))")
 _EMPTY: dict[str, Any] = {"body": literal_column("''"), "data": literal_column("'{}'")}
 _WITHOUT_CONTENTS = [_EMPTY.get(column.name, column) for column in RECORD_COLUMNS]
 _CONDITIONS: dict[str, Any] = {
@@ -62,6 +66,7 @@ _CONDITIONS: dict[str, Any] = {
     "pinned": (_c.visibility == literal_column("'pinned'")) & _EXCEPTIONAL,
     "recallable": _c.type.in_([literal_column("'fact'"), literal_column("'episode'")]),
     "searchable": _c.type.in_([literal_column(f"'{type}'") for type in SEARCHABLE]),
+    "deliberate": _DELIBERATE,
     "tags_containing": _c.tags.contains(bindparam("tags_containing"), escape="/"),
     "min_importance": _c.importance >= bindparam("min_importance"),
     "max_importance": _c.importance <= bindparam("max_importance"),

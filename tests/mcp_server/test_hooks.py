@@ -1,12 +1,22 @@
 import json
+import os
+import re
+import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from mcp_server.clients.records import CLIENTS
 from mcp_server.hooks import answer as answering
+from mcp_server.hooks import contexts
+from slots.memory.capture.spool import Entry
+from slots.store.model import Project
+from tests.support.tour import stored
 from tests.support.web import eventually
 from tests.support.wire import ARIEL
 
@@ -20,18 +30,18 @@ ASKED = {"hook_event_name": "UserPromptSubmit", "prompt": "Which port does stagi
 
 @pytest.fixture
 def ariel(start, monkeypatch):
-    for patience in ("_READ_SECONDS", "_SHARED_WRITE_SECONDS"):
+    for patience in ("_READ_SECONDS", "_CHECK_SECONDS", "_SHARED_WRITE_SECONDS"):
         monkeypatch.setattr(answering, patience, 60)
     ariel = start(expose="all")
     ariel("memory_remember", key="staging", value="Staging listens on port 6432")
     return ariel
 
 
-def hook(ariel, name, client="claude-code", **more):
+def hook(ariel, name, client="claude-code", warns="", **more):
     """The context, after a check that the answer has the keys that every client accepts, and no other."""
-    event = json.dumps({"hook_event_name": name, "session_id": "abc", "cwd": "/any", **more})
-    reply = answering.answer(ariel.gateway.config, ariel.gateway.services, client, event)
-    assert reply["stderr"] == ""
+    event = json.dumps({"hook_event_name": name, "session_id": "abc", "cwd": str(Path.cwd()), **more})
+    reply = answering.answer(ariel.gateway.config, ariel.gateway.services, client, event, os.urandom(8).hex())
+    assert warns in reply["stderr"] if warns else reply["stderr"] == ""
     if not reply["stdout"]:
         return ""
     output = json.loads(reply["stdout"])
@@ -44,16 +54,227 @@ def hook(ariel, name, client="claude-code", **more):
 def test_what_one_session_says_reaches_the_next(ariel, client):
     prompt, turn_end, reply = EVENTS[client]
     assert "6432" in hook(ariel, "SessionStart", client, source="startup")
-    assert "6432" in hook(ariel, prompt, client, prompt="Is staging up?")
-    assert hook(ariel, prompt, client, prompt="No, use pnpm not npm") == ""
+    assert "saved as fact" in hook(ariel, prompt, client, prompt="Remember to use pnpm not npm")
+    assert hook(ariel, prompt, client, prompt="No, the other file") == ""
     for text in ("Started on the lock file.", "I will always use pnpm; the lock file is converted.", "Done.", None):
         assert hook(ariel, turn_end, client, **{reply: text}) == ""
     assert hook(ariel, "SessionEnd", client, reason="exit") == ""
 
     context = hook(ariel, "SessionStart", client, session_id="next")
     assert "## last_session\n- I will always use pnpm; the lock file is converted." in context
-    assert ariel("memory_session_list")["count"] == ariel("memory_episode_list")["count"] == 1
-    assert "use pnpm not npm" in hook(ariel, prompt, client, prompt="npm install left-pad", session_id="next")
+    assert "use pnpm not npm" in context and "other file" not in context
+    assert (ariel("memory_session_list")["count"], ariel("memory_episode_list")["count"]) == (1, 0)
+    assert "use pnpm not npm" in hook(ariel, prompt, client, prompt="npm install left-pad", session_id="third")
+
+
+def say(ariel, prompt, **more):
+    return hook(ariel, "UserPromptSubmit", prompt=prompt, **more)
+
+
+def on_disk(ariel):
+    """All rows, and the files beside the store."""
+    files = ariel.data_dir.rglob("*.json")
+    return repr(stored(ariel)) + "".join(path.read_text(encoding="utf-8") for path in files)
+
+
+def test_an_empty_store_still_tells_the_agent_when_to_save(start):
+    context = hook(start(), "SessionStart")
+    assert all(word in context for word in ("`think`", "`kind`", "`replaces`")) and len(context) < 400
+    assert hook(start(read_only=True), "SessionStart") == ""
+
+
+def test_a_request_is_confirmed_by_its_id_and_outlasts_newer_records(ariel):
+    told = say(ariel, "Fix the build. Remember that releases are on Tuesdays. Then push.")
+    assert say(ariel, "Remember that releases are on Tuesdays.") == told
+    for number in range(40):
+        ariel("think", text=f"Event {number} " + "word " * 80)
+        ariel("memory_remember", key=f"k{number}", value="word " * 80, importance=1)
+        ariel("evolve", instruction=f"Rule {number} " + "word " * 80)
+    fact_id = re.search(r"fact (\d+)", told)[1]
+    assert f": Remember that releases are on Tuesdays. [fact {fact_id}," in ariel("wake_up")["markdown"]
+
+
+def test_a_long_request_is_cut_and_both_the_fact_and_the_agent_say_so(ariel):
+    assert "is cut to 600 characters" in say(ariel, "Remember this:\n" + "the codes are long " * 50_000)
+    assert "characters left out" in ariel("wake_up")["markdown"]
+    assert len(on_disk(ariel)) < 10_000
+
+
+def test_a_memory_comes_once_until_it_changes_or_the_session_is_compacted(ariel):
+    assert "6432" in hook(ariel, "SessionStart", source="startup")
+    assert say(ariel, "Is staging up?") == ""
+    assert "6432" not in hook(ariel, "SessionStart", source="resume")
+    assert "6432" in say(ariel, "Is staging up?", session_id="other")
+    assert say(ariel, "And is staging fast?", session_id="other") == ""
+    ariel.clock.advance(minutes=1)
+    ariel("memory_remember", key="staging", value="Staging listens on port 7000")
+    assert "7000" in say(ariel, "Is staging up?")
+    assert "7000" in hook(ariel, "SessionStart", source="compact")
+
+
+@pytest.mark.parametrize(
+    ("saved", "asked"),
+    [
+        ("Remember that lunch is at noon", "Do you remember?"),
+        ("Merk dir, dass Ute Tee mag", "Merk dir, dass Kai fehlt"),
+    ],
+)
+def test_the_words_of_asking_recall_nothing(ariel, saved, asked):
+    say(ariel, saved)
+    assert saved not in say(ariel, asked, session_id="other")
+
+
+def test_after_compaction_a_session_gets_its_own_summary(ariel):
+    hook(ariel, "PostCompact", compact_summary="Halfway through the parser")
+    ariel.clock.advance(minutes=1)
+    hook(ariel, "Stop", last_assistant_message="The billing page is done.", session_id="parallel")
+    context = hook(ariel, "SessionStart", source="compact")
+    assert "parser" in context and "billing" not in context
+    assert "last_session" not in hook(ariel, "SessionStart", source="compact", session_id="third")
+
+
+def test_a_reply_does_not_bring_back_a_rule_that_was_corrected(ariel):
+    old = ariel("think", text="Indent with tabs", kind="rule")["actions"][0]["id"]
+    hook(ariel, "Stop", last_assistant_message="Understood, from now on it is tabs in every file.")
+    assert "every file" in hook(ariel, "SessionStart", session_id="second")
+    ariel.clock.advance(days=1)
+    ariel("think", text="Indent with spaces", replaces=old)
+    context = hook(ariel, "SessionStart", session_id="third")
+    assert "spaces" in context and "tabs" not in context
+
+
+@pytest.mark.parametrize("prompt", ["Don't store this: Zebulon is ill", "Book a room. <private>Zebulon is ill"])
+def test_a_confidential_turn_is_not_stored_nor_is_its_reply_or_summary(ariel, prompt):
+    assert contexts.NOT_STORED in say(ariel, prompt)
+    say(ariel, "<task-notification>done</task-notification>")
+    hook(ariel, "Stop", last_assistant_message="I am sorry that Zebulon is ill.")
+    say(ariel, "Now the parser")
+    hook(ariel, "Stop", last_assistant_message="The parser is done.")
+    hook(ariel, "PostCompact", compact_summary="Zebulon is ill, and the parser is done.")
+    assert "Zebulon" not in on_disk(ariel) and "The parser is done." in on_disk(ariel)
+
+
+def test_its_own_context_pasted_back_is_not_stored(ariel):
+    say(ariel, "Remember this:\n- the first line\n- the second line")
+    context = hook(ariel, "SessionStart", session_id="next")
+    assert "second line" in context
+    say(ariel, f"What is this?\n{context}\nIt looks odd.")
+    assert "user: What is this?\n\nIt looks odd. [" in ariel("memory_context")["context"]
+
+
+@pytest.mark.parametrize("erasure", [{"scope": "fuzzy", "key": "Zebulon Pike"}, {"key": "friend"}])
+def test_the_confirmation_of_an_erasure_is_not_stored(ariel, erasure):
+    ariel("memory_remember", key="friend", value="Zebulon Pike")
+    ariel("forget", shadow_bin=False, **erasure)
+    text = "I have erased Zebulon Pike from memory."
+    hook(ariel, "Stop", last_assistant_message=text)
+    hook(ariel, "PostCompact", compact_summary=text)
+    say(ariel, "Is Zebulon Pike gone?")
+    for event in ("on_turn_end", "auto_save_candidate", "session_ended", "state_entered"):
+        assert not ariel("memory_hook", event=event, payload={"text": text})["results"][0]["saved"]
+    assert "Zebulon" not in on_disk(ariel)
+
+
+def test_a_session_keeps_the_project_that_it_started_in(ariel, tmp_path):
+    hook(ariel, "SessionStart", source="startup")
+    say(ariel, "Remember that lunch is at noon", cwd=str(tmp_path))
+    assert "noon" in hook(ariel, "SessionStart", source="compact", cwd=str(tmp_path))
+    assert "noon" in ariel("wake_up")["markdown"]
+    assert "noon" not in hook(ariel, "SessionStart", session_id="elsewhere", cwd=str(tmp_path))
+
+
+@pytest.mark.parametrize("client", [name for name, client in CLIENTS.items() if client.hooks])
+def test_no_event_in_another_project_shows_or_changes_a_record(start, client):
+    """It takes the events from the product, and gives each one every field that any of them reads."""
+    here, there = start(project="a", expose="all"), start(project="b", expose="all")
+    hooks = CLIENTS[client].hooks
+
+    def send_all(ariel, word):
+        text = f"Remember that the staging port is {word}, which is long enough for a summary."
+        fields = dict.fromkeys(("prompt", "summary", "compact_summary", hooks.reply_field), text)
+        for source in ("startup", "compact", "resume"):
+            for name in answering.events_of(hooks):
+                yield hook(ariel, name, client, source=source, trigger="manual", **fields)
+
+    def marked_rows():
+        return [row for table in stored(here) for row in table if Project.named("a").id in row]
+
+    here("think", text="The staging port was marked")
+    here("evolve", instruction="Say marked about the staging port")
+    here("memory_disclose", action="add", name="r", trigger_keywords=["staging"], content="marked")
+    here("memory_watch", action="add", name="w", trigger="new_message", action_kind="save_episode")
+    assert "marked" in "".join(send_all(here, "marked"))
+    before = marked_rows()
+    shown = "".join(send_all(there, "plain"))
+    assert "plain" in shown and "marked" not in shown
+    assert marked_rows() == before != []
+
+
+def test_what_hooks_saved_with_no_project_is_given_only_when_asked_for(start):
+    before, inside = start(project="none", expose="all"), start(project="a", expose="all")
+    before("think", text="The staging database was moved on purpose")
+    for number in range(30):
+        before("memory_hook", event="auto_save_candidate", payload={"text": f"Leftover {number} of staging"})
+    before("memory_hook", event="auto_save_candidate", payload={"text": "Leftover of kafka"})
+    hook(before, "Stop", last_assistant_message="Leftover reply about staging")
+    before("memory_hook", event="session_ended", payload={"summary": "Leftover summary"})
+
+    def contexts_of(ariel):
+        for tool in ("wake_up", "memory_recap", "memory_context", "memory_context_inject", "daily_brief"):
+            yield str(ariel(tool))
+        for tool in ("memory_recall_protocol", "memory_get_smart_context"):
+            yield str(ariel(tool, query="staging"))
+        yield str(ariel("memory_hook", event="session_started"))
+        yield hook(ariel, "SessionStart")
+
+    assert all("Leftover" in context for context in contexts_of(before))
+    assert all("Leftover" not in context and "on purpose" in context for context in contexts_of(inside))
+    assert "Leftover" in say(before, "Is kafka up?", session_id="")
+    assert "Leftover" not in say(inside, "Is kafka up?", session_id="")
+    assert "Leftover" in inside("dream", query="leftover")["summary"]
+
+
+def test_a_late_read_costs_no_save(ariel, monkeypatch):
+    for patience in ("_READ_SECONDS", "_CHECK_SECONDS"):
+        monkeypatch.setattr(answering, patience, 0)
+    say(ariel, "Remember that lunch is at noon", warns="was not read")
+    assert "noon" in ariel("wake_up")["markdown"]
+
+
+def spooled(ariel, text, when=None):
+    request = Entry(os.urandom(8).hex(), when or time.time(), Project.named("a"), text, "new_message", "user", [text])
+    return ariel.gateway.services.spool.add("default", request)
+
+
+def test_an_entry_is_saved_once_though_its_file_outlives_the_commit(start):
+    ariel = start(project="a", expose="all")
+    path = spooled(ariel, "Remember the milk")
+    content = path.read_bytes()
+    start(project="a", read_only=True)("wake_up")
+    assert path.exists()
+    ariel("think", text="One")
+    path.write_bytes(content)
+    ariel("think", text="Two")
+    assert ariel("memory_stats")["l1_buffer"] == 1 and not path.exists()
+
+
+def test_the_spool_neither_undoes_an_erasure_nor_keeps_its_word(start):
+    ariel, earlier = start(project="a"), time.time()
+    spooled(ariel, "Remember that Zebulon is ill")
+    ariel("forget", scope="fuzzy", key="Zebulon", shadow_bin=False)
+    assert "Zebulon" not in on_disk(ariel)
+    spooled(ariel, "Remember that Zebulon is away", earlier)
+    ariel("think", text="Later")
+    assert "Zebulon" not in on_disk(ariel)
+
+
+def test_a_damaged_entry_is_named_and_one_of_another_version_is_left(ariel):
+    damaged = spooled(ariel, "Remember the milk")
+    newer = damaged.with_name(damaged.name.replace(".v1.", ".v2."))
+    for path in (damaged, newer):
+        path.write_text("{")
+    hook(ariel, "SessionStart", warns="damaged")
+    assert list(damaged.parent.iterdir()) == [newer]
 
 
 @pytest.mark.parametrize(
@@ -66,19 +287,20 @@ def test_a_prompt_that_nothing_bears_on_gets_nothing(ariel, prompt):
 
 def test_nothing_private_or_of_another_owner_is_given_or_saved(ariel, start):
     ariel("memory_remember", key="door", value="blue heron", visibility="private")
-    assert hook(ariel, "UserPromptSubmit", prompt="Remember the door word, blue heron") == ""
+    assert "is not saved" in hook(ariel, "UserPromptSubmit", prompt="Remember the door word, blue heron")
     hook(ariel, "Stop", last_assistant_message="Your door word is blue heron.")
     assert "heron" not in hook(ariel, "SessionStart")
     assert hook(start(user_id="bob"), "UserPromptSubmit", prompt="Is staging up?") == ""
 
 
 def test_a_read_only_hook_stores_nothing(ariel, start):
-    assert "6432" in hook(start(read_only=True), "UserPromptSubmit", prompt="No, staging is on 5432")
+    assert "6432" in hook(start(read_only=True), "UserPromptSubmit", prompt="Remember: staging is on 5432")
     assert "5432" not in ariel("memory_context")["context"]
 
 
 def test_compaction_stores_its_summary_and_gemini_wakes_at_the_next_prompt(ariel):
-    assert hook(ariel, "PostCompact", compact_summary="Halfway through the parser") == ""
+    for client in ("claude-code", "gemini"):
+        assert hook(ariel, "PostCompact", client, compact_summary="Halfway through the parser", trigger="auto") == ""
     assert "Halfway" in hook(ariel, "SessionStart", source="compact")
     for trigger, wakes in (("auto", False), ("manual", True)):
         assert hook(ariel, "PreCompress", "gemini", trigger=trigger) == ""
@@ -123,8 +345,14 @@ def test_bad_input_is_named_on_stderr_and_exits_0(arguments, event, named):
 def test_a_locked_store_still_gives_context_and_a_damaged_one_is_named(ariel, tmp_path):
     with closing(sqlite3.connect(ariel.data_dir / "ariel.db")) as holder:
         holder.execute("BEGIN IMMEDIATE")
-        stdout, stderr = run("codex", "--data-dir", ariel.data_dir)
-    assert "6432" in stdout and "Nothing was saved" in stderr
+        prompt = "Remember that staging has DB_PASSWORD=hunter2hunter2. <private>Zebulon</private>"
+        stdout, stderr = run("codex", "--data-dir", ariel.data_dir, event=ASKED | {"prompt": prompt})
+        [waiting] = (ariel.data_dir / "spool").iterdir()
+        assert "hunter2" not in waiting.read_text() and "Zebulon" not in waiting.read_text()
+        assert os.name == "nt" or waiting.stat().st_mode & 0o077 == 0
+        assert "6432" in ariel("wake_up")["markdown"]
+    assert "6432" in stdout and "will be saved" in stdout and "put off" in stderr
+    eventually(lambda: "staging has DB_PASSWORD" in ariel("wake_up")["markdown"])
     (tmp_path / "ariel.db").write_bytes(b"no database" * 500)
     stdout, stderr = run("codex", "--data-dir", tmp_path)
     assert stdout == "" and "damaged" in stderr
@@ -136,19 +364,29 @@ def test_the_command_imports_no_library_before_it_must():
     assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"mcp_server"}
 
 
-def test_the_background_process_answers_and_saves_once_the_lock_is_free(ariel):
-    def said():
-        return ariel("memory_episode_list")["count"]
-
+def test_the_background_process_saves_once_the_lock_is_free_and_a_killed_one_loses_nothing(ariel):
     shared = ("codex", "--shared", "--data-dir", ariel.data_dir)
-    try:
-        run(*shared)
-        eventually(lambda: "6432" in run(*shared)[0])
+
+    def ask_while_locked(prompt, then=lambda: None):
         with closing(sqlite3.connect(ariel.data_dir / "ariel.db")) as holder:
             holder.execute("BEGIN IMMEDIATE")
-            stdout, stderr = run(*shared, event=ASKED | {"prompt": "No, staging is in Paris"})
-            assert "6432" in stdout and "Saving goes on" in stderr and not said()
-        eventually(said)
+            stdout, stderr = run(*shared, event=ASKED | {"prompt": prompt})
+            assert "6432" in stdout and "within 0.25 s" in stderr
+            then()
+
+    def background():
+        status = subprocess.check_output([ARIEL, "status", "--json", "--data-dir", ariel.data_dir])
+        return json.loads(status)["pid"]
+
+    try:
+        run(*shared)
+        pid = eventually(background)
+        eventually(lambda: "6432" in run(*shared)[0])
+        ask_while_locked("Remember that staging is in Paris")
+        eventually(lambda: "Paris" in repr(stored(ariel)))
+        ask_while_locked("Remember that staging moves to Rome", then=lambda: os.kill(pid, signal.SIGKILL))
+        assert "Rome" not in repr(stored(ariel))
+        eventually(lambda: "Rome" in ariel("wake_up")["markdown"])
     finally:
         subprocess.run([ARIEL, "stop", "--data-dir", ariel.data_dir], capture_output=True)
 

@@ -140,8 +140,8 @@ def hook(ariel, event, **payload):
 
 
 def test_hook_saves_what_is_worth_it_and_says_why_not(ariel):
-    assert hook(ariel, "new_message", text="Remember that the port is 8443")["saved"]
-    assert "already episode" in hook(ariel, "new_message", text="Remember that the port is 8443")["reason"]
+    assert hook(ariel, "auto_save_candidate", text="The port is 8443")["saved"]
+    assert "already episode" in hook(ariel, "auto_save_candidate", text="The port is 8443")["reason"]
     assert "below 0.5" in hook(ariel, "on_turn_end", content="ok thanks", cwd="/any")["reason"]
     assert ariel("memory_recall", query="port")["count"] == 1
     assert hook(ariel, "post_session_diff")["unsaved"][0]["text"] == "ok thanks"

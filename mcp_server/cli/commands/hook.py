@@ -10,7 +10,7 @@ def command(client: str, /, *, flags: Flags) -> None:
     """Answer a client's hook event, read from stdin, with memories. It always exits 0.
 
     A start gets `wake_up`, and a prompt the few memories that bear on it. Prompts and replies are logged, and a
-    person's corrections and decisions are saved. `ariel install CLIENT --hooks` sets it up.
+    request to remember is saved. `ariel install CLIENT --hooks` sets it up.
 
     Example: ariel hook claude-code --shared < event.json
 

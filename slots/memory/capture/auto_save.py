@@ -1,4 +1,4 @@
-"""Deciding what to keep of text that a client reports: the watch rules, then a plain estimate of its worth."""
+"""Deciding what to keep of text that a client reports: requests to remember, and what watches and rules name."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from slots.memory.capture import proposals
 from slots.memory.capture.rules import RuleBook
-from slots.memory.capture.save_cues import is_worth_keeping
-from slots.memory.context.sources import CLOSED, ENABLED
+from slots.memory.capture.screening import shortened
+from slots.memory.context.sources import CLOSED, ENABLED, REMEMBERED, latest_episodes
 from slots.memory.facts.saving import save_unnamed_fact, unnamed_key
 from slots.memory.records.messages import MOST_MESSAGES, log_message
 from slots.memory.views import present
@@ -24,6 +24,10 @@ MESSAGE_EVENTS = ("new_message", "on_turn_end", "auto_save_candidate")
 WATCHED_EVENTS = (*MESSAGE_EVENTS, "session_ended", "state_entered", "state_exited")
 WATCH_ACTIONS = ("save_episode", "save_fact", "propose")
 THRESHOLD = 0.5
+ASSISTANT = "assistant"
+LONGEST_REQUEST = 600
+LONGEST_MESSAGE = 4000
+_NOT_A_PERSON = (ASSISTANT, "agent", "ai", "bot", "model", "system", "tool")
 _SHORTEST_SUMMARY = 40
 
 
@@ -46,24 +50,58 @@ class Report:
     tags: list[str]
 
 
-def capture_message(space: Space, rules: RuleBook, event: str, text: str, sender: str, given: float | None) -> Result:
-    applied = rules.apply(text)
-    base = given
-    if base is None:
-        base = _estimate(event, text, sender)
-    report = Report(event, text, sender, round(min(base + applied.boost, 1), 4), applied.tags)
-    saved, reason = _save(space, report)
-    message = log_message(space, text, sender, saved=bool(saved))
-    if not saved:
-        space.history.note(NOT_SAVED, message)
+@dataclass(frozen=True)
+class Message:
+    """A screened line of a conversation."""
+
+    event: str
+    text: str
+    sender: str
+    requests: list[str]
+    """The parts of it that ask to be remembered."""
+    importance: float | None = None
+    """If its reporter gave one."""
+
+
+def is_from_person(event: str, sender: str) -> bool:
+    if not sender:
+        return event != "on_turn_end"
+    return sender.casefold() not in _NOT_A_PERSON
+
+
+def capture_message(space: Space, rules: RuleBook, message: Message) -> Result:
+    applied = rules.apply(message.text)
+    importance = round(min(_importance(message) + applied.boost, 1), 4)
+    report = Report(message.event, message.text, message.sender, importance, applied.tags)
+    reason: str | None = "it repeats an erased text"
+    if space.withheld.repeats_erased(message.text):
+        saved = _save_requests(space, message.requests, report.tags)
+    else:
+        saved, reason = _save(space, report, message.requests)
+        logged = log_message(space, shortened(message.text, LONGEST_MESSAGE), message.sender, saved=bool(saved))
+        if not saved:
+            space.history.note(NOT_SAVED, logged)
     scores = {"importance": report.importance, "boost": applied.boost, "tags": report.tags}
     return {"saved": bool(saved), **present(records=saved, reason=reason, warning=rules.problem), **scores}
 
 
+def may_repeat(space: Space, text: str) -> bool:
+    """Whether a text that nobody asked to keep is free of private, hidden and erased values."""
+    return not space.withheld.holds_secret(text) and not space.withheld.repeats_erased(text)
+
+
+def fact_of_request(space: Space, request: str) -> Record | None:
+    """The fact that a request to remember has become."""
+    fact = space.by_key(Type.FACT, unnamed_key(space, REMEMBERED, shortened(request, LONGEST_REQUEST)))
+    if fact and fact.is_shown(space.now):
+        return fact
+    return None
+
+
 def save_summary(space: Space, session_id: str, text: str) -> None:
     """Make the text the summary of a client's session, in place of the one before. "Done." replaces none."""
-    earlier = space.by_key(Type.SESSION, session_id)
-    if _repeats_secret(space, text) or (earlier and len(text) < min(len(earlier.body), _SHORTEST_SUMMARY)):
+    earlier = space.own().by_key(Type.SESSION, session_id)
+    if not may_repeat(space, text) or (earlier and len(text) < min(len(earlier.body), _SHORTEST_SUMMARY)):
         return
     space.destroy([earlier] if earlier else [])  # an update would keep every reply in the history
     space.add(Type.SESSION, key=session_id, kind=CLOSED, body=text, data={"state_deltas": {}, "message_count": 0})
@@ -79,11 +117,15 @@ def run_watches(space: Space, report: Report) -> list[Result]:
     return outcomes
 
 
-def _save(space: Space, report: Report) -> tuple[list[Result], str | None]:
-    """Save a message by the watch rules, or else as an episode. Returns what was saved, or why nothing was."""
-    if _repeats_secret(space, report.text):
-        return [], "it repeats a private or hidden fact"
+def _save(space: Space, report: Report, requests: list[str]) -> tuple[list[Result], str | None]:
+    """Save a message by its requests and the watches, or else as an episode. Returns what was, or why nothing was."""
+    if space.withheld.holds_secret(report.text):
+        saved = _save_requests(space, requests, report.tags)
+        return saved, "it repeats a private or hidden fact"
     saved = run_watches(space, report)
+    awaits_review = any(outcome["type"] == Type.PROPOSAL for outcome in saved)
+    if not awaits_review:
+        saved += _save_requests(space, requests, report.tags)
     if saved:
         return saved, None
     reason = _reason_to_skip(space, report)
@@ -92,22 +134,33 @@ def _save(space: Space, report: Report) -> tuple[list[Result], str | None]:
     return [_outcome(_save_episode(space, report))], None
 
 
-def _repeats_secret(space: Space, text: str) -> bool:
-    """What was forgotten may be said anew, but no saved text may repeat a private or hidden value."""
-    return space.withheld.holds_secret(text)
+def _save_requests(space: Space, requests: list[str], tags: list[str]) -> list[Result]:
+    """What was forgotten or erased may be asked for anew, but no saved text may repeat a private or hidden value."""
+    outcomes = []
+    for request in requests:
+        if space.withheld.holds_secret(request):
+            continue
+        text = shortened(request, LONGEST_REQUEST)
+        fact = save_unnamed_fact(
+            space, REMEMBERED, text, operation=AUTO_SAVE, kind=REMEMBERED, importance=1.0, tags=tags
+        )
+        outcomes.append(_outcome(fact) | present(truncated=len(request) > LONGEST_REQUEST))
+    return outcomes
 
 
-def _estimate(event: str, text: str, sender: str) -> float:
-    if is_worth_keeping(text, sender):
+def _importance(message: Message) -> float:
+    if message.importance is not None:
+        return message.importance
+    if message.requests:
         return 0.6
-    return THRESHOLD if event == "auto_save_candidate" else 0.3
+    return THRESHOLD if message.event == "auto_save_candidate" else 0.3
 
 
 def _reason_to_skip(space: Space, report: Report) -> str | None:
     if report.importance < THRESHOLD:
         return f"its importance {report.importance} is below {THRESHOLD}"
     stored = space.cleaned({"body": report.text})["body"]
-    for episode in space.find(Type.EPISODE, limit=MOST_MESSAGES):
+    for episode in latest_episodes(space, MOST_MESSAGES):
         if episode.body == stored:
             return f"it is already episode {episode.id}"
     return None

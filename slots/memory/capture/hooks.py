@@ -9,6 +9,8 @@ from pydantic import AliasChoices, ConfigDict, Field
 from slots.call import Context
 from slots.errors import ArgumentError
 from slots.memory.capture import auto_save
+from slots.memory.capture.requests import requests_in
+from slots.memory.capture.screening import screen
 from slots.memory.context import sources
 from slots.memory.context.token_budget import estimate
 from slots.memory.records.messages import shown_messages
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from slots.store.space import Space
 
 _KEPT_UNDER_PRESSURE = 10
+_NOT_STORABLE = "it is private or erased text, or the client's own"
+_CONFIDENTIAL = "the person keeps this turn out of memory"
 
 
 class _Event(Payload):
@@ -42,24 +46,29 @@ class _Event(Payload):
 def handle(ctx: Context, space: Space, event: str, payload: dict[str, Any] | None) -> Result:
     given = _Event.read("payload", payload)
     if event in auto_save.MESSAGE_EVENTS:
-        text = _needed(event, "text", given.text)
-        return auto_save.capture_message(space, ctx.services.rules, event, text, given.sender, given.importance)
+        return _capture(ctx, space, event, given)
     match event:
         case "session_started" | "post_context_compression":
             packer, _ = sources.pack_wake_up(space, given.budget)
             return {"context": packer.markdown, **packer.report()}
         case "session_ended":
             summary = _needed(event, "summary", given.summary or given.text)
-            session = _session_to_close(space, given.session_id)
+            summary = _storable(space, summary)
+            session = _session_to_close(space.own(), given.session_id)
             close_session(space, session, summary, given.topics, given.state_deltas, given.message_count)
+            if not summary:
+                return {"saved": False, "session_id": session.key, "reason": _NOT_STORABLE}
             return {"saved": True, "session_id": session.key} | _watched(space, event, summary, given)
         case "state_entered" | "state_exited":
             state = _needed(event, "state", given.state or given.text)
             text = f"{event.removeprefix('state_').capitalize()} state {state}"
             if given.state and given.text:
                 text += f": {given.text}"
+            text = _storable(space, text)
+            if not text:
+                return {"saved": False, "reason": _NOT_STORABLE}
             tags = [event, "state"]
-            if given.state:
+            if given.state and given.state in text:
                 tags.append(given.state)
             episode = space.add(Type.EPISODE, body=text, tags=tags)
             return {"saved": True, "episode_id": episode.id} | _watched(space, event, text, given)
@@ -69,6 +78,30 @@ def handle(ctx: Context, space: Space, event: str, payload: dict[str, Any] | Non
             return {"unsaved": rows, "count": len(rows)}
         case _:
             return _working_memory(space)
+
+
+def _capture(ctx: Context, space: Space, event: str, given: _Event) -> Result:
+    from slots.store import hook_notes  # SQLAlchemy loads at the first call, not at start
+
+    from_person = auto_save.is_from_person(event, given.sender)
+    screened = screen(_needed(event, "text", given.text), from_person=from_person)
+    text, is_confidential = screened.text, screened.is_confidential
+    if from_person and (text or is_confidential):
+        hook_notes.set_confidential(space.transaction, given.session_id, is_confidential)
+    elif not from_person and hook_notes.is_confidential(space.transaction, given.session_id):
+        text, is_confidential = "", True
+    if not text:
+        reason = _CONFIDENTIAL if is_confidential else _NOT_STORABLE
+        return {"saved": False, "reason": reason, "importance": 0, "boost": 0, "tags": []}
+    is_judged_by_caller = given.importance is not None or event == "auto_save_candidate"
+    requests = requests_in(text) if from_person and not is_judged_by_caller else []
+    message = auto_save.Message(event, text, given.sender, requests, given.importance)
+    return auto_save.capture_message(space, ctx.services.rules, message)
+
+
+def _storable(space: Space, text: str) -> str:
+    screened = screen(text, from_person=False).text
+    return "" if space.withheld.repeats_erased(screened) else screened
 
 
 def _needed(event: str, field: str, value: str) -> str:

@@ -7,6 +7,8 @@ from collections import Counter
 from functools import cache
 from typing import TYPE_CHECKING
 
+from slots.memory.capture.wording import LANGUAGES
+from slots.memory.context import sources
 from slots.memory.context.token_budget import ContextItem, item_of
 from slots.memory.records.pages import snippet
 from slots.search.text.terms import STOP_WORDS, query_terms, stem, terms
@@ -49,8 +51,9 @@ def _everyday_terms() -> frozenset[str]:
 
 @cache
 def _stop_terms() -> frozenset[str]:
-    """A search falls back on these when a query has nothing else."""
-    return frozenset(map(stem, STOP_WORDS))
+    """The words that a search falls back on when a query has nothing else, and those of asking to remember."""
+    asking = terms(" ".join(language.verbs for language in LANGUAGES))
+    return frozenset([*map(stem, STOP_WORDS), *asking])
 
 
 def bearing_on(space: Space, prompt: str) -> list[ContextItem]:
@@ -60,7 +63,7 @@ def bearing_on(space: Space, prompt: str) -> list[ContextItem]:
         return []
     # A session's summary is an assistant's prose, which has words in common with most prompts.
     types = [type for type in SEARCHABLE if type != Type.SESSION]
-    found = space.search(prompt, _CANDIDATES, types, words_only=True).records
+    found = sources.matches(space, prompt, _CANDIDATES, types, words_only=True)
     items = [_excerpted(record, prompt) for record in found if record.body.strip() != prompt.strip()]
     shared = [sought.intersection(terms(f"{_name_of(record)} {text}")) for record, text in items]
     holders = Counter(term for held in shared for term in held)

@@ -6,15 +6,28 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from slots.memory.context.token_budget import ContextItem, Packer, item_of, items_of
 from slots.memory.facts.saving import INSTRUCTION, TODO
 from slots.memory.periods import DAY, Period
 from slots.memory.records.pages import snippet
 from slots.memory.views import excerpt
-from slots.search.text.terms import mentions
-from slots.store.model import SEARCHABLE, Order, Record, Scope, Type
+from slots.search.resemblance import content_terms
+from slots.search.text.terms import mentions, terms
+from slots.store.model import (
+    AUTOMATIC_SOURCES,
+    CORE_TYPES,
+    EVERYWHERE,
+    LAYERS,
+    SEARCHABLE,
+    Change,
+    Extent,
+    Order,
+    Record,
+    Scope,
+    Type,
+)
 
 if TYPE_CHECKING:
     from slots.store.queries import Filters
@@ -24,7 +37,12 @@ MANY = 200
 OPEN, CLOSED, PENDING = "open", "closed", "pending"
 ENABLED, DISABLED = "enabled", "disabled"
 ACTIVE, ARCHIVED = "active", "archived"
+REMEMBERED = "remembered"
+"""The kind of a fact that a person asked to have remembered."""
+HOOK_SOURCE = "ariel hook"
 _RECENT = 10
+_TURN_SECONDS = 600
+_LATEST_CHANGES = 50
 _SHORTEST_EXCERPT = 400
 
 
@@ -64,8 +82,37 @@ def waiting_proposals(space: Space) -> list[Record]:
     return space.find(Type.PROPOSAL, scope=Scope.LIVE, kind=PENDING, limit=MANY)
 
 
+def is_left_over(space: Space, record: Record) -> bool:
+    """Whether a hook saved it with no project. It may be of any folder, so a project gets it only by asking."""
+    is_chatter = record.type in (Type.EPISODE, Type.SESSION, Type.MESSAGE)
+    return is_chatter and record.source in AUTOMATIC_SOURCES and space.is_borrowed(record)
+
+
+def latest_episodes(space: Space, limit: int, **filters: Unpack[Filters]) -> list[Record]:
+    """Without those that are left over, which an index passes by."""
+    found = space.own().find(Type.EPISODE, limit=limit, **filters)
+    if space.extent.home != EVERYWHERE:
+        filters["deliberate"] = True
+        found += space.within(Extent.only(EVERYWHERE)).find(Type.EPISODE, limit=limit, **filters)
+    return sorted(found, key=lambda record: (-record.occurred, -record.id))[:limit]
+
+
+def matches(
+    space: Space, query: str, limit: int, types: Sequence[str] = CORE_TYPES, *, words_only: bool = False
+) -> list[Record]:
+    """A search without what is left over. To look past all of that has no bound, so two searches fill its places."""
+    hits = space.search(query, limit, types, words_only=words_only).hits
+    kept = [hit for hit in hits if not is_left_over(space, hit.record)]
+    if len(kept) < len(hits) == limit:
+        lasting = [type for type in types if type not in (Type.EPISODE, Type.SESSION)]
+        more = space.search(query, limit, lasting, words_only=words_only).hits
+        more += space.own().search(query, limit, [Type.EPISODE], words_only=words_only).hits
+        kept += sorted(more, key=lambda hit: -hit.score)
+    return list({hit.record.id: hit.record for hit in kept}.values())[:limit]
+
+
 def recent(space: Space) -> list[Record]:
-    return space.find(Type.EPISODE, limit=_RECENT)
+    return latest_episodes(space, _RECENT)
 
 
 def since(space: Space, time: float) -> Filters:
@@ -74,9 +121,8 @@ def since(space: Space, time: float) -> Filters:
 
 
 def past_day(space: Space) -> list[Record]:
-    found = []
-    for type in (Type.EPISODE, Type.FACT):
-        found += space.find(type, limit=2 * _RECENT, **since(space, space.now - DAY))
+    day = since(space, space.now - DAY)
+    found = latest_episodes(space, 2 * _RECENT, **day) + space.find(Type.FACT, limit=2 * _RECENT, **day)
     return sorted(found, key=lambda record: (-record.occurred, -record.id))
 
 
@@ -120,12 +166,18 @@ def matching_items(records: Sequence[Record], query: str, room: int) -> list[Con
     return items
 
 
-def last_session(space: Space, room: int) -> list[ContextItem]:
-    """A closed session's `occurred` is when it ended. A summary that would fill the room comes as an excerpt."""
-    latest = space.find(Type.SESSION, kind=CLOSED, limit=1)
-    if not latest:
+def last_session(space: Space, room: int, keys: Sequence[str] | None = None) -> list[ContextItem]:
+    """The project's, or the latest of those with these keys. A summary that would fill the room comes as an excerpt.
+
+    A closed session's `occurred` is when it ended.
+    """
+    if keys is None:
+        latest = space.own().find(Type.SESSION, kind=CLOSED, limit=1)
+    else:
+        latest = [session for key in keys for session in space.own().find(Type.SESSION, key=key, order=None)]
+    session = max(latest, key=lambda record: (record.occurred, record.id), default=None)
+    if session is None or (keys is None and _may_be_outdated(space, session)):
         return []
-    session = latest[0]
     text = session.body or "No summary"
     topics = ", ".join(session.tags)
     if topics:
@@ -139,17 +191,42 @@ def last_session(space: Space, room: int) -> list[ContextItem]:
     return [item_of(session, text)]
 
 
+def _may_be_outdated(space: Space, session: Record) -> bool:
+    """Whether a reply speaks of a fact that was corrected or forgotten in its turn or since. It would bring it back."""
+    if session.source != HOOK_SOURCE:
+        return False
+    said = set(terms(session.body))
+    for change in _latest_fact_changes(space):
+        before, after = change.before, change.after
+        if not before or not after or change.time < session.occurred - _TURN_SECONDS:
+            continue
+        is_outdated = after["deleted"] is not None or after["body"] != before["body"]
+        if is_outdated and not said.isdisjoint(content_terms(before["body"])):
+            return True
+    return False
+
+
+def _latest_fact_changes(space: Space) -> list[Change]:
+    """No index has one project's changes, so they are picked from the latest of all."""
+    found = []
+    for layer in LAYERS:
+        found += space.transaction.whole().in_layer(layer).history.find(Type.FACT, limit=_LATEST_CHANGES)
+    return [change for change in found if space.extent.covers(change.project)]
+
+
 def unfinished(space: Space) -> list[ContextItem]:
     # A proposal's text is not memory until it is approved, so only its target is named.
     proposals = [item_of(waiting, f"Awaiting a decision: {waiting.title}") for waiting in waiting_proposals(space)]
     return [*items_of(space.find(Type.NOTE, order=Order.CHANGED)), *items_of(todos(space)), *proposals]
 
 
-def pack_recap(space: Space, packer: Packer, share: int, without: Iterable[Record] = ()) -> None:
+def pack_recap(
+    space: Space, packer: Packer, share: int, without: Iterable[Record] = (), sessions: Sequence[str] | None = None
+) -> None:
     """Where work stopped, in at most `share` characters."""
     reserved = {item.identity for item in items_of(without)}
     groups = {
-        "last_session": last_session(space, share),
+        "last_session": last_session(space, share, sessions),
         "unfinished": unfinished(space),
         "recent": items_of(recent(space)),
     }
@@ -160,16 +237,27 @@ def pack_recap(space: Space, packer: Packer, share: int, without: Iterable[Recor
 def pack_wake_up(space: Space, budget: int) -> tuple[Packer, int]:
     """All that starts a day's work. Returns the packer, and how many of its blocks are the recap."""
     packer = Packer(budget)
-    first = {"pinned": pinned(space), "instructions": instructions(space)}
+    return packer, fill_wake_up(space, packer)
+
+
+def fill_wake_up(space: Space, packer: Packer, sessions: Sequence[str] | None = None) -> int:
+    """`sessions` are the keys of the only summaries to give. Returns how many blocks are the recap."""
+    requested = space.find(Type.FACT, kind=REMEMBERED, order=Order.IMPORTANT, limit=MANY)
+    first = {"pinned": pinned(space), REMEMBERED: requested, "instructions": instructions(space)}
     standing = [record for records in first.values() for record in records]
-    # Pinned facts and instructions get their room before the recap does.
-    needed = sum(len(item.text) + len("- \n") for item in items_of(standing)) + len("## pinned\n## instructions\n")
-    pack_recap(space, packer, min(packer.room // 2, max(packer.room - needed, packer.room // 4)), without=standing)
+    # These get their room before the recap does.
+    needed = sum(len(item.text) + len("- \n") for item in items_of(standing))
+    needed += sum(len(f"## {label}\n") for label in first)
+    share = min(packer.room // 2, max(packer.room - needed, packer.room // 4))
+    pack_recap(space, packer, share, standing, sessions)
     recap_blocks = len(packer.blocks)
-    for label, records in first.items():
-        packer.pack(label, items_of(records))
+    packer.pack("pinned", items_of(first["pinned"]))
+    # Requests and instructions cannot crowd each other out.
+    packer.pack(REMEMBERED, items_of(requested), share=packer.room // 2)
+    packer.pack("instructions", items_of(first["instructions"]))
+    packer.pack(REMEMBERED, items_of(requested))
     projects = space.find(Type.PROJECT, kind=ACTIVE, order=Order.CHANGED, limit=_RECENT)
     packer.pack("projects", items_of(projects), share=packer.room // 4)
     packer.pack("decisions", items_of(latest_decisions(space, projects)), share=packer.room // 2)
     packer.pack("important", items_of(space.find(Type.FACT, order=Order.IMPORTANT, limit=MANY)))
-    return packer, recap_blocks
+    return recap_blocks

@@ -1,6 +1,6 @@
 """Packing blocks into a token budget. Whole items are dropped and counted; nothing is cut in silence."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from slots.memory.views import date_of, excerpt
@@ -88,7 +88,9 @@ def _text_of(record: Record) -> str:
 class Packer:
     """Fills blocks in the order offered. A record appears once, and the Markdown never passes the budget."""
 
-    def __init__(self, budget: int) -> None:
+    def __init__(self, budget: int, is_known: Callable[[Record], bool] = lambda _: False) -> None:
+        """`is_known` tells the records that the reader has already. They are passed over, and not counted."""
+        self._is_known = is_known
         self.room = budget * CHARACTERS_PER_TOKEN
         self.blocks: list[Block] = []
         self._packed: set[int | str] = set()
@@ -108,6 +110,8 @@ class Packer:
         allowed = self.room if share is None else min(share, self.room)
         used = 0
         for item in items:
+            if self._is_known(item.record):
+                continue
             self._offered.add(item.identity)
             cost = len(item.text) + len("- \n")
             if not block.items:

@@ -124,7 +124,7 @@ def test_a_sandbox_gets_its_own_servers_and_the_commands_reach_it_from_outside(f
 def test_hooks_do_not_pile_up_processes(fronts, monkeypatch):
     def sockets_after_a_hook():
         flags = {"shared": True, "config": str(fronts.config), "data_dir": str(fronts.data)}
-        assert hook.ask(flags, "codex", "{}") is None
+        assert hook.ask(flags, "codex", "{}", "1") is None
         return fronts.address.sockets()
 
     monkeypatch.setattr(hook, "_MOST_PROCESSES", 1)

@@ -89,7 +89,7 @@ def test_a_hook_answers_by_itself_and_saves_once(fronts):
     with fronts.spawn() as wire:
         wire("think", text="Staging listens on port 6432")
     pid = suspend(fronts)
-    event = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "No, staging is in Paris"})
+    event = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "Remember that staging is in Paris"})
     result = fronts.command("hook", "codex", input=event, stdin=None, env=SHARED)
     assert "6432" in result.stdout and f"process {pid} is suspended" in result.stderr
 
@@ -98,7 +98,7 @@ def test_a_hook_answers_by_itself_and_saves_once(fronts):
     exported = fronts.command("store", "export", fronts.folder / "all.json")
     assert exported.returncode == 0, exported.stderr
     records = json.loads((fronts.folder / "all.json").read_text())["records"]
-    assert sorted(record["type"] for record in records if "Paris" in record["body"]) == ["episode", "message"]
+    assert sorted(record["type"] for record in records if "Paris" in record["body"]) == ["fact", "message"]
 
 
 def test_a_shared_wrap_goes_on_with_a_server_of_its_own(fronts):

@@ -9,6 +9,7 @@ down_revision = "0002"
 _ID = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 _LIVE = "deleted IS NULL"
 _SPECIAL = "(deleted IS NOT NULL OR expires IS NOT NULL OR visibility <> 'visible')"
+_DELIBERATE = f"{_LIVE} AND type = 'episode' AND project = '' AND (source NOT IN ('ariel hook', 'memory_hook'))"
 _INDEXES = {
     "key": ("key project", f"{_LIVE} AND key IS NOT NULL"),
     "time": ("project occurred id", _LIVE),
@@ -36,6 +37,13 @@ def upgrade() -> None:
             sqlite_where=sa.text(where),
             postgresql_where=sa.text(where),
         )
+    op.create_index(
+        "records_by_deliberate_time",
+        "memories",
+        ["owner", "layer", "type", "project", "occurred", "id"],
+        sqlite_where=sa.text(_DELIBERATE),
+        postgresql_where=sa.text(_DELIBERATE),
+    )
     op.drop_index("links_by_origin")
     op.create_index("links_by_origin", "links", ["owner", "origin_id", "target_id", "relation", "project"], unique=True)
     op.create_table(
