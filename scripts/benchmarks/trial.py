@@ -7,26 +7,14 @@ until the model has answered every task or time is up. `trial score FOLDER` read
 import argparse
 import json
 import os
-import shlex
-import socket
-import sys
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks import model_shell
 from benchmarks.task import CAP, SCRIPTS, Conversation, always_read
 from benchmarks.task_set import ariel_flags, make_tasks, servers
-from mcp_server.messages import compact
-from tests.support.wire import WireError, serve
+from tests.support.wire import serve
 
-CLIENT = """\
-import json, socket, sys
-words = sys.argv[1:] + ([sys.stdin.read()] if sys.argv[1:2] == ["call"] and len(sys.argv) == 3 else [])
-with socket.socket(socket.AF_UNIX) as link:
-    link.connect({address!r})
-    link.sendall(json.dumps(words).encode() + b"\\n")
-    print(link.makefile(encoding="utf-8").read())
-"""
 PROMPT = """\
 You are an agent whose only tools are those of one MCP server. You reach it with the shell command {command}, and you \
 use no other command and read no file in any other way.
@@ -58,14 +46,13 @@ class Trial:
     def reply(self, words):
         match words:
             case ["tools"]:
-                instructions = self.ariel.initialized.get("instructions") or ""
-                return "\n".join([instructions, *map(compact, self.ariel.tools())]).strip()
+                return model_shell.listing(self.ariel)
             case ["next"]:
                 return self.question()
             case ["call", tool, arguments]:
                 wrote, (got, failed) = (
                     f'{{"name":"{tool}","arguments":{arguments.strip()}}}',
-                    self.call(tool, arguments),
+                    model_shell.call(self.ariel, tool, arguments),
                 )
                 self.note(wrote=wrote, got=got, failed=failed)
                 return f"Error: {got}" if failed else got
@@ -80,38 +67,17 @@ class Trial:
             return "That was the last task."
         return f"Task {self.current + 1} of {len(self.tasks)}: {self.tasks[self.current].question}"
 
-    def call(self, tool, arguments):
-        try:
-            result = self.ariel.call(tool, json.loads(arguments or "{}"))
-        except (ValueError, WireError) as error:
-            return str(error), True
-        return "\n".join(block.get("text", "") for block in result["content"]), bool(result.get("isError"))
-
 
 def serve_trial(folder, flags, minutes):
     folder.mkdir(parents=True)
     os.environ.update(XDG_CONFIG_HOME=str(folder), ARIEL_SEMANTIC="0")
     tasks, entries = make_tasks(folder / "shop"), servers(folder / "shop")
-    command, address, deadline = folder / "mcp", str(folder / "socket"), time.monotonic() + 60 * minutes
-    (folder / "client.py").write_text(CLIENT.format(address=address))
-    command.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-IS", str(folder / "client.py")])} "$@"\n')
-    command.chmod(0o700)
-    with serve(*ariel_flags(folder, entries), *flags) as ariel, socket.socket(socket.AF_UNIX) as listener:
+    with serve(*ariel_flags(folder, entries), *flags) as ariel:
         for server in entries:
             ariel(server, action="list")  # waits for its catalog
         trial = Trial(folder, ariel, tasks)
-        listener.bind(address)
-        listener.listen()
-        (folder / "prompt.txt").write_text(PROMPT.format(command=command, count=len(tasks), shop=folder / "shop"))
-        print(f"Ready. Give the model {folder / 'prompt.txt'}", flush=True)
-        while trial.current < len(tasks):
-            listener.settimeout(max(deadline - time.monotonic(), 0.01))
-            try:
-                link, _ = listener.accept()
-            except TimeoutError:
-                sys.exit(f"Time is up after {minutes:g} minutes.")
-            with link:
-                link.sendall(trial.reply(json.loads(link.makefile().readline())).encode(errors="replace"))
+        prompt = PROMPT.format(command=model_shell.write_command(folder), count=len(tasks), shop=folder / "shop")
+        model_shell.answer_commands(folder, prompt, trial.reply, lambda: trial.current == len(tasks), minutes)
 
 
 def score(folder):
