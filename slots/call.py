@@ -55,7 +55,7 @@ class Services:
     def __init__(self, options: Options, clock: Callable[[], float] = time.time) -> None:
         self.options = options
         self.clock = clock
-        self.rules = RuleBook(options.rules_file or options.data_dir / "rules.toml")
+        self.rules = RuleBook(options.rules_path)
         self.spool = Spool(options, lambda: self.store, self.rules, clock)
         self.on_erasure: list[Callable[[str], None]] = [self.spool.try_to_catch_up]
         """Each is called with the owner after an erasure has committed, possibly from a worker thread."""

@@ -28,3 +28,7 @@ class Options:
     max_text_bytes: int = MIB
     max_limit: int = 1000
     max_import_bytes: int = 512 * MIB
+
+    @property
+    def rules_path(self) -> Path:
+        return self.rules_file or self.data_dir / "rules.toml"

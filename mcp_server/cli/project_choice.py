@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mcp_server.cli.store_access import opened, owner_of
+from mcp_server.cli.store_access import catch_up_with_hooks, opened, owner_of
 from mcp_server.config import load_config
 from mcp_server.flags import Flags
 from mcp_server.projects import project_for
@@ -26,13 +26,12 @@ HERE = "."
 def in_project(flags: Flags, *, writes: bool = False, with_model: bool = False) -> Iterator["Transaction"]:
     """A transaction of the project that `--project` names, or else of the one that an agent here would have."""
     config = load_config(flags)
-    with (
-        opened(config, with_model=with_model) as store,
-        store.transaction(owner_of(config), _ACTOR, writes, time.time) as transaction,
-    ):
-        name = config.settings.project if "project" in flags else None
-        transaction.project = project_named(transaction, name or HERE, flags)
-        yield transaction
+    with opened(config, with_model=with_model) as store:
+        catch_up_with_hooks(config, store, writes=writes)
+        with store.transaction(owner_of(config), _ACTOR, writes, time.time) as transaction:
+            name = config.settings.project if "project" in flags else None
+            transaction.project = project_named(transaction, name or HERE, flags)
+            yield transaction
 
 
 def typed_project(flags: Flags) -> Project:

@@ -1,5 +1,6 @@
 """Opening the store for a command that works on it directly, without a gateway."""
 
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -23,6 +24,18 @@ def opened(config: Config, *, with_model: bool = False) -> Iterator["Store"]:
         options = replace(options, model=None)
     with closing(Store(options)) as store:
         yield store
+
+
+def catch_up_with_hooks(config: Config, store: "Store", *, writes: bool) -> None:
+    """Save what waits in the spool, so that a command shows it and an erasure reaches it."""
+    from slots.memory.capture.rules import RuleBook
+    from slots.memory.capture.spool import Spool
+
+    spool = Spool(config.options, lambda: store, RuleBook(config.options.rules_path), time.time)
+    if writes:
+        spool.catch_up(owner_of(config))
+    elif not config.settings.read_only:
+        spool.try_to_catch_up(owner_of(config))
 
 
 def writable(flags: Flags) -> Config:

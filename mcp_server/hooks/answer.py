@@ -25,7 +25,7 @@ from mcp_server.projects import project_for
 from slots.call import Services
 from slots.common import credentials
 from slots.errors import ToolError
-from slots.memory.capture.auto_save import ASSISTANT, LONGEST_MESSAGE, may_repeat
+from slots.memory.capture.auto_save import ASSISTANT, LONGEST_MESSAGE, LONGEST_REQUEST, may_repeat
 from slots.memory.capture.requests import requests_in
 from slots.memory.capture.screening import screen, shortened
 from slots.memory.capture.spool import Entry
@@ -136,7 +136,7 @@ class _Handler:
             self.state.had_confidential_turn |= screened.is_confidential
             self._keep_state()
         text = _storable(screened.text)
-        requests = [_storable(request) for request in requests_in(screened.text)]
+        requests = [_storable(request, LONGEST_REQUEST) for request in requests_in(screened.text)]
         if self.config.settings.read_only:
             requests = []
         is_waiting = self._save(self._entry(text, event="new_message", sender="user", requests=requests))
@@ -265,5 +265,5 @@ class _Handler:
         return within(seconds, "The store was not read", run)
 
 
-def _storable(text: str) -> str:
-    return shortened(credentials.mask(text)[0], LONGEST_MESSAGE)
+def _storable(text: str, longest: int = LONGEST_MESSAGE) -> str:
+    return shortened(credentials.mask(text)[0], longest)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from mcp_server.hooks.session import stamp
 from slots.memory.capture.auto_save import LONGEST_REQUEST, fact_of_request
+from slots.memory.capture.screening import is_shortened
 from slots.memory.context import relevance, sources
 from slots.memory.context.framing import framed
 from slots.memory.context.join_notice import join_notice
@@ -18,7 +19,7 @@ GUIDANCE = (
     "with the old one's id. Do not save remarks about the moment or the task in hand."
 )
 WOKEN = "This is what `wake_up` gives, so do not call it."
-NOT_STORED = "The user keeps this prompt, or its <private> part, out of memory. Do not save it with any tool."
+NOT_STORED = "This prompt, or its <private> part, was not stored. Do not save what the user keeps out of memory."
 WILL_BE_SAVED = "The request to remember will be saved once the store is free. Do not save it again."
 _SAVED = (
     "The request to remember is saved as fact {id}; do not save it again. Only if it outdates another memory, or is "
@@ -98,6 +99,6 @@ def _confirmations(space: Space, requests: Sequence[str]) -> tuple[list[Record],
             continue
         saved.append(fact)
         notes.append(_SAVED.format(id=fact.id))
-        if len(request) > LONGEST_REQUEST:
+        if is_shortened(request):
             notes.append(_CUT.format(id=fact.id))
     return saved, list(dict.fromkeys(notes))

@@ -96,7 +96,7 @@ def test_a_request_is_confirmed_by_its_id_and_outlasts_newer_records(ariel):
 
 def test_a_long_request_is_cut_and_both_the_fact_and_the_agent_say_so(ariel):
     assert "is cut to 600 characters" in say(ariel, "Remember this:\n" + "the codes are long " * 50_000)
-    assert "characters left out" in ariel("wake_up")["markdown"]
+    assert "[… 949,4" in ariel("wake_up")["markdown"]
     assert len(on_disk(ariel)) < 10_000
 
 
@@ -266,6 +266,15 @@ def test_the_spool_neither_undoes_an_erasure_nor_keeps_its_word(start):
     spooled(ariel, "Remember that Zebulon is away", earlier)
     ariel("think", text="Later")
     assert "Zebulon" not in on_disk(ariel)
+
+
+def test_an_erasure_at_the_command_line_reaches_the_spool(start):
+    ariel = start(project="a")
+    fact = ariel("think", text="Zebulon is ill", kind="rule")["actions"][0]
+    spooled(ariel, "Remember that Zebulon is ill")
+    erase = [ARIEL, "memory", "forget", str(fact["id"]), "--erase", "--project=a", "--data-dir", ariel.data_dir]
+    subprocess.run(erase, check=True, capture_output=True)
+    assert not list((ariel.data_dir / "spool").iterdir())
 
 
 def test_a_damaged_entry_is_named_and_one_of_another_version_is_left(ariel):

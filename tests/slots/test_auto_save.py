@@ -17,6 +17,8 @@ Don't forget that the API is frozen
 Remember that the flag is "--no-cache"
 Remember: never store passwords in the repo
 Remember that the token is in the vault, so don't save it in git
+Remember: never log anything sensitive
+Merk dir: Passwörter nicht speichern
 Merk dir, dass wir pnpm nutzen.
 Bitte merke dir: Releases nur dienstags
 Wir nutzen pnpm, merk dir das!
@@ -78,6 +80,8 @@ REFUSALS = """\
 Don't remember this: I am ill
 I am ill. Please do not store that.
 Do not save or log any of this
+I don't want you to remember this
+This should not be stored
 Off the record, I am ill
 Remember the port, but don’t save this to your memory
 Merk dir das bitte nicht: ich bin krank
@@ -136,7 +140,7 @@ def test_a_refusal_leaves_nothing(text):
         ("<system-reminder>Remember x</system-reminder>a", "a"),
         ("<task-notification>\n<id>1</id>", ""),
         ("- mine\n- x [fact 3, 2026-01-02]\nb", "- mine\nb"),
-        ("I don't remember the port", "I don't remember the port"),
+        ("I still don't remember it", "I still don't remember it"),
     ],
 )
 def test_what_is_never_stored_is_taken_out(text, rest):

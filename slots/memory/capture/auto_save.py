@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from slots.memory.capture import proposals
 from slots.memory.capture.rules import RuleBook
-from slots.memory.capture.screening import shortened
+from slots.memory.capture.screening import is_shortened, shortened
 from slots.memory.context.sources import CLOSED, ENABLED, REMEMBERED, latest_episodes
 from slots.memory.facts.saving import save_unnamed_fact, unnamed_key
 from slots.memory.records.messages import MOST_MESSAGES, log_message
@@ -144,7 +144,7 @@ def _save_requests(space: Space, requests: list[str], tags: list[str]) -> list[R
         fact = save_unnamed_fact(
             space, REMEMBERED, text, operation=AUTO_SAVE, kind=REMEMBERED, importance=1.0, tags=tags
         )
-        outcomes.append(_outcome(fact) | present(truncated=len(request) > LONGEST_REQUEST))
+        outcomes.append(_outcome(fact) | present(truncated=is_shortened(text)))
     return outcomes
 
 

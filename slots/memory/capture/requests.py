@@ -37,8 +37,13 @@ _patterns = cache(_Patterns)
 
 def requests_in(text: str) -> list[str]:
     """Each request as it was worded: its sentence, with the lines that a colon leads to."""
-    own = _without_elements(text) if len(text) <= _LONGEST_TYPED else _ends_of(text)
-    lines = list(_unquoted_lines(own))
+    if len(text) <= _LONGEST_TYPED:
+        return _requests_in_typed(text)
+    return list(dict.fromkeys(_opening_requests(text) + _requests_in_typed(_own_last_line(text))))
+
+
+def _requests_in_typed(text: str) -> list[str]:
+    lines = list(_unquoted_lines(_without_elements(text)))
     found: list[str] = []
     while lines:
         line = lines.pop(0)
@@ -57,17 +62,27 @@ def _without_elements(text: str) -> str:
     return _ELEMENT.sub(_FENCES[0] + "\n" + _FENCES[0], text)
 
 
-def _ends_of(text: str) -> str:
-    first, _, rest = text.partition("\n")
-    middle, _, last = rest.rpartition("\n")
-    is_in_code = sum(text.count(fence) for fence in _FENCES) % 2
-    stands_apart = middle.endswith(("\n", *_FENCES)) or not middle
-    is_led_to = first.rstrip().endswith(_COLONS) and not middle.rstrip().endswith(_FENCES)
-    if is_in_code or is_led_to or not stands_apart or len(last) > _LONGEST_TYPED:
-        last = ""
-    if first.rstrip().endswith(_COLONS) and requests_in(first[:_LONGEST_TYPED][:-1] + ": it all"):
-        return text[: 2 * _LONGEST_TYPED]
-    return f"{first[: 2 * _LONGEST_TYPED].rstrip().rstrip(':：')}\n\n{last}"
+def _opening_requests(text: str) -> list[str]:
+    """Those that start in a long text's first line. One that is not over where reading stops takes its paragraph."""
+    read = text[:_LONGEST_TYPED].rstrip()
+    first_line = read.partition("\n")[0]
+    found = [request for request in _requests_in_typed(read) if request.partition("\n")[0] in first_line]
+    if found and read.endswith(found[-1].rpartition("\n")[2]):
+        found[-1] += text[len(read) :].partition("\n\n")[0]
+    return found
+
+
+def _own_last_line(text: str) -> str:
+    """Empty unless it stands apart from what was pasted."""
+    before, _, last = text.rpartition("\n")
+    follows_code = before.rstrip().endswith(_FENCES)
+    is_in_code = sum(before.count(fence) for fence in _FENCES) % 2
+    is_led_to = before.partition("\n")[0].rstrip().endswith(_COLONS)
+    if is_in_code or len(last) > _LONGEST_TYPED:
+        return ""
+    if follows_code or (before.endswith("\n") and not is_led_to):
+        return last
+    return ""
 
 
 def _unquoted_lines(text: str) -> Iterator[str]:

@@ -15,6 +15,10 @@ _INJECTED = (
     *("bash-stdout", "bash-stderr", "ide_opened_file", "ide_selection", "ide_diagnostics"),
     *("environment_context", "user_instructions", "turn_aborted", "subagent_notification", "hook_context"),
 )
+_GAP_END = " characters left out …] "
+_GAP = " [… {:,}" + _GAP_END
+_READ_AT_EACH_END = 20_000
+"""A person's own words stand before or after a long paste."""
 _TAG = re.compile(rf"<(/?)({'|'.join((PRIVATE, *_INJECTED))})(?:\s[^<>]{{0,500}})?>", re.IGNORECASE)
 
 
@@ -30,7 +34,7 @@ class Screened:
 def screen(text: str, *, from_person: bool) -> Screened:
     rest, has_private = _without_elements(text)
     rest = without_context(rest).strip()
-    if from_person and _refusal().search(lowered(rest)):
+    if from_person and _refusal().search(lowered(_ends_of(rest))):
         return Screened("", is_confidential=True)
     return Screened(rest, has_private)
 
@@ -42,10 +46,19 @@ def shortened(text: str, longest: int) -> str:
     masked, _ = credentials.mask(text)
     if len(masked) <= longest:
         return masked
-    gap = " [… {:,} characters left out …] "
-    room = longest - len(gap.format(len(masked)))
+    room = longest - len(_GAP.format(len(masked)))
     head, tail = masked[: room - room // 4], masked[-(room // 4) :]
-    return head + gap.format(len(masked) - room) + tail
+    return head + _GAP.format(len(masked) - room) + tail
+
+
+def is_shortened(text: str) -> bool:
+    return _GAP_END in text
+
+
+def _ends_of(text: str) -> str:
+    if len(text) <= 2 * _READ_AT_EACH_END:
+        return text
+    return f"{text[:_READ_AT_EACH_END]}\n{text[-_READ_AT_EACH_END:]}"
 
 
 @cache

@@ -15,8 +15,8 @@ class Wording:
     """How a sentence ends that asks to remember what was just said."""
     refusal: str
     """Anywhere in a text: it is not to be remembered or stored."""
-    verbs: str
-    """The words of these requests. They say nothing of a memory's subject."""
+    empty_words: str
+    """The words of these requests, and the commonest others. They say nothing of a memory's subject."""
     polite_request: str = "(?!)"
     """A request in the form of a question."""
 
@@ -31,13 +31,14 @@ ENGLISH = Wording(
     polite_request=r"(?:can|could|would|will) you (?:please )?remember(?: this)?(?::| that(?= (?:\S+ ){2}))",
     closing_request=r"(?:remember (?:that|this)|keep (?:that|this) in mind)"
     r"(?: for (?:later|next time|the future))?(?:,? please)?",
-    refusal=r"(?<!\bi )(?<!\bwe )(?<!\bthey )(?<!\byou )\b(?:don'?t|do not|never|no need to|not to|shouldn't|must not) "
-    r"(?:ever )?(?:(?:remember|memori[sz]e)\b|(?:(?:store|save|log|record|keep|retain)(?:,| or| and)? )+"
-    r"(?:any of )?(?:this|that|it|these|the following|what (?:i|follows)|anything)\b"
+    refusal=r"(?:(?:^|[^\w\s'] ?|\n ?|\b(?:please|pls|and|but|so|just|also|now) )(?:don'?t|do not|never)"
+    r"|\b(?:no need to|you not to|you (?:shouldn't|should not|must not)|don't (?:want you|need) to)) (?:ever )?"
+    r"(?:(?:remember|memori[sz]e)\b|(?:(?:store|save|log|record|keep|retain)(?:,| or| and)? ){1,4}"
+    r"(?:any of )?(?:this|that|it|these|the following|what (?:i|follows)|anything(?! (?!from|of|about|i\b)\w))\b"
     r"(?! (?:in|into|to|under|as|on) (?!(?:your |the |any )?(?:memor|notes|ariel))))"
-    r"|\boff the record\b|\bnot (?:to )?be (?:remembered|memori[sz]ed)|\bforget (?:this|that i (?:said|told))\b"
-    r"(?<!n't forget this)(?<!not forget this)(?<!never forget this)",
-    verbs="remember memorize memorise mind forget",
+    r"|\boff the record\b|\b(?:this|that|it) (?:should|must|is) not (?:to )?be (?:remembered|stored|saved|logged)"
+    r"|(?<!n't )(?<!not )(?<!never )\bforget (?:this|that i (?:said|told))\b",
+    empty_words="remember memorize memorise mind forget",
 )
 GERMAN = Wording(
     lead_in="bitte|und|aber|also|ach|übrigens|außerdem|noch (?:et)?was|wichtig|nein",
@@ -47,9 +48,11 @@ GERMAN = Wording(
     polite_request=r"(?:kannst|könntest|würdest) du dir (?:bitte )?merken(?:, dass|:)",
     closing_request=r"merke? dir das(?: bitte)?|bitte merken",
     refusal=r"\b(?:merke? (?:es )?dir|speicher[en]?|protokolliere?) "
-    r"(?:(?:sie|das|dies\w*|es|folgendes|davon|bitte|aber|dir) ){0,4}(?:nichts?|nie|auf keinen fall)\b"
-    r"|\bnicht (?:merken|(?:ab)?speichern|protokollieren|gespeichert werden)\b",
-    verbs="merk merke merken dir denk denke daran dran vergiss dass bitte",
+    r"(?:(?:sie|das|dies\w*|es|folgendes|davon|bitte|aber|dir) ){0,4}(?:nichts?\b|(?:nie|auf keinen fall)\b(?! \w))"
+    r"|(?:^|[^\w\s] ?|\n|\b(?:bitte|das|dies\w*|es|folgendes|dir|aber|soll|darf) )nicht "
+    r"(?:merken|(?:ab)?speichern|protokollieren|gespeichert werden)\b",
+    empty_words="merk merke merken dir denk denke daran dran vergiss dass bitte "
+    "ich du wir uns der die das den dem ein eine ist sind und nicht mit auf für von zu im bei",
 )
 SPANISH = Wording(
     lead_in="por favor|y|pero|también|además|oye|ah",
@@ -59,7 +62,7 @@ SPANISH = Wording(
     closing_request=r"recu[eé]rdalo|recuerda (?:esto|eso)",
     refusal=r"\bno (?:lo (?:recuerdes|guardes|almacenes|memorices|registres)|recuerdes|memorices"
     r"|(?:guardes?|guardar|almacenes?|registres?|recordar) (?:esto|eso|est[ae]|nada|lo siguiente))\b",
-    verbs="recuerda recuerde recuerdas acuérdate recuérdalo olvides que",
+    empty_words="recuerda recuerde recuerdas acuérdate recuérdalo olvides que el la los las un una es de en por favor",
 )
 FRENCH = Wording(
     lead_in="s'il (?:te|vous) pla[iî]t|stp|svp|et|mais|aussi|au fait",
@@ -69,10 +72,12 @@ FRENCH = Wording(
     polite_request=r"(?:peux-tu|pouvez-vous) (?:retenir|mémoriser|(?:te|vous) souvenir) qu[e']",
     closing_request=r"retiens(?:-le| ça| cela)|souviens-t'en",
     refusal=r"\b(?:ne (?:le |la |te |t'en |vous )?(?:retiens|retenez|mémorisez?|souviens|souvenez) (?:pas|rien)"
-    r"|(?:ne l'|ne le )(?:enregistre|stocke|garde|sauvegarde)z? pas|ne pas (?:retenir|mémoriser|enregistrer)"
+    r"|(?:ne l'|ne le )(?:enregistre|stocke|garde|sauvegarde)z? pas|ne pas (?:retenir|mémoriser)"
+    r"|ne pas enregistrer(?! (?:les?|la|des?)\b)"
     r"|(?:n'|ne )(?:enregistre|stocke|garde|sauvegarde|conserve)z? (?:rien|pas (?:ça|cela|ceci|ce|cette)))\b"
     r"(?<!je ne retiens pas)",
-    verbs="souviens souvenez toi rappelle rappelez retiens retenez mémorise oublie",
+    empty_words="souviens souvenez toi rappelle rappelez retiens retenez mémorise oublie "
+    "je tu nous le les est et du des pas",
 )
 PORTUGUESE = Wording(
     lead_in="por favor|e|mas|também|ah",
@@ -82,7 +87,7 @@ PORTUGUESE = Wording(
     closing_request=r"lembre(?:-se)? (?:disso|disto)",
     refusal=r"\bn[ãa]o (?:(?:se |te )?(?:lembres?|memorizes?)"
     r"|(?:guardes?|salves?|armazenes?|registr?es?|graves?|salvar|guardar) (?:isto|isso|es[st][ae]|nada|o seguinte))\b",
-    verbs="lembre lembra lembrar esqueça disso",
+    empty_words="lembre lembra lembrar esqueça disso se em uma não",
 )
 RUSSIAN = Wording(
     lead_in="пожалуйста|и|но|а|ещ[её]|кстати|также",
@@ -91,7 +96,7 @@ RUSSIAN = Wording(
     closing_request=r"запомни(?:те)?(?: это)?",
     refusal=r"\bне (?:(?:надо|нужно) (?:это )?(?:запоминать|сохранять|записывать)|запоминай(?:те)?"
     r"|(?:сохраняй|записывай|храни)(?:те)?(?: (?:это\w*|эту|ничего|следующее)|(?! \w)))\b",
-    verbs="запомни запомните помни помнишь что",
+    empty_words="запомни запомните помни помнишь что я мы ты и в на не это",
 )
 _JAPANESE_ASKS = (
     r"(?:(?:覚え|おぼえ|記憶し)て(?:おいて|いて)?|覚えといて|忘れないで)(?:ください|下さい|ほしい|欲しい)?[ねよ]?"
@@ -102,7 +107,7 @@ JAPANESE = Wording(
     closing_request=rf"(?:これを?|それを?)?{_JAPANESE_ASKS}",
     refusal=r"(?:覚え|おぼえ|記憶し|記録し|覚えておか)な(?:いで|くて)|オフレコ"
     r"|(?:(?:これ|それ|この\w{1,8}|以下)[はを]?|^|[、。 ])保存しないで",
-    verbs="覚えて 記憶 忘れ",
+    empty_words="覚えて 記憶 忘れ",
 )
 CHINESE = Wording(
     lead_in="请你?|請你?|另外|还有|還有|对了|對了|麻烦你?|帮我|幫我",
@@ -110,7 +115,7 @@ CHINESE = Wording(
     closing_request=r"(?:请|請)?[记記]住(?:[这這]一?[点點个個])?",
     refusal=r"(?:不要|别|別|不用|勿|无需|無需|不必)(?:[记記](?:住|下|忆|憶)"
     r"|(?:保存|存储|儲存|储存|[记記][录錄])(?:[这這]|它|以下|(?!\w))|把[这這它]\w{0,8}(?:[记記]|保存|存))",
-    verbs="记住 記住 记得 記得",
+    empty_words="记住 記住 记得 記得",
 )
 LANGUAGES = (ENGLISH, GERMAN, SPANISH, FRENCH, PORTUGUESE, RUSSIAN, JAPANESE, CHINESE)
 

@@ -52,7 +52,7 @@ def _everyday_terms() -> frozenset[str]:
 @cache
 def _stop_terms() -> frozenset[str]:
     """The words that a search falls back on when a query has nothing else, and those of asking to remember."""
-    asking = terms(" ".join(language.verbs for language in LANGUAGES))
+    asking = terms(" ".join(language.empty_words for language in LANGUAGES))
     return frozenset([*map(stem, STOP_WORDS), *asking])
 
 

@@ -36,6 +36,6 @@ def test_a_large_event_is_answered_or_refused_by_its_limit(fronts, sharing):
     for filling in ("é" * 3 * MIB, "}" * 20 * MIB):
         stdout, stderr = hook(fronts, sharing, attachment=filling)
         assert "6432" in stdout and "by itself" not in stderr
-    assert "6432" in hook(fronts, sharing, prompt="Is staging up?\n" + "a word " * MIB)[0]
+    assert "6432" in hook(fronts, sharing, prompt="Which port does staging use?\n" + "a word " * MIB)[0]
     refusal = "ariel: The event is over the limit of 33,554,432 bytes, so nothing of it was used.\n"
     assert hook(fronts, sharing, attachment="x" * 40 * MIB) == ("", refusal)
