@@ -110,8 +110,8 @@ def forget(
     """Delete memories by scope. key: a fact key, or text to match if fuzzy. undo restores archived_ids;
     shadow_bin=false erases for good.
 
-    `exact` also takes a page's path. Erasing by `fuzzy` text deletes the facts, episodes and nodes that match, and puts
-    [erased] in its place in every other record and in history; `remaining` names what is left elsewhere.
+    `exact` also takes a page's path. `fuzzy` matches whole words. Erasing by it deletes the facts, episodes and nodes
+    that match, and puts [erased] in its place in every other record and in history; `remaining` names what is left.
     `recent` removes what was created in the last `minutes`, but no snapshot, branch or stash. `memory_type` narrows
     any scope to one record type or kind of fact. `dry_run` only shows what would happen.
     """
@@ -136,17 +136,18 @@ def forget(
     is_whole = len(chosen) >= len(matched)
     if scope == "exact" and not shadow_bin:
         chosen = forgetting.with_predecessors(space, chosen)
-    result = forgetting.report(space, chosen, preview=dry_run) | present(dry_run=dry_run)
+    text = key if scope == "fuzzy" else ""
+    result = forgetting.report(space, chosen, preview=dry_run, erasing=not shadow_bin, text=text)
+    result |= present(dry_run=dry_run)
     if scope == "fuzzy":
         other = other_layer(space)
         result |= present(**{f"also_in_{other.layer}_layer": len(forgetting.by_text(other, key, reach))})
     if shadow_bin:
         if scope == "fuzzy":
-            result |= forgetting.left_by_binning(space, key)
+            result |= forgetting.left_by_binning(space, key, chosen)
         if not dry_run:
             result["archived_ids"] = [space.remove(record).id for record in chosen]
         return result
-    text = key if scope == "fuzzy" else ""
     name = key if scope == "exact" and is_whole else ""
     result |= forgetting.erase(space, chosen, text=text, key=name, memory_type=memory_type, preview=dry_run)
     oldest = min((record.created for record in chosen), default=space.now)

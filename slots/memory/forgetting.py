@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING
 
 from slots.call import Context
 from slots.errors import ToolError
+from slots.memory.facts.saving import schemas
 from slots.memory.facts.superseding import REPLACES
 from slots.memory.records.messages import evict_notes
 from slots.memory.records.pages import relink
 from slots.memory.views import excerpt, other_layer, present, required, scope_of
 from slots.parameters import Result
-from slots.search.text.terms import mentions
 from slots.store.model import EVERYWHERE, UNNAMED, WORK_TYPES, Extent, Record, Scope, Type
+from slots.store.privacy.phrases import ERASED, Phrase
+from slots.store.privacy.visibility import listed_key
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -34,6 +36,7 @@ _GROUPS = {
     Type.NODE: ("deleted_graph", "graph_nodes"),
 }
 _MOST_PREVIEWED = 100
+_AROUND_ERASED = 60
 
 
 def by_key(space: Space, key: str, scope: Scope, memory_type: str | None) -> list[Record]:
@@ -56,11 +59,19 @@ def by_key(space: Space, key: str, scope: Scope, memory_type: str | None) -> lis
 
 
 def by_text(space: Space, text: str, scope: Scope) -> list[Record]:
+    """The facts, episodes and nodes that hold a text as whole words."""
+    phrase = Phrase(text)
+
     def matches(record: Record) -> bool:
-        named = record.type == Type.FACT and not record.data.get(UNNAMED)
-        return mentions(record.body, text) or record.key == text or (named and mentions(record.key or "", text))
+        return record.key == text or any(map(phrase.is_in, _matched_texts(record)))
 
     return [record for type in _FUZZY for record in space.unshadowed().find(type, scope=scope, where=matches)]
+
+
+def _matched_texts(record: Record) -> list[str]:
+    if record.type == Type.FACT and not record.data.get(UNNAMED):
+        return [record.body, record.key or ""]
+    return [record.body]
 
 
 def created_since(space: Space, time: float, scope: Scope) -> list[Record]:
@@ -109,15 +120,22 @@ def changed_since(space: Space, time: float) -> int:
     return sum(record.created < time for record in space.get_many(list(changed), Scope.ANY).values())
 
 
-def left_by_binning(space: Space, text: str) -> Result:
-    """The other records that mention a text, and that only an erasure changes."""
+def left_by_binning(space: Space, text: str, chosen: list[Record]) -> Result:
+    """The other records that hold a text, which only an erasure changes, and those that have it in longer words."""
+    phrase = Phrase(text)
+    going = {record.id for record in chosen}
     counts = Counter[str]()
-    for type in (Type.PAGE, Type.REFLECTION, *WORK_TYPES):
-        found = space.find(type, where=lambda record: mentions(record.text, text))
-        counts.update(record.type for record in found)
-    if not counts:
-        return {}
-    return {"still_in": dict(counts), "hint": "shadow_bin=false also erases the text inside those."}
+    within_words = 0
+    for type in (*_FUZZY, Type.PAGE, Type.REFLECTION, *WORK_TYPES):
+        for record in space.find(type, order=None, where=lambda it: phrase.may_be_in(f"{it.key} {it.text}")):
+            if type not in _FUZZY and phrase.is_in(record.text):
+                counts[record.type] += 1
+            if record.id not in going:
+                within_words += any(map(phrase.is_within_a_word, (record.text, *_matched_texts(record))))
+    result = present(remaining=present(inside_longer_words=within_words))
+    if counts:
+        result |= {"still_in": dict(counts), "hint": "shadow_bin=false also erases the text inside those."}
+    return result
 
 
 def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_type: str | None, preview: bool) -> Result:
@@ -144,7 +162,7 @@ def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_typ
             other = other_layer(space)
             if memory_type:
                 remaining["other_types"] = count_holders(space, text).total()
-            remaining["inside_longer_words"] = erasure.within_words
+            remaining["inside_longer_words"] = len(erasure.within_words)
             remaining[f"{other.layer}_layer"] = count_holders(other, text).total()
             elsewhere = count_holders(space.in_layer(None).other_projects(), text)
             remaining["other_projects"] = {space.transaction.projects.name_of(it): n for it, n in elsewhere.items()}
@@ -153,9 +171,9 @@ def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_typ
             remaining["records_with_the_same_text"] = count_repeaters(space, erasure.values)
     redacted = list(erasure.redacted.values())
     result = present(deleted_copies=len(erasure.copies), redacted=dict(Counter(record.type for record in redacted)))
-    if preview:
-        result |= present(copies=_names(erasure.copies), redacted_records=_names(redacted))
-    else:
+    copies = _without_erased_keys(space, _names(erasure.copies), text)
+    result |= present(copies=copies, redacted_records=_names(redacted))
+    if not preview:
         result["erased"] = not remaining.get("other_types")
     return result | present(redacted_changes=erasure.changes) | {"remaining": present(**remaining)}
 
@@ -193,19 +211,45 @@ def copies_elsewhere(ctx: Context, time: float) -> Result:
     return present(**remaining)
 
 
-def report(space: Space, records: list[Record], *, preview: bool) -> Result:
-    result: Result = {}
-    for type, (count, rows) in _GROUPS.items():
-        of_type = [record for record in records if record.type == type]
-        result[count] = len(of_type)
-        if preview and of_type:
-            result[rows] = brief(space, of_type)
+def report(space: Space, records: list[Record], *, preview: bool, erasing: bool, text: str) -> Result:
+    """Counts, and rows by which the caller can tell a mistake. A result is kept, so it repeats nothing erased."""
+    groups = [(*_GROUPS[type], [record for record in records if record.type == type]) for type in _GROUPS]
     others = [record for record in records if record.type not in _GROUPS]
     if others:
-        result["deleted_other"] = len(others)
-    if preview and others:
-        result["others"] = brief(space, others)
-    return result | present(still_everywhere=_hidden_by(space, records))
+        groups.append(("deleted_other", "others", others))
+    result: Result = {}
+    for count, rows, group in groups:
+        result[count] = len(group)
+        if group and erasing and not preview:
+            result[rows] = _erased_rows(space, group, text)
+        elif group and (preview or text):
+            result[rows] = brief(space, group)
+    hidden = _hidden_by(space, records)
+    if erasing and not preview:
+        hidden = _without_erased_keys(space, hidden, text)
+    return result | present(still_everywhere=hidden)
+
+
+def _erased_rows(space: Space, records: list[Record], text: str) -> list[Result]:
+    """After an erasure by text, a row has the few words that stood around it."""
+    phrase = Phrase(text)
+    rows = _without_erased_keys(space, _names(records), text)
+    for record, row in zip(records, rows, strict=False):
+        row |= scope_of(space, record)
+        if record.is_shown(space.now) and phrase.is_in(record.body):
+            rest = phrase.erase_in(record.body)
+            row["text"] = excerpt(rest, rest.index(ERASED), length=_AROUND_ERASED)
+    return rows
+
+
+def _without_erased_keys(space: Space, rows: list[Result], text: str) -> list[Result]:
+    """A key may hold the erased text, and a typed fact's key quotes its value."""
+    phrase = Phrase(text)
+    typed_kinds = schemas(space.transaction.options)
+    for row in rows:
+        if "key" in row:
+            row["key"] = phrase.erase_in(listed_key(row["key"], typed_kinds))
+    return rows
 
 
 def _hidden_by(space: Space, records: list[Record]) -> list[Result]:

@@ -15,7 +15,8 @@ from slots.store.index.postings import tokens_of
 from slots.store.model import Record, Scope
 from slots.store.privacy import wiping
 from slots.store.privacy.erasure import Erasure
-from slots.store.privacy.redaction import FIELD_NAMES, Phrase
+from slots.store.privacy.phrases import Phrase
+from slots.store.privacy.redaction import FIELD_NAMES
 from tests.support.harness import text_of
 from tests.support.stores import files_holding, rows, store_of, write_every_type
 from tests.support.tour import SECRET, stored, tour

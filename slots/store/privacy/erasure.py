@@ -8,7 +8,8 @@ from typing import Any
 
 from slots.store.model import EVERYWHERE, STATE_FIELDS, Change, Record, Scope, Type, with_facts
 from slots.store.privacy import fingerprints
-from slots.store.privacy.redaction import ERASED, Phrase, Redactor
+from slots.store.privacy.phrases import ERASED, Phrase
+from slots.store.privacy.redaction import Redactor
 from slots.store.privacy.visibility import COPY_TYPES, is_secret
 from slots.store.space import Space
 from slots.store.tables import api_keys, from_json, records, row_as_record, rows_by_id, within
@@ -27,7 +28,8 @@ class Erasure:
     redacted: dict[int, Record] = field(default_factory=dict)
     """Records that stay, without the text in them or in their history."""
     changes: int = 0
-    within_words: int = 0
+    within_words: set[int] = field(default_factory=set)
+    """Records that keep the text inside a longer word, now or in their history."""
     values: list[Record] = field(default_factory=list)
     """The erased texts, each as the record that had it."""
 
@@ -84,11 +86,11 @@ class Erasure:
         self.redact_withheld_copies(values)
         self.values += values
         keys = (record.key for record in space.find(None, scope=Scope.ANY, order=None, contents=False))
-        redactor = Redactor(Phrase(text), filter(None, keys))
-        self._redact(space, redactor, _holding(space, redactor.phrase), None, chosen)
+        phrase = Phrase(text)
+        redactor = Redactor(phrase, filter(None, keys), _titles_cut_from_other_words(space, phrase))
+        self.within_words = self._redact(space, redactor, _holding(space, phrase), None, chosen)
         self.changes += space.links.rename(redactor.text)
         self.changes += _redact_key_labels(space, redactor)
-        self.within_words = redactor.within_words
         # What is left of a secret value is as secret as the whole was.
         for project, before, after in redactor.facts:
             holder = Record(0, "redacted", space.layer or "", Type.FACT, 0, 0, 0, project=project)
@@ -104,7 +106,7 @@ class Erasure:
         self.space.withheld.lately_erased.add([*self.values, *self._spellings(text)])
         if text:  # the other earlier values of an erased fact may still stand elsewhere, so they stay marked
             phrase = Phrase(text)
-            values = [v for v in values if any(phrase.erase_in(part) != part for part in (v.body, v.key or ""))]
+            values = [v for v in values if phrase.is_in(v.body) or phrase.is_in(v.key or "")]
             self.redact_withheld_copies(
                 [*values, Record(0, "", "", Type.FACT, 0, 0, 0, body=text, project=self.space.extent.home)]
             )
@@ -138,26 +140,33 @@ class Erasure:
         found: Iterable[tuple[Record, bool]],
         record_id: int | None,
         chosen: Callable[[Record], bool],
-    ) -> None:
-        touched = set()
+    ) -> set[int]:
+        """Returns the records that keep the phrase inside a longer word."""
+        touched, within_words = set(), set()
         # History goes first: a record's new state is marked together with its earlier values.
         for change in space.history.holding(redactor.phrase.may_be_in, record_id):
             if not chosen(_subject_of(change)):
                 continue
-            redactor.project = change.project
+            redactor.project, redactor.within_words = change.project, False
             new = _redacted_change(redactor, change)
+            if redactor.within_words:
+                within_words.add(change.record_id)
             if new != change:
                 space.history.rewrite(new)
                 self.changes += 1
                 touched.add(change.record_id)
         for record, unreadable in found:
-            changed, redactor.project = record, record.project
+            changed = record
+            redactor.project, redactor.within_words = record.project, False
             if chosen(record):
                 changed = replace(record, **redactor.state(record.state()))
+            if redactor.within_words:
+                within_words.add(record.id)
             if changed != record or unreadable:
                 space.overwrite(record, changed)
                 touched.add(record.id)
         self.redacted |= space.get_many(list(touched), Scope.ANY)
+        return within_words
 
     def destroy_copies(self, copies: Sequence[Record]) -> None:
         unique = list({copy.id: copy for copy in copies}.values())
@@ -199,7 +208,8 @@ def count_holders(space: Space, text: str) -> Counter[str]:
     """How many records of the space hold a text, now or in their history, by project."""
     if space.extent.reads == ():
         return Counter()
-    redactor = Redactor(Phrase(text))
+    phrase = Phrase(text)
+    redactor = Redactor(phrase, spared_titles=_titles_cut_from_other_words(space, phrase))
     changes = space.history.holding(redactor.phrase.may_be_in, None)
     holders = {change.record_id: change.project for change in changes if _redacted_change(redactor, change) != change}
     for record, _ in _holding(space, redactor.phrase):
@@ -212,7 +222,7 @@ def projects_named(space: Space, text: str) -> list[str]:
     """The projects whose name, folder or remote holds a text. Only erasing the project takes it from there."""
     phrase = Phrase(text)
     described = {it.name: f"{it.name} {it.path} {it.remote}" for it in space.transaction.projects.by_id.values()}
-    return [name for name, description in described.items() if phrase.erase_in(description) != description]
+    return [name for name, description in described.items() if phrase.is_in(description)]
 
 
 def count_repeaters(space: Space, values: Sequence[Record]) -> int:
@@ -270,7 +280,15 @@ def _holding(space: Space, phrase: Phrase) -> Iterator[tuple[Record, bool]]:
         for row in rows:
             if phrase.may_be_in("\n".join(value for value in row if isinstance(value, str))):
                 broken = [raw for raw, shape in ((row.tags, list), (row.data, dict)) if from_json(raw, shape) is None]
-                yield row_as_record(row), any(phrase.erase_in(raw) != raw for raw in broken)
+                yield row_as_record(row), any(map(phrase.is_in, broken))
+
+
+def _titles_cut_from_other_words(space: Space, phrase: Phrase) -> Iterator[str]:
+    """`Chris…` is what is left of `Christian`, unless the page goes on to say `Christiane`."""
+    for page in space.every(Type.PAGE):
+        opening = page.title.removesuffix("…")
+        if opening != page.title and not phrase.is_in(page.body) and " ".join(page.body.split()).startswith(opening):
+            yield page.title
 
 
 def _with_other_projects(space: Space, values: Sequence[Record]) -> Iterator[tuple[Space, Sequence[Record]]]:
