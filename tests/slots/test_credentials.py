@@ -1,9 +1,12 @@
+import re
+from functools import cache
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slots.common import credentials
-from slots.common.credentials import MASK, mask
+from slots.common import credential_shapes, credentials
+from slots.common.credentials import MASK, mask, mask_json
 
 RANDOM = "a1B2c3D4" * 5
 TOKENS = [
@@ -67,11 +70,124 @@ def test_a_sentence_about_a_secret_is_left_alone(text):
     assert mask(text) == (text, 0)
 
 
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        *((f"{name}={{}}", "swordfish") for name in ("DB_PASS", "SMTP_PWD", "SESSION_SECRET", "PGPASSWORD", "SSHPASS")),
+        ("export DB_PASS='{}' && make", "two words"),
+        ("Set `ADMIN_PW={}`, then run it.", "1234"),
+        ("DB_USER=app\nDB_PASS={}\nDB_PORT=5432", "a(b&c;d"),
+        ('SECRET_KEY_BASE = "{}"', "swordfish"),
+        ("db_pass: {}", "hunter22"),
+        ('smtpPwd = "{}"', "hunter22"),
+        ("VAULT_TOKEN={}", "hvs.CAESIJ1a2b3c4d"),
+        ("APP_ENCRYPTION_KEY={}", RANDOM),
+        ("Server=db;Uid=app;Pwd={};Encrypt=yes", "swordfish"),
+        ("AccountName=acme;AccountKey={};EndpointSuffix=core.windows.net", f"{RANDOM}+/=="),
+        ("SharedAccessKeyName=root;SharedAccessKey={}", f"{RANDOM}="),
+        ("curl -u admin:{} https://example.test", "swordfish"),
+        ("curl -s 'https://example.test/?a=1&b=2' \\\n  --user 'admin:{}'", "swordfish"),
+        ("curl -sSu admin:{} example.test", "x"),
+        ("curl --proxy-user me:{} example.test", "swordfish"),
+        ("curl example.test -u {}:", RANDOM),
+        ("mysql -u root -p{} shop", "swordfish"),
+        ("/usr/bin/mysqldump -h db -p'{}' shop", "two words"),
+        ("wget --http-password={} example.test", "swordfish"),
+        ("sshpass -p {} ssh -p 2222 host", "swordfish"),
+        ("sshpass -p'{}' scp a host:", "swordfish"),
+        ("docker login -u me -p {} registry.test", "swordfish"),
+        ("redis-cli -h cache -a {} ping", "swordfish"),
+        ("sqlcmd -S db -U sa -P {}", "swordfish"),
+        ("openssl rsa -in key.pem -passin pass:{}", "swordfish"),
+        ("Post to https://hooks.slack.com/services/{}.", f"T01AB/B02CD/{RANDOM}"),
+        ("https://discord.com/api/webhooks/{}", f"123456789012345678/{RANDOM}-_"),
+        ("https://acme.webhook.office.com/webhookb2/{}", f"1a-2b@3c-4d/IncomingWebhook/{RANDOM}/5e"),
+        ("https://prod-1.westus.logic.azure.com/workflows/a/invoke?sv=1.0&sig={}", RANDOM),
+        ("https://chat.googleapis.com/v1/spaces/AAAA/messages?{}", f"key=k&token={RANDOM}%3D"),
+        ("https://hooks.zapier.com/hooks/catch/{}", "1234567/abcdef/"),
+        ("https://chat.example.test/hooks/{}", RANDOM.lower()[:26]),
+        ("https://api.telegram.org/bot{}", f"123456789:AA{RANDOM[:33]}"),
+        ("Das Passwort ist {}.", "hunter22"),
+        ("Das WLAN-Kennwort für das Büro lautet jetzt {}", "Sommer2026!"),
+        ("Das Passwort ist „{}“.", "Schwertfisch"),
+        ("Passwort: {}", "hunter22"),
+        ("La contraseña de la base de datos es {}, gracias", "hunter22"),
+        ("Le mot de passe est {}", "hunter22"),
+        ("Le mot de passe du wifi, c'est « {} ».", "espadon"),
+        ("mot de passe : {}", "hunter22"),
+        ("A senha do banco é {}", "hunter22"),
+        ("Пароль от базы — {}", "Солнышко123"),
+        ("мой пароль {}", "hunter22"),
+        ("Пароль: {}", "swordfish"),
+        ("пароль «{}»", "рыба-меч"),
+        ("パスワードは{}です", "hunter22"),
+        ("DBのパスワードは {} です。", "p@ssw0rd!"),
+        ("パスワードは「{}」です", "ひみつのことば"),
+        ("パスワードは{}です", "swordfish"),
+        ("数据库密码是{}，不要外传", "hunter22"),
+        ("密码：{}", "123456"),
+        ("密碼為{}。", "swordfish"),
+    ],
+)
+def test_a_secret_in_a_variable_a_command_a_webhook_or_another_language_is_masked(text, secret):
+    assert mask(text.format(secret)) == (text.format(MASK), 1)
+    assert mask(text.format(MASK)) == (text.format(MASK), 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("PWD=/home/me", "OLDPWD=/home/me", "HOST_PWD=/Users/Me", "cd x; PWD=/home/me", "BYPASS=always"),
+        *("tests pass=true", "ALL_TESTS_PASS=true", "RENDER_PASS=2", "first_pass=2026-01-05", "compass=north123"),
+        *("DB_PASS=$DB_PASS", 'DB_PASS="${PASS}"', "DB_PASS=<password>", "DB_PASS=", "DB_PASS=your_password"),
+        *('DB_PASS=os.environ["DB_PASS"]', "SESSION_SECRET=process.env.SECRET", "DB_PASS_FILE=/run/secrets/db"),
+        *("Set DB_PASS=... first", "if DB_PASS==other:", "MAX_TOKEN=4096", "SORT_KEY=created_at_2", "DB_PASS: unset"),
+        *(
+            "mkdir -p build/out",
+            "ssh -p 22 host",
+            "docker run -u 1000:1000 image",
+            "psql -p 5432",
+            "git push -u origin",
+        ),
+        *("curl example.test && docker run -u 1000:1000 image", "curl -u admin example.test", "curl -u me:$TOKEN x"),
+        *("curl example.test | sort -u a:b", "mysql -u root -p shop", "mysql -P3306", "Use `mysql -p` to be asked"),
+        *("docker run --name mysql -p3306:3306 mysql", "find /var/lib/mysql -print", "mysql shop; mkdir -pv out"),
+        *(
+            "sshpass -p is unsafe",
+            "sshpass -p exposes it",
+            "sshpass -e ssh -p 2222 host",
+            "docker login --password-stdin",
+        ),
+        *("https://hooks.slack.com/services/...", "https://discord.com/developers/docs/resources/webhook"),
+        *("src/hooks/useauthenticationprovider", "AccountKey=<key>", "the password is required"),
+        *("Das Passwort ist erforderlich.", "Das Passwort ist 12-stellig", "Das Passwort ist base64-kodiert"),
+        *("La contraseña es obligatoria", "La clave es la paciencia", "Le mot de passe est obligatoire"),
+        *("A senha é obrigatória", "Пароль обязателен", "Пароль — это секрет", "пароль 8-значный"),
+        *(
+            "パスワードは必須です",
+            "パスワードは8文字以上です",
+            "パスワードはbcryptでハッシュ化",
+            "パスワードは1Passwordにある",
+        ),
+        *("密码是必填项", "密码是SHA256加密的", "密码是LastPass生成的", "密码为2026年设置"),
+    ],
+)
+def test_ordinary_text_comes_back_as_written(text):
+    assert mask(text) == (text, 0)
+
+
+def test_a_field_is_masked_if_its_assignment_would_be():
+    ordinary = {"tests_pass": "true", "PWD": "/home/me", "sort_key": "name2", "key": "editor"}
+    assert mask_json({"DB_PASS": "swordfish", **ordinary}) == ({"DB_PASS": MASK, **ordinary}, 1)
+
+
 PIECES = [
     *TOKENS,
     *("password", "PAſſWORD", "APİ_KEY", "Secret", "refresh-token", "auth_token", "accessToken", "with ", " is "),
     *("=", ": ", '"', " ", "\n", "İ", "x", "hunter22", "Bearer ", "Authorization: Basic ", RANDOM, "://u:", "@"),
     *("-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----", "-"),
+    *("DB_PASS", "_pwd", "APP_TOKEN", "curl ", " -u ", "a:", "mysql", " -p", "sshpass", "--", ";", "AccountKey"),
+    *("Passwort", " ist ", "пароль", "密码是", "「", "」", "https://hooks.slack.com/services/", "?sig"),
     *("(", "-eyJ", " for ", " to ", "'", "one-two-three", "p@ss", "a" * 199, " " * 590),
 ]
 
@@ -79,14 +195,15 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
 def test_trying_patterns_only_at_their_starts_masks_as_much_as_searching_everywhere(text):
     expected = text = f"It says:  {text}"
-    for shape in credentials._SHAPES:
-        expected = shape.pattern.sub(rf"\1{MASK}", expected)
+    for shape in credentials.SHAPES:
+        expected = re.sub(shape.pattern, rf"\1{MASK}", expected)
     assert mask(text)[0] == expected
 
 
 class Counted:
     def __init__(self, pattern):
-        self.pattern, self.tries = pattern, 0
+        self.pattern, self.tries = re.compile(pattern), 0
+        self.search = self.pattern.search
 
     def match(self, text, place):
         self.tries += 1
@@ -97,12 +214,15 @@ class Counted:
     ("piece", "end"), [("password for ", ""), ("password to ", ""), ("secret=", ""), ("-eyJ", ""), ("secret=1", "(")]
 )
 def test_a_long_run_of_false_starts_is_not_tried_one_by_one(piece, end, monkeypatch):
-    shapes = [shape._replace(pattern=Counted(shape.pattern)) for shape in credentials._SHAPES]
-    monkeypatch.setattr(credentials, "_SHAPES", shapes)
+    compiled = cache(Counted)
+    monkeypatch.setattr(credentials, "_compiled", compiled)
     run = piece * 5000 + end
     assert mask(f"{run} and the password is hunter22") == (f"{run} and the password is {MASK}", 1)
     # A digit in every piece leaves the sentence's pattern its tries, each of which is short.
-    assert sum(shape.pattern.tries for shape in shapes if shape.rules_out or "1" not in piece) < 500
+    searching = [
+        shape for shape in credentials.SHAPES if shape.starts == credential_shapes._NAME_STARTS or shape.rules_out
+    ]
+    assert sum(compiled(shape.pattern).tries for shape in searching if shape.rules_out or "1" not in piece) < 500
 
 
 def test_the_longest_sentence_is_within_reach():
