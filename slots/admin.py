@@ -5,7 +5,7 @@ from typing import Literal
 
 from slots.call import WIPE_PENDING, Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
-from slots.errors import ArgumentError
+from slots.errors import ArgumentError, ToolError
 from slots.memory.views import present
 from slots.parameters import Count, Positive, Result, need
 from slots.store.model import LONGEST_OWNER, Order, Type, is_owner_name
@@ -42,14 +42,18 @@ def memory_api_key(
 @tool(
     "admin",
     effect={"status": READ, "now": WRITE, "list": READ, "restore": DESTRUCTIVE},
-    takes={"restore": "backup_name"},
+    takes={"restore": "backup_name with_erased?"},
 )
 def memory_backup(
-    ctx: Context, action: Literal["status", "now", "list", "restore"] = "status", backup_name: str = ""
+    ctx: Context,
+    action: Literal["status", "now", "list", "restore"] = "status",
+    backup_name: str = "",
+    with_erased: bool = False,
 ) -> Result:
     """Back up all users' memory now, list backups, or restore backup_name over everything.
 
-    `restore` first saves a safety copy, which can itself be restored. Keys are never backed up or rolled back.
+    `restore` first saves a safety copy, which can itself be restored. Keys are never backed up or rolled back. A
+    backup from before an erasure is refused, until `with_erased` accepts that erased text may come back.
     """
     from slots.store.transfer import backup
 
@@ -58,7 +62,10 @@ def memory_backup(
         return _verified(backup.back_up(ctx.services.store, ctx.now))
     if action == "restore":
         need(backup_name=backup_name)
-        return backup.restore(ctx.services.store, folder.existing(backup_name), ctx.now)
+        try:
+            return backup.restore(ctx.services.store, folder.existing(backup_name), ctx.now, with_erased=with_erased)
+        except backup.ErasedSince as refusal:
+            raise ToolError(f"{refusal} If the user accepts that, repeat the call with with_erased=true.") from None
     found = folder.files()
     if action == "list":
         return {"backups": [file.described() for file in found], "count": len(found)}

@@ -149,6 +149,7 @@ def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_typ
     )
 
     erasure = Erasure(space)
+    other_projects = space.in_layer(None).other_projects()
     remaining: Result = {}
     with rehearsal(space) if preview else nullcontext():
         if text:
@@ -164,11 +165,12 @@ def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_typ
                 remaining["other_types"] = count_holders(space, text).total()
             remaining["inside_longer_words"] = len(erasure.within_words)
             remaining[f"{other.layer}_layer"] = count_holders(other, text).total()
-            elsewhere = count_holders(space.in_layer(None).other_projects(), text)
-            remaining["other_projects"] = {space.transaction.projects.name_of(it): n for it, n in elsewhere.items()}
             remaining["project_names"] = projects_named(space, text)
+            elsewhere = count_holders(other_projects, text)
         else:
-            remaining["records_with_the_same_text"] = count_repeaters(space, erasure.values)
+            remaining["records_with_the_same_text"] = count_repeaters(space, erasure.values).total()
+            elsewhere = count_repeaters(other_projects, erasure.values)
+        remaining["other_projects"] = {space.transaction.projects.name_of(it): n for it, n in elsewhere.items()}
     redacted = list(erasure.redacted.values())
     result = present(deleted_copies=len(erasure.copies), redacted=dict(Counter(record.type for record in redacted)))
     copies = _without_erased_keys(space, _names(erasure.copies), text)

@@ -33,6 +33,8 @@ class Access:
     """The records that held everywhere, and that it has changed or removed from inside a project."""
     erased: bool = False
     """Whether it erased something, so that the engine's files must be wiped after the commit."""
+    asked_to_erase: bool = False
+    """Whether that was at someone's request, and not housekeeping."""
     wiped: bool = True
     """After the commit: False if erased text is still in the engine's files, to be wiped later."""
 

@@ -78,6 +78,8 @@ class Store:
             transaction.finish()
             if transaction.erased:
                 meta.put(connection, meta.LAST_ERASURE + owner, repr(time.time()))
+            if transaction.asked_to_erase:
+                meta.put(connection, meta.LAST_ASKED_ERASURE + owner, repr(clock()))
             if transaction.erased and self.backend.can_wipe:
                 meta.add(connection, meta.WIPE_PENDING, transaction.batch)
         if transaction.erased:
@@ -133,8 +135,10 @@ class Store:
                 path = files.backups(self.options.data_dir).fresh(files.BEFORE_UPGRADE, now)
                 backup = write_backup(Side(self.backend, connection, version), path, now)["path"]
             upgrading.upgrade(connection)
-            if version == upgrading.FIRST:
-                upgrading.upgrade_rows(connection, self.search, self.options)
+            if version is not None and version != upgrading.CURRENT:
+                upgrading.upgrade_rows(connection, self.search, self.options, version)
+                # Older formats did not tell an erasure from housekeeping.
+                meta.copy_all(connection, meta.LAST_ERASURE, meta.LAST_ASKED_ERASURE)
             if not upgrading.index_is_current(connection):
                 upgrading.rebuild_index(connection, self.backend.fulltext)
         if backup:

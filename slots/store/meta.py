@@ -7,8 +7,9 @@ from slots.store.tables import meta
 INDEX_VERSION = "index_version"
 WIPE_PENDING = "wipe_pending"
 LAST_ERASURE = "last_erasure:"
+LAST_ASKED_ERASURE = "last_asked_erasure:"
 LATELY_ERASED = "lately_erased:"
-"""Each is followed by an owner's name."""
+"""Each is followed by an owner's name. Housekeeping is an erasure too, but nobody asked for what it took."""
 
 
 def read(connection: Connection, name: str) -> list[str]:
@@ -30,3 +31,8 @@ def put(connection: Connection, name: str, value: str) -> None:
 
 def read_all(connection: Connection, prefix: str) -> list[str]:
     return list(connection.scalars(select(meta.c.value).where(meta.c.name.startswith(prefix, autoescape=True))))
+
+
+def copy_all(connection: Connection, prefix: str, new_prefix: str) -> None:
+    for name, value in connection.execute(select(meta).where(meta.c.name.startswith(prefix, autoescape=True))).all():
+        put(connection, new_prefix + name.removeprefix(prefix), value)

@@ -1,6 +1,6 @@
 """Statements that select an owner's records. Each shape is built once, because building costs more than running."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, TypedDict
 
@@ -31,6 +31,8 @@ class Filters(TypedDict, total=False):
     key: str | None
     kind: str | None
     title: str | None
+    visibility: str | None
+    sources: Sequence[str] | None
     pinned: bool | None
     recallable: bool | None
     """Facts and episodes."""
@@ -63,6 +65,8 @@ _CONDITIONS: dict[str, Any] = {
     "key": _c.key == bindparam("key"),
     "kind": _c.kind == bindparam("kind"),
     "title": _c.title == bindparam("title"),
+    "visibility": _c.visibility == bindparam("visibility"),
+    "sources": _c.source.in_(bindparam("sources", expanding=True)),
     "pinned": (_c.visibility == literal_column("'pinned'")) & _EXCEPTIONAL,
     "recallable": _c.type.in_([literal_column("'fact'"), literal_column("'episode'")]),
     "searchable": _c.type.in_([literal_column(f"'{type}'") for type in SEARCHABLE]),

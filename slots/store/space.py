@@ -248,7 +248,7 @@ class Transaction(Access):
 
     @cached_property
     def withheld(self) -> Withheld:
-        return Withheld(self)
+        return Withheld(self, self.search.fulltext)
 
     @cached_property
     def projects(self) -> Projects:

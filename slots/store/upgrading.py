@@ -31,18 +31,23 @@ _VERSION = text("SELECT version_num FROM alembic_version")
 _migrating = threading.Lock()  # Alembic keeps the running migration in globals
 
 
-def upgrade_rows(connection: Connection, search: Search, options: Options) -> None:
-    """Convert every owner's rows of format 1, inside the caller's exclusive transaction."""
+def upgrade_rows(connection: Connection, search: Search, options: Options, version: str) -> None:
+    """Convert every owner's rows of an older format, inside the caller's exclusive transaction."""
     for owner in list(connection.scalars(select(records.c.owner).union(select(changes.c.owner)))):
         transaction = Transaction(connection, options, owner, "migration", True, 0, search=search)
-        space = transaction.whole()
-        for record in space.every(Type.PROJECT, Type.SNAPSHOT, Type.BRANCH):
-            upgrade_record(space, record)
-        edited = space.get_many(space.history.edited_ids(Type.FACT), Scope.ANY)
-        withheld = space.find(None, scope=Scope.EXCEPTIONAL, order=None)
-        space.withheld.learn((edited | {record.id: record for record in withheld}).values())
-        space.history.tally_orphans()
+        if version == FIRST:
+            _upgrade_first_rows(transaction.whole())
+        transaction.withheld.judge_all_copies()  # before format 3, what a hook saved followed no private value
         transaction.finish()
+
+
+def _upgrade_first_rows(space: Space) -> None:
+    for record in space.every(Type.PROJECT, Type.SNAPSHOT, Type.BRANCH):
+        upgrade_record(space, record)
+    edited = space.get_many(space.history.edited_ids(Type.FACT), Scope.ANY)
+    withheld = space.find(None, scope=Scope.EXCEPTIONAL, order=None)
+    space.withheld.learn((edited | {record.id: record for record in withheld}).values())
+    space.history.tally_orphans()
 
 
 def upgrade_record(space: Space, record: Record) -> None:

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from slots.store.keys import Keys, hash_of
 from tests.support.databases import PASSWORD
 from tests.support.stores import episodes, found, memory, rows, store_of, write_every_type
@@ -52,3 +54,32 @@ def test_backup_and_restore_work_beside_a_running_server(start):
     ariel("memory_episode_save", summary="Not saved")
     assert "To undo this" in store(ariel, "restore").stdout
     assert episodes(ariel) == ["Saved"]
+
+
+@pytest.mark.parametrize("more", [[], ["--set-aside"]])
+def test_restoring_a_backup_from_before_an_erasure_takes_a_flag(tmp_path, more):
+    def command(*arguments):
+        return run(*arguments, "--data-dir", tmp_path)
+
+    command("call", "think", "text=Quillon")
+    command("store", "backup")
+    command("call", "forget", "scope=fuzzy", "key=Quillon", "shadow_bin=false")
+    refused = command("store", "restore", *more)
+    assert (refused.returncode, "--with-erased" in refused.stderr) == (1, True)
+    assert [path.name for path in tmp_path.glob("damaged-*")] == []
+    assert "Restored 1 records" in command("store", "restore", *more, "--with-erased").stdout
+
+
+@pytest.mark.parametrize("command", ["backup", "export"])
+def test_copying_a_store_that_is_not_there_fails_and_creates_nothing(tmp_path, command):
+    refused = run("store", command, "--data-dir", tmp_path / "typo")
+    assert (refused.returncode, f"There is no store in {tmp_path / 'typo'}" in refused.stderr) == (1, True)
+    assert not (tmp_path / "typo").exists()
+
+
+def test_backing_up_an_empty_database_fails_and_leaves_it_empty(tmp_path, postgres):
+    url = postgres.empty_database()
+    for _ in range(2):
+        refused = run("store", "backup", "--data-dir", tmp_path / "data", env={"ARIEL_DATABASE_URL": url})
+        assert (refused.returncode, "There is no store in PostgreSQL" in refused.stderr) == (1, True)
+    assert not (tmp_path / "data").exists()

@@ -36,16 +36,25 @@ def backup(*, json: AsJson = False, flags: Flags) -> None:
 
     Example: ariel store backup
     """
-    from slots.store.transfer.backup import back_up
+    from slots.store.transfer.backup import back_up, require_store
 
     with opened(load_config(flags)) as store, terminal.progress("Backing up") as progress:
+        require_store(store)
         made = back_up(store, time.time(), progress)
     terminal.print_result(made, json, f"Backed up {_contents(made)} to {made['path']}.")
 
 
 @command.command
 @takes(*FILES, "read_only")
-def restore(file: str | None = None, /, *, set_aside: Switch = False, json: AsJson = False, flags: Flags) -> None:
+def restore(
+    file: str | None = None,
+    /,
+    *,
+    set_aside: Switch = False,
+    with_erased: Switch = False,
+    json: AsJson = False,
+    flags: Flags,
+) -> None:
     """Replace all memory with a backup's, after saving a safety copy. Keys stay as they are.
 
     Example: ariel store restore
@@ -56,13 +65,18 @@ def restore(file: str | None = None, /, *, set_aside: Switch = False, json: AsJs
         A path, or a name in the data folder's backups. Default: the newest backup.
     set_aside
         For a damaged SQLite store: move its files away, keys included, instead of copying them. Stop its servers first.
+    with_erased
+        Restore a backup from before an erasure, though erased text may come back.
     """
     from slots.store.transfer import backup
 
     config = writable(flags)
     path = _backup_named(file, config.settings.data_dir)
     with opened(config) as store, terminal.progress("Restoring") as progress:
-        done = backup.restore(store, path, time.time(), progress, set_aside=set_aside)
+        try:
+            done = backup.restore(store, path, time.time(), progress, set_aside=set_aside, with_erased=with_erased)
+        except backup.ErasedSince as refusal:
+            raise ToolError(f"{refusal} To restore it all the same, add --with-erased.") from None
     if set_aside:
         earlier = f"The old files are in {done['set_aside']}. The new store has no keys."
     else:
@@ -98,6 +112,7 @@ def export(
     """
     from mcp_server.cli.output.markdown_export import write_markdown
     from slots.store.transfer import exporting
+    from slots.store.transfer.backup import require_store
 
     if file is not None and markdown is not None:
         raise ConfigError("A file and --markdown are both given. Keep one.")
@@ -107,6 +122,7 @@ def export(
     if file:
         path = Path(file).expanduser().absolute()
     with opened(config) as store:
+        require_store(store)
         owners = store.owners()
         if owner not in owners:
             others = f"Choose a user with --user-id: {some_of(owners, 20)}" if owners else "The store is empty"
@@ -182,6 +198,8 @@ def _import_own(config: Config, path: Path, as_json: bool) -> None:
             done = import_export(store, transaction, document, progress) | {"masked": transaction.masked}
     counts = ", ".join(f"{done[outcome]:,} {outcome}" for outcome in ("added", "updated", "kept"))
     masked = " Credentials in the text were masked." if done["masked"] else ""
+    if "warning" in done:
+        terminal.warn(str(done["warning"]))
     terminal.print_result(done, as_json, f"Imported {done['name']} for {owner}. Records: {counts}.{masked}")
 
 

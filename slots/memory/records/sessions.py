@@ -31,6 +31,5 @@ def close_session(
     space: Space, session: Record, summary: str, topics: list[str], state_deltas: dict[str, Any], message_count: int
 ) -> Record:
     data = {"state_deltas": state_deltas, "message_count": message_count}
-    return space.update(
-        session, operation="close", kind=CLOSED, occurred=space.now, body=summary, tags=topics, data=data
-    )
+    said: dict[str, Any] = {"body": summary, "tags": topics, "data": data, "source": space.transaction.actor}
+    return space.update(session, operation="close", kind=CLOSED, occurred=space.now, **said)

@@ -1,16 +1,19 @@
 """Erasing for good: records with their history and copies, a text wherever it stands, or all since a time."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from slots.store.model import EVERYWHERE, STATE_FIELDS, Change, Record, Scope, Type, with_facts
+from slots.store.model import AUTOMATIC_SOURCES, EVERYWHERE, STATE_FIELDS, Change, Record, Scope, Type, with_facts
 from slots.store.privacy import fingerprints
+from slots.store.privacy.fingerprints import Repeaters
+from slots.store.privacy.followers import automatic, following
 from slots.store.privacy.phrases import ERASED, Phrase
 from slots.store.privacy.redaction import Redactor
-from slots.store.privacy.visibility import COPY_TYPES, is_secret
+from slots.store.privacy.visibility import COPY_TYPES, is_following, is_secret
 from slots.store.space import Space
 from slots.store.tables import api_keys, from_json, records, row_as_record, rows_by_id, within
 from slots.store.upgrading import upgrade_record
@@ -37,7 +40,10 @@ class Erasure:
         self.space = self.space.unshadowed()
 
     def records(self, doomed: Sequence[Record], *, key: str | None = None) -> None:
-        """Erase records and their copies. With `key`, also the copies of any fact that once had that key."""
+        """Erase records and their copies.
+
+        With `key`, also the copies of any fact that once had that key, and what a hook saved that repeats a value.
+        """
         space = self.space.in_layer(None)
         values = space.history.versions(doomed)
         space.destroy(doomed)
@@ -59,13 +65,10 @@ class Erasure:
             under_key = key is not None and (fact.layer, fact.key) == (self.space.layer, key)
             return under_key or (fact.layer, fact.key, fact.body) in said
 
-        for holder in space.transaction.whole().every(*_HOLDERS):
-            held = [(state, _as_fact(holder, state)) for state in holder.data.get("facts", [])]
-            copied = [fact for _, fact in held if is_copy(fact)]
-            if copied:
-                kept = [state for state, fact in held if not is_copy(fact)]
-                self.redacted[holder.id] = space.overwrite(holder, with_facts(holder, kept))
-                values += [fact for fact in copied if space.extent.covers(fact.project)]
+        copied = self._drop_held_facts(space.transaction.whole(), is_copy)
+        values += [fact for fact in copied if space.extent.covers(fact.project)]
+        if key:
+            self._erase_automatic(values)
         written = [
             copy
             for copy in space.every(Type.PROPOSAL, Type.BRANCH_FACT)
@@ -73,6 +76,41 @@ class Erasure:
         ]
         self.destroy_copies([*written, *_echoes(space, values)])
         self.values += values
+
+    def _erase_automatic(self, values: Sequence[Record]) -> None:
+        """Erase what hooks saved that repeats these values, also from snapshots and branches."""
+        for space, known in _with_other_projects(self.space, values):
+            is_doomed = partial(self._follows, Repeaters(known))
+            doomed = list(filter(is_doomed, automatic(space)))
+            self.destroy_copies([*doomed, *_reflections_on(space, doomed)])
+            self._drop_held_facts(space, is_doomed)
+
+    def _follows(self, repeaters: Repeaters, record: Record) -> bool:
+        """Whether a hook saved it, and it repeats an erased value.
+
+        Another project asked for its fact to be kept, so that follows only if it is withheld, and would come to show.
+        """
+        if record.source not in AUTOMATIC_SOURCES:
+            return False
+        is_anothers_fact = record.type == Type.FACT and not self.space.extent.covers(record.project)
+        if is_anothers_fact and not is_following(record.visibility):
+            return False
+        return repeaters.includes(record.body)
+
+    def _drop_held_facts(self, space: Space, is_doomed: Callable[[Record], bool]) -> list[Record]:
+        """Take facts out of the space's snapshots and branches, and return them."""
+        dropped = []
+        for holder in space.every(*_HOLDERS):
+            kept = []
+            for state in holder.data.get("facts", []):
+                fact = _as_fact(holder, state)
+                if is_doomed(fact):
+                    dropped.append(fact)
+                else:
+                    kept.append(state)
+            if kept != holder.data.get("facts", []):
+                self.redacted[holder.id] = space.overwrite(holder, with_facts(holder, kept))
+        return dropped
 
     def text(
         self, text: str, doomed: Sequence[Record] = (), chosen: Callable[[Record], bool] = lambda record: True
@@ -89,16 +127,39 @@ class Erasure:
         phrase = Phrase(text)
         redactor = Redactor(phrase, filter(None, keys), _titles_cut_from_other_words(space, phrase))
         self.within_words = self._redact(space, redactor, _holding(space, phrase), None, chosen)
+        self._redact_in_other_projects(redactor, chosen)
         self.changes += space.links.rename(redactor.text)
         self.changes += _redact_key_labels(space, redactor)
         # What is left of a secret value is as secret as the whole was.
         for project, before, after in redactor.facts:
-            holder = Record(0, "redacted", space.layer or "", Type.FACT, 0, 0, 0, project=project)
+            holder = _holder_in(space, project)
             old, new = _as_fact(holder, before), _as_fact(holder, after)
             level = space.withheld.secrecy_of(old)
             if is_secret(level):
                 space.withheld.keep_secret(new, level)
             self.values.append(old)
+
+    def _redact_in_other_projects(self, redactor: Redactor, chosen: Callable[[Record], bool]) -> None:
+        """Their copies of the records that have just lost the text, and not what they wrote themselves."""
+        others = self.space.other_projects()
+        uids = {record.uid for record in (*self.values, *self.redacted.values())}
+        common = [value for value in self.values if value.project == EVERYWHERE]
+        for project, before, _ in redactor.facts:
+            if project == EVERYWHERE:
+                common.append(_as_fact(_holder_in(self.space, project), before))
+        repeaters = Repeaters(common)
+        repeating = [message for message in _messages(others) if repeaters.includes(message.body)]
+        repeating += [record for record in automatic(others) if self._follows(repeaters, record)]
+        echoes = {record.id: record for record in filter(chosen, repeating)}
+        if echoes:
+            found = [(record, False) for record in echoes.values()]
+            self._redact(others, redactor, found, None, lambda record: record.id in echoes)
+        for holder in filter(chosen, others.every(*_HOLDERS)):
+            redactor.project = holder.project
+            held = holder.data.get("facts", [])
+            new = [redactor.state(state) if state.get("uid") in uids else state for state in held]
+            if new != held:
+                self.redacted[holder.id] = others.overwrite(holder, with_facts(holder, new))
 
     def finish(self, text: str = "") -> None:
         """Drop the marks of what was erased. The copies that they withheld would show, so those are redacted first."""
@@ -114,6 +175,7 @@ class Erasure:
             self.redact_withheld_copies(values)
         self.space.withheld.erase(values, self.space.extent, text=text, layer=self.space.layer)
         self.space.transaction.erased = True
+        self.space.transaction.asked_to_erase |= bool(self.values or self.redacted or self.changes)
 
     def _spellings(self, text: str) -> list[Record]:
         """How a confirmation may repeat an erased text: as it was, or by quoting the result, which has `[erased]`."""
@@ -126,7 +188,7 @@ class Erasure:
 
     def redact_withheld_copies(self, values: Sequence[Record]) -> None:
         for space, known in _with_other_projects(self.space, values):
-            for copy in space.every(*COPY_TYPES):
+            for copy in (*space.every(*COPY_TYPES), *following(space)):
                 if is_secret(copy.visibility) or copy.expires is not None:
                     for value in fingerprints.repeated_in(fingerprints.copied_text(copy), known):
                         current = space.get_many([copy.id], Scope.ANY).values()
@@ -187,10 +249,10 @@ def rehearsal(space: Space) -> Iterator[None]:
     """Undo every write of the block, so that a preview is made by the very code that erases."""
     savepoint = space.transaction.connection.begin_nested()
     call = space.transaction
-    before = call.erased, set(call.changed_everywhere)
+    before = call.erased, call.asked_to_erase, set(call.changed_everywhere)
     yield
     savepoint.rollback()
-    call.erased, call.changed_everywhere = before
+    call.erased, call.asked_to_erase, call.changed_everywhere = before
 
 
 def discard(space: Space, spent: Sequence[Record]) -> None:
@@ -225,20 +287,16 @@ def projects_named(space: Space, text: str) -> list[str]:
     return [name for name, description in described.items() if phrase.is_in(description)]
 
 
-def count_repeaters(space: Space, values: Sequence[Record]) -> int:
-    """How many records of the space now hold the whole text of one of these."""
+def count_repeaters(space: Space, values: Sequence[Record]) -> Counter[str]:
+    """How many records of the space now hold the whole text of one of these, by project."""
     if not values:
-        return 0
-    by_longest_word = defaultdict(list)
-    for value in values:
-        by_longest_word[max(fingerprints.tokens(value.body), key=len, default="")].append(value)
+        return Counter()
+    repeaters = Repeaters(values)
 
     def repeats(record: Record) -> bool:
-        text = f"{record.title}\n{record.body}\n{record.data or ''}"
-        words = by_longest_word.keys() & fingerprints.tokens(text)
-        return any(fingerprints.repeated_in(text, by_longest_word[word]) for word in words)
+        return repeaters.includes(f"{record.title}\n{record.body}\n{record.data or ''}")
 
-    return len(space.find(None, scope=Scope.ANY, order=None, where=repeats))
+    return Counter(record.project for record in space.find(None, scope=Scope.ANY, order=None, where=repeats))
 
 
 def _redact_key_labels(space: Space, redactor: Redactor) -> int:
@@ -250,6 +308,11 @@ def _redact_key_labels(space: Space, redactor: Redactor) -> int:
         if label != key.label:
             count += call.write(api_keys.update().where(api_keys.c.id == key.id).values(label=label)).rowcount
     return count
+
+
+def _holder_in(space: Space, project: str) -> Record:
+    """Stands for the record that a redacted state was found in."""
+    return Record(0, "redacted", space.layer or "", Type.FACT, 0, 0, 0, project=project)
 
 
 def _as_fact(holder: Record, state: Mapping[str, Any]) -> Record:
@@ -306,7 +369,7 @@ def _echoes(space: Space, values: Sequence[Record]) -> list[Record]:
 
 
 def _echoes_in(space: Space, values: Sequence[Record]) -> list[Record]:
-    messages = [r for r in space.every(Type.MESSAGE, Type.STASHED) if r.data.get("type", r.type) == Type.MESSAGE]
+    messages = _messages(space)
     said = []
     if messages:
         said = fingerprints.repeated_in("\n".join(message.body for message in messages), values)
@@ -316,6 +379,11 @@ def _echoes_in(space: Space, values: Sequence[Record]) -> list[Record]:
         *(note for note in space.find(Type.NOTE, scope=Scope.BINNED, order=None) if note.body in texts),
         *_reflections_on(space, values),
     ]
+
+
+def _messages(space: Space) -> list[Record]:
+    """Also those in a stash."""
+    return [r for r in space.every(Type.MESSAGE, Type.STASHED) if r.data.get("type", r.type) == Type.MESSAGE]
 
 
 def _reflections_on(space: Space, values: Sequence[Record]) -> list[Record]:

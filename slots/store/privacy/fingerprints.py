@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import blake2b
 from itertools import pairwise
@@ -69,3 +70,16 @@ def repeated_in(text: str, originals: Sequence[Record]) -> list[Record]:
             if context is not None and (not context or context <= context_in(text)):
                 found.append(original)
     return found
+
+
+class Repeaters:
+    """The texts that repeat one of some values. Testing a text costs little, however many values there are."""
+
+    def __init__(self, values: Sequence[Record]) -> None:
+        self._by_longest_word = defaultdict(list)
+        for value in values:
+            self._by_longest_word[max(tokens(value.body), key=len, default="")].append(value)
+
+    def includes(self, text: str) -> bool:
+        words = self._by_longest_word.keys() & tokens(text)
+        return any(repeated_in(text, self._by_longest_word[word]) for word in words)

@@ -7,12 +7,14 @@ from typing import Any
 
 from slots.search.text.terms import fold
 from slots.store.access import Access
+from slots.store.engines.backend import FullText
 from slots.store.history import History
 from slots.store.model import ALL_PROJECTS, EVERYWHERE, Extent, Record, Scope, Type, projects_overlap
 from slots.store.privacy import fingerprints, visibility
+from slots.store.privacy.followers import Followers, borne_on_by
 from slots.store.privacy.lately_erased import LatelyErased
 from slots.store.privacy.marks import Mark, Marks
-from slots.store.privacy.visibility import COPY_TYPES, Standing, is_secret, standing_of
+from slots.store.privacy.visibility import COPY_TYPES, Standing, is_follower, is_secret, own_visibility, standing_of
 from slots.store.reader import Reader
 
 _RECENT_VALUES = 50
@@ -26,7 +28,7 @@ class Withheld:
     A project's values bear on its own records and on those that hold everywhere, and never on another project's.
     """
 
-    def __init__(self, transaction: Access) -> None:
+    def __init__(self, transaction: Access, fulltext: FullText) -> None:
         self.marks = Marks(transaction)
         self.lately_erased = LatelyErased(transaction)
         self.kept_secret: set[str] = set()
@@ -37,6 +39,7 @@ class Withheld:
         self._history = History(transaction, None, ALL_PROJECTS)
         self._changed_values: dict[str, set[str]] = defaultdict(set)
         """By project."""
+        self._followers = Followers(transaction, fulltext)
         self._written_copies: set[int] = set()
 
     def holds_secret(self, text: str) -> bool:
@@ -66,7 +69,8 @@ class Withheld:
             self.marks.drop(own)
             if own:
                 self._changed_values[after.project].add(after.body)
-            return after
+                self._followers.show_in(after.project)
+            return replace(after, visibility=own_visibility(after.visibility))
         guarded = visibility.restored(before, after, (mark.visibility for mark in marked.values()))
         if is_secret(guarded.visibility) and not is_secret(after.visibility) and after.deleted is None:
             self.kept_secret.add(after.key or "")
@@ -83,12 +87,12 @@ class Withheld:
         for state, subject in zip(states, subjects, strict=True):
             digest = _digest(state["body"]) if subject in secret else ""
             marked = (mark.visibility for mark in secret.get(subject, ()) if whole_key or mark.digest == digest)
-            found.append(visibility.strictest(state["visibility"], *marked))
+            found.append(visibility.strictest(self._followed(state), *marked))
         return found
 
     def track(self, before: Record | None, after: Record | None) -> None:
         """Keep the marks in step with a write. None is a row that does not exist."""
-        if after is not None and after.type in COPY_TYPES:
+        if after is not None and (after.type in COPY_TYPES or is_follower(after)):
             self._written_copies.add(after.id)
         was, now = standing_of(before), standing_of(after)
         if was is None and now is None:
@@ -104,10 +108,12 @@ class Withheld:
     def move(self, before: Record, after: Record) -> None:
         """For a record that has changed its project. The copies that it leaves behind stay as they are."""
         self.marks.move(after.uid, after.project)
-        if after.type in COPY_TYPES:
+        if after.type in COPY_TYPES or is_follower(after):
             self._written_copies.add(after.id)
         if standing_of(before):
             self._changed_values[after.project].add(after.body)
+        if is_secret(after.visibility):
+            self._followers.withhold(self._history.versions([after]))
 
     def learn(self, found: Iterable[Record]) -> None:
         """Mark what the history of these records shows was withheld, after an import or a migration."""
@@ -116,7 +122,7 @@ class Withheld:
             if record.id in edited:
                 last = {state["body"]: state["visibility"] for state in self._history.states(record)}
                 for body, was in (last | {record.body: visibility.VISIBLE}).items():
-                    if is_secret(was):
+                    if is_secret(own_visibility(was)):
                         self.keep_secret(replace(record, body=body), was)
             if standing_of(record):
                 self._mark(record, with_history=True)
@@ -126,6 +132,7 @@ class Withheld:
         if not any(mark.own for mark in self._secret_marks([value]).values()) and not self._is_shown(value):
             self.marks.mark([value], Standing(level), own=True)
             self._changed_values[value.project].add(value.body)
+            self._followers.withhold([value])
 
     def adopt(self, incoming: Sequence[Mark]) -> None:
         """Take the marks of an export, but for values that are marked or shown here already."""
@@ -164,6 +171,8 @@ class Withheld:
         of_keys = self.marks.by("subject", {subject for _, subject in secret}).items()
         earlier = [row for row, mark in of_keys if not mark.digest and (mark.project, mark.subject) in secret]
         self.marks.drop([*doomed, *earlier])
+        for project, _ in secret:
+            self._followers.show_in(project)
         self.marks.add(
             Mark(m.layer, m.uid, m.subject, "", m.visibility, self._now, own=1, project=m.project)
             for m in secret.values()
@@ -171,32 +180,42 @@ class Withheld:
 
     def judge_all_copies(self) -> None:
         self._changed_values[EVERYWHERE].add("")
+        self._followers.judge_all()
 
     def misjudged_copies(self) -> list[tuple[Record, Record]]:
         """Each copy whose visibility this transaction has outdated, with what it should be."""
         copies = self._reader.get_many(list(self._written_copies), Scope.ANY)
         for project, values in self._changed_values.items():
-            extent = ALL_PROJECTS if project == EVERYWHERE else Extent(project, (project, EVERYWHERE))
             # A copy can repeat a value only if it holds the value's longest word.
             clues = {max(fingerprints.tokens(value), key=len, default="") for value in values}
-            for copy in Reader(self._transaction, None, extent).every(*COPY_TYPES):
+            for copy in Reader(self._transaction, None, borne_on_by(project)).every(*COPY_TYPES):
                 folded = fold(fingerprints.copied_text(copy))
                 if len(clues) > _MANY_CLUES or any(clue in folded for clue in clues):
                     copies[copy.id] = copy
+        copies |= self._followers.concerned()
         self._written_copies.clear()
         self._changed_values.clear()
         misjudged = []
         for copy in copies.values():
+            if copy.type not in COPY_TYPES and not is_follower(copy):  # a later write has made it secret, or a person's
+                continue
             repeated = self.marks.within(fingerprints.copied_text(copy), copy.project)
             marked = visibility.marked_copy(copy, (mark.standing for mark in repeated))
             if marked != copy:
                 misjudged.append((copy, marked))
         return misjudged
 
+    def _followed(self, state: Mapping[str, Any]) -> str:
+        if not visibility.may_follow(state["type"], state["source"], state["visibility"]):
+            return str(state["visibility"])
+        repeated = self.marks.within(state["body"], self._transaction.project.id)
+        return visibility.followed(state["visibility"], (mark.standing for mark in repeated))
+
     def _mark(self, record: Record, *, with_history: bool) -> None:
         standing = standing_of(record)
         mine = self.marks.by("uid", [record.uid])
         secret = standing is not None and is_secret(standing.visibility)
+        was_secret = any(is_secret(mark.visibility) for mark in mine.values())
         values = [record]
         if with_history:
             self.marks.drop(row for row, mark in mine.items() if not mark.own)
@@ -205,6 +224,10 @@ class Withheld:
                 everything = secret or any(is_secret(mark.visibility) for mark in mine.values())
                 values = self._history.versions([record], latest=None if everything else _RECENT_VALUES)
         self._changed_values[record.project].update(value.body for value in values)
+        if secret:
+            self._followers.withhold(values)
+        elif was_secret:
+            self._followers.show_in(record.project)
         if standing is None:
             return
         subject = fingerprints.subject_of(record)

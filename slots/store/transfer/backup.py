@@ -1,13 +1,16 @@
 """Backups and the replica. On either engine each is a SQLite file with the store's own tables, and no keys."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from sqlalchemy import Connection, func, select
+from sqlalchemy.exc import DBAPIError
+
 from slots.common.progress import Progress, unwatched
 from slots.errors import StoreError, ToolError
-from slots.store import upgrading
+from slots.store import meta, upgrading
 from slots.store.database import Store
 from slots.store.engines.backend import explaining_errors
 from slots.store.engines.sqlite_files import REPLICA_NAME, SavedCopy, lock_file, store_files
@@ -15,10 +18,25 @@ from slots.store.transfer import files
 from slots.store.transfer.copying import Meter, Side, copy, write_backup
 
 
+class ErasedSince(ToolError):
+    """A restore was refused, since it may undo an erasure. The caller adds how to ask for it all the same."""
+
+
 @contextmanager
 def side_of(store: Store, *, writes: bool) -> Iterator[Side]:
     with store.connection(writes=writes) as connection:
         yield Side(store.backend, connection)
+
+
+def require_store(store: Store) -> None:
+    """Using a store creates it, which a command that only copies one must not do: its folder may be mistyped."""
+    if store.options.database_url is None:
+        if not store_files(store.backend):
+            raise ToolError(f"There is no store in {store.options.data_dir}. Name its folder with --data-dir.")
+        return
+    with store.explaining_errors(), store.backend.reading() as connection:
+        if upgrading.version_of(connection) is None:
+            raise ToolError(f"There is no store in PostgreSQL at {store.backend.location}. Check ARIEL_DATABASE_URL.")
 
 
 def back_up(store: Store, now: float, progress: Progress = unwatched) -> dict[str, Any]:
@@ -41,27 +59,64 @@ def refresh_replica(store: Store, now: float) -> dict[str, Any]:
 
 
 def restore(
-    store: Store, path: Path, now: float, progress: Progress = unwatched, *, set_aside: bool = False
+    store: Store,
+    path: Path,
+    now: float,
+    progress: Progress = unwatched,
+    *,
+    set_aside: bool = False,
+    with_erased: bool = False,
 ) -> dict[str, Any]:
     """Replace all memory with a backup's, in one transaction. What was there is kept in a safety copy.
 
-    A damaged store cannot be copied, so `set_aside` moves its files away instead.
+    A damaged store cannot be copied, so `set_aside` moves its files away instead. Raises ErasedSince for a backup from
+    before an erasure, unless `with_erased` allows it.
     """
     with _opened(path) as source:
         kept = {}
         if set_aside:
+            if not with_erased:
+                _refuse_if_damaged_store_erased(store, source, path)
             kept = {"set_aside": str(_set_aside(store, now))}
         with side_of(store, writes=True) as target:
             # Under the same lock, so that no write falls between the safety copy and the restore.
+            if not with_erased:
+                _refuse_if_erased_since(_last_erasure(target.connection), source, path)
             if not set_aside:
                 safety = files.backups(store.options.data_dir).fresh(files.SAFETY_COPY, now)
                 kept = {"safety_copy": write_backup(target, safety, now, progress)["name"]}
             target.empty()
             copy(source, target, source.memory, progress, index=True)
-            if source.version == upgrading.FIRST:
+            if source.version != upgrading.CURRENT:
                 with store.explaining_errors():
-                    upgrading.upgrade_rows(target.connection, store.search, store.options)
+                    upgrading.upgrade_rows(target.connection, store.search, store.options, source.version)
         return {"restored": path.name, **kept, **source.counts(source.memory)}
+
+
+def _last_erasure(connection: Connection) -> float:
+    """A restore replaces everyone's memory, so anyone's counts."""
+    return max(map(float, meta.read_all(connection, meta.LAST_ASKED_ERASURE)), default=0)
+
+
+def _refuse_if_erased_since(erased: float, source: Side, path: Path) -> None:
+    made = files.stamp_of(path)
+    if made is None:  # a copied file's own time is that of the copying
+        made = source.connection.scalar(select(func.max(source.table_of(source.memory[0]).c.updated)))
+    if made is not None and made <= erased:
+        raise ErasedSince(
+            f"{path.name} is from before the erasure at {files.in_words(erased)}, so restoring it may bring erased "
+            "text back, to be erased again. Nothing was restored."
+        )
+
+
+def _refuse_if_damaged_store_erased(store: Store, source: Side, path: Path) -> None:
+    """Damage may leave no way to tell, and must not stand in the way of its own repair."""
+    paths = store_files(store.backend)
+    erased = 0.0
+    if paths:
+        with suppress(DBAPIError, StoreError), closing(SavedCopy(paths[-1])) as damaged, damaged.reading() as reading:
+            erased = _last_erasure(reading)
+    _refuse_if_erased_since(erased, source, path)
 
 
 @contextmanager

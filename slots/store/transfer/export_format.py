@@ -41,7 +41,7 @@ class State(_Strict):
     title: str = ""
     body: str = ""
     importance: _Share = 0.5
-    visibility: Literal["visible", "pinned", "private", "hidden"] = "visible"
+    visibility: Literal["visible", "pinned", "private", "hidden", "withheld", "withheld_pinned"] = "visible"
     tags: list[str] = []
     data: dict[str, JsonValue] = {}
     source: str = ""
@@ -198,6 +198,7 @@ class Export:
     changes: list[Any]
     marks: list[Any] = field(default_factory=list)
     projects: list[Any] = field(default_factory=list)
+    made: float = field(default=0, kw_only=True)
 
     def refusal(self, place: str, problem: str) -> ToolError:
         return ToolError(f"{self.path.name} was not imported: {place}: {problem.rstrip('.')}. Nothing was changed.")
@@ -229,7 +230,8 @@ def read_export(path: Path, most_bytes: int) -> Export:
         wrong.append("version")
     if wrong:
         raise ToolError(f"{path.name} lacks a valid `{wrong[0]}`. Export it again.")
-    return Export(path, *(document[name] for name in shapes))
+    made = document.get("exported_at")
+    return Export(path, *(document[name] for name in shapes), made=made if isinstance(made, int | float) else 0)
 
 
 def checked(model: type[_Item], item: Any) -> _Item:

@@ -31,13 +31,7 @@ class File:
     @classmethod
     def at(cls, path: Path) -> "File":
         status = path.stat()
-        created = status.st_mtime
-        # The time in a name survives copying the folder.
-        stamp = _STAMP.search(path.name)
-        if stamp:
-            with suppress(ValueError):
-                created = datetime.strptime(stamp[1], _STAMP_FORMAT).replace(tzinfo=UTC).timestamp()
-        return cls(path, created, status.st_size)
+        return cls(path, stamp_of(path) or status.st_mtime, status.st_size)
 
     def described(self) -> dict[str, str | int | float]:
         return {"name": self.path.name, "path": str(self.path), "created_at": self.created, "bytes": self.size}
@@ -85,6 +79,19 @@ class Folder:
         newest = ", ".join(file.path.name for file in self.files()[:3])
         hint = f"The newest: {newest}" if newest else "There are none yet"
         raise ToolError(f"No {self.what} named {path.name[:120]!r} in {self.path}. {hint}.")
+
+
+def stamp_of(path: Path) -> float | None:
+    """The time in a file's name, which survives copying the folder."""
+    stamp = _STAMP.search(path.name)
+    if stamp:
+        with suppress(ValueError):
+            return datetime.strptime(stamp[1], _STAMP_FORMAT).replace(tzinfo=UTC).timestamp()
+    return None
+
+
+def in_words(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def backups(data_dir: Path) -> Folder:

@@ -10,6 +10,7 @@ from sqlalchemy import Table, select
 
 from slots.common.progress import Progress, unwatched
 from slots.errors import ToolError
+from slots.store import meta
 from slots.store.database import Store
 from slots.store.deltas import KEPT
 from slots.store.history import NO_RECORD
@@ -17,6 +18,7 @@ from slots.store.model import EVERYWHERE, Project, Record, Scope, Type
 from slots.store.privacy.marks import Mark
 from slots.store.space import Transaction
 from slots.store.tables import changes, links, records, to_json
+from slots.store.transfer import files
 from slots.store.transfer.copying import Meter
 from slots.store.transfer.export_format import (
     Export,
@@ -51,7 +53,14 @@ def import_export(
     merge.marks()
     if counts["added"] >= _BULK:
         store.backend.after_bulk_load(transaction.connection)
-    return {"name": export.path.name, "user_id": transaction.owner, **counts, **familiar_counts(merge.written)}
+    result = {"name": export.path.name, "user_id": transaction.owner, **counts, **familiar_counts(merge.written)}
+    erased = max(map(float, meta.read(transaction.connection, meta.LAST_ASKED_ERASURE + transaction.owner)), default=0)
+    if export.made < erased and (counts["added"] or counts["updated"]):
+        result["warning"] = (
+            f"{export.path.name} is from before the erasure at {files.in_words(erased)}. "
+            "Erased text may have come back with it: erase that again."
+        )
+    return result
 
 
 class _Merge:
