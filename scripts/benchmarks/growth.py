@@ -57,7 +57,7 @@ def bytes_per_append(folder: Path, append, count: int) -> tuple[float, float]:
 
 
 def fill(ariel: InProcess, count: int) -> None:
-    """`count` withheld facts of each fate in turn, as many visible ones, a tenth as many pages, and 50 messages."""
+    """`count` withheld facts of each fate in turn, as many visible ones and saved prompts, a tenth as many pages."""
     chance = random.Random(2)
     fates = [{"visibility": "private"}, {"visibility": "hidden"}, {"expires": 1.0}, {"deleted": 1.0}]
     with store_of(ariel) as store:
@@ -71,6 +71,7 @@ def fill(ariel: InProcess, count: int) -> None:
                     **fates[number % 4],
                 )
                 space.add(Type.FACT, key=f"visible {number}", body=f"{sentence(chance, 60)} [[Page {number // 10}]]")
+                space.add(Type.EPISODE, body=f"The prompt says {sentence(chance, 60)}", source="ariel hook")
                 if number % 10 == 0:
                     save_page(space, f"Page {number // 10}", f"{sentence(chance, 600)} [[visible 1]]", "concept")
         with store.connection(writes=True) as connection:
@@ -81,9 +82,12 @@ def fill(ariel: InProcess, count: int) -> None:
 
 def timed_calls(chance: random.Random) -> dict[str, tuple[str, dict]]:
     message = {"text": f"The note says {sentence(chance, 200)}"}
+    secret = {"key": f"secret {chance.random()}", "value": sentence(chance, 30)}
     return {
         "memory_hook new_message": ("memory_hook", {"event": "new_message", "payload": message}),
         "memory_hook memory_pressure": ("memory_hook", {"event": "memory_pressure"}),
+        "memory_remember private": ("memory_remember", secret | {"visibility": "private"}),
+        "memory_remember visible again": ("memory_remember", secret | {"visibility": "visible"}),
         "memory_context": ("memory_context", {}),
         "wake_up": ("wake_up", {}),
         "wiki_read": ("wiki_read", {"path": "Page 3"}),

@@ -214,11 +214,14 @@ def forget(*names: Name, erase: Switch = False, layer: Layer = None, json: AsJso
 def _erase(names: Sequence[str], layer: str | None, flags: Flags) -> Iterator[_Report]:
     with _space(flags, layer, writes=True) as space:
         chosen = {name: browsing.find_to_erase(space, name) for name in names}
-        remaining = [browsing.erase(space, record, name)["remaining"] for name, record in chosen.items()]
+        results = [browsing.erase(space, record, name) for name, record in chosen.items()]
         uncovered = [_uncovered(space, record) for record in chosen.values()]
     wiped = space.transaction.wiped
-    for record, left, shown in zip(chosen.values(), remaining, uncovered, strict=True):
+    for record, result, shown in zip(chosen.values(), results, uncovered, strict=True):
+        left = result["remaining"]
         sentence = f"is erased{_reach(space, record)}.{shown} Backups and exports keep what they had."
+        if result.get("deleted_copies"):
+            sentence += f" Messages and automatic memories that repeated it, also erased: {result['deleted_copies']:,}."
         twins = left.get("records_with_the_same_text")
         if twins:
             sentence += f" Other memories that have the same text: {twins:,}."
