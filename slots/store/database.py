@@ -138,7 +138,7 @@ class Store:
             if version is not None and version != upgrading.CURRENT:
                 upgrading.upgrade_rows(connection, self.search, self.options, version)
                 # Older formats did not tell an erasure from housekeeping.
-                meta.copy_all(connection, meta.LAST_ERASURE, meta.LAST_ASKED_ERASURE)
+                meta.copy_all(connection, meta.LAST_ERASURE, connection, meta.LAST_ASKED_ERASURE)
             if not upgrading.index_is_current(connection):
                 upgrading.rebuild_index(connection, self.backend.fulltext)
         if backup:

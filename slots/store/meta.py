@@ -33,6 +33,6 @@ def read_all(connection: Connection, prefix: str) -> list[str]:
     return list(connection.scalars(select(meta.c.value).where(meta.c.name.startswith(prefix, autoescape=True))))
 
 
-def copy_all(connection: Connection, prefix: str, new_prefix: str) -> None:
-    for name, value in connection.execute(select(meta).where(meta.c.name.startswith(prefix, autoescape=True))).all():
-        put(connection, new_prefix + name.removeprefix(prefix), value)
+def copy_all(source: Connection, prefix: str, target: Connection, new_prefix: str) -> None:
+    for name, value in source.execute(select(meta).where(meta.c.name.startswith(prefix, autoescape=True))).all():
+        put(target, new_prefix + name.removeprefix(prefix), value)

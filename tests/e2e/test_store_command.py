@@ -68,6 +68,7 @@ def test_restoring_a_backup_from_before_an_erasure_takes_a_flag(tmp_path, more):
     assert (refused.returncode, "--with-erased" in refused.stderr) == (1, True)
     assert [path.name for path in tmp_path.glob("damaged-*")] == []
     assert "Restored 1 records" in command("store", "restore", *more, "--with-erased").stdout
+    assert "--with-erased" in command("store", "restore").stderr
 
 
 @pytest.mark.parametrize("command", ["backup", "export"])

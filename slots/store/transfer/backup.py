@@ -75,14 +75,17 @@ def restore(
     with _opened(path) as source:
         kept = {}
         if set_aside:
+            erased = _last_erasure_despite_damage(store)
             if not with_erased:
-                _refuse_if_damaged_store_erased(store, source, path)
+                _refuse_if_erased_since(erased, source, path)
             kept = {"set_aside": str(_set_aside(store, now))}
         with side_of(store, writes=True) as target:
             # Under the same lock, so that no write falls between the safety copy and the restore.
-            if not with_erased:
-                _refuse_if_erased_since(_last_erasure(target.connection), source, path)
-            if not set_aside:
+            if set_aside:
+                meta.put(target.connection, meta.LAST_ASKED_ERASURE, repr(erased))  # for the other backups
+            else:
+                if not with_erased:
+                    _refuse_if_erased_since(_last_erasure(target.connection), source, path)
                 safety = files.backups(store.options.data_dir).fresh(files.SAFETY_COPY, now)
                 kept = {"safety_copy": write_backup(target, safety, now, progress)["name"]}
             target.empty()
@@ -109,14 +112,13 @@ def _refuse_if_erased_since(erased: float, source: Side, path: Path) -> None:
         )
 
 
-def _refuse_if_damaged_store_erased(store: Store, source: Side, path: Path) -> None:
-    """Damage may leave no way to tell, and must not stand in the way of its own repair."""
+def _last_erasure_despite_damage(store: Store) -> float:
+    """0 if the damage leaves no way to tell, since it must not stand in the way of its own repair."""
     paths = store_files(store.backend)
-    erased = 0.0
     if paths:
         with suppress(DBAPIError, StoreError), closing(SavedCopy(paths[-1])) as damaged, damaged.reading() as reading:
-            erased = _last_erasure(reading)
-    _refuse_if_erased_since(erased, source, path)
+            return _last_erasure(reading)
+    return 0
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 from slots.common.progress import Progress, unwatched
 from slots.errors import ToolError
 from slots.options import Options
+from slots.store import meta
 from slots.store.database import Store
 from slots.store.engines.sqlite import FILE_NAME
 from slots.store.tables import api_keys
@@ -33,6 +34,7 @@ def move(options: Options, progress: Progress = unwatched) -> dict[str, Any]:
         counts = source.counts(_EVERYTHING)
         if not any(target.counts(_EVERYTHING).values()):
             copy(source, target, _EVERYTHING, progress, index=True)
+            meta.copy_all(source.connection, meta.LAST_ASKED_ERASURE, target.connection, meta.LAST_ASKED_ERASURE)
         elif source.checksum(_EVERYTHING, Meter()) != target.checksum(_EVERYTHING, Meter()):
             raise ToolError(
                 f"PostgreSQL at {new.backend.location} already holds other memory or keys, and was left as it is. "

@@ -147,6 +147,7 @@ SPECIAL = {
     ("keys create", "--label --operator --expose --profile --meta --detail --read-only"): Case(then="keys list --json"),
     ("keys revoke", "--data-dir --config"): Case(refusal="No key has the id"),
     ("store export", "--all"): Case("store export --markdown notes"),
+    ("store restore", "--with-erased"): Case(before="memory forget editor --erase", refusal="before the erasure"),
     ("model pull", "--force"): Case(before="model pull"),
 }
 for name in ("memory show", "memory edit", "memory forget", "memory undo"):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from slots.store import meta
+from slots.store.transfer.move import move
 from tests.support.harness import text_of
 from tests.support.stores import episodes, load_unmigrated, opened, rows, store_of
 
@@ -62,6 +63,16 @@ def test_an_erasure_by_the_release_counts(start, tmp_path):
     (tmp_path / "data" / "backups").mkdir()
     shutil.copyfile(sample, tmp_path / "data" / "backups" / "old.db")
     assert "from before the erasure" in refusal(start(expose="all"), "old.db")
+
+
+def test_an_erasure_counts_after_a_move_to_postgres(start, postgres):
+    old = start(expose="all")
+    old("think", text="Quillon")
+    name = old("memory_backup", action="now")["name"]
+    old("forget", **ERASURES["by text"][1])
+    new = start(expose="all", database_url=postgres.empty_database())
+    move(new.gateway.config.options)
+    assert "from before the erasure" in refusal(new, name)
 
 
 def test_an_import_says_when_it_may_have_brought_erased_text_back(ariel):
