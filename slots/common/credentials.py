@@ -9,6 +9,7 @@ from slots.common.credential_shapes import DIGITS_BEFORE, DOUBTFUL_FIELD, REACH,
 
 MASK = "[masked]"
 _SHORTEST_SECRET = 7
+_STARTS = {start for shape in SHAPES for start in shape.starts}
 
 
 @cache
@@ -24,12 +25,13 @@ def mask(text: str) -> tuple[str, int]:
     if len(text) < _SHORTEST_SECRET:
         return text, 0
     found, lowered = 0, _lowered(text)
+    present = {start for start in _STARTS if start in lowered}
     places: dict[tuple[str, ...], list[int]] = {}
     for shape in SHAPES:
+        if present.isdisjoint(shape.starts):
+            continue
         if shape.starts not in places:
             places[shape.starts] = sorted(_places(lowered, shape.starts))
-        if not places[shape.starts]:
-            continue
         pieces, end = [], 0
         for match in _matches(shape, text, places[shape.starts]):
             pieces += [text[end : match.end(1)], MASK]
