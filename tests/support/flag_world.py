@@ -8,7 +8,7 @@ import shutil
 import socket
 import threading
 import time
-from contextlib import closing
+from contextlib import chdir, closing
 from dataclasses import replace
 from itertools import takewhile
 from types import SimpleNamespace
@@ -20,6 +20,7 @@ import tomlkit
 
 from mcp_server.audit_log import FILE_NAME, CallRecord
 from tests.support.console import Outcome, tool, with_servers
+from tests.support.foreign import entity, write_lines
 from tests.support.harness import InProcess
 from tests.support.replay_server import replay_config
 from tests.support.web import eventually
@@ -77,6 +78,7 @@ class World:
         self._patch.chdir(self.root / "project")
         self._write_configs()
         self._write_clients_files()
+        write_lines(self.root / "project/memory.jsonl", [entity("Ann", "person")])
         for data in _DATA:
             self._fill(self.root / data)
         self._succeed("catalog")  # only the default data folder has the server's catalog
@@ -118,7 +120,18 @@ class World:
             (self.root / name).write_text(json.dumps(content))
 
     def _fill(self, data):
-        """Each owner, layer and data folder has its own texts under the same keys."""
+        """Each owner, layer and data folder has its own texts under the same keys. So has the project `gone`."""
+        gone = self.root / "gone"
+        gone.mkdir()
+        with chdir(gone), InProcess(data_dir=data, expose="all") as ariel:
+            ariel.clock.time = time.time() - 4 * _DAY
+            for owner in ("default", "alice"):
+                for version in ("ed", "sam"):
+                    ariel("memory_remember", key="editor", value=f"The editor was {version}", user_id=owner)
+            ariel("memory_remember", key="pager", value="less")
+            if data.name == "other":
+                ariel("memory_remember", key="browser", value="lynx")
+        gone.rmdir()
         with InProcess(data_dir=data, expose="all") as ariel:
             ariel.clock.time = time.time() - 3 * _DAY
             for owner in ("default", "alice"):

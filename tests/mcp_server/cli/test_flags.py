@@ -57,6 +57,10 @@ LINES = {
     "memory edit": "memory edit editor",
     "memory forget": "memory forget editor",
     "memory undo": "memory undo editor",
+    "memory move": "memory move editor --everywhere",
+    "memory projects": "memory projects",
+    "memory join": "memory join gone --yes",
+    "memory erase-project": "memory erase-project gone --yes",
     "keys create": "keys create carol",
     "keys list": "keys list",
     "keys revoke": "keys revoke {key}",
@@ -92,6 +96,7 @@ VALUES = {
     "--only": "mall",
     "--port": "{port}",
     "--profile": "core",
+    "--project": "gone",
     "--public-url": "https://ariel.example",
     "--result-tokens": "2000",
     "--scripts": "write",
@@ -99,11 +104,14 @@ VALUES = {
     "--slot": "wiki",
     "--tier": "write",
     "--timeout": "0.01",
+    "--to": "general",
     "--transport": "http",
     "--type": "episode",
     "--url": "http://127.0.0.1:1/other",
     "--user-id": "alice",
 }
+CHOOSE_A_FILE = ("adopt", "add", "install", "import", "doctor")
+"""Their `--project` is a switch."""
 AT_URL = "--url http://127.0.0.1:1/mcp"
 SPECIAL = {
     ("adopt", "--yes -y"): Case("adopt cursor", refusal="add --yes"),
@@ -144,7 +152,14 @@ SPECIAL = {
     ("call", "--meta"): Case("ARIEL_META=0 call shop action=buy", "1", refusal="has no dispatcher"),
     ("call", "--scripts"): Case("call ariel_run code=1", refusal="no tool 'ariel_run'"),
     ("doctor", "--project --file"): Case("doctor --client cursor"),
-    ("keys create", "--label --operator --expose --profile --meta --detail --read-only"): Case(then="keys list --json"),
+    ("memory show", "--all-projects"): Case("memory show pager", refusal="has no memory"),
+    ("memory move", "--to --everywhere"): Case("memory move editor", refusal="Say where"),
+    ("memory join", "--yes"): Case("memory join gone", refusal="add --yes"),
+    ("memory erase-project", "--yes"): Case("memory erase-project gone", refusal="add --yes"),
+    ("keys create", "--label --operator --expose --profile --meta --detail --read-only --project"): Case(
+        then="keys list --json"
+    ),
+    ("store import", "--project"): Case("store import memory.jsonl"),
     ("keys revoke", "--data-dir --config"): Case(refusal="No key has the id"),
     ("store export", "--all"): Case("store export --markdown notes"),
     ("store restore", "--with-erased"): Case(before="memory forget editor --erase", refusal="before the erasure"),
@@ -153,6 +168,9 @@ SPECIAL = {
 for name in ("memory show", "memory edit", "memory forget", "memory undo"):
     SPECIAL[name, "--layer"] = Case(f"{name} shell", refusal="names several memories")
 for name in ("memory edit", "memory forget", "memory undo", "store restore", "store import", "store move"):
+    SPECIAL[name, "--read-only"] = Case(refusal="--read-only makes it read-only")
+SPECIAL["memory move", "--layer"] = Case("memory move shell --everywhere", refusal="names several memories")
+for name in ("memory move", "memory join", "memory erase-project"):
     SPECIAL[name, "--read-only"] = Case(refusal="--read-only makes it read-only")
 CASES = {(command, flag): case for (command, flags), case in SPECIAL.items() for flag in flags.split()}
 
@@ -187,7 +205,10 @@ def world(shared_world, cli, request):
 
 def case_for(command, flag):
     case = CASES.get((command, flag), Case())
-    return replace(case, line=case.line or LINES[command], value=case.value or VALUES.get(flag, ""))
+    value = case.value or VALUES.get(flag, "")
+    if flag == "--project" and command in CHOOSE_A_FILE:
+        value = ""
+    return replace(case, line=case.line or LINES[command], value=value)
 
 
 def with_flag(line, flag, value):
