@@ -15,7 +15,7 @@ from mcp_server.messages import Json, compact
 from mcp_server.settings import SURFACE_SETTINGS
 from tiers import Card, Surface
 
-CALL_SETTINGS = (*SURFACE_SETTINGS, "meta", "scripts", "read_only", "user_id", "memory", *FILES)
+CALL_SETTINGS = (*SURFACE_SETTINGS, "meta", "scripts", "read_only", "user_id", "project", "memory", *FILES)
 """The settings that `ariel call` takes. It lists nothing and never previews, so not `detail` or `result_tokens`."""
 _LIST_SCHEMA = {
     "properties": {
