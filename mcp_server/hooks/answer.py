@@ -179,9 +179,13 @@ class _Handler:
 
     @property
     def _project(self) -> Project:
-        if self.state.project is None:
-            self.state.project = project_for(self.config.settings, self._folder, home=self.config.environment.home)
-        return self.state.project
+        state = self.state
+        if state.project is None:
+            state.folder = str(self._folder)
+        folder = Path(state.folder)
+        if state.project is None or (state.folder and folder.is_dir()):  # it may have joined another project since
+            state.project = project_for(self.config.settings, folder, home=self.config.environment.home)
+        return state.project
 
     @cached_property
     def _state_path(self) -> Path:

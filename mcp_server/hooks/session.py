@@ -23,6 +23,7 @@ class Session:
 
     project: Project | None = None
     """That of its first folder. An event's folder follows the agent's `cd`, and the tools' project does not."""
+    folder: str = ""
     given: list[str] = field(default_factory=list)
     """The memories that the model's window holds, each as its `stamp`."""
     in_confidential_turn: bool = False
@@ -52,6 +53,14 @@ def load(path: Path) -> Session:
 
 def save(path: Path, session: Session) -> None:
     write_private(path, json.dumps(asdict(session)))
+
+
+def remove_of(data_dir: Path, project: Project) -> None:
+    """For an erased project, whose name and folder they hold."""
+    for path in (data_dir / _FOLDER).glob("*"):
+        own = load(path).project
+        if own and own.id == project.id:
+            path.unlink(missing_ok=True)
 
 
 def remove_old(data_dir: Path) -> None:

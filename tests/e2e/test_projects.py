@@ -141,3 +141,19 @@ def test_a_new_clone_is_told_how_to_join_and_its_running_server_follows(shop, tm
         joined = second("wake_up")
         assert "same_project" not in joined and "PostgreSQL" in joined["markdown"]
     assert set(projects_by_text().values()) == {"my shop"}
+
+
+def test_a_sessions_hooks_follow_a_join_and_leave_nothing_of_an_erased_project(shop, tmp_path):
+    def hook(folder, name, **more):
+        event = {"hook_event_name": name, "session_id": folder.name, "cwd": str(folder), **more}
+        return run("hook", "claude-code", stdin=None, input=json.dumps(event)).stdout
+
+    clone = repository(tmp_path / "clone", "git@example.com:acme/shop")
+    hook(shop, "UserPromptSubmit", prompt="Remember that staging is on port 81")
+    assert "ariel memory join 'my shop'" in hook(clone, "SessionStart")
+    command("memory", "join", "my shop", cwd=clone)
+    hook(clone, "UserPromptSubmit", prompt="Remember that we deploy on Tuesdays")
+    assert list(projects_by_text().values()) == ["my shop", "my shop"]
+    command("memory", "erase-project", "my shop", "--yes")
+    files = [path for path in (tmp_path / "share").rglob("*") if path.is_file()]
+    assert files and not [path for path in files if b"shop" in path.read_bytes()]

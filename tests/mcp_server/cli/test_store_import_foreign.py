@@ -95,7 +95,7 @@ def contents(folder):
 
 def test_a_folder_comes_whole_for_each_owner_and_only_once(load, ariel, folder):
     before = contents(folder)
-    report = load(folder, "--user-id", "team")
+    report = load(folder, "--user-id", "team", "--project", ".")
     assert contents(folder) == before
     assert list(report["owners"]) == ["ann", "bob", "team"]
     assert report["skipped"]["rows of table unheard_of"] == 1 and len(report["altered"]) == 2
@@ -123,7 +123,7 @@ def test_a_folder_comes_whole_for_each_owner_and_only_once(load, ariel, folder):
     assert "Glossary" in json.dumps(ask("wiki_query", "team", path="work_notes/Runbook"))
     assert ask("project", "team", action="recall", name="atlas")["decisions"][0]["reason"] == "small"
 
-    again = load(folder, "--user-id", "team")
+    again = load(folder, "--user-id", "team", "--project", ".")
     assert [again[name] for name in ("added", "updated", "links", "changes")] == [0, 0, 0, 0]
 
 
