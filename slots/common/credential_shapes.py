@@ -92,6 +92,28 @@ _SAID_WITHOUT_SPACES = rf"(?:{_JAPANESE}|{_CHINESE})\s{{0,4}}"
 _SAID_ABROAD = rf"(?:(?:{_SAID_WITH_SPACES})\s{{1,4}}|{_SAID_WITHOUT_SPACES})"
 _ASCII_END = r"""[.,;:?)`*"']{0,4}(?![!-~])"""
 
+# "The password is swordfish." One word that ends the sentence is the password, unless it says what a password is like.
+_LONE_WORD = r"[^\W\d_]{6,60}+(?=[.!]?[ \t]{0,4}(?:$|\n)|[.!] )"
+_QUALITIES = {
+    r"pass(?:word|phrase)(?: (?:for|of|to)(?: [\w.@'’/-]{1,40}){1,5}?)? is(?: now)?": (
+        r"\w+(?:ed|ing|ble|ive|less|ful|ly|al|ous|[ae]nt|[ao]ry|ic|where|valid|secure|correct|safe|known|text|case|set)"
+        r"|secret|strong(?:er)?|(?:long|short|weak)er|secure|correct|hidden|private|random|unique|simple|complex"
+        r"|broken|stolen|written|forgotten|chosen|enough|common|default|obsolete|insecure|nothing|password|inside|online"
+    ),
+    rf"(?:pass|kenn)wort(?:,?{_WHOSE},?)? (?:ist|lautet)(?: jetzt)?": (
+        r"\w*(?:ge\w+(?:t|en)|iert|ig|lich|bar|los|isch|al|sicher|bekannt|korrekt)|(?:ver|er|hinter)\w+(?:t|en)"
+        r"|falsch|geheim|schwach|pflicht|vorhanden|komplex|einfach|länger|kürzer"
+    ),
+    rf"(?:contraseña|contrasena|senha|palavra-passe)(?:,?{_WHOSE},?)? (?:es|é)": (
+        r"\w*(?:[aií]d[ao]|ble|vel|ria|nte|al|cta|rreta|ica|segura|pleja|plexa)|secreta|fuerte|simples?|antigu?a"
+        r"|d[ií]f[ií]cil"
+    ),
+    rf"mot de passe(?:,?{_WHOSE},?)? est": (
+        r"\w*(?:ée?|ble|oire|if|ct|[qm]u?is|ique|el|ant|ent|valide|connu)|secret|simple|complexe|nécessaire|robuste"
+    ),
+}
+_SAID_PLAINLY = "|".join(rf"{said}:? (?!(?:{quality})\b)" for said, quality in _QUALITIES.items())
+
 # What follows a name or flag that leaves no doubt: anything but a setting's usual values, a placeholder, or code.
 _VALUE_END = r"""(?:$|[\s"'`,;)])"""
 _NO_SECRET = (
@@ -249,6 +271,7 @@ SHAPES = [
         rf"(?![\"'“‘„«])\S{{6,200}}?(?={_WORD_END})",
         needs=r"\d|[!@#$%^&*+]\w|-\w{3,30}-",
     ),
+    Shape(("pass", *_FOREIGN_STARTS), rf"((?i:{_SAID_PLAINLY})){_LONE_WORD}"),
     # Amid another script, a word in Latin letters that ends the sentence is mark enough.
     Shape(
         _FOREIGN_STARTS,

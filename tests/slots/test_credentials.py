@@ -234,3 +234,23 @@ def test_a_password_said_beside_a_token_is_not_stored(start):
     ariel = start()
     assert "masked" in ariel("think", text=f"Staging takes ghp_{RANDOM}, and the password is purple-walrus-42")
     assert f"takes {MASK}, and the password is {MASK}" in ariel("dream", query="staging")["summary"]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "password", "qualities"),
+    [
+        (
+            "The password for the wifi is {}.",
+            "swordfish",
+            "required optional expired missing incorrect plaintext secret",
+        ),
+        ("the password is {}", "CorrectHorse", "unchanged mandatory unknown different available weak elsewhere"),
+        ("Das Passwort ist {}.", "Sonnenschein", "erforderlich abgelaufen falsch ungültig unsicher verschlüsselt"),
+        ("La contraseña es {}", "mariposa", "obligatoria incorrecta segura inválida diferente"),
+        ("Le mot de passe est {}.", "papillon", "obligatoire requis expiré incorrect faible invalide"),
+        ("A senha é {}.", "borboleta", "obrigatória incorreta inválida secreta opcional"),
+    ],
+)
+def test_a_plain_word_that_ends_the_sentence_is_the_password_unless_it_describes_one(sentence, password, qualities):
+    assert mask(sentence.format(password)) == (sentence.format(MASK), 1)
+    assert [word for word in qualities.split() if mask(sentence.format(word))[1]] == []
