@@ -145,7 +145,7 @@ def memory_lucidity_purge(ctx: Context, hours: Positive = 24) -> Result:
     Older records changed in that time get their earlier state back. `may_remain_in` lists the backups, exports and
     replica made since, which are left as they are. `other_projects` counts the changes of that time that stay there.
     """
-    from slots.store.privacy.erasure import purge_since
+    from slots.store.privacy.purging import purge_since
     from slots.store.transfer.exporting import copies_since, familiar_counts
 
     space = ctx.space(None)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from slots.memory.context.sources import PENDING
 from slots.memory.facts.superseding import REPLACES
 from slots.store.model import Order, Record, Scope, Type
-from slots.store.privacy.erasure import discard
+from slots.store.privacy.purging import discard
 
 if TYPE_CHECKING:
     from slots.store.space import Space

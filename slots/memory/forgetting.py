@@ -140,13 +140,8 @@ def left_by_binning(space: Space, text: str, chosen: list[Record]) -> Result:
 
 def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_type: str | None, preview: bool) -> Result:
     """Erase the chosen records, and `text` wherever else it stands. A preview does the same, and undoes it."""
-    from slots.store.privacy.erasure import (  # listing tools must load no SQL
-        Erasure,
-        count_holders,
-        count_repeaters,
-        projects_named,
-        rehearsal,
-    )
+    from slots.store.privacy.erasure import Erasure, rehearsal  # listing tools must load no SQL
+    from slots.store.privacy.holders import count_holders, count_repeaters, projects_named
 
     erasure = Erasure(space)
     other_projects = space.in_layer(None).other_projects()

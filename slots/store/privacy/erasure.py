@@ -1,6 +1,5 @@
-"""Erasing for good: records with their history and copies, a text wherever it stands, or all since a time."""
+"""Erasing for good: records with their history and copies, or a text wherever it stands."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -9,14 +8,15 @@ from typing import Any
 
 from slots.store.model import AUTOMATIC_SOURCES, EVERYWHERE, STATE_FIELDS, Change, Record, Scope, Type, with_facts
 from slots.store.privacy import fingerprints
+from slots.store.privacy.echoes import all_messages, echoes_of, reflections_on, with_other_projects
 from slots.store.privacy.fingerprints import Repeaters
 from slots.store.privacy.followers import automatic, following
+from slots.store.privacy.holders import records_holding, redacted_change, titles_cut_from_other_words
 from slots.store.privacy.phrases import ERASED, Phrase
 from slots.store.privacy.redaction import Redactor
 from slots.store.privacy.visibility import COPY_TYPES, is_following, is_secret
 from slots.store.space import Space
-from slots.store.tables import api_keys, from_json, records, row_as_record, rows_by_id, within
-from slots.store.upgrading import upgrade_record
+from slots.store.tables import api_keys
 
 _HOLDERS = (Type.SNAPSHOT, Type.BRANCH)
 
@@ -74,15 +74,15 @@ class Erasure:
             for copy in space.every(Type.PROPOSAL, Type.BRANCH_FACT)
             if (copy.layer, copy.data.get("key")) in gone or (copy.layer, copy.data.get("key"), copy.body) in said
         ]
-        self.destroy_copies([*written, *_echoes(space, values)])
+        self.destroy_copies([*written, *echoes_of(space, values)])
         self.values += values
 
     def _erase_automatic(self, values: Sequence[Record]) -> None:
         """Erase what hooks saved that repeats these values, also from snapshots and branches."""
-        for space, known in _with_other_projects(self.space, values):
+        for space, known in with_other_projects(self.space, values):
             is_doomed = partial(self._follows, Repeaters(known))
             doomed = list(filter(is_doomed, automatic(space)))
-            self.destroy_copies([*doomed, *_reflections_on(space, doomed)])
+            self.destroy_copies([*doomed, *reflections_on(space, doomed)])
             self._drop_held_facts(space, is_doomed)
 
     def _follows(self, repeaters: Repeaters, record: Record) -> bool:
@@ -119,14 +119,14 @@ class Erasure:
         space = self.space
         values = space.history.versions(doomed)
         space.destroy(doomed)
-        self.destroy_copies(_reflections_on(space, values))
+        self.destroy_copies(reflections_on(space, values))
         # Now, while they still repeat the whole value: without the text in it, the rest would show.
         self.redact_withheld_copies(values)
         self.values += values
         keys = (record.key for record in space.find(None, scope=Scope.ANY, order=None, contents=False))
         phrase = Phrase(text)
-        redactor = Redactor(phrase, filter(None, keys), _titles_cut_from_other_words(space, phrase))
-        self.within_words = self._redact(space, redactor, _holding(space, phrase), None, chosen)
+        redactor = Redactor(phrase, filter(None, keys), titles_cut_from_other_words(space, phrase))
+        self.within_words = self._redact(space, redactor, records_holding(space, phrase), None, chosen)
         self._redact_in_other_projects(redactor, chosen)
         self.changes += space.links.rename(redactor.text)
         self.changes += _redact_key_labels(space, redactor)
@@ -148,7 +148,7 @@ class Erasure:
             if project == EVERYWHERE:
                 common.append(_as_fact(_holder_in(self.space, project), before))
         repeaters = Repeaters(common)
-        repeating = [message for message in _messages(others) if repeaters.includes(message.body)]
+        repeating = [message for message in all_messages(others) if repeaters.includes(message.body)]
         repeating += [record for record in automatic(others) if self._follows(repeaters, record)]
         echoes = {record.id: record for record in filter(chosen, repeating)}
         if echoes:
@@ -187,7 +187,7 @@ class Erasure:
         return [Record(0, "", "", Type.FACT, 0, 0, 0, body=body, project=project) for body in (text, ERASED)]
 
     def redact_withheld_copies(self, values: Sequence[Record]) -> None:
-        for space, known in _with_other_projects(self.space, values):
+        for space, known in with_other_projects(self.space, values):
             for copy in (*space.every(*COPY_TYPES), *following(space)):
                 if is_secret(copy.visibility) or copy.expires is not None:
                     for value in fingerprints.repeated_in(fingerprints.copied_text(copy), known):
@@ -210,7 +210,7 @@ class Erasure:
             if not chosen(_subject_of(change)):
                 continue
             redactor.project, redactor.within_words = change.project, False
-            new = _redacted_change(redactor, change)
+            new = redacted_change(redactor, change)
             if redactor.within_words:
                 within_words.add(change.record_id)
             if new != change:
@@ -255,50 +255,6 @@ def rehearsal(space: Space) -> Iterator[None]:
     call.erased, call.asked_to_erase, call.changed_everywhere = before
 
 
-def discard(space: Space, spent: Sequence[Record]) -> None:
-    """Housekeeping. It spares secret values' marks, and snapshots and branches, which outlast a deletion."""
-    erasure = Erasure(space)
-    space = space.in_layer(None)
-    values = space.history.versions(spent)
-    space.destroy(spent)
-    erasure.destroy_copies(_echoes(space, values))
-    erasure.redact_withheld_copies([value for value in values if not is_secret(value.visibility)])
-    space.transaction.erased = True
-
-
-def count_holders(space: Space, text: str) -> Counter[str]:
-    """How many records of the space hold a text, now or in their history, by project."""
-    if space.extent.reads == ():
-        return Counter()
-    phrase = Phrase(text)
-    redactor = Redactor(phrase, spared_titles=_titles_cut_from_other_words(space, phrase))
-    changes = space.history.holding(redactor.phrase.may_be_in, None)
-    holders = {change.record_id: change.project for change in changes if _redacted_change(redactor, change) != change}
-    for record, _ in _holding(space, redactor.phrase):
-        if redactor.state(record.state()) != record.state():
-            holders[record.id] = record.project
-    return Counter(holders.values())
-
-
-def projects_named(space: Space, text: str) -> list[str]:
-    """The projects whose name, folder or remote holds a text. Only erasing the project takes it from there."""
-    phrase = Phrase(text)
-    described = {it.name: f"{it.name} {it.path} {it.remote}" for it in space.transaction.projects.by_id.values()}
-    return [name for name, description in described.items() if phrase.is_in(description)]
-
-
-def count_repeaters(space: Space, values: Sequence[Record]) -> Counter[str]:
-    """How many records of the space now hold the whole text of one of these, by project."""
-    if not values:
-        return Counter()
-    repeaters = Repeaters(values)
-
-    def repeats(record: Record) -> bool:
-        return repeaters.includes(f"{record.title}\n{record.body}\n{record.data or ''}")
-
-    return Counter(record.project for record in space.find(None, scope=Scope.ANY, order=None, where=repeats))
-
-
 def _redact_key_labels(space: Space, redactor: Redactor) -> int:
     """An API key's label is the only text that a tool stores outside the records."""
     call = space.transaction
@@ -323,117 +279,3 @@ def _as_fact(holder: Record, state: Mapping[str, Any]) -> Record:
 def _subject_of(change: Change) -> Record:
     kind = (change.after or {}).get("kind", "")
     return Record(change.record_id, "", change.layer, change.type, change.time, change.time, change.time, kind=kind)
-
-
-def _redacted_change(redactor: Redactor, change: Change) -> Change:
-    before, after = (state and redactor.state(state) for state in (change.before, change.after))
-    if after:
-        key = after["key"]
-    elif change.type == Type.MESSAGE:
-        key = change.key  # the key of a tally is its count
-    else:
-        key = redactor.key(change.type, change.key)
-    return replace(change, key=key, before=before, after=after)
-
-
-def _holding(space: Space, phrase: Phrase) -> Iterator[tuple[Record, bool]]:
-    """Records that may hold the phrase, each with whether it does so in tags or data that cannot be read."""
-    mine = (records.c.owner == space.transaction.owner, records.c.layer.in_(space.layers))
-    for rows in rows_by_id(space.transaction.connection, records, *mine, *within(records, space.extent)):
-        for row in rows:
-            if phrase.may_be_in("\n".join(value for value in row if isinstance(value, str))):
-                broken = [raw for raw, shape in ((row.tags, list), (row.data, dict)) if from_json(raw, shape) is None]
-                yield row_as_record(row), any(map(phrase.is_in, broken))
-
-
-def _titles_cut_from_other_words(space: Space, phrase: Phrase) -> Iterator[str]:
-    """`Chris…` is what is left of `Christian`, unless the page goes on to say `Christiane`."""
-    for page in space.every(Type.PAGE):
-        opening = page.title.removesuffix("…")
-        if opening != page.title and not phrase.is_in(page.body) and " ".join(page.body.split()).startswith(opening):
-            yield page.title
-
-
-def _with_other_projects(space: Space, values: Sequence[Record]) -> Iterator[tuple[Space, Sequence[Record]]]:
-    """Where copies of these values may be. Other projects have been able to read those that held everywhere."""
-    space = space.in_layer(None)
-    yield space, values
-    common = [value for value in values if value.project == EVERYWHERE and value.uid]
-    if common:
-        yield space.other_projects(), common
-
-
-def _echoes(space: Space, values: Sequence[Record]) -> list[Record]:
-    """What only repeats these values: messages, notes that were promoted to them, and reflections on episodes."""
-    return [echo for part, known in _with_other_projects(space, values) for echo in _echoes_in(part, known)]
-
-
-def _echoes_in(space: Space, values: Sequence[Record]) -> list[Record]:
-    messages = _messages(space)
-    said = []
-    if messages:
-        said = fingerprints.repeated_in("\n".join(message.body for message in messages), values)
-    texts = {value.body for value in values}
-    return [
-        *(message for message in messages if said and fingerprints.repeated_in(message.body, said)),
-        *(note for note in space.find(Type.NOTE, scope=Scope.BINNED, order=None) if note.body in texts),
-        *_reflections_on(space, values),
-    ]
-
-
-def _messages(space: Space) -> list[Record]:
-    """Also those in a stash."""
-    return [r for r in space.every(Type.MESSAGE, Type.STASHED) if r.data.get("type", r.type) == Type.MESSAGE]
-
-
-def _reflections_on(space: Space, values: Sequence[Record]) -> list[Record]:
-    """A reflection lists its episodes' words one by one, where no phrase would match."""
-    episodes = [(value.layer, value.occurred) for value in values if value.type == Type.EPISODE]
-    return [
-        reflection
-        for reflection in space.every(Type.REFLECTION)
-        if any(
-            layer == reflection.layer and reflection.data.get("since", 0) <= occurred <= reflection.created
-            for layer, occurred in episodes
-        )
-    ]
-
-
-def purge_since(space: Space, time: float) -> Counter[str]:
-    """Make it as if nothing had been written from this time on. Counts by record type, `changes` and `reverted`.
-
-    A fact that was made private or hidden in that time stays so.
-    """
-    erasure = Erasure(space)
-    space = erasure.space.in_layer(None)
-    first_change = {change.record_id: change for change in space.history.find(since=time) if change.before}
-    created = space.find(None, scope=Scope.ANY, order=None, created_since=time)
-    for record in created:
-        first_change.pop(record.id, None)
-    older = list(space.get_many(list(first_change), Scope.ANY).values())
-    states = {record.id: space.history.whole(first_change[record.id], record).before or {} for record in older}
-    values = space.history.versions([*created, *older])
-
-    counts = Counter(record.type for record in created)
-    counts["changes"] = space.history.drop_since(time)
-    space.links.drop_since(time)
-    space.destroy(created)
-    # Keys may have changed hands, so every record gives up its key before any takes its old one back.
-    for record in older:
-        space.release_key(record)
-    reverted = []
-    for record in older:
-        earlier = space.history.find(record_id=record.id, limit=1)
-        updated = earlier[0].time if earlier else record.created
-        reverted.append(space.overwrite(record, replace(record, **states[record.id], updated=updated)))
-        upgrade_record(space, reverted[-1])
-    counts["reverted"] = len(older)
-
-    # Stashing a message is logged without its text, so it is undone here.
-    for stashed in space.find(Type.STASHED, scope=Scope.LIVE, where=lambda r: r.data.get("type") == Type.MESSAGE):
-        if space.of(stashed).by_key(Type.STASH, stashed.title) is None:
-            space.overwrite(stashed, replace(stashed, title="", data={}, **stashed.data))
-    surviving = {(value.id, value.body) for value in space.history.versions(reverted)}
-    erasure.values += [value for value in values if (value.id, value.body) not in surviving]
-    erasure.finish()
-    return counts
