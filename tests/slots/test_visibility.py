@@ -299,5 +299,6 @@ def test_a_private_typed_facts_key_is_withheld_too_since_it_quotes_the_value(ari
     assert ariel("memory_history")["rows"][0]["key"] == "decision:[withheld]"
     assert ariel("memory_fact_blame", entry_id=saved["entry_id"])["key"] == saved["key"]
     with ariel.gateway.services.store.transaction("default", "test", False, ariel.clock) as transaction:
-        fact = transaction.space("user").by_key(Type.FACT, saved["key"])
-    assert "alphamarker" not in json.dumps(browsing.row(fact, ariel.clock()))
+        space = transaction.whole()
+        row = browsing.row(space, space.by_key(Type.FACT, saved["key"]))
+    assert "alphamarker" not in json.dumps(row)

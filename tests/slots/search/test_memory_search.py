@@ -14,7 +14,8 @@ def save(ariel, *summaries, **more):
 
 
 def add_many(ariel, type, rows, owner="default"):
-    with ariel.gateway.services.store.transaction(owner, "test", True, ariel.clock) as transaction:
+    project = ariel.gateway.projects.of(ariel.caller)
+    with ariel.gateway.services.store.transaction(owner, "test", True, ariel.clock, project=project) as transaction:
         return [transaction.space("user").add(type, **fields).id for fields in rows]
 
 
