@@ -12,6 +12,7 @@ from slots.common.atomic_write import write_atomically
 from slots.store.model import REPOSITORY_PREFIX
 
 ID_FILE = "ariel-project"
+_VERSION = 1
 _ID = re.compile(REPOSITORY_PREFIX + "[0-9a-f]{24}")
 _LONGEST_FILE = 1_000_000
 _REMOTE = re.compile(r'^[ \t]*\[remote "(.+)"\](?:.*\n(?![ \t]*\[))*?[ \t]*url[ \t]*=(.*)', re.I | re.M)
@@ -44,10 +45,17 @@ class Repository:
         return REPOSITORY_PREFIX + sha256(f"{self.common.stat().st_ino} {made}".encode()).hexdigest()[:24]
 
     def keep_id(self, project_id: str) -> None:
-        """Write the id, with where the repository is now. Raises OSError."""
+        """Write the id, with where the repository is now, but never over a newer format. Raises OSError."""
         status = self.common.stat()
-        content = {"id": project_id, "path": str(self.common), "device": status.st_dev, "inode": status.st_ino}
-        if content != _kept_in(self.common):
+        content = {
+            "version": _VERSION,
+            "id": project_id,
+            "path": str(self.common),
+            "device": status.st_dev,
+            "inode": status.st_ino,
+        }
+        kept = _kept_in(self.common)
+        if content != kept and kept.get("version", _VERSION) == _VERSION:
             write_atomically(self.common / ID_FILE, json.dumps(content).encode() + b"\n", 0o644)
 
     def remote(self) -> str:

@@ -44,8 +44,8 @@ def think(
     replaces: str | Id = "",
     everywhere: bool | None = None,
 ) -> Result:
-    """Save a memory: with kind a lasting fact, with wiki_title a page, else a dated episode. replaces: id or key of
-    what it outdates. everywhere: for all projects.
+    """Save a memory: with kind a lasting fact, with wiki_title a page, else an episode. replaces: outdated id or
+    key. everywhere: all projects.
 
     Use it for anything worth remembering. Over 2,000 characters also makes a page; a page that exists is added to.
     Layer `auto` picks `agent` for your own first-person decisions and lessons. What `replaces` names goes to history,
@@ -75,13 +75,12 @@ def dream(
     until: str = "",
     everywhere: bool | None = None,
 ) -> Result:
-    """Search memory by keywords or a question, or list it by time (since, until: ISO date or 7d). everywhere: also
-    other projects.
+    """Search memory by keywords or question, or list by time (since, until: ISO date or 7d).
 
     Use it to recall or look up what you know, or what was said or decided. A page comes as an excerpt, which is longest
     with `limit` 1. It covers facts, episodes, pages, nodes, projects with their decisions and files, session summaries,
     procedures and scratch notes, in both layers unless one is given, in at most 2,000 tokens. `core` favours facts and
-    `recent` favours new records. `in_other_projects` counts, up to `limit`, the hits that `everywhere` would add.
+    `recent` favours new records. `in_other_projects` counts, up to `limit`, the hits that `everywhere` adds.
     """
     space = ctx.space(layer)
     if everywhere:
@@ -107,8 +106,8 @@ def forget(
     archived_ids: list[Id] | None = None,
     memory_type: str | None = None,
 ) -> Result:
-    """Delete memories by scope. key: a fact key, or text to match if fuzzy. undo restores archived_ids;
-    shadow_bin=false erases for good.
+    """Delete memories. key: a fact key, or text if fuzzy. undo restores archived_ids; shadow_bin=false erases for
+    good.
 
     `exact` also takes a page's path. `fuzzy` matches whole words. Erasing by it deletes the facts, episodes and nodes
     that match, and puts [erased] in its place in every other record and in history; `remaining` names what is left.
@@ -162,7 +161,10 @@ def forget(
 
 @tool(PRIMITIVES, effect=WRITE)
 def evolve(ctx: Context, instruction: Text, everywhere: bool | None = None) -> Result:
-    """Add a standing instruction for yourself, shown at every wake_up in this project, or everywhere."""
+    """Add a standing instruction for yourself, shown at every wake_up.
+
+    It holds in this project, or with `everywhere` in all.
+    """
     space = ctx.space_to_write("agent", everywhere=bool(everywhere))
     fact = save_unnamed_fact(space, INSTRUCTION, instruction, stated=True, kind=INSTRUCTION, importance=1.0)
     return {
@@ -253,7 +255,7 @@ def project(
     selector="event",
 )
 def memory_hook(ctx: Context, event: Event, payload: dict[str, Any] | None = None, layer: Layer = "user") -> Result:
-    """Report a client lifecycle event, to auto-save or get context. payload: {text, sender}, {summary} or {state}.
+    """Report a client event, to auto-save or get context. payload: {text, sender}, {summary} or {state}.
 
     The message events take `text`, and optionally `sender` and `importance`; text of importance 0.5 or more is saved.
     `session_ended` takes `summary`, and optionally `session_id` and `topics`. The state events take `state`. The two
@@ -264,7 +266,7 @@ def memory_hook(ctx: Context, event: Event, payload: dict[str, Any] | None = Non
 
 @tool(PRIMITIVES, effect=READ)
 def wake_up(ctx: Context, budget: Positive = 2000, layer: Layer = "user") -> Result:
-    """Call first in a session: recap, standing instructions and key facts within a token budget.
+    """Call first in a session: recap, instructions and key facts within a token budget.
 
     The text comes once, in `markdown`; `recap` and `inject` give the label, record ids and size of each of its blocks.
     """

@@ -2,7 +2,8 @@
 
 Each folder of tests/formats holds a store after `write_every_type` and one `memory_api_key create`, with the backup
 and export that the tools then made of it. `1-projects` is format 1 too, with what format 2 has to convert: a project's
-lists, trimmed messages, and values made private after a snapshot and a branch were taken.
+lists, trimmed messages, and values made private after a snapshot and a branch were taken. `2-hooks` has what the hooks
+of format 2 saved. In `3`, `write_every_type` holds everywhere, and the project `acme` has records of its own.
 """
 
 import shutil
@@ -69,6 +70,22 @@ def test_an_export_imports(ariel, version):
     place(version, "export.json", ariel.data_dir / "exports")
     ariel("memory_data", action="import", file_path="export.json")
     assert_whole(ariel)
+
+
+@pytest.mark.parametrize("name", ["ariel.db", "backup.db", "export.json"])
+def test_format_3_keeps_each_records_project(start, tmp_path, name):
+    place(3, name, tmp_path / "data" / {"backup.db": "backups", "export.json": "exports"}.get(name, ""))
+    acme, other = (start(expose="all", project=project) for project in ("acme", "other"))
+    if name == "backup.db":
+        other("memory_backup", action="restore", backup_name=name)
+    elif name == "export.json":
+        other("memory_data", action="import", file_path=name)
+    assert found(acme, "orders") == ["Acme keeps its orders in Oracle"]
+    assert found(other, "orders") == ["We keep orders in PostgreSQL"]
+    assert [ariel("memory_graph_edges")["count"] for ariel in (acme, other)] == [2, 1]
+    assert found(acme, "heron") == []
+    acme("memory_remember", key="gate", value="a blue heron", visibility="visible")
+    assert (len(found(acme, "heron")), found(other, "heron")) == (2, [])
 
 
 @pytest.mark.parametrize("name", ["ariel.db", "backup.db", "export.json"])
