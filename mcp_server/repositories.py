@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -37,12 +38,7 @@ class Repository:
         kept = _kept_in(self.common)
         if kept and not self._is_copy(kept):
             return str(kept["id"])
-        # A new directory may get the inode of a deleted one. Git writes `description` once, when it makes one.
-        witness = self.common / "description"
-        if not witness.exists():
-            witness = self.common / "config"
-        made = witness.stat().st_mtime_ns if witness.exists() else 0
-        return REPOSITORY_PREFIX + sha256(f"{self.common.stat().st_ino} {made}".encode()).hexdigest()[:24]
+        return REPOSITORY_PREFIX + sha256(f"{self.common.stat().st_ino} {self._made()}".encode()).hexdigest()[:24]
 
     def keep_id(self, project_id: str) -> None:
         """Write the id, with where the repository is now, but never over a newer format. Raises OSError."""
@@ -63,6 +59,16 @@ class Repository:
         urls = dict(_REMOTE.findall(_text_of(self.common / "config")))
         url = urls.get("origin") or next(iter(urls.values()), "")
         return plain_remote(url.strip().strip('"'))
+
+    def _made(self) -> int:
+        """A new directory may get the inode of a deleted one, and tar or `cp -a` give it the same times of writing.
+
+        No copy can set a file's ctime, and git writes `description` only when it makes the directory.
+        """
+        for name in ("description", "config"):
+            with suppress(FileNotFoundError):
+                return (self.common / name).stat().st_ctime_ns
+        return 0
 
     def _is_copy(self, kept: dict[str, Any]) -> bool:
         earlier = Path(kept["path"])

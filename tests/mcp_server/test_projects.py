@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -176,3 +177,14 @@ def test_a_remote_is_kept_without_credentials(of, shop, url, stored):
     git(shop, "remote", "add", "first", "https://example.com/fork")
     git(shop, "remote", "add", "origin", url)
     assert of(shop).remote == stored
+
+
+def test_a_template_that_is_unpacked_where_a_deleted_copy_was_is_another_project(of, shop, tmp_path):
+    archive = shutil.make_archive(tmp_path / "template", "tar", shop)
+    ids = set()
+    for _ in range(4):  # the file system gives the same inodes out again, and the archive the same times
+        shutil.unpack_archive(archive, tmp_path / "client")
+        ids.add(of(tmp_path / "client").id)
+        shutil.rmtree(tmp_path / "client")
+        time.sleep(0.01)  # the clock of files ticks every few milliseconds
+    assert len(ids) == 4
