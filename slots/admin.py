@@ -78,9 +78,9 @@ def memory_backup(
 def memory_cleanup(ctx: Context, retention_days: Count = 30, all_users: bool = False) -> Result:
     """Remove expired facts and duplicate episodes, and bin entries, settled proposals and backups past retention.
 
-    Memory is cleaned for `user_id` in this project, or with `all_users` for everyone in all projects. The newest backup
-    always stays. A duplicate has the same text, tags and weight as an episode up to an hour before it, and goes to the
-    bin. Each user is cleaned in a transaction of their own.
+    It cleans this project of `user_id` and what holds everywhere, or with `all_users` all projects of everyone. The
+    newest backup always stays. A duplicate has the same text, tags and weight as an episode up to an hour before it,
+    and goes to the bin. Each user is cleaned in a transaction of their own.
     """
     from slots.memory.cleanup import clean
 
@@ -140,7 +140,7 @@ def memory_data(
 
 @tool("admin", effect=DESTRUCTIVE)
 def memory_lucidity_purge(ctx: Context, hours: Positive = 24) -> Result:
-    """Permanently erase all that a user wrote in this project in the last hours, history included.
+    """Permanently erase what a user wrote in the last hours, here or for everywhere, history included.
 
     Older records changed in that time get their earlier state back. `may_remain_in` lists the backups, exports and
     replica made since, which are left as they are. `other_projects` counts the changes of that time that stay there.

@@ -29,8 +29,10 @@ WIPE_PENDING = (
 )
 _WHY_KEPT = "They were made private or hidden, and stay so until memory_remember sets their visibility."
 _HELD_EVERYWHERE = (
-    "They held in every project, so this reached them all. A new text is for this project, unless everywhere=true."
+    "They held in every project, so this reached them all. A new text is for this project, unless everywhere=true. "
+    'forget(scope="undo") brings back what went to the bin.'
 )
+_OWN_VERSION = "These hold everywhere, and stay as they were for other projects. This project now has its own version."
 _MOST_NAMED = 50
 
 
@@ -149,6 +151,8 @@ class Context:
         if transaction.changed_everywhere and not arguments.get("everywhere"):
             ids = sorted(transaction.changed_everywhere)
             result["held_everywhere"] = {"count": len(ids), "ids": ids[:_MOST_NAMED], "note": _HELD_EVERYWHERE}
+        if transaction.taken_over:
+            result["own_version_of"] = {"ids": transaction.taken_over[:_MOST_NAMED], "note": _OWN_VERSION}
         store = self.services.store
         if store.upgrade_notice and self.may_act_store_wide:
             result["store_upgraded"], store.upgrade_notice = store.upgrade_notice, None

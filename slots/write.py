@@ -57,8 +57,6 @@ def memory_remember(
     result: Result = {"status": "created", "entry_id": fact.id}
     if earlier and earlier.id == fact.id:
         result["status"] = "unchanged" if fact.state() == earlier.state() else "updated"
-    elif earlier:
-        result["hint"] = f"Fact {earlier.id} has this key everywhere, and other projects keep its value."
     own = ctx.space(layer).by_key(Type.FACT, key) if everywhere else None
     if own and own.id != fact.id:
         result["hint"] = f"This project's own fact {own.id} has this key too, and wins here until it is forgotten."

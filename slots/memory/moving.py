@@ -10,7 +10,7 @@ from slots.errors import ToolError
 from slots.memory import forgetting
 from slots.memory.records.pages import relink
 from slots.memory.records.projects import find_or_create
-from slots.store.model import LONGEST_KEY, Extent, Project, Record, Scope, Type
+from slots.store.model import EVERYWHERE, LONGEST_KEY, Extent, Project, Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space, Transaction
@@ -31,7 +31,7 @@ def move(transaction: Transaction, chosen: Sequence[Record], target: Project) ->
     whole = transaction.whole()
     moving: dict[int, Record] = {}
     for record in chosen:
-        moving |= {part.id: part for part in _with_parts(whole.of(record), record)}
+        moving |= {part.id: part for part in _with_parts(whole.of(record), record, target)}
     for record in chosen:
         holder = _HOLDER_OF.get(record.type)
         if holder and not any(it.type == holder and it.key == record.title for it in moving.values()):
@@ -69,14 +69,14 @@ def merge(transaction: Transaction, project: Project, heir: Project) -> tuple[in
     return len(moved), gave_way
 
 
-def _with_parts(space: Space, record: Record) -> list[Record]:
-    """The record, its parts, those that had its key before, and what any of these replaced."""
-    found = [record]
+def _with_parts(space: Space, record: Record, target: Project) -> list[Record]:
+    """The record and its parts. Unless they are to hold everywhere, also what they replaced, or had their key."""
+    # A live holder of the same name keeps its own parts.
+    found = [record, *(part for part in _parts_of(space, record) if record.deleted in (None, part.deleted))]
+    if target.id == EVERYWHERE:
+        return [part for part in found if part.deleted == record.deleted]
     if record.key and record.deleted is None:
         found += space.find(record.type, scope=Scope.BINNED, key=record.key)
-    for part in _parts_of(space, record):
-        if record.deleted in (None, part.deleted):  # a live holder of the same name keeps its own
-            found.append(part)
     return forgetting.with_predecessors(space, found)
 
 

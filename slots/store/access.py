@@ -31,6 +31,8 @@ class Access:
     """How many credentials were masked."""
     changed_everywhere: set[int] = field(default_factory=set)
     """The records that held everywhere, and that it has changed or removed from inside a project."""
+    taken_over: list[int] = field(default_factory=list)
+    """Those that hold everywhere, and of which it has given its project a version."""
     erased: bool = False
     """Whether it erased something, so that the engine's files must be wiped after the commit."""
     asked_to_erase: bool = False

@@ -27,7 +27,6 @@ class Filters(TypedDict, total=False):
 
     id: int | None
     ids: list[int] | None
-    uid: str | None
     key: str | None
     kind: str | None
     title: str | None
@@ -61,7 +60,6 @@ _WITHOUT_CONTENTS = [_EMPTY.get(column.name, column) for column in RECORD_COLUMN
 _CONDITIONS: dict[str, Any] = {
     "id": _c.id == bindparam("id"),
     "ids": _c.id.in_(bindparam("ids", expanding=True)),
-    "uid": _c.uid == bindparam("uid"),
     "key": _c.key == bindparam("key"),
     "kind": _c.kind == bindparam("kind"),
     "title": _c.title == bindparam("title"),

@@ -6,11 +6,13 @@ from heapq import merge
 from itertools import chain, islice
 from typing import Any, Unpack
 
+from sqlalchemy import select
+
 from slots.store import queries
 from slots.store.access import Access, safe_key
 from slots.store.model import EVERYWHERE, LAYERS, Extent, Order, Record, Scope
 from slots.store.queries import Filters
-from slots.store.tables import as_record, in_chunks, to_json
+from slots.store.tables import as_record, in_chunks, records, to_json
 
 
 class Reader:
@@ -78,6 +80,15 @@ class Reader:
         for type in types:
             found += self.find(type, scope=Scope.LIVE, order=None)
             found += self.find(type, scope=Scope.BINNED, order=None)
+        return found
+
+    def projects_of(self, uids: Sequence[str]) -> dict[str, str]:
+        """The project that each of these records is in now, whether or not that is read."""
+        query = select(records.c.uid, records.c.project).where(records.c.owner == self.transaction.owner)
+        found: dict[str, str] = {}
+        for chunk in in_chunks(uids):
+            rows = self.transaction.connection.execute(query.where(records.c.uid.in_(chunk)))
+            found |= {row.uid: row.project for row in rows}
         return found
 
     def count(self, type: str | None, *, scope: Scope = Scope.SHOWN, **filters: Unpack[Filters]) -> int:

@@ -150,6 +150,7 @@ class Space(Reader):
             state["visibility"] = strictest(state["visibility"], record.visibility)
         copy = own.add(state.pop("type"), operation=operation, stated=stated, **state)
         self.unshadowed().links.copy_all(record, copy)
+        self.transaction.taken_over.append(record.id)
         return copy
 
     def put(self, type: str, key: str, **fields: Any) -> Record:
@@ -186,7 +187,10 @@ class Space(Reader):
         return changed
 
     def move(self, record: Record, project: Project) -> Record:
-        """Give a record another project, with its history, links and marks. Raises ToolError if its key is taken."""
+        """Give a record another project, with its links and marks. Raises ToolError if its key is taken.
+
+        Its history goes along, but not to everywhere: the earlier wording was never meant for other projects.
+        """
         moved = replace(record, project=project.id)
         if moved == record:
             return record
@@ -198,7 +202,8 @@ class Space(Reader):
             )
         self.transaction.projects.store(project, follow=False)
         self.transaction.write(_UPDATE, {"project": project.id, "this": record.id, "whose": self.transaction.owner})
-        self.history.move(record, project.id)
+        if project.id != EVERYWHERE:
+            self.history.move(record, project.id)
         self.links.move(record, project.id)
         self.index.reindex(self.transaction, record, moved)
         self.withheld.move(record, moved)

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from slots.memory.moving import move
 from slots.store.model import EVERYWHERE, Project, Type
 from tests.support.harness import text_of
 from tests.support.stores import found, rows, store_of, values, write_every_type
@@ -34,6 +35,12 @@ def rows_of(ariel, project):
         name: [row for row in table if (row.owner, row.project) == ("default", project)]
         for name, table in tables.items()
     }
+
+
+def move_fact(ariel, key, target):
+    source = Project.named(ariel.gateway.config.settings.project)
+    with store_of(ariel) as store, store.transaction("default", "test", True, ariel.clock, project=source) as call:
+        move(call, [call.space("user").by_key(Type.FACT, key)], Project.named(target))
 
 
 def with_text(arguments, text):
@@ -106,7 +113,7 @@ def test_no_call_puts_a_projects_text_into_a_record_that_holds_everywhere(start,
 def test_keys_and_pages_stay_in_their_project_and_win_over_what_holds_everywhere(join):
     acme, other, third = join("acme"), join("other"), join("third")
     common = acme("memory_remember", key="package_manager", value="npm", everywhere=True)["entry_id"]
-    assert f"Fact {common}" in acme("memory_remember", key="package_manager", value="pnpm")["hint"]
+    assert acme("memory_remember", key="package_manager", value="pnpm")["own_version_of"]["ids"] == [common]
     other("memory_remember", key="package_manager", value="poetry")
     for ariel, value in ((acme, "pnpm"), (other, "poetry"), (third, "npm")):
         assert values(ariel) == {"package_manager": value} and found(ariel, "package manager") == [value]
@@ -148,8 +155,9 @@ def test_dream_counts_other_projects_and_labels_them_on_request(join):
 def test_a_rule_that_holds_everywhere_is_corrected_and_forgotten_from_inside_a_project(join):
     earlier, acme, other = join("none"), join("acme"), join("other")
     old = earlier("think", text="Always push straight to main", kind="rule")["actions"][0]["id"]
-    similar = acme("think", text="Never push straight to main")["similar"]
-    assert [(row["id"], row["everywhere"]) for row in similar] == [(old, True)]
+    first = acme("think", text="Never push straight to main")
+    assert [(row["id"], row["everywhere"]) for row in first["similar"]] == [(old, True)]
+    assert "in all projects" in first["hint"]
     corrected = acme("think", text="Never push straight to main", replaces=old)
     assert corrected["replaced"][0]["everywhere"] and corrected["held_everywhere"]["ids"] == [old]
     assert found(acme, "push") == ["Never push straight to main"] and found(other, "push") == []
@@ -168,7 +176,7 @@ def test_adding_to_what_holds_everywhere_gives_the_project_its_own_version(join)
     earlier("think", text="Three services", wiki_title="Architecture")
     kim = earlier("memory_graph_add", content="Kim", node_type="person")["node_id"]
     earlier("memory_graph_add", content="Likes tea", relates_to=kim)
-    acme("think", text="And a secret fourth", wiki_title="Architecture")
+    assert "own_version_of" in acme("think", text="And a secret fourth", wiki_title="Architecture")
     acme("memory_graph_add", content="Kim", node_type="person", tags=["buyer"])
     assert acme("wiki_read", path="Architecture")["content"] == "Three services\n\nAnd a secret fourth"
     assert other("wiki_read", path="Architecture")["content"] == "Three services"
@@ -199,7 +207,7 @@ def test_a_snapshot_takes_back_nothing_that_another_project_saved_for_all(join):
     acme("memory_remember", key="editor", value="emacs")
     acme("memory_remember", key="scratch", value="later")
     other("memory_remember", key="language", value="German", everywhere=True)
-    acme("memory_history", action="snapshot_restore", name="monday")
+    assert acme("memory_history", action="snapshot_restore", name="monday")["kept_everywhere"] == 1
     assert values(acme) == values(other) == {"editor": "vim", "language": "German"}
 
 
@@ -240,9 +248,7 @@ def test_an_import_leaves_a_moved_record_where_it_is(join):
     earlier, acme = join("none"), join("acme")
     earlier("memory_remember", key="port", value="The port is 8443")
     export = earlier("memory_data", action="export")["name"]
-    with store_of(acme) as store, store.transaction("default", "test", True, acme.clock) as transaction:
-        space = transaction.space("user")
-        space.move(space.by_key(Type.FACT, "port"), Project.named("acme"))
+    move_fact(earlier, "port", "acme")
     earlier("memory_data", action="import", file_path=export)
     assert (found(acme, "port"), found(earlier, "port")) == (["The port is 8443"], [])
 
@@ -253,3 +259,32 @@ def test_a_purge_counts_what_it_leaves_in_other_projects_and_a_cleanup_for_all_r
     assert other("memory_lucidity_purge")["other_projects"] == {"acme": 1}
     acme.clock.advance(minutes=2)
     assert [other("memory_cleanup", all_users=wide)["expired_facts"] for wide in (False, True)] == [0, 1]
+
+
+def test_a_fact_that_is_moved_to_everywhere_leaves_its_earlier_wording_behind(join):
+    acme, other = join("acme"), join("other")
+    acme("memory_remember", key="commits", value="Never name the Initech takeover")
+    acme("think", text="Never name Initech", replaces="commits")
+    acme("memory_remember", key="commits", value="Never name a deal")
+    move_fact(acme, "commits", "none")
+    assert values(other) == {"commits": "Never name a deal"}
+    assert "Initech" not in str([other("memory_history"), other("memory_fact_blame", key="commits")])
+    assert "Initech takeover" in str(acme("memory_fact_blame", key="commits"))
+
+
+def test_an_earlier_snapshot_or_branch_gives_a_moved_fact_to_no_other_project(join):
+    earlier, acme, other = join("none"), join("acme"), join("other")
+    earlier("memory_remember", key="port", value="The port is 8443")
+    earlier("memory_history", action="snapshot_create", name="monday")
+    earlier("memory_branch", action="create", name="trial")
+    move_fact(earlier, "port", "acme")
+    acme("forget", key="port")
+    assert [ariel("memory_branch", action="read", name="trial")["count"] for ariel in (acme, other)] == [1, 0]
+    for ariel in (other, acme):
+        ariel("memory_history", action="snapshot_restore", name="monday")
+    assert (values(acme), values(other)) == ({"port": "The port is 8443"}, {})
+
+
+def test_a_reflection_leaves_out_what_hooks_saved_before_there_were_projects(join):
+    join("none")("memory_hook", event="auto_save_candidate", payload={"text": "Buying Initech"})
+    assert join("other")("memory_reflect", action="write")["stats"]["episodes"] == 0

@@ -88,7 +88,8 @@ def _favouring_new(hits: list[Hit]) -> list[Hit]:
 def reflect(space: Space, period_hours: int, topic: str) -> Result:
     """Store and return the frequent words and tags of recent episodes."""
     since = space.now - 3600 * period_hours
-    episodes = space.find(Type.EPISODE, **sources.since(space, since))
+    found = space.find(Type.EPISODE, **sources.since(space, since))
+    episodes = [episode for episode in found if not sources.is_left_over(space, episode)]
     used = (word for episode in episodes for word in dict.fromkeys(words(episode.body)))
     terms = Counter(word for word in used if len(word) > 1 and word not in STOP_WORDS and not word.isdigit())
     tags = Counter(tag for episode in episodes for tag in episode.tags)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from slots.errors import ToolError
 from slots.memory.facts.saving import save_fact
-from slots.memory.views import listing, missing, paged
+from slots.memory.views import listing, missing, paged, present
 from slots.parameters import Result
-from slots.store.model import ALL_PROJECTS, EVERYWHERE, Order, Record, Scope, Type
+from slots.store.model import EVERYWHERE, Order, Record, Scope, Type
 from slots.store.privacy.visibility import VISIBLE, is_secret, may_read, strictest
 
 if TYPE_CHECKING:
@@ -32,6 +32,13 @@ def find_copy(space: Space, type: str, name: str) -> Record:
     return copy
 
 
+def held_facts(space: Space, copy: Record) -> list[dict[str, Any]]:
+    """The facts of a snapshot or branch, without those that have been moved to a project that is not read."""
+    facts = copy.data["facts"]
+    projects = space.projects_of([state["uid"] for state in facts])
+    return [state for state in facts if space.extent.covers(projects.get(state["uid"], copy.project))]
+
+
 def list_copies(space: Space, type: str, limit: int | None, offset: int) -> Result:
     copies, more = paged(space.find(type, contents=False), limit, offset)
     rows = [
@@ -41,12 +48,12 @@ def list_copies(space: Space, type: str, limit: int | None, offset: int) -> Resu
 
 
 def restore_snapshot(space: Space, snapshot: Record) -> Result:
-    wanted = {state["key"]: dict(state) for state in snapshot.data["facts"]}
+    wanted = {state["key"]: dict(state) for state in held_facts(space, snapshot)}
     live = {fact.key: fact for fact in space.find(Type.FACT, scope=Scope.LIVE, order=None)}
     binned = {fact.uid: fact for fact in space.find(Type.FACT, scope=Scope.BINNED, order=None)}
-    # What has been saved for all projects since is not this project's to take back.
-    added = [fact for key, fact in live.items() if key not in wanted and snapshot.project in (fact.project, EVERYWHERE)]
-    later = [space.remove(fact, "snapshot_restore") for fact in added]
+    added = [fact for key, fact in live.items() if key not in wanted]
+    # A project's own snapshot cannot take back what has been saved for all projects since.
+    later = [space.remove(fact, "snapshot_restore") for fact in added if snapshot.project in (fact.project, EVERYWHERE)]
     restored = 0
     for key, state in wanted.items():
         uid = state.pop("uid")
@@ -55,12 +62,10 @@ def restore_snapshot(space: Space, snapshot: Record) -> Result:
             if space.put_back(fact, state, "snapshot_restore") is not fact:
                 restored += 1
         else:
-            # Under its old uid, by which an erasure finds its copies, unless that fact is in another project now.
-            if space.within(ALL_PROJECTS).in_layer(None).find(None, scope=Scope.ANY, order=None, uid=uid):
-                uid = ""
+            # Under its old uid, by which an erasure finds its copies.
             space.add(state.pop("type"), operation="snapshot_restore", uid=uid, **state)
             restored += 1
-    return {"restored": restored, "deleted": len(later)}
+    return {"restored": restored, "deleted": len(later)} | present(kept_everywhere=len(added) - len(later))
 
 
 State = dict[str, Any]
@@ -74,7 +79,7 @@ class Branch:
         self.record = find_copy(space, Type.BRANCH, name)
         writes = space.find(Type.BRANCH_FACT, title=self.record.key, order=Order.OLDEST)
         self.writes = {write.data["key"]: write for write in writes}
-        forked: dict[str, State] = {state["key"]: state for state in self.record.data["facts"]}
+        forked: dict[str, State] = {state["key"]: state for state in held_facts(space, self.record)}
         # What both sides last had in common: the fork, or the merge of that key.
         self.common = forked | {
             key: write.data["merged"] for key, write in self.writes.items() if "merged" in write.data

@@ -102,7 +102,10 @@ def _similar(space: Space, saved: Record) -> Result:
     ]
     if not rows:
         return {}
-    return {"similar": rows, "hint": "If this outdates one of these, repeat the call with replaces=its id."}
+    hint = "If this outdates one of these, repeat the call with replaces=its id."
+    if any("everywhere" in row for row in rows):
+        hint += " That ends one marked `everywhere` in all projects, so not for an exception in this one."
+    return {"similar": rows, "hint": hint}
 
 
 def predecessors(space: Space, record: Record) -> list[Result]:
