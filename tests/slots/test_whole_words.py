@@ -28,6 +28,13 @@ def erase(ariel, text, **more):
         ("Donald", "Donald", "McDonald"),
         ("Phone", "homePhone", "iPhone"),
         ("42", "42|#42|42.|room42|PROJ-42", "142|3.42|42.5|42,000|9f42ab|x42"),
+        ("4711", "ids 4711,4712,4713|4710,4711|1,4711,2|1.5,4711", "4711,50|0,4711|4711.50"),
+        ("711", "7,711,12|8,9,711,", "4,711.50|4,711|1,00,711|4.000,711|710,711,712"),
+        ("4111 1111 1111 1111", "4111111111111111|4111-1111-1111-1111 12/27|4111.1111.1111.1111", "94111111111111111"),
+        ("4111111111111111", "4111 1111 1111 1111|4111\xa01111\xa01111\xa01111", "4111 1111 1111 11112"),
+        ("IBAN DE89 3704 0044", "iban DE8937040044|IBAN DE89 3704\n0044", "IBAN DE89370400440"),
+        ("1234567", "123-4567|1.234.567", "12345.67"),
+        ("192.168.1.10", "192.168.1.10:80", "192.168.11.0|192168110"),
         ("10.0.0.1", "10.0.0.1:80|at 10.0.0.1.", "10.0.0.12|110.0.0.1"),
         ("ann@x.org", "<ann@x.org>|To ann@x.org.", "joann@x.org|mary.ann@x.org|ann@x.org.uk"),
         ("Иван", "ИВАН,", "Иванов|диван"),
@@ -46,6 +53,18 @@ def test_a_phrase_is_found_as_whole_words(phrase, whole, longer):
         assert not sought.is_in(sought.erase_in(text)), text
     for text in filter(None, longer.split("|")):
         assert (sought.erase_in(text), sought.is_within_a_word(text)) == (text, True)
+
+
+def test_a_short_number_is_found_only_as_written():
+    assert Phrase("123456").erase_in("12 34 56, 123-456, 123456") == "12 34 56, 123-456, [erased]"
+
+
+def test_a_long_number_is_erased_from_every_file_in_every_grouping(ariel):
+    ariel("memory_remember", key="card", value="Pay with 4111111111111111")
+    ariel("wiki_add", title="Cards", content="Old: 4111-1111-1111-1111, new: 4111-1111-1111-1112")
+    assert erase(ariel, "4111 1111 1111 1111")["erased"] is True
+    assert ariel("wiki_read", path="Cards")["content"] == "Old: [erased], new: 4111-1111-1111-1112"
+    assert files_holding(ariel, "4111111111111111") == files_holding(ariel, "4111-1111-1111-1111") == []
 
 
 def test_a_longer_word_does_not_hide_the_whole_ones_that_overlap_it():

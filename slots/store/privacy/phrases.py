@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from slots.search.text.terms import UNSPACED, fold
 from slots.store.model import PATH_ESCAPES
+from slots.store.privacy import long_numbers
 from slots.store.privacy.fingerprints import tokens
 from slots.store.privacy.word_boundaries import is_whole
 
@@ -27,8 +28,11 @@ class Phrase:
 
     def __init__(self, text: str) -> None:
         self._folded = " ".join(fold(text).split())
-        spellings = dict.fromkeys(_pattern(spelling) for spelling in (text, text.translate(PATH_ESCAPES)))
-        anywhere = "|".join(spellings) if self._folded else "(?!)"
+        self._numbers = long_numbers.numbers_in(self._folded)
+        spellings = [_pattern(text), _pattern(text.translate(PATH_ESCAPES))]
+        if self._numbers:
+            spellings.append(long_numbers.in_any_grouping(_pattern(long_numbers.ungrouped(self._folded))))
+        anywhere = "|".join(dict.fromkeys(spellings)) if self._folded else "(?!)"
         self._pattern = re.compile(rf"{re.escape(ERASED)}|({anywhere})")
         words = [token for token in tokens(text) if token.isalnum()] or [""]
         self._longest_word = max(words, key=len)
@@ -37,6 +41,8 @@ class Phrase:
     def may_be_in(self, raw: str) -> bool:
         """A quick test that also holds for JSON text. False means that it is certainly absent."""
         folded = fold(raw)
+        if self._numbers and long_numbers.ungrouped(self._numbers[0]) in long_numbers.ungrouped(folded):
+            return True
         return self._longest_word in folded or ("…" in raw and self._opening in folded)
 
     def is_in(self, text: str) -> bool:
@@ -63,6 +69,9 @@ class Phrase:
                 return f"{head[:start]}{ERASED}{cut}{tail}"
         return name
 
+    def _has_its_numbers(self, found: str) -> bool:
+        return not self._numbers or long_numbers.are_the_same(self._numbers, long_numbers.numbers_in(found))
+
     def _occurrences(self, text: str) -> Iterator[_Occurrence]:
         """From left to right. One that is not whole may overlap the next."""
         if not self.may_be_in(text):
@@ -73,7 +82,7 @@ class Phrase:
             resume = match.end()
             if match[1] and match.start() in places and match.end() in places:
                 start, end = places[match.start()], places[match.end()]
-                found = _Occurrence(start, end, is_whole(text, start, end))
+                found = _Occurrence(start, end, is_whole(text, start, end) and self._has_its_numbers(match[1]))
                 yield found
                 if not found.is_whole:
                     resume = match.start() + 1

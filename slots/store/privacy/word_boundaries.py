@@ -15,8 +15,14 @@ _RUN = re.compile(rf"{_SPACED}*+")
 _ESCAPE = re.compile(r"(?:%[0-9A-F]{2}|%2f|\\n)\Z")
 _NAME_AND_NUMBER = re.compile(r"[^\W\d_]{2,}\d{2,}|\d{2,}[^\W\d_]{2,}")
 _JOINED = re.compile(
-    r"(?<=\d)[.,]\d|(?<=\d[.,])\d"  # 3.14, 1,000
+    r"(?<=\d)\.\d|(?<=\d\.)\d"  # 3.14
     r"|(?<=[nN])['’][tT]\b|(?<=[nN]['’])[tT]\b"  # don't
+)
+_AT_A_COMMA = re.compile(r"(?<=\d),\d|(?<=\d,)\d")
+_FIGURES = re.compile(r"[\d.,]*+")
+_ONE_NUMBER = re.compile(
+    r"\d{1,3}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?"  # 4,711.50 and 1,00,000
+    r"|\d{1,3}(?:\.\d{3})+,\d+|\d{1,3},\d+|\d+,\d{1,3}"  # 4.711,50 and 3,14 and 4711,50
 )
 _ADDRESS_GOES_BACK = re.compile(r"(?<=\w[.+_-])")
 _ADDRESS_GOES_ON = re.compile(r"[.-]\w")
@@ -36,6 +42,8 @@ def _is_boundary(text: str, place: int) -> bool:
     # A vowel sign or tone mark belongs to the letter before it, also in a script without spaces.
     if _is_mark(text[place]) or _JOINED.match(text, place):
         return False
+    if _AT_A_COMMA.match(text, place):
+        return _is_in_a_list(text, place)
     before = _letters(text[max(place - _REACH, 0) : place])
     after = _letters(text[place : place + _REACH])
     if not (_IS_SPACED.match(before[-1:]) and _IS_SPACED.match(after)):
@@ -44,6 +52,14 @@ def _is_boundary(text: str, place: int) -> bool:
         return True
     head, tail = _run(before[::-1])[::-1], _run(after)
     return _is_hump(head, tail) or _is_number_edge(head, tail)
+
+
+def _is_in_a_list(text: str, place: int) -> bool:
+    """`4711,4712` is a list. `4,711.50` is a number, and `101,102` may be one."""
+    head = _run(text[max(place - _REACH, 0) : place][::-1], _FIGURES)[::-1]
+    tail = _run(text[place : place + _REACH], _FIGURES)
+    figures = (head + tail).strip(".,")
+    return _ONE_NUMBER.fullmatch(figures) is None
 
 
 def _is_hump(head: str, tail: str) -> bool:
@@ -57,8 +73,8 @@ def _is_number_edge(head: str, tail: str) -> bool:
     return head[-1].isdigit() != tail[0].isdigit() and _NAME_AND_NUMBER.fullmatch(head + tail) is not None
 
 
-def _run(text: str) -> str:
-    run = _RUN.match(text)
+def _run(text: str, of: re.Pattern[str] = _RUN) -> str:
+    run = of.match(text)
     return run[0] if run else ""
 
 
