@@ -2,19 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
-from slots.common.credential_shapes import DIGITS_BEFORE, DOUBTFUL_FIELD, REACH, SECRET_FIELD, SHAPES, Shape
+from slots.common.credential_patterns import REACH, REFERENCE, USUAL_VALUE, Shape, compiled
+from slots.common.credential_sentences import SENTENCES
+from slots.common.credential_shapes import DIGITS_BEFORE, DOUBTFUL_FIELD, SECRET_FIELD, SHAPES
 
 MASK = "[masked]"
-_SHORTEST_SECRET = 7
-_STARTS = {start for shape in SHAPES for start in shape.starts}
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
+ALL_SHAPES = [*SHAPES, *SENTENCES]
+_SHORTEST_SECRET = 6
+_STARTS = {start for shape in ALL_SHAPES for start in shape.starts}
 
 
 def mask(text: str) -> tuple[str, int]:
@@ -27,7 +24,7 @@ def mask(text: str) -> tuple[str, int]:
     found, lowered = 0, _lowered(text)
     present = {start for start in _STARTS if start in lowered}
     places: dict[tuple[str, ...], list[int]] = {}
-    for shape in SHAPES:
+    for shape in ALL_SHAPES:
         if present.isdisjoint(shape.starts):
             continue
         if shape.starts not in places:
@@ -49,15 +46,16 @@ def _matches(shape: Shape, text: str, places: list[int]) -> Iterator[re.Match[st
         if place < resume:
             continue
         if shape.needs and needed < place:
-            if not (need := _compiled(shape.needs).search(text, place)):
+            if not (need := compiled(shape.needs).search(text, place)):
                 return
             needed = need.start()
         if needed > place + REACH:
             resume = needed - REACH
-        elif match := _compiled(shape.pattern).match(text, place):
-            yield match
-            resume = match.end()
-        elif shape.rules_out and (run := _compiled(shape.rules_out).match(text, place)):
+        elif match := compiled(shape.pattern).match(text, place):
+            if shape.accepts(match):
+                yield match
+                resume = match.end()
+        elif shape.rules_out and (run := compiled(shape.rules_out).match(text, place)):
             resume = run.end()
 
 
@@ -94,8 +92,8 @@ def mask_json(value: Any) -> tuple[Any, int]:
 
 
 def _is_secret_field(name: str, value: str) -> bool:
-    if _compiled(SECRET_FIELD).search(name):
-        return True
-    if not _compiled(DOUBTFUL_FIELD).search(name):
+    if compiled(SECRET_FIELD).search(name):
+        return not compiled(f"{REFERENCE}|{USUAL_VALUE}").fullmatch(value)
+    if not compiled(DOUBTFUL_FIELD).search(name):
         return False
     return mask(f'{name}="{value}"')[0].endswith(f'="{MASK}"')

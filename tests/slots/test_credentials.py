@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slots.common import credential_shapes, credentials
+from slots.common import credential_patterns, credentials
 from slots.common.credentials import MASK, mask, mask_json
 
 RANDOM = "a1B2c3D4" * 5
@@ -192,11 +192,23 @@ PIECES = [
 ]
 
 
+def masked_everywhere(shape, text):
+    search = credential_patterns.compiled(shape.pattern).search
+    masked, end = "", 0
+    match = search(text)
+    while match:
+        if shape.accepts(match):
+            masked += text[end : match.end(1)] + MASK
+            end = match.end()
+        match = search(text, max(end, match.start() + 1))
+    return masked + text[end:]
+
+
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
 def test_trying_patterns_only_at_their_starts_masks_as_much_as_searching_everywhere(text):
     expected = text = f"It says:  {text}"
-    for shape in credentials.SHAPES:
-        expected = re.sub(shape.pattern, rf"\1{MASK}", expected)
+    for shape in credentials.ALL_SHAPES:
+        expected = masked_everywhere(shape, expected)
     assert mask(text)[0] == expected
 
 
@@ -215,12 +227,12 @@ class Counted:
 )
 def test_a_long_run_of_false_starts_is_not_tried_one_by_one(piece, end, monkeypatch):
     compiled = cache(Counted)
-    monkeypatch.setattr(credentials, "_compiled", compiled)
+    monkeypatch.setattr(credentials, "compiled", compiled)
     run = piece * 5000 + end
     assert mask(f"{run} and the password is hunter22") == (f"{run} and the password is {MASK}", 1)
     # A digit in every piece leaves the sentence's pattern its tries, each of which is short.
     searching = [
-        shape for shape in credentials.SHAPES if shape.starts == credential_shapes._NAME_STARTS or shape.rules_out
+        shape for shape in credentials.ALL_SHAPES if shape.starts == credential_patterns.NAME_STARTS or shape.rules_out
     ]
     assert sum(compiled(shape.pattern).tries for shape in searching if shape.rules_out or "1" not in piece) < 500
 
@@ -254,3 +266,103 @@ def test_a_password_said_beside_a_token_is_not_stored(start):
 def test_a_plain_word_that_ends_the_sentence_is_the_password_unless_it_describes_one(sentence, password, qualities):
     assert mask(sentence.format(password)) == (sentence.format(MASK), 1)
     assert [word for word in qualities.split() if mask(sentence.format(word))[1]] == []
+
+
+@pytest.mark.parametrize(
+    "secret", ["%Xk29fjs", "*Xk29fjs", "$ecret!99", "[Xk29fjs", "<Xk29", "{Xk29", "ADMIN_2024", "a`b", "abc"]
+)
+@pytest.mark.parametrize("text", ["DB_PASS={}", "DB_PASS='{}'", "  POSTGRES_PASSWORD: {}\n", '"password": "{}",'])
+def test_a_name_that_leaves_no_doubt_masks_a_value_that_only_starts_like_a_reference(text, secret):
+    assert mask(text.format(secret)) == (text.format(MASK), 1)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "$NAME",
+        "$name",
+        "${NAME}",
+        "$(cat f)",
+        "%NAME%",
+        "%s",
+        "<a secret>",
+        "{{ vault.pw }}",
+        "****",
+        "false",
+        "hf_...",
+    ],
+)
+def test_a_reference_or_a_usual_value_stays(value):
+    for text in (
+        "DB_PASS={}",
+        "DB_PASS: {}",
+        '"password": "{}"',
+        "x.password={}",
+        "the password is {}",
+        "--password {}",
+    ):
+        assert mask(text.format(value)) == (text.format(value), 0)
+    assert mask_json({"password": value}) == ({"password": value}, 0)
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        *(
+            "POSTGRES_PASSWORD: ‹supersecret›",
+            "SESSION_SECRET: ‹keyboardcat› # dev",
+            "DB_PASS: ‹secret›",
+            "DB_PASS: ‹it's3cret›",
+            "DB_PASS=‹it's3cret›",
+        ),
+        *("spring.datasource.password=‹swordfish›", "db:\n  password: ‹swordfish›\n  port: 1", "db_pass=‹swordfish›"),
+        *('send {"password": "‹swordfish›"} to it', "client_secret = '‹swordfish›'", "AIRFLOW_PASS=‹shadow›"),
+        *("mysql -u root --password ‹swordfish›", "tool --password ‹swordfish› shop", "sshpass -p ‹123› ssh host"),
+        *("the password is ‹swordfish› and the user is admin", "the password is ‹swordfish›, can you log in?"),
+        *("the password is ‹12345›", "the password is ‹P@ss›", "the password is ‹admin›", "the pw is ‹hunter22›"),
+        *("the wifi password is ‹butterfly›", "the password is ‹elephant›", "the password is `‹seaweed›`."),
+        *("the password here is ‹hunter22›", "the password I use is ‹hunter22›", "user admin password ‹hunter22›"),
+        *("the value of the password is ‹hunter22›", "For the router the password is ‹hunter22›"),
+        *("On the box in the office password is ‹hunter22›", "the note that says the password is ‹hunter22›"),
+        *("the user for staging is admin and the password is ‹swordfish›", "see if the password is ‹hunter22›"),
+        *("Das Passwort ist ‹Sonnenschein›, bitte einloggen", "Das Passwort ist ‹1234›", "senha: ‹borboleta›"),
+        *("le mot de passe c'est ‹soleil›", "a senha e ‹abc12345›", "La clave del wifi es ‹hola1234›"),
+        *("Пароль: ‹солнышко›", "パスワードは ‹swordfish› です", "パスワードは「‹さくら›」です"),
+        *(
+            "密码是‹swordfish›,帮我登录",
+            "密码 ‹abc12345›",
+            "密码‹abc12345›",
+            "mi password es ‹hola1234›",
+            "my password is ‹sunshine› btw",
+        ),
+    ],
+)
+def test_the_marked_part_is_masked_and_nothing_else(marked):
+    masked = re.sub("‹.*›", MASK, marked)
+    assert mask(re.sub("[‹›]", "", marked)) == (masked, 1)
+    assert mask(masked) == (masked, 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *('La clave primaria de la tabla es "order_id"', "La clave de caché es user:123:profile"),
+        *('The error on wrong password is "Invalid credentials"', "The column for the password is varchar(255)"),
+        *("The minimum length of the password is twelve.", "The owner of the API key is alice2@example.com"),
+        *("The function that hashes the password is hashPassword.", 'Set the label of the password to "Log in"'),
+        *("Das Ticket zum Passwort ist PROJ-1234", "La longitud de la contraseña es doce."),
+        *("Le mot de passe est mauvais.", "La contraseña es errónea.", "If the password is mangled, ask again"),
+        *("the password is salted and hashed", "the password is 8-64 characters long", "密码为8-16位"),
+        *("existingSecret: postgres-creds-v2", "RENDER_PASS=shadow", "second_pass=result2", "MIN_PASSWORD=8"),
+        *("api_key = config.v2.api_key", "api_key = app.v2.api_key", "connect(password=given, user=user)"),
+        *(
+            "    password: str",
+            "cannot read password: timeout",
+            "DB_PASSWORD: Where the database's is",
+            'input("Password: ") or ask("Again")',
+        ),
+        *('"password": "Enter a password"', 'PASSWORD_FIELD = "password"', "The --password flag is unsafe"),
+    ],
+)
+def test_text_that_is_about_something_else_stays(text):
+    assert mask(text) == (text, 0)
