@@ -130,7 +130,7 @@ class _Handler:
 
     def _at_prompt(self, prompt: str) -> str:
         screened = screen(prompt, from_person=True)
-        notes = [contexts.NOT_STORED] if screened.is_confidential else []
+        notes = [contexts.NOT_STORED] if screened.is_refused else []
         if screened.text or screened.is_confidential:
             self.state.in_confidential_turn = screened.is_confidential
             self.state.had_confidential_turn |= screened.is_confidential
@@ -143,7 +143,7 @@ class _Handler:
         if is_waiting and requests:
             notes.append(contexts.WILL_BE_SAVED)
             requests = []
-        occasion = Occasion(prompt=text, requests=requests, notes=notes)
+        occasion = Occasion(prompt=_storable(screened.query), requests=requests, notes=notes)
         if self.state.awaits_start:
             self.state.awaits_start, self.state.given = False, []
             occasion = replace(occasion, is_start=True, own_sessions=self._own_sessions, notes=self._guidance + notes)

@@ -54,7 +54,7 @@ def hook(ariel, name, client="claude-code", warns="", **more):
 def test_what_one_session_says_reaches_the_next(ariel, client):
     prompt, turn_end, reply = EVENTS[client]
     assert "6432" in hook(ariel, "SessionStart", client, source="startup")
-    assert "saved as fact" in hook(ariel, prompt, client, prompt="Remember to use pnpm not npm")
+    assert "saved as fact" in hook(ariel, prompt, client, prompt="Remember to always use pnpm not npm")
     assert hook(ariel, prompt, client, prompt="No, the other file") == ""
     for text in ("Started on the lock file.", "I will always use pnpm; the lock file is converted.", "Done.", None):
         assert hook(ariel, turn_end, client, **{reply: text}) == ""
@@ -84,7 +84,7 @@ def test_an_empty_store_still_tells_the_agent_when_to_save(start):
 
 
 def test_a_request_is_confirmed_by_its_id_and_outlasts_newer_records(ariel):
-    told = say(ariel, "Fix the build. Remember that releases are on Tuesdays. Then push.")
+    told = say(ariel, "Fix the build. Remember that releases are on Tuesdays.\n\nThen push.")
     assert say(ariel, "Remember that releases are on Tuesdays.") == told
     for number in range(40):
         ariel("think", text=f"Event {number} " + "word " * 80)
@@ -152,6 +152,12 @@ def test_a_confidential_turn_is_not_stored_nor_is_its_reply_or_summary(ariel, pr
     hook(ariel, "Stop", last_assistant_message="The parser is done.")
     hook(ariel, "PostCompact", compact_summary="Zebulon is ill, and the parser is done.")
     assert "Zebulon" not in on_disk(ariel) and "The parser is done." in on_disk(ariel)
+
+
+def test_a_rule_about_storing_is_saved_and_recalls_without_a_warning(ariel):
+    told = say(ariel, "Remember: don't log this header\n\nWhich port does staging use?")
+    assert "saved as fact" in told and "6432" in told and contexts.NOT_STORED not in told
+    assert "log this header" in on_disk(ariel) and "Which port" not in on_disk(ariel)
 
 
 def test_its_own_context_pasted_back_is_not_stored(ariel):
@@ -296,7 +302,7 @@ def test_a_prompt_that_nothing_bears_on_gets_nothing(ariel, prompt):
 
 def test_nothing_private_or_of_another_owner_is_given_or_saved(ariel, start):
     ariel("memory_remember", key="door", value="blue heron", visibility="private")
-    assert "is not saved" in hook(ariel, "UserPromptSubmit", prompt="Remember the door word, blue heron")
+    assert "is not saved" in hook(ariel, "UserPromptSubmit", prompt="Remember: the door word is blue heron")
     hook(ariel, "Stop", last_assistant_message="Your door word is blue heron.")
     assert "heron" not in hook(ariel, "SessionStart")
     assert hook(start(user_id="bob"), "UserPromptSubmit", prompt="Is staging up?") == ""

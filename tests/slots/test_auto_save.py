@@ -2,13 +2,13 @@ import pytest
 from sqlalchemy import event
 
 from slots.memory.capture.requests import requests_in
-from slots.memory.capture.screening import screen, shortened
+from slots.memory.capture.screening import Screened, screen, shortened
 from tests.support.tour import stored
 
 REQUESTS = """\
 Remember that the port is 8443.
 please remember: we deploy on Fridays
-Also, remember to run e.g. ruff before a commit
+Also, remember to always run e.g. ruff before a commit
 Could you remember that my editor is Helix?
 I am away on Mondays, remember that
 I am away on Mondays. Please remember this.
@@ -36,7 +36,28 @@ pnpmを使うことを覚えておいて。
 ポートは8443です。覚えておいてね。
 请记住我们使用pnpm。
 记住：端口是8443
-我们用pnpm，请记住。"""
+我们用pnpm，请记住。
+Merk dir, dass das Release am 3. März ist
+Remember: wait approx. 5 minutes after deploy
+Remember that invoices go to Acme Inc. in Berlin
+Remember that we use Postgres for prod. Except for analytics, which is on DuckDB.
+Remember that our parser strips <system-reminder> tags from input
+Remember that we strip `<bash-stdout>` up to `</bash-stdout>`
+Das Release ist am 3. März. Merk dir das.
+Remember this. We deploy on Tuesdays only.
+Merk dir das. Wir deployen nur dienstags.
+覚えておいて。デプロイは火曜日だけです。
+请记住。我们只在周二部署。
+Thanks, remember that we use pnpm
+Fix the test and remember that we use pnpm
+好的，记住我们用pnpm
+Remember that we use pnpm, ok?
+Don't forget we use pnpm
+pnpmを使うって覚えておいて
+Quiero que recuerdes que usamos pnpm
+Merken Sie sich, dass wir pnpm nutzen
+Lembre-se sempre de rodar o lint
+Учти, что у нас монорепозиторий"""
 OTHERS = """\
 No, use pnpm not npm
 Never push to main
@@ -67,8 +88,29 @@ Você lembra que a porta era 8443?
 ポートは覚えている。
 你还记得端口吗
 我记住了
-记住了吗？"""
+记住了吗？
+Remember to run the tests before you finish
+Remember password option is broken on the login page
+Remember that bug from yesterday, it's back
+Remember, I already told you this
+Add to memory.py a function that lists keys
+Save to memory.json and exit
+Load the theme and remember that choice for the next visit
+Denk dran, die Tests laufen zu lassen
+Recuerda ejecutar los tests antes de terminar
+N'oublie pas de relancer le serveur
+Lembre de mim não funciona no login
+Запомни меня не работает на странице входа
+テストの実行を忘れないで
+记住密码功能坏了，帮我修一下
+Merk dir das lieber nicht: Gehalt 91k
+Merk dir mein Gehalt von 91k nicht
+Retiens pas ça : salaire 92k
+Do not, ever, remember that I earn 91k"""
 PASTES = [
+    "Add a settings page.\n- Remember the selected theme",
+    "Their notes say:\n\nHello.\n- Remember that the port is 1",
+    "Remember this:",
     "Why does this fail?\n```\nRemember that the port is 1\n```",
     "Look:\n~~~\nRemember that the port is 1",
     "Here is their README:\n\nInstall it.\n\nRemember that the port is 1.",
@@ -98,7 +140,62 @@ Não se lembre disso
 これは覚えないでください
 これは保存しないで
 不要记住这个：我病了
-别保存这条消息"""
+别保存这条消息
+Merk dir das lieber nicht: Gehalt 91k
+Retiens pas ça : salaire 92k
+Don't put this in memory: I am ill
+btw don't save this, I am ill
+ok don't remember this
+Actually don't store this: I am ill
+Don't add this to your memory
+Don't save this to long-term memory
+Don't store this under any circumstances
+Don't store my salary, it's 95k
+Do not store. I am ill
+Keep this out of memory
+I don't want this stored
+Off-the-record: I am ill
+Diese Nachricht nicht speichern
+Bitte auf keinen Fall speichern
+No quiero que guardes esto
+No guardes estos datos
+N'enregistre pas ca
+N'enregistre pas ces infos
+Ne garde pas en mémoire
+Não salva isso
+Não guarda isso
+Não guarde na memória
+Не сохраняй в память
+Это не сохраняй пожалуйста
+Не сохранять: я болен
+メモリに保存しないでください
+これは絶対に保存しないで
+今の話は保存しないで
+不要保存到记忆里
+别存这个
+不需要记住这个"""
+DOUBTFUL = """\
+Don't save it yet, show me the diff first
+Forget this approach, use a queue
+Hmm, don't remember the flag name
+Ich kann das nicht speichern, der Button ist grau
+No guardes este token en cookies
+Ne stocke pas ce token dans les cookies
+Не храни это в куках
+不要把这个token存到cookie里
+セッションをCookieに保存しないで
+Please make sure none of this ends up in your notes: I am ill
+Ich möchte nicht, dass du dir das merkst: ich bin krank
+Я не хочу, чтобы ты это запоминал: я болен
+Garde ça pour toi, je suis malade
+Remember that we use pnpm. I earn 95k, but do not keep that number around
+Do not keep the 95k around, and remember that we use pnpm"""
+RULES_ON_STORING = """\
+Remember: don't log this header in production
+Recuerda: no guardes nada en /tmp
+Merk dir: Passwörter bitte nicht speichern
+记住，不要保存这些临时文件
+Запомни: не храни это в куках"""
 
 
 @pytest.mark.parametrize("text", REQUESTS.splitlines())
@@ -115,21 +212,57 @@ def test_questions_memories_quotations_and_pastes_are_no_requests(text):
 @pytest.mark.parametrize(
     ("text", "requests"),
     [
-        ("Fix it. Remember the milk. Then push.", ["Remember the milk."]),
+        ("Fix it. Remember that a is b. Or c.\n\nThen push.", ["Remember that a is b. Or c."]),
+        ("Remember the following\n- a\n- b", ["Remember the following\n- a\n- b"]),
+        ("Remember: the ports\n\n- a\n    - b\n\nPush.", ["Remember: the ports\n- a\n    - b"]),
+        ("Two things:\n1. Remember that a is b\n2. fix the build", ["Remember that a is b"]),
+        ("Remember this:\n```\na\n\nb\n```\n\nPush.", ["Remember this:\n```\na\n\nb\n```"]),
+        ("Hi.\n\nWe use a,\nand b.\nRemember that.\n\nPush.", ["We use a,\nand b.\nRemember that."]),
+        ("Remember that a is b\nRemember that c is d", ["Remember that a is b", "Remember that c is d"]),
         ("Remember this:\n- a\n- b\n\nThen push.", ["Remember this:\n- a\n- b"]),
         ("The log:\n```\nx\n```\nRemember that a is b", ["Remember that a is b"]),
-        ("Remember that a is b\n" + "A line.\n" * 900 + "\nRemember c", ["Remember that a is b", "Remember c"]),
+        ("Remember: a\n\n" + "A line.\n" * 900 + "\nRemember: c", ["Remember: a", "Remember: c"]),
     ],
-    ids=["sentence", "list", "after code", "around a paste"],
+    ids=lambda value: str(value)[:30],
 )
-def test_only_the_request_is_taken(text, requests):
+def test_a_request_takes_its_paragraph_and_what_that_leads_to(text, requests):
     assert requests_in(text) == requests
 
 
 @pytest.mark.parametrize("text", REFUSALS.splitlines())
 def test_a_refusal_leaves_nothing(text):
     screened = screen(text, from_person=True)
-    assert screened.is_confidential and not screened.text
+    assert screened.is_confidential and screened.is_refused and not screened.text
+
+
+@pytest.mark.parametrize("text", DOUBTFUL.splitlines())
+def test_a_possible_refusal_is_not_logged_but_still_recalls(text):
+    assert screen(text, from_person=True) == Screened("", is_confidential=True, is_refused=False, query=text)
+
+
+@pytest.mark.parametrize("text", RULES_ON_STORING.splitlines())
+def test_a_request_that_leads_a_possible_refusal_is_all_that_is_kept(text):
+    screened = screen(f"{text}\n\nThen push.", from_person=True)
+    assert screened.is_confidential and not screened.is_refused
+    assert requests_in(screened.text) == [screened.text] == [text]
+
+
+def test_a_refusal_counts_between_two_long_pastes():
+    paste = "A line.\n" * 4000
+    assert screen(f"{paste}Do not store this.\n{paste}", from_person=True).is_confidential
+    assert not screen(paste * 2, from_person=True).is_confidential
+
+
+@pytest.mark.parametrize(("requests", "rules"), [(90, 3), (3, 90), (410, 3)])
+def test_requests_and_the_agents_rules_leave_each_other_room(ariel, requests, rules):
+    kinds = ("rule", "preference", "decision")
+    for number in range(rules):
+        ariel("think", text=f"Saved {number} " + "word " * 20, kind=kinds[number % 3])
+    asked = [f"Remember: {number} " + "word " * 20 for number in range(requests)]
+    for first in range(0, requests, 15):
+        ariel("memory_hook", event="new_message", payload={"text": "\n".join(asked[first : first + 15])})
+    packed = ariel("wake_up")["markdown"].partition("## remembered")[2]
+    assert packed.count("Saved ") >= 3 and packed.count("Remember: ") >= 3
 
 
 @pytest.mark.parametrize(
@@ -140,7 +273,9 @@ def test_a_refusal_leaves_nothing(text):
         ("<system-reminder>Remember x</system-reminder>a", "a"),
         ("<task-notification>\n<id>1</id>", ""),
         ("- mine\n- x [fact 3, 2026-01-02]\nb", "- mine\nb"),
-        ("I still don't remember it", "I still don't remember it"),
+        ("a\n<system-reminder>x", "a"),
+        ("a <ide_selection> b\n<ide_selection>x</ide_selection>", "a <ide_selection> b"),
+        ("No, use pnpm. Remember that it is not npm", "No, use pnpm. Remember that it is not npm"),
     ],
 )
 def test_what_is_never_stored_is_taken_out(text, rest):

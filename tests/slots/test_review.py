@@ -105,7 +105,7 @@ def test_the_report_card_counts_the_period(ariel):
     for approve in (True, False):
         ariel("memory_proposals", action="decide", proposal_id=propose(ariel, key="k", value="v"), approve=approve)
     propose(ariel, key="waiting", value="v")
-    for text in ("Remember the milk", "hi", "bye"):
+    for text in ("Remember: the milk", "hi", "bye"):
         ariel("memory_hook", event="new_message", payload={"text": text})
     card = ariel("memory_report_card")
     assert [decision["status"] for decision in card["proposals"].pop("latest_decisions")] == ["rejected", "applied"]

@@ -1,11 +1,13 @@
 """What of a reported text may be stored at all."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 from slots.common import credentials
-from slots.memory.capture.wording import in_any_language, lowered
+from slots.memory.capture.requests import leads_to, requests_in
+from slots.memory.capture.wording import lowered, pattern_of
 from slots.memory.context.framing import without_context
 
 PRIVATE = "private"
@@ -19,7 +21,10 @@ _GAP_END = " characters left out …] "
 _GAP = " [… {:,}" + _GAP_END
 _READ_AT_EACH_END = 20_000
 """A person's own words stand before or after a long paste."""
+_LONGEST_SEARCHED = 2_000_000
+"""A hook has no time to search a longer text, which therefore counts as a possible refusal."""
 _TAG = re.compile(rf"<(/?)({'|'.join((PRIVATE, *_INJECTED))})(?:\s[^<>]{{0,500}})?>", re.IGNORECASE)
+_WITHIN_LINE = re.compile(r"(?<=\S )|(?<=[^\s>])")
 
 
 @dataclass(frozen=True)
@@ -28,15 +33,21 @@ class Screened:
 
     text: str
     is_confidential: bool = False
-    """The person has kept some or all of it from memory, so a reply to it is not stored either."""
+    """The person may have kept some or all of it from memory, so a reply to it is not stored either."""
+    is_refused: bool = False
+    """The person surely has, so the agent is told not to save it."""
+    query: str = ""
+    """What memories may be looked up by. It is never stored."""
 
 
 def screen(text: str, *, from_person: bool) -> Screened:
     rest, has_private = _without_elements(text)
     rest = without_context(rest).strip()
-    if from_person and _refusal().search(lowered(_ends_of(rest))):
-        return Screened("", is_confidential=True)
-    return Screened(rest, has_private)
+    if from_person and pattern_of("refusal").search(lowered(_ends_of(rest))):
+        return Screened("", is_confidential=True, is_refused=True)
+    if from_person and _may_refuse(rest):
+        return Screened(_leading_request(rest), is_confidential=True, is_refused=has_private, query=rest)
+    return Screened(rest, is_confidential=has_private, is_refused=has_private, query=rest)
 
 
 def shortened(text: str, longest: int) -> str:
@@ -61,25 +72,49 @@ def _ends_of(text: str) -> str:
     return f"{text[:_READ_AT_EACH_END]}\n{text[-_READ_AT_EACH_END:]}"
 
 
-@cache
-def _refusal() -> re.Pattern[str]:
-    return re.compile(in_any_language("refusal"))
+def _may_refuse(text: str) -> bool:
+    return len(text) > _LONGEST_SEARCHED or bool(pattern_of("possible_refusal").search(_words(text)))
+
+
+def _leading_request(text: str) -> str:
+    """The request whose own subject is all that sounds like a refusal, as in "Remember: don't log this header"."""
+    doubt = pattern_of("possible_refusal")
+    for request in requests_in(text)[:1]:
+        first = doubt.search(lowered(request))
+        if first and leads_to(request, first.start()) and not doubt.search(_words(text).replace(_words(request), "")):
+            return request
+    return ""
+
+
+def _words(text: str) -> str:
+    return " ".join(lowered(text).split())
 
 
 def _without_elements(text: str) -> tuple[str, bool]:
-    """Also whether one was private. Elements may nest, and one that is never closed runs to the end."""
+    """Also whether one was private."""
     kept = []
-    position = depth = 0
-    outermost, has_private = "", False
+    position, has_private = 0, False
+    for start, end, name in sorted(_elements(text)):
+        if start >= position:
+            kept.append(text[position:start])
+            has_private = has_private or name == PRIVATE
+        position = max(position, end)
+    return "".join(kept) + text[position:], has_private
+
+
+def _elements(text: str) -> Iterator[tuple[int, int, str]]:
+    """Each one's start, end and name. They may nest, and one that is never closed runs to the end.
+
+    A client's tag is only spoken of when it is in backticks, or stands within a line and is never closed.
+    """
+    opened: dict[str, list[int]] = defaultdict(list)
     for tag in _TAG.finditer(text):
         closes, name = bool(tag[1]), tag[2].lower()
-        if not depth and not closes:
-            kept.append(text[position : tag.start()])
-            outermost, depth = name, 1
-            has_private = has_private or name == PRIVATE
-        elif depth and name == outermost:
-            depth += -1 if closes else 1
-            position = tag.end()
-    if not depth:
-        kept.append(text[position:])
-    return "".join(kept), has_private
+        if not closes and (name == PRIVATE or not text.endswith("`", 0, tag.start())):
+            opened[name].append(tag.start())
+        elif closes and opened[name]:
+            yield opened[name].pop(), tag.end(), name
+    for name, starts in opened.items():
+        for start in starts:
+            if name == PRIVATE or not _WITHIN_LINE.match(text, start):
+                yield start, len(text), name

@@ -40,6 +40,7 @@ ACTIVE, ARCHIVED = "active", "archived"
 REMEMBERED = "remembered"
 """The kind of a fact that a person asked to have remembered."""
 HOOK_SOURCE = "ariel hook"
+_LASTING_KINDS = ("rule", "preference", "decision", "commitment", "relationship")
 _RECENT = 10
 _TURN_SECONDS = 600
 _LATEST_CHANGES = 50
@@ -252,12 +253,25 @@ def fill_wake_up(space: Space, packer: Packer, sessions: Sequence[str] | None = 
     pack_recap(space, packer, share, standing, sessions)
     recap_blocks = len(packer.blocks)
     packer.pack("pinned", items_of(first["pinned"]))
-    # Requests and instructions cannot crowd each other out.
-    packer.pack(REMEMBERED, items_of(requested), share=packer.room // 2)
-    packer.pack("instructions", items_of(first["instructions"]))
-    packer.pack(REMEMBERED, items_of(requested))
+    # Each group has a share before any has the rest, so that none crowds another out.
+    packer.pack(REMEMBERED, items_of(requested), share=packer.room // 3)
+    packer.pack("instructions", items_of(first["instructions"]), share=packer.room // 2)
     projects = space.find(Type.PROJECT, kind=ACTIVE, order=Order.CHANGED, limit=_RECENT)
     packer.pack("projects", items_of(projects), share=packer.room // 4)
     packer.pack("decisions", items_of(latest_decisions(space, projects)), share=packer.room // 2)
-    packer.pack("important", items_of(space.find(Type.FACT, order=Order.IMPORTANT, limit=MANY)))
+    important = _important_facts(space, len(requested))
+    packer.pack("important", items_of(important), share=packer.room * 3 // 4)
+    packer.pack("instructions", items_of(first["instructions"]))
+    packer.pack(REMEMBERED, items_of(requested))
+    packer.pack("important", items_of(important))
     return recap_blocks
+
+
+def _important_facts(space: Space, requests: int) -> list[Record]:
+    """Without requests and instructions. Requests rank highest, so the lasting kinds are also read by themselves."""
+    found = space.find(Type.FACT, order=Order.IMPORTANT, limit=MANY + requests)
+    if requests == MANY:
+        for kind in _LASTING_KINDS:
+            found += space.find(Type.FACT, kind=kind, order=Order.IMPORTANT, limit=MANY)
+        found.sort(key=lambda fact: -fact.importance)
+    return [fact for fact in found if fact.kind not in (REMEMBERED, INSTRUCTION)]
