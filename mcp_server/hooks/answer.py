@@ -31,6 +31,7 @@ from slots.memory.capture.screening import screen, shortened
 from slots.memory.capture.spool import Entry
 from slots.memory.context.framing import framed
 from slots.memory.context.sources import HOOK_SOURCE
+from slots.store import hook_notes
 from slots.store.model import Project
 from slots.store.space import Space
 
@@ -102,6 +103,9 @@ class _Handler:
         """The context for the event, if any."""
         self.state = session.load(self._state_path)
         self._kept_state = deepcopy(self.state)
+        if self.state.started is None:
+            # Of a session that is resumed and not known, any earlier erasure may have been a part.
+            self.state.started = 0 if self._text("source") == "resume" else time.time()
         context = ""
         if name == self.hooks.start:
             context = self._at_start(self._text("source"))
@@ -110,7 +114,7 @@ class _Handler:
         elif name == self.hooks.turn_end:
             self._at_turn_end(self._text(self.hooks.reply_field))
         else:
-            self._at_summary(self._text("compact_summary") or self._text("summary"))
+            self._save_from_model(self._text("compact_summary") or self._text("summary"), session=self._own_sessions[1])
             # Without a start to follow, `auto` comes even when nothing is compacted.
             if name == self.hooks.compaction and self.fields.get("trigger") != "auto":
                 self.state.awaits_start = not self.hooks.starts_after_compaction
@@ -121,6 +125,8 @@ class _Handler:
         if source not in ("compact", "clear"):
             self.state.project = None  # the client has started, and with it the server, in this folder
             session.remove_old(self.config.settings.data_dir)
+        if source in ("startup", "clear"):
+            self.state.started, self.state.holds_secret = time.time(), False
         if source != "resume":
             self.state.given = []
         self.state.awaits_start = False
@@ -131,14 +137,15 @@ class _Handler:
     def _at_prompt(self, prompt: str) -> str:
         screened = screen(prompt, from_person=True)
         notes = [contexts.NOT_STORED] if screened.is_refused else []
-        if screened.text or screened.is_confidential:
-            self.state.in_confidential_turn = screened.is_confidential
-            self.state.had_confidential_turn |= screened.is_confidential
-            self._keep_state()
-        text = _storable(screened.text)
-        requests = [_storable(request, LONGEST_REQUEST) for request in requests_in(screened.text)]
-        if self.config.settings.read_only:
-            requests = []
+        masked, credential_count = credentials.mask(screened.text)
+        text = shortened(masked, LONGEST_MESSAGE)
+        asked = [] if self.config.settings.read_only else requests_in(screened.text)
+        requests = [_storable(request, LONGEST_REQUEST) for request in asked]
+        if credential_count and any(credentials.mask(request)[1] for request in asked):
+            notes.append(contexts.MASKED)
+        self.state.holds_secret |= screened.is_confidential or credential_count > 0
+        self.state.awaits_confirmation |= bool(requests)
+        self._keep_state()
         is_waiting = self._save(self._entry(text, event="new_message", sender="user", requests=requests))
         if is_waiting and requests:
             notes.append(contexts.WILL_BE_SAVED)
@@ -151,13 +158,13 @@ class _Handler:
 
     def _at_turn_end(self, reply: str) -> None:
         """The summary is stored at every turn, since a client may be killed, or not wait for its last event."""
-        text = "" if self.state.in_confidential_turn else _storable(screen(reply, from_person=False).text)
-        self._save(self._entry(text, event="on_turn_end", sender=ASSISTANT, session=self._own_sessions[0]))
+        if self.state.awaits_confirmation:
+            self.state.awaits_confirmation, reply = False, ""
+        self._save_from_model(reply, event="on_turn_end", sender=ASSISTANT, session=self._own_sessions[0])
 
-    def _at_summary(self, summary: str) -> None:
-        """It tells of the whole session, so also of a turn that was not to be stored."""
-        text = "" if self.state.had_confidential_turn else _storable(screen(summary, from_person=False).text)
-        self._save(self._entry(text, session=self._own_sessions[1]))
+    def _save_from_model(self, said: str, **fields: Any) -> None:
+        text = "" if self.state.holds_secret else _storable(screen(said, from_person=False).text)
+        self._save(self._entry(text, known_since=self.state.started, **fields))
 
     @property
     def _guidance(self) -> list[str]:
@@ -217,6 +224,8 @@ class _Handler:
         """Without what repeats a private or erased value. Saving checks that again, so a late answer is no loss."""
 
         def check(space: Space) -> Entry | None:
+            if entry.known_since is not None and hook_notes.has_secret_since(space.transaction, entry.known_since):
+                return None
             if may_repeat(space, entry.text):
                 return entry
             requests = [request for request in entry.requests if not space.withheld.holds_secret(request)]

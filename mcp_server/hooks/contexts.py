@@ -21,12 +21,13 @@ GUIDANCE = (
 WOKEN = "This is what `wake_up` gives, so do not call it."
 NOT_STORED = "This prompt, or its <private> part, was not stored. Do not save what the user keeps out of memory."
 WILL_BE_SAVED = "The request to remember will be saved once the store is free. Do not save it again."
+MASKED = "A credential in the request to remember is masked, and is not saved. Tell the user so."
 _SAVED = (
     "The request to remember is saved as fact {id}; do not save it again. Only if it outdates another memory, or is "
     'unclear alone, call `think` with a better text and replaces="{id}" or "{id},OTHER_ID".'
 )
 _CUT = f"Fact {{id}} is cut to {LONGEST_REQUEST} characters. Replace it with a summary, or save the whole as a page."
-_NOT_SAVED = "The request to remember is not saved: it repeats a private value, or awaits a review."
+_NOT_SAVED = "The request to remember is not in use: it repeats a private value, or awaits a review."
 _OMITTED = "{} more did not fit. Ariel's `dream` tool finds them."
 _START_BUDGET, _PROMPT_BUDGET = 2000, 600
 

@@ -26,8 +26,12 @@ class Session:
     folder: str = ""
     given: list[str] = field(default_factory=list)
     """The memories that the model's window holds, each as its `stamp`."""
-    in_confidential_turn: bool = False
-    had_confidential_turn: bool = False
+    started: float | None = None
+    """The system time of the first event since the model's window was empty."""
+    holds_secret: bool = False
+    """The window holds a confidential prompt or a credential, which any reply or summary may repeat."""
+    awaits_confirmation: bool = False
+    """The next reply is to a request to remember. It would outlast the fact, in words that no erasure finds."""
     awaits_start: bool = False
     """It was compacted, in a client that takes no context until the next prompt."""
 

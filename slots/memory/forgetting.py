@@ -166,12 +166,15 @@ def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_typ
             remaining["records_with_the_same_text"] = count_repeaters(space, erasure.values).total()
             elsewhere = count_repeaters(other_projects, erasure.values)
         remaining["other_projects"] = {space.transaction.projects.name_of(it): n for it, n in elsewhere.items()}
+    similar = [record for record in erasure.similar.values() if space.extent.covers(record.project)]
+    remaining["similar_records"] = _without_erased_keys(space, _names(similar), text)
     redacted = list(erasure.redacted.values())
     result = present(deleted_copies=len(erasure.copies), redacted=dict(Counter(record.type for record in redacted)))
     copies = _without_erased_keys(space, _names(erasure.copies), text)
     result |= present(copies=copies, redacted_records=_names(redacted))
     if not preview:
-        result["erased"] = not remaining.get("other_types")
+        keeps_a_copy = remaining.get("other_types") or (erasure.similar and not text)
+        result["erased"] = not keeps_a_copy
     return result | present(redacted_changes=erasure.changes) | {"remaining": present(**remaining)}
 
 

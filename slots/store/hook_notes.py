@@ -1,12 +1,19 @@
 """What automatic saving notes beside the records, in the transaction that writes them. It holds no text."""
 
+import json
+import time
+from dataclasses import astuple, dataclass, field
 from hashlib import sha256
+from typing import Any
 
 from slots.store import meta
 from slots.store.access import Access
+from slots.store.model import EVERYWHERE
 
 _RECEIPTS = "spool_receipts:"
-_CONFIDENTIAL = "confidential_turn:"
+_SECRET = "last_secret:"
+_CONVERSATIONS = "conversations:"
+_KEPT_CONVERSATIONS = 200
 _KEPT_RECEIPTS = 100
 
 
@@ -25,17 +32,50 @@ def last_erasure(transaction: Access) -> float:
     return max(map(float, meta.read(transaction.connection, meta.LAST_ERASURE + transaction.owner)), default=0)
 
 
-def set_confidential(transaction: Access, session: str, is_confidential: bool) -> None:
-    """For the turn that a person's message has begun."""
-    name, turn = _CONFIDENTIAL + transaction.owner, _turn(transaction, session)
-    meta.drop(transaction.connection, name, [turn])
-    if is_confidential:
-        meta.add(transaction.connection, name, turn)
+def note_secret(transaction: Access, project: str) -> None:
+    """An erasure was asked for in a project, or a value of it was made private or hidden."""
+    meta.put(transaction.connection, _SECRET + _digest(transaction.owner, project), repr(time.time()))
 
 
-def is_confidential(transaction: Access, session: str) -> bool:
-    return _turn(transaction, session) in meta.read(transaction.connection, _CONFIDENTIAL + transaction.owner)
+def has_secret_since(transaction: Access, start: float) -> bool:
+    """Whether that happened in the call's project or everywhere since a system time. A model may then know the text."""
+    for project in {transaction.project.id, EVERYWHERE}:
+        noted = meta.read(transaction.connection, _SECRET + _digest(transaction.owner, project))
+        if any(float(it) >= start for it in noted):
+            return True
+    return False
 
 
-def _turn(transaction: Access, session: str) -> str:
-    return sha256(f"{transaction.project.id}:{session}".encode(errors="replace")).hexdigest()[:24]
+@dataclass
+class Conversation:
+    """What is known of a session that reports through `memory_hook`, or of a turn if it gives no id."""
+
+    started: float = field(default_factory=time.time)
+    holds_secret: bool = False
+    saved_request: bool = False
+    """In the latest turn."""
+    is_answered: bool = False
+
+
+def conversation(transaction: Access, session: str) -> Conversation | None:
+    fields = _conversations(transaction).get(_digest(transaction.project.id, session))
+    return Conversation(*fields) if fields else None
+
+
+def keep_conversation(transaction: Access, session: str, state: Conversation | None) -> None:
+    """None forgets it. Only those that were heard from last are kept."""
+    known, name = _conversations(transaction), _digest(transaction.project.id, session)
+    known.pop(name, None)
+    if state:
+        known[name] = astuple(state)
+    latest = dict(list(known.items())[-_KEPT_CONVERSATIONS:])
+    meta.put(transaction.connection, _CONVERSATIONS + transaction.owner, json.dumps(latest))
+
+
+def _conversations(transaction: Access) -> dict[str, Any]:
+    stored = meta.read(transaction.connection, _CONVERSATIONS + transaction.owner)
+    return dict(json.loads(stored[0])) if stored else {}
+
+
+def _digest(*names: str) -> str:
+    return sha256(json.dumps(names).encode()).hexdigest()[:24]

@@ -18,6 +18,7 @@ from slots.store.engines.backend import FullText
 from slots.store.index.postings import INDEX_VERSION
 from slots.store.index.search import Search, fill
 from slots.store.model import Record, Scope, Type, mapping_key, with_facts
+from slots.store.privacy.visibility import is_secret
 from slots.store.space import Space, Transaction
 from slots.store.tables import changes, records, rows_by_id
 
@@ -37,6 +38,9 @@ def upgrade_rows(connection: Connection, search: Search, options: Options, versi
         transaction = Transaction(connection, options, owner, "migration", True, 0, search=search)
         if version == FIRST:
             _upgrade_first_rows(transaction.whole())
+        else:
+            withheld = transaction.whole().find(None, scope=Scope.WITHHELD, order=None)
+            transaction.withheld.learn(it for it in withheld if is_secret(it.visibility))  # their gists
         transaction.withheld.judge_all_copies()  # before format 3, what a hook saved followed no private value
         transaction.finish()
 

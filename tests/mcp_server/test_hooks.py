@@ -144,13 +144,16 @@ def test_a_reply_does_not_bring_back_a_rule_that_was_corrected(ariel):
 
 
 @pytest.mark.parametrize("prompt", ["Don't store this: Zebulon is ill", "Book a room. <private>Zebulon is ill"])
-def test_a_confidential_turn_is_not_stored_nor_is_its_reply_or_summary(ariel, prompt):
+def test_a_confidential_turn_is_not_stored_nor_is_any_later_reply_or_summary(ariel, prompt):
     assert contexts.NOT_STORED in say(ariel, prompt)
-    say(ariel, "<task-notification>done</task-notification>")
+    say(ariel, "ok, draft the letter")
     hook(ariel, "Stop", last_assistant_message="I am sorry that Zebulon is ill.")
     say(ariel, "Now the parser")
-    hook(ariel, "Stop", last_assistant_message="The parser is done.")
+    hook(ariel, "SessionStart", source="resume")
+    hook(ariel, "Stop", last_assistant_message="The parser is done, and Zebulon has the letter.")
     hook(ariel, "PostCompact", compact_summary="Zebulon is ill, and the parser is done.")
+    hook(ariel, "SessionStart", source="clear")
+    hook(ariel, "Stop", last_assistant_message="The parser is done.")
     assert "Zebulon" not in on_disk(ariel) and "The parser is done." in on_disk(ariel)
 
 
@@ -158,6 +161,62 @@ def test_a_rule_about_storing_is_saved_and_recalls_without_a_warning(ariel):
     told = say(ariel, "Remember: don't log this header\n\nWhich port does staging use?")
     assert "saved as fact" in told and "6432" in told and contexts.NOT_STORED not in told
     assert "log this header" in on_disk(ariel) and "Which port" not in on_disk(ariel)
+
+
+def test_no_reply_is_stored_once_a_prompt_had_a_credential(ariel):
+    assert contexts.MASKED not in say(ariel, "the staging password is Tr0ub4dor99, log in please")
+    for _ in range(2):
+        hook(ariel, "Stop", last_assistant_message="I logged in as admin with `Tr0ub4dor99`")
+        say(ariel, "Go on")
+    assert contexts.MASKED in say(ariel, "Remember that the password is Tr0ub4dor99")
+    assert "Tr0ub4dor99" not in on_disk(ariel)
+
+
+@pytest.mark.parametrize(("where", "is_stored"), [("a", False), ("none", False), ("b", True)])
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("forget", {"key": "Yorick Plimsoll", "scope": "fuzzy", "shadow_bin": False}),
+        ("forget", {"key": "patient", "shadow_bin": False}),
+        ("memory_remember", {"key": "patient", "value": "Yorick Plimsoll is ill", "visibility": "private"}),
+    ],
+)
+def test_a_session_that_saw_an_erasure_or_a_new_secret_stores_no_reply(ariel, start, where, is_stored, tool, arguments):
+    here, there = start(project="a", expose="all"), start(project=where, expose="all")
+    there("memory_remember", key="patient", value="Yorick Plimsoll is ill")
+    hook(here, "SessionStart", source="startup")
+    there("forget", key="patient", shadow_bin=False, dry_run=True)
+    hook(here, "Stop", last_assistant_message="A preview changes nothing")
+    assert "A preview" in on_disk(here)
+    there(tool, **arguments)
+    here.clock.advance(hours=2)
+    hook(here, "Stop", last_assistant_message="Done. Nobody will learn of his diabetes")
+    hook(here, "PostCompact", compact_summary="We spoke of diabetes")
+    assert ("diabetes" in on_disk(here)) is is_stored
+    hook(here, "SessionStart", source="startup", session_id="next")
+    hook(here, "Stop", last_assistant_message="The parser is done.", session_id="next")
+    assert "The parser is done." in on_disk(here)
+
+
+def test_a_reply_that_waited_in_the_spool_is_not_stored_after_a_new_secret(ariel):
+    entry = Entry("e", time.time(), Project.named("none"), "His diabetes", session="s", known_since=time.time())
+    ariel("memory_remember", key="patient", value="Yorick is ill", visibility="private", everywhere=True)
+    ariel.gateway.services.spool.add("default", entry)
+    assert ariel.gateway.services.spool.drain("default") == []
+    assert "diabetes" not in on_disk(ariel)
+
+
+def test_no_reply_outlasts_the_fact_that_it_confirmed(ariel):
+    fact_id = re.search(r"fact (\d+)", say(ariel, "Remember that my locker code is 738291"))[1]
+    hook(ariel, "Stop", last_assistant_message="Got it: seven three eight, two nine one.")
+    say(ariel, "Which was it?")
+    hook(ariel, "Stop", last_assistant_message="You open it with 738291.")
+    assert "You open it" in on_disk(ariel)
+    (key,) = set(re.findall(r"remembered:\w+", on_disk(ariel)))
+    result = ariel("forget", key=key, shadow_bin=False)
+    assert result["erased"] and result["entries"][0]["id"] == int(fact_id)
+    hook(ariel, "Stop", last_assistant_message="Erased: I no longer know that your locker code is 738291.")
+    assert "738291" not in on_disk(ariel) and "seven three" not in on_disk(ariel)
 
 
 def test_its_own_context_pasted_back_is_not_stored(ariel):

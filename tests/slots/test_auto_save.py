@@ -313,6 +313,33 @@ def test_memory_hook_logs_no_confidential_turn(ariel):
     assert "Zebulon" not in repr(stored(ariel)) and "Hello" in repr(stored(ariel))
 
 
+@pytest.mark.parametrize("session", ["", "s"])
+@pytest.mark.parametrize("cause", ["Don't store this: I am ill", "The password is Tr0ub4dor99", "erasure", "private"])
+def test_memory_hook_stores_nothing_from_a_model_that_knows_a_secret(ariel, session, cause):
+    def is_logged(event, text, session=session):
+        ariel("memory_hook", event=event, payload={"text": text, "session_id": session})
+        return text in repr(stored(ariel))
+
+    is_logged("new_message", cause)
+    if cause == "erasure":
+        ariel("forget", key="Yorick", scope="fuzzy", shadow_bin=False)
+    if cause == "private":
+        ariel("memory_remember", key="patient", value="Yorick", visibility="private")
+    assert is_logged("new_message", "Draft the letter")
+    assert not is_logged("on_turn_end", "First reply")
+    assert is_logged("on_turn_end", "Elsewhere", session="other")
+    assert is_logged("new_message", "Go on")
+    assert is_logged("on_turn_end", "Second reply") is (not session)
+    assert is_logged("session_ended", "The summary") is (not session)
+
+
+def test_memory_hook_logs_no_reply_to_a_request(ariel):
+    for prompt, reply in (("Remember that I like tea", "A fine brew"), ("Now the parser", "It is done")):
+        ariel("memory_hook", event="new_message", payload={"text": prompt, "session_id": "s"})
+        ariel("memory_hook", event="on_turn_end", payload={"text": reply, "session_id": "s"})
+    assert "brew" not in repr(stored(ariel)) and "It is done" in repr(stored(ariel))
+
+
 def test_a_start_does_no_more_work_for_more_left_over_episodes(start):
     before, inside = start(project="none"), start(project="a")
     steps = []

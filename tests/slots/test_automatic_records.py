@@ -49,13 +49,13 @@ def showing(ariel):
 @pytest.mark.parametrize(("source", "secrecy"), list(zip(AUTOMATIC_SOURCES, ["private", "hidden"], strict=True)))
 def test_it_is_withheld_for_as_long_as_the_value_is(ariel, source, secrecy):
     said = hook_saves(ariel, f"I visit {VALUE.upper()} on Mondays", source=source, visibility="pinned")
-    hook_saves(ariel, "I visit Quillon Wards 7 too", source=source)
+    hook_saves(ariel, "I visit Quillon Wardrobe 7 too", source=source)
     ariel("memory_branch", action="create", name="b")
     ariel("memory_history", action="snapshot_create", name="s")
     assert len(showing(ariel)) == len(READS)
     ariel("memory_remember", key="ward", value=VALUE, visibility=secrecy, layer="agent")
     assert showing(ariel) == []
-    assert episodes(ariel) == ["I visit Quillon Wards 7 too"]
+    assert episodes(ariel) == ["I visit Quillon Wardrobe 7 too"]
     ariel("memory_history", action="snapshot_restore", name="s")
     ariel("forget", scope="undo", archived_ids=ariel("forget", key=said)["archived_ids"])
     assert showing(ariel) == []

@@ -225,9 +225,12 @@ def _erase(names: Sequence[str], layer: str | None, flags: Flags) -> Iterator[_R
         twins = left.get("records_with_the_same_text")
         if twins:
             sentence += f" Other memories that have the same text: {twins:,}."
+        similar = ", ".join(str(row["id"]) for row in left.get("similar_records", ()))
+        if similar:
+            sentence += f" Memories that may say the same in other words, by id: {similar}."
         if not wiped:
             sentence += " Its bytes stay in the store's log until another process stops reading."
-        yield _report(record, "erased", sentence, erased=wiped, remaining=left)
+        yield _report(record, "erased", sentence, erased=wiped and result["erased"], remaining=left)
 
 
 @command.command

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import AliasChoices, ConfigDict, Field
 
 from slots.call import Context
+from slots.common import credentials
 from slots.errors import ArgumentError
 from slots.memory.capture import auto_save
 from slots.memory.capture.requests import requests_in
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _KEPT_UNDER_PRESSURE = 10
 _NOT_STORABLE = "it is private or erased text, or the client's own"
 _CONFIDENTIAL = "the person keeps this turn out of memory"
+_MAY_REPEAT = "it may repeat a confidential prompt, a credential, a request to remember, or an erased or private value"
 
 
 class _Event(Payload):
@@ -44,17 +46,23 @@ class _Event(Payload):
 
 
 def handle(ctx: Context, space: Space, event: str, payload: dict[str, Any] | None) -> Result:
+    from slots.memory.capture import conversations  # SQLAlchemy loads at the first call, not at start
+
     given = _Event.read("payload", payload)
     if event in auto_save.MESSAGE_EVENTS:
         return _capture(ctx, space, event, given)
     match event:
         case "session_started" | "post_context_compression":
+            conversations.note_start(space.transaction, given.session_id)
             packer, _ = sources.pack_wake_up(space, given.budget)
             return {"context": packer.markdown, **packer.report()}
         case "session_ended":
             summary = _needed(event, "summary", given.summary or given.text)
             summary = _storable(space, summary)
             session = _session_to_close(space.own(), given.session_id)
+            if not conversations.admit_summary(space.transaction, given.session_id):
+                close_session(space, session, "", [], {}, given.message_count)
+                return {"saved": False, "session_id": session.key, "reason": _MAY_REPEAT}
             close_session(space, session, summary, given.topics, given.state_deltas, given.message_count)
             if not summary:
                 return {"saved": False, "session_id": session.key, "reason": _NOT_STORABLE}
@@ -81,20 +89,23 @@ def handle(ctx: Context, space: Space, event: str, payload: dict[str, Any] | Non
 
 
 def _capture(ctx: Context, space: Space, event: str, given: _Event) -> Result:
-    from slots.store import hook_notes  # SQLAlchemy loads at the first call, not at start
+    from slots.memory.capture import conversations  # SQLAlchemy loads at the first call, not at start
 
     from_person = auto_save.is_from_person(event, given.sender)
     screened = screen(_needed(event, "text", given.text), from_person=from_person)
     text, is_confidential = screened.text, screened.is_confidential
-    if from_person and (text or is_confidential):
-        hook_notes.set_confidential(space.transaction, given.session_id, is_confidential)
-    elif not from_person and hook_notes.is_confidential(space.transaction, given.session_id):
-        text, is_confidential = "", True
-    if not text:
-        reason = _CONFIDENTIAL if is_confidential else _NOT_STORABLE
-        return {"saved": False, "reason": reason, "importance": 0, "boost": 0, "tags": []}
     is_judged_by_caller = given.importance is not None or event == "auto_save_candidate"
     requests = requests_in(text) if from_person and not is_judged_by_caller else []
+    reason = _CONFIDENTIAL if is_confidential else _NOT_STORABLE
+    if from_person and (text or is_confidential):
+        holds_secret = is_confidential or credentials.mask(text)[1] > 0
+        conversations.note_prompt(
+            space.transaction, given.session_id, holds_secret=holds_secret, has_request=bool(requests)
+        )
+    elif not from_person and not conversations.admit_reply(space.transaction, given.session_id):
+        text, reason = "", _MAY_REPEAT
+    if not text:
+        return {"saved": False, "reason": reason, "importance": 0, "boost": 0, "tags": []}
     message = auto_save.Message(event, text, given.sender, requests, given.importance)
     return auto_save.capture_message(space, ctx.services.rules, message)
 

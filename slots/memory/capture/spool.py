@@ -50,6 +50,8 @@ class Entry:
     requests: list[str] = field(default_factory=list)
     session: str = ""
     """The key of the session whose summary the text is, if it is one."""
+    known_since: float | None = None
+    """For a model's text: when its session started. It may repeat whatever was erased or made secret since."""
 
 
 class Spool:
@@ -116,6 +118,8 @@ class Spool:
         entry = _reader().validate_json(path.read_bytes())
         with self._store().transaction(owner, HOOK_SOURCE, True, self._clock, project=entry.project) as transaction:
             if not path.exists() or not hook_notes.claim(transaction, entry.id):
+                return
+            if entry.known_since is not None and hook_notes.has_secret_since(transaction, entry.known_since):
                 return
             erased = hook_notes.last_erasure(transaction)
             if entry.time <= erased < time.time() - KEPT_SECONDS:

@@ -11,10 +11,11 @@ from slots.store.privacy import fingerprints
 from slots.store.privacy.echoes import all_messages, echoes_of, reflections_on, with_other_projects
 from slots.store.privacy.fingerprints import Repeaters
 from slots.store.privacy.followers import automatic, following
+from slots.store.privacy.gists import Gists, is_chatter
 from slots.store.privacy.holders import records_holding, redacted_change, titles_cut_from_other_words
 from slots.store.privacy.phrases import ERASED, Phrase
 from slots.store.privacy.redaction import Redactor
-from slots.store.privacy.visibility import COPY_TYPES, is_following, is_secret
+from slots.store.privacy.visibility import COPY_TYPES, HIDDEN, PRIVATE, is_following, is_secret, strictest
 from slots.store.space import Space
 from slots.store.tables import api_keys
 
@@ -35,6 +36,8 @@ class Erasure:
     """Records that keep the text inside a longer word, now or in their history."""
     values: list[Record] = field(default_factory=list)
     """The erased texts, each as the record that had it."""
+    similar: dict[int, Record] = field(default_factory=dict)
+    """Records that stay, and may say what an erased value said."""
 
     def __post_init__(self) -> None:
         self.space = self.space.unshadowed()
@@ -78,24 +81,64 @@ class Erasure:
         self.values += values
 
     def _erase_automatic(self, values: Sequence[Record]) -> None:
-        """Erase what hooks saved that repeats these values, also from snapshots and branches."""
+        """Erase what hooks saved that repeats these values, also from snapshots and branches.
+
+        A fact or episode that is only similar may be another thing that someone asked to keep, so it becomes private.
+        """
         for space, known in with_other_projects(self.space, values):
-            is_doomed = partial(self._follows, Repeaters(known))
+            gists = Gists(known)
+            is_doomed = partial(self._is_echo, Repeaters(known), gists)
             doomed = list(filter(is_doomed, automatic(space)))
+            doomed += filter(gists.resemble, all_messages(space))
             self.destroy_copies([*doomed, *reflections_on(space, doomed)])
             self._drop_held_facts(space, is_doomed)
+            self._withhold_similar(space, gists)
+        self._find_twins([value for value in values if value.source in AUTOMATIC_SOURCES])
 
-    def _follows(self, repeaters: Repeaters, record: Record) -> bool:
-        """Whether a hook saved it, and it repeats an erased value.
+    def _is_echo(self, repeaters: Repeaters, gists: Gists, record: Record) -> bool:
+        if not self._follows(record):
+            return False
+        if repeaters.includes(record.body):
+            return True
+        if is_chatter(record):
+            return gists.resemble(record)
+        return gists.restate(record)
+
+    def _withhold_similar(self, space: Space, gists: Gists) -> None:
+        similar = [record for record in automatic(space) if self._follows(record) and gists.resemble(record)]
+        for record in similar:
+            self.similar[record.id] = _kept_from_showing(space, record)
+        uids = {record.uid for record in similar}
+        for holder in space.every(*_HOLDERS):
+            for state in holder.data.get("facts", []):
+                fact = _as_fact(holder, state)
+                if fact.uid not in uids and self._follows(fact) and gists.resemble(fact):
+                    space.withheld.keep_secret(fact, PRIVATE)
+                    self.similar[holder.id] = holder
+
+    def _find_twins(self, requests: Sequence[Record]) -> None:
+        """An agent may have saved a request to remember once more, in its own words."""
+        if requests:
+            twins = self.space.find(Type.FACT, scope=Scope.ANY, order=None, where=Gists(requests).resemble)
+            self.similar |= {twin.id: twin for twin in twins}
+
+    def keep_similar_withheld(self, values: Sequence[Record]) -> None:
+        """What was withheld for the gist of these values would show once they are gone. Its text is left as it is."""
+        for space, known in with_other_projects(self.space, values):
+            copies = [copy for copy in (*all_messages(space), *following(space)) if is_secret(copy.visibility)]
+            if copies:
+                for copy in filter(Gists(known).resemble, copies):
+                    self.similar[copy.id] = _kept_from_showing(space, copy)
+
+    def _follows(self, record: Record) -> bool:
+        """Whether a hook saved it, so that it goes with an erased value that it repeats.
 
         Another project asked for its fact to be kept, so that follows only if it is withheld, and would come to show.
         """
         if record.source not in AUTOMATIC_SOURCES:
             return False
         is_anothers_fact = record.type == Type.FACT and not self.space.extent.covers(record.project)
-        if is_anothers_fact and not is_following(record.visibility):
-            return False
-        return repeaters.includes(record.body)
+        return not is_anothers_fact or is_following(record.visibility)
 
     def _drop_held_facts(self, space: Space, is_doomed: Callable[[Record], bool]) -> list[Record]:
         """Take facts out of the space's snapshots and branches, and return them."""
@@ -149,7 +192,9 @@ class Erasure:
                 common.append(_as_fact(_holder_in(self.space, project), before))
         repeaters = Repeaters(common)
         repeating = [message for message in all_messages(others) if repeaters.includes(message.body)]
-        repeating += [record for record in automatic(others) if self._follows(repeaters, record)]
+        repeating += [
+            record for record in automatic(others) if self._follows(record) and repeaters.includes(record.body)
+        ]
         echoes = {record.id: record for record in filter(chosen, repeating)}
         if echoes:
             found = [(record, False) for record in echoes.values()]
@@ -173,6 +218,9 @@ class Erasure:
             )
         else:
             self.redact_withheld_copies(values)
+        self.keep_similar_withheld(self.values)
+        for project in {self.space.extent.home, *(it.project for it in (*self.values, *self.redacted.values()))}:
+            self.space.withheld.note_secret(project)
         self.space.withheld.erase(values, self.space.extent, text=text, layer=self.space.layer)
         self.space.transaction.erased = True
         self.space.transaction.asked_to_erase |= bool(self.values or self.redacted or self.changes)
@@ -253,6 +301,14 @@ def rehearsal(space: Space) -> Iterator[None]:
     yield
     savepoint.rollback()
     call.erased, call.asked_to_erase, call.changed_everywhere = before
+
+
+def _kept_from_showing(space: Space, record: Record) -> Record:
+    """A message has no visibility of its own, so it goes to the bin."""
+    if record.type in COPY_TYPES:
+        return space.overwrite(record, replace(record, deleted=record.deleted or space.now))
+    level = PRIVATE if record.type == Type.FACT else HIDDEN
+    return space.overwrite(record, replace(record, visibility=strictest(level, record.visibility)))
 
 
 def _redact_key_labels(space: Space, redactor: Redactor) -> int:

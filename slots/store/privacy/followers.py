@@ -8,13 +8,13 @@ from slots.store.access import Access
 from slots.store.engines.backend import FullText
 from slots.store.index.postings import term_tokens
 from slots.store.model import ALL_PROJECTS, AUTOMATIC_SOURCES, EVERYWHERE, Extent, Record, Scope
-from slots.store.privacy import fingerprints
+from slots.store.privacy import fingerprints, gists
 from slots.store.privacy.visibility import AUTOMATIC_TYPES, FOLLOWING
 from slots.store.reader import Reader
 from slots.store.tables import in_chunks
 
 _MOST_TERMS = 8
-_MOST_LOOK_UPS = 200
+_MOST_LOOK_UPS = 2000
 _ALL = 10**9
 
 
@@ -25,7 +25,7 @@ class Followers:
         self._transaction = transaction
         self._fulltext = fulltext
         self._made_secret: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-        """By project, the terms of each value."""
+        """By project, the sets of terms to search for."""
         self._shown_in: set[str] = set()
 
     def withhold(self, values: Iterable[Record]) -> None:
@@ -37,6 +37,7 @@ class Followers:
             text = f"{value.body} {value.key}" if context else value.body
             longest = sorted(dict.fromkeys(map(stem, words(text))), key=len, reverse=True)
             self._made_secret[value.project].add(tuple(longest[:_MOST_TERMS]))
+            self._made_secret[value.project].update(gists.searches_for(value))
 
     def show_in(self, project: str) -> None:
         """A value of this project is no longer secret."""

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, select
 from slots.store.access import Access
 from slots.store.model import EVERYWHERE, Record, projects_overlap
 from slots.store.privacy import fingerprints
+from slots.store.privacy.gist_index import FIRST_ANCHOR
 from slots.store.privacy.visibility import Standing
 from slots.store.tables import in_chunks, marks
 
@@ -45,12 +46,13 @@ class Mark:
 
 
 _c = marks.c
-_MINE = select(_c.id, *(_c[field.name] for field in fields(Mark))).where(_c.owner == bindparam("owner"))
+_ROWS = select(_c.id, *(_c[field.name] for field in fields(Mark))).where(_c.owner == bindparam("owner"))
+_MINE = _ROWS.where(_c.anchor + 0 > FIRST_ANCHOR)  # no gists; the sum keeps the planner off the index of anchors
 _INDEXED = ("uid", "subject", "anchor", "digest")
 _BY = {name: _MINE.where(_c[name].in_(bindparam("these", expanding=True))) for name in _INDEXED}
 # Every write of a fact looks up one value, and expanding a list costs more than the look-up.
 _BY_ONE = {name: _MINE.where(_c[name] == bindparam("this")) for name in _INDEXED}
-_FIRST = _MINE.limit(bindparam("limit"))
+_FIRST = _ROWS.where(_c.anchor > FIRST_ANCHOR).limit(bindparam("limit"))
 _USED = select(_c.anchor).where(_c.owner == bindparam("owner"), _c.anchor.in_(bindparam("these", expanding=True)))
 
 

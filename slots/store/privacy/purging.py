@@ -60,4 +60,5 @@ def discard(space: Space, spent: Sequence[Record]) -> None:
     space.destroy(spent)
     erasure.destroy_copies(echoes_of(space, values))
     erasure.redact_withheld_copies([value for value in values if not is_secret(value.visibility)])
+    erasure.keep_similar_withheld([value for value in values if is_secret(value.visibility)])
     space.transaction.erased = True

@@ -6,12 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from slots.search.text.terms import fold
+from slots.store import hook_notes
 from slots.store.access import Access
 from slots.store.engines.backend import FullText
 from slots.store.history import History
-from slots.store.model import ALL_PROJECTS, EVERYWHERE, Extent, Record, Scope, Type, projects_overlap
-from slots.store.privacy import fingerprints, visibility
+from slots.store.model import ALL_PROJECTS, CORE_TYPES, EVERYWHERE, Extent, Record, Scope, Type, projects_overlap
+from slots.store.privacy import fingerprints, gists, visibility
 from slots.store.privacy.followers import Followers, borne_on_by
+from slots.store.privacy.gist_index import GistIndex
 from slots.store.privacy.lately_erased import LatelyErased
 from slots.store.privacy.marks import Mark, Marks
 from slots.store.privacy.visibility import COPY_TYPES, Standing, is_follower, is_secret, own_visibility, standing_of
@@ -41,6 +43,8 @@ class Withheld:
         """By project."""
         self._followers = Followers(transaction, fulltext)
         self._written_copies: set[int] = set()
+        self._gists = GistIndex(transaction)
+        self._noted_projects: set[str] = set()
 
     def holds_secret(self, text: str) -> bool:
         """Whether a text repeats a private or hidden value."""
@@ -65,8 +69,8 @@ class Withheld:
             return after
         marked = self._secret_marks([after])
         if stated:
-            own = [row for row, mark in marked.items() if mark.project == after.project]
-            self.marks.drop(own)
+            own = {row: mark for row, mark in marked.items() if mark.project == after.project}
+            self._unmark(own)
             if own:
                 self._changed_values[after.project].add(after.body)
                 self._followers.show_in(after.project)
@@ -94,6 +98,8 @@ class Withheld:
         """Keep the marks in step with a write. None is a row that does not exist."""
         if after is not None and (after.type in COPY_TYPES or is_follower(after)):
             self._written_copies.add(after.id)
+        if before is not None and after is None and before.type in CORE_TYPES:
+            self._gists.drop(before.uid)
         was, now = standing_of(before), standing_of(after)
         if was is None and now is None:
             return
@@ -104,6 +110,14 @@ class Withheld:
         elif before is None or was != now or (before.key, before.body) != (after.key, after.body):
             corrected = before is not None and after.type == Type.FACT and (was, before.key) == (now, after.key)
             self._mark(after, with_history=not corrected)
+            if now and is_secret(now.visibility):
+                self.note_secret(after.project)
+
+    def note_secret(self, project: str) -> None:
+        """Sessions that are running there may know a text that hooks must no longer store."""
+        if project not in self._noted_projects:
+            self._noted_projects.add(project)
+            hook_notes.note_secret(self._transaction, project)
 
     def move(self, before: Record, after: Record) -> None:
         """For a record that has changed its project. The copies that it leaves behind stay as they are."""
@@ -113,7 +127,9 @@ class Withheld:
         if standing_of(before):
             self._changed_values[after.project].add(after.body)
         if is_secret(after.visibility):
-            self._followers.withhold(self._history.versions([after]))
+            versions = self._history.versions([after])
+            self._followers.withhold(versions)
+            self._gists.changed[after.project].update(*(gists.Gist.of(value).terms for value in versions))
 
     def learn(self, found: Iterable[Record]) -> None:
         """Mark what the history of these records shows was withheld, after an import or a migration."""
@@ -124,6 +140,7 @@ class Withheld:
                 for body, was in (last | {record.body: visibility.VISIBLE}).items():
                     if is_secret(own_visibility(was)):
                         self.keep_secret(replace(record, body=body), was)
+                        self._gists.add([replace(record, body=body)])
             if standing_of(record):
                 self._mark(record, with_history=True)
 
@@ -170,7 +187,8 @@ class Withheld:
         secret = {(mark.project, mark.subject): mark for mark in doomed.values() if is_secret(mark.visibility)}
         of_keys = self.marks.by("subject", {subject for _, subject in secret}).items()
         earlier = [row for row, mark in of_keys if not mark.digest and (mark.project, mark.subject) in secret]
-        self.marks.drop([*doomed, *earlier])
+        self._unmark(doomed)
+        self.marks.drop(earlier)
         for project, _ in secret:
             self._followers.show_in(project)
         self.marks.add(
@@ -192,15 +210,19 @@ class Withheld:
                 folded = fold(fingerprints.copied_text(copy))
                 if len(clues) > _MANY_CLUES or any(clue in folded for clue in clues):
                     copies[copy.id] = copy
+        for project, terms in self._gists.changed.items():
+            for copy in Reader(self._transaction, None, borne_on_by(project)).every(Type.MESSAGE, Type.STASHED):
+                if not terms.isdisjoint(gists.terms_in(copy.body)):
+                    copies[copy.id] = copy
         copies |= self._followers.concerned()
+        self._gists.changed.clear()
         self._written_copies.clear()
         self._changed_values.clear()
         misjudged = []
         for copy in copies.values():
             if copy.type not in COPY_TYPES and not is_follower(copy):  # a later write has made it secret, or a person's
                 continue
-            repeated = self.marks.within(fingerprints.copied_text(copy), copy.project)
-            marked = visibility.marked_copy(copy, (mark.standing for mark in repeated))
+            marked = visibility.marked_copy(copy, self._repeated_in(copy))
             if marked != copy:
                 misjudged.append((copy, marked))
         return misjudged
@@ -208,8 +230,25 @@ class Withheld:
     def _followed(self, state: Mapping[str, Any]) -> str:
         if not visibility.may_follow(state["type"], state["source"], state["visibility"]):
             return str(state["visibility"])
-        repeated = self.marks.within(state["body"], self._transaction.project.id)
-        return visibility.followed(state["visibility"], (mark.standing for mark in repeated))
+        fields = {"body": state["body"], "source": state["source"], "project": self._transaction.project.id}
+        copy = Record(0, "", "", state["type"], 0, 0, 0, **fields)
+        return visibility.followed(state["visibility"], self._repeated_in(copy))
+
+    def _repeated_in(self, copy: Record) -> list[Standing]:
+        """The standings of the withheld values that it repeats, word for word or in its gist."""
+        standings = [mark.standing for mark in self.marks.within(fingerprints.copied_text(copy), copy.project)]
+        if gists.follows_gists(copy) and self._gists.resembles(copy):
+            standings.append(Standing(visibility.PRIVATE))
+        return standings
+
+    def _unmark(self, marks: Mapping[int, Mark]) -> None:
+        self.marks.drop(marks)
+        secret = defaultdict(set)
+        for mark in marks.values():
+            if is_secret(mark.visibility):
+                secret[mark.uid].add(mark.digest)
+        for uid, digests in secret.items():
+            self._gists.drop(uid, digests)
 
     def _mark(self, record: Record, *, with_history: bool) -> None:
         standing = standing_of(record)
@@ -218,7 +257,7 @@ class Withheld:
         was_secret = any(is_secret(mark.visibility) for mark in mine.values())
         values = [record]
         if with_history:
-            self.marks.drop(row for row, mark in mine.items() if not mark.own)
+            self._unmark({row: mark for row, mark in mine.items() if not mark.own})
             mine = {row: mark for row, mark in mine.items() if mark.own}
             if record.type == Type.FACT:
                 everything = secret or any(is_secret(mark.visibility) for mark in mine.values())
@@ -226,6 +265,7 @@ class Withheld:
         self._changed_values[record.project].update(value.body for value in values)
         if secret:
             self._followers.withhold(values)
+            self._gists.add(values)
         elif was_secret:
             self._followers.show_in(record.project)
         if standing is None:

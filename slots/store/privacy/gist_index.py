@@ -1,0 +1,93 @@
+"""The gists of private and hidden values, by which a text is compared with them all without a scan.
+
+They are rows of the table of marks, one for each term, with an anchor below any mark's. They follow from the records,
+so no export has them. A term can be guessed from its hash, so they go with the value's mark, and with its record.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import Row, bindparam, select
+
+from slots.store.access import Access
+from slots.store.model import Record, projects_overlap
+from slots.store.privacy import fingerprints
+from slots.store.privacy.gists import Gist, is_chatter, terms_in
+from slots.store.privacy.visibility import VISIBLE
+from slots.store.tables import in_chunks, marks
+
+FIRST_ANCHOR = -2
+_CROWD = 16
+"""A term leads to at most so many of a project's values. Further ones are found by their other terms."""
+_c = marks.c
+_ROWS = select(_c.id, _c.uid, _c.digest, _c.project, _c.anchor, _c.length, _c.context).where(
+    _c.owner == bindparam("owner")
+)
+_BY_ANCHOR = _ROWS.where(_c.anchor.in_(bindparam("these", expanding=True)))
+_BY_UID = _ROWS.where(_c.uid == bindparam("uid"))
+_ANY = _ROWS.where(_c.anchor <= FIRST_ANCHOR).limit(1)
+
+
+class GistIndex:
+    """One owner's. A row's `context` lists the gist's terms, of which the first `length` are distinctive."""
+
+    def __init__(self, transaction: Access) -> None:
+        self._transaction = transaction
+        self.changed: dict[str, set[int]] = defaultdict(set)
+        """By project, the terms of the gists that came or went."""
+
+    def resembles(self, record: Record) -> bool:
+        """Whether a record has the gist of a secret value that bears on its project."""
+        if not self._read(_ANY):
+            return False
+        said = terms_in(record.body)
+        gists = {_gist_in(row) for row in self._by_terms(said) if projects_overlap(row.project, record.project)}
+        return any(gist.is_in(said, strictly=not is_chatter(record)) for gist in gists)
+
+    def add(self, versions: Sequence[Record]) -> None:
+        """Secret values of one record."""
+        known = {row.digest for row in self._of(versions[0].uid)}
+        for value in versions:
+            digest = fingerprints.digest(fingerprints.tokens(value.body))
+            if digest not in known:
+                known.add(digest)
+                self._add(value, digest)
+
+    def drop(self, uid: str, digests: set[str] | None = None) -> None:
+        """Those of a record's values with these digests, or of all."""
+        rows = [row for row in self._of(uid) if digests is None or row.digest in digests]
+        for row in rows:
+            self.changed[row.project] |= _gist_in(row).terms
+        for chunk in in_chunks([row.id for row in rows]):
+            self._transaction.write(marks.delete().where(_c.id.in_(chunk)))
+
+    def _add(self, value: Record, digest: str) -> None:
+        gist = Gist.of(value)
+        self.changed[value.project] |= gist.terms
+        taken = Counter(row.anchor for row in self._by_terms(gist.terms) if row.project == value.project)
+        listed = [*sorted(gist.distinctive), *sorted(gist.terms - gist.distinctive)]
+        row = {"owner": self._transaction.owner, "layer": value.layer, "uid": value.uid, "project": value.project}
+        shape = {"subject": "", "digest": digest, "visibility": VISIBLE, "since": 0, "own": 0, "start": 0}
+        terms = {"length": len(gist.distinctive), "context": " ".join(map(str, listed))}
+        anchors = [anchor for anchor in map(_anchor, listed) if taken[anchor] < _CROWD]
+        if anchors:
+            self._transaction.write(marks.insert(), [{**row, **shape, **terms, "anchor": it} for it in anchors])
+
+    def _of(self, uid: str) -> list[Row[Any]]:
+        return [row for row in self._read(_BY_UID, uid=uid) if row.anchor <= FIRST_ANCHOR]
+
+    def _by_terms(self, terms: Iterable[int]) -> list[Row[Any]]:
+        return [row for chunk in in_chunks(list(map(_anchor, terms))) for row in self._read(_BY_ANCHOR, these=chunk)]
+
+    def _read(self, statement: Any, **values: Any) -> Sequence[Row[Any]]:
+        return self._transaction.connection.execute(statement, {"owner": self._transaction.owner, **values}).all()
+
+
+def _anchor(term: int) -> int:
+    return FIRST_ANCHOR - term
+
+
+def _gist_in(row: Row[Any]) -> Gist:
+    terms = list(map(int, row.context.split()))
+    return Gist(frozenset(terms), frozenset(terms[: row.length]))
