@@ -27,7 +27,7 @@ _SAVED = (
     'unclear alone, call `think` with a better text and replaces="{id}" or "{id},OTHER_ID".'
 )
 _CUT = f"Fact {{id}} is cut to {LONGEST_REQUEST} characters. Replace it with a summary, or save the whole as a page."
-_NOT_SAVED = "The request to remember is not in use: it repeats a private value, or awaits a review."
+_NOT_SAVED = "The request to remember is not saved, or is withheld: it repeats a private value, or awaits a review."
 _OMITTED = "{} more did not fit. Ariel's `dream` tool finds them."
 _START_BUDGET, _PROMPT_BUDGET = 2000, 600
 

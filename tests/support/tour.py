@@ -36,7 +36,7 @@ def tour(call, *, admin=True):
 
     rule = call("memory_watch", action="add", name="w", trigger="new_message", action_kind="save_fact")["id"]
     for event in ("new_message", "on_turn_end", "auto_save_candidate"):
-        call("memory_hook", event=event, payload={"text": f"{event}: someone said {SECRET}"})
+        call("memory_hook", event=event, payload={"text": f"{event}: someone said {SECRET}", "session_id": event})
     call("memory_hook", event="session_ended", payload={"summary": text})
     for event in ("state_entered", "state_exited"):
         call("memory_hook", event=event, payload={"state": "focus", "text": text})
