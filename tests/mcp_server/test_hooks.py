@@ -29,9 +29,13 @@ ASKED = {"hook_event_name": "UserPromptSubmit", "prompt": "Which port does stagi
 
 
 @pytest.fixture
-def ariel(start, monkeypatch):
+def patient(monkeypatch):
     for patience in ("_READ_SECONDS", "_CHECK_SECONDS", "_SHARED_WRITE_SECONDS"):
         monkeypatch.setattr(answering, patience, 60)
+
+
+@pytest.fixture
+def ariel(start, patient):
     ariel = start(expose="all")
     ariel("memory_remember", key="staging", value="Staging listens on port 6432")
     return ariel
@@ -249,7 +253,7 @@ def test_a_session_keeps_the_project_that_it_started_in(ariel, tmp_path):
 
 
 @pytest.mark.parametrize("client", [name for name, client in CLIENTS.items() if client.hooks])
-def test_no_event_in_another_project_shows_or_changes_a_record(start, client):
+def test_no_event_in_another_project_shows_or_changes_a_record(start, patient, client):
     """It takes the events from the product, and gives each one every field that any of them reads."""
     here, there = start(project="a", expose="all"), start(project="b", expose="all")
     hooks = CLIENTS[client].hooks
