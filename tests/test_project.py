@@ -1,6 +1,9 @@
 """The project's own files: generated ones are fresh, and the manual's links lead somewhere."""
 
 import re
+from concurrent.futures import ProcessPoolExecutor
+from difflib import unified_diff
+from multiprocessing import get_context
 
 import pytest
 
@@ -11,8 +14,13 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]
 
 
 def test_generated_files_and_schema_snapshots_are_fresh():
-    stale = [path for path, content in generated().items() if (ROOT / path).read_text(encoding="utf-8") != content]
-    assert not stale, "run scripts/docs, and check that the change breaks no client"
+    # A command that has run in this process may have left its summary in place of another's help.
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        files = fresh.submit(generated).result()
+    for path, content in files.items():
+        stored = (ROOT / path).read_text(encoding="utf-8")
+        stale = "\n".join(unified_diff(stored.splitlines(), content.splitlines(), path, lineterm="", n=0))
+        assert not stale, f"run scripts/docs, and check that the change breaks no client\n{stale}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -147,7 +147,8 @@ def test_the_size_limit_covers_every_gateway_with_the_same_cache(capped):
     first.portal.call(own[0].close)
     second.portal.call(own[1].close)
     first.__exit__()
-    assert not first.gateway.services.on_erasure
+    services = first.gateway.services
+    assert services.on_erasure == [services.spool.try_to_catch_up]
 
 
 def test_the_result_of_a_write_goes_out_whole_when_it_cannot_be_held(capped):
