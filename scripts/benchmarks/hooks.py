@@ -91,7 +91,7 @@ def after_pastes(folder, rounds):
             ariel("think", text="The staging database uses port 6432", kind="rule")
             for paste in range(8):
                 log = "".join(f"{paste} staging database outage, request {line:>14}\n" for line in range(lines))
-                prompting(ariel, f"Remember that paste {paste} is of the staging database. {asked}\n{log}")()
+                prompting(ariel, f"Remember that paste {paste} is of the staging database.\n\n{asked}\n{log}")()
         # Few rounds, since 50 more messages would push the pastes out.
         times = in_turn({"long": prompting(long, asked), "short": prompting(short, asked)}, min(rounds, 30))
     report("A prompt after eight pastes of 900 KB / after short ones", times["long"], times["short"], 1.2)
