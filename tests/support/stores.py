@@ -51,7 +51,7 @@ def memory(store, owner):
         row.pop("anchor", None), row.pop("start", None)  # a mark's anchor depends on which others there are
         row.update({name: uids.get(row[name]) for name in ("origin_id", "target_id", "record_id") if name in row})
         row.update({name: from_json(row[name], dict) for name in ("before", "after", "data") if name in row})
-    tables["marks"].sort(key=lambda mark: (mark["subject"], mark["digest"]))
+    tables["marks"].sort(key=lambda mark: (mark["subject"], mark["digest"], mark["uid"], mark["own"]))
     return tables
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from slots.search.text.terms import fold
-from slots.store import hook_notes
+from slots.store import deltas, hook_notes
 from slots.store.access import Access
 from slots.store.engines.backend import FullText
 from slots.store.history import History
@@ -134,6 +134,7 @@ class Withheld:
     def learn(self, found: Iterable[Record]) -> None:
         """Mark what the history of these records shows was withheld, after an import or a migration."""
         edited = set(self._history.edited_ids(Type.FACT))
+        edited_others = {id for type in CORE_TYPES if type != Type.FACT for id in self._history.edited_ids(type)}
         for record in found:
             if record.id in edited:
                 last = {state["body"]: state["visibility"] for state in self._history.states(record)}
@@ -141,6 +142,10 @@ class Withheld:
                     if is_secret(own_visibility(was)):
                         self.keep_secret(replace(record, body=body), was)
                         self._gists.add([replace(record, body=body)])
+            elif record.id in edited_others:
+                for state in self._history.states(record):
+                    if deltas.has_body(state) and is_secret(own_visibility(state["visibility"])):
+                        self._gists.add([replace(record, body=state["body"])])
             if standing_of(record):
                 self._mark(record, with_history=True)
 

@@ -240,3 +240,15 @@ def test_export_then_import_holds_for_any_history(tmp_path, database):
 
     with opened(tmp_path / "data", **database) as store:
         check()
+
+
+def test_an_import_knows_the_gist_of_a_private_pages_earlier_text(tmp_path):
+    clock, path = Clock(), tmp_path / "export.json"
+    versions = [{"body": "Vera has surgery in Lisbon on Friday", "visibility": "private"}, {"body": "No plans"}]
+    with opened(tmp_path / "data") as store:
+        _play(store, "source", [("put", "user", Type.PAGE, "a", fields) for fields in versions], clock)
+        with store.transaction("source", "test", False, clock) as transaction:
+            export(transaction, path)
+        with store.transaction("target", "test", True, clock) as transaction:
+            import_export(store, transaction, read_export(path, 10**7))
+        assert memory(store, "target") == memory(store, "source")
