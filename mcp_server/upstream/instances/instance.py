@@ -280,26 +280,12 @@ class Instance:
 
     async def _start(self) -> None:
         attempts: list[Connection] = []
-
-        def new_connection(transport: Transport) -> Connection:
-            list_roots = self.roots.answer if self.roots else None
-            made: Connection = Connection(
-                transport, self._notified, lambda: self._lost(made), declared=self.declared, list_roots=list_roots
-            )
-            attempts.append(made)
-            return made
-
         self._had_other_roots = False
-        older = self.catalog is not None and not self.catalog.stateless
         try:
             async with inactivity_timeout(
                 self.served.startup_timeout, lambda: attempts[-1].transport.last_output if attempts else 0
             ):
-                connection = await connect(self.launch, self.served.settings, new_connection, expect_handshake=older)
-                self.subscriptions.restore(connection)
-                if self.roots:
-                    self.roots.announce_to(connection)
-                await self._read(connection)
+                connection = await self._connect(attempts)
             if connection.end:
                 raise UpstreamError(connection.end)
             self.connection, self.problem, self.needs_sign_in = connection, None, False
@@ -319,6 +305,31 @@ class Instance:
                     self._disconnect(attempt)
         if not self.wanted and self.key.scope.owner and self.served.settings.transport == "http":
             self.retire(self.connection)  # it was started for its catalog, and its owner may never call
+
+    async def _connect(self, attempts: list[Connection]) -> Connection:
+        """With its catalog read. A failure under a login that has since been replaced says nothing of the new one."""
+
+        def new_connection(transport: Transport) -> Connection:
+            list_roots = self.roots.answer if self.roots else None
+            made: Connection = Connection(
+                transport, self._notified, lambda: self._lost(made), declared=self.declared, list_roots=list_roots
+            )
+            attempts.append(made)
+            return made
+
+        older = self.catalog is not None and not self.catalog.stateless
+        while True:
+            tried = len(attempts)
+            try:
+                connection = await connect(self.launch, self.served.settings, new_connection, expect_handshake=older)
+                self.subscriptions.restore(connection)
+                if self.roots:
+                    self.roots.announce_to(connection)
+                await self._read(connection)
+                return connection
+            except UpstreamError:
+                if not any(attempt.transport.login_changed() for attempt in attempts[tried:]):
+                    raise
 
     def _why_not_started(self, error: Exception) -> str:
         if isinstance(error, TimeoutError):

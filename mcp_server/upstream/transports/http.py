@@ -66,6 +66,9 @@ class HttpTransport:
     def is_stalled(self) -> bool:
         return False
 
+    def login_changed(self) -> bool:
+        return self._credentials.login_changed()
+
     async def close(self) -> None:
         await self._tasks.close()
         await self._client.aclose()
@@ -136,7 +139,7 @@ class HttpTransport:
         """Before a request. Notifications and answers are sent regardless."""
         if (seconds := self._paused_until - time.monotonic()) > 0:
             raise _wait_error(self._pause_reason, seconds)
-        if self._credentials.login_changed():
+        if self.login_changed():
             raise UndeliveredError("was connected under an earlier login")
 
     async def _body(self, response: httpx2.Response) -> bytes:

@@ -91,6 +91,9 @@ class StdioTransport(asyncio.SubprocessProtocol):
         if self._offsets.pop(request_id, None) is not None:
             self._pace.excuse()
 
+    def login_changed(self) -> bool:
+        return False
+
     def is_stalled(self) -> bool:
         return self._is_full or bool(self._bytes_in_pipe())
 

@@ -69,6 +69,9 @@ class Transport(Protocol):
     def is_stalled(self) -> bool:
         """Whether the server has left some of its stdin unread."""
 
+    def login_changed(self) -> bool:
+        """Whether someone has signed in or out since it was made."""
+
     async def close(self) -> None: ...
 
     def stderr_tail(self) -> str:

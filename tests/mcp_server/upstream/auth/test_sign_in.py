@@ -73,6 +73,23 @@ def refusal_of(ariel):
     return ariel.error("fx", action="headers")
 
 
+@pytest.mark.parametrize("earlier", [None, "alice"])
+def test_a_login_during_a_start_is_used_by_the_call_that_waits(front, login, remote, earlier):
+    ariel = front()
+    if earlier:
+        login(earlier)
+    guard, to_come = remote.fault, ["bob"]
+
+    def sign_in_meanwhile(request):
+        reply = guard(request)
+        if request.method and to_come:
+            login(to_come.pop())
+        return reply
+
+    remote.fault = sign_in_meanwhile
+    assert account_of(ariel) == "bob"
+
+
 def test_a_running_gateway_follows_login_refresh_revocation_and_logout(front, login, launch, provider, remote):
     ariel = front()
     assert "needs sign-in" in refusal_of(ariel) and "Run `ariel login fx`" in refusal_of(ariel)
