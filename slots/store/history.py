@@ -96,12 +96,12 @@ class History:
         return replace(change, before=before, after=after)
 
     def states(self, record: Record) -> list[dict[str, Any]]:
-        """Every logged state of a record, oldest first."""
+        """Every logged state of a record, oldest first. `deltas.expand` makes one whole."""
         found = reversed(self.find(record_id=record.id))
         return [state for change in found for state in (change.before, change.after) if state]
 
-    def edited_ids(self, type: str) -> list[int]:
-        edits = (changes.c.type == type, changes.c.before.is_not(None))
+    def edited_ids(self, *types: str) -> list[int]:
+        edits = (changes.c.type.in_(types), changes.c.before.is_not(None))
         return list(
             self._transaction.connection.scalars(select(changes.c.record_id).where(*self._mine(), *edits).distinct())
         )

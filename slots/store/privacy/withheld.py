@@ -1,8 +1,9 @@
 """Applying the visibility rules to each write: marking withheld values, guarding restores, and judging copies."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from slots.search.text.terms import fold
@@ -133,19 +134,12 @@ class Withheld:
 
     def learn(self, found: Iterable[Record]) -> None:
         """Mark what the history of these records shows was withheld, after an import or a migration."""
-        edited = set(self._history.edited_ids(Type.FACT))
-        edited_others = {id for type in CORE_TYPES if type != Type.FACT for id in self._history.edited_ids(type)}
+        edited = set(self._history.edited_ids(*CORE_TYPES))
         for record in found:
-            if record.id in edited:
-                last = {state["body"]: state["visibility"] for state in self._history.states(record)}
-                for body, was in (last | {record.body: visibility.VISIBLE}).items():
-                    if is_secret(own_visibility(was)):
-                        self.keep_secret(replace(record, body=body), was)
-                        self._gists.add([replace(record, body=body)])
-            elif record.id in edited_others:
-                for state in self._history.states(record):
-                    if deltas.has_body(state) and is_secret(own_visibility(state["visibility"])):
-                        self._gists.add([replace(record, body=state["body"])])
+            for value in self._once_secret(record) if record.id in edited else ():
+                if record.type == Type.FACT:
+                    self.keep_secret(value, value.visibility)
+                self._gists.add([value])
             if standing_of(record):
                 self._mark(record, with_history=True)
 
@@ -231,6 +225,18 @@ class Withheld:
             if marked != copy:
                 misjudged.append((copy, marked))
         return misjudged
+
+    def _once_secret(self, record: Record) -> Iterator[Record]:
+        """The record with each text that was private or hidden. Of a fact's value, only its last state counts."""
+        states = self._history.states(record)
+        if record.type == Type.FACT:
+            last = {state["body"]: state for state in states if state["body"] != record.body}
+            states = list(last.values())
+        states.append(record.state())
+        for place, state in enumerate(states[:-1]):
+            if is_secret(own_visibility(state["visibility"])):
+                body = deltas.expand(state, islice(states, place + 1, None))["body"]
+                yield replace(record, body=body, visibility=state["visibility"])
 
     def _followed(self, state: Mapping[str, Any]) -> str:
         if not visibility.may_follow(state["type"], state["source"], state["visibility"]):

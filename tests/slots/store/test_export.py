@@ -242,9 +242,14 @@ def test_export_then_import_holds_for_any_history(tmp_path, database):
         check()
 
 
-def test_an_import_knows_the_gist_of_a_private_pages_earlier_text(tmp_path):
+LONG_PAGE = "Vera has surgery in Lisbon on Friday\n" * 9 + "Tell no one"
+APPENDED = LONG_PAGE + "\n" + " ".join(f"appointment{letter * 3}" for letter in "abcdefghijklmnopq")
+
+
+@pytest.mark.parametrize("bodies", [[LONG_PAGE, "No plans"], [LONG_PAGE, APPENDED, APPENDED + "\nAnd so on"]])
+def test_an_import_knows_the_gist_of_a_private_pages_earlier_text(tmp_path, bodies):
     clock, path = Clock(), tmp_path / "export.json"
-    versions = [{"body": "Vera has surgery in Lisbon on Friday", "visibility": "private"}, {"body": "No plans"}]
+    versions = [{"body": body, "visibility": "private"} for body in bodies]
     with opened(tmp_path / "data") as store:
         _play(store, "source", [("put", "user", Type.PAGE, "a", fields) for fields in versions], clock)
         with store.transaction("source", "test", False, clock) as transaction:
