@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+MASK = "[masked]"
 REACH = 600
 """More than the longest name, sentence and look-ahead together."""
 _LOOK_BACK = 100
@@ -57,6 +58,8 @@ class Shape(NamedTuple):
     """Where the pattern fails and this matches, the pattern fails at every start inside that match too."""
     accepts: Callable[[re.Match[str]], bool] = bool
     """A further test of a match. The pattern's length must be bounded, or refusals would take quadratic time."""
+    end: Callable[[re.Match[str]], int] = re.Match.end
+    """Where the secret ends, if that can be before the match does."""
 
 
 @cache

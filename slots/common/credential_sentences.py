@@ -12,56 +12,56 @@ from slots.common.credential_patterns import (
     SECRET_NAME,
     Shape,
     follows,
-    value_of,
 )
-from slots.common.ordinary_words import is_ordinary
 
 _NAME = r"[\w.@'’/-]{1,40}"
-_WHICH = (
+WHICH = (
     rf"(?: (?:for|of|to|on|at|in)(?: {_NAME}){{1,5}}?| here| there| now| again"
     rf"|(?: that)? (?:I|we|you|they)(?: {_NAME}){{1,4}}?)?"
 )
-_IS = r"(?:['’]s| is| ist| es| est| was| will be| should be| remains)(?: (?:now|still|just|currently|actually))?:?"
+IS = (
+    r"(?:['’]s| is| ist| lautet| es| est| é| was| will be| should be| remains)"
+    r"(?: (?:now|still|just|currently|actually))?:?"
+)
 _SAID = (
-    rf"(?i:(?:{SECRET_NAME}|\bpw){_WHICH}(?:{_IS}|(?:(?: is| was| has been)? (?:set|reset|changed))? to)"
+    rf"(?i:(?:{SECRET_NAME}|\bpw){WHICH}(?:{IS}|(?:(?: is| was| has been)? (?:set|reset|changed))? to)"
     rf"|(?:(?<=with )|(?<=use )|(?<=using )|(?<=and )){PASSWORD})\s{{1,4}}"
 )
 
 # Other languages may also say whose password it is: "das Passwort für die Datenbank ist X".
-_WHOSE = rf"(?: {_NAME}){{0,5}}?"
+WHOSE = rf"(?: {_NAME}){{0,5}}?"
 _COLON = rf"(?: {_NAME})?[ \u00a0\u202f]?[:=]"
 _GERMAN_IS = r"(?:ist|lautet|war|heißt|geändert (?:auf|zu|in))(?: (?:jetzt|nun|übrigens))?"
-_SPANISH_IS = r"(?:es|era|será)(?: ahora)?"
+SPANISH_IS = r"(?:es|era|será)(?: ahora)?"
 _IN_LATIN_SCRIPT = (
+    ("seed phrase|recovery phrase|mnemonic phrase", r"(?:is|was)(?: now)?"),
     ("passwort|kennwort", _GERMAN_IS),
-    ("contraseña|contrasena", _SPANISH_IS),
-    ("mot de passe|mdp", r"(?:(?:c['’])?est|était|sera)(?: (?:maintenant|désormais))?"),
-    ("senha|palavra-passe", r"(?:é|eh|era|será)(?: agora)?"),
+    ("contraseña|contrasena|frase secreta|frase de contraseña|frase de paso|frase semilla", SPANISH_IS),
+    ("mot de passe|mdp|phrase de passe|phrase secrète", r"(?:(?:c['’])?est|était|sera)(?: (?:maintenant|désormais))?"),
+    ("senha|palavra-passe|frase-passe|frase secreta", r"(?:é|eh|era|será)(?: agora)?"),
 )
-_STATED = "|".join(rf"(?:{names})(?:,?{_WHOSE},? {verb}:?|[ \u00a0\u202f]?[:=])" for names, verb in _IN_LATIN_SCRIPT)
-_LATIN_NAMES = "|".join(names for names, _ in _IN_LATIN_SCRIPT)
+STATED = "|".join(rf"(?:{names})(?:,?{WHOSE},? {verb}:?|[ \u00a0\u202f]?[:=])" for names, verb in _IN_LATIN_SCRIPT)
+LATIN_NAMES = "|".join(names for names, _ in _IN_LATIN_SCRIPT)
 _CLAVE = (
     r"clave(?! (?:primaria|principal|for[aá]nea|externa|ajena|[uú]nica|compuesta|p[uú]blica)"
     r"| (?:de|del|de la) (?:cach[eé]|tabla|diccionario|mapa|objeto|json|[ií]ndice"
     r"|partici[oó]n|orden\w*|traducci[oó]n)\b)"
-    rf"(?:,?{_WHOSE},? {_SPANISH_IS}:?|{_COLON})"
+    rf"(?:,?{WHOSE},? {SPANISH_IS}:?|{_COLON})"
 )
 """A password, but also any other kind of key."""
-_RUSSIAN = rf"пароль(?:{_WHOSE}(?: [—–-](?: это)?| это| такой:?| теперь)|{_COLON}|(?: (?:от|для|к) {_NAME})?:?)"
+RUSSIAN_NAMES = "пароль|парольная фраза|кодовая фраза|секретная фраза|кодовое слово"
+_RUSSIAN = (
+    rf"(?:{RUSSIAN_NAMES})(?:{WHOSE}(?: [—–-](?: это)?| это| такой:?| теперь)|{_COLON}|(?: (?:от|для|к) {_NAME})?:?)"
+)
 _JAPANESE = r"(?:パスワード|暗証番号)(?:[はがを]、?|[:：=])"
 _CHINESE = r"(?:密码|密碼|口令)(?:(?:现在|現在|就|已)?(?:是|[改设設]?[为為]|改成|[设設]置[为為成])[:：]?|[:：=])"
 _UNSPACED_NAMES = ("パスワード", "暗証番号", "密码", "密碼", "口令")
-_SPACED_NAMES = (*_LATIN_NAMES.split("|"), "clave", "пароль")
-_SAID_WITH_SPACES = rf"(?i:{_STATED}|(?:{_LATIN_NAMES}){_COLON}|senha e|{_CLAVE}|{_RUSSIAN})\s{{1,4}}"
+SPACED_NAMES = (*LATIN_NAMES.split("|"), *RUSSIAN_NAMES.split("|"), "clave")
+_SAID_WITH_SPACES = rf"(?i:{STATED}|(?:{LATIN_NAMES}){_COLON}|senha e|{_CLAVE}|{_RUSSIAN})\s{{1,4}}"
 _SAID_WITHOUT_SPACES = rf"(?:{_JAPANESE}|{_CHINESE})\s{{0,4}}"
-_SAID_PLAINLY = rf"(?i:pass(?:word|phrase){_WHICH}{_IS}|{_STATED}|пароль(?: (?:от|для|к) {_NAME})?(?::| [—–-])) "
 
 _WORD_END = r"""[.,;:?)`*"']{0,4}(?:\s|$)"""
 _ASCII_END = r"""[.,;:?)`*"']{0,4}(?![!-~])"""
-_CLAUSE_END = (
-    r"(?:[.!]?[ \t]{0,4}(?:$|[\r\n])|[.!,;] | [(—–-]"
-    r"| (?:and|but|btw|please|und|aber|bitte|y|pero|et|mais|e|mas|и|а)(?:\s|$))"
-)
 _AMOUNT = (
     r"\d{1,4}(?:-\d{1,4}|\+)? ?(?:(?:char|character|digit|letter|bit|byte|second|minute|hour|day)s?\b"
     r"|zeichen|stellen|caract[eè]res|d[ií]gitos|chiffres|символ\w{0,2}|[文桁位个個年])"
@@ -71,86 +71,69 @@ _DESCRIPTION = (
     r"|1password|bitwarden|lastpass|keepass|(?:2fa|[bs]crypt)(?:-[^\W\d]{1,20})?|out-of-date|up-to-date|one-time-use"
     rf"|https?://[^\s@]{{1,200}}|{MEASURE}|{PATH})|[A-Z][A-Z0-9]{{0,30}}(?:_[A-Z0-9]{{1,30}}){{1,9}}"
 )
-_NO_DESCRIPTION = rf"{NOT_A_REFERENCE}(?!(?:{_DESCRIPTION})!?{_ASCII_END}|(?i:{_AMOUNT}))"
+NO_DESCRIPTION = rf"{NOT_A_REFERENCE}(?!(?:{_DESCRIPTION})!?{_ASCII_END}|(?i:{_AMOUNT}))"
 _LOOKS_SECRET = r"(?=\S{0,200}?(?:\d|\w[!@#$%^&*+]\w)|(?:[^\W\d]{3,30}-){2}[^\W\d]{3})"
 _MARKUP = r"(?:`|\*\*)?+"
-_UNUSUAL_WORD = rf"""{_NO_DESCRIPTION}{_LOOKS_SECRET}(?!["'“‘„«]|\S{{0,3}}{_WORD_END})\S{{4,200}}?(?={_WORD_END})"""
+_UNUSUAL_WORD = rf"""{NO_DESCRIPTION}{_LOOKS_SECRET}(?!["'“‘„«]|\S{{0,3}}{_WORD_END})\S{{4,200}}?(?={_WORD_END})"""
 _HAS_A_SIGN = r"\d|[!@#$%^&*+]\w|-\w{3,30}-"
 
 # What comes before the name when the sentence is about something else: "the column for the password is".
-_ARTICLE = r"(?:the|an?|this|that|my|our|your|its|der|die|das|dem|den|ein|eine|el|la|un|una|le|une|o|um|uma)"
+ARTICLE = r"(?:the|an?|this|that|my|our|your|its|der|die|das|dem|den|ein|eine|el|la|un|una|le|une|o|um|uma)"
 _OF = r"(?:of|for|on|about|behind|für|zum|zur|vom|beim|von|de|del|para|du|pour|da|do)"
 _THAT_HANDLES = (
     r"(?:that|which|to) (?:hash|check|validate|verif[yi]|reset|store|hold|change|read|encrypt|rotate|update)(?:e?s)?"
 )
 _HOLDS_THE_VALUE = r"(?:value|text|default|guess|rest|half|part|start|end|wert|valor|valeur)"
 _PROPERTY = r"(?:length|type|size|format|name|label|column|field|owner|placeholder)"
-_WORD = rf"(?!(?:{_ARTICLE}|{_OF}|is|was|and|but|so|ist|und|es|y|est|et|é|e) )[\w-]+ "
+MODIFIER = rf"(?!(?:{ARTICLE}|{_OF}|is|was|and|but|so|ist|und|es|y|est|et|é|e) )[\w-]+ "
 _OTHER_SUBJECT = (
     rf"(?i)(?:^|[^\w\s]\s*|\n\s*|\b(?:and|but|so|that|set|change|think|und|y|et|e) )"
-    rf"(?:{_ARTICLE} (?:{_WORD}){{0,2}}(?!{_HOLDS_THE_VALUE} ){_WORD}|(?:{_WORD})?{_PROPERTY} )"
-    rf"(?:{_OF}|{_THAT_HANDLES}) (?:{_ARTICLE} )?(?:{_WORD}){{0,2}}\Z"
-)
-_CONDITION = (
-    r"(?i)\b(?:if|when|whenever|unless|whether|once|until|after|before|sure|ensures?|wenn|falls|si|cuando|quand|se|quando)"
-    rf" (?:that )?(?:{_ARTICLE} )?(?:{_WORD}){{0,2}}\Z"
+    rf"(?:{ARTICLE} (?:{MODIFIER}){{0,2}}(?!{_HOLDS_THE_VALUE} ){MODIFIER}|(?:{MODIFIER})?{_PROPERTY} )"
+    rf"(?:{_OF}|{_THAT_HANDLES}) (?:{ARTICLE} )?(?:{MODIFIER}){{0,2}}\Z"
 )
 
 
-def _is_about_the_secret(match: re.Match[str]) -> bool:
+def is_about_the_secret(match: re.Match[str]) -> bool:
     return not follows(_OTHER_SUBJECT, match)
-
-
-def _states_a_password(match: re.Match[str]) -> bool:
-    """A plain word is none if it describes a password, or stands in a condition: "if the password is mangled"."""
-    if is_ordinary(value_of(match)) or follows(_CONDITION, match):
-        return False
-    return _is_about_the_secret(match)
 
 
 SENTENCES = [
     # Quotes are enough to mark the value.
     Shape(
         NAME_STARTS,
-        rf"""({_SAID}["'“‘]){_NO_DESCRIPTION}[^"'”’\n]{{3,200}}+(?=["'”’](?!\w))""",
+        rf"""({_SAID}["'“‘]){NO_DESCRIPTION}[^"'”’\n]{{3,200}}+(?=["'”’](?!\w))""",
         needs=r"""["'“‘](?<=\s.)""",
-        accepts=_is_about_the_secret,
+        accepts=is_about_the_secret,
     ),
     Shape(
-        (*_SPACED_NAMES, *_UNSPACED_NAMES),
-        rf"""((?:{_SAID_WITH_SPACES}|{_SAID_WITHOUT_SPACES})["'“‘„«「『][ \u00a0]?+){_NO_DESCRIPTION}"""
+        (*SPACED_NAMES, *_UNSPACED_NAMES),
+        rf"""((?:{_SAID_WITH_SPACES}|{_SAID_WITHOUT_SPACES})["'“‘„«「『][ \u00a0]?+){NO_DESCRIPTION}"""
         rf"""[^"'“”’»」』\n]{{3,200}}?(?=[ \u00a0]?["'“”’»」』])""",
         needs="[\"'“‘„«「『]",
-        accepts=_is_about_the_secret,
+        accepts=is_about_the_secret,
     ),
     # So is a digit or a symbol.
-    Shape(NAME_STARTS, rf"({_SAID}{_MARKUP}){_UNUSUAL_WORD}", needs=_HAS_A_SIGN, accepts=_is_about_the_secret),
+    Shape(NAME_STARTS, rf"({_SAID}{_MARKUP}){_UNUSUAL_WORD}", needs=_HAS_A_SIGN, accepts=is_about_the_secret),
     Shape(
-        _SPACED_NAMES,
+        SPACED_NAMES,
         rf"({_SAID_WITH_SPACES}{_MARKUP}){_UNUSUAL_WORD}",
         needs=_HAS_A_SIGN,
-        accepts=_is_about_the_secret,
-    ),
-    # "The password is swordfish, can you log in?"
-    Shape(
-        ("pass", *_SPACED_NAMES),
-        rf"({_SAID_PLAINLY}{_MARKUP}){_NO_DESCRIPTION}[^\W\d_]{{4,60}}+(?={_MARKUP}{_CLAUSE_END})",
-        accepts=_states_a_password,
+        accepts=is_about_the_secret,
     ),
     # Amid another script, a word in Latin letters that ends the clause is mark enough.
     Shape(
         ("пароль", *_UNSPACED_NAMES),
-        rf"((?:{_SAID_WITHOUT_SPACES}|(?i:пароль)(?:{_COLON}| [—–-]| это) ){_MARKUP}){_NO_DESCRIPTION}"
+        rf"((?:{_SAID_WITHOUT_SPACES}|(?i:пароль)(?:{_COLON}| [—–-]| это) ){_MARKUP}){NO_DESCRIPTION}"
         rf"""(?!(?:{NO_SECRET}){_ASCII_END})(?!["'])"""
         rf"(?:(?=[!-~]{{0,200}}?[\d!@#$%^&+])[!-~]{{4,200}}?(?={_ASCII_END})"
         rf"|[!-~]{{4,200}}?(?=[.`*]{{0,3}} ?(?:$|[\n。，、！]|[,;](?![!-~])|です|だ|でログイン)))",
     ),
     # With no verb, it takes letters and then digits: "user admin password hunter22", "密码 abc12345".
     Shape(
-        ("pass", *_SPACED_NAMES, *_UNSPACED_NAMES),
-        rf"((?i:password|{_LATIN_NAMES}) |(?:{'|'.join(_UNSPACED_NAMES)}) ?){_NO_DESCRIPTION}"
+        ("pass", *SPACED_NAMES, *_UNSPACED_NAMES),
+        rf"((?i:password|{LATIN_NAMES}) |(?:{'|'.join(_UNSPACED_NAMES)}) ?){NO_DESCRIPTION}"
         rf"(?:[A-Za-z]{{3,60}}+\d\d|\d{{6}})[!-~]{{0,200}}?(?={_ASCII_END})",
         needs=r"\d\d",
-        accepts=_is_about_the_secret,
+        accepts=is_about_the_secret,
     ),
 ]

@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from slots.common.credential_patterns import REACH, REFERENCE, USUAL_VALUE, Shape, compiled
+from slots.common.credential_patterns import MASK, REACH, REFERENCE, USUAL_VALUE, Shape, compiled
+from slots.common.credential_phrases import PHRASES
 from slots.common.credential_sentences import SENTENCES
 from slots.common.credential_shapes import DIGITS_BEFORE, DOUBTFUL_FIELD, SECRET_FIELD, SHAPES
 
-MASK = "[masked]"
-ALL_SHAPES = [*SHAPES, *SENTENCES]
+__all__ = ["MASK", "mask", "mask_json"]
+
+# Phrases come last, so that none takes away the name by which another credential is known.
+ALL_SHAPES = [*SHAPES, *SENTENCES, *PHRASES]
 _SHORTEST_SECRET = 6
 _STARTS = {start for shape in ALL_SHAPES for start in shape.starts}
 
@@ -21,7 +24,7 @@ def mask(text: str) -> tuple[str, int]:
     """
     if len(text) < _SHORTEST_SECRET:
         return text, 0
-    found, lowered = 0, _lowered(text)
+    given, lowered = text, _lowered(text)
     present = {start for start in _STARTS if start in lowered}
     places: dict[tuple[str, ...], list[int]] = {}
     for shape in ALL_SHAPES:
@@ -32,12 +35,14 @@ def mask(text: str) -> tuple[str, int]:
         pieces, end = [], 0
         for match in _matches(shape, text, places[shape.starts]):
             pieces += [text[end : match.end(1)], MASK]
-            end = match.end()
-            found += 1
+            end = shape.end(match)
         if pieces:
             text = "".join([*pieces, text[end:]])
             lowered, places = _lowered(text), {}
-    return text, found
+    if text == given:
+        return text, 0
+    # A mask that was widened counts once.
+    return text, max(text.count(MASK) - given.count(MASK), 1)
 
 
 def _matches(shape: Shape, text: str, places: list[int]) -> Iterator[re.Match[str]]:
@@ -54,7 +59,7 @@ def _matches(shape: Shape, text: str, places: list[int]) -> Iterator[re.Match[st
         elif match := compiled(shape.pattern).match(text, place):
             if shape.accepts(match):
                 yield match
-                resume = match.end()
+                resume = shape.end(match)
         elif shape.rules_out and (run := compiled(shape.rules_out).match(text, place)):
             resume = run.end()
 

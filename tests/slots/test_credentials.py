@@ -188,7 +188,22 @@ PIECES = [
     *("-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----", "-"),
     *("DB_PASS", "_pwd", "APP_TOKEN", "curl ", " -u ", "a:", "mysql", " -p", "sshpass", "--", ";", "AccountKey"),
     *("Passwort", " ist ", "пароль", "密码是", "「", "」", "https://hooks.slack.com/services/", "?sig"),
-    *("(", "-eyJ", " for ", " to ", "'", "one-two-three", "p@ss", "a" * 199, " " * 590),
+    *(
+        "blue sky",
+        " and ",
+        "pw",
+        "seed phrase",
+        "senha",
+        "(",
+        "-eyJ",
+        " for ",
+        " to ",
+        "'",
+        "one-two-three",
+        "p@ss",
+        "a" * 199,
+        " " * 590,
+    ),
 ]
 
 
@@ -199,7 +214,7 @@ def masked_everywhere(shape, text):
     while match:
         if shape.accepts(match):
             masked += text[end : match.end(1)] + MASK
-            end = match.end()
+            end = shape.end(match)
         match = search(text, max(end, match.start() + 1))
     return masked + text[end:]
 
