@@ -92,7 +92,7 @@ class Store:
         with self.connection(writes=False) as connection:
             if owner is None:
                 return max(map(float, meta.read_all(connection, meta.LAST_ERASURE)), default=0)
-            return max(map(float, meta.read(connection, meta.LAST_ERASURE + owner)), default=0)
+            return meta.read_time(connection, meta.LAST_ERASURE + owner)
 
     def owners(self) -> list[str]:
         with self.connection(writes=False) as connection:

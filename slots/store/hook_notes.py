@@ -29,7 +29,7 @@ def claim(transaction: Access, event_id: str) -> bool:
 
 def last_erasure(transaction: Access) -> float:
     """The system time of the owner's latest. 0 if there was none."""
-    return max(map(float, meta.read(transaction.connection, meta.LAST_ERASURE + transaction.owner)), default=0)
+    return meta.read_time(transaction.connection, meta.LAST_ERASURE + transaction.owner)
 
 
 def note_secret(transaction: Access, project: str) -> None:

@@ -16,6 +16,11 @@ def read(connection: Connection, name: str) -> list[str]:
     return list(connection.scalars(select(meta.c.value).where(meta.c.name == name)))
 
 
+def read_time(connection: Connection, name: str) -> float:
+    """0 if there is none."""
+    return max(map(float, read(connection, name)), default=0)
+
+
 def add(connection: Connection, name: str, value: str) -> None:
     connection.execute(meta.insert(), {"name": name, "value": value})
 

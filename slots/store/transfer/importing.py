@@ -54,7 +54,7 @@ def import_export(
     if counts["added"] >= _BULK:
         store.backend.after_bulk_load(transaction.connection)
     result = {"name": export.path.name, "user_id": transaction.owner, **counts, **familiar_counts(merge.written)}
-    erased = max(map(float, meta.read(transaction.connection, meta.LAST_ASKED_ERASURE + transaction.owner)), default=0)
+    erased = meta.read_time(transaction.connection, meta.LAST_ASKED_ERASURE + transaction.owner)
     if export.made < erased and (counts["added"] or counts["updated"]):
         result["warning"] = (
             f"{export.path.name} is from before the erasure at {files.in_words(erased)}. "
