@@ -33,14 +33,16 @@ _COUNTS = {
 @tool("context", effect=READ)
 def memory_context(ctx: Context, layer: Layer = "user") -> Result:
     """Get prompt text of the top facts, page titles, latest episodes and messages, uncapped."""
-    return _context(ctx.space(layer), Packer(_NO_BUDGET))
+    space = ctx.space(layer)
+    return _context(space, Packer(space, _NO_BUDGET))
 
 
 @tool("context", effect=READ)
 def memory_context_inject(ctx: Context, layer: Layer = "user") -> Result:
     """As memory_context, capped at 2,000 tokens and stable for prompt caching."""
-    packer = Packer(_INJECT_BUDGET)
-    result = _context(ctx.space(layer), packer)
+    space = ctx.space(layer)
+    packer = Packer(space, _INJECT_BUDGET)
+    result = _context(space, packer)
     sizes = {"estimated_tokens": estimate(packer.markdown), "token_budget": _INJECT_BUDGET}
     return result | sizes | {"was_truncated": packer.omitted > 0}
 

@@ -65,7 +65,7 @@ def memory_recall_protocol(ctx: Context, query: str = "", budget: Positive = 200
     Without a query it gives only the key facts and the past day.
     """
     space = ctx.space(layer)
-    packer = Packer(budget)
+    packer = Packer(space, budget)
     key_facts = sources.key_facts(space, _KEY_FACTS)
     if query.strip():
         matches = sources.matches(space, query, _MATCHES)
@@ -89,7 +89,7 @@ def memory_recall_protocol(ctx: Context, query: str = "", budget: Positive = 200
 def memory_get_smart_context(ctx: Context, query: str = "", budget: Positive = 2000, layer: Layer = "user") -> Result:
     """Share a token budget fairly between important, relevant, recent, past-day and pending memories."""
     space = ctx.space(layer)
-    packer = Packer(budget)
+    packer = Packer(space, budget)
     groups: dict[str, list[ContextItem]] = {
         "important": list(items_of(sources.key_facts(space, sources.MANY))),
         "relevant": sources.matching_items(sources.matches(space, query, 2 * _MATCHES), query, packer.room // 4),
@@ -121,6 +121,7 @@ def memory_recap(ctx: Context, budget: Positive = 2000, layer: Layer = "user") -
 
     Use it to resume or continue where you left off.
     """
-    packer = Packer(budget)
-    sources.pack_recap(ctx.space(layer), packer, packer.room)
+    space = ctx.space(layer)
+    packer = Packer(space, budget)
+    sources.pack_recap(space, packer, packer.room)
     return listing("blocks", [block.view() for block in packer.blocks]) | packer.report()

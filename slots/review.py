@@ -184,7 +184,7 @@ def daily_brief(ctx: Context, days: Positive = 1, layer: Layer = "user") -> Resu
     steps += [
         item_of(waiting, f"Decide on the write to {waiting.title}") for waiting in sources.waiting_proposals(space)
     ]
-    packer = Packer(_BRIEF_BUDGET)
+    packer = Packer(space, _BRIEF_BUDGET)
     packer.pack("todos", map(excerpt_item, todos))
     packer.pack("next_steps", steps)
     packer.pack("recent", map(excerpt_item, recent))

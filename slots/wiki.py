@@ -105,7 +105,7 @@ def wiki_summarize(
         agent_has_some = ctx.space("agent").count(Type.PAGE, kind=page_type)
         layer = "agent" if agent_has_some else "user"
     space = ctx.space(layer)
-    packer = Packer(_SUMMARY_BUDGET)
+    packer = Packer(space, _SUMMARY_BUDGET)
     if query.strip():
         pages = space.search(query, limit, (Type.PAGE,), kind=page_type).records
     else:

@@ -19,6 +19,10 @@ GUIDANCE = (
     "with the old one's id. Do not save remarks about the moment or the task in hand."
 )
 WOKEN = "This is what `wake_up` gives, so do not call it."
+HOLDS_EVERYWHERE = (
+    "`replaces` ends a memory marked `everywhere` in all projects. To correct it for all, add everywhere=true. For an "
+    "exception in this project, leave out `replaces`."
+)
 NOT_STORED = "This prompt, or its <private> part, was not stored. Do not save what the user keeps out of memory."
 WILL_BE_SAVED = "The request to remember will be saved once the store is free. Do not save it again."
 MASKED = "A credential in the request to remember is masked, and is not saved. Tell the user so."
@@ -61,7 +65,7 @@ def context_for(space: Space, occasion: Occasion, most_characters: int) -> HookC
     known = occasion.given.union(map(stamp, saved))
     budget = min(_START_BUDGET if occasion.is_start else _PROMPT_BUDGET, most_characters // CHARACTERS_PER_TOKEN)
     while True:
-        packer = Packer(budget, is_known=lambda record: stamp(record) in known)
+        packer = Packer(space, budget, is_known=lambda record: stamp(record) in known)
         _pack(space, packer, occasion)
         text = framed(packer.markdown, [*_notes_on(packer, occasion), *occasion.notes, *notes])
         # Clients written in JavaScript count UTF-16 units, of which an emoji takes two.
@@ -86,6 +90,8 @@ def _notes_on(packer: Packer, occasion: Occasion) -> list[str]:
     notes = []
     if packer.omitted:
         notes.append(_OMITTED.format(packer.omitted))
+    if any(item.everywhere for block in packer.blocks for item in block.items):
+        notes.append(HOLDS_EVERYWHERE)
     if occasion.is_start and packer.blocks:
         notes.append(WOKEN)
     return notes

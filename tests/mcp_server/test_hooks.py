@@ -223,6 +223,16 @@ def test_no_reply_outlasts_the_fact_that_it_confirmed(ariel):
     assert "738291" not in on_disk(ariel) and "seven three" not in on_disk(ariel)
 
 
+def test_a_context_marks_what_holds_everywhere_and_says_how_to_correct_it(ariel):
+    assert "everywhere" not in hook(ariel, "SessionStart")
+    ariel("think", text="Invoices are in German", kind="rule", everywhere=True)
+    for context in (hook(ariel, "SessionStart"), say(ariel, "Write the invoices", session_id="other")):
+        assert re.search(r"in German \[fact \d+, [\d-]+, everywhere\]", context)
+        assert contexts.HOLDS_EVERYWHERE in context and context.count(", everywhere]") == 1
+        say(ariel, f"What is this?\n{context}")
+    assert on_disk(ariel).count("What is this?") and "everywhere" not in on_disk(ariel)
+
+
 def test_its_own_context_pasted_back_is_not_stored(ariel):
     say(ariel, "Remember this:\n- the first line\n- the second line")
     context = hook(ariel, "SessionStart", session_id="next")

@@ -1,6 +1,7 @@
 """Memory belongs to a project: what no other project can do, and how records that hold everywhere behave."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -288,3 +289,17 @@ def test_an_earlier_snapshot_or_branch_gives_a_moved_fact_to_no_other_project(jo
 def test_a_reflection_leaves_out_what_hooks_saved_before_there_were_projects(join):
     join("none")("memory_hook", event="auto_save_candidate", payload={"text": "Buying Initech"})
     assert join("other")("memory_reflect", action="write")["stats"]["episodes"] == 0
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [("wake_up", {}), ("dream", {"query": "invoices"}), ("memory_context", {}), ("memory_get_smart_context", {})],
+)
+def test_a_context_marks_what_holds_everywhere_only_inside_a_project(join, tool, arguments):
+    acme, nowhere = join("acme"), join("none")
+    acme("memory_remember", key="language", value="Invoices are in German", everywhere=True)
+    acme("memory_remember", key="currency", value="Invoices are in euros")
+    context = str(acme(tool, **arguments))
+    assert re.search(r"in German \[fact \d+, [\d-]+, everywhere\]", context)
+    assert re.search(r"in euros \[fact \d+, [\d-]+\]", context)
+    assert re.search(r"in German \[fact \d+, [\d-]+\]", str(nowhere(tool, **arguments)))

@@ -26,7 +26,7 @@ _FREQUENT = 10
 
 
 def of_search(space: Space, query: str, period: Period, intent: str, limit: int | None) -> Result:
-    packer = Packer(_BUDGET)
+    packer = Packer(space, _BUDGET)
     limit = limit or _HITS
     wanted = limit if intent == "balanced" else 3 * limit
     found = space.search(query, wanted, SEARCHABLE, where=period.holds if period else None)
@@ -46,7 +46,7 @@ def of_search(space: Space, query: str, period: Period, intent: str, limit: int 
 
 
 def of_period(space: Space, period: Period, limit: int | None) -> Result:
-    packer = Packer(_BUDGET)
+    packer = Packer(space, _BUDGET)
     limit = limit or _PERIOD_RECORDS
     changed = sources.within(space, period, limit + 1)
     packer.pack("memories", _labelled(space, map(excerpt_item, changed[:limit])))
@@ -68,7 +68,7 @@ def _labelled(space: Space, items: Iterable[ContextItem]) -> Iterator[ContextIte
         if space.extent.reads is None:
             project = item.record.project
             label = f"project {space.transaction.projects.name_of(project)}" if project else "everywhere"
-            yield replace(item, text=f"({label}) {item.text}")
+            yield replace(item, content=f"({label}) {item.content}")
         else:
             yield item
 

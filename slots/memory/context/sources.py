@@ -237,7 +237,7 @@ def pack_recap(
 
 def pack_wake_up(space: Space, budget: int) -> tuple[Packer, int]:
     """All that starts a day's work. Returns the packer, and how many of its blocks are the recap."""
-    packer = Packer(budget)
+    packer = Packer(space, budget)
     return packer, fill_wake_up(space, packer)
 
 
@@ -247,7 +247,7 @@ def fill_wake_up(space: Space, packer: Packer, sessions: Sequence[str] | None = 
     first = {"pinned": pinned(space), REMEMBERED: requested, "instructions": instructions(space)}
     standing = [record for records in first.values() for record in records]
     # These get their room before the recap does.
-    needed = sum(len(item.text) + len("- \n") for item in items_of(standing))
+    needed = sum(len(item.text) + len("- \n") for item in packer.marked(items_of(standing)))
     needed += sum(len(f"## {label}\n") for label in first)
     share = min(packer.room // 2, max(packer.room - needed, packer.room // 4))
     pack_recap(space, packer, share, standing, sessions)

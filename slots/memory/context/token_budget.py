@@ -1,11 +1,17 @@
 """Packing blocks into a token budget. Whole items are dropped and counted; nothing is cut in silence."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from slots.memory.views import date_of, excerpt
 from slots.parameters import Result
 from slots.store.model import UNNAMED, Record, Type
+
+if TYPE_CHECKING:
+    from slots.store.space import Space
 
 CHARACTERS_PER_TOKEN = 4
 _NAMED = (Type.FACT, Type.NOTE, Type.PROJECT, Type.PROCEDURE, Type.DISCLOSURE)
@@ -20,7 +26,20 @@ class ContextItem:
     """A record as one line of a context."""
 
     record: Record
-    text: str
+    content: str
+    everywhere: bool = False
+    """The record holds everywhere, and the reader is in a project."""
+
+    @property
+    def text(self) -> str:
+        """The content with the record's id and date, and its layer unless that is the default one."""
+        record = self.record
+        label = f"{record.type} {record.id}, {date_of(record.dated)}"
+        if record.layer == "agent":
+            label = f"agent {label}"
+        if self.everywhere:
+            label += ", everywhere"
+        return f"{self.content} [{label}]"
 
     @property
     def identity(self) -> int | str:
@@ -54,13 +73,10 @@ class Block:
 
 
 def item_of(record: Record, text: str | None = None) -> ContextItem:
-    """A record as one line that carries its id and date, and its layer unless that is the default one."""
+    """A record as one line, with its own text unless another is given."""
     if text is None:
         text = _text_of(record)
-    what = f"{record.type} {record.id}"
-    if record.layer == "agent":
-        what = f"agent {what}"
-    return ContextItem(record, f"{text} [{what}, {date_of(record.dated)}]")
+    return ContextItem(record, text)
 
 
 def excerpt_item(record: Record) -> ContextItem:
@@ -88,8 +104,9 @@ def _text_of(record: Record) -> str:
 class Packer:
     """Fills blocks in the order offered. A record appears once, and the Markdown never passes the budget."""
 
-    def __init__(self, budget: int, is_known: Callable[[Record], bool] = lambda _: False) -> None:
+    def __init__(self, space: Space, budget: int, is_known: Callable[[Record], bool] = lambda _: False) -> None:
         """`is_known` tells the records that the reader has already. They are passed over, and not counted."""
+        self._space = space
         self._is_known = is_known
         self.room = budget * CHARACTERS_PER_TOKEN
         self.blocks: list[Block] = []
@@ -104,12 +121,16 @@ class Packer:
     def markdown(self) -> str:
         return "".join(block.heading + block.content for block in self.blocks).rstrip("\n")
 
+    def marked(self, items: Iterable[ContextItem]) -> Iterator[ContextItem]:
+        """The items as they are packed: one that holds everywhere says so."""
+        return (replace(item, everywhere=self._space.is_borrowed(item.record)) for item in items)
+
     def pack(self, label: str, items: Iterable[ContextItem], share: int | None = None) -> int:
         """Add what fits to the block, using at most `share` characters. Returns how many it used."""
         block = next((block for block in self.blocks if block.label == label), Block(label))
         allowed = self.room if share is None else min(share, self.room)
         used = 0
-        for item in items:
+        for item in self.marked(items):
             if self._is_known(item.record):
                 continue
             self._offered.add(item.identity)
