@@ -61,6 +61,9 @@ def think(
         label = "path" if record.type == Type.PAGE else "key"
         actions.append({"type": record.type, "id": record.id} | present(**{label: record.key}))
     result = {"status": "saved", "routing": {"layer": space.layer, "type": saved[0].type}, "actions": actions}
+    new_keys = {record.key for record in saved}
+    without_successor = [old for old in outdated if old.key not in new_keys]
+    result |= present(still_everywhere=forgetting.hidden_by(space, without_successor))
     return result | superseding.follow(ctx.space(None), saved[0], outdated)
 
 

@@ -224,7 +224,7 @@ def report(space: Space, records: list[Record], *, preview: bool, erasing: bool,
             result[rows] = _erased_rows(space, group, text)
         elif group and (preview or text):
             result[rows] = brief(space, group)
-    hidden = _hidden_by(space, records)
+    hidden = hidden_by(space, records)
     if erasing and not preview:
         hidden = _without_erased_keys(space, hidden, text)
     return result | present(still_everywhere=hidden)
@@ -252,7 +252,7 @@ def _without_erased_keys(space: Space, rows: list[Result], text: str) -> list[Re
     return rows
 
 
-def _hidden_by(space: Space, records: list[Record]) -> list[Result]:
+def hidden_by(space: Space, records: list[Record]) -> list[Result]:
     """What holds everywhere under the keys of these records, and shows once they are gone."""
     own = [record for record in records if record.project != EVERYWHERE and record.deleted is None]
     everywhere = space.within(Extent.only(EVERYWHERE))

@@ -303,3 +303,17 @@ def test_a_context_marks_what_holds_everywhere_only_inside_a_project(join, tool,
     assert re.search(r"in German \[fact \d+, [\d-]+, everywhere\]", context)
     assert re.search(r"in euros \[fact \d+, [\d-]+\]", context)
     assert re.search(r"in German \[fact \d+, [\d-]+\]", str(nowhere(tool, **arguments)))
+
+
+def test_correcting_a_projects_own_version_does_not_bring_back_the_common_one(join):
+    acme, other = join("acme"), join("other")
+    common = acme("memory_remember", key="manager", value="npm", everywhere=True)["entry_id"]
+    acme("memory_remember", key="manager", value="pnpm")
+    assert "still_everywhere" not in acme("think", text="yarn", replaces="manager")
+    assert (values(acme), values(other)) == ({"manager": "yarn"}, {"manager": "npm"})
+    assert acme("think", text="bun", replaces="manager", everywhere=True)["still_everywhere"][0]["id"] == common
+
+    acme("think", text="Use tabs", wiki_title="Style", everywhere=True)
+    own = acme("think", text="Short lines", wiki_title="Style")["actions"][0]["id"]
+    acme("think", text="Use spaces", replaces=own)
+    assert [ariel("wiki_read", path="Style")["content"] for ariel in (acme, other)] == ["Use spaces", "Use tabs"]

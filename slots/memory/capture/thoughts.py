@@ -9,7 +9,7 @@ from slots.errors import ArgumentError
 from slots.memory.facts import superseding
 from slots.memory.facts.saving import save_fact, save_unnamed_fact
 from slots.memory.records import projects
-from slots.memory.records.pages import add_to_page
+from slots.memory.records.pages import add_to_page, relink
 from slots.store.model import Record, Type
 from slots.store.privacy.visibility import is_secret
 
@@ -45,14 +45,18 @@ def save(
         if kind:
             fields |= {"kind": kind, "importance": max(fields.get("importance", 0), _FACT_IMPORTANCE)}
         key = fields.pop("key", None)
-        if key and not space.by_key(Type.FACT, key):
-            saved.append(save_fact(space, key, text, stated=True, **fields))
+        if key and not space.own().by_key(Type.FACT, key):
+            saved.append(save_fact(space.own(), key, text, stated=True, **fields))
         else:
             saved.append(save_unnamed_fact(space, fields["kind"], text, stated=True, **fields))
     page = next((old for old in outdated if old.type == Type.PAGE), None)
     if page and not title and not page_type:
         title, page_type = page.title, page.kind
-    if title or page_type or (not saved and len(text) > _LONGEST_EPISODE):
+    if page and title == page.title:
+        # The replaced page may have hidden one that holds everywhere, whose text must not come back.
+        saved.append(add_to_page(space.own(), title, text, page_type))
+        relink(space, saved[-1])
+    elif title or page_type or (not saved and len(text) > _LONGEST_EPISODE):
         saved.append(add_to_page(space, title, text, page_type))
     if not saved:
         saved.append(space.add(Type.EPISODE, body=text))
