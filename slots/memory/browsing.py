@@ -232,7 +232,8 @@ def erase(space: Space, record: Record, name: str) -> Result:
         doomed |= {it.id: it for it in earlier}
     fact_key = whole_key if record.type == Type.FACT else ""
     space = space.in_layer(record.layer)
-    return forgetting.erase(space, list(doomed.values()), text="", key=fact_key, memory_type=None, preview=False)
+    chosen = forgetting.with_predecessors(space, list(doomed.values()))
+    return forgetting.erase(space, chosen, text="", key=fact_key, memory_type=None, preview=False)
 
 
 def _history(space: Space, record: Record, limit: int) -> list[Result]:

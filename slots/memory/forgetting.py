@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -146,6 +146,8 @@ def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_typ
     erasure = Erasure(space)
     other_projects = space.in_layer(None).other_projects()
     remaining: Result = {}
+    if not text:
+        remaining["earlier_versions"] = _predecessors_elsewhere(space, chosen)
     with rehearsal(space) if preview else nullcontext():
         if text:
             erasure.text(text, chosen, lambda record: _is_of(memory_type, record) or _holds_facts(memory_type, record))
@@ -176,6 +178,15 @@ def erase(space: Space, chosen: list[Record], *, text: str, key: str, memory_typ
         keeps_a_copy = remaining.get("other_types") or (erasure.similar and not text)
         result["erased"] = not keeps_a_copy
     return result | present(redacted_changes=erasure.changes) | {"remaining": present(**remaining)}
+
+
+def _predecessors_elsewhere(space: Space, chosen: list[Record]) -> dict[str, list[int]]:
+    """By project, the ids of what these replaced there before they came to hold everywhere."""
+    found = defaultdict(list)
+    for record in with_predecessors(space.transaction.whole(), chosen):
+        if not space.extent.covers(record.project):
+            found[space.transaction.projects.name_of(record.project)].append(record.id)
+    return dict(found)
 
 
 def undo(space: Space, ids: list[int], dry_run: bool) -> Result:

@@ -225,6 +225,10 @@ def _erase(names: Sequence[str], layer: str | None, flags: Flags) -> Iterator[_R
         twins = left.get("records_with_the_same_text")
         if twins:
             sentence += f" Other memories that have the same text: {twins:,}."
+        if left.get("other_projects"):
+            sentence += f" Other projects that have the same text: {some_of(list(left['other_projects']), 20)}."
+        for project, ids in left.get("earlier_versions", {}).items():
+            sentence += f" What it replaced stays in the bin of project {project}, by id: {', '.join(map(str, ids))}."
         similar = ", ".join(str(row["id"]) for row in left.get("similar_records", ()))
         if similar:
             sentence += f" Memories that may say the same in other words, by id: {similar}."

@@ -259,3 +259,24 @@ def test_two_foreign_memories_with_the_same_names_stay_in_their_projects(cli, ba
         assert len(agent("memory_graph_edges")["edges"]) == 1
     exported = cli.json("store", "export")["path"]
     assert "keeps its projects" in cli("store", "import", exported, "--project", "shop").err
+
+
+def corrected_rule(agent):
+    old = agent("think", text=f"Deploy to {MARK}", kind="rule")["actions"][0]["id"]
+    return old, agent("think", text="Deploy with make ship", replaces=old)["actions"][0]["id"]
+
+
+def test_erasing_a_memory_takes_what_it_replaced(cli, shop):
+    _, new = corrected_rule(shop)
+    assert cli.json("memory", "forget", new, "--erase")["erased"]
+    assert cli.json("memory", "list", "--all")["memories"] == []
+
+
+def test_an_erasure_names_what_stays_in_other_projects(cli, bank, shop, tmp_path):
+    old, new = corrected_rule(shop)
+    cli("memory", "move", new, "--everywhere")
+    remember(shop, "deploy", "Deploy with make ship")
+    with chdir(tmp_path / "bank"):
+        said = cli("memory", "forget", new, "--erase").words
+    assert f"bin of project shop, by id: {old}." in said and "have the same text: shop" in said
+    assert MARK not in said and MARK in cli("memory", "show", old).words
