@@ -11,11 +11,12 @@ from slots.call import Context
 from slots.errors import ToolError
 from slots.memory.facts.saving import schemas
 from slots.memory.facts.superseding import REPLACES
-from slots.memory.records.messages import evict_notes
+from slots.memory.records.messages import evict_notes, shown_messages
 from slots.memory.records.pages import relink
 from slots.memory.views import excerpt, other_layer, present, required, scope_of
 from slots.parameters import Result
 from slots.store.model import EVERYWHERE, UNNAMED, WORK_TYPES, Extent, Record, Scope, Type
+from slots.store.privacy.fingerprints import Repeaters
 from slots.store.privacy.phrases import ERASED, Phrase
 from slots.store.privacy.visibility import listed_key
 
@@ -132,6 +133,10 @@ def left_by_binning(space: Space, text: str, chosen: list[Record]) -> Result:
                 counts[record.type] += 1
             if record.id not in going:
                 within_words += any(map(phrase.is_within_a_word, (record.text, *_matched_texts(record))))
+    # A message that repeats a binned record is withheld with it.
+    repeaters = Repeaters(chosen)
+    staying = [message for message in shown_messages(space) if not repeaters.includes(message.body)]
+    counts.update(message.type for message in staying if phrase.is_in(message.body))
     result = present(remaining=present(inside_longer_words=within_words))
     if counts:
         result |= {"still_in": dict(counts), "hint": "shadow_bin=false also erases the text inside those."}

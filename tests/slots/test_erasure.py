@@ -315,3 +315,11 @@ def test_an_erasure_is_announced_to_this_process_and_to_others(ariel):
         assert (heard, store.last_erasure("bob")) == (["ann"], 0)
         assert store.last_erasure(None) == store.last_erasure("ann") > 0
         assert rows(store)["records"] == []
+
+
+def test_forgetting_a_text_counts_the_messages_that_go_on_showing_it(ariel):
+    ariel("think", text="Yorick is ill")
+    for text in ("Yorick is ill, so take his tickets", "Write to Yorick"):
+        ariel("memory_hook", event="new_message", payload={"text": text})
+    assert ariel("forget", scope="fuzzy", key="Yorick")["still_in"] == {"message": 1}
+    assert ariel("memory_context")["context"].count("Yorick") == 1
