@@ -28,7 +28,7 @@ from slots.errors import ToolError
 from slots.memory.capture.auto_save import ASSISTANT, LONGEST_MESSAGE, LONGEST_REQUEST, may_repeat
 from slots.memory.capture.requests import requests_in
 from slots.memory.capture.screening import screen, shortened
-from slots.memory.capture.spool import Entry
+from slots.memory.capture.spool import Entry, Retraction
 from slots.memory.context.framing import framed
 from slots.memory.context.sources import HOOK_SOURCE
 from slots.store import hook_notes
@@ -137,6 +137,9 @@ class _Handler:
     def _at_prompt(self, prompt: str) -> str:
         screened = screen(prompt, from_person=True)
         notes = [contexts.NOT_STORED] if screened.is_refused else []
+        turn_before = self.state.prompted
+        if screened.text or screened.is_confidential:
+            self.state.prompted = self.services.clock()
         masked, credential_count = credentials.mask(screened.text)
         text = shortened(masked, LONGEST_MESSAGE)
         asked = [] if self.config.settings.read_only else requests_in(screened.text)
@@ -146,7 +149,12 @@ class _Handler:
         self.state.holds_secret |= screened.is_confidential or credential_count > 0
         self.state.awaits_confirmation |= bool(requests)
         self._keep_state()
-        is_waiting = self._save(self._entry(text, event="new_message", sender="user", requests=requests))
+        entry = self._entry(text, event="new_message", sender="user", requests=requests)
+        if screened.may_point_back and turn_before is not None and not self.config.settings.read_only:
+            retraction = Retraction(turn_before, list(self._own_sessions))
+            entry = Entry(self.event_id, time.time(), self._project, "", retraction=retraction)
+            notes.append(contexts.RETRACTED)
+        is_waiting = self._save(entry)
         if is_waiting and requests:
             notes.append(contexts.WILL_BE_SAVED)
             requests = []

@@ -24,6 +24,10 @@ HOLDS_EVERYWHERE = (
     "exception in this project, leave out `replaces`."
 )
 NOT_STORED = "This prompt, or its <private> part, was not stored. Do not save what the user keeps out of memory."
+RETRACTED = (
+    "The log of the turn before is deleted too. If the user means something that was saved as a memory, or said "
+    "earlier, erase it with `forget` and shadow_bin=false."
+)
 WILL_BE_SAVED = "The request to remember will be saved once the store is free. Do not save it again."
 MASKED = "A credential in the request to remember is masked, and is not saved. Tell the user so."
 _SAVED = (

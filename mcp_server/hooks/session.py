@@ -28,6 +28,8 @@ class Session:
     """The memories that the model's window holds, each as its `stamp`."""
     started: float | None = None
     """The system time of the first event since the model's window was empty."""
+    prompted: float | None = None
+    """When the person's latest prompt came, by the store's clock."""
     holds_secret: bool = False
     """The window holds a confidential prompt or a credential, which any reply or summary may repeat."""
     awaits_confirmation: bool = False

@@ -55,6 +55,8 @@ class Conversation:
     saved_request: bool = False
     """In the latest turn."""
     is_answered: bool = False
+    prompted: float | None = None
+    """When the latest prompt came, by the store's clock."""
 
 
 def conversation(transaction: Access, session: str) -> Conversation | None:

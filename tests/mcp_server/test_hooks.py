@@ -161,6 +161,30 @@ def test_a_confidential_turn_is_not_stored_nor_is_any_later_reply_or_summary(ari
     assert "Zebulon" not in on_disk(ariel) and "The parser is done." in on_disk(ariel)
 
 
+@pytest.mark.parametrize(
+    ("refusal", "points_back"),
+    [
+        ("Please don't remember what I just told you", True),
+        ("Actually, don't save that. Now the parser", True),
+        ("Merk dir das nicht", True),
+        ("Don't store this: I am tired", False),
+        ("Book a room <private>for two</private>", False),
+        ("The form does not save", False),
+    ],
+)
+def test_a_refusal_that_may_mean_the_turn_before_deletes_its_log(ariel, refusal, points_back):
+    say(ariel, "Start on the lexer")
+    ariel.clock.advance(minutes=1)
+    say(ariel, "Zebulon is ill, so reassign his tickets")
+    hook(ariel, "Stop", last_assistant_message="I gave the tickets of Zebulon, who is ill, to Kim.")
+    hook(ariel, "Stop", last_assistant_message="The billing page is done.", session_id="parallel")
+    ariel.clock.advance(minutes=1)
+    say(ariel, "<task-notification>Done</task-notification>")
+    assert (contexts.RETRACTED in say(ariel, refusal)) is points_back
+    assert ("Zebulon" not in on_disk(ariel)) is points_back
+    assert "lexer" in on_disk(ariel) and "billing" in hook(ariel, "SessionStart", session_id="next")
+
+
 def test_a_rule_about_storing_is_saved_and_recalls_without_a_warning(ariel):
     told = say(ariel, "Remember: don't log this header\n\nWhich port does staging use?")
     assert "saved as fact" in told and "6432" in told and contexts.NOT_STORED not in told

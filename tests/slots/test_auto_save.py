@@ -333,6 +333,15 @@ def test_memory_hook_stores_nothing_from_a_model_that_knows_a_secret(ariel, sess
     assert is_logged("session_ended", "The summary") is (not session)
 
 
+@pytest.mark.parametrize("session", ["", "s"])
+def test_memory_hook_deletes_the_turn_that_a_refusal_may_mean(ariel, session):
+    for prompt in ("Start on the lexer", "Zebulon is ill", "Don't remember that"):
+        ariel.clock.advance(minutes=1)
+        ariel("memory_hook", event="new_message", payload={"text": prompt, "session_id": session})
+        ariel("memory_hook", event="on_turn_end", payload={"text": f"You said: {prompt}", "session_id": session})
+    assert "Zebulon" not in repr(stored(ariel)) and "lexer" in repr(stored(ariel))
+
+
 def test_memory_hook_logs_no_reply_to_a_request(ariel):
     for prompt, reply in (("Remember that I like tea", "A fine brew"), ("Now the parser", "It is done")):
         ariel("memory_hook", event="new_message", payload={"text": prompt, "session_id": "s"})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from slots.memory.records.messages import MOST_MESSAGES, log_message
 from slots.memory.views import present
 from slots.parameters import Payload, Result, Share, Text
 from slots.search.text.terms import mentions
-from slots.store.model import Order, Record, Type
+from slots.store.model import Order, Record, Scope, Type
 
 if TYPE_CHECKING:
     from slots.store.space import Space
@@ -105,6 +106,18 @@ def save_summary(space: Space, session_id: str, text: str) -> None:
         return
     space.destroy([earlier] if earlier else [])  # an update would keep every reply in the history
     space.add(Type.SESSION, key=session_id, kind=CLOSED, body=text, data={"state_deltas": {}, "message_count": 0})
+
+
+def retract_turn(space: Space, start: float, session_keys: Sequence[str] = ()) -> None:
+    """Delete the messages, and these summaries, that were logged since a turn's start.
+
+    A message does not name its session, so those of a parallel session go too.
+    """
+    own = space.own()
+    logged = own.find(Type.MESSAGE, scope=Scope.ANY, order=None, created_since=round(start, 3))
+    for key in session_keys:
+        logged += own.find(Type.SESSION, scope=Scope.ANY, order=None, key=key, created_since=round(start, 3))
+    own.destroy(logged)
 
 
 def run_watches(space: Space, report: Report) -> list[Result]:

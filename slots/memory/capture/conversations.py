@@ -17,9 +17,15 @@ def note_prompt(transaction: Access, session: str, *, holds_secret: bool, has_re
     state = _known(transaction, session)
     if state.is_answered:
         state = Conversation(state.started, state.holds_secret) if session else Conversation()
+    state.prompted = transaction.now
     state.holds_secret |= holds_secret
     state.saved_request |= has_request
     hook_notes.keep_conversation(transaction, session, state)
+
+
+def latest_prompt(transaction: Access, session: str) -> float | None:
+    """When it came, by the store's clock."""
+    return _known(transaction, session).prompted
 
 
 def admit_reply(transaction: Access, session: str) -> bool:

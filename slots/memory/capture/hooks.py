@@ -97,6 +97,10 @@ def _capture(ctx: Context, space: Space, event: str, given: _Event) -> Result:
     is_judged_by_caller = given.importance is not None or event == "auto_save_candidate"
     requests = requests_in(text) if from_person and not is_judged_by_caller else []
     reason = _CONFIDENTIAL if is_confidential else _NOT_STORABLE
+    if screened.may_point_back:
+        turn_before = conversations.latest_prompt(space.transaction, given.session_id)
+        if turn_before is not None:
+            auto_save.retract_turn(space, turn_before)
     if from_person and (text or is_confidential):
         holds_secret = is_confidential or credentials.mask(text)[1] > 0
         conversations.note_prompt(

@@ -24,6 +24,7 @@ _READ_AT_EACH_END = 20_000
 _LONGEST_SEARCHED = 2_000_000
 """A hook has no time to search a longer text, which therefore counts as a possible refusal."""
 _TAG = re.compile(rf"<(/?)({'|'.join((PRIVATE, *_INJECTED))})(?:\s[^<>]{{0,500}})?>", re.IGNORECASE)
+_COLON = re.compile(r"\s{0,3}[:：]")
 _WITHIN_LINE = re.compile(r"(?<=\S )|(?<=[^\s>])")
 
 
@@ -38,13 +39,16 @@ class Screened:
     """The person surely has, so the agent is told not to save it."""
     query: str = ""
     """What memories may be looked up by. It is never stored."""
+    may_point_back: bool = False
+    """The refusal may be of what the person said in the turn before."""
 
 
 def screen(text: str, *, from_person: bool) -> Screened:
     rest, has_private = _without_elements(text)
     rest = without_context(rest).strip()
-    if from_person and pattern_of("refusal").search(lowered(_ends_of(rest))):
-        return Screened("", is_confidential=True, is_refused=True)
+    ends = lowered(_ends_of(rest))
+    if from_person and pattern_of("refusal").search(ends):
+        return Screened("", is_confidential=True, is_refused=True, may_point_back=_may_point_back(ends))
     if from_person and _may_refuse(rest):
         return Screened(_leading_request(rest), is_confidential=True, is_refused=has_private, query=rest)
     return Screened(rest, is_confidential=has_private, is_refused=has_private, query=rest)
@@ -70,6 +74,11 @@ def _ends_of(text: str) -> str:
     if len(text) <= 2 * _READ_AT_EACH_END:
         return text
     return f"{text[:_READ_AT_EACH_END]}\n{text[-_READ_AT_EACH_END:]}"
+
+
+def _may_point_back(text: str) -> bool:
+    """Only a colon shows that a refusal is of what follows it."""
+    return any(not _COLON.match(text, refusal.end()) for refusal in pattern_of("refusal").finditer(text))
 
 
 def _may_refuse(text: str) -> bool:

@@ -36,6 +36,15 @@ _PATIENCE_SECONDS = 1
 
 
 @dataclass(frozen=True)
+class Retraction:
+    """A turn that the person has asked afterwards not to store."""
+
+    start: float
+    """By the store's clock."""
+    session_keys: list[str]
+
+
+@dataclass(frozen=True)
 class Entry:
     """What one event is to save. Its texts are screened, masked and bounded."""
 
@@ -52,6 +61,7 @@ class Entry:
     """The key of the session whose summary the text is, if it is one."""
     known_since: float | None = None
     """For a model's text: when its session started. It may repeat whatever was erased or made secret since."""
+    retraction: Retraction | None = None
 
 
 class Spool:
@@ -118,6 +128,9 @@ class Spool:
         entry = _reader().validate_json(path.read_bytes())
         with self._store().transaction(owner, HOOK_SOURCE, True, self._clock, project=entry.project) as transaction:
             if not path.exists() or not hook_notes.claim(transaction, entry.id):
+                return
+            if entry.retraction:
+                auto_save.retract_turn(transaction.space("user"), entry.retraction.start, entry.retraction.session_keys)
                 return
             if entry.known_since is not None and hook_notes.has_secret_since(transaction, entry.known_since):
                 return
