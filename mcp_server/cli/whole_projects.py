@@ -151,7 +151,7 @@ def erase_project(name: ProjectName, /, *, yes: Yes = False, json: AsJson = Fals
         transaction.project = project
         records = whole_projects.erase_project(transaction, project)
         keys = whole_projects.keys_bound_to(transaction, project)
-    session.remove_of(config.settings.data_dir, project)
+    session.detach_from(config.settings.data_dir, project)
     copies = present(**copies_since(config.settings.data_dir, transaction.owner, 0))
     lines = [f"Erased project {project.name}, with {counted(records, 'record')}."]
     if copies:

@@ -3,7 +3,7 @@
 import json
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -61,12 +61,15 @@ def save(path: Path, session: Session) -> None:
     write_private(path, json.dumps(asdict(session)))
 
 
-def remove_of(data_dir: Path, project: Project) -> None:
-    """For an erased project, whose name and folder they hold."""
+def detach_from(data_dir: Path, project: Project) -> None:
+    """Take an erased project's name and folder out of its sessions.
+
+    The rest stays: a session that seemed to start after the erasure would store the reply that confirms it.
+    """
     for path in (data_dir / _FOLDER).glob("*"):
-        own = load(path).project
-        if own and own.id == project.id:
-            path.unlink(missing_ok=True)
+        state = load(path)
+        if state.project and state.project.id == project.id:
+            save(path, replace(state, project=None, folder=""))
 
 
 def remove_old(data_dir: Path) -> None:

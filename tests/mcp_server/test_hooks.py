@@ -278,6 +278,17 @@ def test_the_confirmation_of_an_erasure_is_not_stored(ariel, erasure):
     assert "Zebulon" not in on_disk(ariel)
 
 
+def test_the_confirmation_that_a_project_is_erased_is_not_stored(start, patient, cli, tmp_path, monkeypatch):
+    (tmp_path / "zenith").mkdir()
+    monkeypatch.chdir(tmp_path / "zenith")
+    ariel = start(expose="all")
+    say(ariel, "Acme will buy them in May")
+    assert cli("memory", "erase-project", ".", "--yes", "--data-dir", ariel.data_dir).status == 0
+    assert "zenith" not in on_disk(ariel)
+    hook(ariel, "Stop", last_assistant_message="I have erased the project, and with it the takeover by Acme.")
+    assert "Acme" not in on_disk(ariel)
+
+
 def test_a_session_keeps_the_project_that_it_started_in(ariel, tmp_path):
     hook(ariel, "SessionStart", source="startup")
     say(ariel, "Remember that lunch is at noon", cwd=str(tmp_path))
