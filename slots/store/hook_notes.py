@@ -39,11 +39,19 @@ def note_secret(transaction: Access, project: str) -> None:
 
 def has_secret_since(transaction: Access, start: float) -> bool:
     """Whether that happened in the call's project or everywhere since a system time. A model may then know the text."""
-    for project in {transaction.project.id, EVERYWHERE}:
-        noted = meta.read(transaction.connection, _SECRET + _digest(transaction.owner, project))
-        if any(float(it) >= start for it in noted):
-            return True
-    return False
+    return any(noted >= start for noted in _secret_times(transaction, transaction.project.id, EVERYWHERE))
+
+
+def hand_over_secret(transaction: Access, project: str, heir: str) -> None:
+    """A project's running sessions go on in its heir, and still know what they knew."""
+    noted = _secret_times(transaction, project, heir)
+    if noted:
+        meta.put(transaction.connection, _SECRET + _digest(transaction.owner, heir), repr(max(noted)))
+
+
+def _secret_times(transaction: Access, *projects: str) -> list[float]:
+    names = {_SECRET + _digest(transaction.owner, project) for project in projects}
+    return [float(noted) for name in names for noted in meta.read(transaction.connection, name)]
 
 
 @dataclass

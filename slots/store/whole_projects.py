@@ -2,6 +2,7 @@
 
 from sqlalchemy import ColumnElement, Table, exists, func, select
 
+from slots.store import hook_notes
 from slots.store.model import Extent, Project, Scope
 from slots.store.privacy.erasure import Erasure
 from slots.store.space import Transaction
@@ -27,6 +28,7 @@ def hand_over(transaction: Transaction, project: Project, heir: Project) -> None
     transaction.write(links.delete().where(*_of(transaction, links, project), doubled))
     for table in _BESIDE_RECORDS:
         transaction.write(table.update().where(*_of(transaction, table, project)).values(project=heir.id))
+    hook_notes.hand_over_secret(transaction, project.id, heir.id)
 
 
 def erase_project(transaction: Transaction, project: Project) -> int:

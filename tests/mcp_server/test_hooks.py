@@ -16,6 +16,7 @@ from mcp_server.hooks import answer as answering
 from mcp_server.hooks import contexts
 from slots.memory.capture.spool import Entry
 from slots.store.model import Project
+from tests.support.repositories import repository
 from tests.support.tour import stored
 from tests.support.web import eventually
 from tests.support.wire import ARIEL
@@ -287,6 +288,18 @@ def test_the_confirmation_that_a_project_is_erased_is_not_stored(start, patient,
     assert "zenith" not in on_disk(ariel)
     hook(ariel, "Stop", last_assistant_message="I have erased the project, and with it the takeover by Acme.")
     assert "Acme" not in on_disk(ariel)
+
+
+def test_a_session_that_saw_an_erasure_stores_no_reply_after_a_join(start, patient, cli, tmp_path, monkeypatch):
+    for name in ("first", "clone"):
+        monkeypatch.chdir(repository(tmp_path / name, "https://example.com/shop"))
+        ariel = start(expose="all")
+        ariel("think", text=f"The {name} has tests")
+    hook(ariel, "SessionStart", source="startup")
+    ariel("forget", key="Yorick", scope="fuzzy", shadow_bin=False)
+    assert cli("memory", "join", "first", "--data-dir", ariel.data_dir).status == 0
+    hook(ariel, "Stop", last_assistant_message="The jester is no longer in my memory.")
+    assert "jester" not in on_disk(ariel)
 
 
 def test_a_session_keeps_the_project_that_it_started_in(ariel, tmp_path):
