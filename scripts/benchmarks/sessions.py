@@ -103,7 +103,7 @@ def score(folder):
     events = [json.loads(line) for line in (folder / "transcript.jsonl").read_text(encoding="utf-8").splitlines()]
     context = hook(folder, 4, "SessionStart", source="startup")
     print(context, end="\n\n")
-    memories = re.findall(r"^- .*?\[(?:agent )?\w+ \d+, [\d-]+\]$", context, re.DOTALL | re.MULTILINE)
+    memories = re.findall(r"^- .*?\[(?:agent )?\w+ \d+, [\d-]+(?:, everywhere)?\]$", context, re.DOTALL | re.MULTILINE)
     prompts = [prompt for session in SESSIONS["sessions"] for prompt in session["prompts"]]
 
     def holders(prompt):
