@@ -146,7 +146,10 @@ class _Handler:
         requests = [_storable(request, LONGEST_REQUEST) for request in asked]
         if credential_count and any(credentials.mask(request)[1] for request in asked):
             notes.append(contexts.MASKED)
-        self.state.holds_secret |= screened.is_confidential or credential_count > 0
+        if (screened.is_confidential or credential_count) and not self.state.holds_secret:
+            self.state.holds_secret = True
+            if not screened.is_refused and not self.config.settings.read_only:
+                notes.append(contexts.NO_SUMMARY)
         self.state.awaits_confirmation |= bool(requests)
         self._keep_state()
         entry = self._entry(text, event="new_message", sender="user", requests=requests)

@@ -24,6 +24,10 @@ HOLDS_EVERYWHERE = (
     "exception in this project, leave out `replaces`."
 )
 NOT_STORED = "This prompt, or its <private> part, was not stored. Do not save what the user keeps out of memory."
+NO_SUMMARY = (
+    "This prompt may be confidential, so no more replies or summaries of this session are stored. What the user wants "
+    "to last needs `think`."
+)
 RETRACTED = (
     "The log of the turn before is deleted too. If the user means something that was saved as a memory, or said "
     "earlier, erase it with `forget` and shadow_bin=false."

@@ -192,6 +192,12 @@ def test_a_rule_about_storing_is_saved_and_recalls_without_a_warning(ariel):
     assert "log this header" in on_disk(ariel) and "Which port" not in on_disk(ariel)
 
 
+@pytest.mark.parametrize("prompt", ["Don't store sessions in cookies", "the staging password is Tr0ub4dor99"])
+def test_the_agent_is_told_once_that_summaries_end(ariel, prompt):
+    assert contexts.NO_SUMMARY not in say(ariel, "The tests are not saving the file")
+    assert [contexts.NO_SUMMARY in say(ariel, prompt) for _ in range(2)] == [True, False]
+
+
 def test_no_reply_is_stored_once_a_prompt_had_a_credential(ariel):
     assert contexts.MASKED not in say(ariel, "the staging password is Tr0ub4dor99, log in please")
     for _ in range(2):

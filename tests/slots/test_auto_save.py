@@ -366,3 +366,12 @@ def test_a_start_does_no_more_work_for_more_left_over_episodes(start):
             inside("wake_up")
         work.append(len(steps))
     assert 0 < work[1] < 1.2 * work[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["The tests are not saving the file", "Why? The settings page doesn't remember my theme", "Our job won't log"],
+)
+def test_the_report_of_a_fault_is_no_refusal_but_hides_none(text):
+    assert screen(text, from_person=True) == Screened(text, query=text)
+    assert screen(f"{text}, and I'd rather you never kept that", from_person=True).is_confidential

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from slots.common import credentials
 from slots.memory.capture.requests import leads_to, requests_in
-from slots.memory.capture.wording import lowered, pattern_of
+from slots.memory.capture.wording import FAULT_REPORT, lowered, pattern_of
 from slots.memory.context.framing import without_context
 
 PRIVATE = "private"
@@ -82,7 +82,9 @@ def _may_point_back(text: str) -> bool:
 
 
 def _may_refuse(text: str) -> bool:
-    return len(text) > _LONGEST_SEARCHED or bool(pattern_of("possible_refusal").search(_words(text)))
+    if len(text) > _LONGEST_SEARCHED:
+        return True
+    return bool(pattern_of("possible_refusal").search(re.sub(FAULT_REPORT, "it fails", _words(text))))
 
 
 def _leading_request(text: str) -> str:

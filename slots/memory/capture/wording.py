@@ -279,6 +279,14 @@ CHINESE = Wording(
 LANGUAGES = (ENGLISH, GERMAN, SPANISH, FRENCH, PORTUGUESE, RUSSIAN, JAPANESE, CHINESE)
 
 
+FAULT_REPORT = (
+    r"\b(?:the|my|our) (?:\S{1,40} ){1,2}(?:(?:is|are|was|were)(?:n't| not) "
+    r"(?:saving|storing|logging|recording|keeping|persisting|remembering)"
+    r"|(?:does ?n't|does not|didn't|did not|won't|can't|cannot) (?:save|store|log|record|keep|persist|remember))\b"
+)
+"""What a program fails to do, as in "the tests are not saving the file". It asks nothing of the agent's memory."""
+
+
 def in_any_language(part: str) -> str:
     """The pattern of one field of `Wording`, for all languages."""
     return "(?:" + "|".join(getattr(language, part) for language in LANGUAGES) + ")"
