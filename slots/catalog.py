@@ -30,6 +30,8 @@ PRESETS = {
     "full": "all",
     UPSTREAMS: "",
 }
+PRESETS_WITHOUT_MEMORY = {"core": PRIMITIVES, "agent": UPSTREAMS, "operator": UPSTREAMS, "full": "all"}
+"""Each holds until a server, tier or preset takes its name."""
 
 
 def declared_tools() -> list[Declared]:

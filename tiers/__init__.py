@@ -6,6 +6,7 @@ from tiers.errors import ExposureError, closest, nearest
 from tiers.grammar import Item, Selection, check_presets, parse
 from tiers.resolver import Exposure, Loaded, Meta, Resolution, Viewer, resolve
 from tiers.surface import Detail, Dispatcher, Placement, Rule, Surface, Verdict
+from tiers.tags import tag_name, tags_of
 
 __all__ = [
     "ALL",
@@ -34,4 +35,6 @@ __all__ = [
     "nearest",
     "parse",
     "resolve",
+    "tag_name",
+    "tags_of",
 ]

@@ -53,6 +53,8 @@ class Card:
     """The name that its own server knows it by."""
     by_name: bool = False
     """A rule of the client knows it by its name."""
+    tags: frozenset[str] = frozenset()
+    """Its fastmcp tags, as its server spells them."""
 
     @property
     def summary(self) -> str:

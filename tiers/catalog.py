@@ -7,6 +7,7 @@ from fnmatch import translate
 
 from tiers.cards import Card
 from tiers.errors import ExposureError, nearest
+from tiers.tags import tag_name
 
 PRIMITIVES = "primitives"
 ALL = "all"
@@ -22,7 +23,7 @@ class Tier:
     description: str = ""
     restricted: bool = False
     patterns: tuple[str, ...] = ()
-    """A user's tier lists its members as globs and `slot:NAME`; any other tier is named by its cards."""
+    """A user's tier lists its members as globs, `slot:NAME` and `tag:NAME`; any other tier is named by its cards."""
     pending: bool = False
     """Its members are not known yet, so its dispatcher is listed even while empty."""
     title: str = ""
@@ -35,6 +36,12 @@ class Tier:
     """The name that the config gives the server behind it, which may not be fit to name a tool."""
     denied: frozenset[str] = frozenset()
     """That server's tools which its entry leaves out, by their own and their public names."""
+    tags: frozenset[str] = frozenset()
+    """That server's tags, with those of tools that are left out."""
+    parts: tuple[str, ...] | None = None
+    """The tiers that its server's tags make, or None if they make none. They come with it, and dispatch their tools."""
+    tag: str = ""
+    """For a tier that a tag makes, the tag's name."""
 
 
 class Catalog:
@@ -46,7 +53,10 @@ class Catalog:
         tiers: Iterable[Tier],
         presets: Mapping[str, str],
         slots: Iterable[str] = (),
+        vacant: Mapping[str, str] | None = None,
     ) -> None:
+        """`vacant` has the names, such as `admin` or `slot:admin`, that are accepted but hold nothing, with why."""
+        self.vacant = dict(vacant or {})
         self.cards: dict[str, Card] = {}
         self.slots: dict[str, list[str]] = {slot: [] for slot in slots}
         self.tiers: dict[str, Tier] = {}
@@ -56,6 +66,9 @@ class Catalog:
                 raise ExposureError(f"'{tier.name}' already names a tier or preset. Give yours another name.")
             self.tiers[tier.name] = tier
         self._members: dict[str, list[str]] = {name: [] for name in self.tiers}
+        self.pending = any(tier.pending for tier in self.tiers.values())
+        """Some server's tools are not known yet."""
+        self.tags: dict[str, list[str]] = {tag_name(tag): [] for tier in self.tiers.values() for tag in tier.tags}
         for card in cards:
             self._add(card)
         self._position = {name: index for index, name in enumerate(self.cards)}
@@ -87,6 +100,12 @@ class Catalog:
             if fits(name) and (reach_restricted or not card.restricted or name.lower() == glob.lower())
         ]
 
+    def tagged(self, tag: str, *, reach_restricted: bool = False) -> list[str]:
+        """Tools that have the tag, however it is spelt. Unless asked, it skips restricted tools, as a glob does."""
+        return [
+            name for name in self.tags.get(tag_name(tag), ()) if reach_restricted or not self.cards[name].restricted
+        ]
+
     def _add(self, card: Card) -> None:
         if card.name in self.cards:
             first = self.cards[card.name].slot
@@ -95,6 +114,8 @@ class Catalog:
         self.slots.setdefault(card.slot, []).append(card.name)
         for tier in card.tiers:
             self._members[tier].append(card.name)
+        for tag in sorted(set(map(tag_name, card.tags))):
+            self.tags.setdefault(tag, []).append(card.name)
 
     def _check_names(self) -> None:
         for name in (*self.tiers, *self.presets):
@@ -115,16 +136,19 @@ class Catalog:
     def _fill(self, tier: Tier) -> None:
         found: set[str] = set()
         for pattern in tier.patterns:
+            if pattern.startswith("tag:"):
+                found.update(self.tagged(pattern.removeprefix("tag:")))
+                continue
             if not pattern.startswith("slot:"):
                 found.update(self.matching(pattern.removeprefix("tool:")))
                 continue
             slot = pattern.removeprefix("slot:")
-            if slot not in self.slots:
+            if slot not in self.slots and pattern not in self.vacant:
                 raise ExposureError(
                     f"Tier '{tier.name}' lists the unknown slot '{slot}'.{nearest(slot, self.slots)} "
                     f"Slots: {', '.join(self.slots)}."
                 )
-            found.update(self.slots[slot])
+            found.update(self.slots.get(slot, ()))
         self._members[tier.name] = self.in_order(found)
         for name in found:
             self._tiers_of[name].append(tier.name)

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from tiers.cards import Card, Effect
 from tiers.catalog import PRIMITIVES, READ_SUFFIX, Catalog, Tier
-from tiers.grammar import Item, Selection, parse, tiers_of, tools_of
+from tiers.grammar import FLAT_KINDS, Item, Selection, parse, tiers_of, tools_of
 from tiers.surface import Detail, Dispatcher, Placement, Rule, Surface, Verdict
 
 EVERYONE_ELSE = "*"
@@ -65,20 +65,32 @@ class _Reach:
         additions, removals = self.selection.additions, self.selection.removals
         self.added = _first_item_by_tool(additions, catalog)
         self.removed = _first_item_by_tool(removals, catalog)
-        self.pinned = _first_item_by_tool((item for item in additions if item.kind in ("slot", "tool")), catalog)
+        self.pinned = _first_item_by_tool((item for item in additions if item.kind in FLAT_KINDS), catalog)
+        self._pending = catalog.pending
         dropped = _whole_tiers(removals, catalog)
         self.tiers = {name for item in additions for name in tiers_of(item, catalog)} - dropped
         on_demand = {name for name, tier in catalog.tiers.items() if profile and not tier.restricted}
-        self.open_tiers = (_whole_tiers(additions, catalog) | on_demand) - dropped
+        self.open_tiers = (_with_parts(_whole_tiers(additions, catalog) - dropped, catalog) | on_demand) - dropped
 
     def refusal(self, card: Card) -> str | None:
         if card.name in self.removed:
             return f"removed by {self.removed[card.name].explained()}"
         if card.name in self.added or (self.profile and not card.restricted):
-            return None
+            return self._doubt(card)
         if card.restricted:
             return f"restricted, and '{self.selection.label}' does not name it or its tier"
         return f"'{self.selection.label}' selects none of its tiers ({', '.join(card.tiers)})"
+
+    def _doubt(self, card: Card) -> str | None:
+        """A removal that finds nothing withholds the servers' tools, since it may have been meant for any of them."""
+        if not self.selection.void or not card.original_name:
+            return None
+        removal = self.selection.void[0].explained()
+        if not self._pending:
+            return f"withheld, since {removal} removes nothing and may have been meant for it"
+        if card.tags:
+            return f"withheld until every server has listed its tools, since {removal} removes nothing so far"
+        return None
 
 
 class Resolution:
@@ -208,14 +220,15 @@ class Resolution:
     def _dispatchers(self, usable: Mapping[str, Card], loaded: Loaded) -> Iterator[Dispatcher]:
         if self.meta is Meta.OFF:
             return
-        selected = (self.chosen.tiers | loaded.tiers) - {PRIMITIVES}
+        selected = _with_parts(self.chosen.tiers | loaded.tiers, self.catalog) - {PRIMITIVES}
         for tier in self.catalog.tiers.values():
             if tier.name not in selected:
                 continue
+            in_parts = {name for part in tier.parts or () for name in self.catalog.members(part)}
             members = {
                 name: usable[name]
                 for name in self.catalog.members(tier.name)
-                if name in usable and not usable[name].guarded
+                if name in usable and not usable[name].guarded and name not in in_parts
             }
             awaited = tier.pending and tier.name in self._families
             if self.meta is Meta.ON:
@@ -241,6 +254,10 @@ def _first_item_by_tool(items: Iterable[Item], catalog: Catalog) -> dict[str, It
         for tool in tools_of(item, catalog):
             found.setdefault(tool, item)
     return found
+
+
+def _with_parts(tiers: set[str], catalog: Catalog) -> set[str]:
+    return tiers.union(*(tier.parts or () for name, tier in catalog.tiers.items() if name in tiers))
 
 
 def _whole_tiers(items: Iterable[Item], catalog: Catalog) -> set[str]:

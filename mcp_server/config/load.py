@@ -19,7 +19,7 @@ from slots.catalog import UPSTREAMS
 from slots.common.validation import first_problem
 from slots.options import FactSchema, Options
 from slots.search.embedding.model import Model
-from tiers import Exposure, nearest
+from tiers import PRIMITIVES, Exposure, nearest
 
 DEFAULT = "default"
 
@@ -89,7 +89,7 @@ class Config:
         if selection.replace(",", "").strip():
             return selection
         if self.settings.profile is not None:
-            return "core"
+            return "core" if self.settings.memory else PRIMITIVES
         if self.file.servers:
             return UPSTREAMS
         return ""

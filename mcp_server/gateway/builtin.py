@@ -15,9 +15,9 @@ from mcp_server.gateway.scheduler import FairScheduler
 from mcp_server.gateway.sources import RunContext, Snapshot, Source, Tool, ToolPolicy
 from mcp_server.messages import Json, answer, failure
 from slots.call import Context, Services
-from slots.catalog import PRESETS, TIERS, declared_tools
+from slots.catalog import PRESETS, PRESETS_WITHOUT_MEMORY, TIERS, declared_tools
 from slots.declare import Declared
-from tiers import Card, Effect
+from tiers import PRIMITIVES, Card, Effect, Tier
 
 WORKERS = 8
 """Threads for reads, and as many again for writes, which may all be waiting for a lock."""
@@ -91,19 +91,19 @@ async def _outcome_of(job: asyncio.Future[Json]) -> Json:
 
 
 class Builtins(Source):
-    """The built-in tools. With `enabled` off their tiers stay, empty, so that presets such as `agent` resolve."""
+    """The built-in tools. With `enabled` off there are none, and their tiers' names are free."""
 
     def __init__(self, services: Services, enabled: bool) -> None:
         self._schedulers: dict[bool, FairScheduler] = {}
         declared = declared_tools() if enabled else []
         self.tools = [_BuiltinTool(tool, tool.card(services.options), services, self._scheduler) for tool in declared]
-        self._snapshot = Snapshot(TIERS, self.tools)
+        self._snapshot = Snapshot(TIERS if enabled else [Tier(PRIMITIVES)], self.tools)
 
     def snapshot(self, caller: Caller) -> Snapshot:
         return self._snapshot
 
     def presets(self) -> Mapping[str, str]:
-        return PRESETS
+        return PRESETS if self.tools else PRESETS_WITHOUT_MEMORY
 
     def why_left_out(self, name: str, config: Config) -> str | None:
         if self.tools or all(tool.card(config.options).name != name for tool in declared_tools()):

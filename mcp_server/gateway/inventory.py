@@ -8,24 +8,28 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
+from mcp_server.gateway.group_names import built_in_slots, vacant_names
 from mcp_server.gateway.results.budget import listed_card
 from mcp_server.gateway.sources import Snapshot, Source, Tool
 from mcp_server.settings import Settings
-from slots.catalog import LEGACY_NAME, SLOTS, TIERS, UPSTREAMS
+from slots.catalog import TIERS, UPSTREAMS
 from slots.search.tools.index import ToolIndex
 from tiers import (
+    PRIMITIVES,
     Card,
     Catalog,
     Exposure,
     ExposureError,
     Loaded,
     Resolution,
+    Selection,
     Surface,
     Tier,
     Viewer,
     check_presets,
     parse,
 )
+from tiers.grammar import pattern_item, tools_of
 
 _SURFACES_KEPT = 256
 _FIELDS_OF = attrgetter(*(each.name for each in fields(Card)))
@@ -37,7 +41,7 @@ class Surfaces:
     def __init__(self, parts: "_Parts") -> None:
         """Raises ExposureError."""
         self.parts = parts
-        self.catalog = Catalog(parts.cards, parts.tiers, parts.presets, parts.slots)
+        self.catalog = Catalog(parts.cards, parts.tiers, parts.presets, parts.slots, parts.vacant)
         check_presets(self.catalog)
         resolution = lru_cache(_SURFACES_KEPT)(partial(Resolution, self.catalog, parts.exposure))
 
@@ -58,6 +62,7 @@ class _Parts:
     tiers: list[Tier]
     presets: dict[str, str]
     slots: list[str]
+    vacant: dict[str, str]
     card_fields: Sequence[object]
     cards: list[Card] = field(compare=False)
 
@@ -92,8 +97,9 @@ class Inventory:
         known.add(self._surfaces)
         self.catalog, self.surface = self._surfaces.catalog, self._surfaces.surface
         self.listing_marks = self._surfaces.listing_marks
-        self.pending = any(tier.pending for tier in self.catalog.tiers.values())
-        """Some server's tools are not known yet."""
+        self.pending = self.catalog.pending
+        self.errors: list[str] = []
+        """What is wrong with the config's selections. It stops a start or a reload, and later is a warning."""
         self.selection_warnings = self._check_selections()
         self.source_warnings = [warning for snapshot in snapshots.values() for warning in snapshot.warnings]
         self.warnings = [*self.selection_warnings, *self.source_warnings]
@@ -122,44 +128,52 @@ class Inventory:
     def _parts(self, tools: list[Tool]) -> _Parts:
         file = self.config.file
         provided = [tier for snapshot in self._snapshots.values() for tier in snapshot.tiers]
-        servers = [tier for tier in provided if tier not in TIERS]
+        servers = [tier for tier in provided if tier not in TIERS and tier.name != PRIMITIVES and not tier.tag]
         waiting = any(tier.pending for tier in servers)
         own = [
             Tier(name, tier.description, patterns=tuple(tier.tools), pending=waiting)
             for name, tier in file.tiers.items()
         ]
         presets = {name: text for source in self._snapshots for name, text in source.presets().items()}
+        tiers = [*provided, *own]
+        in_use = {*(tier.name for tier in tiers), *file.presets}
+        if not self.config.settings.memory:
+            presets = {name: text for name, text in presets.items() if name not in in_use}
         presets[UPSTREAMS] = ",".join(tier.name for tier in servers if not tier.restricted)
         if "operator" in presets:
             presets["operator"] = ",".join([presets["operator"], *(tier.name for tier in servers if tier.restricted)])
-        slots = [*SLOTS, LEGACY_NAME, *(tier.name for tier in servers)]
+        slots = [*built_in_slots(self.config), *(tier.name for tier in servers)]
         taken = file.presets.keys() & presets.keys()
         if taken:
             raise ExposureError(f"'{min(taken)}' is a built-in preset. Give yours another name.")
         cards = [listed_card(tool, self.config) for tool in tools]
         card_fields = [*map(_FIELDS_OF, [*cards, *self.own_cards.values()])]
-        tiers = [*provided, *own]
-        return _Parts(self.config.settings, self.exposure, tiers, presets | file.presets, slots, card_fields, cards)
+        presets |= file.presets
+        vacant = vacant_names(self.config, in_use | presets.keys(), {*slots, *(card.slot for card in cards)})
+        return _Parts(self.config.settings, self.exposure, tiers, presets, slots, vacant, card_fields, cards)
 
     def _check_selections(self) -> list[str]:
         config = self.config
         for owner, row in config.allowlist.items():
-            try:
-                parse(",".join(row), self.catalog, strict=True)
-            except ExposureError as error:
-                raise ConfigError(f"{config.path}: [mcp.allowlist] row '{owner}': {error}") from None
-        setting = f"`{config.surface_setting}` from {config.source_of(config.surface_setting)}"
-        try:
-            selection = parse(self.exposure.selection or "", self.catalog, strict=self.exposure.profile)
-        except ExposureError as error:
-            raise ConfigError(f"Setting {setting}: {error}") from None
+            self._parse(",".join(row), f"{config.path}: [mcp.allowlist] row '{owner}'", strict=True)
+        setting = f"Setting `{config.surface_setting}` from {config.source_of(config.surface_setting)}"
+        selection = self._parse(self.exposure.selection or "", setting, strict=self.exposure.profile)
+        warnings = list(self.errors)
         if self.pending:
             # A glob may yet match a tool that has not arrived.
-            return [f"Setting {setting}: {text}" for text in selection.warnings if text not in selection.unmatched]
-        warnings = [f"Setting {setting}: {warning}" for warning in selection.warnings]
+            return warnings + [f"{setting}: {text}" for text in selection.warnings if text not in selection.unmatched]
+        warnings += [f"{setting}: {warning}" for warning in selection.warnings]
         for tier in self.catalog.tiers.values():
-            globs = (pattern.removeprefix("tool:") for pattern in tier.patterns if not pattern.startswith("slot:"))
-            warnings += [
-                f"Tier '{tier.name}': '{glob}' matches no tool." for glob in globs if not self.catalog.matching(glob)
-            ]
+            for pattern in tier.patterns:
+                item = pattern_item(pattern)
+                if item.kind != "slot" and not tools_of(item, self.catalog):
+                    warnings.append(f"Tier '{tier.name}': '{pattern.removeprefix('tool:')}' matches no tool.")
         return warnings
+
+    def _parse(self, text: str, place: str, *, strict: bool) -> Selection:
+        try:
+            selection = parse(text, self.catalog, strict=strict)
+        except ExposureError as error:
+            raise ConfigError(f"{place}: {error}") from None
+        self.errors += [f"{place}: {error}" for error in selection.errors]
+        return selection

@@ -62,7 +62,7 @@ class Authenticator:
         if narrowing is None or narrowing in checked:
             return
         try:
-            parse(narrowing.selection or "", catalog, strict=True)
+            parse(narrowing.selection or "", catalog, strict=True).check()
         except ExposureError as error:
             if principal.token:
                 whose = "this token's groups"

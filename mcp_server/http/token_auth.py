@@ -132,7 +132,7 @@ def check_groups(config: Config, catalog: Catalog) -> None:
         return
     for name, group in config.oidc.groups.items():
         try:
-            parse(group.expose or "", catalog, strict=True)
+            parse(group.expose or "", catalog, strict=True).check()
         except ExposureError as error:
             raise ConfigError(f"{config.path}: [mcp.oidc.groups] row '{name}': {error}") from None
 

@@ -7,7 +7,7 @@ from mcp_server.errors import Notice
 from mcp_server.gateway.sources import Snapshot, Tool
 from mcp_server.upstream.view import View
 from slots.catalog import TIERS
-from tiers.catalog import READ_SUFFIX
+from tiers.catalog import PRIMITIVES, READ_SUFFIX
 
 
 def snapshot_of(
@@ -27,7 +27,8 @@ def snapshot_of(
         notices.append(Notice(problem, server=server, fault=True))
 
     holders = dict.fromkeys(own_tools, "Ariel's own tool")
-    for tier in (*(tier.name for tier in TIERS), *config.file.tiers, *(view.tier.name for view in views)):
+    built_in = [tier.name for tier in TIERS] if config.settings.memory else [PRIMITIVES]
+    for tier in (*built_in, *config.file.tiers, *(view.tier.name for view in views)):
         holders |= dict.fromkeys((tier, tier + READ_SUFFIX), f"the dispatcher of tier '{tier}'")
     tools: list[Tool] = []
     for view in kept:

@@ -13,7 +13,7 @@ from mcp_server.gateway.schema.validation import SchemaCheck
 from mcp_server.gateway.sources import RunContext, Tool, ToolPolicy
 from mcp_server.messages import Json, object_in
 from slots.errors import ArgumentError
-from tiers import Binding, Card
+from tiers import Binding, Card, tags_of
 
 _NOT_EXTRAS = ("name", "description", "inputSchema", "execution")
 
@@ -106,6 +106,7 @@ def card_for(definition: Json, entry: Entry, name: str, tier: str, prefix: str) 
         binding=Binding.HIDDEN,
         extras={key: value for key, value in definition.items() if key not in _NOT_EXTRAS} | {"annotations": hints},
         original_name=definition["name"],
+        tags=tags_of(definition),
     )
 
 

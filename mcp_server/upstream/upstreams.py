@@ -13,6 +13,7 @@ from mcp_server.clients.records import client_greeting_as
 from mcp_server.config import Config
 from mcp_server.gateway.call_path import own_cards
 from mcp_server.gateway.caller import Caller, Session
+from mcp_server.gateway.group_names import reserved_names
 from mcp_server.gateway.sources import Snapshot, Source, Tool
 from mcp_server.upstream.auth.changes import login_stamp
 from mcp_server.upstream.catalog.cache import CachedCatalog
@@ -26,9 +27,8 @@ from mcp_server.upstream.server import REREAD_SECONDS, Upstream
 from mcp_server.upstream.snapshot import snapshot_of
 from mcp_server.upstream.transports.transport import UpstreamError
 from mcp_server.upstream.view import View
-from slots.catalog import PRESETS, SLOTS, TIERS
 from slots.errors import ToolError
-from tiers import ALL, Surface
+from tiers import Surface
 
 logger = logging.getLogger(__name__)
 _ONLY_LISTING_SECONDS = 8
@@ -75,9 +75,9 @@ class Upstreams(Source):
         """Show another config. Nothing starts or stops before `settle`, so the earlier config can take its place."""
         self._config, self._room = config, config.settings.max_tools - len(built_in)
         self._own_tools = {tool.card.name for tool in built_in} | own_cards(config).keys()
-        groups = {ALL, *SLOTS, *PRESETS, *(tier.name for tier in TIERS), *config.file.tiers, *config.file.presets}
+        self._reserved = reserved_names(config) | self._own_tools | {"discovery"}
         earlier = [server.served for server in self._by_name.values()]
-        entries, self._warnings = served_entries(config, groups | self._own_tools | {"discovery"}, earlier)
+        entries, self._warnings = served_entries(config, self._reserved, earlier)
         self.servers = {}
         for served in entries:
             if served.name not in self._by_name:

@@ -141,6 +141,7 @@ def _check_selection(surface: Exposure, operator: bool, config: Config) -> None:
     catalog = inventory.catalog
     try:
         selection = parse(surface.selection or "", catalog, strict=True)
+        selection.check()
         if selection.unmatched and not inventory.pending:
             raise ExposureError(selection.unmatched[0])
     except ExposureError as error:
