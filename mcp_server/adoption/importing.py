@@ -24,7 +24,7 @@ from mcp_server.messages import Json, compact, object_in
 
 LAUNCH_KEYS = (
     *("command", "args", "env", "env_file", "pass_env", "cwd"),
-    *("url", "transport", "headers", "headers_command"),
+    *("url", "openapi", "transport", "headers", "headers_command"),
 )
 """They say what is started. An entry's other keys are the operator's own, and an import leaves them."""
 _RESTRICTIONS = ("exclude_tools", "confirm", "confirm_writes")
@@ -207,7 +207,7 @@ def needs_privacy(entries: Iterable[Json], source: Path) -> bool:
 
     def has_values(entry: Json) -> bool:
         values = [*object_in(entry, "env").values(), *object_in(entry, "headers").values()]
-        values += [value for key in ("args", "url", "headers_command") for value in listed(entry, key)]
+        values += [value for key in ("args", "url", "openapi", "headers_command") for value in listed(entry, key)]
         return any("${" not in str(value) for value in values)
 
     return any(holds_secret(entry) or (is_private(source) and has_values(entry)) for entry in entries)

@@ -271,6 +271,8 @@ def _why_unreadable(row: Row) -> str | None:
     words = row.entry.words
     if not row.server.entry.keys() & {"command", "url"}:
         return "it has no command or URL"
+    if "openapi" in row.server.entry:
+        return "it names an OpenAPI document, which only Ariel can serve. `ariel import` copies it to ariel.toml"
     if row.is_remote or row.entry.is_wrapped:
         return None
     if "url" in row.server.entry:

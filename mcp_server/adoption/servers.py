@@ -26,7 +26,7 @@ from mcp_server.upstream.transports.transport import UpstreamError
 from mcp_server.wrap.known import KnownServers
 from tiers import nearest
 
-_REPLACED_KEYS = ("command", "args", "env", "cwd", "url", "transport", "headers")
+_REPLACED_KEYS = ("command", "args", "env", "cwd", "url", "openapi", "transport", "headers")
 """Replacing a server sets or removes these, and leaves the rest of its entry."""
 
 
@@ -83,7 +83,7 @@ def _remove(target: ArielToml, name: str, flags: Flags, warn: Callable[[str], No
     if reason:
         raise ConfigError(f"'{name}' is not removed, since {reason}.")
     entry = object_in(target.servers, name)
-    if "url" in entry and entry.get("share") == "owner":
+    if "url" in entry and "openapi" not in entry and entry.get("share") == "owner":
         warn(f"Other owners' logins to '{name}' stay on disk. To log them out, add it again.")
     return ServerChange(name, "removed", target.path, target.save({("servers", name): None}))
 
@@ -97,7 +97,7 @@ def remote_entry(name: str, data_dir: Path) -> Entry | None:
         for server in file.servers:
             launch = direct_entry(server)
             if server.name == name and server.is_for(Path.cwd()) and "url" in launch and is_agreed(file, server):
-                entry, _ = read_entry({key: launch[key] for key in ("url", "headers") if key in launch})
+                entry, _ = read_entry({key: launch[key] for key in ("url", "openapi", "headers") if key in launch})
                 return entry
     return None
 
@@ -110,7 +110,7 @@ def why_needed(key: str, config: Config, leaving: Collection[str] = ()) -> str |
 def _held_login(key: str, config: Config) -> str | None:
     """Without the entry, or with another URL, `ariel logout` could no longer find the tokens to revoke them."""
     entry, problem = read_entry(config.file.servers.get(key))
-    if entry.url and not problem:
+    if entry.url and not entry.openapi and not problem:
         with suppress(EntryError, UpstreamError):
             if LoginFiles(launch_for(key, entry, config), config.settings.data_dir).login_id():
                 return f"you are signed in to it. Run `{shlex.join(['ariel', 'logout', key])}` first"

@@ -25,6 +25,8 @@ def find_launch(server: str, flags: Flags) -> tuple[Launch, Path]:
     log_to_stderr()
     config = load_config(flags)
     name, entry = _find_remote(config, server)
+    if entry.openapi:
+        raise ConfigError(f"Server '{name}' is an OpenAPI document, which has no login. Give it `headers` instead.")
     if not entry.url:
         raise ConfigError(f"Server '{name}' runs a command. Only a server with a `url` has a login.")
     if flags.get("user_id") and entry.share != "owner":

@@ -8,7 +8,7 @@ from typing import Any
 
 Table = dict[str, Any]
 
-_KEYS_WITH_VARIABLES = ("command", "args", "env", "cwd", "env_file", "url", "headers", "oauth")
+_KEYS_WITH_VARIABLES = ("command", "args", "env", "cwd", "env_file", "url", "openapi", "headers", "oauth")
 
 
 @dataclass

@@ -59,6 +59,8 @@ class Entry(Table):
     cwd: str = ""
     url: str = ""
     headers: dict[str, Text] = {}
+    openapi: str = ""
+    path_slashes: bool = False
     headers_command: Names = []
     oauth: OAuthTable | None = None
     grant: Grant | None = None
@@ -109,11 +111,27 @@ def _key_problem(problem: Problem) -> str:
 
 
 def _address_problem(entry: Entry) -> str | None:
+    if entry.openapi:
+        return _openapi_problem(entry)
+    if entry.path_slashes:
+        return "`path_slashes` goes only with `openapi`"
     if bool(entry.command.strip()) == bool(entry.url.strip()):
         return "it needs either `command` or `url`, and only one of them"
     if entry.transport and (entry.transport == "stdio") != bool(entry.command):
         given = "command" if entry.command else "url"
         return f"transport '{entry.transport}' does not go with `{given}`"
+    return None
+
+
+def _openapi_problem(entry: Entry) -> str | None:
+    for key in ("command", "args", "cwd", "transport", "protocol"):
+        if getattr(entry, key) != Entry.model_fields[key].default:
+            return f"`{key}` does not go with `openapi`. Remove it"
+    for key in ("oauth", "grant", "headers_command"):
+        if getattr(entry, key):
+            return f"`{key}` does not go with `openapi`. Put the API's credential in `headers`"
+    if not entry.url.strip():
+        return "`openapi` needs `url`, the address that the document's paths are added to"
     return None
 
 

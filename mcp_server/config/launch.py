@@ -4,8 +4,9 @@ import hashlib
 import io
 import os
 import re
+import sys
 from collections import ChainMap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
 from urllib.parse import parse_qsl, urlsplit
@@ -14,6 +15,7 @@ from mcp_server.clients.session_variables import lasting_variables, session_vari
 from mcp_server.config.entry import Entry, Grant, OAuthTable, starts_gateway
 from mcp_server.config.environment import Environment
 from mcp_server.config.inherited import LOGIN_VARIABLES, inherited_variables
+from mcp_server.config.openapi import ARGUMENTS, Api, is_url
 from mcp_server.config.secrets import (
     LONG_ENOUGH,
     NamedValue,
@@ -154,9 +156,12 @@ def launch_of(
     headers_command = tuple(_with_home(variables.expand(word), environment) for word in entry.headers_command)
     oauth = entry.oauth and OAuthTable.model_validate(variables.expand_within(entry.oauth.model_dump()))
     defaults = variables.expand_within(entry.defaults)
+    document = path_of(entry.openapi)
     cwd = folder / path_of(entry.cwd) if entry.cwd else project
     workdir = str(cwd or environment.cwd)
     values = [*env.items(), *headers.items(), *_url_fields(url), *(("", used) for used in variables.used)]
+    if is_url(document):
+        values += _url_fields(document, "openapi")
     if oauth:
         values += [("secret", oauth.client_secret), ("secret", oauth.private_key)]
     other_values = [*values_in_line((command, *args, url, *headers_command))]
@@ -168,7 +173,7 @@ def launch_of(
         inherited |= {key: value for key, value in own if key in entry.pass_env or not is_secret_name(key)}
     else:
         inherited = lasting_variables(inherited)
-    return Launch(
+    launch = Launch(
         name=name,
         owner=owner if url and entry.share == "owner" else None,
         command=command,
@@ -189,6 +194,31 @@ def launch_of(
         secrets=longest_first(evident | _long_values(without_paths(values, workdir))),
         evident_secrets=longest_first(secret for secret in evident if not may_be_ordinary(secret)),
         possible_secrets=longest_first(evident_secrets([*values, *other_values]) | _long_values(values)),
+    )
+    if not entry.openapi:
+        return launch
+    return _openapi_launch(launch, document, entry.path_slashes, folder)
+
+
+def _openapi_launch(remote: Launch, document: str, path_slashes: bool, folder: Path) -> Launch:
+    """The child that serves an API. It runs in the config's folder, so all projects have one catalog of it."""
+    if not document or "\0" in document or ("://" in document and not is_url(document)):
+        raise EntryError("its `openapi` is neither a file's path nor an http(s) URL")
+    if not is_url(document):
+        document = str((folder / document).absolute())
+    api = Api(document, remote.url, remote.headers, path_slashes)
+    return replace(
+        remote,
+        owner=None,
+        command=sys.executable,
+        args=ARGUMENTS,
+        env=remote.env | api.variables(),
+        cwd=str(folder),
+        workdir=str(folder),
+        folder=_folder_identity(folder),
+        url="",
+        headers={},
+        protocol="handshake",
     )
 
 
@@ -238,13 +268,13 @@ def _read_env_file(path: Path) -> dict[str, str]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _url_fields(url: str) -> list[tuple[str, str]]:
+def _url_fields(url: str, key: str = "url") -> list[tuple[str, str]]:
     try:
         parts = urlsplit(url)
         if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
             raise ValueError(url)
     except ValueError:
-        raise EntryError("its `url` is not of the form http(s)://host[:port]/path") from None
+        raise EntryError(f"its `{key}` is not of the form http(s)://host[:port]/path") from None
     return [("password", parts.password or ""), *parse_qsl(parts.query)]
 
 

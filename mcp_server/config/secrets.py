@@ -115,7 +115,8 @@ def _flag_values(words: Sequence[str]) -> Iterator[NamedValue]:
 
 def holds_secret(entry: Json) -> bool:
     """Whether an entry spells out a secret. A reference to a variable is none, and nor is the path of a file."""
-    line = [_spelt_out(word) for key in ("command", "args", "url", "headers_command") for word in _words(entry, key)]
+    keys = ("command", "args", "url", "openapi", "headers_command")
+    line = [_spelt_out(word) for key in keys for word in _words(entry, key)]
     values = list(values_in_line(line))
     for key in ("env", "headers"):
         values += [(name, _spelt_out(value)) for name, value in object_in(entry, key).items()]

@@ -43,7 +43,7 @@ class ServedEntry:
         if self.expires:
             self.idle_timeout = settings.session_timeout
         text = entry.model_dump_json(exclude_defaults=True)
-        self._reads_files = bool(entry.env_file) or "${file:" in text
+        self._reads_files = bool(entry.env_file or entry.openapi) or "${file:" in text
         self.is_personal = entry.share != "all" and ("${owner" in text or bool(entry.url and entry.share == "owner"))
         """Its launch differs by owner."""
         self.launches: dict[str | None, Launch | str] = {}

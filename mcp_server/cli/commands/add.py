@@ -7,6 +7,7 @@ from pathlib import Path
 from mcp_server.adoption.servers import add_server
 from mcp_server.cli.flags import FILES, AsJson, Repeated, Switch, takes
 from mcp_server.cli.output import terminal
+from mcp_server.config.openapi import is_url
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
 
@@ -17,6 +18,7 @@ def command(
     /,
     *program: str,
     url: str | None = None,
+    openapi: str | None = None,
     env: Repeated = None,
     header: Repeated = None,
     cwd: Path | None = None,
@@ -37,6 +39,8 @@ def command(
         The command that starts it, after `--`.
     url
         The address of a remote server, in place of a command.
+    openapi
+        The path or URL of an OpenAPI document. --url is then the address of its API.
     env
         A variable for the command, as NAME=VALUE. May be repeated.
     header
@@ -48,6 +52,8 @@ def command(
     replace
         Change what an entry of this name starts. Its other keys stay.
     """
+    if openapi and not url:
+        raise ConfigError("--openapi needs --url, the address that the document's paths are added to.")
     if not name.strip() or bool(program) == bool(url):
         raise ConfigError("Write `ariel add NAME -- COMMAND` or `ariel add NAME --url URL`.")
     if (url and (env or cwd)) or (program and header):
@@ -57,6 +63,7 @@ def command(
     entry = {
         "command": program and _located(program[0]),
         "args": list(program[1:]),
+        "openapi": openapi and _located_document(openapi),
         "url": url,
         "env": _pairs(env, "=", "--env NAME=VALUE"),
         "headers": {key: value.strip() for key, value in _pairs(header, ":", "--header 'NAME: VALUE'").items()},
@@ -75,6 +82,14 @@ def _located(program: str) -> str:
     if os.sep in program and not program.startswith(("$", "~")) and Path(program).exists():
         return str(Path(program).absolute())
     return program
+
+
+def _located_document(document: str) -> str:
+    if is_url(document) or document.startswith(("$", "~")):
+        return document
+    if not os.path.isfile(document):  # noqa: PTH113 (Path raises on a name that is too long)
+        raise ConfigError(f"--openapi names {document}, which is no file. Give a file's path or an http(s) URL.")
+    return str(Path(document).absolute()).replace("${", "$${")
 
 
 def _pairs(given: list[str] | None, separator: str, form: str) -> dict[str, str]:

@@ -17,6 +17,7 @@ from mcp_server.clients.model import Client, Dialect
 from mcp_server.clients.records import CLIENTS
 from mcp_server.config.client_files.server import ClientServer
 from mcp_server.config.entry import Entry, OAuthTable, read_entry
+from mcp_server.config.openapi import is_url
 
 
 def _renamed_in_any_file() -> dict[str, str]:
@@ -237,9 +238,9 @@ def _words_of(line: str) -> list[str]:
 
 
 def _make_paths_absolute(entry: Table, root: Path) -> None:
-    for key in ("cwd", "env_file"):
+    for key in ("cwd", "env_file", "openapi"):
         path = entry.get(key)
-        if path and isinstance(path, str) and not path.startswith(("$", "~")):
+        if path and isinstance(path, str) and not path.startswith(("$", "~")) and not is_url(path):
             entry[key] = str(root / path)
 
 

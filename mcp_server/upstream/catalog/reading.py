@@ -4,8 +4,9 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
+from mcp_server.config.openapi import WARNINGS
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
-from mcp_server.messages import Json, map_texts, server_info, title_and_instructions, valid_text
+from mcp_server.messages import Json, map_texts, object_in, server_info, title_and_instructions, valid_text
 from mcp_server.upstream.catalog.pins import Definitions, kind_of_client
 from mcp_server.upstream.catalog.sanitize import sanitize_item, sanitize_tool
 from mcp_server.upstream.transports.connection import Connection
@@ -50,7 +51,7 @@ class UpstreamCatalog:
 
 async def read_catalog(connection: Connection, most: int, seconds: float) -> tuple[UpstreamCatalog, float | None]:
     """With the shortest `ttlMs` of its lists, in seconds. Paging stops after `seconds`, or past `most` items."""
-    warnings: list[str] = []
+    warnings = _own_warnings(connection.capabilities)
     deadline = time.monotonic() + min(seconds, _PAGING_SECONDS)
     lists: dict[str, list[Json]] = {}
     ttls: list[float] = []
@@ -74,6 +75,14 @@ async def read_catalog(connection: Connection, most: int, seconds: float) -> tup
     about = *title_and_instructions(greeting), server_info(greeting), kind_of_client(connection.declared)
     catalog = UpstreamCatalog(connection.stateless, connection.capabilities, sanitized, warnings, *about)
     return catalog, min(ttls, default=None)
+
+
+def _own_warnings(capabilities: Json) -> list[str]:
+    """What the child of an `openapi` entry says of its document."""
+    items = object_in(object_in(capabilities, "experimental"), WARNINGS).get("items")
+    if not isinstance(items, list):
+        return []
+    return [valid_text(item) for item in items if isinstance(item, str)]
 
 
 async def _read_pages(

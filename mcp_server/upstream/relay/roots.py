@@ -20,6 +20,8 @@ def gets_roots(entry: Entry, launch: Launch) -> bool:
     """Roots replace the folders that a server was started with, so an entry that names one gets none."""
     if entry.roots is not None:
         return entry.roots
+    if entry.openapi:
+        return False
     paths = (word.partition("=")[2] if word.startswith("-") else word for word in launch.args)
     # Path raises on a word that is too long for a path.
     return not any(path and os.path.isdir(os.path.join(launch.workdir, path)) for path in paths)  # noqa: PTH112, PTH118

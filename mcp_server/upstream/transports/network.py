@@ -19,14 +19,15 @@ _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 
 def new_client(launch: Launch) -> httpx2.AsyncClient:
     """It has no time limit: the caller's own deadline covers every step."""
-    return httpx2.AsyncClient(transport=_RoutingTransport(launch), timeout=None, trust_env=False)
+    transport = RoutingTransport(launch.inherited | launch.env, launch.workdir)
+    return httpx2.AsyncClient(transport=transport, timeout=None, trust_env=False)
 
 
-class _RoutingTransport(httpx2.AsyncBaseTransport):
+class RoutingTransport(httpx2.AsyncBaseTransport):
     """Chooses a proxy, or none, for each request."""
 
-    def __init__(self, launch: Launch) -> None:
-        self._variables, self._workdir = launch.inherited | launch.env, launch.workdir
+    def __init__(self, variables: Mapping[str, str], workdir: str) -> None:
+        self._variables, self._workdir = variables, workdir
         self._pools: dict[tuple[str, bytes], httpx2.AsyncHTTPTransport] = {}
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:

@@ -1,0 +1,1 @@
+"""The child process of an `openapi` entry: an HTTP API as an MCP server, through fastmcp's provider."""

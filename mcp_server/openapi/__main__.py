@@ -1,0 +1,3 @@
+from mcp_server.openapi.serving import main
+
+main()
