@@ -121,7 +121,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     expose: Annotated[
-        CommaList | None, RELOADS, Flag("A fixed surface: tiers, presets, slot:NAME, tool:GLOB, all, -ITEM.")
+        CommaList | None, RELOADS, Flag("A fixed surface: tiers, presets, slot:NAME, tag:NAME, tool:GLOB, all, -ITEM.")
     ] = None
     """A fixed surface, in the selection grammar. Unset: `primitives`, plus `upstreams` if there are any."""
     profile: Annotated[

@@ -105,6 +105,9 @@ def _tiers(gateway):
         "Listed tools / tokens, without upstreams. Tokens are `o200k_base` over the compact JSON of each tool's name, "
         "description and input schema. `operator` also takes in every restricted upstream.",
         _table(("Preset", "Expands to", "Flat", "`--meta`", "`--meta split`"), presets),
+        "With `--no-memory`, all these names but `primitives` and `upstreams` are "
+        "[free to use](exposure.md#without-the-memory-tools). "
+        "A FastMCP server's [tags](upstreams.md#tags) can be tiers.",
     )
 
 

@@ -7,7 +7,8 @@ from enum import StrEnum
 
 from tiers.cards import Card, Effect
 from tiers.catalog import PRIMITIVES, READ_SUFFIX, Catalog, Tier
-from tiers.grammar import FLAT_KINDS, Item, Selection, parse, tiers_of, tools_of
+from tiers.grammar import FLAT_KINDS, Item, tiers_of, tools_of
+from tiers.selection import Selection, parse
 from tiers.surface import Detail, Dispatcher, Placement, Rule, Surface, Verdict
 
 EVERYONE_ELSE = "*"
@@ -66,7 +67,6 @@ class _Reach:
         self.added = _first_item_by_tool(additions, catalog)
         self.removed = _first_item_by_tool(removals, catalog)
         self.pinned = _first_item_by_tool((item for item in additions if item.kind in FLAT_KINDS), catalog)
-        self._pending = catalog.pending
         dropped = _whole_tiers(removals, catalog)
         self.tiers = {name for item in additions for name in tiers_of(item, catalog)} - dropped
         on_demand = {name for name, tier in catalog.tiers.items() if profile and not tier.restricted}
@@ -76,21 +76,13 @@ class _Reach:
         if card.name in self.removed:
             return f"removed by {self.removed[card.name].explained()}"
         if card.name in self.added or (self.profile and not card.restricted):
-            return self._doubt(card)
+            removal = self.selection.withheld.get(card.name)
+            if removal:
+                return f"withheld, since {removal.explained()} finds nothing to remove and may be meant for it"
+            return None
         if card.restricted:
             return f"restricted, and '{self.selection.label}' does not name it or its tier"
         return f"'{self.selection.label}' selects none of its tiers ({', '.join(card.tiers)})"
-
-    def _doubt(self, card: Card) -> str | None:
-        """A removal that finds nothing withholds the servers' tools, since it may have been meant for any of them."""
-        if not self.selection.void or not card.original_name:
-            return None
-        removal = self.selection.void[0].explained()
-        if not self._pending:
-            return f"withheld, since {removal} removes nothing and may have been meant for it"
-        if card.tags:
-            return f"withheld until every server has listed its tools, since {removal} removes nothing so far"
-        return None
 
 
 class Resolution:

@@ -14,9 +14,10 @@ def known_gateway(flags: Flags) -> AssembledGateway:
     """For a command that only looks: the catalog is as whole as it can be, and nothing is left running."""
     gateway = build_gateway(load_config(flags))
     reports = []
-    if any(tier.pending for tier in gateway.inventory.catalog.tiers.values()):
+    if gateway.inventory.pending:
         with terminal.progress(STARTING) as progress:
             reports = gateway.probe_once(progress, only_unknown=True)
+        gateway.inventory.check()
     warn_of(gateway, reports)
     return gateway
 

@@ -75,6 +75,7 @@ class Entry(Table):
     project: str = ""
 
     tier: str = ""
+    tiers: Literal["server", "tags"] = "server"
     prefix: str | None = None
     description: str = ""
     restricted: bool = False

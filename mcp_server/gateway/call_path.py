@@ -87,6 +87,9 @@ async def follow_path(call: Call) -> Json:
 
 async def _route_and_run(call: Call) -> None:
     route = _route_of(call)
+    if route is FLAT and call.name not in call.inventory.tools:
+        await FLAT.look_for(call)
+        route = _route_of(call)  # a server's tags may have brought a dispatcher of that name
     found = await route.follow(call)
     if not isinstance(found, Forward):
         call.result = found

@@ -102,8 +102,7 @@ class Gateway:
         cards = own_cards(config)
         snapshots = {source: source.snapshot(self.local_caller) for source in sources}
         inventory = Inventory(config, snapshots, cards, self._surfaces)
-        if inventory.errors:
-            raise ConfigError(inventory.errors[0])
+        inventory.check()
         self.config, self.sources, self._own_cards = config, sources, cards
         self._inventories = {tuple(snapshots.values()): inventory}
         self._earlier: dict[tuple[Snapshot, ...], Inventory] = {}

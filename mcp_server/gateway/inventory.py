@@ -98,11 +98,15 @@ class Inventory:
         self.catalog, self.surface = self._surfaces.catalog, self._surfaces.surface
         self.listing_marks = self._surfaces.listing_marks
         self.pending = self.catalog.pending
-        self.errors: list[str] = []
-        """What is wrong with the config's selections. It stops a start or a reload, and later is a warning."""
+        self._errors: list[str] = []
         self.selection_warnings = self._check_selections()
         self.source_warnings = [warning for snapshot in snapshots.values() for warning in snapshot.warnings]
         self.warnings = [*self.selection_warnings, *self.source_warnings]
+
+    def check(self) -> None:
+        """For a start or a reload. A selection that turns wrong later only warns and withholds. Raises ConfigError."""
+        if self._errors:
+            raise ConfigError(self._errors[0])
 
     @cached_property
     def tool_index(self) -> ToolIndex:
@@ -149,7 +153,7 @@ class Inventory:
         cards = [listed_card(tool, self.config) for tool in tools]
         card_fields = [*map(_FIELDS_OF, [*cards, *self.own_cards.values()])]
         presets |= file.presets
-        vacant = vacant_names(self.config, in_use | presets.keys(), {*slots, *(card.slot for card in cards)})
+        vacant = vacant_names(self.config, in_use | presets.keys(), cards, slots)
         return _Parts(self.config.settings, self.exposure, tiers, presets, slots, vacant, card_fields, cards)
 
     def _check_selections(self) -> list[str]:
@@ -158,7 +162,7 @@ class Inventory:
             self._parse(",".join(row), f"{config.path}: [mcp.allowlist] row '{owner}'", strict=True)
         setting = f"Setting `{config.surface_setting}` from {config.source_of(config.surface_setting)}"
         selection = self._parse(self.exposure.selection or "", setting, strict=self.exposure.profile)
-        warnings = list(self.errors)
+        warnings = list(self._errors)
         if self.pending:
             # A glob may yet match a tool that has not arrived.
             return warnings + [f"{setting}: {text}" for text in selection.warnings if text not in selection.unmatched]
@@ -175,5 +179,5 @@ class Inventory:
             selection = parse(text, self.catalog, strict=strict)
         except ExposureError as error:
             raise ConfigError(f"{place}: {error}") from None
-        self.errors += [f"{place}: {error}" for error in selection.errors]
+        self._errors += [f"{place}: {error}" for error in selection.errors]
         return selection

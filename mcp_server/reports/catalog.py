@@ -20,6 +20,7 @@ class ToolRow:
     name: str
     slot: str
     tiers: list[str]
+    tags: list[str]
     effect: str
     restricted: bool
     placement: Placement
@@ -141,6 +142,7 @@ def tool_row(name: str, surface: Surface) -> ToolRow:
         name=name,
         slot=card.slot,
         tiers=list(surface.catalog.tiers_of(name)),
+        tags=sorted(card.tags),
         effect=card.effect.label,
         restricted=card.restricted,
         placement=verdict.placement,

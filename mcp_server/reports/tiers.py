@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mcp_server.gateway import Gateway, costs
-from tiers import PRIMITIVES, Meta, Tier
+from tiers import PRIMITIVES, Meta, Tier, parse
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class PresetRow:
     tools: int
     flat_tokens: int
     collapsed_tokens: int
+    problem: str | None
+    """Why it cannot be served under these settings."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,16 @@ def tiers_report(gateway: Gateway) -> TiersReport:
     return TiersReport(
         **vars(costs.overview(gateway)),
         tiers=[_tier_row(gateway, tier, base) for tier in catalog.tiers.values() if not tier.placeholder],
-        presets=[PresetRow(name, text, **vars(_cost_of(gateway, name))) for name, text in catalog.presets.items()],
+        presets=[_preset_row(gateway, name) for name in catalog.presets],
     )
+
+
+def _preset_row(gateway: Gateway, name: str) -> PresetRow:
+    catalog = gateway.inventory.catalog
+    errors = parse(name, catalog).errors
+    if errors:
+        return PresetRow(name, catalog.presets[name], 0, 0, 0, errors[0])
+    return PresetRow(name, catalog.presets[name], **vars(_cost_of(gateway, name)), problem=None)
 
 
 def _tier_row(gateway: Gateway, tier: Tier, base: SelectionCost) -> TierRow:

@@ -5,7 +5,7 @@ import shlex
 from mcp_server.assembly import AssembledGateway
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway import Gateway, costs
-from tiers import Card, Rule, Surface, nearest
+from tiers import PRIMITIVES, Card, Rule, Surface, nearest
 from tiers.grammar import tools_of
 
 
@@ -75,6 +75,8 @@ def _selection_with(card: Card, gateway: Gateway, surface: Surface) -> str:
     """The selection in force, less whatever removes the tool, plus the tool if it is still missing."""
     selection = surface.selection
     removals = [item for item in selection.removals if card.name in tools_of(item, surface.catalog)]
+    if card.name in selection.withheld:
+        removals.append(selection.withheld[card.name])
     items = selection.written
     if any(item.via for item in removals):  # a preset removes it, so the presets are spelled out
         items = (*selection.additions, *selection.removals)
@@ -83,4 +85,4 @@ def _selection_with(card: Card, gateway: Gateway, surface: Surface) -> str:
     if card.name not in widened.permitted:
         words.append(f"tool:{card.name}")
     words.sort(key=lambda word: word.startswith("-"))
-    return ",".join(words) or "core"
+    return ",".join(words) or PRIMITIVES

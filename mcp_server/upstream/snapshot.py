@@ -1,10 +1,14 @@
 """The views of several servers together: without clashes, and within the limit on tools."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from mcp_server.config import Config
 from mcp_server.errors import Notice
-from mcp_server.gateway.sources import Snapshot, Tool
+from mcp_server.gateway.group_names import reserved_names
+from mcp_server.gateway.sources import Snapshot
+from mcp_server.upstream.catalog.tag_tiers import TagTiers
+from mcp_server.upstream.tool import UpstreamTool
 from mcp_server.upstream.view import View
 from slots.catalog import TIERS
 from tiers.catalog import PRIMITIVES, READ_SUFFIX
@@ -30,7 +34,7 @@ def snapshot_of(
     built_in = [tier.name for tier in TIERS] if config.settings.memory else [PRIMITIVES]
     for tier in (*built_in, *config.file.tiers, *(view.tier.name for view in views)):
         holders |= dict.fromkeys((tier, tier + READ_SUFFIX), f"the dispatcher of tier '{tier}'")
-    tools: list[Tool] = []
+    tools: dict[str, UpstreamTool] = {}
     for view in kept:
         server, own_dispatchers = view.served.name, (view.tier.name, view.tier.name + READ_SUFFIX)
         holder = f"that of server '{server}'"
@@ -40,5 +44,17 @@ def snapshot_of(
                 notices.append(Notice(f"{problem} Give '{server}' another `prefix`.", server=server, fault=True))
             else:
                 holders[name] = holder
-                tools.append(tool)
-    return Snapshot([view.tier for view in views], tools, notices)
+                tools[name] = tool
+
+    tiers = {view.tier.name: view.tier for view in views}
+    by_tag = TagTiers([*reserved_names(config), *own_tools, *tiers, *tools])
+    for view in kept:
+        if view.tier.parts is None:
+            continue
+        tier_of, notes = by_tag.add(view.tier)
+        notices += [view.notice(f"{note}.") for note in notes]
+        tiers[view.tier.name] = replace(view.tier, parts=tuple(dict.fromkeys(tier_of.values())))
+        for name, tool in view.tools.items():
+            if tools.get(name) is tool:
+                tools[name] = tool.in_tiers((*sorted({tier_of[tag] for tag in tool.card.tags}), view.tier.name))
+    return Snapshot([*tiers.values(), *by_tag.tiers.values()], list(tools.values()), notices)

@@ -1,6 +1,8 @@
 """One tool of a server, as the call path sees it."""
 
 from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -44,6 +46,11 @@ class UpstreamTool(Tool):
     @property
     def policy(self) -> ToolPolicy:
         return self._policy
+
+    def in_tiers(self, tiers: tuple[str, ...]) -> "UpstreamTool":
+        moved = copy(self)
+        moved._card = replace(self._card, tiers=tiers)
+        return moved
 
     async def refresh(self, caller: Caller) -> None:
         await self._server.refresh(caller)

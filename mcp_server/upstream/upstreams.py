@@ -75,9 +75,8 @@ class Upstreams(Source):
         """Show another config. Nothing starts or stops before `settle`, so the earlier config can take its place."""
         self._config, self._room = config, config.settings.max_tools - len(built_in)
         self._own_tools = {tool.card.name for tool in built_in} | own_cards(config).keys()
-        self._reserved = reserved_names(config) | self._own_tools | {"discovery"}
         earlier = [server.served for server in self._by_name.values()]
-        entries, self._warnings = served_entries(config, self._reserved, earlier)
+        entries, self._warnings = served_entries(config, reserved_names(config) | self._own_tools, earlier)
         self.servers = {}
         for served in entries:
             if served.name not in self._by_name:
@@ -184,11 +183,7 @@ class Upstreams(Source):
     async def find_unknown_tool(self, name: str, tier: str | None, surface: Surface, caller: Caller) -> None:
         """A name that is not known may be new or withheld, or belong to a server that is late or down."""
         reachable = {card.slot for card in surface.permitted.values()}.union(surface.families)
-        if tier in self.servers:
-            candidates = [self.servers[tier]]
-        else:
-            fitting = [server for server in self.servers.values() if name.startswith(server.served.prefix)]
-            candidates = sorted(fitting, key=lambda server: len(server.served.prefix))[::-1]
+        candidates = self._candidates(name, tier, surface)
         self._take_approvals()
         for server in candidates:
             served = server.served
@@ -198,12 +193,24 @@ class Upstreams(Source):
                 await server.connect(caller, reread=True)
             except ToolError:
                 # Only a caller who may use a server learns of it.
-                if served.tier in reachable and (served.prefix or tier == served.tier):
+                is_named = tier == served.tier or (served.prefix and name.startswith(served.prefix))
+                if served.tier in reachable and is_named:
                     raise
         self._announce()
         for server in candidates:
             if server.served.tier in reachable:
                 server.view_for(caller).refuse_if_withheld(name)
+
+    def _candidates(self, name: str, tier: str | None, surface: Surface) -> list[Upstream]:
+        """The servers that may have a tool or dispatcher of this name, the likeliest first."""
+        if tier in self.servers:
+            return [self.servers[tier]]
+        fitting = [server for server in self.servers.values() if name.startswith(server.served.prefix)]
+        candidates = sorted(fitting, key=lambda server: len(server.served.prefix))[::-1]
+        for own in surface.catalog.tiers.values():
+            if own.parts is not None and (own.pending or tier in own.parts) and own.name in self.servers:
+                candidates.append(self.servers[own.name])
+        return list(dict.fromkeys(candidates))
 
     async def probe(
         self, servers: Sequence[Upstream], done: Callable[[], None], *, refresh: bool

@@ -20,7 +20,7 @@ from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.tool import ToolServer, UpstreamTool, card_for, defaulted_in, needs_task
 from mcp_server.wording import some_of
 from slots.errors import ToolError
-from tiers import Effect, Tier
+from tiers import Effect, Tier, tags_of
 
 logger = logging.getLogger(__name__)
 _MOST_NAMED = 10
@@ -34,8 +34,10 @@ class View:
     ) -> None:
         """With no catalog yet, it has only a tier that is pending."""
         self.served, self.catalog, self._server, self._launch = served, catalog, server, launch
+        entry = served.entry
+        parts = () if entry.tiers == "tags" else None
         self.tier = Tier(
-            served.tier, served.entry.description, served.entry.restricted, pending=True, server=served.name
+            served.tier, entry.description, entry.restricted, pending=True, server=served.name, parts=parts
         )
         self.tools: dict[str, UpstreamTool] = {}
         self.warnings: list[Notice] = []
@@ -78,7 +80,7 @@ class View:
         old, new = tool.card, self.tools.get(name, tool).card
         if old.effect is Effect.READ and new.effect is not Effect.READ:
             raise ToolError(self.notice(f"'{name}' no longer only reads, so it was not run. Call it again."))
-        if (old.schema, old.guarded, old.app_only) != (new.schema, new.guarded, new.app_only):
+        if (old.schema, old.guarded, old.app_only, old.tags) != (new.schema, new.guarded, new.app_only, new.tags):
             raise StaleToolError(self.notice(f"'{name}' has changed, so it was not run. Call it again."))
 
     def _fill(self, catalog: UpstreamCatalog) -> None:
@@ -105,7 +107,10 @@ class View:
         # With every tool withheld its dispatcher stays listed, so that a call learns why.
         pending = bool(self._withheld) and not self.tools
         denied = frozenset(name for pair in names.items() if pair[0] not in included for name in pair)
-        self.tier = replace(self.tier, pending=pending, title=title, instructions=instructions, denied=denied)
+        tags = frozenset(tag for tool in catalog.items("tools") for tag in tags_of(tool))
+        self.tier = replace(
+            self.tier, pending=pending, title=title, instructions=instructions, denied=denied, tags=tags
+        )
 
         notes = [*catalog.warnings, *self._entry_notes((*names, *names.values()))]
         notes += [
@@ -128,6 +133,8 @@ class View:
         for glob in entry.effects:
             if not matches(known, [glob]):
                 yield f"'{glob}' in its entry fits none of its tools"
+        if entry.tiers == "tags" and known and not self.tier.tags:
+            yield 'none of its tools has a tag, so `tiers = "tags"` makes no tier'
         if self._withheld:
             return
         if entry.scope_arg and not any(tool.owner_argument for tool in self.tools.values()):

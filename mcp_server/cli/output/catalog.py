@@ -131,10 +131,13 @@ def show_tiers(console: Console, report: TiersReport, everything: bool) -> None:
     table.heading("tiers", "what each adds to the primitives")
     _add_costs(table, shown)
     table.heading("presets", "as served, primitives included")
-    _add_costs(table, {preset.name: preset for preset in report.presets})
+    _add_costs(table, {preset.name: preset for preset in report.presets if not preset.problem})
     console.print(table)
     console.print()
     show_overview(console, report)
+    for preset in report.presets:
+        if preset.problem:
+            paragraph(console, plain(f"Preset '{preset.name}' cannot be served: {preset.problem}"))
     if len(shown) < len(tiers):
         remark = f"These are the {_MOST_TIERS} costliest of {len(tiers):,} tiers. --all shows each."
         paragraph(console, plain(remark, "dim"))

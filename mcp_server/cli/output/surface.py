@@ -70,6 +70,8 @@ def _remark(tool: Explanation) -> str:
         parts.append(f"slot {tool.slot}")
     if tool.tiers:
         parts.append(f"in {', '.join(tool.tiers)}")
+    if isinstance(tool, ToolExplanation) and tool.tags:
+        parts.append(f"tagged {', '.join(tool.tags)}")
     parts.append(counted(tool.tokens, "token"))
     return "; ".join(parts)
 

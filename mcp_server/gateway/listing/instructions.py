@@ -26,20 +26,41 @@ def instructions_for(surface: Surface) -> str:
 
 
 def server_instructions(tier: str, surface: Surface) -> str:
-    """A server's own guidance, without what it says of tools that this caller cannot reach."""
-    text = surface.catalog.tiers[tier].instructions.strip()
-    if not text or not surface.is_open(tier):
-        return ""
-    hidden = (surface.catalog.cards[name] for name in surface.catalog.members(tier) if name not in surface.permitted)
-    return without_mentions(text, [card.original_name or card.short_name for card in hidden])
+    """The guidance of the servers whose tools the caller has in this tier."""
+    return _joined(_guidance_in(tier, surface))
 
 
 def unsent_instructions(tier: str, surface: Surface) -> str:
-    """The same, if the client did not get it whole when it connected."""
-    text = server_instructions(tier, surface)
-    if not text or _parts(surface).get(tier, "").endswith(text):
+    """The same, less what the client got whole when it connected."""
+    texts = _guidance_in(tier, surface)
+    sent = _parts(surface) if texts else {}
+    return _joined({server: text for server, text in texts.items() if not sent.get(server, "").endswith(text)})
+
+
+def _guidance_in(tier: str, surface: Surface) -> dict[str, str]:
+    texts = {server: _guidance_of(server, surface) for server in _servers_in(tier, surface)}
+    return {server: text for server, text in texts.items() if text}
+
+
+def _servers_in(tier: str, surface: Surface) -> list[str]:
+    """By their own tiers. A user's tier, or a tag's, may hold the tools of several."""
+    slots = dict.fromkeys([tier, *(card.slot for card in surface.family_members(tier))])
+    return [slot for slot in slots if slot in surface.catalog.tiers]
+
+
+def _guidance_of(server: str, surface: Surface) -> str:
+    """A server's instructions, without what they say of tools that this caller cannot reach."""
+    text = surface.catalog.tiers[server].instructions.strip()
+    if not text or not (surface.is_open(server) or surface.family_members(server)):
         return ""
-    return text
+    hidden = (surface.catalog.cards[name] for name in surface.catalog.members(server) if name not in surface.permitted)
+    return without_mentions(text, [card.original_name or card.short_name for card in hidden])
+
+
+def _joined(texts: dict[str, str]) -> str:
+    if len(texts) == 1:
+        return next(iter(texts.values()))
+    return "\n\n".join(f"{server}: {text}" for server, text in texts.items())
 
 
 def without_mentions(text: str, tools: Collection[str]) -> str:
@@ -57,17 +78,16 @@ def _parts(surface: Surface) -> dict[str, str]:
     parts = {"": own} if own else {}
     room = _LONGEST - len(own)
     too_long = []
-    for tier in surface.families:
-        if not any(surface.is_loaded(name) for name in surface.catalog.members(tier)):
-            continue
-        text = server_instructions(tier, surface)
-        if not text:
+    dispatched = {card.slot for dispatcher in surface.dispatchers.values() for card in dispatcher.members.values()}
+    for tier in surface.catalog.tiers:
+        text = _guidance_of(tier, surface)
+        if not text or not any(surface.is_loaded(name) for name in surface.catalog.members(tier)):
             continue
         part = f"{tier}: {text}"
         if len(part) + 2 <= room:
             parts[tier] = part
             room -= len(part) + 2
-        elif not any(dispatcher.tier.name == tier for dispatcher in surface.dispatchers.values()):
+        elif tier not in dispatched:
             too_long.append((tier, part))  # no `list` or `describe` could bring it later
     for place, (tier, part) in enumerate(too_long):
         share = room // (len(too_long) - place) - 2 - len(_CUT)
@@ -125,7 +145,7 @@ def stated_purpose(family: str, surface: Surface) -> str:
     tier = surface.catalog.tiers[family]
     if set(_words(tier.title)) - FILLER - set(_words(family)):
         return " ".join(tier.title.split())[:_LONGEST_DESCRIPTION]
-    prose = (line.strip() for line in server_instructions(family, surface).splitlines() if not line.startswith("#"))
+    prose = (line.strip() for line in _guidance_of(family, surface).splitlines() if not line.startswith("#"))
     sentence = next(filter(None, prose), "").partition(". ")[0].rstrip(".")
     return sentence if len(sentence) <= _LONGEST_DESCRIPTION else ""
 

@@ -78,7 +78,7 @@ class Manifest:
             "name": card.name,
             "family": self.surface.family_of(card.name),
             "loaded": loaded,
-            "callable_now": loaded and self.health(card.tiers[0]) not in _UNUSABLE,
+            "callable_now": loaded and self.health(card.slot) not in _UNUSABLE,
         }
         if include_schema:
             return row | {"description": card.description, "inputSchema": card.schema}

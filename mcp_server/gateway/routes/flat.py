@@ -27,12 +27,16 @@ class FlatRoute(Route):
     def claims(self, call: Call) -> bool:
         return True
 
-    async def follow(self, call: Call) -> Forward:
+    async def look_for(self, call: Call) -> None:
+        """Ask the sources for a name that is not known."""
         name = call.name
         try:
             await call.find_unknown_tool(name)
         except ToolError as error:
             raise RpcError(INVALID_PARAMS, f"Tool '{safe_message(name[:80])}' is not available. {error}") from None
+
+    async def follow(self, call: Call) -> Forward:
+        name = call.name
         surface = call.surface
         session = call.caller.session
         # A route's inner call needs no listing, so it need not load the tool first.

@@ -1,0 +1,80 @@
+"""What a selection names that the catalog does not have. A removal of such a thing must not leave its target in."""
+
+import re
+from dataclasses import replace
+from fnmatch import translate
+
+from tiers.catalog import Catalog
+from tiers.errors import nearest
+from tiers.grammar import Item, expand, name_hint, pattern_item
+from tiers.tags import tag_name
+
+_IF_NEW = "If a server has gained it, `ariel doctor --expose all` reads their tools again."
+
+
+def absent_parts(item: Item, catalog: Catalog) -> list[Item]:
+    """The item itself if it is absent, or such parts of the preset or user's tier that it names."""
+    item = replace(item, removes=False)
+    tier = catalog.tiers.get(item.name)
+    if item.kind == "preset":
+        parts = [leaf for leaf in expand(item, catalog) if not leaf.removes]
+    elif item.kind == "tier" and tier and tier.patterns:
+        parts = [pattern_item(pattern) for pattern in tier.patterns]
+    else:
+        return [item] if _is_absent(item, catalog) else []
+    found = [absent_parts(part, catalog) for part in parts]
+    absent = [leaf for leaves in found for leaf in leaves]
+    if all(found):
+        return absent
+    # A group may hold memory tools beside others, and be used with and without memory.
+    return [leaf for leaf in absent if str(leaf) not in catalog.vacant]
+
+
+def is_awaited(part: Item, catalog: Catalog) -> bool:
+    """A server whose tools are not known yet may bring it."""
+    if part.kind in ("tag", "tool"):
+        return catalog.pending
+    is_free = part.kind == "tier" and part.name not in catalog.tiers
+    return is_free and any(tier.pending and tier.parts is not None for tier in catalog.tiers.values())
+
+
+def why_absent(part: Item, catalog: Catalog) -> str:
+    if part.kind == "tool":
+        return f"A glob is for a tool's whole name, such as 'tool:{_by_short_name(part.name, catalog)[0]}'."
+    if part.kind == "tag":
+        return f"No tool has the tag '{part.name}'.{nearest(tag_name(part.name), catalog.tags)} {_IF_NEW}"
+    if str(part) not in catalog.vacant:
+        return f"No tier or preset is called '{part.name}'.{name_hint(part.name, catalog)} {_IF_NEW}"
+    hint = name_hint(part.name, catalog) if part.name in catalog.tags else ""
+    return catalog.vacant[str(part)] + hint
+
+
+def withheld_for(part: Item, catalog: Catalog) -> list[str]:
+    """The tools that a removal of it may have been meant for."""
+    if part.kind == "tool":
+        return _by_short_name(part.name, catalog)
+    if is_awaited(part, catalog):
+        return [name for name, card in catalog.cards.items() if card.tags]
+    return [name for name, card in catalog.cards.items() if card.original_name]  # a server may have lost its tags
+
+
+def _is_absent(item: Item, catalog: Catalog) -> bool:
+    if item.kind == "tool":
+        return _lacks_prefix(item.name, catalog)
+    if item.kind == "tag":
+        return tag_name(item.name) not in catalog.tags
+    return str(item) in catalog.vacant or (item.kind == "tier" and item.name not in catalog.tiers)
+
+
+def _lacks_prefix(glob: str, catalog: Catalog) -> bool:
+    """Any other glob that fits nothing is for a tool that may come later."""
+    if catalog.matching(glob, reach_restricted=True):
+        return False
+    fits = re.compile(translate(glob), re.IGNORECASE).match
+    is_left_out = any(fits(name) for tier in catalog.tiers.values() for name in tier.denied)
+    return not is_left_out and bool(_by_short_name(glob, catalog))
+
+
+def _by_short_name(glob: str, catalog: Catalog) -> list[str]:
+    fits = re.compile(translate(glob), re.IGNORECASE).match
+    return [name for name, card in catalog.cards.items() if fits(card.short_name)]
