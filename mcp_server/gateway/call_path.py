@@ -63,6 +63,7 @@ def own_cards(config: Config) -> dict[str, Card]:
 
 async def follow_path(call: Call) -> Json:
     """The MCP result. Raises RpcError."""
+    sent = call.arguments
     try:
         if call.parent is not None:
             if call.name in call.surface.permitted:
@@ -70,7 +71,7 @@ async def follow_path(call: Call) -> Json:
             call.caller.spend_rate_limit()
         await _route_and_run(call)
     except ArgumentError as error:
-        call.result = failure(f"{error}{_usage(call)}")
+        call.result = failure(f"{error}{_usage(call)}{_route_of(call).advice(sent)}")
     except ToolError as error:
         call.result = failure(str(error))
     except RpcError:

@@ -36,7 +36,7 @@ class Listing:
     """`members` has each action's alternatives, with all that is said once filled in; `shapes` has the labels."""
 
     def __init__(self, entry):
-        description = entry["description"].partition(" Put parameters in args")[2].removesuffix("; see action")
+        description = entry["description"].partition(" Put parameters in args as JSON")[2].removesuffix("; see action")
         continued = entry["inputSchema"]["properties"]["action"].get("description", "")
         self.text = ", ".join(filter(None, [description.removeprefix(". "), continued]))
         self.place = 0

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from mcp_server.gateway.listing.entries import DESCRIBE, LIST, action_for, hints
+from mcp_server.gateway.listing.open_objects import OBJECT_OR_TEXT
 from mcp_server.gateway.listing.purpose import purpose_of, search_hint
 from mcp_server.gateway.listing.said_once import SaidOnce
 from mcp_server.gateway.listing.signatures import Parameter, written
@@ -15,8 +16,7 @@ from tiers import Card, Detail, Dispatcher, Surface
 
 _LONGEST_DESCRIPTION = 1023
 _MORE = f"; {LIST} has more"
-_SEPARATOR = ", "
-_INSIDE_ARGS = "Put parameters in args."
+_INSIDE_ARGS = "Put parameters in args as JSON."
 _SEARCH_HINT = "anthropic/searchHint"
 """Claude Code's tool search reads it, and no model is sent it."""
 
@@ -55,7 +55,8 @@ def _listed(dispatcher: Dispatcher, surface: Surface, budget: int | None, earlie
     cards = [card for card in dispatcher.members.values() if not (card.has_page and surface.hosts_apps)]
     members = [_Member(name, [name]) for name in (_name(card, dispatcher) for card in cards)]
     named = members if budget is None else _first_within(members, budget)
-    usage = f" action: {LIST}, {DESCRIBE} (args.tool; shows its args)"
+    purpose = f"{purpose_of(dispatcher, surface)}."
+    usage, separator = f" action: {LIST} {DESCRIBE}(args.tool; shows args)", " "
     if surface.detail is Detail.SIGNATURES and len(named) == len(members):
         said_once = SaidOnce({card: action_for(card, dispatcher) for card in cards})
         for card, member in zip(cards, members, strict=True):
@@ -66,14 +67,14 @@ def _listed(dispatcher: Dispatcher, surface: Surface, budget: int | None, earlie
         if budget is not None:
             _shorten(members, budget - token_ceiling(said_once.text))
         if any(member.forms[1:] for member in members):
-            usage = f"{said_once.text} action(required;optional): {DESCRIBE}(tool), {LIST}"
+            purpose += f" {_INSIDE_ARGS}"
+            usage, separator = f"{said_once.text} action(required;optional): {DESCRIBE}(tool), {LIST}", ", "
     elif surface.detail is Detail.SIGNATURES:
         for member in named:
             member.is_cut = True
     tail = _MORE if dispatcher.tier.pending or len(named) < len(members) else ""
-    purpose = f"{purpose_of(dispatcher, surface)}. {_INSIDE_ARGS}"
     return Listed(
-        _entry(dispatcher, *_split(purpose, usage, named, tail)),
+        _entry(dispatcher, *_split(purpose, usage, named, separator, tail)),
         without_optional=[member.name for member in named if member.is_cut and member.forms[1:]],
         without_parameters=[member.name for member in named if member.is_cut and not member.forms[1:]],
         unnamed=[member.name for member in members[len(named) :]],
@@ -89,7 +90,7 @@ def _entry(dispatcher: Dispatcher, description: str, continued: str) -> Json:
         "description": description,
         "inputSchema": {
             "type": "object",
-            "properties": {"action": action, "args": {"type": "object", "additionalProperties": True}},
+            "properties": {"action": action, "args": OBJECT_OR_TEXT},
             "required": ["action"],
         },
         "annotations": hints(dispatcher.effect),
@@ -150,20 +151,20 @@ def _exact_tokens(text: str) -> int:
     return count_tokens(" " + text)
 
 
-def _split(purpose: str, usage: str, members: list[_Member], tail: str) -> tuple[str, str]:
+def _split(purpose: str, usage: str, members: list[_Member], separator: str, tail: str) -> tuple[str, str]:
     """Some clients cut a long description. It names every member if it can, and `action` has what does not fit."""
     head = purpose + usage
     signatures = [member.forms[0] for member in members]
-    whole = _SEPARATOR.join([head, *signatures]) + tail
+    whole = separator.join([head, *signatures]) + tail
     if len(whole) <= _LONGEST_DESCRIPTION:
         return whole, ""
     pointer = "; see action" + tail
     if len(head) + len(pointer) > _LONGEST_DESCRIPTION:  # what is said once can be long
-        return purpose.removesuffix(".") + pointer, _SEPARATOR.join([usage.lstrip(), *signatures])
+        return purpose.removesuffix(".") + pointer, separator.join([usage.lstrip(), *signatures])
     room = _LONGEST_DESCRIPTION - len(head) - len(pointer)
     shown: list[str] = []
     for member in members:
-        needed = len(_SEPARATOR) + len(member.name)
+        needed = len(separator) + len(member.name)
         if needed > room:
             break
         shown.append(member.name)
@@ -173,4 +174,4 @@ def _split(purpose: str, usage: str, members: list[_Member], tail: str) -> tuple
             shown[place] = members[place].forms[0]
             room -= needed
     rest = [member.forms[0] for place, member in enumerate(members) if shown[place : place + 1] != member.forms[:1]]
-    return _SEPARATOR.join([head, *shown]) + pointer, _SEPARATOR.join(rest)
+    return separator.join([head, *shown]) + pointer, separator.join(rest)

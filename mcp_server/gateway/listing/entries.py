@@ -1,5 +1,6 @@
 """A tool as `tools/list` shows it, and the actions that every dispatcher has."""
 
+from mcp_server.gateway.listing.open_objects import with_json_text
 from mcp_server.messages import Json
 from tiers import Card, Dispatcher, Effect
 
@@ -12,7 +13,10 @@ def tool_entry(card: Card) -> Json:
     entry: Json = {"name": card.name}
     if card.description:
         entry["description"] = card.description
-    entry |= {"inputSchema": card.schema, "annotations": hints(card.effect)}
+    schema = card.schema
+    if not card.original_name:  # a server's schema passes unchanged
+        schema = with_json_text(schema)
+    entry |= {"inputSchema": schema, "annotations": hints(card.effect)}
     # A server's tool that has no hints is listed without any.
     return {name: value for name, value in (entry | dict(card.extras)).items() if value is not None}
 

@@ -94,6 +94,8 @@ def _value(content: Content, pointer: str, fields: Sequence[str] | None) -> Any:
         raise ToolError(f"In the structured content: {errors[0]}\nIn the text: {errors[1]}")
     if errors:
         raise errors[0]
+    if not pointer and not fields:  # in strict mode a model cannot leave `path` out
+        return content.full_text()
     raise ToolError("This result is not JSON. Read it with `offset` or `grep`.")
 
 

@@ -46,6 +46,10 @@ class Route(ABC):
     def claims(self, call: Call) -> bool:
         """Whether the called name is this route's."""
 
+    def advice(self, arguments: Json) -> str:
+        """Lines to add to an error in these arguments, which are as the caller sent them."""
+        return ""
+
     @abstractmethod
     async def follow(self, call: Call) -> Json | Forward:
         """The MCP result if the route answers the call itself; otherwise the tool that the steps run."""

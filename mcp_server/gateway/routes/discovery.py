@@ -14,7 +14,7 @@ from mcp_server.gateway.listing import manifest
 from mcp_server.gateway.listing.entries import tool_entry
 from mcp_server.gateway.listing.instructions import families_line, families_of, server_instructions
 from mcp_server.gateway.routes.base import Forward, Route, checked_arguments, parameter
-from mcp_server.gateway.routes.dispatcher import PAGE, how_to_call, signatures, summary_of, unpack
+from mcp_server.gateway.routes.dispatcher import PAGE, empty_args_advice, how_to_call, signatures, summary_of, unpack
 from mcp_server.gateway.schema import usage
 from mcp_server.messages import Json, answer
 from slots.declare import PREFIX
@@ -58,8 +58,6 @@ class DiscoveryRoute(Route):
         prefix = prefix_of(config)
         for name, (description, parameters) in _TOOLS.items():
             schema = schema_of(parameters, config.options)
-            if name == CALL:
-                schema["properties"]["args"]["additionalProperties"] = True
             yield Card(prefix + name, description, schema, SLOT, (), Effect.READ, prefix=prefix)
 
     def entries(self, inventory: Inventory, surface: Surface) -> Iterable[Json]:
@@ -81,6 +79,9 @@ class DiscoveryRoute(Route):
 
     def claims(self, call: Call) -> bool:
         return call.surface.discovery and _own_card(call.name, call) is not None
+
+    def advice(self, arguments: Json) -> str:
+        return empty_args_advice(arguments)
 
     async def follow(self, call: Call) -> Json | Forward:
         call.target = call.name

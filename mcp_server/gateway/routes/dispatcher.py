@@ -30,6 +30,10 @@ _OWN_ACTIONS: dict[str, Json] = {
     DESCRIBE: {"properties": {"tool": _TEXT, "tools": {"type": "array", "items": _TEXT}}},
 }
 _SENT_BEFORE = f"As sent with the first `{DESCRIBE}`. Action '{LIST}' repeats them."
+_EMPTY_ARGS = (
+    "`args` was empty. If you cannot put keys in it, send it as a string of JSON: "
+    r'"args":"{\"NAME\":\"VALUE\"}".'
+)
 _told: WeakKeyDictionary[object, set[tuple[str | None, int]]] = WeakKeyDictionary()
 """By session, or by gateway for callers who have none: each key, and the instructions that it was sent."""
 
@@ -72,12 +76,19 @@ def unpack(arguments: Json, selector: str, max_depth: int) -> tuple[str, Json]:
     if isinstance(args, str):
         args = decode(args, "args", max_depth) if args.strip() else None
     if not isinstance(args, dict | None):
-        raise ArgumentError("`args` must be an object of the tool's parameters.")
+        raise ArgumentError("`args` must be an object of the tool's parameters, or one as JSON text.")
     strays = [key[:_LONGEST_QUOTE] for key in arguments if key not in (selector, "args")]
     if strays:
         right = {selector: name[:_LONGEST_QUOTE], "args": dict.fromkeys([*(args or {}), *strays][:20], "...")}
         raise ArgumentError(f"`{'`, `'.join(strays[:20])}` must go inside `args`: {compact(right)}.")
     return name.strip(), args or {}
+
+
+def empty_args_advice(arguments: Json) -> str:
+    """For a refused call. In strict mode a model that opens an object can only close it."""
+    if arguments.get("args") != {}:
+        return ""
+    return f"\n{_EMPTY_ARGS}"
 
 
 def how_to_call(card: Card, surface: Surface, arguments: Json) -> Json:
@@ -109,6 +120,9 @@ class DispatcherRoute(Route):
 
     def claims(self, call: Call) -> bool:
         return call.name in call.surface.dispatchers
+
+    def advice(self, arguments: Json) -> str:
+        return empty_args_advice(arguments)
 
     async def follow(self, call: Call) -> Json | Forward:
         """It waits only for the servers that the call may concern."""

@@ -25,6 +25,7 @@ _TIME_FORMATS = ("date", "date-time", "time", "duration", "time-delta")
 """A server may read a number as seconds there, and its digits as nothing."""
 _FIRST_INEXACT = 2**53
 """From here on, JavaScript cannot tell an integer from the next."""
+_SEND_JSON = "Send an object or array, or its JSON."
 _FREE_STEPS, _STEPS_PER_VALUE = 50_000, 100
 
 
@@ -265,12 +266,12 @@ def folded(name: str) -> str:
 def decode(text: str, name: str, max_depth: int) -> Any:
     """An object or array that was sent as JSON text."""
     try:
-        value = json.loads(text, parse_constant=_refuse_constant)
+        value = json.loads(text, parse_constant=_refuse_constant, strict=False)  # a line break, escaped only once
         compact(value).encode()  # escapes can spell half a surrogate pair, which no transport could send on
     except RecursionError:
         raise LimitError("The nesting of the arguments", max_depth, "max_depth") from None
     except ValueError as error:
-        raise ArgumentError(f"`{name}` is text that is not valid JSON ({error}). Send an object or array.") from None
+        raise ArgumentError(f"`{name}` is text that is not valid JSON ({error}). {_SEND_JSON}") from None
     check_depth(value, max_depth)
     return value
 

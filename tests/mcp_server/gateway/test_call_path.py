@@ -33,7 +33,7 @@ def test_every_name_in_a_description_is_a_member_as_written(start):
     ariel = start(expose="all", meta="split", detail="names")
     for tool in ariel.tools()[7:]:
         members = ariel(tool["name"], action="list")["tools"]
-        named = tool["description"].partition("its args), ")[2].split(", ")
+        named = tool["description"].partition("shows args) ")[2].split()
         assert [ariel(tool["name"], action="describe", args={"tool": name})["name"] for name in named] == list(members)
 
 

@@ -52,7 +52,7 @@ def test_a_signature_shows_what_a_name_does_not_tell(front):
     (entry,) = ariel.tools()
     shown, replaced = re.fullmatch(r"(.*), (\S+) \[查询天气\]\(tenant\)", entry["description"]).groups()
     assert shown.partition(". ")[2] == (
-        "Put parameters in args. action(required;optional): describe(tool), list, "
+        "Put parameters in args as JSON. action(required;optional): describe(tool), list, "
         'create(tenant lines[{sku;qty}];status:draft/"on hold"/"1" due~YYYY-MM-DD cut_off~YYYYMMDDHHMM~UTC '
         "prio:1=urgent/2=routine amount~'minor units' ttl_minutes blind:bool serve:string "
         "term~'^[0-9]{4}(AU|SP)$' plate~'Upper case'~'no spaces' position~Zero-based cc[] extra{})"
@@ -123,7 +123,7 @@ def test_a_recursive_shape_is_said_once_and_its_label_keeps_one_meaning(front):
         return tool(name, properties={"where": node, "having": node}, **{"$defs": {"Filter": shape}})
 
     (entry,) = front({"db": [searching("a", "is"), searching("b", "is"), searching("c", "like")]}, meta="1").tools()
-    assert entry["description"].partition("args. ")[2] == (
+    assert entry["description"].partition("JSON. ")[2] == (
         "#Filter={;is and[#Filter] not#Filter}. #Filter-1={;like and[#Filter-1] not#Filter-1}. "
         "action(required;optional): describe(tool), list, a(;where#Filter having#Filter), "
         "b(;where#Filter having#Filter), c(;where#Filter-1 having#Filter-1)"
@@ -133,7 +133,7 @@ def test_a_recursive_shape_is_said_once_and_its_label_keeps_one_meaning(front):
 def test_a_dispatcher_says_what_its_server_is_for(front):
     tools = [tool("get_forecast", "Rain and wind for a city."), tool("getStormAlerts", "Warnings for a city.")]
     (entry,) = front({"天气": tools}, meta="1").tools()
-    assert entry["description"].startswith("天气 tools: forecast city storm alerts. Put parameters in args. ")
+    assert entry["description"].startswith("天气 tools: forecast city storm alerts. Put parameters in args as JSON. ")
     assert {"forecast", "storm", "rain", "warnings"} <= set(entry["_meta"]["anthropic/searchHint"].split())
     assert "(天气: forecast storm alerts)" in json.dumps(
         front({"天气": tools}, profile="core").tools(), ensure_ascii=False

@@ -137,3 +137,11 @@ def test_a_selection_that_finds_nothing_says_what_is_there(text, selection, caus
     with pytest.raises(ToolError) as raised:
         read(held(text), Excerpt(**selection), 500)
     assert cause in str(raised.value)
+
+
+@pytest.mark.parametrize("selection", [{"grep": "", "offset": 40}, {"grep": "broken"}])
+def test_empty_arguments_read_plain_text_as_omitted_ones_do(selection):
+    """In strict mode a model must send every parameter."""
+    assert read(held(LOG), Excerpt(path="", fields=[], **selection), 300).text.startswith(
+        read(held(LOG), Excerpt(**selection), 300).text[:200]
+    )
