@@ -12,6 +12,7 @@ from typing import Any
 
 from mcp.server.connection import Connection
 from mcp.server.context import CallNext, HandlerResult, ServerMiddleware
+from mcp.server.runner import serve_dual_era_loop
 from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import ListenHandler, ResourceUpdated, ServerEvent, ToolsListChanged
 from mcp.shared.exceptions import MCPError
@@ -32,6 +33,7 @@ from mcp_server.messages import GREETINGS, Json, object_in
 from mcp_server.server.change_notifications import ChangeNotifier, Outbox, StreamBus, Subscriber
 from mcp_server.server.client_features import ClientFeatures
 from mcp_server.server.direct_calls import DirectCalls
+from mcp_server.server.fallback import connections_in
 from mcp_server.server.request_channel import ConnectionChannel, RequestChannel
 from mcp_server.server.sdk_adapter import Request, WriteStream, connection_of, host_server
 from mcp_server.tasks import Tasks
@@ -98,10 +100,13 @@ class Server:
 
     async def serve_lines(self, lines: Any) -> None:
         """Serve one client. `lines` is its `LineServer`."""
-        self._direct.send = lines.send
-        for_the_sdk: Any = self._direct.lines_for_the_sdk(lines)
-        async with stdio_server(for_the_sdk, lines) as (read_stream, refusals), refusals:
-            await self.protocol.run(read_stream, WriteStream(lines.send), self.protocol.create_initialization_options())
+        async with self.protocol.lifespan(self.protocol) as state:
+            for connection in connections_in(lines):
+                self._direct = DirectCalls()
+                self._direct.send = lines.send
+                for_the_sdk: Any = self._direct.lines_for_the_sdk(connection)
+                async with stdio_server(for_the_sdk, lines) as (read_stream, refusals), refusals:
+                    await serve_dual_era_loop(self.protocol, read_stream, WriteStream(lines.send), lifespan_state=state)
 
     def caller_of(self, request: Request) -> Caller:
         caller = self._sender_of(request)
