@@ -26,7 +26,11 @@ def _untyped(events):
     return "".join(f"data: {json.dumps(event)}\n\n" for event in events)
 
 
-class Anthropic:
+class _Streamed:
+    content_type = "text/event-stream"
+
+
+class Anthropic(_Streamed):
     endpoint = "/v1/messages"
     content_keys = ("system", "tools", "messages")
 
@@ -56,7 +60,7 @@ class Anthropic:
         )
 
 
-class Responses:
+class Responses(_Streamed):
     """OpenAI's Responses API."""
 
     endpoint = "/v1/responses"
@@ -87,7 +91,7 @@ class Responses:
         return call | {"type": "function_call", "arguments": json.dumps(reply.arguments)}
 
 
-class Gemini:
+class Gemini(_Streamed):
     endpoint = ":streamGenerateContent"
     content_keys = ("systemInstruction", "tools", "contents")
 
@@ -102,7 +106,7 @@ class Gemini:
         return _untyped([{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}])
 
 
-class ChatCompletions:
+class ChatCompletions(_Streamed):
     """The API of OpenAI-compatible providers."""
 
     endpoint = "/v1/chat/completions"

@@ -53,7 +53,7 @@ class _Handler(BaseHTTPRequestHandler):
             request.answer("A title")
         events = api.stream(request.replies.get()).encode()
         self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Content-Type", api.content_type)
         self.send_header("Content-Length", str(len(events)))
         self.end_headers()
         self.wfile.write(events)

@@ -1,0 +1,1 @@
+"""Agent frameworks against a scripted model."""
