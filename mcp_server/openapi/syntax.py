@@ -28,12 +28,15 @@ def parse(text: str) -> tuple[Any, list[str]]:
     try:
         return _parse_yaml(text)
     except yaml.YAMLError as error:
-        if text.lstrip().startswith("{"):
+        if text.lstrip().startswith(("{", "/")):
             raise ValueError(json_problem) from None
         mark = getattr(error, "problem_mark", None)
         if mark is None:
             raise ValueError("is not valid YAML: it holds a control character") from None
-        raise ValueError(f"is not valid YAML: {error.problem} (line {mark.line + 1})") from None
+        found = text.split("\n")[mark.line : mark.line + 1]
+        character = "".join(found)[mark.column : mark.column + 1]
+        problem = error.problem.replace("found character", f"found the character {character!r}")
+        raise ValueError(f"is not valid YAML: {problem} (line {mark.line + 1})") from None
 
 
 def _repeated(keys: list[str]) -> list[str]:
