@@ -202,7 +202,7 @@ def launch_of(
 
 def _openapi_launch(remote: Launch, document: str, path_slashes: bool, folder: Path) -> Launch:
     """The child that serves an API. It runs in the config's folder, so all projects have one catalog of it."""
-    if not document or "\0" in document or ("://" in document and not is_url(document)):
+    if not document or ("://" in document and not is_url(document)):
         raise EntryError("its `openapi` is neither a file's path nor an http(s) URL")
     if not is_url(document):
         document = str((folder / document).absolute())

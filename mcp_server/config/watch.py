@@ -14,7 +14,7 @@ def stamp_of(path: Path) -> FileStamp:
     """None for a file that is not there."""
     try:
         stat = path.stat()
-    except OSError:
+    except (OSError, ValueError):  # or a name that no file can have
         return None
     return stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import httpx2
 
+from mcp_server.openapi.answers import for_provider
 from mcp_server.upstream.transports.network import RoutingTransport
 
 MOST_MIB = 32
 """Of a document, and of an answer."""
 MOST_BYTES = MOST_MIB * 2**20
 _MOST_REDIRECTS = 5
-_ABOUT_THE_RESOURCE = ("location", "etag", "last-modified")
 _ABOUT_THE_TRANSFER = ("content-encoding", "transfer-encoding")
 
 
@@ -44,6 +44,11 @@ class ApiClient(httpx2.AsyncClient):
         self.configured_headers = [*headers, "authorization"] if url.userinfo else list(headers)
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        """What the provider calls."""
+        response = await self.exchange(request)
+        return for_provider(response) if response.is_success else response
+
+    async def exchange(self, request: httpx2.Request) -> httpx2.Response:
         """The response, read whole. A redirect that is not followed is the response. Raises TooLargeError."""
         self._keep_own_cookies(request)
         response = await self._send_once(request)
@@ -55,8 +60,6 @@ class ApiClient(httpx2.AsyncClient):
             if "cookie" in request.headers:
                 following.headers["cookie"] = request.headers["cookie"]
             response = await self._send_once(following)
-        if response.is_success and not response.content:
-            return _status_as_body(response)
         return response
 
     async def _send_once(self, request: httpx2.Request) -> httpx2.Response:
@@ -82,12 +85,6 @@ class ApiClient(httpx2.AsyncClient):
 
     def _with_own_query(self, url: httpx2.URL) -> httpx2.URL:
         return url.copy_merge_params(self.params) if self.params else url
-
-
-def _status_as_body(response: httpx2.Response) -> httpx2.Response:
-    """An answer with no body, as to HEAD or DELETE, would be a result that says nothing."""
-    told = {name: response.headers[name] for name in _ABOUT_THE_RESOURCE if name in response.headers}
-    return httpx2.Response(httpx2.codes.OK, json={"status": response.status_code, **told}, request=response.request)
 
 
 def _may_follow(response: httpx2.Response, following: httpx2.Request) -> bool:

@@ -47,6 +47,8 @@ def _read_file(path: Path) -> bytes:
             raw = file.read(MOST_BYTES + 1)
     except OSError as error:
         raise DocumentError(f"cannot be read: {error.strerror}. Check `openapi` in its entry") from None
+    except ValueError:
+        raise DocumentError("has a character in its path that this system's locale does not allow. Rename it") from None
     if len(raw) > MOST_BYTES:
         raise TooLargeError
     return raw
@@ -59,7 +61,7 @@ async def _fetch(api: Api) -> bytes:
         is_at_api = origin_of(url) == origin_of(httpx2.URL(api.url))
         client = ApiClient(api.url, api.headers) if is_at_api else ApiClient(api.document, {})
         async with client:
-            response = await client.get(url.copy_with(query=None), params=url.params)
+            response = await client.exchange(client.build_request("GET", url.copy_with(query=None), params=url.params))
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise DocumentError(f"cannot be fetched: {str(error) or repr(error)}. Check `openapi` in its entry") from None
     if response.next_request:

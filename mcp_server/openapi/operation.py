@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING, Any
 
 import httpx2
 
-from mcp_server.messages import Json, compact, text_block
+from mcp_server.messages import Json, text_block
+from mcp_server.openapi.answers import error_text
 from mcp_server.openapi.client import MOST_MIB, ApiClient, TooLargeError
 
 if TYPE_CHECKING:
-    from fastmcp.tools.base import Tool, ToolResult
+    from fastmcp.tools.base import Tool
     from fastmcp.utilities.openapi import HTTPRoute
 
 _OWN_HEADERS = ("host", "content-length", "transfer-encoding", "connection")
 """They decide where a request goes and where it ends."""
-_TELLING_HEADERS = ("location", "retry-after")
 _PROVIDERS_ADVICE = "set allow_path_slashes=True"
 
 
@@ -52,7 +52,7 @@ class Operation:
         try:
             result = await self._tool.run(arguments)
         except httpx2.HTTPStatusError as error:
-            return _failure(_error_text(error.response))
+            return _failure(error_text(error.response))
         except TooLargeError:
             return _failure(f"The answer to {self} is larger than {MOST_MIB} MiB. Ask for less.")
         except httpx2.HTTPError as error:
@@ -61,7 +61,9 @@ class Operation:
         except (FastMCPError, ValueError) as error:
             cause = str(error.__cause__ or error).replace(_PROVIDERS_ADVICE, "its entry needs `path_slashes = true`")
             return _failure(f"{self} failed: {cause}")
-        return {"content": _content(result)}
+        return {
+            "content": [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
+        }
 
     def _description(self) -> str:
         """The summary comes first, since a dispatcher shows only the first sentence."""
@@ -100,25 +102,6 @@ def _is_empty(value: Any) -> bool:
     if isinstance(value, list):
         return all(map(_is_empty, value))
     return value in ("", {})
-
-
-def _content(result: "ToolResult") -> list[Json]:
-    """The answer once, as the API gave it. The provider repeats JSON as structured content, and wraps a list."""
-    value = result.structured_content
-    if value is None:
-        return [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
-    if result.meta:
-        value = value["result"]
-    return [text_block(compact(value))]
-
-
-def _error_text(response: httpx2.Response) -> str:
-    """With the whole body. The provider's own text cuts it, which could leave half a secret unmasked."""
-    lines = [f"HTTP {response.status_code} {response.reason_phrase}"]
-    if response.next_request:
-        lines[0] += ". This redirect is not followed."
-    lines += [f"{name.title()}: {response.headers[name]}" for name in _TELLING_HEADERS if name in response.headers]
-    return "\n".join([*lines, response.text]).strip()
 
 
 def _failure(text: str) -> Json:

@@ -5,6 +5,7 @@ import logging
 import sys
 from typing import Any
 
+import httpx2
 from mcp.server.lowlevel.server import Server
 from mcp.server.stdio import stdio_server
 from mcp_types import CallToolRequestParams, CallToolResult, ListToolsResult
@@ -26,6 +27,8 @@ def main() -> None:
         asyncio.run(_serve(api))
     except DocumentError as error:
         sys.exit(f"The OpenAPI document {public_address(api.document)} {error}.")
+    except httpx2.InvalidURL:
+        sys.exit("The API's `url` is not a valid address. Correct it in its entry.")
 
 
 async def _serve(api: Api) -> None:

@@ -108,11 +108,15 @@ def main():
             ours, theirs = listing_tokens(ariel.tools()), listing_tokens(flat)
             report("Tokens listed, --meta / flat", ours, theirs, TARGET, unit="")
             right, untried, problems = call_each(ariel, api, operations)
+        written(config, {"mcpServers": {"github": entry | {"tiers": "tags"}}})
+        with serve(*flags, "--meta") as ariel:
+            by_tag = ariel.tools()
+            report(f"The same with {len(by_tag)} tags as tiers", listing_tokens(by_tag), theirs, TARGET, unit="")
     print(f"{len(right):,} calls arrived with the right method, path, query, body and headers; {len(problems)} did not")
     print(f"{len(untried)} were not called, since this script found no valid arguments: {', '.join(untried)}")
     for name, problem in problems.items():
         print(f"  {name}: {problem}")
-    sys.exit(bool(problems) or len(flat) != len(operations) or ours > TARGET * theirs)
+    sys.exit(bool(problems) or len(flat) != len(operations) or max(ours, listing_tokens(by_tag)) > TARGET * theirs)
 
 
 if __name__ == "__main__":

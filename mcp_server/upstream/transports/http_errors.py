@@ -20,11 +20,15 @@ def describe(response: httpx2.Response, body: str) -> str:
     try:
         reason = _reason_in(json.loads(body)) or body
     except (ValueError, RecursionError):
-        reason = _MARKUP.sub(" ", body) if "html" in response.headers.get("content-type", "") else body
+        reason = without_markup(body) if "html" in response.headers.get("content-type", "") else body
     reason = " ".join(reason.split()).rstrip(".")
     if len(reason) > _REASON_CHARACTERS:
         reason = reason[:_REASON_CHARACTERS] + "…"
     return f"{status}: {reason}" if reason and reason != response.reason_phrase else status
+
+
+def without_markup(page: str) -> str:
+    return _MARKUP.sub(" ", page)
 
 
 def retry_after(response: httpx2.Response) -> float:

@@ -41,12 +41,15 @@ def test_the_example_of_the_guide(api, tmp_path):
     assert (sent.method, sent.target, sent.headers["Authorization"]) == ("GET", "/v1/orders/7", f"Bearer {TOKEN}")
 
 
-def test_a_dispatcher_reaches_the_api_and_the_secret_shows_nowhere(api, tmp_path):
+def test_a_tags_dispatcher_reaches_the_api_and_the_secret_shows_nowhere(api, tmp_path):
     api.answer("/v1/orders/8", {"message": f"{TOKEN} has expired"}, 401)
+    with (tmp_path / "ariel.toml").open("a") as config:
+        config.write('tiers = "tags"\n')
     with serve("--meta", "--read-only", era=MODERN) as ariel:
-        assert ariel("shop", action="get_order", args={"id": "7"}) == {"ok": True}
-        assert ariel.error("shop", action="cancel_order", args={"id": "7"})
-        said = ariel.error("shop", action="get_order", args={"id": "8"})
+        assert ariel.names() == ["orders"]
+        assert ariel("orders", action="get_order", args={"id": "7"}) == {"ok": True}
+        assert ariel.error("orders", action="cancel_order", args={"id": "7"})
+        said = ariel.error("orders", action="get_order", args={"id": "8"})
         lines = [" ".join(child.cmdline()) for child in psutil.Process(ariel.process.pid).children()]
     assert "HTTP 401" in said and "has expired" in said
     assert [sent.method for sent in api.received] == ["GET", "GET"]

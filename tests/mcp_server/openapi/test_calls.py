@@ -135,6 +135,23 @@ def test_an_answer_is_delivered_once_whatever_the_document_promised(load, api, a
     assert not any("outputSchema" in tool for tool in pets.tools())
 
 
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        (b'{ "a b": "\\" \\ud83d",\n "n": [1.10, 1e999, NaN] }', '{"a b":"\\" \\ud83d","n":[1.10,1e999,NaN]}'),
+        (b'{"a": 1}\n{"a": ', '{"a": 1}\n{"a": '),
+    ],
+)
+def test_json_loses_only_its_spacing(load, api, body, text):
+    api.answer("/pets/1", body, headers={"Content-Type": "application/json"})
+    assert load(PETS).call("post", {"id": 1}) == {"content": [{"type": "text", "text": text}]}
+
+
+def test_an_error_page_loses_its_markup(load, api):
+    api.answer("/pets/1", b"<style>p {}</style><p>Back at\n noon</p>", 503, {"Content-Type": "text/html"})
+    assert load(PETS).error("get", id=1) == "HTTP 503 Service Unavailable\nBack at noon"
+
+
 def test_answers_that_are_not_json(load, api):
     api.answer("/pets/1", gzip.compress(b"a,b"), headers={"Content-Type": "text/csv", "Content-Encoding": "gzip"})
     api.answer("/pets/2", b"\x89PNG", headers={"Content-Type": "image/png"})

@@ -71,7 +71,7 @@ def test_yaml_as_people_write_and_save_it(load, encoding):
         ("openapi: 3.1.0\npaths: {/a: {get: {parameters: [{name: x}]}}}", "/a > get > parameters > 0: `in` is missing"),
         ("openapi: 3.1.0\nx: &x [*x]", "levels deep"),
         pytest.param("[" * 100_000, "levels deep", id="deep JSON"),
-        pytest.param("a: " + "[" * 200 + "]" * 200, "levels deep", id="deep YAML"),
+        pytest.param("openapi: 3.1.0\na: " + "[" * 200 + "]" * 200, "levels deep", id="deep YAML"),
         pytest.param(BOMB, "more than 2,000,000 values", id="aliases"),
     ],
 )
@@ -87,6 +87,7 @@ def test_a_flaw_in_a_schema_is_located(load):
 
 def test_a_document_that_is_missing_or_too_large(load, api, tmp_path):
     assert "No such file" in refusal(load, str(tmp_path / "none"))
+    assert "character in its path" in refusal(load, "a\0b")
     api.answer("/none", status=404)
     assert "HTTP 404" in refusal(load, f"{api.url}/none")
     large = bytes(MOST_BYTES + 1)

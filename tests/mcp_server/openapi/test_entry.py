@@ -31,6 +31,10 @@ def test_the_document_is_a_path_or_a_web_address(tmp_path, document):
         launch_of(Entry(**ENTRY | {"openapi": document}), tmp_path)
 
 
+def test_a_path_that_no_file_can_have_is_left_to_the_child(tmp_path):
+    assert launch_of(Entry(**ENTRY | {"openapi": "a\0b"}), tmp_path).command
+
+
 def test_a_secret_in_the_documents_address_is_masked(tmp_path):
     launch = launch_of(Entry(**ENTRY | {"openapi": "http://127.0.0.1:9/api?token=s3cret-value"}), tmp_path)
     assert "s3cret" not in launch.mask("bad s3cret-value") + " ".join(launch.args)
