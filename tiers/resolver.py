@@ -47,6 +47,8 @@ class Viewer:
     """A key's own exposure. It can take away from the server's, never add."""
     hosts_apps: bool = False
     """Its client renders an app's page, for which it must see the tool by name."""
+    unseen: frozenset[str] = frozenset()
+    """The tools that their own server keeps from it."""
 
 
 @dataclass(frozen=True)
@@ -187,8 +189,12 @@ class Resolution:
                 return Rule.OPERATOR, "restricted to operators"
             if self.allowed and self.allowed.refusal(card):
                 return Rule.ALLOWLIST, f"the allowlist gives '{self.viewer.owner}' none of its tiers"
+        elif card.original_name and card.name in self.server.removed:  # only Ariel's own primitives cannot be removed
+            return Rule.SELECTION, f"removed by {self.server.removed[card.name].explained()}"
         if self.read_only and not card.can_read:
             return Rule.READ_ONLY, "read-only mode is on, and it has no reading action"
+        if card.name in self.viewer.unseen:
+            return Rule.UNSEEN, "its server does not show it to this caller"
         return None
 
     def _as_seen(self, card: Card) -> Card:

@@ -103,7 +103,8 @@ class _Findings:
         if item.kind == "tool":
             self._check_match(item)
         tools = tools_of(item, catalog)
-        if tools and tools <= set(catalog.members(PRIMITIVES)):
+        fixed = {name for name in catalog.members(PRIMITIVES) if not catalog.cards[name].original_name}
+        if tools and tools <= fixed:
             self.warnings.append(f"'{item}' does nothing: primitives cannot be removed.")
 
     def _check_match(self, item: Item) -> None:

@@ -37,6 +37,7 @@ class Rule(StrEnum):
     KEY = "key"
     LOADED = "loaded"
     APP_ONLY = "app_only"
+    UNSEEN = "unseen"
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,24 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
+    Field,
+    InstanceOf,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     ValidationError,
 )
 
+from mcp_server.config.server_object import ServerObject
 from mcp_server.messages import compact
 from mcp_server.settings import Names, Pin
 from slots.common.validation import Problem, Table, first_problem
 
 _PROGRAM = re.compile(r"ariel(\.exe)?|mcp_server", re.IGNORECASE)
+_OF_A_PROCESS_OR_ADDRESS = (
+    *("command", "args", "env", "env_file", "pass_env", "cwd", "url", "headers", "headers_command", "openapi"),
+    *("path_slashes", "oauth", "grant", "transport"),
+)
 
 
 def _quoted(value: Any) -> Any:
@@ -91,15 +98,22 @@ class Entry(Table):
     result_tokens: NonNegativeInt | None = None
 
 
+class ObjectEntry(Entry):
+    """The entry of a server that is an object of this process."""
+
+    server: InstanceOf[ServerObject] = Field(exclude=True)
+
+
 def read_entry(table: Any) -> tuple[Entry, str | None]:
     """The entry, and what is wrong with it. A bad one keeps the keys that are right, such as `restricted`."""
     if not isinstance(table, dict):
         table = {}
+    model = ObjectEntry if isinstance(table.get("server"), ServerObject) else Entry
     try:
-        entry = Entry.model_validate(table)
+        entry = model.model_validate(table)
     except ValidationError as error:
         bad = {found["loc"][0] for found in error.errors()}
-        entry = Entry.model_validate({key: value for key, value in table.items() if key not in bad})
+        entry = model.model_validate({key: value for key, value in table.items() if key not in bad})
         return entry, _key_problem(first_problem(error))
     return entry, _address_problem(entry)
 
@@ -112,6 +126,9 @@ def _key_problem(problem: Problem) -> str:
 
 
 def _address_problem(entry: Entry) -> str | None:
+    if isinstance(entry, ObjectEntry):
+        misplaced = [key for key in _OF_A_PROCESS_OR_ADDRESS if getattr(entry, key)]
+        return f"`{misplaced[0]}` does not go with a FastMCP object. Remove it" if misplaced else None
     if entry.openapi:
         return _openapi_problem(entry)
     if entry.path_slashes:

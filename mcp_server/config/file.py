@@ -52,10 +52,11 @@ def read_config_file(path: Path, source: str, environment: Environment | None = 
     if is_clients_file(document, syntax, path, environment):
         ours = {key: value for key, value in document.items() if syntax == "toml" and key in ConfigFile.model_fields}
         document = ours | {"servers": servers_of(document, syntax, path, environment)}
-    return _checked(document, path)
+    return checked_document(document, path)
 
 
-def _checked(document: dict[str, Any], path: Path) -> ConfigFile:
+def checked_document(document: dict[str, Any], path: Path | str) -> ConfigFile:
+    """`path` begins each error. Raises ConfigError."""
     version = document.get("version")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise ConfigError(f"{path} has version {version}, and this Ariel reads up to {FORMAT_VERSION}. Upgrade Ariel.")

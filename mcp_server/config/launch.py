@@ -12,7 +12,7 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import parse_qsl, urlsplit
 
 from mcp_server.clients.session_variables import lasting_variables, session_variables
-from mcp_server.config.entry import Entry, Grant, OAuthTable, starts_gateway
+from mcp_server.config.entry import Entry, Grant, OAuthTable, ObjectEntry, starts_gateway
 from mcp_server.config.environment import Environment
 from mcp_server.config.inherited import LOGIN_VARIABLES, inherited_variables
 from mcp_server.config.openapi import ARGUMENTS, Api, is_url
@@ -28,6 +28,7 @@ from mcp_server.config.secrets import (
     without_paths,
     without_scheme,
 )
+from mcp_server.config.server_object import ServerObject
 from mcp_server.config.variables import EntryError, Variables
 from mcp_server.confinement import confinement
 from mcp_server.messages import Json, compact, safe_message
@@ -73,6 +74,7 @@ class Launch:
     """Secrets by their name or shape, but no plain word. Only these are taken out of a tool's own error."""
     possible_secrets: tuple[str, ...]
     """With those that name a file. A server may create one, so keys and the catalog cache go by these."""
+    server_object: ServerObject | None = None
 
     def mask(self, text: str) -> str:
         return safe_message(masked(text, self.secrets))
@@ -194,6 +196,7 @@ def launch_of(
         secrets=longest_first(evident | _long_values(without_paths(values, workdir))),
         evident_secrets=longest_first(secret for secret in evident if not may_be_ordinary(secret)),
         possible_secrets=longest_first(evident_secrets([*values, *other_values]) | _long_values(values)),
+        server_object=entry.server if isinstance(entry, ObjectEntry) else None,
     )
     if not entry.openapi:
         return launch

@@ -1,6 +1,6 @@
 """Layering flags, environment and config file into settings, remembering where each value came from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -125,19 +125,23 @@ def load_config(flags: Flags | None = None, environment: Environment | None = No
     """A flag beats the environment, which beats the config file. `flags` is by setting name; None is not given."""
     flags, environment = dict(flags or {}), environment or Environment()
     sources = [FlagSource(flags, environment), VariableSource(environment)]
-    path, file = _read_file(sources, environment)
+    config = config_from(sources, environment, default_file=True)
+    return replace(config, warnings=_stray_variables(environment), flags=flags)
+
+
+def config_from(given: Sequence[SettingsSource], environment: Environment, *, default_file: bool) -> Config:
+    """From these sources, strongest first, and the file that they name. Raises ConfigError."""
+    sources = list(given)
+    path, file = _read_file(sources, environment, default_file)
     expected_path = path or environment.default_config_path
     sources.append(FileSource(file.mcp, expected_path, environment))
-    settings = _validated(sources, environment)
     return Config(
-        settings,
+        _validated(sources, environment),
         file,
         path,
         allowlist=_allowlist(file, expected_path),
         sources=_origins(sources),
-        warnings=_stray_variables(environment),
         environment=environment,
-        flags=flags,
         oidc=read_oidc(file.mcp.get("oidc"), expected_path),
     )
 
@@ -153,11 +157,13 @@ def _origins(sources: list[SettingsSource]) -> dict[str, str]:
     return {name: source.origin(name) for source in reversed(sources) for name in source.values}
 
 
-def _read_file(sources: list[SettingsSource], environment: Environment) -> tuple[Path | None, ConfigFile]:
+def _read_file(
+    sources: list[SettingsSource], environment: Environment, default_file: bool
+) -> tuple[Path | None, ConfigFile]:
     """The file that a source names, or else the default one if it is there."""
     value, origin = _given("config", sources)
     path = value or environment.default_config_path
-    if not value and not path.exists():
+    if not value and not (default_file and path.exists()):
         return None, ConfigFile()
     return path, read_config_file(path, origin, environment)
 

@@ -93,7 +93,7 @@ class Inventory:
             parts = self._parts(tools)
             self._surfaces = next((surfaces for surfaces in known if surfaces.parts == parts), None) or Surfaces(parts)
         except ExposureError as error:
-            raise ConfigError(f"{config.path}: {error}") from None
+            raise ConfigError(f"{config.path}: {error}" if config.path else str(error)) from None
         known.add(self._surfaces)
         self.catalog, self.surface = self._surfaces.catalog, self._surfaces.surface
         self.listing_marks = self._surfaces.listing_marks

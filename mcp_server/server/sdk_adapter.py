@@ -1,10 +1,10 @@
 """Every private name of fastmcp and the MCP SDK that Ariel uses. A contract test fails when one of them goes."""
 
 import os
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from importlib import import_module
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import anyio
 from mcp.server.auth.middleware.bearer_auth import AuthorizationContext
@@ -15,10 +15,15 @@ from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.server.streamable_http import EventMessage, StreamableHTTPServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
 from pydantic import BaseModel
 
 from mcp_server.messages import Json
 from mcp_server.wire_json import encode_for_client
+
+if TYPE_CHECKING:
+    from fastmcp import FastMCP
+    from fastmcp.utilities.versions import VersionSpec
 
 Request = ServerRequestContext[Any, Any]
 # fastmcp reads these as it is imported. It would otherwise load `.env` from the client's working directory.
@@ -50,6 +55,59 @@ def host_server(
     return host, host._mcp_server
 
 
+def hold_while_connected(server: "FastMCP[Any]", hold: Callable[[], AbstractAsyncContextManager[object]]) -> None:
+    """Enter `hold` for each client. fastmcp ends a server's own lifespan when the first of them leaves."""
+    protocol = server._mcp_server
+    own = protocol.lifespan
+
+    @asynccontextmanager
+    async def lifespan(given: ProtocolServer[Any]) -> AsyncIterator[Any]:
+        async with hold(), own(given) as state:
+            yield state
+
+    protocol.lifespan = lifespan
+
+
+def lifespan_of(server: "FastMCP[Any]") -> AbstractAsyncContextManager[None]:
+    return server._lifespan_manager()
+
+
+async def serve_in_memory(
+    server: "FastMCP[Any]", receive: Callable[[], Awaitable[Json]], send: Callable[[Json], None]
+) -> None:
+    async def write(message: Json) -> None:
+        send(message)
+
+    protocol = server._mcp_server
+    await protocol.run(ReadStream(receive), WriteStream(write), protocol.create_initialization_options())
+
+
+def current_request() -> Request | None:
+    """The request that a FastMCP server is answering."""
+    from fastmcp.server.dependencies import fastmcp_request_ctx
+
+    request = fastmcp_request_ctx.get()
+    return request._srctx if request else None
+
+
+def requested_version(meta: Mapping[str, Any] | None) -> "VersionSpec | None":
+    from fastmcp.server.middleware import authorization
+
+    return authorization._requested_version(meta)
+
+
+@contextmanager
+def without_auth_checks() -> Iterator[None]:
+    """fastmcp skips a component's `auth` on stdio."""
+    from fastmcp.server import context
+
+    token = context._current_transport.set("stdio")
+    try:
+        yield
+    finally:
+        context._current_transport.reset(token)
+
+
 def connection_of(request: Request) -> Connection:
     return request.session._connection
 
@@ -71,16 +129,7 @@ def replace_request_state_security(protocol: ProtocolServer[Any], security: Requ
     layers[place] = RequestStateBoundary(security, default_audience=protocol.name)
 
 
-class WriteStream:
-    """Takes the SDK's messages on stdio. Its own writer ends the session at the first one that it cannot encode."""
-
-    def __init__(self, send: Callable[[Json], Awaitable[None]]) -> None:
-        self.send_json = send
-
-    async def send(self, item: SessionMessage) -> None:
-        await anyio.lowlevel.checkpoint_if_cancelled()
-        await self.send_json(_fields_of(item.message))
-
+class Stream:
     async def aclose(self) -> None:
         """The stream's owner closes it."""
 
@@ -89,6 +138,30 @@ class WriteStream:
 
     async def __aexit__(self, *_: object) -> None:
         pass
+
+
+class ReadStream(Stream):
+    def __init__(self, receive: Callable[[], Awaitable[Json]]) -> None:
+        self.receive_json = receive
+
+    async def receive(self) -> SessionMessage:
+        return SessionMessage(jsonrpc_message_adapter.validate_python(await self.receive_json()))
+
+    def __aiter__(self) -> Self:
+        return self
+
+    __anext__ = receive
+
+
+class WriteStream(Stream):
+    """Takes the SDK's messages. Its own writer for stdio ends the session at the first one that it cannot encode."""
+
+    def __init__(self, send: Callable[[Json], Awaitable[None]]) -> None:
+        self.send_json = send
+
+    async def send(self, item: SessionMessage) -> None:
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        await self.send_json(_fields_of(item.message))
 
 
 def _event_of(event_message: EventMessage) -> dict[str, str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from mcp_server.config import Config
 from mcp_server.config.entry import Entry, read_entry
 from mcp_server.config.inherited import variables_for_privacy
-from mcp_server.config.launch import ANCESTORS, Launch, launch_of, project_of
+from mcp_server.config.launch import ANCESTORS, Launch, digest, launch_of, project_of
 from mcp_server.config.secrets import secrets_in
 from mcp_server.config.variables import EntryError
 from mcp_server.errors import ConfigError, Notice
@@ -143,7 +143,9 @@ def served_entries(
     config: Config, reserved: Set[str], earlier: Iterable[ServedEntry] = ()
 ) -> tuple[list[ServedEntry], list[Notice]]:
     """In the config's order, with warnings. No tier gets a name in `reserved`. `earlier` are kept where they fit."""
-    if _mark(config) in _ancestors(config):
+    if config.file.servers and _mark(config) in _ancestors(config):
+        if config.path is None:
+            return [], [Notice("The servers are skipped: a gateway with the same ones started this one.", fault=True)]
         return [], [Notice(f"The servers of {config.path} are skipped: a gateway on that file started this one.")]
     tables = config.file.servers
     before = {it.name: it for it in earlier}
@@ -191,7 +193,11 @@ def _folder(config: Config) -> Path:
 
 
 def _mark(config: Config) -> str:
-    return hashlib.sha256(bytes((config.path or config.environment.cwd).resolve())).hexdigest()[:12]
+    """A config that a program has made is known by its commands."""
+    if config.path is None:
+        tables = (table for table in config.file.servers.values() if isinstance(table, dict))
+        return digest([[table.get("command"), table.get("args")] for table in tables])[:12]
+    return hashlib.sha256(bytes(config.path.resolve())).hexdigest()[:12]
 
 
 def _ancestors(config: Config) -> list[str]:

@@ -85,6 +85,15 @@ class Passthrough:
         server, name = await self._prompt(params["name"], caller)
         return await _ask(server, "prompts/get", _only(params, "arguments") | {"name": name}, caller)
 
+    async def has_resource(self, uri: str, caller: Caller) -> bool:
+        """Whether a server has shown this caller the URI, or a template that it fits."""
+        if self._upstreams.links.tier_of(uri, caller):
+            return True
+        for view in await self._views(caller, "resources"):
+            if uri.startswith(f"{SCHEME}{view.served.tier}/") or _lists(view, uri) or _has_template(view, uri):
+                return True
+        return False
+
     async def read_resource(self, params: Json, caller: Caller) -> Json:
         server, uri = await self._resource(params["uri"], caller)
         try:

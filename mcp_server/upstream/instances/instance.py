@@ -351,7 +351,8 @@ class Instance:
         self._catalog = next(known for known in (self.cached.catalog, self._catalog, catalog) if known == catalog)
         if changed:
             self._pool.changed()
-        if is_fresh and (changed or connection is not self.connection):
+        is_news = changed or connection is not self.connection
+        if is_fresh and is_news and not self.launch.server_object:  # nothing tells when an object's tools are stale
             await asyncio.to_thread(self.cached.save)
 
     async def _reread(self, connection: Connection) -> None:

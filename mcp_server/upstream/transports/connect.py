@@ -6,6 +6,7 @@ from mcp_server.config.launch import Launch
 from mcp_server.errors import RpcError
 from mcp_server.settings import Settings
 from mcp_server.upstream.transports.connection import Connection
+from mcp_server.upstream.transports.in_process import InProcessTransport
 from mcp_server.upstream.transports.stdio import StdioTransport
 from mcp_server.upstream.transports.transport import (
     RejectedError,
@@ -28,6 +29,8 @@ async def connect(
         await connection.negotiate(launch.protocol, expect_handshake=expect_handshake)
         return connection
 
+    if launch.server_object:
+        return await attempt(InProcessTransport(launch.server_object), False)
     limit = settings.max_result_bytes
     if launch.command:
         try:

@@ -7,6 +7,8 @@ from pathlib import Path
 import anyio
 import httpx2
 import pytest
+from fastmcp import Client as FastMCPClient
+from fastmcp import FastMCP
 from mcp import Client
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
@@ -26,6 +28,10 @@ COVERED = {
     "_create_event_data",
     "_server_instances",
     "_session_owners",
+    "_lifespan_manager",
+    "_srctx",
+    "_requested_version",
+    "_current_transport",
 }
 """The private names that the tests below exercise."""
 HEADERS = {"Accept": "application/json, text/event-stream"}
@@ -161,3 +167,42 @@ async def test_the_request_state_codec_and_the_schema_lookup_are_called(hosted):
     async with over_http(sdk_adapter.SessionManager(protocol)) as post:
         response = await post("tools/call", {"name": "any", "arguments": {"a": 1}, "_meta": meta}, **headers)
     assert (response.json()["result"]["requestState"], looked_up) == ("sealed by the test", ["any"])
+
+
+async def test_a_fastmcp_tool_finds_its_request_and_the_version_that_was_asked_for():
+    server = FastMCP("contract")
+
+    @server.tool(version="2")
+    def inspect() -> list[str]:
+        request = sdk_adapter.current_request()
+        return [request.method, sdk_adapter.requested_version(request.params["_meta"]).eq]
+
+    async with FastMCPClient(server) as client:
+        assert (await client.call_tool("inspect", version="2")).data == ["tools/call", "2"]
+    assert sdk_adapter.current_request() is None
+
+
+async def test_a_tool_with_auth_is_listed_only_without_the_checks():
+    server = FastMCP("contract")
+    server.tool(lambda: 1, name="guarded", auth=lambda _: False)
+    with sdk_adapter.without_auth_checks():
+        assert [tool.name for tool in await server.list_tools()] == ["guarded"]
+    assert await server.list_tools() == []
+
+
+async def test_a_held_lifespan_outlasts_the_clients_and_each_of_them_holds():
+    events = []
+
+    @asynccontextmanager
+    async def noted(name):
+        events.append(name)
+        try:
+            yield
+        finally:
+            events.append(f"no {name}")
+
+    server = FastMCP("contract", lifespan=lambda _: noted("life"))
+    sdk_adapter.hold_while_connected(server, lambda: noted("hold"))
+    async with sdk_adapter.lifespan_of(server), FastMCPClient(server), FastMCPClient(server):
+        pass
+    assert events == ["life", "hold", "hold", "no hold", "no hold", "no life"]
