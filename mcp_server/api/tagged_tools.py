@@ -117,7 +117,9 @@ class _Tools(Source):
             definition = sanitize_tool(given, notes)
             card = card_for(definition, Entry(), given["name"], name, "")
             tiers = sorted({tier_of.get(tag, PRIMITIVES) for tag in card.tags})
-            card = replace(card, tiers=(*tiers, name), by_name=needs_task(definition))
+            if PRIMITIVES not in tiers:
+                tiers.append(name)
+            card = replace(card, tiers=tuple(tiers), by_name=needs_task(definition))
             tools.append(UpstreamTool(card, ToolPolicy(), definition, [], self))
         whole = replace(tier, parts=tuple(by_tag.tiers))
         self.notes = [f"Server '{server}': {note}." for note in notes]
