@@ -3,9 +3,9 @@
 from tiers.cards import Binding, Card, Effect
 from tiers.catalog import ALL, PRIMITIVES, Catalog, Tier
 from tiers.errors import ExposureError, closest, nearest
-from tiers.grammar import Item, check_presets
+from tiers.grammar import Selection, parse
+from tiers.items import Item, check_presets
 from tiers.resolver import Exposure, Loaded, Meta, Resolution, Viewer, resolve
-from tiers.selection import Selection, parse
 from tiers.surface import Detail, Dispatcher, Placement, Rule, Surface, Verdict
 from tiers.tags import tag_name, tags_of
 

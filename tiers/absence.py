@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from fnmatch import translate
 
-from tiers.catalog import Catalog
+from tiers.catalog import TAKEN_SUFFIX, Catalog
 from tiers.errors import nearest
-from tiers.grammar import Item, expand, name_hint, pattern_item
+from tiers.items import Item, expand, name_hint, pattern_item
 from tiers.tags import tag_name
 
 _IF_NEW = "If a server has gained it, `ariel doctor --expose all` reads their tools again."
@@ -40,7 +40,7 @@ def is_awaited(part: Item, catalog: Catalog) -> bool:
 
 def why_absent(part: Item, catalog: Catalog) -> str:
     if part.kind == "tool":
-        return f"A glob is for a tool's whole name, such as 'tool:{_by_short_name(part.name, catalog)[0]}'."
+        return f"A glob is for a tool's whole name, such as 'tool:{_by_other_name(part.name, catalog)[0]}'."
     if part.kind == "tag":
         return f"No tool has the tag '{part.name}'.{nearest(tag_name(part.name), catalog.tags)} {_IF_NEW}"
     if str(part) not in catalog.vacant:
@@ -52,7 +52,7 @@ def why_absent(part: Item, catalog: Catalog) -> str:
 def withheld_for(part: Item, catalog: Catalog) -> list[str]:
     """The tools that a removal of it may have been meant for."""
     if part.kind == "tool":
-        return _by_short_name(part.name, catalog)
+        return _by_other_name(part.name, catalog)
     if is_awaited(part, catalog):
         return [name for name, card in catalog.cards.items() if card.tags]
     return [name for name, card in catalog.cards.items() if card.original_name]  # a server may have lost its tags
@@ -60,21 +60,26 @@ def withheld_for(part: Item, catalog: Catalog) -> list[str]:
 
 def _is_absent(item: Item, catalog: Catalog) -> bool:
     if item.kind == "tool":
-        return _lacks_prefix(item.name, catalog)
+        return _has_wrong_prefix(item.name, catalog)
     if item.kind == "tag":
         return tag_name(item.name) not in catalog.tags
     return str(item) in catalog.vacant or (item.kind == "tier" and item.name not in catalog.tiers)
 
 
-def _lacks_prefix(glob: str, catalog: Catalog) -> bool:
+def _has_wrong_prefix(glob: str, catalog: Catalog) -> bool:
     """Any other glob that fits nothing is for a tool that may come later."""
     if catalog.matching(glob, reach_restricted=True):
         return False
     fits = re.compile(translate(glob), re.IGNORECASE).match
     is_left_out = any(fits(name) for tier in catalog.tiers.values() for name in tier.denied)
-    return not is_left_out and bool(_by_short_name(glob, catalog))
+    return not is_left_out and bool(_by_other_name(glob, catalog))
 
 
-def _by_short_name(glob: str, catalog: Catalog) -> list[str]:
+def _by_other_name(glob: str, catalog: Catalog) -> list[str]:
+    """The tools that it fits without their prefix, or with the one that their server gets when its name is taken."""
     fits = re.compile(translate(glob), re.IGNORECASE).match
-    return [name for name, card in catalog.cards.items() if fits(card.short_name)]
+    return [
+        name
+        for name, card in catalog.cards.items()
+        if fits(card.short_name) or fits(f"{card.slot}{TAKEN_SUFFIX}_{card.short_name}")
+    ]

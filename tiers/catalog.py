@@ -12,6 +12,8 @@ from tiers.tags import tag_name
 PRIMITIVES = "primitives"
 ALL = "all"
 READ_SUFFIX = "_read"
+TAKEN_SUFFIX = "_server"
+"""Added to a server's name when one of Ariel's own has it."""
 _GROUP_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,58}")
 
 

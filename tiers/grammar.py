@@ -1,65 +1,63 @@
 """The selection grammar: a comma list of tiers, presets, `slot:NAME`, `tag:NAME`, `tool:GLOB`, `all` and `-ITEM`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from tiers.catalog import ALL, Catalog
+from tiers.absence import absent_parts, is_awaited, why_absent, withheld_for
+from tiers.catalog import PRIMITIVES, Catalog
 from tiers.errors import ExposureError, nearest
-from tiers.tags import tag_name
+from tiers.items import Item, expand, read_items, tools_of
 
-Kind = Literal["all", "preset", "tier", "slot", "tag", "tool"]
-FLAT_KINDS = ("slot", "tag", "tool")
-"""They are written with their kind, and name tools and no tier, so those get no dispatcher."""
+_KIND_ORDER = ("all", "preset", "tier", "slot", "tag", "tool")
 
 
 @dataclass(frozen=True)
-class Item:
-    """One entry of a selection: what it names, and whether it adds or removes that."""
+class Selection:
+    """A parsed selection: what it adds, what it removes, and what was doubtful in it."""
 
-    kind: Kind
-    name: str
-    removes: bool = False
-    via: tuple[str, ...] = field(default=(), compare=False)
-    """The presets that led here, outermost first."""
+    written: tuple[Item, ...]
+    """The items as given, without repeats and in a fixed order."""
+    additions: tuple[Item, ...]
+    """What it adds, presets expanded."""
+    removals: tuple[Item, ...]
+    warnings: tuple[str, ...]
+    unmatched: tuple[str, ...]
+    """Those of the warnings that are about a glob or tag with no tool, which a server may yet bring."""
+    errors: tuple[str, ...]
+    """Why it must not be served. They can arise while it is, as tools come and go, so parsing does not raise them."""
+    withheld: Mapping[str, Item]
+    """The tools that a removal may have been meant for, when it names something that is not there."""
 
-    def __str__(self) -> str:
-        prefix = f"{self.kind}:" if self.kind in FLAT_KINDS else ""
-        return f"{'-' * self.removes}{prefix}{self.name}"
+    @property
+    def label(self) -> str:
+        named = [str(item) for item in self.written if item != Item("tier", PRIMITIVES)]
+        return ",".join(named) or PRIMITIVES
 
-    def explained(self) -> str:
-        if not self.via:
-            return f"'{self}'"
-        return f"'{self}' (through preset {' > '.join(self.via)})"
-
-
-def check_presets(catalog: Catalog) -> None:
-    """Fail now on a preset with a cycle or an unknown name, whether or not it is in use."""
-    for name in catalog.presets:
-        list(expand(Item("preset", name), catalog))
+    def check(self) -> None:
+        """Raises ExposureError."""
+        if self.errors:
+            raise ExposureError(self.errors[0])
 
 
-def tools_of(item: Item, catalog: Catalog) -> set[str]:
-    match item.kind:
-        case "all":
-            return set(catalog.cards)
-        case "tier":
-            return set(catalog.members(item.name))
-        case "slot":
-            return set(catalog.slots.get(item.name, ()))
-        case "tag":
-            return set(catalog.tagged(item.name, reach_restricted=item.removes))
-        case "tool":
-            return set(catalog.matching(item.name, reach_restricted=item.removes))
-        case "preset":
-            added: set[str] = set()
-            removed: set[str] = set()
-            for leaf in expand(replace(item, removes=False), catalog):
-                if leaf.removes:
-                    removed |= tools_of(leaf, catalog)
-                else:
-                    added |= tools_of(leaf, catalog)
-            return added - removed
+def parse(text: str, catalog: Catalog, *, strict: bool = False) -> Selection:
+    """Read a selection. Lenient reading forgives case and unknown additions; an unknown removal never passes."""
+    found = _Findings(catalog)
+    written = _in_fixed_order(read_items(text, catalog, strict, found.warnings), catalog)
+    items = list(dict.fromkeys(leaf for item in written for leaf in expand(item, catalog)))
+    for item in items:
+        if item.removes:
+            found.check_removal(item)
+        else:
+            found.check_addition(item, strict)
+    return Selection(
+        written=tuple(written),
+        additions=tuple(item for item in items if not item.removes),
+        removals=tuple(item for item in items if item.removes),
+        warnings=(*found.warnings, *found.unmatched),
+        unmatched=tuple(found.unmatched),
+        errors=tuple(found.errors),
+        withheld=found.withheld,
+    )
 
 
 def tiers_of(item: Item, catalog: Catalog) -> set[str]:
@@ -74,93 +72,63 @@ def tiers_of(item: Item, catalog: Catalog) -> set[str]:
     return set()
 
 
-def pattern_item(pattern: str) -> Item:
-    """What one of the patterns of a user's tier stands for."""
-    if pattern.startswith("slot:"):
-        return Item("slot", pattern.removeprefix("slot:"))
-    if pattern.startswith("tag:"):
-        return Item("tag", pattern.removeprefix("tag:"))
-    return Item("tool", pattern.removeprefix("tool:"))
+class _Findings:
+    """What is wrong with the items of one selection."""
 
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.warnings: list[str] = []
+        self.unmatched: list[str] = []
+        self.errors: list[str] = []
+        self.withheld: dict[str, Item] = {}
 
-def expand(item: Item, catalog: Catalog) -> Iterator[Item]:
-    """The item, with a preset replaced by what it holds."""
-    if item.kind == "preset" and item.name in item.via:
-        cycle = (*item.via[item.via.index(item.name) :], item.name)
-        raise ExposureError(f"Presets form a cycle: {' -> '.join(cycle)}. Take one of them out of the other.")
-    if item.kind != "preset":
-        yield item
-        return
-    try:
-        inner = read_items(catalog.presets[item.name], catalog, True, [])
-    except ExposureError as error:
-        raise ExposureError(f"Preset '{item.name}': {error.problem}", error.hint) from None
-    leaves: list[Item] = []
-    for part in inner:
-        leaves += expand(replace(part, via=(*item.via, item.name)), catalog)
-    if item.removes:
-        # A removed preset stays whole, so that its own removals are not read as more things to remove.
-        yield item
-    else:
-        yield from leaves
-
-
-def read_items(text: str, catalog: Catalog, strict: bool, warnings: list[str]) -> list[Item]:
-    items = []
-    for word in map(str.strip, text.split(",")):
-        if not word:
-            continue
-        removes = word.startswith("-")
-        given = ":".join(part.strip() for part in word.removeprefix("-").split(":", 1))
-        item = _lookup(given, removes, catalog)
-        if item is None:
-            problem = f"Unknown name '{given}'."
-            hint = name_hint(given, catalog)
-            if strict or removes:
-                raise ExposureError(problem, f"{hint} Valid names: {', '.join(_valid_names(catalog))}, tool:GLOB.")
-            warnings.append(f"{problem}{hint} It is ignored.")
-        elif strict and str(item).removeprefix("-") != given:
-            raise ExposureError(f"Names are lower case: write '{item}', not '{word}'.")
+    def check_addition(self, item: Item, strict: bool) -> None:
+        catalog = self.catalog
+        if item.kind in ("tool", "tag"):
+            self._check_match(item)
+            return
+        names = catalog.slots if item.kind == "slot" else catalog.tiers
+        if item.kind == "all" or item.name in names or is_awaited(item, catalog):
+            return
+        problem = f"{item.explained()} adds nothing. {why_absent(item, catalog)}"
+        if str(item) in catalog.vacant:
+            if not item.via:  # a preset may serve with and without memory
+                self.warnings.append(problem)
+        elif strict or item.via:
+            self.errors.append(problem)
         else:
-            items.append(item)
-            items += _renamed_tiers(item, catalog)
-    return items
+            self.warnings.append(problem)
+
+    def check_removal(self, item: Item) -> None:
+        catalog = self.catalog
+        absent = absent_parts(item, catalog)
+        for part in absent:
+            withheld = withheld_for(part, catalog)
+            self.withheld |= dict.fromkeys(withheld, item)
+            if not is_awaited(part, catalog):
+                self.errors.append(f"{item.explained()} finds nothing to remove. {why_absent(part, catalog)}")
+            elif withheld or any(card.original_name for card in catalog.cards.values()):
+                meanwhile = " Until then, those that it may be meant for are withheld." if withheld else ""
+                self.warnings.append(
+                    f"{item.explained()} finds nothing to remove, but a server has yet to list its tools.{meanwhile}"
+                )
+        if absent:
+            return
+        if item.kind == "tool":
+            self._check_match(item)
+        tools = tools_of(item, catalog)
+        fixed = {name for name in catalog.members(PRIMITIVES) if not catalog.cards[name].original_name}
+        if tools and tools <= fixed:
+            self.warnings.append(f"'{item}' does nothing: primitives cannot be removed.")
+
+    def _check_match(self, item: Item) -> None:
+        if not tools_of(item, self.catalog):
+            choices = self.catalog.tags if item.kind == "tag" else self.catalog.cards
+            self.unmatched.append(f"'{item}' matches no tool.{nearest(item.name, choices.keys() - {item.name})}")
 
 
-def _renamed_tiers(item: Item, catalog: Catalog) -> list[Item]:
-    """A tag whose name was taken has its tier under another. Removing the name removes that tier too."""
-    if not item.removes or item.kind not in ("tier", "preset") or item.name in catalog.vacant:
-        return []
-    return [Item("tier", name, True) for name, tier in catalog.tiers.items() if tier.tag == item.name]
-
-
-def _lookup(given: str, removes: bool, catalog: Catalog) -> Item | None:
-    name = given.lower()
-    if name.startswith("tool:") and name != "tool:":
-        return Item("tool", given[len("tool:") :], removes)
-    if name.startswith("tag:") and name != "tag:":
-        return Item("tag", given[len("tag:") :], removes)
-    slot = name.removeprefix("slot:")
-    if name.startswith("slot:") and (slot in catalog.slots or name in catalog.vacant):
-        return Item("slot", slot, removes)
-    if name == ALL:
-        return Item("all", name, removes)
-    if name in catalog.presets:
-        return Item("preset", name, removes)
-    if name in catalog.tiers or name in catalog.vacant:
-        return Item("tier", name, removes)
-    if name == tag_name(name) and any(tier.parts is not None for tier in catalog.tiers.values()):
-        return Item("tier", name, removes)  # a tag may make it, now or later
-    return None
-
-
-def name_hint(given: str, catalog: Catalog) -> str:
-    if given in catalog.cards:
-        return f" Did you mean 'tool:{given}'?"
-    if tag_name(given) in catalog.tags:
-        return f" Did you mean 'tag:{tag_name(given)}'?"
-    return nearest(given, _valid_names(catalog))
-
-
-def _valid_names(catalog: Catalog) -> list[str]:
-    return [*catalog.tiers, *catalog.presets, ALL, *(f"slot:{slot}" for slot in catalog.slots)]
+def _in_fixed_order(items: list[Item], catalog: Catalog) -> list[Item]:
+    rank = {name: index for index, name in enumerate(catalog.tiers)}
+    return sorted(
+        set(items), key=lambda item: (item.removes, _KIND_ORDER.index(item.kind), rank.get(item.name, 0), item.name)
+    )

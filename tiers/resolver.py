@@ -7,8 +7,8 @@ from enum import StrEnum
 
 from tiers.cards import Card, Effect
 from tiers.catalog import PRIMITIVES, READ_SUFFIX, Catalog, Tier
-from tiers.grammar import FLAT_KINDS, Item, tiers_of, tools_of
-from tiers.selection import Selection, parse
+from tiers.grammar import Selection, parse, tiers_of
+from tiers.items import FLAT_KINDS, Item, tools_of
 from tiers.surface import Detail, Dispatcher, Placement, Rule, Surface, Verdict
 
 EVERYONE_ELSE = "*"

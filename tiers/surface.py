@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tiers.cards import Card, Effect
 from tiers.catalog import Catalog, Tier
-from tiers.selection import Selection
+from tiers.grammar import Selection
 
 
 class Placement(StrEnum):

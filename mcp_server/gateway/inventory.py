@@ -29,7 +29,7 @@ from tiers import (
     check_presets,
     parse,
 )
-from tiers.grammar import pattern_item, tools_of
+from tiers.items import pattern_item, tools_of
 
 _SURFACES_KEPT = 256
 _FIELDS_OF = attrgetter(*(each.name for each in fields(Card)))

@@ -10,7 +10,7 @@ from mcp_server.messages import Json, hinted_effect
 from mcp_server.wrap.known import KnownServer, KnownServers
 from slots.search.text.terms import fold
 from tiers import Catalog, Effect, Item, Placement, Surface, nearest
-from tiers.grammar import tools_of
+from tiers.items import tools_of
 
 
 @dataclass(frozen=True)

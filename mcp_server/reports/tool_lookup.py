@@ -6,7 +6,7 @@ from mcp_server.assembly import AssembledGateway
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway import Gateway, costs
 from tiers import PRIMITIVES, Card, Rule, Surface, nearest
-from tiers.grammar import tools_of
+from tiers.items import tools_of
 
 
 def full_name(given: str, gateway: Gateway) -> str | None:

@@ -14,7 +14,8 @@ from mcp_server.gateway.listing.tokens import listing_tokens
 from mcp_server.messages import Json
 from slots.catalog import UPSTREAMS
 from tiers import ALL, PRIMITIVES, Catalog, Detail, Exposure, Item, Meta, Surface, parse, resolve
-from tiers.grammar import tiers_of, tools_of
+from tiers.grammar import tiers_of
+from tiers.items import tools_of
 
 _MOST_OVERLAPPING = 8
 """Tiers that share tools are tried in every combination, so only this many of them are."""

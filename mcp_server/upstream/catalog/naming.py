@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Set
 
-from tiers.catalog import READ_SUFFIX
+from tiers.catalog import READ_SUFFIX, TAKEN_SUFFIX
 
 _LONGEST_NAME, _LONGEST_TIER = 64, 40
 
@@ -23,7 +23,7 @@ def free_tier(wanted: str, built_in: Set[str], servers: Set[str]) -> str:
     def taken(name: str, names: Set[str]) -> bool:
         return name in names or name + READ_SUFFIX in names or name.removesuffix(READ_SUFFIX) in names
 
-    base = name = f"{wanted}_server" if taken(wanted, built_in) else wanted
+    base = name = wanted + TAKEN_SUFFIX if taken(wanted, built_in) else wanted
     number = 1
     while taken(name, built_in) or taken(name, servers):
         number += 1

@@ -82,9 +82,9 @@ def test_a_damaged_store_and_bad_rules_are_faults(cli, data):
 def test_ignored_names_are_faults_and_secrets_are_not_shown(cli, monkeypatch):
     monkeypatch.setenv("ARIEL_EXPOSEE", "agent")
     monkeypatch.setenv("ARIEL_DATABASE_URL", "postgresql://ann:hunter2@/memory")
-    arguments = ["doctor", "--expose", "wikki", "--no-memory"]
+    arguments = ["doctor", "--expose", "upstraems", "--no-memory"]
     variable, selection = faults(cli.json(*arguments, status=1))
-    assert "ARIEL_EXPOSEE" in variable["detail"] and "Did you mean 'wiki'?" in selection["detail"]
+    assert "ARIEL_EXPOSEE" in variable["detail"] and "Did you mean 'upstreams'?" in selection["detail"]
     assert "hunter2" not in repr([cli(*arguments), cli(*arguments, "--json")])
 
 

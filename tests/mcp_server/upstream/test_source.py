@@ -44,16 +44,16 @@ def test_tiers_and_tools_are_named_after_their_server(gateway):
         {
             "git": ([tool("git_status"), tool("log"), tool("read")], {}),
             "My Server.v2": ([tool("a.b")], {}),
-            "wiki": ([tool("page")], {}),
+            "all": ([tool("page")], {}),
             "long-name": ([tool("x")], {"tier": "short"}),
             "bare": ([tool("bare"), tool("plain")], {"prefix": ""}),
             "github": ([tool("pr")], {"prefix": "gh"}),
         }
     )
-    names = ["git_status", "git_log", "git_read", "my_server_v2_a_b", "wiki_server_page", "short_x", "bare", "plain"]
+    names = ["git_status", "git_log", "git_read", "my_server_v2_a_b", "all_server_page", "short_x", "bare", "plain"]
     assert ariel.names() == [*names, "gh_pr"]
     assert ariel("my_server_v2_a_b", n=1) == {"n": 1}
-    assert "'wiki' is served as 'wiki_server'" in warnings_of(ariel)
+    assert "'all' is served as 'all_server'" in warnings_of(ariel)
 
 
 def test_a_member_may_have_its_dispatchers_name(gateway):

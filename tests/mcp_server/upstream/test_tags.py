@@ -159,6 +159,13 @@ def test_built_in_names_are_free_without_memory(start):
     assert not surface(under(profile="")).flat
 
 
+def test_a_removal_by_the_name_that_a_tool_has_beside_memory_is_an_error_without(start):
+    catalogs, expose = {"wiki": [tool("purge"), tool("page")]}, "all,-tool:wiki_server_purge"
+    assert reached(start(catalogs, expose=expose, memory=True)) == {"wiki_server_page"}
+    with pytest.raises(ConfigError, match="'tool:wiki_purge'"):
+        start(catalogs, expose=expose)
+
+
 def test_names_that_no_one_took_still_resolve_without_memory(start):
     catalogs, entries = {"git": [tool("log")], "wiki": [tool("c")]}, {"wiki": {"restricted": True}}
     assert reached(start(catalogs, entries=entries, expose="agent")) == {"git_log"}
