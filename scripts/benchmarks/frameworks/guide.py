@@ -16,9 +16,14 @@ def config():
     return example("Ariel in a harness", "toml")
 
 
-def with_defaults(code):
+def patient_config():
+    return example("Slow servers", "toml") + config()
+
+
+def with_defaults(code, *, but_timeouts=False):
     """Without the lines that have a comment, each of which changes a default."""
-    return re.sub(r".*, +(#|//) .*\n", "", code)
+    spared = "(?!for the start)" if but_timeouts else ""
+    return re.sub(rf".*, +(#|//) {spared}.*\n", "", code)
 
 
 def edited(code, edits):

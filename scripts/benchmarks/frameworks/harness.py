@@ -35,6 +35,8 @@ class Harness:
         self.home.run(
             "git", "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--allow-empty", "-mFirst"
         )
+        if self.framework.language == "js":
+            (self.home.project / "node_modules").symlink_to(installed[name].parent)
         self._starts = self.home.path / "starts"
         self.set_ariel()
         self.set_server()
@@ -72,12 +74,10 @@ class Harness:
             "GOOGLE_GEMINI_BASE_URL": url,
             "OPENAI_AGENTS_DISABLE_TRACING": "1",
         }
-        commands = self.installed[self.name]
         if self.framework.language == "js":
-            (self.home.project / "node_modules").symlink_to(commands.parent)
             program, file = "node", "example.mjs"
         else:
-            program, file = commands / "python", "example.py"
+            program, file = self.installed[self.name] / "python", "example.py"
         self.home.write(f"project/{file}", self.code)
         return [program, file], variables
 

@@ -10,6 +10,7 @@ from benchmarks.frameworks import guide
 _EVERY_KIND_OF_TOOL = '"--meta", "--profile", "all", "--result-tokens", "5000", "--scripts", "read"'
 _ADVICE = "send it as a string of JSON"
 _INSTRUCTIONS = "A tool that lists actions takes"
+_SIGNATURE = "create_branch("
 _SLOW_START = 8
 _MISTAKES = 3
 
@@ -21,7 +22,8 @@ class NotAdmitted(Failure):
 def calls_arrive(harness, mode, *, plain_objects=False):
     """With the framework's defaults, each kind of open object is filled in each form that the schema admits."""
     harness.set_ariel(plain_objects=plain_objects)
-    harness.code = guide.edited(guide.with_defaults(harness.code), {'"--meta"': _EVERY_KIND_OF_TOOL, **mode.edits})
+    code = guide.with_defaults(harness.code, but_timeouts=True)  # so that a busy machine does not decide the outcome
+    harness.code = guide.edited(code, {'"--meta"': _EVERY_KIND_OF_TOOL, **mode.edits})
     with harness.session(mode.api) as session:
         schemas = {name: mode.api.schema(tool) for name, tool in session.request.tools.items()}
         faults = [fault for name, schema in schemas.items() for fault in schema.faults(name)]
@@ -87,10 +89,23 @@ def late_server(harness, mode):
     return "listed"
 
 
+def cached_server(harness, mode):
+    """From the harness's second run on, such a server has its signatures too."""
+    with harness.session(mode.api) as session:
+        session.reply(ToolCall("git", {"action": "list"}))
+    harness.set_server(seconds_to_start=_SLOW_START)
+    harness.code = guide.with_defaults(harness.code)
+    with harness.session(mode.api) as session:
+        _require(_SIGNATURE in session.request.text, "the dispatcher has no signatures")
+    return "listed with signatures"
+
+
 def as_in_the_guide(harness, mode):
     """The example as it stands, with a slow server and a model that makes mistakes."""
     harness.set_server(seconds_to_start=_SLOW_START)
+    harness.home.write("project/ariel.toml", guide.patient_config())
     with harness.session(mode.api) as session:
+        _require(_SIGNATURE in session.request.text, "the dispatcher has no signatures")
         has_instructions = _INSTRUCTIONS in session.request.text
         _require(has_instructions == harness.framework.passes_instructions, f"instructions sent: {has_instructions}")
         for _ in range(_MISTAKES):
@@ -107,4 +122,4 @@ def _require(holds, miss):
 
 
 IN_EVERY_MODE = {"calls": calls_arrive, "control": control}
-SCENARIOS = IN_EVERY_MODE | {"late": late_server, "guide": as_in_the_guide}
+SCENARIOS = IN_EVERY_MODE | {"late": late_server, "cached": cached_server, "guide": as_in_the_guide}
