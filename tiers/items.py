@@ -1,6 +1,6 @@
 """The items of a selection: reading them, and the tools that each stands for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -40,10 +40,14 @@ def check_presets(catalog: Catalog) -> None:
 
 
 def tools_of(item: Item, catalog: Catalog) -> set[str]:
+    """To remove a preset or a user's tier is to remove each of its items, which reaches restricted tools too."""
     match item.kind:
         case "all":
             return set(catalog.cards)
         case "tier":
+            tier = catalog.tiers.get(item.name)
+            if item.removes and tier and tier.patterns:
+                return _removed_with(map(pattern_item, tier.patterns), catalog)
             return set(catalog.members(item.name))
         case "slot":
             return set(catalog.slots.get(item.name, ()))
@@ -57,9 +61,18 @@ def tools_of(item: Item, catalog: Catalog) -> set[str]:
             for leaf in expand(replace(item, removes=False), catalog):
                 if leaf.removes:
                     removed |= tools_of(leaf, catalog)
+                elif item.removes:
+                    added |= _removed_with([leaf], catalog)
                 else:
                     added |= tools_of(leaf, catalog)
             return added - removed
+
+
+def _removed_with(items: Iterable[Item], catalog: Catalog) -> set[str]:
+    """The tools that would go if each item were written after a minus."""
+    removals = [replace(item, removes=True) for item in items]
+    removals += [renamed for item in removals for renamed in _renamed_tiers(item, catalog)]
+    return {name for item in removals for name in tools_of(item, catalog)}
 
 
 def pattern_item(pattern: str) -> Item:
@@ -117,7 +130,7 @@ def read_items(text: str, catalog: Catalog, strict: bool, warnings: list[str]) -
 
 def _renamed_tiers(item: Item, catalog: Catalog) -> list[Item]:
     """A tag whose name was taken has its tier under another. Removing the name removes that tier too."""
-    if not item.removes or item.kind not in ("tier", "preset") or item.name in catalog.vacant:
+    if not item.removes or item.kind not in ("tier", "preset"):
         return []
     return [Item("tier", name, True) for name, tier in catalog.tiers.items() if tier.tag == item.name]
 

@@ -105,6 +105,16 @@ def test_a_tag_skips_a_restricted_server_but_its_removal_does_not(start):
     assert reached(start(expose="shop,-tag:admin", entries=entries)) == {"shop_invoice", "shop_ping"}
 
 
+@pytest.mark.parametrize("group", ["by_tag", "by_glob", "of_tag", "of_glob", "of_tier", "of_name"])
+def test_removing_a_tier_or_preset_of_ones_own_is_removing_its_items(start, group):
+    tiers = {"by_tag": {"tools": ["tag:admin"]}, "by_glob": {"tools": ["*_refund", "*_delete_*"]}}
+    presets = {"of_tag": "tag:admin", "of_glob": "tool:*_refund,tool:*_delete_*", "of_tier": "by_tag"}
+    options = {"tables": {"tiers": tiers, "presets": presets | {"of_name": "admin"}}, "memory": True}
+    options["entries"] = {"shop": BY_TAGS | {"restricted": True}}
+    assert reached(start(expose=group, **options)) == set()
+    assert reached(start(expose=f"all,-{group}", **options)) == {"shop_invoice", "shop_ping"}
+
+
 def test_each_tag_is_a_tier_and_the_server_keeps_the_untagged(start):
     gateway = start(entries={"shop": BY_TAGS}, meta="1")
     assert dispatched(gateway) == {
