@@ -23,7 +23,7 @@ class Selection:
     warnings: tuple[str, ...]
     unmatched: tuple[str, ...]
     """Those of the warnings that are about a glob or tag with no tool, which a server may yet bring."""
-    errors: tuple[str, ...]
+    errors: tuple[ExposureError, ...]
     """Why it must not be served. They can arise while it is, as tools come and go, so parsing does not raise them."""
     withheld: Mapping[str, Item]
     """The tools that a removal may have been meant for, when it names something that is not there."""
@@ -36,7 +36,7 @@ class Selection:
     def check(self) -> None:
         """Raises ExposureError."""
         if self.errors:
-            raise ExposureError(self.errors[0])
+            raise self.errors[0]
 
 
 def parse(text: str, catalog: Catalog, *, strict: bool = False) -> Selection:
@@ -79,7 +79,7 @@ class _Findings:
         self.catalog = catalog
         self.warnings: list[str] = []
         self.unmatched: list[str] = []
-        self.errors: list[str] = []
+        self.errors: list[ExposureError] = []
         self.withheld: dict[str, Item] = {}
 
     def check_addition(self, item: Item, strict: bool) -> None:
@@ -90,14 +90,14 @@ class _Findings:
         names = catalog.slots if item.kind == "slot" else catalog.tiers
         if item.kind == "all" or item.name in names or is_awaited(item, catalog):
             return
-        problem = f"{item.explained()} adds nothing. {why_absent(item, catalog)}"
+        problem = ExposureError(f"{item.explained()} adds nothing.", f" {why_absent(item, catalog)}")
         if str(item) in catalog.vacant:
             if not item.via:  # a preset may serve with and without memory
-                self.warnings.append(problem)
+                self.warnings.append(str(problem))
         elif strict or item.via:
             self.errors.append(problem)
         else:
-            self.warnings.append(problem)
+            self.warnings.append(str(problem))
 
     def check_removal(self, item: Item) -> None:
         catalog = self.catalog
@@ -106,7 +106,8 @@ class _Findings:
             withheld = withheld_for(part, catalog)
             self.withheld |= dict.fromkeys(withheld, item)
             if not is_awaited(part, catalog):
-                self.errors.append(f"{item.explained()} finds nothing to remove. {why_absent(part, catalog)}")
+                problem = f"{item.explained()} finds nothing to remove."
+                self.errors.append(ExposureError(problem, f" {why_absent(part, catalog)}"))
             elif withheld or any(card.original_name for card in catalog.cards.values()):
                 meanwhile = " Until then, those that it may be meant for are withheld." if withheld else ""
                 self.warnings.append(

@@ -55,7 +55,7 @@ class Authenticator:
         return principal
 
     def check_surface(self, principal: Principal) -> None:
-        """Refuse a principal whose own selection names a tier or preset that has left the config."""
+        """Refuse a principal whose own selection names a tier or preset that has left, or removes nothing."""
         catalog = self._gateway.inventory.catalog
         narrowing = principal.viewer.narrowing
         checked = self._checked_surfaces.setdefault(catalog, set())

@@ -64,7 +64,7 @@ def _preset_row(gateway: Gateway, name: str) -> PresetRow:
     catalog = gateway.inventory.catalog
     errors = parse(name, catalog).errors
     if errors:
-        return PresetRow(name, catalog.presets[name], 0, 0, 0, errors[0])
+        return PresetRow(name, catalog.presets[name], 0, 0, 0, str(errors[0]))
     return PresetRow(name, catalog.presets[name], **vars(_cost_of(gateway, name)), problem=None)
 
 

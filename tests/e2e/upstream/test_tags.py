@@ -11,7 +11,9 @@ from mcp_server.assembly import build_gateway
 from mcp_server.config import load_config
 from mcp_server.gateway.listing.instructions import server_instructions
 from tests.support import wire
+from tests.support.web import Served, refusal_of
 from tests.support.wire import WireError
+from tiers import Exposure
 
 SCRIPT = Path(wire.__file__).with_name("tagged_server.py")
 TOOLS = {
@@ -90,4 +92,19 @@ def test_a_removal_of_a_misspelt_tag_serves_nothing_and_then_stops_the_start(sho
     second = wire.run("serve", *shop.flags, "--expose", "all,-tag:admn")
     assert second.returncode == 2
     assert "No tool has the tag 'admn'. Did you mean 'admin'?" in " ".join(second.stderr.split())
+    assert shop.calls() == []
+
+
+def test_a_key_whose_removal_finds_nothing_is_refused_and_learns_no_name(shop, tmp_path):
+    assert wire.run("catalog", *shop.flags).returncode == 0
+    with Served(tmp_path, **shop.settings) as server:
+
+        def client(selection):
+            return server.client(server.key(surface=Exposure(selection)))
+
+        assert client("billing,-tag:admin").names() == ["shop_invoice"]
+        for removal in ("-tag:admn", "-admn", "-wiki", "-tool:delete_*"):
+            refused = refusal_of(client(f"all,{removal}").call, "shop_delete_user", {})
+            assert refused.status == 403
+            assert f"'{removal}' finds nothing to remove. Ask for a new key." in refused.text
     assert shop.calls() == []
