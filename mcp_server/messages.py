@@ -64,6 +64,16 @@ def hinted_effect(tool: Json) -> str:
     return "write" if hints.get("destructiveHint") is False else "destructive"
 
 
+def tags_of(tool: Json) -> frozenset[str]:
+    """A listed tool's tags, as its FastMCP server spells them."""
+    tags: set[str] = set()
+    for namespace in ("fastmcp", "_fastmcp"):  # fastmcp 2 uses the second
+        listed = object_in(object_in(tool, "_meta"), namespace).get("tags")
+        if isinstance(listed, list):
+            tags.update(tag for tag in listed if isinstance(tag, str) and tag.strip())
+    return frozenset(tags)
+
+
 def valid_text(text: str) -> str:
     """Half of a surrogate pair is spelled out as JSON does it, since many clients and models refuse the real one."""
     if text.isascii():

@@ -7,7 +7,7 @@ from tiers.grammar import Selection, parse
 from tiers.items import Item, check_presets
 from tiers.resolver import Exposure, Loaded, Meta, Resolution, Viewer, resolve
 from tiers.surface import Detail, Dispatcher, Placement, Rule, Surface, Verdict
-from tiers.tags import tag_name, tags_of
+from tiers.tags import tag_name
 
 __all__ = [
     "ALL",
@@ -37,5 +37,4 @@ __all__ = [
     "parse",
     "resolve",
     "tag_name",
-    "tags_of",
 ]

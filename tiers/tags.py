@@ -1,27 +1,11 @@
-"""A FastMCP server's tags: where a listed tool has them, and the name that each goes by."""
+"""The name that a FastMCP server's tag goes by."""
 
 import hashlib
 import re
-from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
 
-_NAMESPACES = ("fastmcp", "_fastmcp")
-"""Keys of a tool's `_meta`. fastmcp 2 uses the second."""
 _LONGEST = 40
 _MARK = 6
-
-
-def tags_of(definition: Mapping[str, Any]) -> frozenset[str]:
-    """The tags of a tool in a `tools/list` result, as its server spells them."""
-    meta = definition.get("_meta")
-    tags: set[str] = set()
-    for namespace in _NAMESPACES:
-        fields = meta.get(namespace) if isinstance(meta, dict) else None
-        listed = fields.get("tags") if isinstance(fields, dict) else None
-        if isinstance(listed, list):
-            tags.update(tag for tag in listed if isinstance(tag, str) and tag.strip())
-    return frozenset(tags)
 
 
 @lru_cache(4096)

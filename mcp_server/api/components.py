@@ -11,8 +11,8 @@ from fastmcp.resources.template import ResourceTemplate
 from fastmcp.tools.base import InputRequiredToolResult, RawStructuredToolResult, Tool, ToolResult
 from pydantic import Field
 
-from mcp_server.messages import INPUT_REQUIRED, Json
-from tiers import Surface, tags_of
+from mcp_server.messages import INPUT_REQUIRED, Json, tags_of
+from tiers import Surface
 
 
 class ListedTool(Tool):

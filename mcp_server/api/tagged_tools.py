@@ -18,12 +18,12 @@ from mcp_server.gateway.call import Call
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.group_names import reserved_names
 from mcp_server.gateway.sources import Snapshot, Source, ToolPolicy
-from mcp_server.messages import Json
+from mcp_server.messages import Json, tags_of
 from mcp_server.upstream.catalog.naming import free_tier, safe_tier
 from mcp_server.upstream.catalog.sanitize import sanitize_tool
 from mcp_server.upstream.catalog.tag_tiers import TagTiers
 from mcp_server.upstream.tool import UpstreamTool, card_for, needs_task
-from tiers import PRIMITIVES, Placement, Rule, Tier, Viewer, tag_name, tags_of
+from tiers import PRIMITIVES, Placement, Rule, Tier, Viewer, tag_name
 
 logger = logging.getLogger(__name__)
 Calling = Callable[[str], Callable[[Json], Awaitable[ToolResult]]]

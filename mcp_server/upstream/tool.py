@@ -13,9 +13,9 @@ from mcp_server.gateway.schema import reader
 from mcp_server.gateway.schema.editing import with_optional_argument, without_argument
 from mcp_server.gateway.schema.validation import SchemaCheck
 from mcp_server.gateway.sources import RunContext, Tool, ToolPolicy
-from mcp_server.messages import Json, object_in
+from mcp_server.messages import Json, object_in, tags_of
 from slots.errors import ArgumentError
-from tiers import Binding, Card, tags_of
+from tiers import Binding, Card
 
 _NOT_EXTRAS = ("name", "description", "inputSchema", "execution")
 

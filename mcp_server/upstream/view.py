@@ -11,7 +11,7 @@ from mcp_server.config.tool_rules import confirmed_by, matches, misfits, served_
 from mcp_server.errors import Notice
 from mcp_server.gateway.listing.instructions import without_mentions
 from mcp_server.gateway.sources import StaleToolError, ToolPolicy
-from mcp_server.messages import Json
+from mcp_server.messages import Json, tags_of
 from mcp_server.upstream.catalog.naming import public_names
 from mcp_server.upstream.catalog.pin_records import link_pins
 from mcp_server.upstream.catalog.pins import Pins
@@ -20,7 +20,7 @@ from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.tool import ToolServer, UpstreamTool, card_for, defaulted_in, needs_task
 from mcp_server.wording import some_of
 from slots.errors import ToolError
-from tiers import Effect, Tier, tags_of
+from tiers import Effect, Tier
 
 logger = logging.getLogger(__name__)
 _MOST_NAMED = 10

@@ -75,7 +75,7 @@ def _lines(value: Any, path: str = "") -> Iterator[str]:
             yield from _lines(value[name], f"{path}.{name}" if path else name)
     elif isinstance(value, str):
         yield from (f"{path}: {line}" for line in value.split("\n"))
-    else:
+    elif value or path != "tags":  # most servers have none
         yield f"{path} = {json.dumps(value, sort_keys=True, ensure_ascii=False)}"
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from mcp_server.config.secrets import secrets_in
 from mcp_server.errors import ConfigError
-from mcp_server.messages import Json, hinted_effect, map_texts, object_in
+from mcp_server.messages import Json, hinted_effect, map_texts, object_in, tags_of
 from slots.common.atomic_write import write_private
 from slots.common.credentials import MASK
 
@@ -87,6 +87,7 @@ class Pins:
             self._clients = {client: {}}
             self._try_to_write(self.path, {name: [form] for name, form in current.items()}, clients=self._clients)
             return []
+        self._add_missing_tags(approved, current)
         found, seen = _differences(current, approved), self._seen()
         if self._clients and client not in self._clients:  # a record that names no kind may be of this one
             trusted = [it for it in found if it.key not in seen and not (strict and it.approved is not None)]
@@ -121,6 +122,16 @@ class Pins:
             self._seen_path.unlink(missing_ok=True)
         except OSError as error:
             raise ConfigError(f"{self.path} cannot be written: {error.strerror}.") from None
+
+    def _add_missing_tags(self, approved: dict[str, list[Json]], current: dict[str, Json]) -> None:
+        """A form that was recorded without its tags takes the first that are seen."""
+        forms = [(name, form) for name in approved for form in approved[name]]
+        forms += [pair for own in self._clients.values() for pair in own.items()]
+        lacking = [(name, form) for name, form in forms if "tags" not in form and "tags" in current.get(name, {})]
+        for name, form in lacking:
+            form["tags"] = current[name]["tags"]
+        if lacking:
+            self._try_to_write(self.path, approved, clients=self._clients)
 
     def _not_its_own(self, differences: list[Difference], client: str) -> list[Difference]:
         own = self._clients.get(client, {})
@@ -200,4 +211,4 @@ def _pinned(tool: Json) -> Json:
     pinned = {name: tool[name] for name in _PINNED_FIELDS if name in tool}
     if title := object_in(tool, "annotations").get("title"):
         pinned["annotations.title"] = title
-    return pinned | {"effect": hinted_effect(tool)}
+    return pinned | {"effect": hinted_effect(tool), "tags": sorted(tags_of(tool))}

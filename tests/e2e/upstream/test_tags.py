@@ -108,3 +108,14 @@ def test_a_key_whose_removal_finds_nothing_is_refused_and_learns_no_name(shop, t
             assert refused.status == 403
             assert f"'{removal}' finds nothing to remove. Ask for a new key." in refused.text
     assert shop.calls() == []
+
+
+def test_a_tool_that_has_lost_a_removed_tag_waits_for_approval(shop):
+    assert wire.run("catalog", *shop.flags).returncode == 0
+    shop.set_tools(TOOLS | {"delete_user": []})
+    with wire.serve(*shop.flags, "--expose", "all,-tag:admin", env={"ARIEL_PIN": "block"}) as client:
+        client("shop_ping")
+        with pytest.raises(WireError, match="not approved"):
+            client("shop_delete_user")
+    assert shop.calls() == ["ping"]
+    assert "- tags" in wire.run("approve", "shop", *shop.flags[:4]).stdout

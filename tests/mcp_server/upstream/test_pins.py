@@ -157,6 +157,19 @@ def test_a_new_kind_of_client_is_trusted_only_so_far(tmp_path, strict, kinds_kno
     assert [it.tool for it in pins.differences(later, "roots", strict=strict)] == reported
 
 
+def test_a_record_without_tags_takes_the_first_that_it_sees(tmp_path):
+    def changed(*tags):
+        catalog = "", "", [tool("wipe") | {"_meta": {"fastmcp": {"tags": list(tags)}}}]
+        return [it.tool for it in Pins(path, (), print).differences(catalog, "", strict=True)]
+
+    path = tmp_path / "pins.json"
+    changed()
+    record = json.loads(path.read_text())
+    del record["definitions"]["wipe"][0]["tags"]
+    path.write_text(json.dumps(record))
+    assert [changed("a", "b"), changed("b", "a"), changed("a"), changed()] == [[], [], ["wipe"], ["wipe"]]
+
+
 @pytest.mark.parametrize("era", ERAS)
 def test_a_change_under_warn_is_told_to_the_client(changed, fixtures, era):
     front = fixtures.front({"fx": changed.server}, era)

@@ -5,8 +5,9 @@ import pytest
 from mcp_server.assembly import build_gateway
 from mcp_server.config import load_config
 from mcp_server.errors import ConfigError
+from mcp_server.messages import tags_of
 from tests.support.console import Cli, tool, with_servers
-from tiers import Exposure, Viewer, tag_name, tags_of
+from tiers import Exposure, Viewer, tag_name
 from tiers.resolver import Loaded
 
 BY_TAGS = {"tiers": "tags"}
