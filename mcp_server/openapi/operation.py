@@ -7,6 +7,8 @@ import httpx2
 from mcp_server.messages import Json, text_block
 from mcp_server.openapi.answers import error_text
 from mcp_server.openapi.client import MOST_MIB, ApiClient, TooLargeError
+from mcp_server.openapi.document import MOST_NAMED
+from mcp_server.wording import some_of
 
 if TYPE_CHECKING:
     from fastmcp.tools.base import Tool
@@ -78,10 +80,17 @@ class Operation:
         for name, value in arguments.items():
             if name in self._fixed:
                 return f"'{name}' is set by the gateway. Call again without it."
+            if name not in self.route.parameter_map and not self._takes_any_field():
+                known = some_of([it for it in self.route.parameter_map if it not in self._fixed], MOST_NAMED)
+                return f"{self} has no place for '{name}', so nothing was sent. It takes {known or 'no arguments'}."
             is_in_path = self.route.parameter_map.get(name, {}).get("location") == "path"
             if is_in_path and _is_empty(value):
                 return f"'{name}' is a part of the path {self.route.path}, so it cannot be empty."
         return None
+
+    def _takes_any_field(self) -> bool:
+        """Its body does. Otherwise the provider drops an unknown argument, such as a `dry_run`, and sends the rest."""
+        return self._tool.parameters.get("additionalProperties", False) is not False
 
 
 def _fixed_arguments(route: "HTTPRoute", client: ApiClient) -> set[str]:

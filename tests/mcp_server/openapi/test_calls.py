@@ -42,6 +42,19 @@ def test_arguments_reach_the_path_query_headers_and_body(load, api):
     assert json.loads(sent.body) == {"name": "Zoë"}
 
 
+def test_an_argument_is_sent_or_refused_and_never_dropped(load, api):
+    pets = load(PETS)
+    assert "no place for 'dry_run', so nothing was sent. It takes id." in pets.error("delete", id=1, dry_run=True)
+    assert "'age'" in pets.error("post", id=1, name="Rex", age=3)
+    assert api.received == []
+    for extra in (True, {}, {"type": "integer"}):
+        schema = {"type": "object", "properties": {"name": {}}, "additionalProperties": extra}
+        load({"/pets": {"post": {"requestBody": {"content": {"application/json": {"schema": schema}}}}}})(
+            "post_pets", age=3
+        )
+    assert [json.loads(sent.body) for sent in api.received] == [{"age": 3}] * 3
+
+
 def test_the_method_gives_the_hints(load):
     assert {tool["name"]: tool["annotations"] for tool in load(PETS).tools()} == {
         "get": {"readOnlyHint": True},
