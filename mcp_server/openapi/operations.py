@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from mcp_server.messages import Json
 from mcp_server.openapi.client import ApiClient
 from mcp_server.openapi.document import MOST_NAMED, DocumentError, place_text
+from mcp_server.openapi.faults import body_fault, path_fault
 from mcp_server.openapi.operation import Operation
 from mcp_server.openapi.paths import for_requests, operations_in
 from mcp_server.server.sdk_adapter import import_fastmcp
@@ -29,10 +30,24 @@ def operations_of(document: Json, client: ApiClient, path_slashes: bool, warning
     missing = [operation for operation in expected if operation not in made]
     if missing:
         warnings.append(f"these could not be converted, and are left out: {some_of(missing, MOST_NAMED)}")
-    bodiless = [str(it) for it in operations if it.route.request_body and not it.route.request_body.content_schema]
-    if bodiless:
-        warnings.append(f"these have no schema for their body, so none is sent: {some_of(bodiless, MOST_NAMED)}")
-    return _by_name(operations, warnings)
+    return _by_name(_sound(operations, warnings), warnings)
+
+
+def _sound(operations: list[Operation], warnings: list[str]) -> list[Operation]:
+    """Those whose requests go to the right address."""
+    sound = []
+    faulty = defaultdict(list)
+    for operation in operations:
+        fault = path_fault(operation.route)
+        if fault:
+            faulty[f"{fault}, and are left out"].append(str(operation))
+            continue
+        sound.append(operation)
+        fault = body_fault(operation.route)
+        if fault:
+            faulty[fault].append(str(operation))
+    warnings += [f"these {fault}: {some_of(names, MOST_NAMED)}" for fault, names in faulty.items()]
+    return sound
 
 
 def _converted(document: Json, client: ApiClient, path_slashes: bool, warnings: list[str]) -> list[Operation]:

@@ -191,3 +191,29 @@ def test_an_api_that_is_down_is_named(load):
     with HttpApi() as gone:
         pets = load(PETS, url=gone.url)
     assert f"GET /pets/{{id}} failed at 127.0.0.1:{gone.server_port}" in pets.error("get", id=1)
+
+
+def test_an_operation_that_would_go_to_another_address_is_left_out_and_named(load, api):
+    paths = {"/../admin": {"get": {}}, "/pets/{id}": {"delete": {}}, "/jobs?do=list": {"get": {"operationId": "list"}}}
+    paths["/jobs?do=stop"] = {"post": {"parameters": [parameter("job", "query")]}}
+    loaded = load(paths, url=f"{api.url}/v1")
+    assert list(loaded.operations) == ["list"]
+    named = [warning.partition("and are left out: ")[2] for warning in loaded.warnings]
+    assert named == ["GET /../admin", "DELETE /pets/{id}", "POST /jobs?do=stop"]
+    loaded("list")
+    assert api.received[0].target == "/v1/jobs?do=list"
+
+
+@pytest.mark.parametrize(
+    ("kinds", "field", "warning"),
+    [
+        (["application/xml"], {}, "are sent JSON"),
+        (["application/xml", "application/json"], {}, None),
+        (["multipart/form-data"], {"type": "array", "items": {"type": "string", "format": "binary"}}, "take a file"),
+        (["multipart/form-data"], {"type": "string"}, None),
+    ],
+)
+def test_a_body_that_is_not_sent_as_described_is_named(load, kinds, field, warning):
+    content = {kind: {"schema": {"type": "object", "properties": {"a": field}}} for kind in kinds}
+    warnings = load({"/pets": {"post": {"requestBody": {"content": content}}}}).warnings
+    assert [warning in text for text in warnings] == [True] * bool(warning)

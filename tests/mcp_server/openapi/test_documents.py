@@ -124,7 +124,7 @@ def test_only_the_origin_of_the_api_gets_its_headers_for_the_document(load, api)
 
 def test_operations_that_want_one_name_are_all_served_whatever_their_order(load):
     paths = {path: {"get": {"operationId": "find"}} for path in ("/a", "/b")}
-    paths |= {"/c/{d}": {"get": {}}, "/c/d": {"get": {}}, "/e": {"get": {"operationId": "find_get_a"}}}
+    paths |= {"/c_d": {"get": {}}, "/c/d": {"get": {}}, "/e": {"get": {"operationId": "find_get_a"}}}
     for ordered in (paths, dict(reversed(paths.items()))):
         loaded = load(ordered)
         assert {name: operation.route.path for name, operation in loaded.operations.items()} == {
@@ -132,7 +132,7 @@ def test_operations_that_want_one_name_are_all_served_whatever_their_order(load)
             "find_get_a_2": "/a",
             "find_get_b": "/b",
             "get_c_d_2": "/c/d",
-            "get_c_d_3": "/c/{d}",
+            "get_c_d_3": "/c_d",
         }
         assert "GET /b is 'find_get_b'" in loaded.warnings[0]
 
