@@ -5,11 +5,12 @@ import io
 import os
 import re
 import sys
+from base64 import b64encode
 from collections import ChainMap
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote_to_bytes, urlsplit
 
 from mcp_server.clients.session_variables import lasting_variables, session_variables
 from mcp_server.config.entry import Entry, Grant, OAuthTable, ObjectEntry, starts_gateway
@@ -25,6 +26,7 @@ from mcp_server.config.secrets import (
     masked,
     may_be_ordinary,
     values_in_line,
+    with_encodings,
     without_paths,
     without_scheme,
 )
@@ -193,8 +195,8 @@ def launch_of(
         transport=entry.transport,
         protocol=entry.protocol,
         defaults=defaults,
-        secrets=longest_first(evident | _long_values(without_paths(values, workdir))),
-        evident_secrets=longest_first(secret for secret in evident if not may_be_ordinary(secret)),
+        secrets=longest_first(with_encodings(evident | _long_values(without_paths(values, workdir)))),
+        evident_secrets=longest_first(with_encodings(secret for secret in evident if not may_be_ordinary(secret))),
         possible_secrets=longest_first(evident_secrets([*values, *other_values]) | _long_values(values)),
         server_object=entry.server if isinstance(entry, ObjectEntry) else None,
     )
@@ -278,7 +280,11 @@ def _url_fields(url: str, key: str = "url") -> list[tuple[str, str]]:
             raise ValueError(url)
     except ValueError:
         raise EntryError(f"its `{key}` is not of the form http(s)://host[:port]/path") from None
-    return [("password", parts.password or ""), *parse_qsl(parts.query)]
+    fields = [("password", parts.password or ""), *parse_qsl(parts.query)]
+    if parts.username or parts.password:  # they are sent as Basic authentication, and the name may be the key
+        login = unquote_to_bytes(f"{parts.username}:{parts.password or ''}".encode(errors="replace"))
+        fields.append(("authorization", b64encode(login).decode()))
+    return fields
 
 
 def _long_values(values: list[NamedValue]) -> set[str]:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from mcp_server.messages import Json, compact, object_in
 from slots.common import credentials
@@ -71,6 +72,15 @@ def without_paths(values: Iterable[NamedValue], workdir: str) -> list[NamedValue
     """A path that exists is no secret: errors are of little use without those."""
     # Path raises on a value that is too long for a path.
     return [it for it in values if not (it[1] and os.path.exists(os.path.join(workdir, it[1])))]  # noqa: PTH110, PTH118
+
+
+def with_encodings(secrets: Iterable[str]) -> set[str]:
+    """Also as a server may quote them: from a URL, or in JSON that escapes slashes."""
+    spellings = set()
+    for secret in secrets:
+        raw = secret.encode(errors="replace")
+        spellings |= {secret, quote_plus(raw), quote(raw, safe=""), secret.replace("/", "\\/")}
+    return spellings
 
 
 def longest_first(secrets: Iterable[str]) -> tuple[str, ...]:

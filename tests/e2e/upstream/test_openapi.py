@@ -108,3 +108,15 @@ def test_in_a_clients_file_it_is_not_taken_for_a_remote_server(api, tmp_path):
     entry = tomllib.loads((tmp_path / "ariel.toml").read_text())["servers"]["pets"]
     assert entry == {"openapi": str(tmp_path / "shop.yaml"), "url": api.url}
     assert api.received == []
+
+
+def test_a_secret_is_masked_in_the_form_in_which_it_was_sent(api, tmp_path):
+    url = api.url.replace("//", "//ann:pass-7731@") + "?key=${SHOP_TOKEN}"
+    (tmp_path / "ariel.toml").write_text(f'[servers.shop]\nopenapi = "shop.yaml"\nurl = "{url}"\n')
+    with serve(env={"SHOP_TOKEN": "c2Vj/cmV0+7731=="}) as ariel:
+        ariel("shop_get_order", id="7")
+        [sent] = api.received
+        quoted = f"{sent.target} {sent.headers['Authorization']} c2Vj\\/cmV0+7731=="
+        api.answer("/orders/7", quoted.encode(), 401)
+        said = ariel.error("shop_get_order", id="7")
+    assert said == "HTTP 401 Unauthorized\n/orders/7?key=[masked] Basic [masked] [masked]"
