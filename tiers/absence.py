@@ -45,8 +45,12 @@ def why_absent(part: Item, catalog: Catalog) -> str:
         return f"No tool has the tag '{part.name}'.{nearest(tag_name(part.name), catalog.tags)} {_IF_NEW}"
     if str(part) not in catalog.vacant:
         return f"No tier or preset is called '{part.name}'.{name_hint(part.name, catalog)} {_IF_NEW}"
-    hint = name_hint(part.name, catalog) if part.name in catalog.tags else ""
-    return catalog.vacant[str(part)] + hint
+    cause = catalog.vacant[str(part)]
+    if part.name in catalog.tags:
+        return cause + name_hint(part.name, catalog)
+    if part.kind == "tier" and catalog.has_tag_tiers:
+        return f"{cause} No tool has the tag '{part.name}' either. {_IF_NEW}"
+    return cause
 
 
 def withheld_for(part: Item, catalog: Catalog) -> list[str]:

@@ -70,6 +70,8 @@ class Catalog:
         self._members: dict[str, list[str]] = {name: [] for name in self.tiers}
         self.pending = any(tier.pending for tier in self.tiers.values())
         """Some server's tools are not known yet."""
+        self.has_tag_tiers = any(tier.parts is not None for tier in self.tiers.values())
+        """Some server's tags make tiers."""
         self.tags: dict[str, list[str]] = {tag_name(tag): [] for tier in self.tiers.values() for tag in tier.tags}
         for card in cards:
             self._add(card)

@@ -150,7 +150,7 @@ def _lookup(given: str, removes: bool, catalog: Catalog) -> Item | None:
         return Item("preset", name, removes)
     if name in catalog.tiers or name in catalog.vacant:
         return Item("tier", name, removes)
-    if name == tag_name(name) and any(tier.parts is not None for tier in catalog.tiers.values()):
+    if name == tag_name(name) and catalog.has_tag_tiers:
         return Item("tier", name, removes)  # a tag may make it, now or later
     return None
 

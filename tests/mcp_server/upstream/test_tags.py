@@ -208,6 +208,8 @@ def test_a_removal_that_finds_nothing_is_an_error(start, removal, cause):
 def test_a_misspelt_tier_of_a_tag_is_an_error_after_a_minus(start):
     with pytest.raises(ConfigError, match="Did you mean 'billing'"):
         start(entries={"shop": BY_TAGS}, expose="all,-biling")
+    with pytest.raises(ConfigError, match=r"No tool has the tag 'wiki' either.*ariel doctor"):
+        start(entries={"shop": BY_TAGS}, expose="all,-wiki")
 
 
 def test_what_an_entry_leaves_out_may_be_removed_again(start):
