@@ -54,7 +54,7 @@ def _operation(given: Json) -> Json:
     operation = {key: given[key] for key in _OPERATION_FIELDS if key in given}
     tags = given.get("tags")
     if isinstance(tags, list):
-        tags = [str(tag) for tag in tags]  # YAML reads `2024` as a number
+        tags = [str(tag) if isinstance(tag, int | float) else tag for tag in tags]  # YAML reads `2024` as a number
     return operation | {"operationId": str(given.get("operationId") or ""), "tags": tags, "responses": {}}
 
 

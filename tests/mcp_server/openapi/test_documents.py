@@ -163,3 +163,8 @@ def test_a_path_that_is_given_twice_is_named(load):
     as_json = json.dumps({"openapi": "3.1.0", "paths": GET | {"/b": {"put": {}}}}).replace("/b", "/a")
     for text in (as_json, "openapi: 3.1.0\npaths:\n  /a: {get: {}}\n  /a: {put: {}}"):
         assert load(text.encode()).warnings[0].endswith("only the last of each counts: /a")
+
+
+def test_a_tag_that_is_an_object_is_refused_since_no_removal_would_find_it(load):
+    with pytest.raises(DocumentError, match="not valid at paths > /a > get > tags > 0"):
+        load({"/a": {"get": {"tags": [{"name": "admin"}]}}})
