@@ -22,6 +22,7 @@ class InProcessTransport:
         self._server = server
         self._requests: asyncio.Queue[Json] = asyncio.Queue()
         self._tasks = Tasks()
+        self._is_closed = False
 
     async def open(self, receiver: Receiver) -> None:
         self._tasks.spawn(self._serve(receiver), Context())  # it must not see the request that started it
@@ -39,6 +40,7 @@ class InProcessTransport:
         return False
 
     async def close(self) -> None:
+        self._is_closed = True
         await self._tasks.close()
 
     def stderr_tail(self) -> str:
@@ -48,5 +50,7 @@ class InProcessTransport:
         try:
             await self._server.serve(self._requests.get, receiver.receive)
         except Exception:
+            if self._is_closed:  # cancelled with a message on its way, the SDK raises an error in its place
+                return
             logger.exception("A server in this process has failed")
         receiver.lose("has failed. The log has the cause")
