@@ -64,12 +64,12 @@ class _Run:
 
 
 class Gateways:
-    """Runs a config for as long as anyone holds it. Each run begins anew, so it may be on another event loop."""
+    """Runs a config for as long as anyone holds it. Each event loop has a run of its own."""
 
     def __init__(self, config: Config, *, has_data: bool) -> None:
         """Unless it `has_data`, each run has a temporary data folder."""
         self._config, self._has_data = config, has_data
-        self._run: _Run | None = None
+        self._runs: dict[asyncio.AbstractEventLoop, _Run] = {}
         self._notices = Tasks()
         self._server: weakref.ref[FastMCP[Any]] | None = None
 
@@ -78,7 +78,10 @@ class Gateways:
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[_Run]:
-        run = self._run = self._run or _Run(self._config, self._has_data, self._announce)
+        loop = asyncio.get_running_loop()
+        if loop not in self._runs:
+            self._runs[loop] = _Run(self._config, self._has_data, self._announce)
+        run = self._runs[loop]
         run.holders += 1
         try:
             if not run.started.done():
@@ -89,7 +92,7 @@ class Gateways:
         finally:
             run.holders -= 1
             if not run.holders:
-                self._run = None
+                del self._runs[loop]
                 await _end(run)
 
     @asynccontextmanager

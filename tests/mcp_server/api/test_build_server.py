@@ -76,6 +76,36 @@ def test_it_can_be_entered_again_on_another_event_loop(tmp_path):
     assert not processes()
 
 
+async def test_clients_on_two_event_loops_may_overlap():
+    server = build_server({"fx": SCRIPTED})
+
+    async def visit():
+        async with asyncio.timeout(60), Client(server) as client:
+            return await calls_so_far(client)
+
+    async with Client(server) as client:
+        assert await calls_so_far(client) == 1
+        assert await asyncio.to_thread(asyncio.run, visit()) == 1
+        assert await calls_so_far(client) == 2
+    assert not processes()
+
+
+async def test_an_object_may_ask_in_the_handshake_eras_way():
+    inner = FastMCP("shop")
+
+    @inner.tool
+    async def ask(ctx: Context) -> str:
+        return (await ctx.elicit("Who?", str)).data
+
+    async def answer(*_):
+        return {"value": "Vera"}
+
+    server = build_server({"shop": {"server": inner, "protocol": "handshake"}})
+    for mode in ("auto", "legacy"):
+        async with Client(server, mode=mode, elicitation_handler=answer) as client:
+            assert (await client.call_tool("shop_ask")).data == "Vera"
+
+
 async def test_it_runs_until_its_last_client_has_left():
     events = []
 
