@@ -36,7 +36,7 @@ class View:
 
     def __init__(self, gateway: Gateway, tools: dict[str, Tool], calling: Calling) -> None:
         """`tools` are those that the server shows this caller."""
-        self._gateway, self._calling = gateway, calling
+        self._gateway, self.tools, self._calling = gateway, tools, calling
         self._judged_by = {name: _what_exposure_reads(tool) for name, tool in tools.items()}
         unseen = frozenset(gateway.inventory.tools.keys() - tools.keys())
         self._caller = Caller(Viewer(hosts_apps=True, unseen=unseen), remote=True)
@@ -68,6 +68,9 @@ class View:
         """Take a call along the call path, whose last step runs nothing here. Raises RpcError."""
         call = Call(self._gateway, name, arguments, self._caller)
         await self._gateway.enter(call)
+        if call.card and not call.indirect and not call.ran:
+            # Only its arguments are at fault. The server judges them, since pydantic takes more than its schemas say.
+            call.arguments, call.ran = arguments, True
         return call
 
 
@@ -106,7 +109,8 @@ class _Tools(Source):
     """The tools under their own names. Those that have no tag make a tier that is named after the server."""
 
     def __init__(self, server: str, definitions: list[Json], config: Config) -> None:
-        taken = reserved_names(config) | {definition["name"] for definition in definitions}
+        reserved = reserved_names(config)
+        taken = reserved | {definition["name"] for definition in definitions}
         tags = {tag for definition in definitions for tag in tags_of(definition) if tag_name(tag) != PRIMITIVES}
         name = free_tier(safe_tier(server), taken | set(map(tag_name, tags)), set())
         tier = Tier(name, server=server, tags=frozenset(tags))
@@ -123,11 +127,18 @@ class _Tools(Source):
             tools.append(UpstreamTool(card, ToolPolicy(), definition, [], self))
         whole = replace(tier, parts=tuple(by_tag.tiers))
         self.notes = [f"Server '{server}': {note}." for note in notes]
+        self._renamed = {
+            part.tag: part.name for part in by_tag.tiers.values() if part.tag and part.tag not in (part.name, *reserved)
+        }
         self.plain_defaults: Json = {}
         self._snapshot = Snapshot([Tier(PRIMITIVES), whole, *by_tag.tiers.values()], tools)
 
     def snapshot(self, caller: Caller) -> Snapshot:
         return self._snapshot
+
+    def presets(self) -> dict[str, str]:
+        """A tag that is also a tool's name gives its tier another name, but still selects it."""
+        return self._renamed
 
     async def call(self, tool: UpstreamTool, arguments: Json, caller: Caller) -> Json:
         """The middleware makes the call afterwards, so that its result and its errors stay the server's own objects."""

@@ -95,10 +95,10 @@ class TierMiddleware(Middleware):
         view = self._views.get(_caller_key())
         call = await _unless_refused(view, name, arguments) if view else None
         if view is None or call is None:
-            backend = await self._backend_tool(name, version)
-            view = await self._new_view(backend)
-            if backend:
-                return await view.check(backend.name, arguments)
+            view = await self._new_view()
+            unlisted = None if view.knows(name) else await self._unlisted_tool(name, version)
+            if unlisted:
+                return await self._with(unlisted, view).check(unlisted.name, arguments)
             call = await view.check(name, arguments)
         if not call.ran:
             return call
@@ -106,24 +106,24 @@ class TierMiddleware(Middleware):
         reached = await self.server.get_tool(call.tool.card.name, version)
         if reached is None or view.holds(reached):
             return call
-        view = await self._new_view(reached)
-        return await view.check(name, arguments)
+        return await self._with(reached, await self._new_view()).check(name, arguments)
 
-    async def _backend_tool(self, name: str, version: VersionSpec | None) -> Tool | None:
-        """The tool that an app's page calls by a name with a hash in it."""
+    async def _unlisted_tool(self, name: str, version: VersionSpec | None) -> Tool | None:
+        """One that the server leaves out of its list but serves, or that an app's page calls by a hashed name."""
+        tool = await self.server.get_tool(name, version)
         hashed = parse_hashed_backend_name(name)
-        if hashed is None or await self.server.get_tool(name, version):
-            return None
+        if tool or hashed is None:
+            return tool
         return await self.server.get_tool_by_hash(*hashed, version=version)
 
-    async def _new_view(self, reached: Tool | None = None) -> View:
-        """`reached` takes the place of the listed tool of its name, for one call."""
+    def _with(self, reached: Tool, view: View) -> View:
+        """For one call, the tool takes the place of any listed one of its name."""
+        return self._tools.view(list((view.tools | {reached.name: reached}).values()))
+
+    async def _new_view(self) -> View:
         with self._at(_Stage.READING):
             tools = await self.server.list_tools()
-        view = await self._view_of(tools)
-        if reached is None:
-            return view
-        return self._tools.view([*(tool for tool in tools if tool.name != reached.name), reached])
+        return await self._view_of(tools)
 
     async def _view_of(self, tools: Sequence[Tool]) -> View:
         if not self._has_read_all:

@@ -62,6 +62,8 @@ class TierTransform(Transform):
         if middleware.is_under_way:
             middleware.note_unfiltered(tools)
             return tools
+        if middleware.server is not get_server():  # a parent asks which tools run as tasks
+            return tools
         return await middleware.server.list_tools()
 
     async def get_tool(self, name: str, call_next: GetToolNext, *, version: VersionSpec | None = None) -> Tool | None:
@@ -77,10 +79,12 @@ class TierTransform(Transform):
         return view.dispatchers.get(name) or await call_next(name, version=version)
 
     def _attach(self) -> TierMiddleware:
-        if self._middleware is not None and self._middleware.server is get_server():
-            return self._middleware
+        """During a request to a server that has mounted this one, that may be the current server."""
         server = get_server()
-        if self._middleware is not None or self not in server.transforms:
+        is_on_it = self in server.transforms
+        if self._middleware is not None and (self._middleware.server is server or not is_on_it):
+            return self._middleware
+        if self._middleware is not None or not is_on_it:
             raise ConfigError(_NOT_ON_A_SERVER)
         if any(isinstance(layer, TierMiddleware) for layer in server.middleware):
             raise ConfigError(f"Server '{server.name}' has two TierTransforms. Keep one.")
@@ -106,6 +110,7 @@ def _config_of(arguments: dict[str, Any]) -> Config:
     fixed = {"memory": False, "audit": False}
     sources = [ArgumentSource(arguments | fixed, environment), VariableSource(environment)]
     config = config_from(sources, environment, default_file=False)
+    config = replace(config, sources={**config.sources, "memory": "TierTransform"})
     if (config.settings.expose or "").replace(",", "").strip():
         return config
     return replace(config, settings=config.settings.model_copy(update={"expose": "all"}))

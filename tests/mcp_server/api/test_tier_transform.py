@@ -1,3 +1,7 @@
+import re
+from datetime import datetime
+from typing import Annotated
+
 import pytest
 from fastmcp import Client, Context, FastMCP, FastMCPApp
 from fastmcp.exceptions import NotFoundError, ToolError
@@ -7,7 +11,9 @@ from fastmcp.server.middleware.caching import ResponseCachingMiddleware
 from fastmcp.server.providers.addressing import hashed_backend_name
 from fastmcp.server.transforms import Namespace
 from fastmcp.tools import tool
+from fastmcp.utilities.tasks import TaskConfig
 from mcp.shared.exceptions import MCPError
+from pydantic import BaseModel, BeforeValidator, Field
 
 from mcp_server.api import ConfigError, TierTransform
 from tests.support.shop import TAGS, add_tool, names, over_http, refusal, shop, value, verifier
@@ -42,6 +48,51 @@ async def test_with_no_setting_the_server_lists_and_answers_as_before():
         assert await client.call_tool("crm_1", ORDER) == await bare.call_tool("crm_1", ORDER)
 
 
+class Customer(BaseModel, populate_by_name=True):
+    full_name: str = Field(alias="label")
+
+
+@pytest.mark.parametrize(
+    ("kind", "sent", "fits"),
+    [
+        (bool, "yes", True),
+        (datetime, 1_700_000_000, True),
+        (set[int], [1, 1], True),
+        (Customer, {"full_name": "Vera"}, True),
+        (Annotated[list[str], BeforeValidator(lambda text: text.split(","))], "a,b", True),
+        (int, "many", False),
+    ],
+)
+async def test_a_flat_call_beyond_repair_is_the_servers_to_judge(kind, sent, fits):
+    def echoing():
+        server = FastMCP("shop")
+
+        @server.tool
+        def echo(given: kind) -> str:
+            return repr(given)
+
+        return server
+
+    async with Client(echoing()) as bare, Client(tiered(echoing())) as client:
+        result = await client.call_tool("echo", {"given": sent}, raise_on_error=False)
+        assert result == await bare.call_tool("echo", {"given": sent}, raise_on_error=False)
+    assert result.is_error is not fits
+
+
+async def test_a_tool_that_the_server_serves_without_listing_stays_callable_unless_hidden():
+    class Unlisting(Middleware):
+        async def on_list_tools(self, context, call_next):
+            return [tool for tool in await call_next(context) if not tool.name.endswith("_1")]
+
+    server = tiered(shop(middleware=[Unlisting()]), expose="all,-admin", meta=True)
+    async with Client(server) as client:
+        await client.call_tool("crm_1", ORDER)
+        await refusal(client, "admin_1", **ORDER)
+        await refusal(client, "crm", action="crm_1", args=ORDER)
+        assert "crm_1" not in (await value(client, "crm", action="list"))["tools"]
+    assert server.ran == ["crm_1"]
+
+
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 async def test_the_variables_choose_tiers_and_dispatchers(monkeypatch, mode):
     monkeypatch.setenv("ARIEL_EXPOSE", "sales")
@@ -73,6 +124,15 @@ async def test_untagged_tools_have_the_servers_tier_and_primitives_stay_flat():
     add_tool(other, "refund", {"billing"})
     async with Client(tiered(other, meta=True, expose="billing")) as client:
         assert await names(client) == ["search", "billing"]
+
+
+@pytest.mark.parametrize(("expose", "listed"), [("admin", ["shop_admin"]), ("all,-admin", ["crm"])])
+async def test_a_tag_that_is_also_a_tools_name_still_selects_its_tools(expose, listed):
+    server = FastMCP("shop")
+    add_tool(server, "admin", {"crm"})
+    add_tool(server, "wipe", {"admin"})
+    async with Client(tiered(server, expose=expose, meta=True)) as client:
+        assert await names(client) == listed
 
 
 @pytest.mark.parametrize("added_first", [True, False])
@@ -145,6 +205,16 @@ async def test_auth_judges_the_real_tool_and_the_real_caller(make):
     assert server.ran == ["admin_1", "billing_1"]
 
 
+@pytest.mark.parametrize("make", [guarded_by_middleware, guarded_in_a_mounted_server])
+async def test_a_caller_without_the_scope_learns_no_more_than_before(make):
+    told = []
+    for server in (make(), tiered(make())):
+        async with over_http(server) as url, Client(url, auth="bob-token") as bob:
+            told.append([await refusal(bob, "admin_1", **sent) for sent in (ORDER, {})])
+    before, after = (re.findall(r"\w+", " ".join(texts)) for texts in told)
+    assert after == before
+
+
 @pytest.mark.parametrize("meta", [False, True])
 async def test_a_hidden_tool_is_refused_by_every_route(meta):
     server, app = shop(), FastMCPApp("panel")
@@ -206,6 +276,7 @@ async def test_reading_and_writing_are_kept_apart():
         await refusal(client, "crm_read", action="crm_1", args=ORDER)
         assert await names(reader) == [f"crm_{number}" for number in range(0, 10, 2)]
         await refusal(reader, "crm_1", **ORDER)
+        assert "order_id" not in await refusal(reader, "crm_1")
     assert server.ran == []
 
 
@@ -260,6 +331,25 @@ async def test_it_holds_when_its_server_is_mounted():
         assert (await value(client, "shop_crm", action="crm_1", args=ORDER))["tool"] == "crm_1"
         assert await names(client) == ["shop_crm"]
     assert child.ran == ["crm_1"]
+
+
+async def test_a_parent_may_ask_it_for_tools_as_background_tasks_do():
+    parent, child = FastMCP("mall"), tiered(expose="crm", meta=True)
+    parent.mount(child)
+
+    @parent.tool
+    async def has(name: str) -> bool:
+        return await child.get_tool(name) is not None
+
+    @parent.tool
+    async def tasks() -> int:
+        return len(await child.get_tasks())
+
+    async with Client(parent) as client:
+        await client.list_tools()
+        (await child.local_provider.get_tool("crm_1")).task_config = TaskConfig(mode="optional")
+        assert await value(client, "tasks") == 1
+        assert [await value(client, "has", name=name) for name in ("crm_1", "admin_1")] == [True, False]
 
 
 async def test_a_transform_that_renames_may_follow_it():
