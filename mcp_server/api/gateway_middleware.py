@@ -8,12 +8,11 @@ from typing import Any
 from fastmcp.exceptions import NotFoundError, ToolError
 from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
 from fastmcp.tools.base import Tool, ToolResult
-from mcp.shared.exceptions import MCPError
 from pydantic import BaseModel
 
 from mcp_server.api.gateways import Gateways
-from mcp_server.api.provider import refusing_with
-from mcp_server.errors import INTERNAL_ERROR, ConfigError
+from mcp_server.api.provider import refusing_with, selection_error
+from mcp_server.errors import ConfigError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.call_path import FLAT
 
@@ -38,7 +37,7 @@ class GatewayMiddleware(Middleware):
             try:
                 gateway.inventory_for(caller).check()
             except ConfigError as error:
-                raise MCPError(INTERNAL_ERROR, str(error)) from None
+                raise selection_error(error) from None
         return tools
 
     async def on_call_tool(self, context: MiddlewareContext[Any], call_next: CallNext[Any, ToolResult]) -> ToolResult:

@@ -10,13 +10,15 @@ from fastmcp.exceptions import FastMCPError, PromptError, ResourceError, ToolErr
 from fastmcp.prompts.base import Prompt
 from fastmcp.resources.base import Resource
 from fastmcp.resources.template import ResourceTemplate
+from fastmcp.server.dependencies import get_access_token
 from fastmcp.server.providers import Provider
 from fastmcp.tools.base import Tool, ToolResult
 from fastmcp.utilities.versions import VersionSpec
+from mcp.shared.exceptions import MCPError
 
 from mcp_server.api.components import ListedPrompt, ListedResource, ListedTool, template_of, tool_result_of
 from mcp_server.api.gateways import Gateways
-from mcp_server.errors import RpcError
+from mcp_server.errors import INTERNAL_ERROR, ConfigError, RpcError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.listing.entries import tool_entry
 from mcp_server.messages import Json
@@ -107,6 +109,13 @@ class GatewayProvider(Provider):
         async with self._gateways.for_request() as (gateway, caller):
             with refusing_with(ResourceError):
                 return await gateway.passthrough.read_resource({"uri": uri}, caller)
+
+
+def selection_error(error: ConfigError) -> MCPError:
+    """Its hint may name a tier or a tool that a caller with a token is not to know of."""
+    if get_access_token():
+        return MCPError(INTERNAL_ERROR, "This server's selection of tools is wrong. Its log has the cause.")
+    return MCPError(INTERNAL_ERROR, str(error))
 
 
 @contextmanager

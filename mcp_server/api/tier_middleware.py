@@ -15,14 +15,13 @@ from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
 from fastmcp.server.providers.addressing import parse_hashed_backend_name
 from fastmcp.tools.base import InputRequiredToolResult, Tool, ToolResult
 from fastmcp.utilities.versions import VersionSpec
-from mcp.shared.exceptions import MCPError
 from mcp_types import CallToolRequestParams, TextContent
 
 from mcp_server.api.components import tool_result_of
-from mcp_server.api.provider import refusing_with
+from mcp_server.api.provider import refusing_with, selection_error
 from mcp_server.api.tagged_tools import TaggedTools, View
 from mcp_server.config import Config
-from mcp_server.errors import INTERNAL_ERROR, ConfigError, RpcError
+from mcp_server.errors import ConfigError, RpcError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.steps.notes import NOTE_KEY
 from mcp_server.server.sdk_adapter import requested_version, without_auth_checks
@@ -133,7 +132,7 @@ class TierMiddleware(Middleware):
         except ConfigError as error:
             self._has_read_all = False  # what the selection names may have come by the next request
             logger.error("%s", error)
-            raise MCPError(INTERNAL_ERROR, str(error)) from None
+            raise selection_error(error) from None
         self._views.pop(_caller_key(), None)
         self._views[_caller_key()] = view
         if len(self._views) > _VIEWS_KEPT:

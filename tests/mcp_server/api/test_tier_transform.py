@@ -15,7 +15,7 @@ from fastmcp.utilities.tasks import TaskConfig
 from mcp.shared.exceptions import MCPError
 from pydantic import BaseModel, BeforeValidator, Field
 
-from mcp_server.api import ConfigError, TierTransform
+from mcp_server.api import ConfigError, TierTransform, build_server
 from tests.support.shop import TAGS, add_tool, names, over_http, refusal, shop, value, verifier
 
 pytestmark = pytest.mark.anyio
@@ -368,6 +368,20 @@ async def test_a_mistyped_removal_serves_nothing(monkeypatch):
             with pytest.raises(MCPError, match=r"ARIEL_EXPOSE.*admn.*'admin'"):
                 await request
     assert server.ran == []
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: tiered(guarded_by_middleware(), expose="all,-admn"),
+        lambda: build_server({"shop": {"server": shop(), "tiers": "tags"}}, expose="all,-admn", auth=verifier()),
+    ],
+)
+async def test_a_mistyped_removals_hint_goes_to_the_log_and_not_to_a_caller_with_a_token(make, caplog):
+    async with over_http(make()) as url, Client(url, auth="bob-token") as bob:
+        with pytest.raises(MCPError, match="Its log has the cause") as refused:
+            await bob.list_tools()
+    assert "admin" not in str(refused.value) and "'admin'" in caplog.text
 
 
 def test_bad_settings_name_their_source(monkeypatch, caplog):
