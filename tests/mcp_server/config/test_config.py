@@ -87,4 +87,4 @@ def test_users_tiers_and_presets(start):
     """
     [dispatcher] = start(toml=toml, expose="writer", meta="1", detail="names").tools()[7:]
     assert dispatcher["description"].startswith("Working notes")
-    assert dispatcher["description"].endswith("memory_session_end, memory_session_list, memory_scratchpad")
+    assert dispatcher["description"].endswith("memory_session_end memory_session_list memory_scratchpad")
