@@ -7,6 +7,7 @@ from fnmatch import translate
 from tiers.catalog import TAKEN_SUFFIX, Catalog
 from tiers.errors import nearest
 from tiers.items import Item, expand, name_hint, pattern_item
+from tiers.slips import is_slip_for
 from tiers.tags import tag_name
 
 _IF_NEW = "If a server has gained it, `ariel doctor --expose all` reads their tools again."
@@ -40,7 +41,7 @@ def is_awaited(part: Item, catalog: Catalog) -> bool:
 
 def why_absent(part: Item, catalog: Catalog) -> str:
     if part.kind == "tool":
-        return f"A glob is for a tool's whole name, such as 'tool:{_by_other_name(part.name, catalog)[0]}'."
+        return _why_no_tool(part.name, catalog)
     if part.kind == "tag":
         return f"No tool has the tag '{part.name}'.{nearest(tag_name(part.name), catalog.tags)} {_IF_NEW}"
     if str(part) not in catalog.vacant:
@@ -56,7 +57,7 @@ def why_absent(part: Item, catalog: Catalog) -> str:
 def withheld_for(part: Item, catalog: Catalog) -> list[str]:
     """The tools that a removal of it may have been meant for."""
     if part.kind == "tool":
-        return _by_other_name(part.name, catalog)
+        return _meant_by(part.name, catalog)
     if is_awaited(part, catalog):
         return [name for name, card in catalog.cards.items() if card.tags]
     return [name for name, card in catalog.cards.items() if card.original_name]  # a server may have lost its tags
@@ -64,19 +65,42 @@ def withheld_for(part: Item, catalog: Catalog) -> list[str]:
 
 def _is_absent(item: Item, catalog: Catalog) -> bool:
     if item.kind == "tool":
-        return _has_wrong_prefix(item.name, catalog)
+        return _is_miswritten(item.name, catalog)
     if item.kind == "tag":
         return tag_name(item.name) not in catalog.tags
     return str(item) in catalog.vacant or (item.kind == "tier" and item.name not in catalog.tiers)
 
 
-def _has_wrong_prefix(glob: str, catalog: Catalog) -> bool:
+def _is_miswritten(glob: str, catalog: Catalog) -> bool:
     """Any other glob that fits nothing is for a tool that may come later."""
     if catalog.matching(glob, reach_restricted=True):
         return False
     fits = re.compile(translate(glob), re.IGNORECASE).match
     is_left_out = any(fits(name) for tier in catalog.tiers.values() for name in tier.denied)
-    return not is_left_out and bool(_by_other_name(glob, catalog))
+    return not is_left_out and bool(_meant_by(glob, catalog))
+
+
+def _why_no_tool(glob: str, catalog: Catalog) -> str:
+    renamed = _by_other_name(glob, catalog)
+    if renamed:
+        return f"A glob is for a tool's whole name, such as 'tool:{renamed[0]}'."
+    hint = f"Did you mean '{_by_slip(glob, catalog)[0]}'?"
+    if not glob[0].isalnum():
+        return hint
+    return f"{hint} If it is for a tool that may come later, write it as the pattern 'tool:[{glob[0]}]{glob[1:]}'."
+
+
+def _meant_by(glob: str, catalog: Catalog) -> list[str]:
+    return _by_other_name(glob, catalog) or _by_slip(glob, catalog)
+
+
+def _by_slip(glob: str, catalog: Catalog) -> list[str]:
+    """The tools that it fits but for a typo. `db1_drop` is none for `db2_drop` if there is a server `db1`."""
+    if glob.startswith("["):  # the way to say that it is no typo
+        return []
+    prefixes = [f"{name}_" for name in catalog.tiers if glob.lower().startswith(f"{name}_")]
+    prefix = max(prefixes, key=len, default="")
+    return [name for name in catalog.cards if name.startswith(prefix) and is_slip_for(glob, name)]
 
 
 def _by_other_name(glob: str, catalog: Catalog) -> list[str]:

@@ -197,12 +197,33 @@ def test_names_that_no_one_took_still_resolve_without_memory(start):
         ("-tag:admn", "Did you mean 'admin'"),
         ("-risky", "No tool has the tag 'admn'"),
         ("-tool:delete_*", "'tool:shop_delete_user'"),
+        ("-tool:shop_delete_usr", "Did you mean 'shop_delete_user'"),
+        ("-tool:shop-delete-user", "Did you mean 'shop_delete_user'"),
+        ("-tool:shpo_delete_user", "Did you mean 'shop_delete_user'"),
+        ("-tool:shop_delte_*", "Did you mean 'shop_delete_user'"),
     ],
 )
 def test_a_removal_that_finds_nothing_is_an_error(start, removal, cause):
     tables = {"presets": {"careful": "-admin", "risky": "tag:admn,tool:shop_ping"}}
     with pytest.raises(ConfigError, match=f"finds nothing to remove.*{cause}|{cause}.*finds nothing to remove"):
         start(expose=f"all,{removal}", tables=tables)
+
+
+def test_a_removal_of_a_tool_that_may_come_later_is_no_error(start):
+    with pytest.raises(ConfigError, match=r"'tool:\[s\]hop_pong'"):
+        start(expose="all,-tool:shop_pong")
+    for removal in ("-tool:[s]hop_pong", "-tool:shop_wipe"):
+        assert len(reached(start(expose=f"all,{removal}"))) == len(SHOP)
+
+
+def test_a_removal_for_one_server_is_no_typo_for_its_twin(start):
+    catalogs = {"db1": [tool("query")], "db2": [tool("query"), tool("drop")]}
+    assert reached(start(catalogs, expose="all,-tool:db1_drop")) == {"db1_query", "db2_query", "db2_drop"}
+
+
+def test_a_mistyped_removal_withholds_its_tool_while_a_server_is_down(start):
+    gateway = start(entries={"down": DOWN}, expose="all,-tool:shop_delete_usr")
+    assert reached(gateway) == {"shop_invoice", "shop_refund", "shop_ping"}
 
 
 def test_a_misspelt_tier_of_a_tag_is_an_error_after_a_minus(start):
