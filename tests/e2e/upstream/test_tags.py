@@ -119,3 +119,9 @@ def test_a_tool_that_has_lost_a_removed_tag_waits_for_approval(shop):
             client("shop_delete_user")
     assert shop.calls() == ["ping"]
     assert "- tags" in wire.run("approve", "shop", *shop.flags[:4]).stdout
+
+
+def test_a_wrapped_server_has_no_tiers_of_its_tags(shop):
+    with wire.Wire([wire.ARIEL, "wrap", "shop", *map(str, shop.flags[:4]), "--meta", "split"]) as client:
+        assert client.names() == ["shop"]
+        assert client("shop", action="refund") == {"ran": "refund"}

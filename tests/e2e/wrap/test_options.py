@@ -39,7 +39,9 @@ def shop(wrapping, *flags, era=ERAS[0], **options):
 def test_every_flag_has_a_test_here_and_every_policy_of_an_entry_has_a_flag():
     assert OPTIONS.keys() == COVERED
     launch = {"command", "args", "env", "env_file", "pass_env", "cwd", "headers", "headers_command", "oauth", "grant"}
-    of_a_merged_list = {"protocol", "enabled", "roots", "project", "tier", "prefix", "description", "restricted"}
+    launch |= {"openapi", "path_slashes"}
+    of_a_merged_list = {"protocol", "enabled", "roots", "project", "prefix", "description", "restricted"}
+    of_a_merged_list |= {"tier", "tiers"}
     assert Entry.model_fields.keys() - OPTIONS.keys() == launch | of_a_merged_list
 
 
