@@ -16,12 +16,8 @@ _IF_NEW = "If a server has gained it, `ariel doctor --expose all` reads their to
 def absent_parts(item: Item, catalog: Catalog) -> list[Item]:
     """The item itself if it is absent, or such parts of the preset or user's tier that it names."""
     item = replace(item, removes=False)
-    tier = catalog.tiers.get(item.name)
-    if item.kind == "preset":
-        parts = [leaf for leaf in expand(item, catalog) if not leaf.removes]
-    elif item.kind == "tier" and tier and tier.patterns:
-        parts = [pattern_item(pattern) for pattern in tier.patterns]
-    else:
+    parts = _parts_of(item, catalog)
+    if parts is None:
         return [item] if _is_absent(item, catalog) else []
     found = [absent_parts(part, catalog) for part in parts]
     absent = [leaf for leaves in found for leaf in leaves]
@@ -29,6 +25,18 @@ def absent_parts(item: Item, catalog: Catalog) -> list[Item]:
         return absent
     # A group may hold memory tools beside others, and be used with and without memory.
     return [leaf for leaf in absent if str(leaf) not in catalog.vacant]
+
+
+def mistyped_globs(item: Item, catalog: Catalog) -> dict[str, list[str]]:
+    """Each glob in the item that fits no tool but is one typo from some, with those tools."""
+    parts = _parts_of(replace(item, removes=False), catalog)
+    if parts is not None:
+        return {glob: names for part in parts for glob, names in mistyped_globs(part, catalog).items()}
+    is_deliberate = "[" in item.name  # the way to say that it is no typo
+    if item.kind != "tool" or is_deliberate or _fits_a_tool(item.name, catalog):
+        return {}
+    meant = [name for name in catalog.cards if is_slip_for(item.name, name)]
+    return {item.name: meant} if meant else {}
 
 
 def is_awaited(part: Item, catalog: Catalog) -> bool:
@@ -41,7 +49,7 @@ def is_awaited(part: Item, catalog: Catalog) -> bool:
 
 def why_absent(part: Item, catalog: Catalog) -> str:
     if part.kind == "tool":
-        return _why_no_tool(part.name, catalog)
+        return f"A glob is for a tool's whole name, such as 'tool:{_by_other_name(part.name, catalog)[0]}'."
     if part.kind == "tag":
         return f"No tool has the tag '{part.name}'.{nearest(tag_name(part.name), catalog.tags)} {_IF_NEW}"
     if str(part) not in catalog.vacant:
@@ -57,50 +65,41 @@ def why_absent(part: Item, catalog: Catalog) -> str:
 def withheld_for(part: Item, catalog: Catalog) -> list[str]:
     """The tools that a removal of it may have been meant for."""
     if part.kind == "tool":
-        return _meant_by(part.name, catalog)
+        return _by_other_name(part.name, catalog)
     if is_awaited(part, catalog):
         return [name for name, card in catalog.cards.items() if card.tags]
     return [name for name, card in catalog.cards.items() if card.original_name]  # a server may have lost its tags
 
 
+def _parts_of(item: Item, catalog: Catalog) -> list[Item] | None:
+    """What a preset or a user's tier adds. None for any other item."""
+    if item.kind == "preset":
+        return [leaf for leaf in expand(item, catalog) if not leaf.removes]
+    tier = catalog.tiers.get(item.name)
+    if item.kind == "tier" and tier and tier.patterns:
+        return [pattern_item(pattern) for pattern in tier.patterns]
+    return None
+
+
 def _is_absent(item: Item, catalog: Catalog) -> bool:
     if item.kind == "tool":
-        return _is_miswritten(item.name, catalog)
+        return _has_wrong_prefix(item.name, catalog)
     if item.kind == "tag":
         return tag_name(item.name) not in catalog.tags
     return str(item) in catalog.vacant or (item.kind == "tier" and item.name not in catalog.tiers)
 
 
-def _is_miswritten(glob: str, catalog: Catalog) -> bool:
+def _has_wrong_prefix(glob: str, catalog: Catalog) -> bool:
     """Any other glob that fits nothing is for a tool that may come later."""
+    return not _fits_a_tool(glob, catalog) and bool(_by_other_name(glob, catalog))
+
+
+def _fits_a_tool(glob: str, catalog: Catalog) -> bool:
+    """One in the catalog, or one that its server's entry leaves out."""
     if catalog.matching(glob, reach_restricted=True):
-        return False
+        return True
     fits = re.compile(translate(glob), re.IGNORECASE).match
-    is_left_out = any(fits(name) for tier in catalog.tiers.values() for name in tier.denied)
-    return not is_left_out and bool(_meant_by(glob, catalog))
-
-
-def _why_no_tool(glob: str, catalog: Catalog) -> str:
-    renamed = _by_other_name(glob, catalog)
-    if renamed:
-        return f"A glob is for a tool's whole name, such as 'tool:{renamed[0]}'."
-    hint = f"Did you mean '{_by_slip(glob, catalog)[0]}'?"
-    if not glob[0].isalnum():
-        return hint
-    return f"{hint} If it is for a tool that may come later, write it as the pattern 'tool:[{glob[0]}]{glob[1:]}'."
-
-
-def _meant_by(glob: str, catalog: Catalog) -> list[str]:
-    return _by_other_name(glob, catalog) or _by_slip(glob, catalog)
-
-
-def _by_slip(glob: str, catalog: Catalog) -> list[str]:
-    """The tools that it fits but for a typo. `db1_drop` is none for `db2_drop` if there is a server `db1`."""
-    if glob.startswith("["):  # the way to say that it is no typo
-        return []
-    prefixes = [f"{name}_" for name in catalog.tiers if glob.lower().startswith(f"{name}_")]
-    prefix = max(prefixes, key=len, default="")
-    return [name for name in catalog.cards if name.startswith(prefix) and is_slip_for(glob, name)]
+    return any(fits(name) for tier in catalog.tiers.values() for name in tier.denied)
 
 
 def _by_other_name(glob: str, catalog: Catalog) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from tiers.absence import absent_parts, is_awaited, why_absent, withheld_for
+from tiers.absence import absent_parts, is_awaited, mistyped_globs, why_absent, withheld_for
 from tiers.catalog import PRIMITIVES, Catalog
 from tiers.errors import ExposureError, nearest
 from tiers.items import Item, expand, read_items, tools_of
@@ -113,7 +113,12 @@ class _Findings:
                 self.warnings.append(
                     f"{item.explained()} finds nothing to remove, but a server has yet to list its tools.{meanwhile}"
                 )
-        if absent:
+        mistyped = mistyped_globs(item, catalog)
+        notes = self.warnings if catalog.pending else self.unmatched  # the others are not shown while a server starts
+        for glob, meant in mistyped.items():
+            self.withheld |= dict.fromkeys(meant, item)
+            notes.append(f"'-tool:{glob}' matches no tool, and is taken to mean {', '.join(meant)}. Correct it.")
+        if absent or mistyped:
             return
         if item.kind == "tool":
             self._check_match(item)

@@ -1,37 +1,30 @@
-"""Whether a tool's name, or a glob for one, was mistyped."""
+"""Whether a glob that fits no tool was mistyped for one."""
 
 import re
 from fnmatch import fnmatchcase
 
-WILDCARD = re.compile(r"[*?\[]")
-_SEPARATOR = re.compile(r"[\s._-]")
-_SHORTEST_STEM = 5
-"""Of a pattern that may be a slip. `set_*` is no slip for `get_*`."""
+_WORD_BREAK = re.compile(r"[\s._-]+|(?<=[a-z0-9])(?=[A-Z])")
+_WORD = re.compile(r"[a-z]+")
 
 
 def is_slip_for(glob: str, name: str) -> bool:
-    """It would fit the name but for case, separators, or one slip of the keyboard."""
-    if not WILDCARD.search(glob):
-        return _is_one_slip(letters_of(glob), letters_of(name))
-    glob, name = (_SEPARATOR.sub("_", text.lower()) for text in (glob, name))
-    if fnmatchcase(name, glob):
+    """It fits the name but for case and separators, and one letter that is missing, extra or swapped with the next.
+
+    A changed letter or digit is no slip: `set_user` is not `get_user`, and `db1` is not `db2`.
+    """
+    glob, name = (_WORD_BREAK.sub("_", text).lower() for text in (glob, name))
+    if fnmatchcase(name, glob) or glob.replace("_", "") == name.replace("_", ""):
         return True
-    stem = glob.rstrip("_*")
-    if len(stem) < _SHORTEST_STEM or WILDCARD.search(stem) or name.startswith(stem):
-        return False
-    first_words = name.split("_")[: stem.count("_") + 1]
-    return _is_one_slip(stem, "_".join(first_words))
-
-
-def letters_of(name: str) -> str:
-    """The name without case and separators."""
-    return _SEPARATOR.sub("", name.lower())
+    return any(
+        fnmatchcase(name, glob[: written.start()] + meant + glob[written.end() :])
+        for written in _WORD.finditer(glob)
+        for meant in _WORD.findall(name)
+        if _is_one_slip(written.group(), meant)
+    )
 
 
 def _is_one_slip(one: str, other: str) -> bool:
-    """Whether the two are the same once each has lost at most one character."""
-
-    def shortened(text: str) -> set[str]:
-        return {text[:index] + text[index + 1 :] for index in range(len(text) + 1)}
-
-    return abs(len(one) - len(other)) <= 1 and bool(shortened(one) & shortened(other))
+    shorter, longer = sorted((one, other), key=len)
+    if len(longer) == len(shorter):
+        return any(one[:at] + one[at + 1] + one[at] + one[at + 2 :] == other for at in range(len(one) - 1))
+    return any(longer[:at] + longer[at + 1 :] == shorter for at in range(len(longer)))

@@ -1,5 +1,6 @@
 """Which of a server's tools the names and globs in its entry mean."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
@@ -8,9 +9,11 @@ from mcp_server.clients.tool_names import spellings
 from mcp_server.config.entry import Entry
 from mcp_server.messages import Json, hinted_effect
 from tiers import Effect
-from tiers.slips import WILDCARD, is_slip_for, letters_of
 
 _NEARLY = 0.85
+_SHORTEST_STEM = 5
+"""Of a pattern that may be a slip. `set_*` is no slip for `get_*`."""
+_WILDCARD = re.compile(r"[*?\[]")
 
 
 def effect_of(definition: Json, names: tuple[str, ...], corrections: Mapping[str, str]) -> tuple[Effect, Json | None]:
@@ -69,7 +72,7 @@ def misfits(entry: Entry, names: Mapping[str, str]) -> Iterator[tuple[str, bool]
         nearly = sorted(named_by([glob], names))
         if nearly:
             yield f"{note}, and is taken to mean {', '.join(nearly)}. Correct it", True
-        elif WILDCARD.search(glob):
+        elif _WILDCARD.search(glob):
             yield note, False
         else:
             yield f"{note}. Correct or remove it", True
@@ -81,7 +84,24 @@ def _fitted_by(glob: str, names: Mapping[str, str]) -> set[str]:
 
 
 def _nearly_fits(glob: str, name: str) -> bool:
-    """A slip for the name, or a whole name that is much like it."""
-    if is_slip_for(glob, name):
+    """But for case, separators, or a slip of the keyboard."""
+    glob, name = (re.sub(r"[\s._-]", "_", text.lower()) for text in (glob, name))
+    if not _WILDCARD.search(glob):
+        written, meant = glob.replace("_", ""), name.replace("_", "")
+        return _is_one_slip(written, meant) or SequenceMatcher(None, written, meant).ratio() >= _NEARLY
+    if fnmatchcase(name, glob):
         return True
-    return not WILDCARD.search(glob) and SequenceMatcher(None, letters_of(glob), letters_of(name)).ratio() >= _NEARLY
+    stem = glob.rstrip("_*")
+    if len(stem) < _SHORTEST_STEM or _WILDCARD.search(stem) or name.startswith(stem):
+        return False
+    first_words = name.split("_")[: stem.count("_") + 1]
+    return _is_one_slip(stem, "_".join(first_words))
+
+
+def _is_one_slip(one: str, other: str) -> bool:
+    """Whether the two are the same once each has lost at most one character."""
+
+    def shortened(text: str) -> set[str]:
+        return {text[:index] + text[index + 1 :] for index in range(len(text) + 1)}
+
+    return bool(shortened(one) & shortened(other))

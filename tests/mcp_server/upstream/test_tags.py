@@ -197,10 +197,6 @@ def test_names_that_no_one_took_still_resolve_without_memory(start):
         ("-tag:admn", "Did you mean 'admin'"),
         ("-risky", "No tool has the tag 'admn'"),
         ("-tool:delete_*", "'tool:shop_delete_user'"),
-        ("-tool:shop_delete_usr", "Did you mean 'shop_delete_user'"),
-        ("-tool:shop-delete-user", "Did you mean 'shop_delete_user'"),
-        ("-tool:shpo_delete_user", "Did you mean 'shop_delete_user'"),
-        ("-tool:shop_delte_*", "Did you mean 'shop_delete_user'"),
     ],
 )
 def test_a_removal_that_finds_nothing_is_an_error(start, removal, cause):
@@ -209,21 +205,52 @@ def test_a_removal_that_finds_nothing_is_an_error(start, removal, cause):
         start(expose=f"all,{removal}", tables=tables)
 
 
-def test_a_removal_of_a_tool_that_may_come_later_is_no_error(start):
-    with pytest.raises(ConfigError, match=r"'tool:\[s\]hop_pong'"):
-        start(expose="all,-tool:shop_pong")
-    for removal in ("-tool:[s]hop_pong", "-tool:shop_wipe"):
-        assert len(reached(start(expose=f"all,{removal}"))) == len(SHOP)
-
-
-def test_a_removal_for_one_server_is_no_typo_for_its_twin(start):
-    catalogs = {"db1": [tool("query")], "db2": [tool("query"), tool("drop")]}
-    assert reached(start(catalogs, expose="all,-tool:db1_drop")) == {"db1_query", "db2_query", "db2_drop"}
-
-
-def test_a_mistyped_removal_withholds_its_tool_while_a_server_is_down(start):
-    gateway = start(entries={"down": DOWN}, expose="all,-tool:shop_delete_usr")
+@pytest.mark.parametrize(
+    "removal",
+    [
+        "-tool:shop_delete_usr",
+        "-tool:shop_delete_users",
+        "-tool:shpo_delete_user",
+        "-tool:shop-delete-user",
+        "-tool:shop_deleteUser",
+        "-tool:shop_delte*",
+        "-tool:*_delte_*",
+        "-risky",
+        "-wipes",
+    ],
+)
+def test_a_mistyped_removal_withholds_its_tool(start, removal):
+    tables = {"presets": {"risky": "tool:*_delete_usr"}, "tiers": {"wipes": {"tools": ["shop_dleete_*"]}}}
+    gateway = start(expose=f"all,{removal}", tables=tables)
     assert reached(gateway) == {"shop_invoice", "shop_refund", "shop_ping"}
+    assert any("is taken to mean shop_delete_user" in warning for warning in gateway.warnings)
+
+
+@pytest.mark.parametrize(
+    "glob", ["db1_drop", "db10_drop", "db2_set_user", "db2_set_*", "db2_start*", "db2_get_user[s]"]
+)
+def test_a_removal_of_a_tool_that_is_not_there_leaves_similar_ones_in(start, glob):
+    catalogs = {"db2": [tool("drop"), tool("get_user"), tool("stats"), tool("settings")]}
+    gateway = start(catalogs, entries={"down": DOWN}, expose=f"all,-tool:{glob}")
+    assert reached(gateway) == {"db2_drop", "db2_get_user", "db2_stats", "db2_settings"}
+
+
+def test_a_mistyped_removal_is_told_while_a_server_is_down(start):
+    gateway = start(entries={"down": DOWN}, expose="all,-tool:shop_delete_usr")
+    assert "shop_delete_user" not in reached(gateway)
+    assert "is taken to mean shop_delete_user" in gateway.warnings[0]
+
+
+def test_no_key_is_made_with_a_mistyped_removal(cli, start, tmp_path):
+    flags = ["--config", start().config.path, "--data-dir", tmp_path / "data"]
+    assert cli("keys", "create", "bob", *flags, "--expose", "all,-tool:shop_delete_user").status == 0
+    refused = cli("keys", "create", "eve", *flags, "--expose", "all,-tool:shop_delete_usr")
+    assert refused.status == 2 and "is taken to mean shop_delete_user" in refused.err
+
+
+def test_a_removal_that_fits_a_tool_is_no_typo_for_another(start):
+    catalogs = {"shop": [tool("get_user"), tool("get_users")]}
+    assert reached(start(catalogs, expose="all,-tool:shop_get_users")) == {"shop_get_user"}
 
 
 def test_a_misspelt_tier_of_a_tag_is_an_error_after_a_minus(start):
