@@ -44,7 +44,7 @@ def test_a_key_from_the_command_line_works_until_it_is_revoked(tmp_path):
     ("arguments", "status", "message"),
     [
         (("keys", "create", "bob", "--expose", "wikki"), 2, "Did you mean 'wiki'?"),
-        (("keys", "create", "bob", "--expose", "agent,-tool:wiki_delet"), 2, "Did you mean 'wiki_delete'?"),
+        (("keys", "create", "bob", "--expose", "agent,-tool:wiki_delet"), 2, "is taken to mean wiki_delete"),
         (("keys", "create", "bob", "--expose", "wiki", "--profile", "core"), 2, "one choice"),
         (("keys", "create", "bob", "--meta", "twice"), 2, "--meta cannot be 'twice'"),
         (("keys", "create", "bob", "--no-memory"), 2, "--no-memory would have no effect on `ariel keys create`"),
