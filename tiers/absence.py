@@ -7,8 +7,8 @@ from fnmatch import translate
 from tiers.catalog import TAKEN_SUFFIX, Catalog
 from tiers.errors import nearest
 from tiers.items import Item, expand, name_hint, pattern_item
-from tiers.slips import is_slip_for
 from tiers.tags import tag_name
+from tiers.typos import names_meant
 
 _IF_NEW = "If a server has gained it, `ariel doctor --expose all` reads their tools again."
 
@@ -35,7 +35,7 @@ def mistyped_globs(item: Item, catalog: Catalog) -> dict[str, list[str]]:
     is_deliberate = "[" in item.name  # the way to say that it is no typo
     if item.kind != "tool" or is_deliberate or _fits_a_tool(item.name, catalog):
         return {}
-    meant = [name for name in catalog.cards if is_slip_for(item.name, name)]
+    meant = names_meant(item.name, catalog.cards)
     return {item.name: meant} if meant else {}
 
 

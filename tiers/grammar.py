@@ -114,7 +114,8 @@ class _Findings:
                     f"{item.explained()} finds nothing to remove, but a server has yet to list its tools.{meanwhile}"
                 )
         mistyped = mistyped_globs(item, catalog)
-        notes = self.warnings if catalog.pending else self.unmatched  # the others are not shown while a server starts
+        # `unmatched` is not shown while a server has yet to list its tools, but a withheld tool must be.
+        notes = self.warnings if catalog.pending else self.unmatched
         for glob, meant in mistyped.items():
             self.withheld |= dict.fromkeys(meant, item)
             notes.append(f"'-tool:{glob}' matches no tool, and is taken to mean {', '.join(meant)}. Correct it.")
