@@ -9,12 +9,12 @@ from cyclopts import Parameter
 from mcp_server.cli.flags import FILES, AsJson, Switch, takes
 from mcp_server.cli.output import terminal
 from mcp_server.cli.output.memories import print_projects
-from mcp_server.cli.project_choice import HERE, described, in_project, project_named
-from mcp_server.cli.store_access import opened, writable
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
 from mcp_server.projects import real
+from mcp_server.reports.memory.project_choice import HERE, described, in_project, project_named
+from mcp_server.reports.memory.store_access import opened, writable
 from mcp_server.repositories import repository_of
 from mcp_server.wording import counted, some_of
 from slots.errors import ToolError

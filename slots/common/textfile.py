@@ -1,12 +1,16 @@
-"""Reading a file that a person saved, whichever editor they used."""
+"""Reading text that a person saved, whichever editor they used."""
 
 import math
+import re
+from collections import Counter
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 """In order of preference. UTF-16 counts only with a BOM."""
 _BOM = "\ufeff"
+_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class Decoded(NamedTuple):
@@ -44,3 +48,18 @@ def decode(raw: bytes) -> Decoded:
 def read_text(path: Path) -> str:
     """The file's text with `\\n` line ends: UTF-8, UTF-16 with a BOM, or else Windows-1252."""
     return decode(path.read_bytes()).text
+
+
+def with_line_endings_of(original: str, edited: str) -> str:
+    """Undo what an editor did to line ends. A line that stayed gets its own back, and any other the commonest."""
+    old_ends, lines = _LINE_END.findall(original), _LINE_END.split(edited)
+    counts = Counter(old_ends)
+    ends = [max(counts, key=counts.__getitem__, default="\n")] * (len(lines) - 1)
+    if len(counts) > 1:
+        matcher = SequenceMatcher(None, _LINE_END.split(original)[:-1], lines[:-1])
+        for old, new, size in matcher.get_matching_blocks():
+            ends[new : new + size] = old_ends[old : old + size]
+    for at in range(1, len(ends)):
+        if ends[at - 1] == "\r" and not lines[at] and ends[at] == "\n":  # the two would read as one line end
+            ends[at] = "\r\n"
+    return "".join(line + end for line, end in zip(lines, [*ends, ""], strict=True))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from slots.errors import ToolError
@@ -31,17 +32,48 @@ class NoSuchMemoryError(ToolError):
     """No memory has the given key, title or id."""
 
 
-def newest(space: Space, types: Sequence[str], limit: int | None, *, withheld_too: bool) -> list[Record]:
-    scopes = (Scope.LIVE, Scope.BINNED) if withheld_too else (Scope.SHOWN,)
+class States(StrEnum):
+    """Which memories a listing has."""
+
+    SHOWN = "shown"
+    WITHHELD = "withheld"  # private, hidden or expired
+    FORGOTTEN = "forgotten"
+    ALL = "all"
+
+
+_SCOPES = {
+    States.SHOWN: (Scope.SHOWN,),
+    States.WITHHELD: (Scope.WITHHELD,),
+    States.FORGOTTEN: (Scope.BINNED,),
+    States.ALL: (Scope.LIVE, Scope.BINNED),
+}
+
+
+def newest(space: Space, types: Sequence[str], limit: int | None, states: States) -> list[Record]:
+    where = _is_live if states is States.WITHHELD else None
     records = []
     for type in types:
-        for scope in scopes:
-            records += space.find(type, scope=scope, order=Order.CHANGED, limit=limit)
+        for scope in _SCOPES[states]:
+            records += space.find(type, scope=scope, order=Order.CHANGED, limit=limit, where=where)
     return sorted(records, key=lambda record: (record.updated, record.id), reverse=True)[:limit]
+
+
+def _is_live(record: Record) -> bool:
+    return record.deleted is None
 
 
 def count(space: Space, types: Sequence[str], scope: Scope) -> int:
     return sum(space.count(type, scope=scope) for type in types)
+
+
+def counts(space: Space, types: Sequence[str]) -> dict[States, int]:
+    shown, not_shown, binned = (count(space, types, scope) for scope in (Scope.SHOWN, Scope.WITHHELD, Scope.BINNED))
+    return {
+        States.SHOWN: shown,
+        States.WITHHELD: not_shown - binned,
+        States.FORGOTTEN: binned,
+        States.ALL: shown + not_shown,
+    }
 
 
 def find(space: Space, name: str, types: Sequence[str] = TYPES) -> Record:

@@ -13,6 +13,7 @@ from slots.options import Options
 from slots.store import meta, upgrading
 from slots.store.engines.backend import Backend, explaining_errors
 from slots.store.engines.choice import backend_for
+from slots.store.engines.sqlite import Sqlite
 from slots.store.index.search import Search
 from slots.store.model import NO_PROJECT, Project
 from slots.store.privacy.wiping import Wiper
@@ -93,6 +94,16 @@ class Store:
             if owner is None:
                 return max(map(float, meta.read_all(connection, meta.LAST_ERASURE)), default=0)
             return meta.read_time(connection, meta.LAST_ERASURE + owner)
+
+    def exists(self) -> bool:
+        """Whether the store has been created. Asking does not create it."""
+        if self._current:
+            return True
+        with self.explaining_errors():
+            if isinstance(self.backend, Sqlite) and not self.backend.path.exists():
+                return False
+            with self.backend.reading() as connection:
+                return upgrading.version_of(connection) is not None
 
     def owners(self) -> list[str]:
         with self.connection(writes=False) as connection:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from slots.common.textfile import decode
+from slots.common.textfile import decode, with_line_endings_of
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\r\ufeff"))
 MARKS = {"utf-8": codecs.BOM_UTF8, "utf-16-le": codecs.BOM_UTF16_LE, "utf-16-be": codecs.BOM_UTF16_BE}
@@ -33,3 +33,19 @@ def test_what_is_not_utf_8_is_windows_1252(text):
 def test_other_bytes_are_refused():
     with pytest.raises(ValueError, match="UTF-8"):
         decode(b"\x81\x8d\xff")
+
+
+def as_edited(text):
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@given(st.text("ab \r\n"), st.text("ab \n"))
+@example("a\rb\nc\n", "a\n\nc\n")
+def test_restoring_line_ends_changes_nothing_else(original, edited):
+    assert with_line_endings_of(original, as_edited(original)) == original
+    assert as_edited(with_line_endings_of(original, edited)) == edited
+
+
+def test_a_line_that_stays_keeps_its_end_and_a_new_one_gets_the_commonest():
+    assert with_line_endings_of("a\r\nb\nc\r\nd", "new\na\nb\nc\nd") == "new\r\na\r\nb\nc\r\nd"
+    assert with_line_endings_of("one line", "two\r\nlines") == "two\nlines"

@@ -11,12 +11,12 @@ from cyclopts import App
 
 from mcp_server.cli.flags import FILES, AsJson, Switch, takes
 from mcp_server.cli.output.terminal import console, plain, print_json, warn
-from mcp_server.cli.store_access import opened
 from mcp_server.config import Config, load_config
 from mcp_server.config.environment import Environment
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
 from mcp_server.gateway.caller import signed_in_viewer
+from mcp_server.reports.memory.store_access import opened
 from mcp_server.settings import check_owner
 from tiers import Exposure, ExposureError, Rule, parse, resolve
 

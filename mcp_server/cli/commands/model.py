@@ -8,9 +8,9 @@ from cyclopts import App
 
 from mcp_server.cli.flags import FILES, AsJson, Switch, takes
 from mcp_server.cli.output import terminal
-from mcp_server.cli.store_access import opened
 from mcp_server.config import Config, load_config
 from mcp_server.flags import Flags
+from mcp_server.reports.memory.store_access import opened
 from mcp_server.wording import counted
 from slots.search.embedding.model import Model, ModelError
 from slots.search.ranking import HYBRID, WORDS

@@ -9,11 +9,11 @@ from cyclopts import App
 
 from mcp_server.cli.flags import FILES, AsJson, Switch, takes
 from mcp_server.cli.output import terminal
-from mcp_server.cli.project_choice import typed_project
-from mcp_server.cli.store_access import opened, owner_of, writable
 from mcp_server.config import Config, load_config
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
+from mcp_server.reports.memory.project_choice import typed_project
+from mcp_server.reports.memory.store_access import opened, owner_of, writable
 from mcp_server.wording import some_of
 from slots.errors import ToolError
 from slots.store.model import is_owner_name

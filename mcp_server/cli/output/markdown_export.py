@@ -24,7 +24,8 @@ _HTML_OR_IMAGE = re.compile(r"(\\*)(<(?=[A-Za-z/!?])|!(?=\[))")
 
 def write_markdown(space: Space, folder: Path, withheld_too: bool, progress: Progress) -> dict[str, Any]:
     """The folder must be empty, since a file of an earlier export could keep what has been forgotten since."""
-    records = browsing.newest(space, browsing.LISTED, None, withheld_too=withheld_too)
+    states = browsing.States.ALL if withheld_too else browsing.States.SHOWN
+    records = browsing.newest(space, browsing.LISTED, None, states)
     projects = space.transaction.projects.by_id
     folders = {EVERYWHERE: ""} | _folders_of(projects.values())
     by_file: dict[str, list[Record]] = defaultdict(list)

@@ -111,6 +111,20 @@ def test_an_edit_never_overwrites_what_changed_meanwhile(cli, ariel, monkeypatch
     kept.unlink()
 
 
+def test_an_edit_keeps_the_line_ends(cli, ariel, editor):
+    ariel("memory_remember", key="steps", value="build\r\ntest\r\nship")
+    editor("file.write_text(file.read_text().replace('test', 'lint'))")
+    cli.json("memory", "edit", "steps")
+    assert value(ariel, "steps") == "build\r\nlint\r\nship"
+
+
+def test_looking_creates_no_store(cli, tmp_path):
+    for words in (["list"], ["search", "tea"], ["projects"], ["show", "tea"]):
+        outcome = cli("memory", *words, "--data-dir", tmp_path / "unused")
+        assert outcome.status == (words[0] == "show"), outcome.err
+    assert not (tmp_path / "unused").exists()
+
+
 def test_forgetting_can_be_undone_and_erasing_leaves_no_byte(cli, ariel):
     ariel("project", action="decision", name="atlas", decision="Use tiles")
     assert cli("memory", "forget", "atlas", "--read-only").status == 1

@@ -1,29 +1,50 @@
-"""Opening the store for a command that works on it directly, without a gateway."""
+"""Opening the store for a command or a screen that works on it directly, without a gateway."""
 
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from mcp_server.config import Config, load_config
 from mcp_server.flags import Flags
 from slots.errors import ToolError
+from slots.options import Options
 
 if TYPE_CHECKING:
     from slots.store.database import Store
 
 
 @contextmanager
-def opened(config: Config, *, with_model: bool = False) -> Iterator["Store"]:
-    """Embeddings are a cache, which a server fills, so only a search needs the model."""
+def opened(config: Config, *, with_model: bool = False, kept: "Store | None" = None) -> Iterator["Store"]:
+    """A store for this block, unless the caller has `kept` one.
+
+    Embeddings are a cache, which a server fills, so only a search needs the model.
+    """
     from slots.store.database import Store
 
+    if kept:
+        yield kept
+        return
     options = config.options
     if not with_model:
         options = replace(options, model=None)
     with closing(Store(options)) as store:
         yield store
+
+
+@contextmanager
+def for_reading(store: "Store") -> Iterator["Store"]:
+    """The store, or an empty one for this block if there is none yet: looking must not create it."""
+    from slots.store.database import Store
+
+    if store.exists():
+        yield store
+        return
+    with TemporaryDirectory() as folder, closing(Store(Options(Path(folder), model=None))) as empty:
+        yield empty
 
 
 def catch_up_with_hooks(config: Config, store: "Store", *, writes: bool) -> None:

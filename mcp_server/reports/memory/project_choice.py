@@ -2,33 +2,37 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mcp_server.cli.store_access import catch_up_with_hooks, opened, owner_of
 from mcp_server.config import load_config
 from mcp_server.flags import Flags
 from mcp_server.projects import project_for
+from mcp_server.reports.memory.store_access import catch_up_with_hooks, for_reading, opened, owner_of
 from mcp_server.wording import some_of
 from slots.errors import ToolError
 from slots.store.model import GENERAL, NO_PROJECT, Project
 from tiers import nearest
 
 if TYPE_CHECKING:
+    from slots.store.database import Store
     from slots.store.space import Transaction
 
-_ACTOR = "ariel memory"
+ACTOR = "ariel memory"
 HERE = "."
 
 
 @contextmanager
-def in_project(flags: Flags, *, writes: bool = False, with_model: bool = False) -> Iterator["Transaction"]:
+def in_project(
+    flags: Flags, *, writes: bool = False, with_model: bool = False, actor: str = ACTOR, store: "Store | None" = None
+) -> Iterator["Transaction"]:
     """A transaction of the project that `--project` names, or else of the one that an agent here would have."""
     config = load_config(flags)
-    with opened(config, with_model=with_model) as store:
-        catch_up_with_hooks(config, store, writes=writes)
-        with store.transaction(owner_of(config), _ACTOR, writes, time.time) as transaction:
+    with opened(config, with_model=with_model, kept=store) as real:
+        catch_up_with_hooks(config, real, writes=writes)
+        choice = nullcontext(real) if writes else for_reading(real)
+        with choice as chosen, chosen.transaction(owner_of(config), actor, writes, time.time) as transaction:
             name = config.settings.project if "project" in flags else None
             transaction.project = project_named(transaction, name or HERE, flags)
             yield transaction
