@@ -1,6 +1,10 @@
 """Phrases that messages and reports share."""
 
+import re
 from collections.abc import Sequence
+
+UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+"""Control codes but tab and newline, the marks that reorder or break a line, and halves of surrogate pairs."""
 
 
 def counted(number: int, noun: str) -> str:
@@ -23,3 +27,8 @@ def some_of(names: Sequence[str], most: int) -> str:
     if len(names) <= most:
         return shown
     return f"{shown} and {len(names) - most:,} more"
+
+
+def visible(text: str) -> str:
+    """Untrusted text with its escape codes spelled out."""
+    return re.sub(UNSAFE, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))

@@ -37,6 +37,7 @@ _GROUPS = {
         "hook": "Answer a client's hook event with memories.",
     },
     "Inspect": {
+        "ui": "Open a local page: servers, calls, the catalog and memory.",
         "catalog": "Every tool, how it is shown, and what it costs.",
         "tiers": "Tiers and presets side by side, flat and collapsed.",
         "explain": "Why a tool is in or out, and how to call it.",

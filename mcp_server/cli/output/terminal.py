@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
+from mcp_server.wording import UNSAFE
+from mcp_server.wording import visible as visible
+
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
 DEFAULT_WIDTH = 120
-# Control codes but tab and newline, the marks that reorder or break a line, and halves of surrogate pairs.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Update(Protocol):
@@ -36,7 +37,7 @@ def escaped_json(text: str) -> str:
     """The same JSON, with escapes for what a terminal would act on or stdout cannot encode."""
     if not (sys.stdout.encoding or "utf").lower().startswith("utf"):
         text = re.sub(r"[^\0-\x7f]", lambda match: json.dumps(match[0])[1:-1], text)
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r", ""))
+    return re.sub(UNSAFE, lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r", ""))
 
 
 def console() -> "Console":
@@ -45,11 +46,6 @@ def console() -> "Console":
 
     sized = sys.stdout.isatty() or sys.stderr.isatty() or os.environ.get("COLUMNS", "").isdigit()
     return Console(width=None if sized else DEFAULT_WIDTH, highlight=False, emoji=False)
-
-
-def visible(text: str) -> str:
-    """Untrusted text with its escape codes spelled out."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def plain(text: str, style: str = "") -> "Text":

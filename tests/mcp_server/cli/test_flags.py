@@ -190,6 +190,7 @@ ACCEPTED = {}
 for name in COMMANDS:  # each as the wanted one, or its summary would replace its help in this process
     ACCEPTED |= accepted_flags(build_app(name)[name], (name,))
 del ACCEPTED["wrap"]  # tests/e2e/wrap/test_options.py has a test for each of its flags
+del ACCEPTED["ui"]  # and tests/e2e/page/ for each of these
 
 
 @pytest.fixture(scope="module")
