@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
+from slots.common import credentials
 from slots.declare import Declared
 from slots.errors import ToolError
 from slots.memory.capture.rules import RuleBook
@@ -95,6 +96,7 @@ class Context:
     project: Project = NO_PROJECT
     may_catch_up: bool = True
     """Whether a call that only reads may first save what hooks have left in the spool."""
+    _unclear: Sequence[credentials.UnclearPassword] = ()
     _stack: ExitStack = field(default_factory=ExitStack)
     _transaction: Transaction | None = None
 
@@ -115,6 +117,7 @@ class Context:
             store, clock = self.services.store, self.services.clock
             opened = store.transaction(self.owner, self.actor, self.writes, clock, project=self.project)
             self._transaction = self._stack.enter_context(opened)
+            self._transaction.unclear = self._unclear
         return self._transaction
 
     def space(self, layer: str | None) -> Space:
@@ -137,6 +140,7 @@ class Context:
     def run(self, tool: Declared, arguments: Mapping[str, Any]) -> Result:
         """Run the tool. Its writes are committed before this returns, and undone if it raises."""
         if self.writes:
+            self._unclear = credentials.unclear_passwords(dict(arguments))
             self.services.spool.catch_up(self.owner)
         elif self.may_catch_up:
             self.services.spool.try_to_catch_up(self.owner)

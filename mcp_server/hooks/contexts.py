@@ -33,7 +33,10 @@ RETRACTED = (
     "earlier, erase it with `forget` and shadow_bin=false."
 )
 WILL_BE_SAVED = "The request to remember will be saved once the store is free. Do not save it again."
-MASKED = "A credential in the request to remember is masked, and is not saved. Tell the user so."
+MASKED = (
+    "What looks like a credential in the request to remember is masked, and is not saved. Tell the user so. "
+    "If it was none, save it in other words with `think`."
+)
 _SAVED = (
     "The request to remember is saved as fact {id}; do not save it again. Only if it outdates another memory, or is "
     'unclear alone, call `think` with a better text and replaces="{id}" or "{id},OTHER_ID".'

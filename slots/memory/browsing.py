@@ -7,6 +7,7 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
+from slots.common import credentials
 from slots.errors import ToolError
 from slots.memory import forgetting
 from slots.memory.facts.saving import save_fact
@@ -175,6 +176,7 @@ def details(space: Space, record: Record, changes: int) -> Result:
 def rewrite(space: Space, record: Record, text: str) -> Record:
     """Give a record a new text, as the tools do, so that history has the old one."""
     space = _at_home(space, record)
+    space.transaction.unclear = credentials.unclear_passwords(text)
     if record.type == Type.FACT:
         data = present(**{UNNAMED: record.data.get(UNNAMED)})
         return save_fact(space, record.key or "", text, stated=True, data=data, expires=record.expires)

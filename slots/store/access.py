@@ -1,7 +1,7 @@
 """A database transaction bound to one owner: what history, links, search and spaces all work through."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
@@ -9,9 +9,11 @@ from typing import Any
 from sqlalchemy import Connection, CursorResult, Executable
 
 from slots.common import credentials
-from slots.errors import ArgumentError, LimitError
+from slots.errors import ArgumentError, LimitError, UnclearPasswordError
 from slots.options import Options
-from slots.store.model import LONGEST_KEY, LONGEST_KIND, NO_PROJECT, Project
+from slots.store.model import LONGEST_KEY, LONGEST_KIND, NO_PROJECT, Project, Record
+
+_TEXT_FIELDS = ("key", "kind", "title", "body", "source", "tags", "data")
 
 
 @dataclass
@@ -29,6 +31,8 @@ class Access:
     batch: str = field(default_factory=lambda: os.urandom(8).hex())
     masked: int = 0
     """How many credentials were masked."""
+    unclear: Sequence[credentials.UnclearPassword] = ()
+    """What may be a password in the caller's own words. Stored text, which a call only copies, is never refused."""
     changed_everywhere: set[int] = field(default_factory=set)
     """The records that held everywhere, and that it has changed or removed from inside a project."""
     taken_over: list[int] = field(default_factory=list)
@@ -45,11 +49,22 @@ class Access:
             raise RuntimeError(f"{self.actor} is declared as reading, but tried to write")
         return self.connection.execute(statement, parameters)
 
+    def refuse_unclear(self, fields: Mapping[str, Any], before: Record | None = None) -> None:
+        """Raises if these fields would bring words into a record that may be a password."""
+        if not self.unclear:
+            return
+        stored = credentials.unclear_passwords([getattr(before, name, None) for name in _TEXT_FIELDS])
+        leads = [unclear.lead for unclear in self.unclear if unclear not in stored]
+        given = [fields.get(name) for name in _TEXT_FIELDS]
+        # A tool may have masked the words on their way here.
+        if leads and (self.masked or credentials.unclear_passwords(given)):
+            raise UnclearPasswordError(leads)
+
     def cleaned(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Fields as they may be stored: within limits, and with credentials masked."""
         cleaned = dict(fields)
         limit = self.options.max_text_bytes
-        for name in ("key", "kind", "title", "body", "source", "tags", "data"):
+        for name in _TEXT_FIELDS:
             value = cleaned.get(name)
             if not value:
                 continue

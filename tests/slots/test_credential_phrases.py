@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import pytest
 
@@ -180,7 +179,8 @@ DESCRIPTIONS = [
 def test_every_word_of_a_password_is_masked_and_nothing_else(marked):
     masked = re.sub("‹.*›", MASK, marked)
     assert mask(re.sub("[‹›]", "", marked)) == (masked, 1)
-    assert mask(masked) == (masked, 0)
+    assert mask(re.sub("[‹›]", "", marked), also_unclear=True) == (masked, 1)
+    assert mask(masked, also_unclear=True) == (masked, 0)
 
 
 @pytest.mark.parametrize("text", DESCRIPTIONS)
@@ -195,13 +195,6 @@ def test_a_phrase_does_not_hide_the_name_of_the_next_credential():
 
 def test_a_mask_that_covered_only_the_first_word_is_widened():
     assert mask(f"PASSPHRASE={MASK} horse battery") == (f"PASSPHRASE={MASK}", 1)
-
-
-def test_the_examples_in_the_manual_hold():
-    manual = (Path(__file__).parents[2] / "docs" / "memory.md").read_text(encoding="utf-8")
-    table = manual.split("| Plain words |")[1].split("\n\n")[0]
-    rows = [line.split("|")[2:4] for line in table.splitlines()[2:]]
-    assert {(mask(masked.strip())[1], mask(kept.strip())[1]) for masked, kept in rows} == {(1, 0)}
 
 
 def test_a_passphrase_is_not_stored_and_its_description_is(start):

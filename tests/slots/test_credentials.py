@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slots.common import credential_patterns, credentials
-from slots.common.credentials import MASK, mask, mask_json
+from slots.common.credentials import MASK, mask, mask_json, masking, patterns
 
 RANDOM = "a1B2c3D4" * 5
 TOKENS = [
@@ -208,7 +207,7 @@ PIECES = [
 
 
 def masked_everywhere(shape, text):
-    search = credential_patterns.compiled(shape.pattern).search
+    search = patterns.compiled(shape.pattern).search
     masked, end = "", 0
     match = search(text)
     while match:
@@ -222,9 +221,9 @@ def masked_everywhere(shape, text):
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
 def test_trying_patterns_only_at_their_starts_masks_as_much_as_searching_everywhere(text):
     expected = text = f"It says:  {text}"
-    for shape in credentials.ALL_SHAPES:
+    for shape in masking.ALL_SHAPES:
         expected = masked_everywhere(shape, expected)
-    assert mask(text)[0] == expected
+    assert mask(text, also_unclear=True)[0] == expected
 
 
 class Counted:
@@ -242,13 +241,11 @@ class Counted:
 )
 def test_a_long_run_of_false_starts_is_not_tried_one_by_one(piece, end, monkeypatch):
     compiled = cache(Counted)
-    monkeypatch.setattr(credentials, "compiled", compiled)
+    monkeypatch.setattr(masking, "compiled", compiled)
     run = piece * 5000 + end
     assert mask(f"{run} and the password is hunter22") == (f"{run} and the password is {MASK}", 1)
     # A digit in every piece leaves the sentence's pattern its tries, each of which is short.
-    searching = [
-        shape for shape in credentials.ALL_SHAPES if shape.starts == credential_patterns.NAME_STARTS or shape.rules_out
-    ]
+    searching = [shape for shape in masking.ALL_SHAPES if shape.starts == patterns.NAME_STARTS or shape.rules_out]
     assert sum(compiled(shape.pattern).tries for shape in searching if shape.rules_out or "1" not in piece) < 500
 
 

@@ -49,6 +49,8 @@ def handle(ctx: Context, space: Space, event: str, payload: dict[str, Any] | Non
     from slots.memory.capture import conversations  # SQLAlchemy loads at the first call, not at start
 
     given = _Event.read("payload", payload)
+    # The text and the summary are masked instead, and a client's own fields are never stored.
+    space.transaction.unclear = credentials.unclear_passwords(given.model_dump(exclude={"text", "summary"}))
     if event in auto_save.MESSAGE_EVENTS:
         return _capture(ctx, space, event, given)
     match event:
@@ -93,7 +95,7 @@ def _capture(ctx: Context, space: Space, event: str, given: _Event) -> Result:
 
     from_person = auto_save.is_from_person(event, given.sender)
     screened = screen(_needed(event, "text", given.text), from_person=from_person)
-    text, is_confidential = screened.text, screened.is_confidential
+    text, is_confidential = _masked(space, screened.text), screened.is_confidential
     is_judged_by_caller = given.importance is not None or event == "auto_save_candidate"
     requests = requests_in(text) if from_person and not is_judged_by_caller else []
     reason = _CONFIDENTIAL if is_confidential else _NOT_STORABLE
@@ -102,7 +104,7 @@ def _capture(ctx: Context, space: Space, event: str, given: _Event) -> Result:
         if turn_before is not None:
             auto_save.retract_turn(space, turn_before)
     if from_person and (text or is_confidential):
-        holds_secret = is_confidential or credentials.mask(text)[1] > 0
+        holds_secret = is_confidential or text != screened.text
         conversations.note_prompt(
             space.transaction, given.session_id, holds_secret=holds_secret, has_request=bool(requests)
         )
@@ -116,7 +118,14 @@ def _capture(ctx: Context, space: Space, event: str, given: _Event) -> Result:
 
 def _storable(space: Space, text: str) -> str:
     screened = screen(text, from_person=False).text
-    return "" if space.withheld.repeats_erased(screened) else screened
+    return "" if space.withheld.repeats_erased(screened) else _masked(space, screened)
+
+
+def _masked(space: Space, text: str) -> str:
+    """Nobody can reword what a client reports, so words that only may be a password are masked too."""
+    masked, count = credentials.mask(text, also_unclear=True)
+    space.transaction.masked += count
+    return masked
 
 
 def _needed(event: str, field: str, value: str) -> str:

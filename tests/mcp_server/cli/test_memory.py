@@ -76,6 +76,13 @@ def test_markup_and_escape_codes_show_as_text_within_the_screen(cli, ariel, monk
         assert max(map(len, outcome.out.splitlines())) <= columns
 
 
+def test_an_edit_with_words_that_may_be_a_password_saves_nothing(cli, ariel, editor):
+    editor("file.write_text('The password is over the rainbow')")
+    outcome = cli("memory", "edit", "city")
+    assert outcome.status == 1 and "may be a password" in " ".join(outcome.err.split())
+    assert value(ariel, "city") == "Lives in Zürich"
+
+
 def test_an_edit_is_masked_keeps_the_rest_and_can_be_undone(cli, ariel, editor):
     editor("file.write_text(file.read_text('utf-8').replace('Zürich', 'Oslo, password=hunter22'), 'utf-8')")
     assert cli.json("memory", "edit", "city")["masked"]

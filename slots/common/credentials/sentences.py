@@ -2,7 +2,7 @@
 
 import re
 
-from slots.common.credential_patterns import (
+from slots.common.credentials.patterns import (
     MEASURE,
     NAME_STARTS,
     NO_SECRET,
@@ -55,7 +55,7 @@ _RUSSIAN = (
 )
 _JAPANESE = r"(?:パスワード|暗証番号)(?:[はがを]、?|[:：=])"
 _CHINESE = r"(?:密码|密碼|口令)(?:(?:现在|現在|就|已)?(?:是|[改设設]?[为為]|改成|[设設]置[为為成])[:：]?|[:：=])"
-_UNSPACED_NAMES = ("パスワード", "暗証番号", "密码", "密碼", "口令")
+UNSPACED_NAMES = ("パスワード", "暗証番号", "密码", "密碼", "口令")
 SPACED_NAMES = (*LATIN_NAMES.split("|"), *RUSSIAN_NAMES.split("|"), "clave")
 _SAID_WITH_SPACES = rf"(?i:{STATED}|(?:{LATIN_NAMES}){_COLON}|senha e|{_CLAVE}|{_RUSSIAN})\s{{1,4}}"
 _SAID_WITHOUT_SPACES = rf"(?:{_JAPANESE}|{_CHINESE})\s{{0,4}}"
@@ -106,7 +106,7 @@ SENTENCES = [
         accepts=is_about_the_secret,
     ),
     Shape(
-        (*SPACED_NAMES, *_UNSPACED_NAMES),
+        (*SPACED_NAMES, *UNSPACED_NAMES),
         rf"""((?:{_SAID_WITH_SPACES}|{_SAID_WITHOUT_SPACES})["'“‘„«「『][ \u00a0]?+){NO_DESCRIPTION}"""
         rf"""[^"'“”’»」』\n]{{3,200}}?(?=[ \u00a0]?["'“”’»」』])""",
         needs="[\"'“‘„«「『]",
@@ -122,7 +122,7 @@ SENTENCES = [
     ),
     # Amid another script, a word in Latin letters that ends the clause is mark enough.
     Shape(
-        ("пароль", *_UNSPACED_NAMES),
+        ("пароль", *UNSPACED_NAMES),
         rf"((?:{_SAID_WITHOUT_SPACES}|(?i:пароль)(?:{_COLON}| [—–-]| это) ){_MARKUP}){NO_DESCRIPTION}"
         rf"""(?!(?:{NO_SECRET}){_ASCII_END})(?!["'])"""
         rf"(?:(?=[!-~]{{0,200}}?[\d!@#$%^&+])[!-~]{{4,200}}?(?={_ASCII_END})"
@@ -130,8 +130,8 @@ SENTENCES = [
     ),
     # With no verb, it takes letters and then digits: "user admin password hunter22", "密码 abc12345".
     Shape(
-        ("pass", *SPACED_NAMES, *_UNSPACED_NAMES),
-        rf"((?i:password|{LATIN_NAMES}) |(?:{'|'.join(_UNSPACED_NAMES)}) ?){NO_DESCRIPTION}"
+        ("pass", *SPACED_NAMES, *UNSPACED_NAMES),
+        rf"((?i:password|{LATIN_NAMES}) |(?:{'|'.join(UNSPACED_NAMES)}) ?){NO_DESCRIPTION}"
         rf"(?:[A-Za-z]{{3,60}}+\d\d|\d{{6}})[!-~]{{0,200}}?(?={_ASCII_END})",
         needs=r"\d\d",
         accepts=is_about_the_secret,

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from functools import cache
 
-from slots.common.credential_patterns import compiled
+from slots.common.credentials.patterns import compiled
 
 # What a password is like, and what is done to one.
 _ENGLISH = """
@@ -60,7 +60,8 @@ _SPANISH_AND_PORTUGUESE = """
 actual aleatoria aleatorio aleatória alfanumérica alterada antiga antigua armazenada atual boa buena caducada
 cifrada clara compartida compartilhada compleja complexa complicada comum común confidencial conhecida conocida
 correcta correta corta criptografada curta desconhecida desconocida desnecessária diferente difícil distinta débil
-encriptada equivocada errada errónea esa esencial essa esta expirada falsa forte fraca fuerte fundamental fácil
+encriptada enviada guardada trocada
+equivocada errada errónea esa esencial essa esta expirada falsa forte fraca fuerte fundamental fácil
 generada gerada grande idéntica idêntica igual importante imprescindible inactiva inativa incorrecta incorreta
 indispensable innecesaria insegura insuficiente inválida inválido inútil irrelevante larga longa mala mesma mesmo
 misma mismo necesaria necesario necessária necessário nova nueva nula numérica obligatoria obligatorio obrigatória
@@ -70,7 +71,8 @@ temporal temporária vacía vazia vieja visible visível válida válido óbvia 
 """
 _FRENCH = """
 absent actif aléatoire ancien bloqué bon caché changé chiffré choisi commun complexe compliqué compromis
-confidentiel connu correct court crypté demandé difficile différent disponible défini enregistré erroné expiré
+confidentiel connu correct court crypté demandé difficile différent disponible défini enregistré envoyé
+erroné expiré
 expirée facile facultatif facultative faible faux fort fourni généré haché identique illisible important inactif
 inchangé inconnu incorrect incorrecte indispensable insuffisant inutile inutilisable invalide long lu manquant
 masqué mauvais mis modifié même nouveau nécessaire obligatoire obsolète optionnel oublié pareil partagé perdu
@@ -96,6 +98,7 @@ months name number numbers object okta param part passcode passphrase passwd pas
 placeholder policy problem prod production prompt property protection proxy pwd requirement responsibility rule
 rules secrets security sentence server service setting side sso staging step storage store str string symbol symbols
 team text thing time token type url user username users validation variable vault word words write
+attribute box change dialog expiration flow generator grant manager page recovery safe screen strength tresor
 anmeldung ansage aufgabe benutzer benutzername bestandteil buchstaben datei feld kennwort kombination konfiguration
 monate name passwort problem sache sonderzeichen stellen tage teil wort wörter zahlen zeichen ziffern
 cadena campo caracteres clave combinación combinação contraseña dias días dígitos fecha letras máximo mínimo nombre
@@ -134,7 +137,7 @@ obrigado ou pela pelo pergunte peça pode pouco qualquer quando quase sem sempre
 alors assez au aussi aux avec beaucoup bien celle celui chaque chez comme contacter dans demande demander demandez
 depuis doit donc du déjà en encore entre est et ici il jamais merci moins ne non où par parfois pas peu peut plus
 plutôt pour presque quand que quelque qui sans selon si sous souvent sur toujours tous tout trop très voir vraiment
-без будет был в введите во всегда где для до должен если есть еще ещё же за знает и из или к каждые каждый как
+без будет был в введите во всегда где для до должен если есть еще ещё же за запомни знает и из или к каждые каждый как
 который лежит меняется может можно на надо находится не нельзя нет ни нужно о от очень по под пока после при с
 слишком см смотри со спроси спросите также теперь то только у уже уточни хранится через что чтобы это
 """
@@ -156,10 +159,31 @@ helm java just kubectl make mvn mysql node npm npx php pip pnpm poetry psql pyte
 ruby sh ssh sshpass sudo terraform tox uv uvicorn yarn
 """
 
+# Forms that say what is done to a password or where it is, and that no ending gives away.
+_HANDLING = """
+different forgotten given held hidden identical kept known optional put read reset same sent set shown stolen written
+dasselbe gleiche selbe liegt steht misma mismo distinta diferente mesma mesmo même identique différent défini fourni
+transmis écrit requis facultatif facultative obligatoire obligatoria obrigatória opcional erforderlich
+лежит находится хранится меняется требуется одинаковый задан сброшен установлен
+"""
+_POINTERS = """
+ask check contact dm ping refer see siehe frag frage consulta consultar pregunta preguntar pide ver consulte pergunte
+peça veja contacter demande demander demandez voir см смотри спроси спросите уточни
+"""
+# Japanese and Chinese have no spaces, so a description is known by any of these within it.
+_UNSPACED = (
+    "必[须須需填]|需要|应该|應該|可[选選以]|不是|不能|不[正对對同]|是否|什[么麼]|多少|哪|[错錯][误誤的]|正[确確]|加密|哈希|明文"
+    "|保存|[存储儲]{2}|存放|生成|[随隨][机機]|默[认認]|[预預]設|一[样樣]|相同|[过過]期|[临臨][时時]|字符|字母|[数數]字|[变變]量|配置"
+    "|管理|安全|[简簡][单單]|[复複][杂雜]|用[来來于於户戶]|^ ?[由在否空]|的$|[吗嗎]$"
+    "|必要|不要|任意|暗号|ハッシュ|平文|保管|変更|更新|設定|入力|文字|共有|無効|有効|期限|同じ|環境変数|何|忘れ|間違|正し|ランダム"
+    "|ください|ます|ません|ない|する|され|して|こと"
+)
+
 _ENDING = (
     r"\w{2,}(?:[^e]ed|ing|ly|[ai]ble|ive|ous|less|ful|ant|ent|ic|al"
     r"|iert|bar|lich|ig|[ai]d[ao]|mente|vel|ée?|[иеё]тся|[аеё]н)|(?:ab|an|auf|aus|ein|fest|vor)?ge\w{3,}(?:t|en)"
 )
+_PARTICIPLE = r"\w{2,}(?:ed|iert|[ai]d[ao]|ée?)|\w*ge\w{3,}(?:t|en)|ver\w+t"
 _NEGATED = r"un[a-z]{3,}(?:ed|able)"
 _ADVERB = r"\w{4,}(?:(?:al|[temrs]|ed)ly|mente|[eé]ment|weise)"
 _CONTRACTION = r"(?:[cdlns]|qu|jusqu)'\w+|\w+(?:n't|'ll|'re|'ve)|(?:it|that|there|what)'s"
@@ -193,6 +217,21 @@ def _kinds() -> dict[str, Kind]:
 def is_ordinary(word: str) -> bool:
     """Whether the word says what a password is like, or what is done to one."""
     return word.lower() in _qualities() or compiled(_NEGATED).fullmatch(word) is not None
+
+
+def is_handling(word: str) -> bool:
+    """Whether the word says what is done to a password or where it is, so that anything may follow: "stored"."""
+    word = word.lower()
+    return word in _HANDLING.split() or (word in _qualities() and compiled(_PARTICIPLE).fullmatch(word) is not None)
+
+
+def is_pointer(words: list[str]) -> bool:
+    """Whether the words say where to look: "ask Maria", but not "see you later"."""
+    return len(words) > 1 and words[0].lower() in _POINTERS.split() and words[1].lower() not in ("me", "you", "no")
+
+
+def describes_unspaced(clause: str) -> bool:
+    return compiled(_UNSPACED).search(clause) is not None
 
 
 def is_command(word: str) -> bool:

@@ -1,8 +1,9 @@
-"""The shapes that credentials have in tokens, URLs, settings and commands. `credentials.py` looks for them."""
+"""The shapes that credentials have in tokens, URLs, settings and commands. `masking.py` looks for them."""
 
 import re
 
-from slots.common.credential_patterns import (
+from slots.common.credentials.ordinary_words import is_ordinary
+from slots.common.credentials.patterns import (
     ATTRIBUTE,
     MEASURE,
     NAME_STARTS,
@@ -16,7 +17,6 @@ from slots.common.credential_patterns import (
     follows,
     value_of,
 )
-from slots.common.ordinary_words import is_ordinary
 
 # Only shapes that an issuer has made distinctive: hashes, UUIDs and other random-looking text must survive.
 _TOKENS = (

@@ -1,33 +1,69 @@
-"""Recognising credentials in text, so that they reach no store, log or error."""
+"""Looking for every shape of credential in a text, and replacing what is found."""
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from slots.common.credential_patterns import MASK, REACH, REFERENCE, USUAL_VALUE, Shape, compiled
-from slots.common.credential_phrases import PHRASES
-from slots.common.credential_sentences import SENTENCES
-from slots.common.credential_shapes import DIGITS_BEFORE, DOUBTFUL_FIELD, SECRET_FIELD, SHAPES
+from slots.common.credentials.patterns import MASK, REACH, REFERENCE, USUAL_VALUE, Shape, compiled
+from slots.common.credentials.phrases import PHRASES
+from slots.common.credentials.sentences import SENTENCES
+from slots.common.credentials.shapes import DIGITS_BEFORE, DOUBTFUL_FIELD, SECRET_FIELD, SHAPES
+from slots.common.credentials.unclear import UNCLEAR
 
-__all__ = ["MASK", "mask", "mask_json"]
-
-# Phrases come last, so that none takes away the name by which another credential is known.
-ALL_SHAPES = [*SHAPES, *SENTENCES, *PHRASES]
+_EVIDENT = [*SHAPES, *SENTENCES]
+# Plain words come last, so that none takes away the name by which another credential is known.
+_USUAL = [*_EVIDENT, *PHRASES]
+ALL_SHAPES = [*_EVIDENT, *UNCLEAR, *PHRASES]
 _SHORTEST_SECRET = 6
 _STARTS = {start for shape in ALL_SHAPES for start in shape.starts}
+_UNCLEAR_STARTS = {start for shape in UNCLEAR for start in shape.starts}
 
 
-def mask(text: str) -> tuple[str, int]:
+class UnclearPassword(NamedTuple):
+    """Words that may be a password or a description of one, and the words that lead to them."""
+
+    lead: str
+    words: str
+
+
+def mask(text: str, *, also_unclear: bool = False) -> tuple[str, int]:
     """The text with each credential replaced, and how many there were.
 
-    A pattern is tried only where one of its `starts` is found, which is far quicker than a regex search.
+    `also_unclear` also replaces what only may be a password. It is for a text whose writer cannot be asked.
     """
+    return _mask(text, ALL_SHAPES if also_unclear else _USUAL)
+
+
+def unclear_passwords(value: object) -> list[UnclearPassword]:
+    """Those in a text, or in any text of a list or an object."""
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list | tuple):
+        return [unclear for item in value for unclear in unclear_passwords(item)]
+    if not isinstance(value, str) or not _names_a_password(value):
+        return []
+    text = _mask(value, _EVIDENT)[0]
+    lowered = _lowered(text)
+    return [
+        UnclearPassword(" ".join(match[1].split()), text[match.end(1) : shape.end(match)])
+        for shape in UNCLEAR
+        for match in _matches(shape, text, sorted(_places(lowered, shape.starts)))
+    ]
+
+
+def _names_a_password(text: str) -> bool:
+    lowered = _lowered(text)
+    return any(start in lowered for start in _UNCLEAR_STARTS)
+
+
+def _mask(text: str, shapes: list[Shape]) -> tuple[str, int]:
+    """A pattern is tried only where one of its `starts` is found, which is far quicker than a regex search."""
     if len(text) < _SHORTEST_SECRET:
         return text, 0
     given, lowered = text, _lowered(text)
     present = {start for start in _STARTS if start in lowered}
     places: dict[tuple[str, ...], list[int]] = {}
-    for shape in ALL_SHAPES:
+    for shape in shapes:
         if present.isdisjoint(shape.starts):
             continue
         if shape.starts not in places:

@@ -6,8 +6,17 @@ The rest of the clause is the password, unless it opens like a description: "the
 import re
 from itertools import takewhile
 
-from slots.common.credential_patterns import MASK, PASSWORD, Shape, compiled, follows
-from slots.common.credential_sentences import (
+from slots.common.credentials.descriptions import is_a_password_alone
+from slots.common.credentials.ordinary_words import (
+    Kind,
+    has_describing_ending,
+    is_adverb,
+    is_command,
+    is_ordinary,
+    kind_of,
+)
+from slots.common.credentials.patterns import MASK, PASSWORD, Shape, compiled, follows
+from slots.common.credentials.sentences import (
     ARTICLE,
     IS,
     LATIN_NAMES,
@@ -21,33 +30,32 @@ from slots.common.credential_sentences import (
     WHOSE,
     is_about_the_secret,
 )
-from slots.common.ordinary_words import Kind, has_describing_ending, is_adverb, is_command, is_ordinary, kind_of
 
-_SHORTEST_WORD = 4
+STARTS = ("pass", "pw", *SPACED_NAMES)
 _SHORTEST_LIST = 6
 _MASKED = re.escape(MASK)
 _ENGLISH_NAMES = rf"(?:{PASSWORD}|(?<![a-z])pw)"
 _OTHER_NAMES = rf"(?:{LATIN_NAMES}|{RUSSIAN_NAMES})"
-_ANY_NAME = rf"(?:{_ENGLISH_NAMES}|{_OTHER_NAMES})"
+ANY_NAME = rf"(?:{_ENGLISH_NAMES}|{_OTHER_NAMES})"
 _OF_WHAT = (
     r"(?: (?:fürs?|vom|zum|de|del|du|pour|para|da|do|от|для|к|на)(?: [\w.@'’/-]{1,40}){1,4}?"
     r"| (?:wi-?fi|wlan|vpn|ssh|admin|root))?"
 )
-_STATEMENT = (
+STATEMENT = (
     rf"{_ENGLISH_NAMES}(?:{WHICH}(?= ))?{IS}|{STATED}|{_OTHER_NAMES}{_OF_WHAT} ?:"
     rf"|clave (?:de acceso|(?:del? )?(?:la )?(?:wi-?fi|router|red)){WHOSE}(?: {SPANISH_IS}|:)"
     rf"|(?:{RUSSIAN_NAMES}){_OF_WHAT}(?: [—–-](?: это)?| это| такой:| теперь)"
 )
-_LEAD = (
-    rf"(?i:(?:{_STATEMENT}|(?P<label>(?!passwd){_ANY_NAME}{WHICH}(?:\*\*)?(?: ?:| [—–-]))"
+LEAD = (
+    rf"(?i:(?:{STATEMENT}|(?P<label>(?!passwd){ANY_NAME}{WHICH}(?:\*\*)?(?: ?:| [—–-]))"
     rf"|(?P<change>{_ENGLISH_NAMES}{WHICH}(?: is| was| has been)?(?: set| reset| changed)? to"
     rf"|{_OTHER_NAMES}{_OF_WHAT} (?:auf|a|por|en|para|на)))(?:\*\*)?[ \t\u00a0]{{1,4}}"
-    rf"|(?P<assignment>{_ANY_NAME} ?= ?|(?:pass|pwd)=(?={_MASKED})))(?:`|\*\*)?+"
+    rf"|(?P<assignment>{ANY_NAME} ?= ?|(?:pass|pwd)=(?={_MASKED})))(?:`|\*\*)?+"
 )
 
-_WORD = rf"(?:{_MASKED}|\w(?:[\w\u0300-\u036f]|['’!@#$%^&*+-]{{1,3}}(?=\w)){{0,60}}+)(?![\w(\[=/]|[.:]\w)"
+WORD = rf"(?:{_MASKED}|\w(?:[\w\u0300-\u036f]|['’!@#$%^&*+-]{{1,3}}(?=\w)){{0,60}}+)(?![\w(\[=/]|[.:]\w)"
 _NEXT_CLAUSE = r"(?:but|btw|aber|pero|mais|mas|но|а)\b|\w{1,40}: "
-_CLAUSE = rf"(?:(?={_MASKED})|{NO_DESCRIPTION}){_WORD}(?: {{1,2}}(?!{_NEXT_CLAUSE}){_WORD}){{0,39}}"
+CLAUSE = rf"(?:(?={_MASKED})|{NO_DESCRIPTION}){WORD}(?: {{1,2}}(?!{_NEXT_CLAUSE}){WORD}){{0,39}}"
 _AND = frozenset({"and", "und", "y", "et", "e", "и"})
 _AFTER_A_PASSWORD = _AND | {"please", "bitte"}
 _A_FLAG = r"(?<!\S)-[\w-]*\Z"
@@ -82,8 +90,8 @@ def _opening(words: list[str]) -> list[str]:
 def _reads_as_a_password(words: list[str]) -> bool:
     """Whether unlisted words outnumber describing ones in the opening. An article counts as two describing words."""
     if len(words) == 1:
-        return _is_a_password_alone(words[0])
-    if words[1] in _AFTER_A_PASSWORD and _is_a_password_alone(words[0]):
+        return is_a_password_alone(words[0])
+    if words[1] in _AFTER_A_PASSWORD and is_a_password_alone(words[0]):
         return True
     if _is_a_list_of_words(words):
         return True
@@ -106,17 +114,11 @@ def _is_a_list_of_words(words: list[str]) -> bool:
     return 3 * unlisted > 2 * len(words)
 
 
-def _is_a_password_alone(word: str) -> bool:
-    if len(word) < _SHORTEST_WORD or not word.isalpha():
-        return False
-    return not is_ordinary(word) and kind_of(word) is not Kind.LINK
-
-
 def _goes_on(match: re.Match[str], words: list[str]) -> bool:
     """Whether the words after a masked one belong to it, as in `PASSPHRASE=[masked] horse battery`."""
     if len(words) == 1:
         return False
-    if match["assignment"] and "phrase" in match["assignment"].lower():
+    if assigns_a_phrase(match):
         return True
     return len(_opening(words)) > 1 and _reads_as_a_password(words)
 
@@ -127,30 +129,46 @@ def _is_a_command_line(match: re.Match[str], words: list[str]) -> bool:
     return not compiled(_END_OF_ASSIGNMENT).match(match.string, match.end())
 
 
-def _lead_allows(match: re.Match[str], words: list[str]) -> bool:
+def assigns_a_phrase(match: re.Match[str]) -> bool:
+    return "phrase" in (match["assignment"] or "").lower()
+
+
+def is_about_its_value(match: re.Match[str]) -> bool:
+    return not follows(_CONDITION, match) and is_about_the_secret(match)
+
+
+def lead_can_state_one(match: re.Match[str]) -> bool:
+    """False where the words before show another use: "forgot password:", "if the password is"."""
+    if match["change"]:
+        fits = follows(_A_CHANGE, match) or match["change"].endswith(("set to", "changed to"))
+    elif match["label"]:
+        fits = not follows(_A_TASK_OR_AN_ERROR, match)
+    elif match["assignment"]:
+        fits = True
+    else:
+        fits = not compiled(_ANOTHER_CLAUSE).search(match[1]) and not follows(_ANOTHER_SUBJECT, match)
+    return fits and is_about_its_value(match)
+
+
+def _is_enough_after_the_lead(match: re.Match[str], words: list[str]) -> bool:
     """A lead that has other uses needs more: code follows `password =`, and a purpose "changed the password to"."""
     if match["assignment"]:
         return len(_opening(words)) >= 3
     if match["change"]:
-        is_a_change = follows(_A_CHANGE, match) or match["change"].endswith(("set to", "changed to"))
-        return is_a_change and (len(words) == 1 or len(_opening(words)) >= 3)
-    if match["label"]:
-        return len(words) > 1 and not follows(_A_TASK_OR_AN_ERROR, match)
-    return not compiled(_ANOTHER_CLAUSE).search(match[1]) and not follows(_ANOTHER_SUBJECT, match)
+        return len(words) == 1 or len(_opening(words)) >= 3
+    return len(words) > 1 or not match["label"]
 
 
-def _states_a_password(match: re.Match[str]) -> bool:
-    words = match.string[match.end(1) : _end(match)].split()
+def states_a_password(match: re.Match[str]) -> bool:
+    words = match.string[match.end(1) : clause_end(match)].split()
     if match["assignment"] and _is_a_command_line(match, words):
         return False
     if words[0] == MASK:
         return _goes_on(match, words)
-    if not _reads_as_a_password(words) or not _lead_allows(match, words):
-        return False
-    return not follows(_CONDITION, match) and is_about_the_secret(match)
+    return _reads_as_a_password(words) and _is_enough_after_the_lead(match, words) and lead_can_state_one(match)
 
 
-def _end(match: re.Match[str]) -> int:
+def clause_end(match: re.Match[str]) -> int:
     """An "and" starts another clause if a listed word comes after it. "Fish and chips" is one password."""
     words = match["clause"].split(" ")
     for place, word in enumerate(words[1:], 1):
@@ -159,6 +177,4 @@ def _end(match: re.Match[str]) -> int:
     return match.end()
 
 
-PHRASES = [
-    Shape(("pass", "pw", *SPACED_NAMES), rf"({_LEAD})(?P<clause>{_CLAUSE})", accepts=_states_a_password, end=_end)
-]
+PHRASES = [Shape(STARTS, rf"({LEAD})(?P<clause>{CLAUSE})", accepts=states_a_password, end=clause_end)]

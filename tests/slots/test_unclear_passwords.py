@@ -1,0 +1,136 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from slots.common.credentials import MASK, mask, unclear_passwords
+from slots.store.access import Access
+from tests.support.harness import text_of
+from tests.support.tour import SECRET, stored, tour
+
+UNCLEAR = [
+    "the password is ‹over the rainbow›",
+    "the password is ‹my dog Rex›",
+    "the password is ‹let me in›",
+    "the password is ‹to be or not to be›",
+    "the password is ‹see you later alligator›",
+    "the password is ‹password›",
+    "the password is ‹cat›",
+    "the passphrase is ‹untamed›",
+    "the passphrase is ‹under the lamp in the hall›",
+    "the password is ‹red, green, blue›",
+    "the password is ‹swordfish, trout, cod›. Keep it safe.",
+    "I changed the password to ‹over the rainbow›",
+    "wifi password:\n‹blue sky›\nSSID: Office",
+    "The password is:\r\n\r\n```\r\n‹blue sky›\r\n```",
+    "use the password ‹banana split sundae›",
+    "user admin password ‹swordfish›",
+    "Das Passwort ist ‹über den Wolken›",
+    "Melde dich mit dem Passwort ‹Sonnenschein›",
+    "la contraseña es ‹en un lugar de la Mancha›",
+    "le mot de passe est ‹sous le pont Mirabeau›",
+    "a senha é ‹no meio do caminho›",
+    "Пароль — ‹в лесу родилась ёлочка›",
+    "войди с паролем ‹подснежник›",
+    "密码是‹芝麻开门›，别告诉别人",
+    "パスワードは‹ひらけごま›。",
+]
+PLAIN = [
+    "the password is stored in the blue folder",
+    "The password is required, Maria said",
+    "the password is not working",
+    "the password is in AWS Secrets Manager",
+    "password: Redis password",
+    "password: bool\nname: str",
+    "if not password:\n    raise ValueError",
+    "password:\n  secretKeyRef: db",
+    "Password:\n- at least twelve characters",
+    "use the password manager",
+    "log in with the password that Maria gave",
+    "Das Passwort ist im Tresor gespeichert",
+    "A senha é obrigatória no primeiro acesso",
+    "密码是必填的",
+    "パスワードは定期的に変更する",
+]
+
+
+def outcome(text):
+    if unclear_passwords(text):
+        return "Asked"
+    return "Masked" if mask(text)[1] else "Stored"
+
+
+@pytest.mark.parametrize("marked", UNCLEAR)
+def test_words_that_may_be_a_password_are_found_and_can_be_masked_whole(marked):
+    text, masked = re.sub("[‹›]", "", marked), re.sub("‹.*›", MASK, marked)
+    assert outcome(text) == "Asked"
+    assert mask(text, also_unclear=True) == (masked, 1)
+    assert outcome(masked) == "Stored"
+
+
+@pytest.mark.parametrize("marked", UNCLEAR)
+def test_quotes_do_not_get_them_stored(marked):
+    assert outcome(re.sub("[‹›]", '"', marked)) != "Stored"
+
+
+@pytest.mark.parametrize("text", PLAIN)
+def test_a_plain_description_is_stored(text):
+    assert outcome(text) == "Stored"
+
+
+def test_the_examples_in_the_manual_hold():
+    manual = (Path(__file__).parents[2] / "docs" / "memory.md").read_text(encoding="utf-8")
+    table = manual.split("| Plain words |")[1].split("\n\n")[0]
+    rows = [line.split(" | ")[1:] for line in table.splitlines()[2:]]
+    promised = {example: result for result, examples in rows for example in examples.strip(" |").split("; ")}
+    assert len(promised) > 10
+    assert {example: outcome(example) for example in promised} == promised
+
+
+@pytest.mark.parametrize("words", ["over the rainbow", "rainbow on Mondays"])
+def test_every_tool_that_stores_text_asks_and_a_reported_event_is_masked(start, words):
+    ariel = start(expose="all")
+    asked = set()
+
+    def call(tool, **arguments):
+        unclear = json.loads(json.dumps(arguments).replace(SECRET, f"{SECRET}. The password is {words}. So"))
+        if unclear == arguments:
+            return ariel(tool, **arguments)
+        before = stored(ariel)
+        result = ariel.call(tool, unclear)
+        assert "rainbow" not in text_of(result) + str(stored(ariel))
+        if not result.get("isError"):
+            assert tool == "memory_hook" or str(stored(ariel)).count(MASK) == str(before).count(MASK)
+            return json.loads(text_of(result))
+        assert "`password is` may be a password" in text_of(result) and stored(ariel) == before
+        asked.add(tool)
+        return ariel(tool, **arguments)
+
+    tour(call, admin=False)
+    assert {"think", "memory_remember", "memory_save_typed", "wiki_add", "memory_graph_add"} <= asked
+
+
+def test_the_advice_works(start):
+    ariel = start()
+    advice = ariel.error("think", text="The wifi password is on the fridge")
+    for text in (advice.rpartition(": ")[2], f"The wifi password is {MASK}"):
+        assert "masked" not in ariel("think", text=text)
+        assert text in ariel("dream", query="wifi")["summary"]
+
+
+def test_words_that_are_stored_already_are_kept_and_can_be_erased(start, monkeypatch):
+    ariel = start(expose="all")
+    text = "The wifi password is on the fridge."
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(Access, "refuse_unclear", lambda *_: None)
+        ariel("wiki_add", title="Office", content=text)
+
+    ariel("wiki_add", title="Office", content=f"{text} Coffee is free.")
+    assert "may be a password" in ariel.error("wiki_add", title="Office", content=f"{text} The VPN password is my cat")
+    export = ariel("memory_data", action="export")["path"]
+    ariel("memory_data", action="import", file_path=export, target_user_id="heir")
+    assert ariel("wiki_read", path="Office", user_id="heir")["content"] == f"{text} Coffee is free."
+
+    ariel("forget", scope="fuzzy", key="password is on the fridge", shadow_bin=False)
+    assert "fridge" not in str(stored(ariel, "default"))
