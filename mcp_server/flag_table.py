@@ -15,6 +15,7 @@ VALUE_FLAGS = {
     "--host": "host",
     "--port": "port",
     "--public-url": "public_url",
+    "--log-level": "log_level",
 }
 SWITCHES = {
     "--read-only": ("read_only", True),

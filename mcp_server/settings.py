@@ -212,6 +212,8 @@ class Settings(BaseSettings):
     """Seconds after which an idle HTTP session of an older client ends."""
     max_sessions: PositiveInt = 500
     """HTTP sessions, and listening streams, per key and replica; the longest idle session makes room."""
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], Choice, Flag()] = "info"
+    """The lowest level on stderr: `debug`, which adds a line for each call, `info`, `warning` or `error`."""
     audit: Switch = True
     """Off writes no audit log."""
     audit_max_bytes: PositiveInt = 32 * MIB

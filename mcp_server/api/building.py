@@ -27,7 +27,7 @@ from tiers import nearest
 Servers = Mapping[str, "FastMCP[Any] | Mapping[str, Any]"]
 _OF_THE_COMMAND = (
     *("transport", "host", "port", "public_url", "rate_limit", "shutdown_grace", "body_timeout", "max_sessions"),
-    *("max_request_bytes", "shared", "shared_linger"),
+    *("max_request_bytes", "shared", "shared_linger", "log_level"),
 )
 
 

@@ -15,6 +15,7 @@ from mcp_server.errors import ConfigError
 from mcp_server.flag_table import SWITCHES, VALUE_FLAGS
 from mcp_server.flags import no_effect, with_meta_value
 from mcp_server.logs import log_to_stderr
+from mcp_server.stderr import with_time
 from slots.errors import ToolError
 
 _GROUPS = {
@@ -123,5 +124,8 @@ def _usage_problem(error: CycloptsError) -> str:
 
 
 def _fail(message: str, status: int) -> None:
-    print(f"ariel: {visible(message)}", file=sys.stderr)
+    line = f"ariel: {visible(message)}"
+    if sys.argv[1:2] == ["serve"]:  # its stderr is a log
+        line = with_time(line)
+    print(line, file=sys.stderr)
     sys.exit(status)

@@ -20,7 +20,7 @@ Command = Callable[..., None]
 FILES = ("data_dir", "config")
 SURFACE = (*SURFACE_SETTINGS, "meta", "detail", "result_tokens", "scripts", "read_only", "user_id", "memory")
 """The settings that decide what a caller is shown."""
-ALL_BUT_HTTP = tuple(name for name, flag in FLAGS.items() if not flag.http and name != "project")
+ALL_BUT_HTTP = tuple(name for name, flag in FLAGS.items() if not flag.http and name not in ("project", "log_level"))
 """For `install` and `adopt`, whose own `--project` chooses the client's file."""
 _COMPLETERS = {"expose": selection_items, "profile": selection_items, "meta": meta_values}
 

@@ -89,7 +89,9 @@ class BackgroundProcess:
         self._held_until_exit: list[asyncio.StreamWriter] = []
 
     async def run(self, listener: socket.socket) -> None:
-        log_to(BackgroundLog(self._data_dir / LOG_NAME, lambda: [client.log for client in self._clients]))
+        log_to(
+            BackgroundLog(self._data_dir / LOG_NAME, lambda: [client.log for client in self._clients]), logging.DEBUG
+        )
         log_readers.set(FILE_ONLY)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._stop, f"it got {number.name}")

@@ -40,6 +40,6 @@ class BackgroundLog(logging.Handler):
         # A thread of the store or the audit log names no readers. Its trouble concerns every front.
         fronts = self._everyone() if readers is None else readers
         for read in list(fronts):
-            read(text)
-        if not readers:
+            read(text, record.levelno)
+        if not readers and record.levelno >= logging.INFO:
             self._file.handle(logging.makeLogRecord({"msg": text[: MAX_BYTES // 8]}))

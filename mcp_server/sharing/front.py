@@ -16,6 +16,7 @@ from mcp_server.sharing.address import CannotShare
 from mcp_server.sharing.front_settings import FrontSettings
 from mcp_server.sharing.link import BadSettings, FrontLink, join, link_to_child
 from mcp_server.sharing.protocol import CONTROL
+from mcp_server.stderr import ERROR, WARNING, say, set_level
 from mcp_server.wrap.session import ClientSession, id_in, outline
 
 _GOODBYE_SECONDS = 10
@@ -27,6 +28,7 @@ def serve_if_shared(flags: Flags) -> None:
     settings = FrontSettings(flags, Environment())
     if not (settings.shared and settings.on_stdio):
         return
+    set_level(settings.value("log_level"))
     try:
         link, longest_line = join(settings)
     except BadSettings:
@@ -150,7 +152,7 @@ class Front:
         except (BadSettings, OSError, ImportError) as error:  # the last two while an upgrade has removed the files
             problem = f"Ariel cannot start again: {error}"
             if problem != self._link.problem:
-                _say(f"ariel: error: {problem}")
+                say(f"ariel: error: {problem}", ERROR)
             self._link.problem = problem
             self._write(self._session.fail_all(problem))
             return
@@ -182,10 +184,10 @@ class Front:
         how = "was stopped"
         if link.unresponsive:
             how = "stopped answering"
-            _say(f"ariel: warning: This client no longer waits: {link.unresponsive}.")
+            say(f"ariel: warning: This client no longer waits: {link.unresponsive}.", WARNING)
         elif crashed:
             how = "ended unexpectedly"
-            _say("ariel: warning: The background process ended unexpectedly. Another takes its place.")
+            say("ariel: warning: The background process ended unexpectedly. Another takes its place.", WARNING)
         if link.has_state and (crashed or link.unresponsive):
             lost = "what its servers held from earlier calls is gone"
             self._session.note = f"Ariel's background process {how}, so {lost}."
@@ -205,7 +207,7 @@ class Front:
             if "has_state" in control:
                 link.has_state = True
             if "stderr" in control:
-                _say(control["stderr"])
+                say(control["stderr"], control.get("level", WARNING))  # an older process gives none
             return
         passed = self._session.from_server(line, outline(line), link.stopping and not self._leaving)
         if passed:
@@ -226,9 +228,4 @@ class Front:
 
 
 def say_private(reason: CannotShare) -> None:
-    _say(f"ariel: warning: Cannot share: {reason}. Serving this client privately.")
-
-
-def _say(text: str) -> None:
-    with suppress(OSError, ValueError):
-        print(text, file=sys.stderr, flush=True)
+    say(f"ariel: warning: Cannot share: {reason}. Serving this client privately.", WARNING)

@@ -21,7 +21,7 @@ class FrontSettings(LightSettings):
     """The settings that say which background process to join."""
 
     def __init__(self, flags: Flags, environment: Environment) -> None:
-        super().__init__(flags, environment, ("shared", "transport"))
+        super().__init__(flags, environment, ("shared", "transport", "log_level"))
 
     @property
     def shared(self) -> bool:

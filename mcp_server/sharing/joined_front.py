@@ -15,7 +15,7 @@ from mcp_server.server.lines import MAX_UNSENT_BYTES, LineServer
 from mcp_server.sharing.background_log import FILE_ONLY
 from mcp_server.sharing.protocol import CONTROL
 from mcp_server.sharing.sole_server import SoleServerGateway
-from mcp_server.sharing.startup import log_warnings, surface_line
+from mcp_server.sharing.startup import log_calls, log_warnings, surface_line
 
 logger = logging.getLogger(__name__)
 
@@ -27,20 +27,21 @@ class FrontLog:
         self._writer, self._loop = writer, asyncio.get_running_loop()
         self._skipped = 0
 
-    def __call__(self, text: str) -> None:
+    def __call__(self, text: str, level: int) -> None:
         with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._send, text)
+            self._loop.call_soon_threadsafe(self._send, text, level)
 
-    def _send(self, text: str) -> None:
+    def _send(self, text: str, level: int) -> None:
         if self._writer.is_closing():
             return
         if self._writer.transport.get_write_buffer_size() > 64 * MAX_UNSENT_BYTES:
             self._skipped += 1
             return
         if self._skipped:
-            text = f"ariel: warning: {self._skipped:,} log lines were lost while the client did not read.\n{text}"
+            lost = f"ariel: warning: {self._skipped:,} log lines were lost while the client did not read."
+            self._writer.write(CONTROL + encode({"stderr": lost, "level": logging.WARNING}))
             self._skipped = 0
-        self._writer.write(CONTROL + encode({"stderr": text}))
+        self._writer.write(CONTROL + encode({"stderr": text, "level": level}))
 
 
 class JoinedFront:
@@ -67,6 +68,7 @@ class JoinedFront:
             self._writer.write(encode({"max_request_bytes": gateway.config.settings.max_request_bytes}))
             if not isinstance(gateway, SoleServerGateway):  # no surface, and no name of Ariel's, shapes that one
                 log_warnings(gateway)
+                log_calls(gateway)
                 logger.info("%s", surface_line(gateway, gateway.local_caller))
             await self._lines.run()
         finally:

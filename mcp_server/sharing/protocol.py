@@ -12,7 +12,7 @@ from mcp_server.sharing.front_settings import FrontSettings
 
 VERSION = 1
 CONTROL = b"!"
-"""Starts a control line: `stderr` has text, `has_state` follows a first call of a server, `stopping` ends."""
+"""Starts a control line: `stderr` has a log line, `has_state` follows a first call of a server, `stopping` ends."""
 
 
 def request_line(kind: str, **fields: object) -> bytes:

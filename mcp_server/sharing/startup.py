@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import Caller
+from mcp_server.stderr import call_line
 
 logger = logging.getLogger(__name__)
 # Children inherit the limit, and some close every descriptor up to it. macOS may refuse the first.
@@ -42,6 +43,12 @@ def garbage_collection_paused() -> Iterator[None]:
 def log_warnings(gateway: Gateway) -> None:
     for warning in gateway.warnings:
         logger.warning("%s", warning)
+
+
+def log_calls(gateway: Gateway) -> None:
+    """At the level `debug`, log a line for each call."""
+    if gateway.config.settings.log_level == "debug":
+        gateway.on_call.append(lambda call: logger.debug("%s", call_line(call)))
 
 
 def surface_line(gateway: Gateway, caller: Caller) -> str:

@@ -4,11 +4,11 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
 from mcp_server.errors import INTERNAL_ERROR, ConfigError
+from mcp_server.stderr import ERROR, LEVELS, WARNING, say, set_level
 from mcp_server.wrap.line import read_wrap_line
 from mcp_server.wrap.peers import CannotStart, Child, Peer, send
 from mcp_server.wrap.target import Target, given_environment
@@ -24,6 +24,8 @@ def run(words: list[str], join_background: JoinBackground) -> NoReturn:
         target = Target(read_wrap_line(words), given_environment())
     except ConfigError as error:
         _fail(str(error), _BAD_USAGE)
+    if not set_level(target.log_level):
+        say(f"ariel: warning: `log_level` is ignored, since it is none of: {', '.join(LEVELS)}.", WARNING)
     start = partial(_start, target, join_background)
     try:
         server = start()
@@ -89,8 +91,7 @@ def _fail(message: str, status: int) -> NoReturn:
             error = {"code": INTERNAL_ERROR, "message": message}
             send(sys.stdout.buffer, encode({"jsonrpc": "2.0", "id": request["id"], "error": error}))
 
-    with suppress(OSError):
-        print(f"ariel: {message}", file=sys.stderr, flush=True)
+    say(f"ariel: {message}", ERROR)
     if not os.isatty(0):
         answering = threading.Thread(target=answer, daemon=True)
         answering.start()

@@ -1,11 +1,9 @@
 """What `ariel wrap` notes of the messages that pass: an audit line for each call, and the server's catalog."""
 
 import re
-import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 
 from mcp_server.audit_log import UNKNOWN_TOOL, AuditLog, CallRecord, estimated_tokens, outcome_of, sizes_of
@@ -19,6 +17,7 @@ from mcp_server.config.secrets import (
 )
 from mcp_server.ipc import encode
 from mcp_server.messages import GREETINGS, META, Json, client_info, object_in, safe_message, title_and_instructions
+from mcp_server.stderr import DEBUG, WARNING, call_line, say, shows
 from mcp_server.upstream.catalog.pins import Difference, Pins, kind_of_client
 from mcp_server.wording import some_of
 from mcp_server.wrap.known import KnownServers
@@ -108,6 +107,8 @@ class Journal:
     def record(self, call: CallRecord) -> None:
         self.calls += 1
         self.last_call = time.monotonic()
+        if shows(DEBUG):
+            say(f"ariel: debug: {safe_message(call_line(call))}", DEBUG)
         if self._target.audit_bytes:
             self._audit.record(call._replace(owner=self._target.owner, server=self._target.name))
 
@@ -206,5 +207,4 @@ def tools_in(page: Json) -> list[Json]:
 
 
 def warn(text: str) -> None:
-    with suppress(OSError, ValueError):
-        print(f"ariel: warning: {safe_message(text)}", file=sys.stderr, flush=True)
+    say(f"ariel: warning: {safe_message(text)}", WARNING)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from mcp_server.errors import ConfigError
 from mcp_server.flags import META_WORDS, CommandLine, flag_for, read_switch
+from mcp_server.stderr import LEVELS
 
 FROM_VARIABLE = re.compile(r"(?:^|(?<= ))env:(\w+)$")
 """Ends a URL or a header that a variable holds. Any account can read a command line, but not a variable."""
@@ -68,6 +69,9 @@ OPTIONS = {
         POLICIES, "What a changed definition gets: `warn`, `block` or `off`.", choices=("warn", "block", "off")
     ),
     "user_id": Option(PLACES, "The owner, for the audit log and --scope-arg."),
+    "log_level": Option(
+        PLACES, "Of Ariel's own lines on stderr: `debug`, `info`, `warning` or `error`.", choices=tuple(LEVELS)
+    ),
     "data_dir": Option(PLACES, "Folder of the audit log, pins and logins."),
     "config": Option(PLACES, "Ariel's TOML file."),
 }

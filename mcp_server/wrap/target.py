@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mcp_server.config.launch import Launch
 
 _AUDIT_BYTES = 32 * 1024 * 1024
-_PLACES = ("config", "data_dir", "user_id")
+_PLACES = ("config", "data_dir", "user_id", "log_level")
 _ENTRY_KEYS = [name for name, option in OPTIONS.items() if option.group in (SAVINGS, POLICIES)]
 
 
@@ -35,8 +35,9 @@ class Target:
         self.places = {name: line.options[name] for name in _PLACES if name in line.options}
         self.options = typed_options(line)
 
-        settings = LightSettings(self.places, environment, ("user_id", "audit", "audit_max_bytes"))
+        settings = LightSettings(self.places, environment, ("user_id", "audit", "audit_max_bytes", "log_level"))
         self.data_dir = settings.data_dir
+        self.log_level = settings.value("log_level")
         self.owner = str(settings.value("user_id") or "default")
         self.audit_bytes = _audit_bytes(settings)
         if "url" in self.options:

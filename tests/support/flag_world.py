@@ -199,14 +199,15 @@ class World:
         """What a client gets, on whichever transport the server announces."""
         server = Wire([ARIEL, *words])
         try:
-            eventually(lambda: re.search(r"serving .*\n", server.stderr) or server.process.poll() is not None)
+            if "--log-level" not in words:
+                eventually(lambda: re.search(r"serving .*\n", server.stderr) or server.process.poll() is not None)
             address = re.search(r"listening on http://([\d.]+):(\d+)", server.stderr)
             if address:
                 answers = [address[1], address[2] == self._values["{port}"], *_http_statuses(*address.groups())]
                 server.process.terminate()
             else:
                 server.__enter__()
-                answers = [server.tools()]
+                answers = [server.tools(), "serving" in server.stderr]
                 if "dream" in server.names():
                     answers.append(server("dream", query="editor"))
         finally:

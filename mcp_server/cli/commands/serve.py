@@ -11,11 +11,17 @@ from mcp_server.config import Config, load_config
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
 from mcp_server.gateway.caller import Caller, keyless_viewer, signed_in_viewer
-from mcp_server.logs import log_to_stderr
+from mcp_server.logs import log_while_serving
 from mcp_server.settings import FLAGS
 from mcp_server.sharing.front import serve_if_shared
 from mcp_server.sharing.front_settings import front_flags
-from mcp_server.sharing.startup import garbage_collection_paused, log_warnings, raise_open_files_limit, surface_line
+from mcp_server.sharing.startup import (
+    garbage_collection_paused,
+    log_calls,
+    log_warnings,
+    raise_open_files_limit,
+    surface_line,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -28,14 +34,15 @@ def command(*, flags: Flags) -> None:
 
     Example: ariel serve --transport http --port 8000 --expose operator
     """
-    log_to_stderr()
     config = load_config(flags)
+    log_while_serving(config.settings.log_level)
     _refuse_flags_of_the_other_transport(config)
     if front_flags(sys.argv[2:]) is None:  # otherwise `main` has tried already
         serve_if_shared(flags)
     raise_open_files_limit()
     gateway = build_gateway(config)
     log_warnings(gateway)
+    log_calls(gateway)
     if config.settings.transport == "http":
         _serve_http(gateway)
     else:

@@ -289,6 +289,7 @@ class Instance:
             if connection.end:
                 raise UpstreamError(connection.end)
             self.connection, self.problem, self.needs_sign_in = connection, None, False
+            logger.debug("Server '%s' is connected.", self.launch.name)
             self.used_at = time.monotonic()
             self._stop_if_idle()
             if self._stale:

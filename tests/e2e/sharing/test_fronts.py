@@ -67,10 +67,14 @@ def test_a_front_imports_none_of_the_libraries(join):
     assert not imported & {"asyncio", "cyclopts", "pydantic", "mcp", "fastmcp", "logging", "tiers"}
 
 
+def without_times(stderr):
+    return re.sub(r"^\S+Z ", "", stderr, flags=re.MULTILINE)
+
+
 def test_a_front_lists_and_says_what_a_private_ariel_does(join):
     def seen(shared):
         wire = join("--profile=core", "--user-id", "ann", env={"ARIEL_SHARED": shared, "ARIEL_METTA": 1})
-        return wire.initialized, wire.tools(), wire.stderr.replace("shared=False", "shared=True")
+        return wire.initialized, wire.tools(), without_times(wire.stderr).replace("shared=False", "shared=True")
 
     seen(1)  # so that both find every catalog cached
     assert (through_front := seen(1)) == seen(0)
@@ -82,7 +86,7 @@ def test_bad_settings_exit_2_with_the_same_message(background, named):
     flags = [*background.place, "--expose", "all,-admn"] if named == "admn" else ["--data-dir", background.config]
     results = [run("serve", *flags, env={"ARIEL_SHARED": on}) for on in (1, 0)]
     assert [(result.returncode, result.stdout) for result in results] == [(2, "")] * 2
-    assert results[0].stderr == results[1].stderr and named in results[0].stderr
+    assert without_times(results[0].stderr) == without_times(results[1].stderr) and named in results[0].stderr
 
 
 @any_era

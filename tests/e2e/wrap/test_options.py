@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from tests.support.harness import text_of
 from tests.support.upstreams import is_running, tool
 from tests.support.web import eventually
 from tests.support.wire import ARIEL, ERAS, MODERN, Wire, WireError, run
-from tests.support.wrapping import leave, next_of
+from tests.support.wrapping import command_of, leave, next_of
 
 COVERED = set()
 QUERY = {
@@ -315,3 +316,22 @@ def test_the_module_form_ignores_a_servers_pythonpath(wrapping, tmp_path):
         ) as wire:
             assert wire("env")["env"]["PYTHONPATH"] == str(tmp_path / "theirs")
         assert "Cannot share" not in wire.stderr
+
+
+@covers("log_level")
+@pytest.mark.parametrize("flags", [[], ["--read-only"]], ids=["plain", "policy"])
+def test_log_level_is_for_ariels_own_lines_which_have_a_time(wrapping, flags):
+    server = ["sh", "-c", 'echo "its own line" >&2; exec "$@"', "sh", *command_of(wrapping.server())]
+
+    def said(*level, **env):
+        with Wire([ARIEL, "wrap", "fx", *flags, *level, "--", *server], env=env) as wire:
+            wire("echo", text="private")
+        return re.sub(r"^\d{4}-\S+Z |(?<= in ).*", "#", wire.stderr, flags=re.MULTILINE).splitlines()
+
+    assert said() == ["its own line"]
+    assert (
+        said("--log-level", "debug")
+        == said(ARIEL_LOG_LEVEL="debug")
+        == ["its own line", "#ariel: debug: echo: ok in #"]
+    )
+    assert said(ARIEL_LOG_LEVEL="loud")[0].startswith("#ariel: warning: `log_level` is ignored")

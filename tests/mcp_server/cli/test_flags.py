@@ -91,6 +91,7 @@ VALUES = {
     "--label": "laptop",
     "--layer": "agent",
     "--limit": "1",
+    "--log-level": "error",
     "--markdown": "notes",
     "--meta": "split",
     "--only": "mall",
