@@ -23,6 +23,7 @@ SWITCHES = {
     "--shared": ("shared", True),
     "--no-shared": ("shared", False),
     "--no-auth": ("auth", False),
+    "--record": ("record", True),
 }
 HTTP_SETTINGS = (
     "transport",

@@ -5,12 +5,10 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
+from mcp_server.project_folders import name_for, printable, real
 from mcp_server.repositories import repository_of
 from mcp_server.settings import Settings
-from slots.store.model import FOLDER_PREFIX, GENERAL, LONGEST_PROJECT_NAME, Project
-
-_LONGEST_NAME = LONGEST_PROJECT_NAME - 10
-"""Leaves room for the number that tells two of one name apart."""
+from slots.store.model import FOLDER_PREFIX, GENERAL, Project
 
 
 def project_for(settings: Settings, folder: Path, *, home: Path | None = None, writes: bool = True) -> Project:
@@ -35,17 +33,5 @@ def folder_project(folder: Path, home: Path, *, keep_id: bool) -> Project:
     return _project_at(repository.top, project_id, repository.remote())
 
 
-def real(folder: Path) -> Path:
-    """Without links. Unlike `Path.resolve`, it takes a loop of them."""
-    return Path(os.path.realpath(folder))
-
-
 def _project_at(folder: Path, project_id: str, remote: str) -> Project:
-    name = _printable(folder.name)[:_LONGEST_NAME].strip() or "unnamed"
-    return Project(project_id, name, _printable(str(folder)), _printable(remote))
-
-
-def _printable(text: str) -> str:
-    if text.isprintable():
-        return text
-    return "".join(character if character.isprintable() else "?" for character in text)
+    return Project(project_id, name_for(folder), printable(str(folder)), printable(remote))

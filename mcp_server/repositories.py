@@ -1,7 +1,6 @@
 """The git repository that a folder is in, and the id that Ariel keeps there. It reads git's files, and runs no git."""
 
 import json
-import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,13 +8,13 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from mcp_server.project_folders import repository_folders, text_of
 from slots.common.atomic_write import write_atomically
 from slots.store.model import REPOSITORY_PREFIX
 
 ID_FILE = "ariel-project"
 _VERSION = 1
 _ID = re.compile(REPOSITORY_PREFIX + "[0-9a-f]{24}")
-_LONGEST_FILE = 1_000_000
 _REMOTE = re.compile(r'^[ \t]*\[remote "(.+)"\](?:.*\n(?![ \t]*\[))*?[ \t]*url[ \t]*=(.*)', re.I | re.M)
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:.*@)?([^/:?#]*)(?::\d*)?/([^?#]*).*", re.I)
 _SCP_LIKE = re.compile(r"(?:.*@)?([^/\\:\s]{2,}):(?!:)(\S*)")
@@ -56,7 +55,7 @@ class Repository:
 
     def remote(self) -> str:
         """`origin`, or else the first one, as `host/path`."""
-        urls = dict(_REMOTE.findall(_text_of(self.common / "config")))
+        urls = dict(_REMOTE.findall(text_of(self.common / "config")))
         url = urls.get("origin") or next(iter(urls.values()), "")
         return plain_remote(url.strip().strip('"'))
 
@@ -82,22 +81,8 @@ class Repository:
 
 
 def repository_of(folder: Path, home: Path) -> Repository | None:
-    """The nearest one. A repository at the home folder or above it, as for dotfiles, does not count."""
-    for top in (folder, *folder.parents):
-        if top == top.parent or home.is_relative_to(top):
-            break
-        common = _common_directory(top)
-        if common is None:
-            continue
-        if common.parent == top:
-            return Repository(common, top)
-        outer = repository_of(top.parent, home)
-        if outer and common.is_relative_to(outer.common):  # a submodule
-            return outer
-        if common.name.startswith("."):
-            return Repository(common, common.parent)
-        return Repository(common, common.with_name(common.name.removesuffix(".git")))
-    return None
+    found = repository_folders(folder, home)
+    return Repository(*found) if found else None
 
 
 def plain_remote(url: str) -> str:
@@ -114,33 +99,12 @@ def plain_remote(url: str) -> str:
     return url.rstrip("/").removesuffix(".git").rstrip("/")
 
 
-def _common_directory(top: Path) -> Path | None:
-    own = top / ".git"
-    pointer = _text_of(own)
-    if pointer.startswith("gitdir:"):
-        own = top / pointer.removeprefix("gitdir:").strip()
-    if not os.path.lexists(own / "HEAD"):
-        return None
-    return Path(os.path.realpath(own / _text_of(own / "commondir").strip()))
-
-
 def _kept_in(common: Path) -> dict[str, Any]:
     """The content of the id's file. A damaged one counts as none."""
     try:
-        kept = json.loads(_text_of(common / ID_FILE))
+        kept = json.loads(text_of(common / ID_FILE))
     except (ValueError, RecursionError):
         return {}
     if isinstance(kept, dict) and _ID.fullmatch(str(kept.get("id"))) and isinstance(kept.get("path"), str):
         return kept
     return {}
-
-
-def _text_of(path: Path) -> str:
-    """Empty for anything but a file that can be read."""
-    try:
-        if not path.is_file():
-            return ""
-        with path.open("rb") as file:
-            return file.read(_LONGEST_FILE).decode("utf-8-sig", "surrogateescape").replace("\0", "")
-    except OSError:
-        return ""

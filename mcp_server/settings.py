@@ -21,6 +21,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from mcp_server.audit_log.record import RecordLimits
 from mcp_server.flags import flag_for, read_switch
 from slots.options import MIB, Options
 from slots.store.engines.address import postgres_url
@@ -218,6 +219,14 @@ class Settings(BaseSettings):
     """Off writes no audit log."""
     audit_max_bytes: PositiveInt = 32 * MIB
     """Size of the audit log; the oldest half is dropped when it is reached."""
+    record: Annotated[Switch, RELOADS, Flag()] = False
+    """Keep the arguments and results of servers' tools, masked, for `ariel log show` and `replay`."""
+    record_max_bytes: PositiveInt = RecordLimits().max_bytes
+    """Size of the record; its oldest calls are dropped when it is reached."""
+    record_days: Annotated[float, Field(gt=0, le=36_500)] = RecordLimits().days
+    """Days after which a call leaves the record."""
+    record_characters: PositiveInt = RecordLimits().characters
+    """Characters that the record keeps of a call's arguments, and as many of its result."""
 
     max_request_bytes: PositiveInt = 8 * MIB
     """Size of one request."""

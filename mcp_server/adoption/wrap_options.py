@@ -54,8 +54,7 @@ class Wrapping:
         if "meta" in self.flags and not self.meta:
             options = {name: value for name, value in options.items() if OPTIONS[name].group != SAVINGS}
         options |= self.savings()
-        if self.flags.get("read_only"):
-            options["read_only"] = True
+        options |= {name: True for name in ("read_only", "record") if self.flags.get(name)}
         if shared:
             options["share"] = "owner"
         if not self.portable:

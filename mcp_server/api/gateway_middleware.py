@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from mcp_server.api.gateways import Gateways
 from mcp_server.api.provider import refusing_with, selection_error
+from mcp_server.audit_log import Cause
 from mcp_server.errors import ConfigError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.call_path import FLAT
@@ -46,9 +47,13 @@ class GatewayMiddleware(Middleware):
                 return await call_next(context)
             except NotFoundError:
                 call = Call(gateway, context.message.name, {}, caller)
-                with refusing_with(ToolError):  # a route runs nothing
-                    await FLAT.look_for(call)
-                    await FLAT.follow(call)
+                call.rejection, call.cause = {}, Cause.DENIED
+                try:
+                    with refusing_with(ToolError):  # a route runs nothing
+                        await FLAT.look_for(call)
+                        call.denied = (await FLAT.follow(call)).tool  # the program itself has hidden it
+                finally:
+                    gateway.note_end(call)
                 raise
 
     async def _with_instructions(self, greeting: Any) -> Any:

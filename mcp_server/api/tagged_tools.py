@@ -150,6 +150,9 @@ class _Tools(Source):
     def take_note(self, caller: Caller) -> None:
         """The server keeps its own state."""
 
+    def recording(self, caller: Caller) -> None:
+        """It has no data folder."""
+
 
 def _by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
     return {tool.name: tool for tool in dedupe_with_versions(list(tools), lambda tool: tool.name)}

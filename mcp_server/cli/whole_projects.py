@@ -12,7 +12,7 @@ from mcp_server.cli.output.memories import print_projects
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
-from mcp_server.projects import real
+from mcp_server.project_folders import real
 from mcp_server.reports.memory.project_choice import HERE, described, in_project, project_named
 from mcp_server.reports.memory.store_access import opened, writable
 from mcp_server.repositories import repository_of

@@ -96,6 +96,7 @@ class Entry(Table):
     confirm_writes: Names = []
     pin: Pin | None = None
     result_tokens: NonNegativeInt | None = None
+    record: bool | None = None
 
 
 class ObjectEntry(Entry):

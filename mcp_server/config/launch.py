@@ -85,6 +85,11 @@ class Launch:
         return masked(text, self.evident_secrets)
 
     @cached_property
+    def unrecorded_secrets(self) -> tuple[str, ...]:
+        """What the record masks: all but a short word or number."""
+        return tuple(secret for secret in self.secrets if not may_be_ordinary(secret))
+
+    @cached_property
     def catalog_key(self) -> str:
         """The same for launches whose fresh instances list the same."""
         if not (self.command or self.headers_command):

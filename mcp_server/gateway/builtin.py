@@ -22,7 +22,7 @@ from tiers import PRIMITIVES, Card, Effect, Tier
 WORKERS = 8
 """Threads for reads, and as many again for writes, which may all be waiting for a lock."""
 WORKERS_PER_BUSY_OWNER = 2
-_POLICY = ToolPolicy(takes_synonyms=True, quotes_memories=True)
+_POLICY = ToolPolicy(takes_synonyms=True, quotes_memories=True, is_memory=True)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from mcp_server.audit_log import Cause, new_call_id
+from mcp_server.audit_log.exchange import Setup
 from mcp_server.config import Config
 from mcp_server.gateway.call_projects import CallProjects
 from mcp_server.gateway.caller import DEFAULT_OWNER, Caller
@@ -14,7 +16,8 @@ from mcp_server.gateway.results.cache import HeldResults, Origin
 from mcp_server.gateway.schema.repair import UnknownName
 from mcp_server.gateway.sources import Source, Tool
 from mcp_server.messages import Json
-from tiers import Card, Effect, Surface
+from slots.errors import ToolError
+from tiers import Card, Effect, Surface, Tier
 
 
 class Host(Protocol):
@@ -55,18 +58,31 @@ class Call:
     origin: Origin = field(default_factory=Origin)
     """What its result was made from. Inner calls add to their parent's."""
 
+    id: str = field(default_factory=new_call_id)
+    """Names it in the audit log."""
     inventory: Inventory = field(init=False)
     surface: Surface = field(init=False)
     owner: str = field(init=False)
     started: float = field(default_factory=time.perf_counter)
     target: str | None = None
     """The known tool that it has reached so far."""
+    denied: str | None = None
+    """The known tool that it asked for, and that its surface lacks."""
+    server: str | None = None
+    """The configured server that has that tool."""
     indirect: bool = False
     """It came through a dispatcher, a calling tool or a script, so the model may not have seen the tool's schema."""
     card: Card | None = None
     """The card whose signature goes with an argument error."""
     tool: Tool = field(init=False)
     """Set once exposure has been checked."""
+    sent: Json | None = None
+    """The tool's arguments as they came. Set with `tool`."""
+    setup: Setup | None = None
+    """Set with `tool`, if that is recorded."""
+    repaired: Json | None = None
+    repaired_names: Sequence[str] = ()
+    """The declared parameters in which the repair changed something."""
     unknown_names: Sequence[UnknownName] = ()
     """Arguments of an indirect call that the schema does not declare."""
     unchecked: bool = False
@@ -81,8 +97,10 @@ class Call:
     result: Json | None = None
     produced_bytes: int | None = None
     """The size of the text that a preview stands for."""
-    rejected: bool = False
-    """It ended in a JSON-RPC error."""
+    rejection: Json | None = None
+    """The JSON-RPC error that it ended in."""
+    cause: Cause | None = None
+    """Why it failed, if it did."""
 
     def __post_init__(self) -> None:
         self.owner = self.caller.viewer.owner or DEFAULT_OWNER
@@ -96,6 +114,31 @@ class Call:
         if self.indirect and self.target != self.name:
             return self.name
         return None
+
+    @property
+    def rejected(self) -> bool:
+        return self.rejection is not None
+
+    def note_server(self, card: Card) -> None:
+        tier = self.surface.catalog.tiers.get(card.slot)
+        self.server = tier.server if tier and tier.server else None
+
+    def note_missing(self, name: str, within: Tier | None = None) -> None:
+        """The surface lacks this tool. A name is kept only if the catalog knows it, since it may be any text."""
+        catalog = self.surface.catalog
+        self.cause = Cause.DENIED
+        cards = [catalog.cards[member] for member in catalog.members(within.name)] if within else []
+        card = next((card for card in cards if name in (card.short_name, card.original_name)), catalog.cards.get(name))
+        if card:
+            self.denied = card.name
+            self.note_server(card)
+            return
+        for tier in [within] if within else catalog.tiers.values():
+            for spelling in (f"{tier.name}_{name}", name):
+                if spelling in tier.denied:
+                    self.denied, self.server = spelling, tier.server
+                    return
+        self.cause = Cause.UNKNOWN_TOOL
 
     def resolve_surface(self) -> None:
         """Needed again after any wait for a server, which may have changed the catalog."""
@@ -124,7 +167,11 @@ class Call:
             await self._ask_sources(lambda source: source.find_unknown_tool(name, tier, self.surface, self.caller))
 
     async def _ask_sources(self, ask: Callable[[Source], Awaitable[None]]) -> None:
-        for source in self.host.sources:
-            await ask(source)
+        try:
+            for source in self.host.sources:
+                await ask(source)
+        except ToolError:
+            self.cause = Cause.UNAVAILABLE
+            raise
         if self.inventory is not self.host.inventory_for(self.caller):
             self.resolve_surface()

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Awaitable, Callable
 
+from mcp_server.audit_log import Cause
 from mcp_server.config import Config
 from mcp_server.errors import RpcError
 from mcp_server.gateway.call import Call
@@ -14,7 +15,7 @@ from mcp_server.gateway.routes.dispatcher import DispatcherRoute
 from mcp_server.gateway.routes.flat import AppToolRoute, FlatRoute
 from mcp_server.gateway.routes.result_reader import ResultReaderRoute
 from mcp_server.gateway.routes.script_runner import ScriptRunnerRoute
-from mcp_server.gateway.sources import StaleToolError
+from mcp_server.gateway.sources import CallTimeoutError, StaleToolError
 from mcp_server.gateway.steps.access import bind_owner, check_effect, check_exposure
 from mcp_server.gateway.steps.arguments import (
     name_unknown_arguments,
@@ -25,7 +26,7 @@ from mcp_server.gateway.steps.arguments import (
 from mcp_server.gateway.steps.confirm import carry_confirmation, confirm
 from mcp_server.gateway.steps.run import cap_result, note_origin, run_tool
 from mcp_server.messages import Json, failure
-from slots.errors import ArgumentError, ToolError
+from slots.errors import ArgumentError, LimitError, StoreError, ToolError
 from tiers import Card, Surface
 
 logger = logging.getLogger(__name__)
@@ -54,6 +55,17 @@ STEPS: tuple[Step, ...] = (
 """A step refuses the call by raising, and answers it by setting `call.result`."""
 RESULT_STEPS: tuple[Step, ...] = (carry_confirmation, name_unknown_arguments, cap_result)
 """They shape every result, also an error or a route's own answer."""
+_CAUSE_BY_ERROR = {
+    LimitError: Cause.LIMIT,
+    StoreError: Cause.STORE,
+    CallTimeoutError: Cause.TIMEOUT,
+}
+_CAUSE_BY_STEP: dict[Step, Cause] = {
+    check_exposure: Cause.DENIED,
+    bind_owner: Cause.DENIED,
+    check_effect: Cause.DENIED,
+    confirm: Cause.UNCONFIRMED,
+}
 
 
 def own_cards(config: Config) -> dict[str, Card]:
@@ -68,16 +80,22 @@ async def follow_path(call: Call) -> Json:
         if call.parent is not None:
             if call.name in call.surface.permitted:
                 call.target = call.name  # for the audit of a refusal
+                call.note_server(call.surface.permitted[call.name])
+            call.cause = Cause.LIMIT
             call.caller.spend_rate_limit()
+        call.cause = Cause.TOOL_ERROR
         await _route_and_run(call)
     except ArgumentError as error:
+        call.cause = Cause.ARGUMENTS
         call.result = failure(f"{error}{_usage(call)}{_route_of(call).advice(sent)}")
     except ToolError as error:
+        call.cause = next((cause for kind, cause in _CAUSE_BY_ERROR.items() if isinstance(error, kind)), call.cause)
         call.result = failure(str(error))
-    except RpcError:
-        call.rejected = True
+    except RpcError as error:
+        call.rejection = {"code": error.code, "message": error.message, "data": error.data}
         raise
     except Exception:
+        call.cause = Cause.INTERNAL
         logger.exception("%s failed", call.target)
         call.result = failure(f"Internal error in {call.target}. The server's log has the details.")
     for step in RESULT_STEPS:
@@ -95,8 +113,8 @@ async def _route_and_run(call: Call) -> None:
     if not isinstance(found, Forward):
         call.result = found
         return
-    call.target = found.tool
-    call.indirect = route.indirect or call.parent is not None
+    call.target, call.denied = found.tool, None
+    call.indirect |= route.indirect or call.parent is not None
     call.reads_only |= found.reads_only
     try:
         await _take_steps(call, found.arguments)
@@ -118,10 +136,23 @@ def _route_of(call: Call) -> Route:
 
 async def _take_steps(call: Call, arguments: Json) -> None:
     call.arguments = arguments
+    call.cause = Cause.TOOL_ERROR
     for step in STEPS:
-        await step(call)
+        try:
+            await step(call)
+        except (ToolError, RpcError) as error:
+            call.cause = _cause_in(step, error, call)
+            raise
         if call.result is not None:
             return
+
+
+def _cause_in(step: Step, error: Exception, call: Call) -> Cause:
+    if step is not run_tool:
+        return _CAUSE_BY_STEP.get(step, Cause.ARGUMENTS)
+    if isinstance(error, RpcError):
+        return Cause.SERVER_ERROR
+    return Cause.UNAVAILABLE if call.server else Cause.TOOL_ERROR  # a server's own failure is a result
 
 
 async def _has_new_schema(call: Call) -> bool:

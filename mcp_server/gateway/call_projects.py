@@ -30,6 +30,17 @@ class CallProjects:
         await self.wait_for_root()
         return await asyncio.to_thread(self.of, caller)
 
+    @property
+    def folder(self) -> Path:
+        return self.root or self._environment.cwd
+
+    def fixed_name(self, caller: Caller) -> str | None:
+        """The name of its project, unless the folder decides that."""
+        name = caller.project or self._settings.project
+        if name is None and caller.remote:
+            return GENERAL.name
+        return name
+
     def of(self, caller: Caller, *, writes: bool = False) -> Project:
         """Its key's, or the one in the settings, or that of its first root or the working directory.
 
@@ -41,7 +52,7 @@ class CallProjects:
         if caller.remote:
             return GENERAL
         self.was_asked = True
-        folder = self.root or self._environment.cwd
+        folder = self.folder
         last = self._last.get(folder)
         if last and not folder.exists():  # it was moved or deleted under a session that goes on
             return last

@@ -64,6 +64,10 @@ class Caller:
     """Asks the person a yes-or-no question where there is no client to do that, as at the command line."""
     request_has_ended: Callable[[], bool] = _never
     """Whether the HTTP request that carried this call is over."""
+    actor: str | None = None
+    """Who calls, for the audit log, if that is not the viewer's owner."""
+    replay_of: str | None = None
+    """The id of the call that is being made again."""
 
 
 def local_viewer(settings: Settings) -> Viewer:

@@ -10,9 +10,10 @@ from weakref import WeakSet
 import anyio
 
 from mcp_server.audit_log import AuditLog, CallRecord
+from mcp_server.audit_log.record import RecordLimits
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
-from mcp_server.gateway.audit import record_of
+from mcp_server.gateway.audit import Audit, keep, record_of
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.call_path import follow_path, own_cards, tool_list
 from mcp_server.gateway.call_projects import CallProjects
@@ -56,6 +57,7 @@ class Gateway:
         self.confirmations = confirmations
         self.busy = 0
         """Calls under way."""
+        self.audit: Audit | None = None
         self.on_call: list[Callable[[CallRecord], None]] = []
         self.on_catalog_change: list[Callable[[], None]] = []
 
@@ -86,10 +88,12 @@ class Gateway:
         with ExitStack() as stack:
             stack.enter_context(self.results.holding())
             if settings.audit:
-                audit = AuditLog(settings.data_dir, settings.audit_max_bytes, logger.warning)
-                stack.callback(audit.close)
-                self.on_call.append(audit.record)
-                stack.callback(self.on_call.remove, audit.record)
+                limits = RecordLimits(settings.record_max_bytes, settings.record_days, settings.record_characters)
+                self.audit = log = AuditLog(
+                    settings.data_dir, settings.audit_max_bytes, logger.warning, limits, self.config.environment.home
+                )
+                stack.callback(log.close)
+                stack.callback(setattr, self, "audit", None)
             try:
                 for source in self.sources:
                     source.start(self.announce_change)
@@ -166,10 +170,15 @@ class Gateway:
             return await follow_path(call)
         finally:
             self.busy -= 1
-            if self.on_call:
-                record = record_of(call)
-                for observe in self.on_call:
-                    observe(record)
+            self.note_end(call)
+
+    def note_end(self, call: Call) -> None:
+        if self.audit or self.on_call:
+            record = record_of(call)
+            if self.audit:
+                keep(call, record, self.audit)
+            for observe in self.on_call:
+                observe(record)
 
     def announce_change(self) -> None:
         """Some snapshot may have changed. An inventory that no one asks for between two changes is dropped."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from mcp_server.audit_log.exchange import Setup
 from mcp_server.config import Config
 from mcp_server.errors import Notice
 from mcp_server.gateway.caller import Caller
@@ -15,6 +16,10 @@ from tiers import Card, Effect, Surface, Tier
 
 class StaleToolError(ToolError):
     """Starting the server brought another definition than the call was checked against. Nothing was run."""
+
+
+class CallTimeoutError(ToolError):
+    """A server did not answer in time."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class ToolPolicy:
     """Another word for its main text is repaired too, such as `content` for `text`."""
     quotes_memories: bool = False
     """Its results may hold stored memories, so an erasure drops those that are held."""
+    is_memory: bool = False
+    """It is a memory tool, of this Ariel or of an upstream one, so it is never recorded."""
     result_tokens: int | None = None
     """Replaces the setting of that name."""
 
@@ -79,6 +86,10 @@ class Tool(Protocol):
 
     def take_note(self, caller: Caller) -> str | None:
         """What the caller must be told beside the result that it has just been given."""
+        return None
+
+    def recording(self, caller: Caller) -> Setup | None:
+        """None unless its arguments and results are to be recorded."""
         return None
 
     async def refresh(self, caller: Caller) -> None:

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from mcp_server.audit_log import CallRecord, estimated_tokens, read_audit
+from mcp_server.audit_log import CallRecord, read_audit
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway, costs
@@ -70,7 +70,7 @@ def usage_report(gateway: Gateway, days: float | None = None) -> UsageReport:
     records = audited_calls(gateway.config, days)
     by_tool: dict[tuple[str | None, str], list[CallRecord]] = {}
     for record in records:
-        by_tool.setdefault((record.server, record.tool), []).append(record)
+        by_tool.setdefault((_wrapper_of(record), record.tool), []).append(record)
     tools = sorted(map(_used, by_tool.values()), key=lambda tool: (-tool.tokens_sent, -tool.tokens_produced, tool.name))
     times = [record.time for record in records]
     surface = costs.current_surface(gateway)
@@ -93,26 +93,24 @@ def usage_report(gateway: Gateway, days: float | None = None) -> UsageReport:
 def audited_calls(config: Config, days: float | None = None) -> list[CallRecord]:
     since = time.time() - days * _DAY if days else 0
     try:
-        return [record for record in read_audit(config.settings.data_dir) if _is_valid(record) and record.time >= since]
+        return [record for record in read_audit(config.settings.data_dir) if record.time >= since]
     except OSError as error:
         raise ConfigError(f"The audit log {error.filename} cannot be read: {error.strerror}.") from None
 
 
-def _is_valid(record: CallRecord) -> bool:
-    tokens = (record.tokens_sent or 0, record.tokens_produced or 0)
-    numbers = (record.time, record.duration_ms, record.result_bytes, *tokens)
-    is_named = isinstance(record.tool, str) and isinstance(record.server, str | None)
-    return is_named and all(isinstance(n, int | float) and 0 <= n < 1e11 for n in numbers)
+def _wrapper_of(record: CallRecord) -> str | None:
+    """Under `ariel serve` a tool's name is enough, and lines of an older Ariel have no more."""
+    return record.server if record.wrapped else None
 
 
 def _used(records: list[CallRecord]) -> UsedTool:
     durations = sorted(record.duration_ms for record in records)
     sizes = [record.result_bytes for record in records]
     outcomes = Counter(str(record.outcome) for record in records)
-    tokens = [_tokens_of(record) for record in records]
+    tokens = [record.tokens for record in records]
     return UsedTool(
         name=records[0].tool,
-        server=records[0].server,
+        server=_wrapper_of(records[0]),
         calls=len(records),
         errors=outcomes["error"] + outcomes["rejected"],
         cancelled=outcomes["cancelled"],
@@ -125,14 +123,6 @@ def _used(records: list[CallRecord]) -> UsedTool:
         tokens_held_back=sum(max(produced - sent, 0) for sent, produced in tokens),
         last_used=_moment(max(record.time for record in records)),
     )
-
-
-def _tokens_of(record: CallRecord) -> tuple[int, int]:
-    """Tokens as sent and as produced. A line of an older Ariel has only bytes, all of which were sent."""
-    if record.tokens_sent is None or record.tokens_produced is None:
-        tokens = estimated_tokens(record.result_bytes)
-        return tokens, tokens
-    return record.tokens_sent, record.tokens_produced
 
 
 def _unused(card: Card, surface: Surface) -> UnusedTool:

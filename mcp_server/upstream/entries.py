@@ -34,6 +34,7 @@ class ServedEntry:
         self.settings = settings = config.settings
         self.prefix = safe_prefix(tier if entry.prefix is None else entry.prefix)
         self.pin = entry.pin or settings.pin
+        self.record = settings.record if entry.record is None else entry.record
         self.timeout = entry.timeout or settings.call_timeout
         self.startup_timeout = entry.startup_timeout or settings.startup_timeout
         self.idle_timeout = settings.idle_timeout if entry.idle_timeout is None else entry.idle_timeout

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
+from mcp_server.audit_log.exchange import Setup
 from mcp_server.config.launch import Launch, digest
 from mcp_server.config.secrets import secrets_in
 from mcp_server.gateway.caller import Caller, Session, local_viewer
@@ -217,6 +218,13 @@ class Upstream:
     def take_note(self, caller: Caller) -> str | None:
         instance = self.held_for(caller)
         return instance.take_note(client_of(caller, self.client)) if instance else None
+
+    def recording(self, caller: Caller) -> Setup | None:
+        launch = self.served.usable_launch(self._scope(caller).owner) if self.served.record else None
+        if launch is None:
+            return None
+        config = self.served.config
+        return Setup(launch.unrecorded_secrets, str(config.environment.cwd), str(config.path or ""))
 
     def _scope(self, caller: Caller) -> Scope:
         return scope_of(caller, self.served.entry.share, self.client)

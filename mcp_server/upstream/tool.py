@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol
 
+from mcp_server.audit_log.exchange import Setup
 from mcp_server.config.entry import Entry
 from mcp_server.config.tool_rules import effect_of
 from mcp_server.gateway.caller import Caller
@@ -29,6 +30,8 @@ class ToolServer(Protocol):
     async def refresh(self, caller: Caller) -> None: ...
 
     def take_note(self, caller: Caller) -> str | None: ...
+
+    def recording(self, caller: Caller) -> Setup | None: ...
 
 
 class UpstreamTool(Tool):
@@ -57,6 +60,9 @@ class UpstreamTool(Tool):
 
     def take_note(self, caller: Caller) -> str | None:
         return self._server.take_note(caller)
+
+    def recording(self, caller: Caller) -> Setup | None:
+        return self._server.recording(caller)
 
     @property
     def takes_unchecked(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
+from mcp_server.audit_log.memory_servers import is_ariel
 from mcp_server.config.launch import Launch
 from mcp_server.config.tool_rules import confirmed_by, matches, misfits, served_by
 from mcp_server.errors import Notice
@@ -86,6 +87,7 @@ class View:
     def _fill(self, catalog: UpstreamCatalog) -> None:
         entry, pin = self.served.entry, self.served.pin
         names = public_names((tool["name"] for tool in catalog.items("tools")), self.served.prefix)
+        self._is_memory = is_ariel(catalog.info, names)
         included = served_by(entry, names)
         wanted = {tool["name"]: tool for tool in catalog.items("tools") if tool["name"] in included}
         differences = self.pins.differences(catalog.definitions, catalog.client, strict=pin == "block")
@@ -124,7 +126,9 @@ class View:
     def _tool(self, name: str, definition: Json, confirm: bool) -> UpstreamTool:
         entry = self.served.entry
         passes = entry.unknown_args == "pass"
-        policy = ToolPolicy(confirm=confirm, pass_unknown_arguments=passes, result_tokens=entry.result_tokens)
+        policy = ToolPolicy(
+            confirm=confirm, pass_unknown_arguments=passes, is_memory=self._is_memory, result_tokens=entry.result_tokens
+        )
         card = card_for(definition, entry, name, self.served.tier, self.served.prefix)
         return UpstreamTool(card, policy, definition, defaulted_in(definition, entry), self._server)
 

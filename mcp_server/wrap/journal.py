@@ -5,18 +5,34 @@ import threading
 import time
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
-from mcp_server.audit_log import UNKNOWN_TOOL, AuditLog, CallRecord, estimated_tokens, outcome_of, sizes_of
+from mcp_server.audit_log import UNKNOWN_TOOL, AuditLog, CallRecord, Cause, Withheld, new_call_id
+from mcp_server.audit_log.exchange import Exchange, Setup
+from mcp_server.audit_log.lines import estimated_tokens, outcome_of, sizes_of
+from mcp_server.audit_log.memory_servers import is_ariel
+from mcp_server.audit_log.record import RecordLimits
 from mcp_server.config.secrets import (
     evident_secrets,
     longest_first,
     masked,
     may_be_ordinary,
     values_in_line,
+    with_encodings,
     without_paths,
 )
-from mcp_server.ipc import encode
-from mcp_server.messages import GREETINGS, META, Json, client_info, object_in, safe_message, title_and_instructions
+from mcp_server.ipc import checksum, encode
+from mcp_server.messages import (
+    GREETINGS,
+    META,
+    Json,
+    client_info,
+    object_in,
+    safe_message,
+    server_info,
+    title_and_instructions,
+)
 from mcp_server.stderr import DEBUG, WARNING, call_line, say, shows
 from mcp_server.upstream.catalog.pins import Difference, Pins, kind_of_client
 from mcp_server.wording import some_of
@@ -30,17 +46,30 @@ _MOST_NAMED = 10
 _WARNING_AND_BELOW = ("debug", "info", "notice", "warning")
 
 
+class Request(NamedTuple):
+    """A request that waits for its answer."""
+
+    method: str
+    params: Json
+    started: float
+    call_id: str | None = None
+    """A call's id in the audit log."""
+
+
 class Journal:
     """No failure of its own reaches the client or the server."""
 
     def __init__(self, target: Target) -> None:
         self._target = target
         self._known = KnownServers(target.data_dir)
-        self._audit = AuditLog(target.data_dir, target.audit_bytes, warn)
+        self._audit = AuditLog(target.data_dir, target.audit_bytes, warn, _limits(target), target.environment.home)
+        self._project = str(target.settings.value("project") or "") or None
+        self._has_memory_tools = False
+        if target.asks_to_record and not target.audit_bytes:
+            warn("Nothing is recorded, since the audit log is off. Turn `audit` on.")
         self._watched = (*GREETINGS, "tools/list", "tools/call") if target.is_plain else ()
         """Where a policy stands between, it tells the journal what the server itself said."""
-        self._open: dict[Id, tuple[str, object, float]] = {}
-        """Each watched request's method, its tool or cursor, and when it was sent."""
+        self._open: dict[Id, Request] = {}
         self._pages: list[Json] = []
         self._tools: set[str] | None = None
         self._saving: threading.Thread | None = None
@@ -55,7 +84,7 @@ class Journal:
 
     @property
     def active_calls(self) -> int:
-        return sum(method == "tools/call" for method, _, _ in list(self._open.values()))
+        return sum(request.method == "tools/call" for request in list(self._open.values()))
 
     @cached_property
     def secrets(self) -> tuple[str, ...]:
@@ -65,6 +94,16 @@ class Journal:
         if target.remote:
             found.update(target.remote.evident_secrets)
         return longest_first(secret for secret in found if not may_be_ordinary(secret))
+
+    @cached_property
+    def setup(self) -> Setup | None:
+        """None unless calls are recorded."""
+        target = self._target
+        if not (target.asks_to_record and target.audit_bytes):
+            return None
+        secrets = with_encodings(self.secrets).union(target.remote.unrecorded_secrets if target.remote else ())
+        line = masked(target.remote.url if target.remote else "\0".join(target.command), longest_first(secrets))
+        return Setup(longest_first(secrets), str(target.environment.cwd), checksum(line))
 
     @cached_property
     def pins(self) -> Pins:
@@ -84,38 +123,74 @@ class Journal:
         elif method == "logging/setLevel":
             self._takes_warnings = params.get("level") in _WARNING_AND_BELOW
         request_id = id_in(message, "id")
-        if method in self._watched and request_id is not None:
-            about = params.get("name" if method == "tools/call" else "cursor")
-            self._open[request_id] = (str(method), about, time.perf_counter())
-        else:
+        if method not in self._watched or request_id is None:
             self._finish(cancelled_id(message), {})
+        elif method == "tools/call":
+            self._open[request_id] = self.begin_call(params)
+        else:
+            self._open[request_id] = Request(str(method), params, time.perf_counter())
 
     def from_server(self, message: Json) -> None:
         if "method" not in message:
             self._finish(id_in(message, "id"), message)
 
-    def note_call(self, tool: object, started: float, answer: Json) -> None:
-        """`answer` is the server's message, or empty for a cancelled call."""
-        elapsed = round((time.perf_counter() - started) * 1000, 3)
+    def begin_call(self, params: Json) -> Request:
+        return Request("tools/call", params, time.perf_counter(), new_call_id())
+
+    def note_call(self, request: Request, answer: Json, cause: Cause | None = None) -> None:
+        """`answer` is the server's message, or empty for a cancelled call. `cause` is for a failure of Ariel's own."""
+        elapsed = round((time.perf_counter() - request.started) * 1000, 3)
         result = object_in(answer, "result") if "result" in answer else None
         outcome = outcome_of(result, rejected="error" in answer)
         size, text_size = sizes_of(result or {})
         tokens = estimated_tokens(text_size)
-        name = self._name_on_record(tool)
-        self.record(CallRecord(round(time.time(), 3), "", name, "flat", outcome, elapsed, size, tokens, tokens))
+        name = self._name_on_record(request.params.get("name"))
+        call = CallRecord(
+            *(round(time.time(), 3), "", name, "flat", outcome, elapsed, size, tokens, tokens),
+            id=request.call_id,
+            cause=cause or _cause_of(outcome, name),
+        )
+        exchange = None
+        if self.setup:
+            self._has_memory_tools |= is_ariel(server_info(result or {}), [name])
+            # With no catalog, only success shows that the call was meant for this server, and not for a memory tool.
+            if name != UNKNOWN_TOOL and (self._tools or outcome == "ok"):
+                parts: Json = {part: answer[part] for part in ("result", "error") if part in answer}
+                exchange = self.exchange({"sent": request.params.get("arguments") or {}, **parts}, self.setup)
+        self.record(call, None, exchange)
 
-    def record(self, call: CallRecord) -> None:
+    def exchange(self, parts: Json, setup: Setup) -> Exchange:
+        return self._audit.exchange(parts, setup)
+
+    def record(self, call: CallRecord, folder: Path | None = None, exchange: Exchange | None = None) -> None:
+        """What a gateway between them knows of the owner and the folder is replaced by the relay's own."""
+        target = self._target
         self.calls += 1
         self.last_call = time.monotonic()
         if shows(DEBUG):
             say(f"ariel: debug: {safe_message(call_line(call))}", DEBUG)
-        if self._target.audit_bytes:
-            self._audit.record(call._replace(owner=self._target.owner, server=self._target.name))
+        if not target.audit_bytes:
+            return
+        withheld = None
+        if self.setup and (self._has_memory_tools or is_ariel(server_info(self.greeting), ())):
+            withheld, exchange = Withheld.MEMORY, None
+        elif self.setup and not exchange:
+            withheld = Withheld.NO_TOOL if call.failed else Withheld.OWN_TOOL
+        call = call._replace(
+            owner=target.owner,
+            server=target.name,
+            wrapped=True,
+            actor=call.actor or target.owner,
+            client=call.client or self.client,
+            project=self._project,
+            withheld=withheld,
+        )
+        self._audit.record(call, None if self._project else target.environment.cwd, exchange)
 
     def note_catalog(self, tools: list[Json]) -> list[Difference]:
         """Keep it for the commands, and give the definitions that are not approved. It blocks."""
         target = self._target
-        self._tools = {tool["name"] for tool in tools}
+        self._note_names(tools)
         with self._lock:
             self._save(tools, None)
             if target.pin == "off":
@@ -158,12 +233,12 @@ class Journal:
         opened = None if request_id is None else self._open.pop(request_id, None)
         if opened is None:
             return
-        method, about, started = opened
+        method = opened.method
         try:
             if method == "tools/call":
-                self.note_call(about, started, answer)
+                self.note_call(opened, answer)
             elif "result" in answer and method == "tools/list":
-                self._note_page(object_in(answer, "result"), is_first=about is None)
+                self._note_page(object_in(answer, "result"), is_first=opened.params.get("cursor") is None)
             elif "result" in answer:
                 self.greeting = object_in(answer, "result")
         except Exception as error:  # its text might quote the answer
@@ -174,8 +249,13 @@ class Journal:
             self._pages = []
         self._pages += tools_in(page)
         if not page.get("nextCursor"):
+            self._note_names(self._pages)
             self._saving = threading.Thread(target=self.note_catalog, args=(self._pages,), daemon=True)
             self._saving.start()
+
+    def _note_names(self, tools: list[Json]) -> None:
+        self._tools = {tool["name"] for tool in tools}
+        self._has_memory_tools |= bool(self.setup) and is_ariel({}, self._tools)
 
     def _name_on_record(self, tool: object) -> str:
         """A model may send anything as a name."""
@@ -191,6 +271,27 @@ class Journal:
             self._known.save(self._target.name, tools, problem, url, self.secrets)
         except OSError as error:
             warn(f"Nothing can be noted in {self._known.folder}: {error.strerror}. The server is not affected.")
+
+
+def _cause_of(outcome: str, tool: str) -> Cause | None:
+    if outcome not in ("error", "rejected"):
+        return None
+    if tool == UNKNOWN_TOOL:
+        return Cause.UNKNOWN_TOOL
+    return Cause.TOOL_ERROR if outcome == "error" else Cause.SERVER_ERROR
+
+
+def _limits(target: Target) -> RecordLimits:
+    """A setting that cannot be used stops no server."""
+    limits = RecordLimits()._asdict()
+    for name in limits:
+        written = target.settings.value(f"record_{name}")
+        pattern, number = (r"\d{0,5}\.?\d{1,9}", float) if name == "days" else (r"\d{1,18}", int)
+        if re.fullmatch(pattern, str(written)) and number(str(written)) > 0:
+            limits[name] = number(str(written))
+        elif written is not None and target.asks_to_record:
+            warn(f"`record_{name}` is not a positive number, so {limits[name]:,} applies.")
+    return RecordLimits(**limits)
 
 
 def _is_public(url: str, masked_url: str) -> bool:

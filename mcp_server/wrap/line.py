@@ -68,6 +68,7 @@ OPTIONS = {
     "pin": Option(
         POLICIES, "What a changed definition gets: `warn`, `block` or `off`.", choices=("warn", "block", "off")
     ),
+    "record": Option(PLACES, "Keep arguments and results, masked, for `ariel log show` and `replay`.", "switch"),
     "user_id": Option(PLACES, "The owner, for the audit log and --scope-arg."),
     "log_level": Option(
         PLACES, "Of Ariel's own lines on stderr: `debug`, `info`, `warning` or `error`.", choices=tuple(LEVELS)

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 _AUDIT_BYTES = 32 * 1024 * 1024
 _PLACES = ("config", "data_dir", "user_id", "log_level")
+_SETTINGS = (
+    *("user_id", "project", "log_level", "audit", "audit_max_bytes"),
+    *("record", "record_max_bytes", "record_days", "record_characters"),
+)
 _ENTRY_KEYS = [name for name, option in OPTIONS.items() if option.group in (SAVINGS, POLICIES)]
 
 
@@ -35,7 +39,7 @@ class Target:
         self.places = {name: line.options[name] for name in _PLACES if name in line.options}
         self.options = typed_options(line)
 
-        settings = LightSettings(self.places, environment, ("user_id", "audit", "audit_max_bytes", "log_level"))
+        self.settings = settings = LightSettings(self.places, environment, _SETTINGS)
         self.data_dir = settings.data_dir
         self.log_level = settings.value("log_level")
         self.owner = str(settings.value("user_id") or "default")
@@ -48,6 +52,11 @@ class Target:
     @property
     def is_shared(self) -> bool:
         return bool(self.command) and is_on(self.options.get("share"))
+
+    @property
+    def asks_to_record(self) -> bool:
+        """Its flag or its entry beats the setting."""
+        return read_switch(self.options.get("record", self.settings.value("record"))) is True
 
     @property
     def pin(self) -> str:

@@ -32,6 +32,7 @@ _NOISE = re.compile(
     r"""\d{4}-?\d\d-?\d\d(?:[T _-][\d:.+-]+(?:Z-\w{4}|Z)?)?  # dates, also in file names
     | [\d,.]+\ m?s\b | "(?:seconds|\w+_ms|pid|bytes)":\ [\d.]+ | process\ \d+ | "stopped":\ \[\s*\d+
     | (?<=127\.0\.0\.\d:)\d+ | (?<=/authorize\?)\S+ | test_\d+  # ports, sign-in addresses, PostgreSQL schemas
+    | \d{13}(?=\.v1)  # files of the record
     | \b[0-9a-f]{8}\b | \bariel_[\w-]{30,}  # keys
     """,
     re.VERBOSE,
@@ -210,6 +211,8 @@ class World:
                 answers = [server.tools(), "serving" in server.stderr]
                 if "dream" in server.names():
                     answers.append(server("dream", query="editor"))
+                if "shop_buy" in server.names():
+                    server.call("shop_buy", {})
         finally:
             server.__exit__()
             background = self._cli("stop", "--json").out

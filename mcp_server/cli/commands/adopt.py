@@ -21,7 +21,7 @@ from mcp_server.clients.records import CLIENTS, ClientName
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
 
-_WITHOUT_MEMORY = (*FILES, "memory", "meta", "detail", "result_tokens", "scripts", "read_only")
+_WITHOUT_MEMORY = (*FILES, "memory", "meta", "detail", "result_tokens", "scripts", "read_only", "record")
 
 
 @takes(*ALL_BUT_HTTP)

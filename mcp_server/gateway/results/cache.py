@@ -40,16 +40,20 @@ class Origin:
     """When the earliest of its calls began."""
     wrote: bool = False
     """A writing call made it, so it cannot be had again by repeating the call."""
+    may_quote_memory: bool = False
+    """A memory tool had a part in it, of this Ariel or of an upstream one."""
 
     def add_call(self, tool: Tool, owner: str, wrote: bool) -> None:
         self.tools.add(tool.card.name)
         self.wrote |= wrote
+        self.may_quote_memory |= tool.policy.is_memory
         if tool.policy.quotes_memories:
             self.memory_owners.add(None if tool.card.restricted else owner)
 
     def add_held(self, other: "Origin") -> None:
         self.tools |= other.tools
         self.memory_owners |= other.memory_owners
+        self.may_quote_memory |= other.may_quote_memory
         self.since = min(self.since, other.since)
 
     def quotes_memory_of(self, owner: str) -> bool:

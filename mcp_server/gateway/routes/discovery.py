@@ -155,6 +155,7 @@ def _permitted(name: str, call: Call) -> Card:
         return shortened[0]
     if name in surface.dispatchers or name in call.inventory.own_cards:
         raise ToolError(call_it_directly(name))
+    call.note_missing(name)
     denied = denial(name, call)
     if denied:
         raise ToolError(f"Tool '{name[:80]}' {denied}")

@@ -129,6 +129,7 @@ class DispatcherRoute(Route):
         call.target = call.name
         dispatcher = call.surface.dispatchers[call.name]
         tier = dispatcher.tier
+        call.server = tier.server or None
         if tier.patterns and tier.pending and not dispatcher.find(str(call.arguments.get("action"))):
             await call.wait_for_catalogs()
         await call.wait_for_tier(tier.name)
@@ -214,6 +215,7 @@ class _Dispatch:
         card = self.dispatcher.find(name)
         if card:
             return card
+        self.call.note_missing(name, self.dispatcher.tier)
         denied = denial(name, self.call, self.dispatcher)
         if denied:
             raise ToolError(f"Action '{name[:_LONGEST_QUOTE]}' of `{self.dispatcher.name}` {denied}")

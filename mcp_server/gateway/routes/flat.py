@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from mcp_server.audit_log import Cause
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.caller import Caller
@@ -44,8 +45,10 @@ class FlatRoute(Route):
         if surface.is_loaded(name) or (needs_no_loading and name in surface.permitted):
             return Forward(name, call.arguments)
         if name in surface.permitted:
-            call.target = name
+            call.target, call.cause = name, Cause.NOT_LOADED
+            call.note_server(surface.permitted[name])
             raise not_loaded(name, call)
+        call.note_missing(name)
         denied = denial(name, call)
         if denied:
             raise RpcError(INVALID_PARAMS, f"Tool '{name[:80]}' {denied}")

@@ -44,7 +44,7 @@ class UnknownName:
 
 @dataclass
 class Repair:
-    """One pass over a call's arguments. `changed_values` and `unknown` say what it found."""
+    """One pass over a call's arguments. `changed_values`, `changed_parameters` and `unknown` say what it found."""
 
     shapes: Shapes
     max_depth: int
@@ -52,7 +52,9 @@ class Repair:
     """Also take another word for the tool's main text."""
     names_only: bool = False
     changed_values: bool = False
+    changed_parameters: list[str] = field(default_factory=list)
     unknown: list[UnknownName] = field(default_factory=list)
+    _changes: int = field(default=0, init=False)
     _steps_left: int = field(default=_FREE_STEPS, init=False)
 
     def of(self, arguments: Json) -> Json:
@@ -77,6 +79,7 @@ class Repair:
             sent = value
             value = _reading(sent, shapes, path, self.max_depth)
             self.changed_values |= value is not sent
+            self._changes += value is not sent
         if isinstance(value, list):
             return self._list(value, shapes, path)
         if isinstance(value, dict):
@@ -99,12 +102,18 @@ class Repair:
             holders = [shape for shape in shapes if name in shape.fields]
             inner = [found for shape in holders or shapes for found in shape.field(name)]
             inner_path = f"{path}.{name}" if path else name
-            if declared is not None and name not in declared:
-                self.unknown.append(UnknownName(inner_path, name, declared))
-            elif value is None and not self.names_only and _means_omitted(name, inner, holders):
+            is_unknown = declared is not None and name not in declared
+            if is_unknown:
+                self.unknown.append(UnknownName(inner_path, name, declared or ()))
+            changes_before = self._changes
+            self._changes += name != sent
+            if value is None and not (is_unknown or self.names_only) and _means_omitted(name, inner, holders):
                 self.changed_values = True
-                continue
-            repaired[name] = self._value(value, inner, inner_path)
+                self._changes += 1
+            else:
+                repaired[name] = self._value(value, inner, inner_path)
+            if not path and self._changes > changes_before:
+                self.changed_parameters.append(name)
         return repaired
 
     def _renamed(self, given: Json, declared: Collection[str] | None, path: str) -> dict[str, str]:

@@ -143,6 +143,7 @@ class ScriptCalls:
                 result = failure(error.message)
             else:
                 result = inner.own_result()
+                inner.result_before_notes = None
                 inner.result = {"isError": result.get("isError")}  # the rest need not stay in memory
         await self._report_progress(inner.name)
         if inner.warning:

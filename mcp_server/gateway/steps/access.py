@@ -18,10 +18,11 @@ async def check_exposure(call: Call) -> None:
         card = call.surface.app_only.get(name)
     if card is None:
         raise RpcError(INVALID_PARAMS, f"Unknown tool '{name}'.")
+    call.note_server(card)
     if card.guarded and call.indirect:
         raise ToolError(f"The client must see each call of it. {call_it_directly(name, card)}")
     call.tool = call.inventory.tools[name]
-    call.card = card
+    call.card, call.sent, call.setup = card, call.arguments, call.tool.recording(call.caller)
     if call.caller.session:
         call.caller.session.note_use(name)
 

@@ -42,10 +42,14 @@ async def read_unchecked(call: Call) -> None:
 
 
 async def repair_arguments(call: Call) -> None:
-    call.unknown_names = ()
+    call.unknown_names = call.repaired_names = ()
     if call.unchecked or _goes_as_sent(call) or shapes_of(call.tool.card).plainly_fits(call.arguments):
         return
     repair, call.arguments = await _checking(_repaired, call)
+    if repair.changed_parameters:
+        declared = members(shapes_of(call.tool.card).top)[0]
+        call.repaired = call.arguments
+        call.repaired_names = [name for name in repair.changed_parameters if name in declared]
     if call.indirect and not call.tool.policy.pass_unknown_arguments:
         call.unknown_names = [unknown for unknown in repair.unknown if unknown.path != call.tool.card.owner_arg]
 

@@ -84,6 +84,7 @@ async def cap_result(call: Call) -> None:
         note = _how_to_read_on(result_id, preview)
         meta = {META_KEY: {"id": result_id}}
     text = "\n".join(filter(None, [note, call.warning, preview.text]))  # some clients read only the first block
+    call.result_before_notes = result
     blocks = [text_block(text), *other_blocks(result)]
     call.result = {name: value for name, value in result.items() if name != "structuredContent"} | {"content": blocks}
     if meta:

@@ -8,6 +8,7 @@ from typing import Literal
 from mcp_server.adoption.client_file import readable_files, settings_of
 from mcp_server.adoption.editing.ariel_toml import ariel_toml
 from mcp_server.adoption.editing.merge import Changes, parsed
+from mcp_server.audit_log import Cause
 from mcp_server.config import Config
 from mcp_server.gateway import Gateway, costs
 from mcp_server.reports.fit.search import best_fit
@@ -46,7 +47,8 @@ class WrittenFit(FitReport):
 
 
 def fit_report(gateway: Gateway, budget: int) -> FitReport:
-    calls = Counter(record.tool for record in audited_calls(gateway.config) if record.server is None)
+    served = (record for record in audited_calls(gateway.config) if not record.wrapped)
+    calls = Counter(record.tool for record in served if record.cause != Cause.DENIED)
     best = best_fit(gateway, budget, calls)
     any_called = not calls.keys().isdisjoint(best.surface.permitted)
     return FitReport(

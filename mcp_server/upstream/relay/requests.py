@@ -14,6 +14,7 @@ from typing import Any, Protocol
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.client_channel import LOG_LEVELS
+from mcp_server.gateway.sources import CallTimeoutError
 from mcp_server.messages import INPUT_REQUIRED, META, Json, map_texts, object_in
 from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.instances.instance import Instance
@@ -219,7 +220,7 @@ class Relay:
             cause = f"timed out after {seconds:g} s, and the call was cancelled. `timeout` sets the limit"
             if connection.transport.is_stalled():
                 cause += ". The server is not reading its stdin, so it is busy or hangs"
-            raise ToolError(instance.explain(cause)) from None
+            raise CallTimeoutError(instance.explain(cause)) from None
         except SignInRequiredError as error:
             instance.retire(connection, "needed a new sign-in")
             raise ToolError(instance.require_sign_in(error)) from None

@@ -2,14 +2,15 @@
 
 import asyncio
 import threading
-import time
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
 
+from mcp_server.audit_log import Cause
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError
 from mcp_server.gateway.caller import Caller
+from mcp_server.gateway.sources import CallTimeoutError
 from mcp_server.ipc import decode, encode
 from mcp_server.messages import GREETINGS, META, Json, failure, object_in
 from mcp_server.tasks import Tasks
@@ -40,7 +41,7 @@ class _Layer:
         self._rules = LiveRules(client, target) if client else None
         self._tools = WrappedTools(target.name, target.options, target.owner, client, self._send_call)
         gateway = self._tools.gateway
-        gateway.on_call.append(journal.record)
+        gateway.audit, self._tools.setup = journal, journal.setup
         ask = peer.ask if isinstance(peer, InBackground) else None
         gateway.results = RelayResults(gateway, target.name, ask)
         self._blocks = target.pin == "block"
@@ -183,28 +184,34 @@ class _Layer:
             self._client.send_message({"method": _TOOLS_CHANGED})
         if name in self._withheld:
             review = f"Run `ariel approve {self._target.name}` to review the change."
-            return failure(f"'{name}' is withheld, since its definition is new or has changed. {review}")
+            return self._refuse(channel, f"'{name}' is withheld, since its definition is new or has changed. {review}")
         caller = replace(gateway.local_caller, channel=channel)
         if self._tools.knows(name) or name in {*gateway.surface(caller).dispatchers, *gateway.inventory.own_cards}:
             return await gateway.call(name, arguments, caller)
         if name in self._ever_added:
-            return failure(f"The client's rules have changed, so `{name}` is gone. Call each tool by its own name.")
+            problem = f"The client's rules have changed, so `{name}` is gone. Call each tool by its own name."
+            return self._refuse(channel, problem)
         if self._tools.protects or self._blocks:
             return await gateway.call(name, arguments, caller)
-        return await self._call_unlisted(name, caller)
+        return await self._call_unlisted(channel.params, caller)
 
-    async def _call_unlisted(self, name: str, caller: Caller) -> Json:
+    def _refuse(self, channel: CallChannel, problem: str) -> Json:
+        result = failure(problem)
+        self._journal.note_call(self._journal.begin_call(channel.params), {"result": result}, Cause.DENIED)
+        return result
+
+    async def _call_unlisted(self, params: Json, caller: Caller) -> Json:
         """A server may take a tool that it does not list, and has its own words for one that it lacks."""
-        started, answer = time.perf_counter(), {}
+        opened, answer, cause = self._journal.begin_call(params), {}, None
         try:
             answer["result"] = await self._send_call({}, caller)
-        except RpcError:
-            answer["error"] = {}
+        except RpcError as error:
+            answer["error"] = {"code": error.code, "message": error.message, "data": error.data}
             raise
         except ToolError as error:
-            answer["result"] = failure(str(error))
+            answer["result"], cause = failure(str(error)), Cause.TIMEOUT
         finally:
-            self._journal.note_call(name, started, answer)
+            self._journal.note_call(opened, answer, cause)
         return answer["result"]
 
     async def _send_call(self, params: Json, caller: Caller) -> Json:
@@ -214,7 +221,7 @@ class _Layer:
                 return await self._server.request("tools/call", sent_on(params, caller.channel))
         except TimeoutError:
             problem = f"timed out after {seconds:g} s, and the call was cancelled. `timeout` sets the limit"
-            raise ToolError(f"Server '{self._target.name}' {problem}.") from None
+            raise CallTimeoutError(f"Server '{self._target.name}' {problem}.") from None
 
     async def _update(self, channel: CallChannel, *, check_rules: bool) -> bool:
         """Bring the gateway up to date with the server and the client's rules. True if the rules changed the list."""

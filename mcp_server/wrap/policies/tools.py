@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from mcp_server.assembly import Resources
+from mcp_server.audit_log.exchange import Setup
 from mcp_server.clients.model import Client
 from mcp_server.config import Config
 from mcp_server.config.client_files.mentions import Mentions
@@ -50,6 +51,8 @@ class WrappedTools(Source):
         self._name, self._client, self._send_call = name, client, send_call
         self.entry = _entry_of(options)
         self.plain_defaults = self.entry.defaults
+        self.setup: Setup | None = None
+        """Set if its calls are recorded."""
         self.misfits: list[str] = []
         """A note for each restriction that fits no tool."""
         self._definitions: dict[str, Json] = {}
@@ -114,6 +117,9 @@ class WrappedTools(Source):
 
     def take_note(self, caller: Caller) -> None:
         """The server lasts as long as its session."""
+
+    def recording(self, caller: Caller) -> Setup | None:
+        return self.setup
 
     def _free_tier(self, tools: Collection[str]) -> str:
         """A dispatcher never takes a tool's name, since a rule for that tool would then cover it."""

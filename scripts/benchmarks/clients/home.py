@@ -65,6 +65,5 @@ class Home:
     def audited_calls(self):
         """The server and tool of each successful call in Ariel's audit log."""
         lines = [line for path in self.path.rglob(AUDIT_FILE) for line in path.read_text().splitlines()]
-        return [
-            (record.get("server"), record["tool"]) for record in map(json.loads, lines) if record["outcome"] == "ok"
-        ]
+        done = [record for record in map(json.loads, lines) if record["outcome"] == "ok"]
+        return [(record["server"] if record.get("wrapped") else None, record["tool"]) for record in done]

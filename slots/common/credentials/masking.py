@@ -132,6 +132,20 @@ def mask_json(value: Any) -> tuple[Any, int]:
     return masked, found
 
 
+def may_name_a_secret(name: str) -> bool:
+    """A quick check, without which `holds_secret` is never true."""
+    return bool(compiled(SECRET_FIELD).search(name) or compiled(DOUBTFUL_FIELD).search(name))
+
+
+def holds_secret(name: str, value: Any) -> bool:
+    """Whether a field is a secret as a whole, by its name. Unlike in `mask_json`, it need not be text."""
+    if isinstance(value, str):
+        return value not in ("", MASK) and _is_secret_field(name, value)
+    if not value or isinstance(value, bool):
+        return False
+    return bool(compiled(SECRET_FIELD).search(name))
+
+
 def _is_secret_field(name: str, value: str) -> bool:
     if compiled(SECRET_FIELD).search(name):
         return not compiled(f"{REFERENCE}|{USUAL_VALUE}").fullmatch(value)

@@ -307,6 +307,15 @@ def test_the_audit_log_is_where_the_flags_or_the_config_put_it_unless_it_is_off(
     assert sorted(path.parent.name for path in tmp_path.rglob("audit.jsonl")) == ["one", "two"]
 
 
+@covers("record")
+def test_arguments_are_recorded_only_with_the_flag(wrapping):
+    for text, flags in (("unasked", []), ("asked for", ["--record"])):
+        with Wire(wrapping.line(wrapping.server(), *flags)) as wire:
+            wire("echo", text=text)
+    (file,) = wrapping.data.glob("record/*")
+    assert [json.loads(line)["sent"] for line in file.read_text().splitlines()] == [{"text": "asked for"}]
+
+
 def test_the_module_form_ignores_a_servers_pythonpath(wrapping, tmp_path):
     put(tmp_path / "theirs/mcp_server/__init__.py", "raise SystemExit('the wrong package')")
     line = [sys.executable, "-E", "-P", "-m", "mcp_server", *wrapping.line(wrapping.server())[1:]]

@@ -137,6 +137,7 @@ SPECIAL = {
     ("logout", "--config"): Case("logout tracker", "remote.toml", refusal="no server 'tracker'"),
     ("approve", "--yes"): Case("approve shop", refusal="add --yes"),
     ("approve", "--user-id"): Case(f"{REMOTE} approve tracker --yes", refusal="ariel login"),
+    ("serve", "--record"): Case("ARIEL_META=0 serve"),
     ("serve", "--no-shared"): Case("ARIEL_SHARED=1 serve"),
     ("serve", "--host --port --public-url --no-auth"): Case("serve --transport http"),
     ("restart", "--data-dir --config"): Case(refusal="No background process runs"),
