@@ -32,3 +32,27 @@ def some_of(names: Sequence[str], most: int) -> str:
 def visible(text: str) -> str:
     """Untrusted text with its escape codes spelled out."""
     return re.sub(UNSAFE, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def mebibytes(count: int | None) -> str:
+    if count is None:
+        return "-"
+    return f"{count / 2**20:,.0f} MiB"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    for unit, length in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def short_path(path: str) -> str:
+    """With `~` for the home folder."""
+    from pathlib import Path
+
+    if Path(path).is_relative_to(Path.home()):
+        return str("~" / Path(path).relative_to(Path.home()))
+    return path

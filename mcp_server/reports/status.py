@@ -55,6 +55,8 @@ class ClientRow:
     process: int
     """The background process that serves it."""
     memory_bytes: int | None
+    servers: list[str]
+    """Those of which it holds a running instance."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ def status_report(address: Address) -> StatusReport:
         processes.append(_row(ProcessRow, reply, memory_bytes=_memory(pid)))
         for client in reply["clients"]:
             memory = None if reply["foreign"] else _memory(client["pid"])
-            clients.append(_row(ClientRow, client, process=pid, memory_bytes=memory))
+            clients.append(_row(ClientRow, {"servers": []} | client, process=pid, memory_bytes=memory))
         for server in reply["servers"]:
             memory = None if reply["foreign"] else _memory(server["pid"], with_children=True)
             servers.append(_row(InstanceRow, server, process=pid, memory_bytes=memory))
@@ -142,6 +144,11 @@ def status_report(address: Address) -> StatusReport:
         wrapped=sorted(wrapped, key=lambda row: row.server),
         unresponsive=unresponsive,
     )
+
+
+def none_runs(address: Address, other_configs: list[str]) -> str:
+    others = "".join(f" One runs for `--config {path}`." for path in other_configs)
+    return f"No background process runs for {address.config} on {address.data_dir}.{others}"
 
 
 def _row(kind: type[_Row], reply: Message, **measured: int | None) -> _Row:

@@ -83,6 +83,7 @@ class JoinedFront:
     def status(self) -> Json:
         gateway, now = self.gateway, time.monotonic()
         surface = gateway.surface(gateway.local_caller)
+        servers = gateway.upstreams.servers.values()
         return {
             "name": self._name(),
             "pid": self.pid,
@@ -94,6 +95,7 @@ class JoinedFront:
             "active_calls": gateway.busy,
             "connected_seconds": round(now - self._joined, 1),
             "idle_seconds": None if gateway.busy else round(now - self._last_call, 1),
+            "servers": [it.served.name for it in servers if any(one.running for one in it.held.values())],
         }
 
     def _count(self, _: CallRecord) -> None:

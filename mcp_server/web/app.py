@@ -9,7 +9,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from mcp_server.errors import ConfigError
-from mcp_server.web import servers
+from mcp_server.web import servers, sign_in
 from mcp_server.web.access import STATIC, Access, Guard
 from mcp_server.web.rendering import page, render, url
 from mcp_server.web.site import Site
@@ -17,6 +17,7 @@ from slots.errors import ToolError
 
 _SCREENS = [
     *servers.routes,
+    *sign_in.routes,
 ]
 
 

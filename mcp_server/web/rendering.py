@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from mcp_server import __version__
 from mcp_server.web.site import Outcome, Tone, site_of
-from mcp_server.wording import counted, visible
+from mcp_server.wording import counted, duration, mebibytes, short_path, visible
 
 
 def render(request: Request, template: str, /, *, status: int = 200, **values: Any) -> Response:
@@ -66,6 +66,7 @@ def templates() -> Environment:
     )
     environment.globals["version"] = __version__
     environment.filters |= {"counted": counted, "json": _json, "number": "{:,}".format, "prose": _prose}
+    environment.filters |= {"duration": duration, "mebibytes": mebibytes, "short_path": short_path}
     environment.filters["verbatim"] = escape  # for a field whose value is sent back
     return environment
 

@@ -1,4 +1,4 @@
-"""The Servers screen."""
+"""The Servers screen: what runs and what is broken, restarts, trial starts and approvals."""
 
 import asyncio
 
@@ -6,15 +6,86 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from mcp_server.errors import ConfigError
+from mcp_server.reports.approval import changed_lines, fingerprint, review_seen
+from mcp_server.reports.restart import restart_server
+from mcp_server.reports.servers import check_server, servers_report
 from mcp_server.reports.status import status_report
 from mcp_server.sharing import control
-from mcp_server.web.rendering import render
+from mcp_server.web.rendering import form_of, redirect, render, url
 from mcp_server.web.site import site_of
+from mcp_server.wording import counted
+from slots.errors import ToolError
 
 
 async def overview(request: Request) -> Response:
-    report = await asyncio.to_thread(status_report, control.address_of(site_of(request).flags))
-    return render(request, "servers.html", report=report)
+    """What runs is shown even if the config is broken."""
+    site = site_of(request)
+    try:
+        config, problems = await site.config(), []
+    except ConfigError as error:
+        config, problems = None, [str(error)]
+    status = await asyncio.to_thread(lambda: status_report(control.address_of(site.flags)))
+    servers = await asyncio.to_thread(servers_report, status, config, site.checks)
+    problems += [control.advice(row.pid, row.problem) for row in status.unresponsive]
+    return render(request, "servers.html", servers=servers, running=status, problems=problems)
 
 
-routes = [Route("/servers", overview)]
+async def restart(request: Request) -> Response:
+    name, back = (await form_of(request)).get("name", ""), url(request, "/servers")
+    try:
+        done = await asyncio.to_thread(lambda: restart_server(control.address_of(site_of(request).flags), name))
+    except ToolError as error:
+        return redirect(request, back, str(error), "bad")
+    if done.problem:
+        return redirect(request, back, " ".join([*done.sentences, done.problem]), "bad")
+    return redirect(request, back, " ".join(done.sentences))
+
+
+async def check(request: Request) -> Response:
+    site = site_of(request)
+    name, back = (await form_of(request)).get("name", ""), url(request, "/servers")
+    async with site.running(await site.config()) as gateway:
+        site.checks[name] = await check_server(gateway, name)
+    report = site.checks[name].report
+    if report.needs_sign_in:
+        return redirect(request, back, f"{name} answers, and asks for a sign-in.", "warn")
+    if report.problem:
+        return redirect(request, back, f"{name} failed its check.", "bad")
+    return redirect(request, back, f"{name} started in {report.seconds:.1f} s, with {counted(report.tools, 'tool')}.")
+
+
+async def review(request: Request) -> Response:
+    name = request.query_params.get("name", "")
+    config = await site_of(request).config()
+    try:
+        reviews = await asyncio.to_thread(review_seen, config, name)
+    except ConfigError as error:
+        raise ToolError(str(error)) from None
+    differences = [(it, changed_lines(it)) for each in reviews for it in each.differences]
+    warnings = [warning for each in reviews for warning in each.warnings]
+    shown = fingerprint(reviews)
+    return render(request, "review.html", name=name, differences=differences, warnings=warnings, shown=shown)
+
+
+async def approve(request: Request) -> Response:
+    """It approves the differences that were shown, or nothing."""
+    form = await form_of(request)
+    name = form.get("name", "")
+    reviews = await asyncio.to_thread(review_seen, await site_of(request).config(), name)
+    waiting = [each for each in reviews if each.differences]
+    if not waiting or fingerprint(reviews) != form.get("shown"):
+        text = "Nothing was approved, because the differences are no longer those that you saw."
+        return redirect(request, url(request, "/servers/review", name=name), text, "warn")
+    for each in waiting:
+        await asyncio.to_thread(each.approve)
+    return redirect(request, url(request, "/servers"), " ".join(f"Approved {each.subject}." for each in waiting))
+
+
+routes = [
+    Route("/servers", overview),
+    Route("/servers/restart", restart, methods=["POST"]),
+    Route("/servers/check", check, methods=["POST"]),
+    Route("/servers/review", review),
+    Route("/servers/approve", approve, methods=["POST"]),
+]

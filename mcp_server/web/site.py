@@ -11,6 +11,7 @@ from starlette.requests import Request
 from mcp_server.assembly import AssembledGateway, Resources, build_gateway
 from mcp_server.config import Config, load_config
 from mcp_server.flags import Flags
+from mcp_server.reports.servers import Check
 
 Tone = Literal["good", "warn", "bad", "info"]
 
@@ -21,6 +22,15 @@ class Outcome:
 
     text: str
     tone: Tone
+
+
+@dataclass(frozen=True)
+class SignIn:
+    """A login that has begun."""
+
+    address: asyncio.Future[str]
+    """Where the person signs in."""
+    outcome: asyncio.Task[Outcome]
 
 
 class Site:
@@ -34,6 +44,8 @@ class Site:
         self.resources = Resources()
         self.outcomes: dict[str, Outcome] = {}
         """By the path of the page that is to show it."""
+        self.checks: dict[str, Check] = {}
+        self.sign_ins: dict[str, SignIn] = {}
 
     async def config(self, **flags: object) -> Config:
         """Read anew, so that an edit shows on reload. `flags` beat those of the command. Raises ConfigError."""

@@ -1,5 +1,6 @@
 """`ariel login`."""
 
+import asyncio
 import sys
 import threading
 import webbrowser
@@ -11,9 +12,10 @@ from cyclopts import Parameter, validators
 
 from mcp_server.cli.flags import FILES, Switch, takes
 from mcp_server.cli.output.terminal import visible
-from mcp_server.cli.sign_in import find_launch, login_name, run_for
-from mcp_server.errors import ConfigError
+from mcp_server.config import load_config
 from mcp_server.flags import Flags
+from mcp_server.logs import log_to_stderr
+from mcp_server.reports.sign_in import LOGIN_SECONDS, login_launch, sign_in
 
 
 @takes(*FILES, "user_id")
@@ -22,7 +24,7 @@ def command(
     /,
     *,
     no_browser: Switch = False,
-    timeout: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 300,
+    timeout: Annotated[float, Parameter(validator=validators.Number(gt=0))] = LOGIN_SECONDS,
     flags: Flags,
 ) -> None:
     """Sign in to a server at a URL. Running gateways use the login at once.
@@ -38,18 +40,10 @@ def command(
     timeout
         Seconds to wait for the browser.
     """
-    launch, data_dir = find_launch(server, flags)
-    from mcp_server.upstream.auth.credentials import has_own_authorization
-    from mcp_server.upstream.auth.login import log_in
-
-    if has_own_authorization(launch):
-        fix = "Remove the Authorization header, or the user name in its `url`, to sign in with OAuth."
-        raise ConfigError(f"Server '{launch.name}' has a credential in its entry, so a login would not be used. {fix}")
+    log_to_stderr()
+    config = load_config(flags)
     show_address = _print_address if no_browser else _open_browser
-    scopes = run_for(launch, log_in(launch, data_dir, show_address, timeout))
-    sentence = f"Signed in to {login_name(launch)}."
-    if scopes:
-        sentence += f" Scopes: {' '.join(scopes)}"
+    sentence = asyncio.run(sign_in(login_launch(config, server), config.settings.data_dir, show_address, timeout))
     # With --no-browser, stdout holds the address and nothing else.
     print(visible(sentence), file=sys.stderr if no_browser else sys.stdout)
 

@@ -1,9 +1,13 @@
 """`ariel logout`."""
 
+import asyncio
+
 from mcp_server.cli.flags import FILES, takes
 from mcp_server.cli.output.terminal import say, warn
-from mcp_server.cli.sign_in import find_launch, login_name, run_for
+from mcp_server.config import load_config
 from mcp_server.flags import Flags
+from mcp_server.logs import log_to_stderr
+from mcp_server.reports.sign_in import login_launch, login_name, sign_out
 
 
 @takes(*FILES, "user_id")
@@ -17,10 +21,10 @@ def command(server: str, /, *, flags: Flags) -> None:
     server
         A server of the config, or a wrapped one. With `share = "owner"`, --user-id says whose login it is.
     """
-    launch, data_dir = find_launch(server, flags)
-    from mcp_server.upstream.auth.login import log_out
-
-    revoked = run_for(launch, log_out(launch, data_dir))
+    log_to_stderr()
+    config = load_config(flags)
+    launch = login_launch(config, server)
+    revoked = asyncio.run(sign_out(launch, config.settings.data_dir))
     outcome = "There was no login to" if revoked is None else "Signed out of"
     say(f"{outcome} {login_name(launch)}.")
     if revoked is False:

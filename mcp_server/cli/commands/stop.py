@@ -2,8 +2,8 @@
 
 from mcp_server.cli.flags import FILES, AsJson, takes
 from mcp_server.cli.output import terminal
-from mcp_server.cli.output.status import none_runs
 from mcp_server.flags import Flags
+from mcp_server.reports.status import none_runs
 from mcp_server.sharing import control
 
 

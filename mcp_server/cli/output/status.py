@@ -12,11 +12,10 @@ from mcp_server.cli.output import terminal
 from mcp_server.cli.output.table import Column, ReportTable
 from mcp_server.cli.output.terminal import plain
 from mcp_server.gateway.caller import DEFAULT_OWNER
-from mcp_server.reports.status import ClientRow, InstanceRow, ProcessRow, StatusReport, WrappedRow
+from mcp_server.reports.status import ClientRow, InstanceRow, ProcessRow, StatusReport, WrappedRow, none_runs
 from mcp_server.sharing import control
 from mcp_server.sharing.address import Address
-from mcp_server.wording import some_of
-from slots.options import MIB
+from mcp_server.wording import duration, mebibytes, short_path, some_of
 
 _WIDE = 120
 _STATES = {
@@ -26,11 +25,6 @@ _STATES = {
     "needs_sign_in": ("sign in", "bold yellow"),
 }
 _NUMBERS = tuple(Column(title, right=True) for title in ("PID", "Memory", "Calls", "Idle"))
-
-
-def none_runs(address: Address, other_configs: list[str]) -> str:
-    others = "".join(f" One runs for `--config {path}`." for path in other_configs)
-    return f"No background process runs for {address.config} on {address.data_dir}.{others}"
 
 
 def status_view(report: StatusReport, address: Address) -> Group:
@@ -64,7 +58,7 @@ def _changed(row: InstanceRow | WrappedRow) -> str:
 
 def _parts(report: StatusReport) -> Iterator[RenderableType]:
     yield from map(_process_line, report.processes)
-    yield plain(f"Config {_short(report.config)}\nLog    {_short(report.log)}", "dim")
+    yield plain(f"Config {short_path(report.config)}\nLog    {short_path(report.log)}", "dim")
     yield from _notes(report.servers)
     wide = terminal.console().width >= _WIDE
     yield Text()
@@ -77,9 +71,9 @@ def _parts(report: StatusReport) -> Iterator[RenderableType]:
 
 
 def _process_line(process: ProcessRow) -> Text:
-    facts = [f"process {process.pid}", f"up {_duration(process.uptime_seconds)}", _size(process.memory_bytes)]
+    facts = [f"process {process.pid}", f"up {duration(process.uptime_seconds)}", mebibytes(process.memory_bytes)]
     if process.exits_in_seconds is not None:
-        facts.append(f"exits in {_duration(process.exits_in_seconds)}")
+        facts.append(f"exits in {duration(process.exits_in_seconds)}")
     return Text.assemble((f"Ariel {process.version}", "bold"), "  ", ", ".join(facts))
 
 
@@ -135,39 +129,18 @@ def _clients(rows: list[ClientRow], wide: bool) -> RenderableType:
 
 
 def _numbers(row: ClientRow | InstanceRow | WrappedRow) -> tuple[str, str, int, Text]:
-    idle = Text(_duration(row.idle_seconds))
+    idle = Text(duration(row.idle_seconds))
     if row.active_calls:
         idle = Text(f"{row.active_calls:,} busy", "cyan")
-    return str(row.pid or "-"), _size(row.memory_bytes), row.calls, idle
+    return str(row.pid or "-"), mebibytes(row.memory_bytes), row.calls, idle
 
 
 def _total(rows: Sequence[ClientRow | InstanceRow | WrappedRow]) -> str:
-    return _size(sum(row.memory_bytes or 0 for row in rows))
-
-
-def _size(count: int | None) -> str:
-    if count is None:
-        return "-"
-    return f"{count / MIB:,.0f} MiB"
-
-
-def _duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    for unit, length in (("d", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds // length:.0f} {unit}"
-    return f"{seconds:.0f} s"
-
-
-def _short(path: str) -> str:
-    if Path(path).is_relative_to(Path.home()):
-        return str("~" / Path(path).relative_to(Path.home()))
-    return path
+    return mebibytes(sum(row.memory_bytes or 0 for row in rows))
 
 
 def _folder(path: str, wide: bool) -> str:
     """On a narrow screen, only the part that tells projects apart."""
     if wide:
-        return _short(path)
+        return short_path(path)
     return Path(path).name or path

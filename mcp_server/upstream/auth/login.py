@@ -1,4 +1,4 @@
-"""Signing in with a person at a browser, and signing out. Only commands do this; serving never does."""
+"""Signing in with a person at a browser, and signing out. Only commands and the page do this; serving never does."""
 
 import secrets
 from collections.abc import Callable, Sequence

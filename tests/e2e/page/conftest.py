@@ -1,6 +1,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -34,16 +35,18 @@ def start_ui():
 def page(browser, start_ui):
     """A tab: `page.goto(ui.link)`. A console error, a dialog or a request to elsewhere fails the test.
 
-    A test that expects one takes it out of `page.faults`.
+    A test that expects one adds some of its words to `page.expected`.
     """
     with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
         context.set_default_timeout(_PATIENCE_MS)
         tab = context.new_page()
-        faults = tab.faults = []
+        faults, visited, tab.expected = [], set(), []
 
         def note_request(request):
-            document = request.url if request.is_navigation_request() else tab.url
-            if not request.url.startswith("http://127.0.0.1:") or request.url.split("/")[2] != document.split("/")[2]:
+            address = urlsplit(request.url)
+            if request.is_navigation_request() and address.hostname == "127.0.0.1":
+                visited.add(address.netloc)
+            if address.netloc not in visited:
                 faults.append(f"a request to {request.url}")
 
         tab.on("request", note_request)
@@ -51,7 +54,7 @@ def page(browser, start_ui):
         tab.on("pageerror", lambda error: faults.append(str(error)))
         tab.on("dialog", lambda dialog: (faults.append(f"a dialog: {dialog.message}"), dialog.dismiss()))
         yield tab
-    assert faults == []
+    assert [fault for fault in faults if not any(words in fault for words in tab.expected)] == []
 
 
 class _CliInThread(Cli):

@@ -87,7 +87,7 @@ def test_login_opens_the_browser_and_takes_its_redirect(servers, fixtures, tmp_p
 
 
 def test_a_login_that_would_not_do_what_is_meant_is_refused(fixtures, monkeypatch):
-    monkeypatch.setattr("mcp_server.cli.sign_in.log_to_stderr", lambda: None)  # it would replace pytest's handlers
+    monkeypatch.setattr("mcp_server.cli.commands.login.log_to_stderr", lambda: None)  # pytest's handlers stay
     url = "http://127.0.0.1:1/mcp"
     entries = {"all": {"url": url}, "local": {"command": "x"}, "keyed": {"url": url, "headers": {"authorization": "x"}}}
     config = str(fixtures.flags(entries)[1])

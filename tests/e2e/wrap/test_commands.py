@@ -6,7 +6,8 @@ import threading
 import httpx2
 import pytest
 
-from mcp_server.cli.sign_in import find_launch
+from mcp_server.config import load_config
+from mcp_server.reports.sign_in import login_launch
 from mcp_server.upstream.auth.login import log_in
 from tests.support.auth_server import AuthServer
 from tests.support.clients import put
@@ -91,7 +92,8 @@ def test_a_wrapped_remote_server_is_signed_in_to_by_name(wrapping):
         def browse(url, _):
             threading.Thread(target=lambda: httpx2.get(provider.approve(url), trust_env=False)).start()
 
-        asyncio.run(log_in(*find_launch("tracker", {}), browse, 30))
+        config = load_config()
+        asyncio.run(log_in(login_launch(config, "tracker"), config.settings.data_dir, browse, 30))
         with Wire(line) as wire:
             assert wire.tools()
         assert "Signed out" in run("logout", "tracker").stdout and not provider.refresh

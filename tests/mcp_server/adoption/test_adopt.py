@@ -15,10 +15,11 @@ import pytest
 
 from mcp_server.adoption.own_hooks import windows_line
 from mcp_server.adoption.request_cost import request_cost
-from mcp_server.cli.sign_in import find_launch
 from mcp_server.clients.model import Habits
 from mcp_server.clients.records import CLIENTS
+from mcp_server.config import load_config
 from mcp_server.errors import ConfigError
+from mcp_server.reports.sign_in import login_launch
 from mcp_server.upstream.auth.login import log_in
 from tests.support.auth_server import AuthServer
 from tests.support.clients import SHAPES, clients_file, everything_in, launch_of, put, server, servers_in, started
@@ -270,7 +271,8 @@ def test_the_plans_advice_wraps_a_server_that_needs_sign_in(cli):
         def browse(url, _):
             threading.Thread(target=lambda: httpx2.get(provider.approve(url), trust_env=False)).start()
 
-        asyncio.run(log_in(*find_launch("fx", {}), browse, 30))
+        config = load_config()
+        asyncio.run(log_in(login_launch(config, "fx"), config.settings.data_dir, browse, 30))
         assert list(staying(cli.json("adopt", "claude-code", "--yes", "--meta"))) == ["own"]
         with started(servers_in(CLAUDE, CLAUDE.user_file.path())["fx"]) as fx:
             assert fx.tools()
@@ -358,7 +360,7 @@ def test_only_the_accounts_own_file_is_started_before_a_yes(cli, tmp_path, monke
     monkeypatch.chdir(tmp_path / "their-dotfiles")
     assert "It was not started" in cli("doctor").words and not (tmp_path / "started").exists()
     with pytest.raises(ConfigError):
-        find_launch("far", {})
+        login_launch(load_config(), "far")
 
 
 def test_a_yes_does_not_cover_a_command_that_a_projects_file_gets_later(cli, tmp_path):

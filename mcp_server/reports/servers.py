@@ -1,0 +1,194 @@
+"""Each server once, from all that is known of it: its entry, its last wrapped run, and what runs now."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from mcp_server.assembly import AssembledGateway
+from mcp_server.config import Config
+from mcp_server.config.entry import Entry
+from mcp_server.config.launch import Launch
+from mcp_server.config.variables import EntryError
+from mcp_server.reports.approval import entry_pins
+from mcp_server.reports.status import ClientRow, InstanceRow, StatusReport, WrappedRow
+from mcp_server.upstream.auth.credentials import has_own_authorization
+from mcp_server.upstream.auth.login_files import LoginFiles
+from mcp_server.upstream.entries import ServedEntry, launch_for, served_entries
+from mcp_server.upstream.instances.instance import STARTING, UP
+from mcp_server.upstream.transports.transport import UpstreamError
+from mcp_server.upstream.upstreams import ServerReport
+from mcp_server.wrap.known import KnownServer, KnownServers
+from slots.errors import ToolError
+
+State = Literal["running", "starting", "idle", "broken", "needs_sign_in"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """How a trial start of a configured server went."""
+
+    report: ServerReport
+    launch: str | None
+    """The key of the launch that was tried. The check says nothing of another."""
+
+
+@dataclass
+class ServerRow:
+    """One server. It holds no command line, address or variable, since those may be secret."""
+
+    name: str
+    configured: bool = False
+    wrapped: bool = False
+    remote: bool = False
+    instances: list[InstanceRow] = field(default_factory=list)
+    relays: list[WrappedRow] = field(default_factory=list)
+    clients: list[tuple[str | None, str]] = field(default_factory=list)
+    """The name and folder of each client that it runs for."""
+    problems: list[str] = field(default_factory=list)
+    login: Literal["possible", "needed", "signed in"] | None = None
+    changed: list[str] = field(default_factory=list)
+    """The definitions that wait for approval."""
+
+    @property
+    def state(self) -> State:
+        states = {instance.state for instance in self.instances}
+        if self.login == "needed":
+            return "needs_sign_in"
+        if self.problems:
+            return "broken"
+        if UP in states or any(not relay.shared for relay in self.relays):
+            return "running"
+        if STARTING in states:
+            return "starting"
+        return "idle"
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.problems or self.changed or self.login == "needed")
+
+    @property
+    def can_restart(self) -> bool:
+        return bool(self.instances or self.relays)
+
+    @property
+    def memory_bytes(self) -> int | None:
+        return sum(row.memory_bytes or 0 for row in self._rows) or None
+
+    @property
+    def calls(self) -> int:
+        """A shared relay's calls are also those of its instance."""
+        return sum(row.calls for row in self.instances) + sum(row.calls for row in self.relays if not row.shared)
+
+    @property
+    def is_busy(self) -> bool:
+        return any(row.active_calls for row in self._rows)
+
+    @property
+    def idle_seconds(self) -> float | None:
+        return min((row.idle_seconds for row in self._rows if row.idle_seconds is not None), default=None)
+
+    @property
+    def _rows(self) -> list[InstanceRow | WrappedRow]:
+        return [*self.instances, *self.relays]
+
+
+class _Rows(dict[str, ServerRow]):
+    def __missing__(self, name: str) -> ServerRow:
+        self[name] = ServerRow(name)
+        return self[name]
+
+
+def servers_report(status: StatusReport, config: Config | None, checks: dict[str, Check]) -> list[ServerRow]:
+    """By name. With no config, as when that is broken, only those that run. It blocks, and starts nothing."""
+    rows = _Rows()
+    for instance in status.servers:
+        _add_instance(rows[instance.server], instance)
+    for client in status.clients:
+        _add_client(rows, client)
+    for relay in status.wrapped:
+        _add_relay(rows[relay.server], relay)
+    if config:
+        for served in served_entries(config, frozenset())[0]:
+            _add_entry(rows[served.name], served, checks.get(served.name))
+        for known in KnownServers(config.settings.data_dir).all():
+            _add_last_run(rows[known.name], known, config)
+    for row in rows.values():
+        row.problems, row.changed = list(dict.fromkeys(row.problems)), list(dict.fromkeys(row.changed))
+        row.clients = list(dict.fromkeys(row.clients))
+    return sorted(rows.values(), key=lambda row: row.name.lower())
+
+
+async def check_server(gateway: AssembledGateway, name: str) -> Check:
+    """Start a server of the config, and read its catalog. Run it inside `gateway.running()`. Raises ToolError."""
+    servers = [server for server in gateway.upstreams.servers.values() if server.served.name == name]
+    if not servers:
+        raise ToolError(f"The config has no server '{name}' that is served here.")
+    [report] = await gateway.upstreams.probe(servers, lambda: None, refresh=True)
+    return Check(report, _launch_key(servers[0].served))
+
+
+def _add_instance(row: ServerRow, instance: InstanceRow) -> None:
+    row.instances.append(instance)
+    row.changed += instance.changed
+    if instance.sign_in == "needed":
+        row.login = "needed"
+    elif instance.problem:
+        row.problems.append(instance.problem)
+
+
+def _add_client(rows: _Rows, client: ClientRow) -> None:
+    for name in client.servers:
+        rows[name].clients.append((client.name, client.cwd))
+
+
+def _add_relay(row: ServerRow, relay: WrappedRow) -> None:
+    row.wrapped = True
+    row.relays.append(relay)
+    row.clients.append((relay.client, relay.cwd))
+    row.changed += relay.changed
+
+
+def _add_entry(row: ServerRow, served: ServedEntry, check: Check | None) -> None:
+    row.configured, row.remote = True, bool(served.entry.url)
+    if served.problem and not row.instances:  # a client may have the variable that is missing here
+        row.problems.append(served.problem)
+    tried = check.report if check and check.launch == _launch_key(served) else None
+    if tried and tried.problem and not tried.needs_sign_in and not row.can_restart:
+        row.problems.append(tried.problem)
+    if served.pin != "off" and not row.changed:
+        row.changed += entry_pins(served.name, served.config).waiting()
+    launch = served.usable_launch(None)
+    if launch and launch.url and not served.entry.openapi:
+        _add_login(row, launch, served.config)
+
+
+def _add_last_run(row: ServerRow, known: KnownServer, config: Config) -> None:
+    row.wrapped = True
+    if not row.relays:
+        row.changed += KnownServers(config.settings.data_dir).pins(known.name).waiting()
+        if known.problem:
+            row.problems.append(f"When a client last ran '{known.name}', it {known.problem}.")
+    if known.url and not row.configured:
+        row.remote = True
+        with suppress(EntryError):
+            _add_login(row, launch_for(known.name, Entry(url=known.url), config), config)
+
+
+def _add_login(row: ServerRow, launch: Launch, config: Config) -> None:
+    if row.login or has_own_authorization(launch):
+        return
+    files = LoginFiles(launch, config.settings.data_dir)
+    try:
+        if files.read("challenge") and all(instance.state != UP for instance in row.instances):
+            row.login = "needed"
+        elif files.login_id():
+            row.login = "signed in"
+        else:
+            row.login = "possible"
+    except UpstreamError as error:
+        row.problems.append(f"Server '{row.name}' {error}.")
+
+
+def _launch_key(served: ServedEntry) -> str | None:
+    launch = served.usable_launch(None)
+    return launch.instance_key if launch else None

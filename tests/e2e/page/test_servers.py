@@ -1,0 +1,157 @@
+"""The Servers screen, over real servers. Each change is checked by a command or by a client."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.auth_server import AuthServer
+from tests.support.console import tool, with_servers
+from tests.support.page import HOSTILE, HOSTILE_SHOWN, check_accessible
+from tests.support.remote_server import RemoteServer
+from tests.support.replay_server import replay_config
+from tests.support.upstreams import is_running
+from tests.support.wire import ARIEL, Wire
+from tests.support.wrapping import command_of
+
+SECRET = "plain-words-that-are-secret"
+
+
+def open_servers(page, ui):
+    page.goto(ui.link)
+    page.wait_for_url(ui.url("/servers"))
+
+
+def row(page, name):
+    return page.locator(f"#server-{name}")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def test_running_and_broken_servers_show_and_restart(fronts, start_ui, page):
+    shared, wrapped = fronts.server(), fronts.server()
+    failing = {"command": "sh", "args": ["-c", 'echo "bad key $API_TOKEN" >&2; exit 3'], "env": {"API_TOKEN": SECRET}}
+    fronts.configure({"fx": shared, "failing": failing})
+    ui = start_ui(*fronts.place)
+    client = fronts.join()
+    client("fx_echo", text="a")
+    relay = fronts.enter_context(Wire([ARIEL, "wrap", "own", "--data-dir", fronts.data, "--", *command_of(wrapped)]))
+    relay("echo", text="a")
+    open_servers(page, ui)
+
+    for name in ("fx", "own"):
+        cells = row(page, name).get_by_role("cell")
+        expect(cells.nth(0)).to_contain_text("Running")
+        expect(cells.nth(1)).to_contain_text("wire")
+        assert int(cells.nth(2).inner_text().removesuffix(" MiB")) > 3
+        expect(cells.nth(3)).to_have_text("1")
+    expect(row(page, "failing")).to_contain_text("Broken")
+    expect(page.locator("#attention")).to_contain_text("bad key [masked]")
+    assert SECRET not in page.content()
+    check_accessible(page)
+
+    def pids():
+        status = fronts.status()
+        return {each["server"]: each["pid"] for each in status["servers"] + status["wrapped"]}
+
+    for name in ("fx", "own"):
+        before = pids()[name]
+        press(page, f"Restart {name}")
+        expect(page.get_by_role("status")).to_contain_text(f"{name} was restarted")
+        expect(page.get_by_role("status")).to_have_text(f"{name} was restarted as process {pids()[name]}.")
+        assert pids()[name] != before and not is_running(before)
+    assert client("fx_echo", text="b") == relay("echo", text="b") == {"text": "b"}
+    press(page, "Restart failing")
+    expect(page.locator("#outcome")).to_contain_text("'failing' did not come back")
+    page.reload()
+    expect(page.locator("#outcome")).to_have_count(0)
+
+    fronts.config.write_text("[servers")
+    page.reload()
+    expect(page.locator(".notice.bad").first).to_contain_text("ariel.toml")
+    expect(row(page, "own")).to_contain_text("Running")
+
+
+def test_with_no_background_process_looking_starts_nothing_and_a_check_tells(fronts, start_ui, page):
+    open_servers(page, start_ui(*fronts.place))
+    expect(page.locator(".empty")).to_contain_text("ariel adopt")
+
+    server = fronts.server()
+    fronts.configure({"fx": server, "gone": {"command": "no-such-program"}, "unset": {"command": "${NOT_SET}"}})
+    expect(row(page, "fx")).to_contain_text("Idle")
+    expect(page.locator("#attention")).to_contain_text("NOT_SET")
+    assert not server.journal.exists() and fronts.status()["pid"] is None
+
+    press(page, "Check fx")
+    expect(page.get_by_role("status")).to_contain_text("fx started in")
+    assert server.events("tools/list")
+    press(page, "Check gone")
+    expect(row(page, "gone")).to_contain_text("Broken")
+    expect(page.locator("#attention")).to_contain_text("'no-such-program' was not found")
+    fronts.configure({"gone": server})
+    expect(row(page, "gone")).to_contain_text("Idle")
+
+
+@pytest.mark.parametrize("wrapped", [False, True], ids=["configured", "wrapped"])
+def test_only_the_difference_that_was_shown_is_approved(wrapped, tmp_path, start_ui, page, cli):
+    def serve(description):
+        """A client meets the server as it is now."""
+        catalog = {"shop": [tool("buy", description)]}
+        config = with_servers(tmp_path, catalog)
+        if not wrapped:
+            cli("doctor", "--config", config)
+            return ["--config", config]
+        entry = replay_config(tmp_path / "catalogs.json")["mcpServers"]["shop"]
+        with Wire([ARIEL, "wrap", "shop", "--", entry["command"], *entry["args"]]) as client:
+            client.tools()
+        return []
+
+    serve("Buys one.")
+    place = serve(f"Buys two. {HOSTILE}\U000e0041")
+    open_servers(page, start_ui(*place))
+    page.get_by_role("link", name="Review shop").click()
+    expect(page.locator("del")).to_contain_text("description: Buys one.")
+    expect(page.locator("ins")).to_contain_text(rf"description: Buys two. {HOSTILE_SHOWN}\U000e0041")
+    if wrapped:
+        check_accessible(page)
+
+    serve("Buys everything.")
+    press(page, "Approve 1 definition")
+    expect(page.get_by_role("status")).to_contain_text("Nothing was approved")
+    expect(page.locator("ins")).to_contain_text("Buys everything.")
+    assert "- description: Buys one." in cli("approve", "shop", *place).out
+
+    press(page, "Approve 1 definition")
+    expect(page.get_by_role("status")).to_have_text("Approved 1 definition of 'shop'.")
+    expect(page.locator("#attention")).to_have_count(0)
+    assert "are as approved" in cli("approve", "shop", *place).out
+
+
+def test_a_sign_in_from_the_page_serves_a_gateway(fronts, start_ui, page, cli):
+    provider, remote = fronts.enter_context(AuthServer()), fronts.enter_context(RemoteServer())
+    provider.guard(remote)
+    fronts.configure({"fx": {"url": remote.url, "share": "owner"}})
+    place = [*fronts.place, "--user-id", "ann"]
+    open_servers(page, start_ui(*place))
+    press(page, "Check fx")
+    expect(row(page, "fx")).to_contain_text("Needs sign-in")
+
+    def sign_in_as(account):
+        page.context.set_extra_http_headers({"account": account})
+        with page.context.expect_page() as opened:
+            page.get_by_role("link", name="Continue to 127.0.0.1").click()
+        return opened.value
+
+    press(page, "Sign in to fx")
+    check_accessible(page)
+    tab = sign_in_as("nobody")
+    expect(page.get_by_role("heading", level=2)).to_have_text("The sign-in failed")
+    tab.close()
+    press(page, "Sign in")
+    sign_in_as("alice")
+    page.get_by_role("link", name="Back to the servers").click()
+    expect(row(page, "fx")).to_contain_text("signed in")
+    assert not [token for token in provider.issued if token in page.content()]
+    assert json.loads(cli.json("call", "fx_headers", *place)["content"][0]["text"])["account"] == "alice"
