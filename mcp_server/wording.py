@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 """Control codes but tab and newline, the marks that reorder or break a line, and halves of surrogate pairs."""
@@ -11,6 +12,14 @@ def counted(number: int, noun: str) -> str:
     if number == 1:
         return f"1 {noun}"
     return f"{number:,} {noun}s"
+
+
+def local_time(time: float, layout: str = "%Y-%m-%d %H:%M") -> str:
+    moment = datetime.fromtimestamp(time, UTC)
+    # The first and last day that a date can have may lie outside that range in another time zone.
+    if 1 < moment.year < 9999:
+        moment = moment.astimezone()
+    return moment.strftime(layout)
 
 
 def not_found(program: str, path: str | None) -> str:
@@ -27,6 +36,11 @@ def some_of(names: Sequence[str], most: int) -> str:
     if len(names) <= most:
         return shown
     return f"{shown} and {len(names) - most:,} more"
+
+
+def visible_json(text: str) -> str:
+    """The same JSON, with its own escapes for what `visible` spells out."""
+    return re.sub(UNSAFE, lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r", ""))
 
 
 def visible(text: str) -> str:

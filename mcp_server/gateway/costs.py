@@ -35,6 +35,15 @@ def shown_card(name: str, surface: Surface) -> Card:
     return surface.permitted.get(name) or surface.catalog.cards[name]
 
 
+def definition_of(name: str, gateway: Gateway) -> Json:
+    """A tool's entry in the listing. For one that is not listed, the entry that it would have."""
+    surface = current_surface(gateway)
+    if name in surface.verdicts:
+        return tool_entry(shown_card(name, surface))
+    listed = {entry["name"]: entry for entry in gateway.listing(surface)}
+    return listed.get(name) or tool_entry(gateway.inventory.own_cards[name])
+
+
 def entry_tokens(entry: Json) -> int:
     return count_tokens(compact(priced_part(entry)))
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway, costs
 from mcp_server.messages import Json, hinted_effect
@@ -117,6 +118,15 @@ def wrapped_servers(known: list[KnownServer], text: str = "") -> list[WrappedSer
         if tools:
             servers.append(WrappedServer(server.name, tools))
     return servers
+
+
+def wrapped_definition(config: Config, server: str, name: str) -> tuple[WrappedTool, Json] | None:
+    """A wrapped server's tool, with its definition as it was last listed."""
+    known = KnownServers(config.settings.data_dir).get(server)
+    for tool in known.tools if known else ():
+        if tool["name"] == name:
+            return _wrapped_tool(tool), tool
+    return None
 
 
 def _wrapped_tool(tool: Json) -> WrappedTool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway, costs
-from mcp_server.gateway.listing.entries import LIST, tool_entry
+from mcp_server.gateway.listing.entries import LIST
 from mcp_server.gateway.routes.discovery import CALL, SLOT, prefix_of
 from mcp_server.gateway.routes.dispatcher import how_to_call
 from mcp_server.gateway.schema import usage
@@ -108,8 +108,7 @@ def _call_of(card: Card, gateway: Gateway, surface: Surface) -> ExampleCall | No
 
 
 def _of_own_tool(name: str, gateway: Gateway, surface: Surface) -> OwnToolExplanation:
-    listed = {entry["name"]: entry for entry in gateway.listing(surface)}
-    entry = listed.get(name) or tool_entry(gateway.inventory.own_cards[name])
+    entry = costs.definition_of(name, gateway)
     deciding = [gateway.config.surface_setting]
     arguments = usage.example(entry["inputSchema"])
     if name in surface.dispatchers:
@@ -124,7 +123,7 @@ def _of_own_tool(name: str, gateway: Gateway, surface: Surface) -> OwnToolExplan
         call=ExampleCall(name, arguments),
         fix=None,
     )
-    if name in listed:
+    if entry in gateway.listing(surface):
         return explanation
     fix = f"Use --profile {shlex.quote(surface.selection.label)}"
     return replace(explanation, placement=Placement.HIDDEN, call=None, fix=fix)

@@ -28,6 +28,13 @@ class TierRow:
     adds: SelectionCost
     """What it adds to the primitives."""
 
+    @property
+    def own_cost(self) -> SelectionCost:
+        """What it adds, or for the primitives themselves what they cost."""
+        if self.name == PRIMITIVES:
+            return SelectionCost(self.tools, self.flat_tokens, self.collapsed_tokens)
+        return self.adds
+
 
 @dataclass(frozen=True)
 class PresetRow:

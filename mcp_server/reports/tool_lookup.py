@@ -5,7 +5,7 @@ import shlex
 from mcp_server.assembly import AssembledGateway
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway import Gateway, costs
-from tiers import PRIMITIVES, Card, Rule, Surface, nearest
+from tiers import PRIMITIVES, Rule, nearest
 from tiers.items import tools_of
 
 
@@ -64,25 +64,26 @@ def how_to_expose(name: str, gateway: Gateway) -> str:
         owner = config.settings.user_id
         steps.append(f"add '{card.tiers[0]}' to the row of '{owner}' under [mcp.allowlist] in {config.path}")
     elif rule is Rule.SELECTION:
-        steps.append(f"use --{config.surface_setting} {shlex.quote(_selection_with(card, gateway, surface))}")
+        steps.append(f"use --{config.surface_setting} {shlex.quote(selection_with(name, gateway))}")
     if surface.read_only and not card.can_read:
         steps.append(f"turn off read-only mode ({config.source_of('read_only')})")
     sentence = ", and ".join(steps)
     return sentence[0].upper() + sentence[1:]
 
 
-def _selection_with(card: Card, gateway: Gateway, surface: Surface) -> str:
+def selection_with(name: str, gateway: Gateway) -> str:
     """The selection in force, less whatever removes the tool, plus the tool if it is still missing."""
+    surface = costs.current_surface(gateway)
     selection = surface.selection
-    removals = [item for item in selection.removals if card.name in tools_of(item, surface.catalog)]
-    if card.name in selection.withheld:
-        removals.append(selection.withheld[card.name])
+    removals = [item for item in selection.removals if name in tools_of(item, surface.catalog)]
+    if name in selection.withheld:
+        removals.append(selection.withheld[name])
     items = selection.written
     if any(item.via for item in removals):  # a preset removes it, so the presets are spelled out
         items = (*selection.additions, *selection.removals)
     words = [str(item) for item in items if item not in removals]
     widened = costs.what_if(gateway, selection=",".join(words), read_only=False, allowlist={})
-    if card.name not in widened.permitted:
-        words.append(f"tool:{card.name}")
+    if name not in widened.permitted:
+        words.append(f"tool:{name}")
     words.sort(key=lambda word: word.startswith("-"))
     return ",".join(words) or PRIMITIVES

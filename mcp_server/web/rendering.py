@@ -12,7 +12,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from mcp_server import __version__
 from mcp_server.web.site import Outcome, Tone, site_of
-from mcp_server.wording import counted, duration, mebibytes, short_path, visible
+from mcp_server.wording import counted, duration, local_time, mebibytes, short_path, visible, visible_json
+from slots.options import MIB
 
 
 def render(request: Request, template: str, /, *, status: int = 200, **values: Any) -> Response:
@@ -46,9 +47,9 @@ def redirect(request: Request, address: str, outcome: str, tone: Tone = "good") 
     return RedirectResponse(address, 303)
 
 
-async def form_of(request: Request) -> dict[str, str]:
+async def form_of(request: Request, largest_field: int = MIB) -> dict[str, str]:
     """A form's fields. A browser sends each line break as CR LF, which is undone here."""
-    async with request.form(max_files=0) as form:
+    async with request.form(max_files=0, max_part_size=largest_field) as form:
         return {name: str(value).replace("\r\n", "\n") for name, value in form.items()}
 
 
@@ -67,6 +68,7 @@ def templates() -> Environment:
     environment.globals["version"] = __version__
     environment.filters |= {"counted": counted, "json": _json, "number": "{:,}".format, "prose": _prose}
     environment.filters |= {"duration": duration, "mebibytes": mebibytes, "short_path": short_path}
+    environment.filters["local_time"] = local_time
     environment.filters["verbatim"] = escape  # for a field whose value is sent back
     return environment
 
@@ -78,7 +80,7 @@ def _as_text(value: object) -> object:
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False, default=str)
+    return visible_json(json.dumps(value, indent=2, ensure_ascii=False, default=str))
 
 
 def _prose(text: str) -> Markup:

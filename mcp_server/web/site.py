@@ -46,6 +46,8 @@ class Site:
         """By the path of the page that is to show it."""
         self.checks: dict[str, Check] = {}
         self.sign_ins: dict[str, SignIn] = {}
+        self.searches: dict[str, str] = {}
+        """The words of the latest memory searches, by the token that their addresses have."""
 
     async def config(self, **flags: object) -> Config:
         """Read anew, so that an edit shows on reload. `flags` beat those of the command. Raises ConfigError."""

@@ -231,13 +231,22 @@ def undo(space: Space, record: Record) -> tuple[Record, list[str]]:
         evicted = forgetting.undo(space, together, dry_run=False).get("evicted", [])
         return space.get_many([record.id], Scope.ANY)[record.id], evicted
     space = _at_home(space, record)
-    last = next((change for change in space.history.find(record_id=record.id) if change.after), None)
-    if last is None or last.before is None:
+    last = reversible_change(space, record)
+    if last is None:
         raise ToolError(f"The {record.type} {record.id} has no earlier state. `ariel memory forget` removes it.")
     record = space.put_back(record, space.history.whole(last, record).before, "undo")
     if record.type == Type.PAGE and record.deleted is None:
         relink(space, record)
     return record, []
+
+
+def reversible_change(space: Space, record: Record) -> Change | None:
+    """Its last change, unless that created it."""
+    changes = _at_home(space, record).history.find(record_id=record.id)
+    last = next((change for change in changes if change.after), None)
+    if last is None or last.before is None:
+        return None
+    return last
 
 
 def find_to_erase(space: Space, name: str) -> Record:

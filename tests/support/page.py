@@ -74,6 +74,12 @@ def chromium():
         browser.close()
 
 
+def follow(page, role, name):
+    """Click a link or a button, and wait for the page that it leads to."""
+    with page.expect_navigation():
+        page.get_by_role(role, name=name, exact=True).click()
+
+
 def check_accessible(page):
     """In light and dark, at 400 and 1,600 pixels: axe finds nothing serious, and the page does not scroll sideways."""
     before = page.viewport_size

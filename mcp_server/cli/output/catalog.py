@@ -9,9 +9,9 @@ from mcp_server.cli.output.surface import EFFECT_STYLES, PLACEMENT_STYLES, show_
 from mcp_server.cli.output.table import Bar, Column, ReportTable, paragraph
 from mcp_server.cli.output.terminal import plain
 from mcp_server.reports.catalog import CatalogReport, OwnToolRow, SlotRow, ToolRow, WrappedServer, by_slot
-from mcp_server.reports.tiers import PresetRow, SelectionCost, TierRow, TiersReport
+from mcp_server.reports.tiers import PresetRow, SelectionCost, TiersReport
 from mcp_server.wording import counted
-from tiers import PRIMITIVES, Placement
+from tiers import Placement
 
 _MOST_TOOLS = 100
 """Past this many tools, the default view is the summary by slot."""
@@ -19,7 +19,7 @@ _MOST_SLOTS = 36
 _MOST_TIERS = 24
 _NAME_STYLES = {Placement.FLAT: "bold", Placement.HIDDEN: "dim"}
 
-_Cost = SelectionCost | TierRow | PresetRow
+_Cost = SelectionCost | PresetRow
 
 
 def show_catalog(console: Console, report: CatalogReport, *, summary: bool, filtered: bool, everything: bool) -> None:
@@ -117,11 +117,7 @@ def _sums(slots: list[SlotRow], places: list[Placement]) -> list[Text | int]:
 
 
 def show_tiers(console: Console, report: TiersReport, everything: bool) -> None:
-    tiers: dict[str, _Cost] = {}
-    for tier in report.tiers:
-        cost = tier if tier.name == PRIMITIVES else tier.adds
-        if cost.tools:
-            tiers[tier.name] = cost
+    tiers: dict[str, _Cost] = {tier.name: tier.own_cost for tier in report.tiers if tier.own_cost.tools}
     shown = tiers
     if len(tiers) > _MOST_TIERS and not everything:
         costliest = sorted(tiers, key=lambda name: -tiers[name].flat_tokens)[:_MOST_TIERS]

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from mcp_server.cli.output.memories import as_text, local_time
+from mcp_server.cli.output.memories import as_text
 from mcp_server.cli.output.terminal import visible
+from mcp_server.wording import local_time
 from slots.common.progress import Progress
 from slots.errors import ToolError
 from slots.memory import browsing

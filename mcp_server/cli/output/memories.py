@@ -1,7 +1,6 @@
 """Memories on a terminal: a listing, and one in full."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 from rich import box
@@ -12,20 +11,13 @@ from rich.text import Text
 from mcp_server.cli.output.markdown import markdown
 from mcp_server.cli.output.table import heading, paragraph
 from mcp_server.cli.output.terminal import json_text, plain
+from mcp_server.wording import local_time
 from slots.memory.views import excerpt
 from slots.store.model import NO_PROJECT
 
 EVERYWHERE_LABEL = "(everywhere)"
 _LABEL_WIDTH = 12
 _CHANGE_EXCERPT = 200
-
-
-def local_time(time: float, layout: str = "%Y-%m-%d %H:%M") -> str:
-    moment = datetime.fromtimestamp(time, UTC)
-    # The first and last day that a date can have may lie outside that range in another time zone.
-    if 1 < moment.year < 9999:
-        moment = moment.astimezone()
-    return moment.strftime(layout)
 
 
 def as_text(value: Any) -> str:

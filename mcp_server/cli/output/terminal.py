@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
-from mcp_server.wording import UNSAFE
 from mcp_server.wording import visible as visible
+from mcp_server.wording import visible_json
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -37,7 +37,7 @@ def escaped_json(text: str) -> str:
     """The same JSON, with escapes for what a terminal would act on or stdout cannot encode."""
     if not (sys.stdout.encoding or "utf").lower().startswith("utf"):
         text = re.sub(r"[^\0-\x7f]", lambda match: json.dumps(match[0])[1:-1], text)
-    return re.sub(UNSAFE, lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r", ""))
+    return visible_json(text)
 
 
 def console() -> "Console":

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from mcp_server.config import load_config
 from mcp_server.errors import ConfigError
-from mcp_server.reports.memory.project_choice import described
+from mcp_server.reports.memory.project_choice import HERE, described, project_named
 from mcp_server.reports.memory.store_access import opened
 from mcp_server.reports.memory.viewpoint import Viewpoint, find_all
 from slots.memory import browsing
 from slots.memory.browsing import States
 from slots.parameters import Result
-from slots.store.model import SEARCHABLE, Project, Record, Type
+from slots.store.model import GENERAL, NO_PROJECT, SEARCHABLE, Project, Record, Type
 from tiers import nearest
 
 if TYPE_CHECKING:
@@ -29,10 +29,18 @@ class Place:
     project: Project
     described: str
     """The project, for a sentence."""
+    here: Project
+    """The one that an agent in this folder has."""
     projects: list[Project]
     """All that the owner has stored."""
     unread: int
     """How many of those the report leaves out."""
+
+    @property
+    def targets(self) -> list[Project]:
+        """Where a memory can be moved."""
+        by_id = {project.id: project for project in (self.here, NO_PROJECT, *self.projects, GENERAL)}
+        return list((by_id | {self.here.id: self.here}).values())
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,7 @@ class Memory:
     place: Place
     record: Record
     details: Result
+    can_undo: bool
 
 
 def list_memories(viewpoint: Viewpoint, type: str | None, states: States, limit: int, offset: int = 0) -> Listing:
@@ -68,7 +77,7 @@ def list_memories(viewpoint: Viewpoint, type: str | None, states: States, limit:
     with viewpoint.space() as space:
         records = browsing.newest(space, types, offset + limit, states)[offset:]
         rows = [browsing.row(space, record) for record in records]
-        return Listing(_place(space), rows, browsing.counts(space, types))
+        return Listing(_place(space, viewpoint), rows, browsing.counts(space, types))
 
 
 def search_memories(viewpoint: Viewpoint, query: str, type: str | None, limit: int, part: slice = _ALL) -> Matches:
@@ -77,14 +86,18 @@ def search_memories(viewpoint: Viewpoint, query: str, type: str | None, limit: i
     with viewpoint.space(with_model=True) as space:
         found = space.search(query, limit, types)
         rows = [browsing.row(space, record, query) for record in found.records[part]]
-        return Matches(_place(space), rows, found.method, len(found.records))
+        return Matches(_place(space, viewpoint), rows, found.method, len(found.records))
 
 
 def read_memories(viewpoint: Viewpoint, names: Sequence[str], changes: int) -> list[Memory]:
     """By key, title or id, whatever their state, and each with its latest `changes`."""
     with viewpoint.space() as space:
-        place = _place(space)
-        return [Memory(place, record, browsing.details(space, record, changes)) for record in find_all(space, names)]
+        place = _place(space, viewpoint)
+        memories = []
+        for record in find_all(space, names):
+            can_undo = browsing.reversible_change(space, record) is not None
+            memories.append(Memory(place, record, browsing.details(space, record, changes), can_undo))
+        return memories
 
 
 def owners(viewpoint: Viewpoint) -> list[str]:
@@ -95,12 +108,13 @@ def owners(viewpoint: Viewpoint) -> list[str]:
         return store.owners()
 
 
-def _place(space: "Space") -> Place:
+def _place(space: "Space", viewpoint: Viewpoint) -> Place:
     transaction = space.transaction
     return Place(
         owner=transaction.owner,
         project=transaction.project,
         described=described(transaction),
+        here=project_named(transaction, HERE, viewpoint.flags),
         projects=list(transaction.projects.by_id.values()),
         unread=len(space.other_projects().extent.reads or ()),
     )

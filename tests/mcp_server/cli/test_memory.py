@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.stores import files_holding
+from tests.support.stores import files_holding, opened
 
 HOSTILE = "[bold red]loud[/] \x1b[31mred\x1b]0;title\x07 <script>x</script> ![a](http://h/i.png)"
 
@@ -125,11 +125,15 @@ def test_an_edit_keeps_the_line_ends(cli, ariel, editor):
     assert value(ariel, "steps") == "build\r\nlint\r\nship"
 
 
-def test_looking_creates_no_store(cli, tmp_path):
+def test_looking_creates_no_store(cli, tmp_path, database, monkeypatch):
+    for name, setting in {"data_dir": tmp_path / "unused", **database}.items():
+        monkeypatch.setenv(f"ARIEL_{name.upper()}", str(setting))
     for words in (["list"], ["search", "tea"], ["projects"], ["show", "tea"]):
-        outcome = cli("memory", *words, "--data-dir", tmp_path / "unused")
+        outcome = cli("memory", *words)
         assert outcome.status == (words[0] == "show"), outcome.err
-    assert not (tmp_path / "unused").exists()
+    with opened(tmp_path / "unused", database.get("database_url")) as store:
+        assert not store.exists() and not (tmp_path / "unused").exists()
+        assert store.owners() == [] and store.exists()
 
 
 def test_forgetting_can_be_undone_and_erasing_leaves_no_byte(cli, ariel):

@@ -1,0 +1,64 @@
+"""What an address of the Memory screen says: whose memories, and of which project. It never holds their text."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from mcp_server.config import load_config
+from mcp_server.flags import Flags
+from mcp_server.reports.memory import reading
+from mcp_server.reports.memory.viewpoint import Viewpoint
+from mcp_server.web.rendering import render, url
+from mcp_server.web.site import site_of
+from slots.store.model import NO_PROJECT
+
+_ACTOR = "ariel ui"
+
+
+@dataclass(frozen=True)
+class Address:
+    """The owner and project of a request. An empty one is what `ariel memory` takes with no flag."""
+
+    request: Request
+    owner: str
+    project: str
+    all_projects: bool
+
+    @classmethod
+    def of(cls, request: Request) -> "Address":
+        given = request.query_params
+        all_projects = "all" in given
+        return cls(request, given.get("owner", ""), "" if all_projects else given.get("project", ""), all_projects)
+
+    def link(self, path: str, /, **query: object) -> str:
+        own = {"owner": self.owner, "project": self.project, "all": "1" * self.all_projects}
+        return url(self.request, path, **own | query)
+
+    def render(self, template: str, /, **values: Any) -> Response:
+        return render(self.request, template, address=self, link=self.link, **values)
+
+    @property
+    def flags(self) -> Flags:
+        chosen = {"user_id": self.owner, "project": self.project}
+        return {**site_of(self.request).flags, **{name: value for name, value in chosen.items() if value}}
+
+    def viewpoint(self, layer: str | None = None) -> Viewpoint:
+        """It blocks. The site keeps the store open, so that a search does not load the model again."""
+        store = site_of(self.request).resources.services(load_config(self.flags).options).store
+        return Viewpoint(self.flags, layer, self.all_projects, _ACTOR, store)
+
+    def memory(self, changes: int = 0) -> reading.Memory:
+        """The one whose id is in the path. It blocks. Raises NoSuchMemoryError."""
+        return reading.read_memories(self.viewpoint(), [self.name], changes)[0]
+
+    @property
+    def name(self) -> str:
+        return f"id:{self.request.path_params['id']}"
+
+    def for_changing(self, memory: reading.Memory) -> Viewpoint:
+        """A change is made from one project. In the view of all, that is the memory's own."""
+        if not self.all_projects:
+            return self.viewpoint()
+        return replace(self, project=memory.details["project"] or NO_PROJECT.name, all_projects=False).viewpoint()
