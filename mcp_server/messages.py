@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from slots.common import credentials
 
@@ -21,6 +21,16 @@ EDGE_BYTES = 512
 _ID = rb'"id"\s*:\s*(-?\d{1,18}\b|"[^"\\]{0,200}")'
 # A message's id is written before its params or result, or last of all.
 _LEADING_ID, _TRAILING_ID = re.compile(rb"[^{]*\{[^{]*?" + _ID), re.compile(_ID + rb"[^{}]*\}\s*$")
+
+
+class McpRequest(NamedTuple):
+    """The request that carries a call."""
+
+    id: object
+    revision: object
+    """Of the protocol."""
+    transport: str
+    """`tcp` for HTTP, and else `pipe`."""
 
 
 def object_in(holder: Mapping[str, Any], name: str) -> Json:

@@ -30,7 +30,7 @@ def outside_the_checkout(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def isolated_environment(tmp_path, monkeypatch):
     """No test, and no process that one starts, sees the developer's own settings, config or store."""
-    for name in [name for name in os.environ if name.startswith("ARIEL_")]:
+    for name in [name for name in os.environ if name.startswith(("ARIEL_", "OTEL_", "TRACEPARENT"))]:
         monkeypatch.delenv(name)
     monkeypatch.delenv("COLUMNS", raising=False)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))

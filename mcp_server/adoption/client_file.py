@@ -83,11 +83,11 @@ def readable_files() -> Iterator[ClientFile]:
             yield ClientFile(path, client)
 
 
-def settings_of(ariel: ClientServer) -> dict[str, str]:
+def settings_of(ariel: ClientServer, prefixes: tuple[str, ...] = (ENV_PREFIX,)) -> dict[str, str]:
     """The settings of Ariel's entry, as variables. One that refers to an unset variable is left out."""
     variables, found = Variables(os.environ, Environment(), Path.cwd(), Path.cwd(), None), {}
     for name, value in object_in(ariel.entry, "env").items():
-        if name.startswith(ENV_PREFIX):
+        if name.startswith(prefixes):
             try:
                 found[name] = variables.expand(as_text(value))
             except EntryError:

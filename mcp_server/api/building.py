@@ -12,6 +12,7 @@ from mcp_server import __version__
 from mcp_server.api.arguments import ArgumentSource, Presets, Tiers, as_in_a_file, groups_of
 from mcp_server.api.gateway_middleware import GatewayMiddleware
 from mcp_server.api.gateways import Gateways
+from mcp_server.api.own_spans import leave_spans_to_gateway
 from mcp_server.api.provider import GatewayProvider
 from mcp_server.api.server_objects import FastMCPObject
 from mcp_server.assembly import build_gateway
@@ -57,16 +58,18 @@ def build_server(
     _check(config)
 
     gateways = Gateways(config, has_data=has_data)
+    provider = GatewayProvider(gateways)
     server: FastMCP[Any] = FastMCP(
         name,
         version=__version__,
         auth=auth,
-        providers=[GatewayProvider(gateways)],
+        providers=[provider],
         middleware=[GatewayMiddleware(gateways)],
         mask_error_details=True,
         dereference_schemas=False,
     )
     hold_while_connected(server, gateways.held)
+    leave_spans_to_gateway(server, provider)
     gateways.notify_of_changes(server)
     return server
 

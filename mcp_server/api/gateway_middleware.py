@@ -49,7 +49,7 @@ class GatewayMiddleware(Middleware):
                 call = Call(gateway, context.message.name, {}, caller)
                 call.rejection, call.cause = {}, Cause.DENIED
                 try:
-                    with refusing_with(ToolError):  # a route runs nothing
+                    with gateway.spans.start(call), refusing_with(ToolError):  # a route runs nothing
                         await FLAT.look_for(call)
                         call.denied = (await FLAT.follow(call)).tool  # the program itself has hidden it
                 finally:

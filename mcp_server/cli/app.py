@@ -16,6 +16,7 @@ from mcp_server.flag_table import SWITCHES, VALUE_FLAGS
 from mcp_server.flags import no_effect, with_meta_value
 from mcp_server.logs import log_to_stderr
 from mcp_server.stderr import with_time
+from mcp_server.tracing.setup import ignore_other_propagators
 from slots.errors import ToolError
 
 _GROUPS = {
@@ -100,6 +101,7 @@ def run() -> None:
 def _dispatch(arguments: list[str]) -> None:
     wanted = arguments[0] if arguments else None
     log_to_stderr()
+    ignore_other_propagators()
     logging.getLogger("mcp_server").setLevel(logging.ERROR)  # a command words its own warnings, once
     if wanted != "__complete":
         arguments = with_meta_value(arguments, takes_a_word=wanted in _TAKE_A_WORD)  # cyclopts cannot express this

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -51,6 +52,25 @@ class Environment:
         if sys.platform == "darwin":
             return self.home / "Library/Application Support/ariel"
         return self.home / under_home / "ariel"
+
+
+@contextmanager
+def process_variables(values: Mapping[str, str | None]) -> Iterator[None]:
+    """Set this process's variables inside the block, for a library that reads only those. None unsets one."""
+    before = {name: os.environ.get(name) for name in values}
+    _set_variables(values)
+    try:
+        yield
+    finally:
+        _set_variables(before)
+
+
+def _set_variables(values: Mapping[str, str | None]) -> None:
+    for name, value in values.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
 
 
 def _own_cwd() -> Path:

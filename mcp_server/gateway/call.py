@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from mcp_server.audit_log import Cause, new_call_id
 from mcp_server.audit_log.exchange import Setup
@@ -18,6 +18,9 @@ from mcp_server.gateway.sources import Source, Tool
 from mcp_server.messages import Json
 from slots.errors import ToolError
 from tiers import Card, Effect, Surface, Tier
+
+if TYPE_CHECKING:
+    from mcp_server.tracing.spans import CallSpan
 
 
 class Host(Protocol):
@@ -60,6 +63,7 @@ class Call:
 
     id: str = field(default_factory=new_call_id)
     """Names it in the audit log."""
+    span: "CallSpan | None" = None
     inventory: Inventory = field(init=False)
     surface: Surface = field(init=False)
     owner: str = field(init=False)

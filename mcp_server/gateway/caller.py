@@ -56,6 +56,8 @@ class Caller:
     channel: ClientChannel = field(default_factory=ClientChannel)
     key: str | None = None
     """Identifies the API key, or the subject of an access token. It is no secret."""
+    trace_context: dict[str, str] = field(default_factory=dict, compare=False)
+    """Keys for the `_meta` of a request to a server, in place of the client's: they name the call's span."""
     project: str | None = None
     """The name of the project that its API key is bound to."""
     spend_rate_limit: Callable[[], None] = _no_rate_limit

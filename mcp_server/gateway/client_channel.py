@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
-from mcp_server.messages import Json
+from mcp_server.messages import Json, McpRequest
 
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 _MOST_TOKENS = 10_000
@@ -36,6 +36,10 @@ class ClientChannel:
     def meta(self) -> Json:
         """The part of the request's `_meta` that is meant for the tool."""
         return {}
+
+    @property
+    def mcp_request(self) -> McpRequest | None:
+        return None
 
     @property
     def progress_token(self) -> str | int | None:

@@ -17,6 +17,7 @@ from mcp_server.gateway.audit import Audit, keep, record_of
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.call_path import follow_path, own_cards, tool_list
 from mcp_server.gateway.call_projects import CallProjects
+from mcp_server.gateway.call_spans import CallSpans
 from mcp_server.gateway.caller import Caller, local_viewer
 from mcp_server.gateway.client_channel import Confirmations
 from mcp_server.gateway.inventory import Inventory, Surfaces
@@ -58,6 +59,7 @@ class Gateway:
         self.busy = 0
         """Calls under way."""
         self.audit: Audit | None = None
+        self.spans = CallSpans()
         self.on_call: list[Callable[[CallRecord], None]] = []
         self.on_catalog_change: list[Callable[[], None]] = []
 
@@ -77,7 +79,7 @@ class Gateway:
             raise RuntimeError("This gateway is already running. Leave its `running()` block first, or build another.")
         self._is_running = True
         try:
-            async with self._run():
+            async with self.spans.running(), self._run():
                 yield
         finally:
             self._is_running = False
@@ -167,14 +169,17 @@ class Gateway:
         """Take a call along the call path, and audit it. A route's inner calls come in here too."""
         self.busy += 1
         try:
-            return await follow_path(call)
+            with self.spans.start(call):
+                return await follow_path(call)
         finally:
             self.busy -= 1
             self.note_end(call)
 
     def note_end(self, call: Call) -> None:
-        if self.audit or self.on_call:
+        if self.audit or self.on_call or call.span:
             record = record_of(call)
+            if call.span:
+                call.span.end(record, (call.rejection or {}).get("code"))
             if self.audit:
                 keep(call, record, self.audit)
             for observe in self.on_call:

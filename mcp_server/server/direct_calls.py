@@ -17,7 +17,8 @@ from mcp_server.messages import Json, object_in
 from mcp_server.wire_json import error_answer
 
 logger = logging.getLogger(__name__)
-AnswerCall = Callable[[Json], Awaitable[Json]]
+AnswerCall = Callable[[Json, int | str], Awaitable[Json]]
+"""Takes a request's params and its id."""
 _PLAIN_PARAMS = frozenset({"name", "arguments", "_meta"})
 _LAST_WRITE_SECONDS = 1
 
@@ -74,7 +75,7 @@ class DirectCalls:
     async def _run(self, request_id: int | str, answer: AnswerCall, params: Json, scope: anyio.CancelScope) -> None:
         with scope:
             try:
-                reply = {"jsonrpc": "2.0", "id": request_id, "result": await answer(params)}
+                reply = {"jsonrpc": "2.0", "id": request_id, "result": await answer(params, request_id)}
             except RpcError as error:
                 reply = error_answer(request_id, error)
             except Exception:

@@ -177,9 +177,11 @@ class Server:
             result = result | {"_meta": meta}
         return result
 
-    async def _call_directly(self, sender: Caller, earlier: RequestChannel, shape: Json, params: Json) -> Json:
+    async def _call_directly(
+        self, sender: Caller, earlier: RequestChannel, shape: Json, params: Json, request_id: int | str
+    ) -> Json:
         await self._features.wait_for_roots()
-        caller = replace(sender, channel=ConnectionChannel(earlier, params))
+        caller = replace(sender, channel=ConnectionChannel(earlier, params, request_id))
         return shape | await self.gateway.call(params["name"], params.get("arguments") or {}, caller)
 
     async def _note_client_features(self, request: Request) -> Json | None:

@@ -10,7 +10,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_server.errors import INTERNAL_ERROR, RpcError
 from mcp_server.gateway.client_channel import LOG_LEVELS, ClientChannel
-from mcp_server.messages import Json, client_info, object_in
+from mcp_server.messages import Json, McpRequest, client_info, object_in
 from mcp_server.server.client_features import ROOTS_STATE
 from mcp_server.server.sdk_adapter import Request, connection_of, notify_client, request_client
 from mcp_server.wire_json import encode_for_client
@@ -26,6 +26,7 @@ class RequestChannel(ClientChannel):
         self._greeting = greeting or {}
         self.stateless = request.protocol_version in MODERN_PROTOCOL_VERSIONS
         self._request, self._params = request, request.params or {}
+        self._request_id: object = request.request_id
         self._session_log_level = session_log_level
 
     @property
@@ -53,6 +54,11 @@ class RequestChannel(ClientChannel):
     def meta(self) -> Json:
         given = object_in(self._params, "_meta")
         return {name: value for name, value in given.items() if not name.startswith(_PROTOCOLS_OWN)}
+
+    @property
+    def mcp_request(self) -> McpRequest:
+        transport = "tcp" if self._request.request else "pipe"
+        return McpRequest(self._request_id, self._request.protocol_version, transport)
 
     @property
     def progress_token(self) -> str | int | None:
@@ -102,9 +108,10 @@ class RequestChannel(ClientChannel):
 class ConnectionChannel(RequestChannel):
     """The channel of a call on stdio that the SDK has not seen. An earlier request leads to its connection."""
 
-    def __init__(self, earlier: RequestChannel, params: Json) -> None:
+    def __init__(self, earlier: RequestChannel, params: Json, request_id: object) -> None:
         super().__init__(earlier._request, earlier._session_log_level)
         self._params, self.capabilities = params, earlier.capabilities
+        self._request_id = request_id
 
     async def _send_notification(self, method: str, params: Json) -> None:
         await connection_of(self._request).notify(method, params)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import anyio
 from mcp.server.auth.middleware.bearer_auth import AuthorizationContext
 from mcp.server.connection import Connection
-from mcp.server.context import ServerRequestContext
+from mcp.server.context import ServerMiddleware, ServerRequestContext
 from mcp.server.lowlevel.server import Server as ProtocolServer
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.server.streamable_http import EventMessage, StreamableHTTPServerTransport
@@ -18,6 +18,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 from pydantic import BaseModel
 
+from mcp_server.config.environment import process_variables
 from mcp_server.messages import Json
 from mcp_server.wire_json import encode_for_client
 
@@ -32,16 +33,8 @@ _FASTMCP_SETTINGS = {"FASTMCP_ENV_FILE": os.devnull, "FASTMCP_CHECK_FOR_UPDATES"
 
 def import_fastmcp() -> None:
     """Call this before any import from fastmcp. It leaves the environment as it was."""
-    before = {name: os.environ.get(name) for name in _FASTMCP_SETTINGS}
-    os.environ.update(_FASTMCP_SETTINGS)
-    try:
+    with process_variables(_FASTMCP_SETTINGS):
         import_module("fastmcp")
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
 
 
 def host_server(
@@ -66,6 +59,10 @@ def hold_while_connected(server: "FastMCP[Any]", hold: Callable[[], AbstractAsyn
             yield state
 
     protocol.lifespan = lifespan
+
+
+def protocol_layers(server: "FastMCP[Any]") -> list[ServerMiddleware[Any]]:
+    return server._mcp_server.middleware
 
 
 def lifespan_of(server: "FastMCP[Any]") -> AbstractAsyncContextManager[None]:

@@ -69,6 +69,7 @@ class JoinedFront:
             if not isinstance(gateway, SoleServerGateway):  # no surface, and no name of Ariel's, shapes that one
                 log_warnings(gateway)
                 log_calls(gateway)
+                gateway.spans.export_as_in(gateway.config.environment)
                 logger.info("%s", surface_line(gateway, gateway.local_caller))
             await self._lines.run()
         finally:

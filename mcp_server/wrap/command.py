@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from mcp_server.errors import INTERNAL_ERROR, ConfigError
 from mcp_server.stderr import ERROR, LEVELS, WARNING, say, set_level
+from mcp_server.tracing.setup import ignore_other_propagators, start_export
 from mcp_server.wrap.line import read_wrap_line
 from mcp_server.wrap.peers import CannotStart, Child, Peer, send
 from mcp_server.wrap.target import Target, given_environment
@@ -26,6 +27,8 @@ def run(words: list[str], join_background: JoinBackground) -> NoReturn:
         _fail(str(error), _BAD_USAGE)
     if not set_level(target.log_level):
         say(f"ariel: warning: `log_level` is ignored, since it is none of: {', '.join(LEVELS)}.", WARNING)
+    if target.remote:
+        ignore_other_propagators()
     start = partial(_start, target, join_background)
     try:
         server = start()
@@ -49,10 +52,13 @@ def _start(target: Target, join_background: JoinBackground) -> Peer:
 
 def _relay(target: Target, server: Peer, start: Callable[[], Peer]) -> NoReturn:
     from mcp_server.wrap.control import ControlSocket
-    from mcp_server.wrap.journal import Journal
+    from mcp_server.wrap.journal import Journal, warn
     from mcp_server.wrap.relay import Relay
 
     journal = Journal(target)
+    export = start_export(target.environment, warn)
+    if export:
+        journal.tracer = export.tracer
     if target.remote:
         journal.note_problem(None)  # `ariel login` must know its URL before it has listed anything
 
@@ -71,7 +77,9 @@ def _relay(target: Target, server: Peer, start: Callable[[], Peer]) -> NoReturn:
     control = ControlSocket(target, journal, lambda: relay.server.pid, relay.restart)
     control.open()
     relay.on_exit.append(control.close)
-    if target.remote or not target.is_plain:  # any other relay has loaded all that it needs
+    if export:
+        relay.on_exit.append(export.close)
+    if target.remote or export or not target.is_plain:  # any other relay has loaded all that it needs
         from mcp_server.code_snapshot import keep_code
 
         keep_code()

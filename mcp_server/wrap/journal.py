@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mcp_server.audit_log import UNKNOWN_TOOL, AuditLog, CallRecord, Cause, Withheld, new_call_id
 from mcp_server.audit_log.exchange import Exchange, Setup
@@ -27,6 +27,7 @@ from mcp_server.messages import (
     GREETINGS,
     META,
     Json,
+    McpRequest,
     client_info,
     object_in,
     safe_message,
@@ -39,6 +40,10 @@ from mcp_server.wording import some_of
 from mcp_server.wrap.known import KnownServers
 from mcp_server.wrap.session import Id, cancelled_id, id_in
 from mcp_server.wrap.target import Target
+from mcp_server.wrap.trace_context import with_trace_context
+
+if TYPE_CHECKING:
+    from mcp_server.tracing.spans import CallSpan, CallTracer
 
 _TOOL_NAME = re.compile(r"[\w./-]{1,128}")
 _PRIVATE_PART = re.compile(r"://[^/]*@|[?#]")
@@ -54,6 +59,7 @@ class Request(NamedTuple):
     started: float
     call_id: str | None = None
     """A call's id in the audit log."""
+    span: "CallSpan | None" = None
 
 
 class Journal:
@@ -79,6 +85,7 @@ class Journal:
         self._kind_of_client = ""
         self._takes_warnings = True
         self.tell_client: Callable[[bytes], object] = lambda _: None
+        self.tracer: CallTracer | None = None
         self.calls = 0
         self.last_call = time.monotonic()
 
@@ -126,7 +133,7 @@ class Journal:
         if method not in self._watched or request_id is None:
             self._finish(cancelled_id(message), {})
         elif method == "tools/call":
-            self._open[request_id] = self.begin_call(params)
+            self._open[request_id] = self.begin_call(params, self.mcp_request(message))
         else:
             self._open[request_id] = Request(str(method), params, time.perf_counter())
 
@@ -134,8 +141,22 @@ class Journal:
         if "method" not in message:
             self._finish(id_in(message, "id"), message)
 
-    def begin_call(self, params: Json) -> Request:
-        return Request("tools/call", params, time.perf_counter(), new_call_id())
+    def mcp_request(self, message: Json) -> McpRequest:
+        meta = object_in(object_in(message, "params"), "_meta")
+        revision = meta.get(META + "protocolVersion") or self.greeting.get("protocolVersion")
+        return McpRequest(message["id"], revision, "pipe")
+
+    def begin_call(self, params: Json, request: McpRequest) -> Request:
+        span = self.tracer.start(object_in(params, "_meta"), request) if self.tracer else None
+        return Request("tools/call", params, time.perf_counter(), new_call_id(), span)
+
+    def traced(self, line: bytes, message: Json) -> bytes:
+        """The client's line, with the context of its span if it is a call that has one."""
+        request_id = id_in(message, "id") if self.tracer and message.get("method") == "tools/call" else None
+        opened = None if request_id is None else self._open.get(request_id)
+        if opened and opened.span:
+            return with_trace_context(line, opened.span.context)
+        return line
 
     def note_call(self, request: Request, answer: Json, cause: Cause | None = None) -> None:
         """`answer` is the server's message, or empty for a cancelled call. `cause` is for a failure of Ariel's own."""
@@ -150,6 +171,8 @@ class Journal:
             id=request.call_id,
             cause=cause or _cause_of(outcome, name),
         )
+        if request.span:
+            request.span.end(call._replace(server=self._target.name), object_in(answer, "error").get("code"))
         exchange = None
         if self.setup:
             self._has_memory_tools |= is_ariel(server_info(result or {}), [name])

@@ -78,7 +78,7 @@ class Relay:
                 with self._sending:
                     for each in _messages_in(line, message):
                         self._journal.from_client(each)
-                    sendable = self._session.from_client(line, message)
+                    sendable = self._session.from_client(self._journal.traced(line, message), message)
                     if sendable:
                         send(self.server.input, sendable)
         self._client_left.set()

@@ -20,6 +20,7 @@ from mcp_server.errors import ConfigError, RpcError
 from mcp_server.flags import Flags
 from mcp_server.messages import Json, compact
 from mcp_server.reports import tool_lookup
+from mcp_server.tracing.setup import context_in
 from slots.errors import ToolError
 
 
@@ -78,13 +79,17 @@ def _read_arguments(args: str | None, words: tuple[str, ...]) -> tuple[Json, lis
 
 
 async def _call(gateway: AssembledGateway, tool: str, given: Json, pairs: list[Pair], yes: bool) -> Json:
+    environment = gateway.config.environment
+    gateway.spans.export_as_in(environment, terminal.warn)
     async with gateway.running():
         reports = []
         if tool_lookup.full_name(tool, gateway) not in gateway.inventory.catalog.cards:
             reports = await start_unknown_servers(gateway)
         warn_of(gateway, reports)
         name, arguments = call_for(tool_lookup.callable_name(tool, gateway), given, pairs, gateway)
-        caller = replace(gateway.local_caller, confirm=partial(_confirm, yes))
+        caller = replace(
+            gateway.local_caller, confirm=partial(_confirm, yes), trace_context=context_in(environment.variables)
+        )
         return await gateway.call(name, arguments, caller, whole=True)
 
 

@@ -43,6 +43,7 @@ def command(*, flags: Flags) -> None:
     gateway = build_gateway(config)
     log_warnings(gateway)
     log_calls(gateway)
+    gateway.spans.export_as_in(config.environment)
     if config.settings.transport == "http":
         _serve_http(gateway)
     else:

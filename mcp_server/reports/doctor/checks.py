@@ -13,8 +13,10 @@ from mcp_server.clients.limits import Breach, Served, breach
 from mcp_server.clients.model import Client, Limit
 from mcp_server.clients.records import CLIENTS
 from mcp_server.config import Config
+from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
 from mcp_server.settings import SURFACE_SETTINGS, Settings, variable_for
+from mcp_server.tracing.setup import open_export, wanted_exporters
 from mcp_server.upstream.upstreams import ServerReport
 from mcp_server.wording import counted
 from slots.errors import StoreError
@@ -73,6 +75,19 @@ def _has_value(config: Config, name: str, value: object) -> bool:
         return bool(getattr(Settings.model_validate({name: value}), name) == getattr(config.settings, name))
     except ValidationError:
         return False
+
+
+def of_tracing(config: Config) -> Iterator[Finding]:
+    """Only where the OTEL_ variables ask for spans. None is sent."""
+    try:
+        export = open_export(config.environment, lambda _: None)
+    except ConfigError as problem:
+        yield Finding("settings", "tracing", "note", f"No spans are sent. {problem}")
+        return
+    if export:
+        export.close()
+        exporters = " and ".join(wanted_exporters(config.environment.variables))
+        yield Finding("settings", "tracing", "ok", f"Each call is a span, for the exporter {exporters}.")
 
 
 def of_store(gateway: Gateway) -> Iterator[Finding]:

@@ -16,6 +16,7 @@ from mcp_server.config.environment import Environment
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
 from mcp_server.reports.doctor.checks import Finding
+from mcp_server.settings import ENV_PREFIX
 from mcp_server.upstream.entries import ServedEntry
 from mcp_server.wording import counted
 
@@ -58,7 +59,7 @@ class ClientSetUp:
         if self._ariel is None:
             return shell
         ariel, path = self._ariel
-        own = settings_of(ariel)
+        own = settings_of(ariel, (ENV_PREFIX, "OTEL_"))
         variables = layered(shell.environment.variables, own)
         try:
             config = load_config(shell.flags, Environment(variables, shell.environment.cwd))

@@ -58,7 +58,8 @@ async def doctor_report(
     async with gateway.running():
         of_store = await asyncio.to_thread(list, checks.of_store(gateway))
         servers = await gateway.probe(progress)
-        findings = [*checks.of_settings(gateway, servers), *of_store, *checks.of_servers(servers)]
+        of_tracing = await asyncio.to_thread(list, checks.of_tracing(config))
+        findings = [*checks.of_settings(gateway, servers), *of_tracing, *of_store, *checks.of_servers(servers)]
         findings += of_hints(gateway.inventory.catalog.cards.values())
         findings += await asyncio.to_thread(of_wrapped, config, client, file)
         if set_up:

@@ -157,7 +157,7 @@ class Relay:
             if request.check:
                 await request.check(instance)
             instance.reread_if_expired(_SHORTEST_TTL_SECONDS)
-            params, meta = request.params | continuation, channel.meta
+            params, meta = request.params | continuation, channel.meta | caller.trace_context
             if connection.stateless:
                 meta = meta | self._on_behalf_of(caller, instance)
             elif channel.chosen_log_level:

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import IO
 
 from mcp_server.errors import INTERNAL_ERROR, RpcError
+from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.client_channel import ClientChannel
 from mcp_server.ipc import encode
-from mcp_server.messages import META, Json, client_info, object_in, sniff_id
+from mcp_server.messages import META, Json, McpRequest, client_info, object_in, sniff_id
 from mcp_server.wrap.peers import send
 
 _OWN_ID = "ariel-"
@@ -80,10 +81,10 @@ class Endpoint:
 class CallChannel(ClientChannel):
     """The way back to the client during one of its requests."""
 
-    def __init__(self, client: Endpoint, params: Json, greeting: Json) -> None:
+    def __init__(self, client: Endpoint, params: Json, greeting: Json, request: McpRequest) -> None:
         """`greeting` has the params with which the client connected."""
         self._client, self.params, self._greeting = client, params, greeting
-        self._meta = object_in(params, "_meta")
+        self._meta, self._request = object_in(params, "_meta"), request
         self.stateless = META + "protocolVersion" in self._meta
 
     @property
@@ -106,6 +107,10 @@ class CallChannel(ClientChannel):
         return {name: value for name, value in self._meta.items() if name != "progressToken"}
 
     @property
+    def mcp_request(self) -> McpRequest:
+        return self._request
+
+    @property
     def progress_token(self) -> str | int | None:
         return self._meta.get("progressToken")
 
@@ -117,11 +122,12 @@ class CallChannel(ClientChannel):
         return await self._client.request(method, params)
 
 
-def sent_on(params: Json, channel: ClientChannel) -> Json:
+def sent_on(params: Json, caller: Caller) -> Json:
     """A request's params for the server, with all else that the client's own request had."""
+    channel = caller.channel
     sent = dict(channel.params) if isinstance(channel, CallChannel) else {}
     sent |= params | channel.continuation
-    meta = dict(channel.meta)
+    meta = channel.meta | caller.trace_context
     if channel.progress_token is not None:
         meta["progressToken"] = channel.progress_token
     if meta:

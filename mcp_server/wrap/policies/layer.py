@@ -42,6 +42,7 @@ class _Layer:
         self._tools = WrappedTools(target.name, target.options, target.owner, client, self._send_call)
         gateway = self._tools.gateway
         gateway.audit, self._tools.setup = journal, journal.setup
+        gateway.spans.tracer = journal.tracer
         ask = peer.ask if isinstance(peer, InBackground) else None
         gateway.results = RelayResults(gateway, target.name, ask)
         self._blocks = target.pin == "block"
@@ -148,7 +149,8 @@ class _Layer:
         self._server.send_soon(line)
 
     async def _answer(self, request: Json) -> None:
-        channel = CallChannel(self._client, object_in(request, "params"), self._clients_greeting)
+        params = object_in(request, "params")
+        channel = CallChannel(self._client, params, self._clients_greeting, self._journal.mcp_request(request))
         answer: Json
         try:
             result = await (self._list(channel) if request["method"] == "tools/list" else self._call(channel))
@@ -193,16 +195,19 @@ class _Layer:
             return self._refuse(channel, problem)
         if self._tools.protects or self._blocks:
             return await gateway.call(name, arguments, caller)
-        return await self._call_unlisted(channel.params, caller)
+        return await self._call_unlisted(channel, caller)
 
     def _refuse(self, channel: CallChannel, problem: str) -> Json:
         result = failure(problem)
-        self._journal.note_call(self._journal.begin_call(channel.params), {"result": result}, Cause.DENIED)
+        opened = self._journal.begin_call(channel.params, channel.mcp_request)
+        self._journal.note_call(opened, {"result": result}, Cause.DENIED)
         return result
 
-    async def _call_unlisted(self, params: Json, caller: Caller) -> Json:
+    async def _call_unlisted(self, channel: CallChannel, caller: Caller) -> Json:
         """A server may take a tool that it does not list, and has its own words for one that it lacks."""
-        opened, answer, cause = self._journal.begin_call(params), {}, None
+        opened, answer, cause = self._journal.begin_call(channel.params, channel.mcp_request), {}, None
+        if opened.span:
+            caller = replace(caller, trace_context=opened.span.context)
         try:
             answer["result"] = await self._send_call({}, caller)
         except RpcError as error:
@@ -218,7 +223,7 @@ class _Layer:
         seconds = self._tools.entry.timeout
         try:
             async with asyncio.timeout(seconds):
-                return await self._server.request("tools/call", sent_on(params, caller.channel))
+                return await self._server.request("tools/call", sent_on(params, caller))
         except TimeoutError:
             problem = f"timed out after {seconds:g} s, and the call was cancelled. `timeout` sets the limit"
             raise CallTimeoutError(f"Server '{self._target.name}' {problem}.") from None
