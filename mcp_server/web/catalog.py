@@ -131,11 +131,12 @@ async def read_servers(request: Request) -> Response:
     site = site_of(request)
     async with site.running(await site.config()) as gateway:
         reports = await gateway.probe(only_unknown=True)
-    lines = [report.problem or f"{report.name} has {counted(report.tools, 'tool')}." for report in reports]
     address = url(request, "/catalog", **request.query_params)
-    if any(report.problem for report in reports):
-        return redirect(request, address, "\n".join(lines), "bad")
-    return redirect(request, address, " ".join(lines) or "Every server's tools are known.")
+    problems = [report.problem for report in reports if report.problem]
+    if problems:
+        return redirect(request, address, "\n".join(problems), "bad")
+    counts = [f"{report.name} has {counted(report.tools, 'tool')}." for report in reports]
+    return redirect(request, address, " ".join(counts) or "Every server's tools are known.")
 
 
 def _render(
