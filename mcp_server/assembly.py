@@ -78,6 +78,7 @@ class AssembledGateway(Gateway):
         self._resources, self._closes_resources = resources, closes_resources
         self._stamp = stamp_of(config.expected_path)
         self._reported: str | None = None
+        self.pool = resources.pool
         services = resources.services(config.options)
         builtins = resources.builtins(services, config.settings.memory)
         self.upstreams = Upstreams(config, builtins.tools, resources.pool)
@@ -119,7 +120,7 @@ class AssembledGateway(Gateway):
 
     def read_missed_catalogs_later(self) -> None:
         """For a private gateway that has stopped."""
-        read_later(self._resources.pool.missed, self.config)
+        read_later(self.pool.missed, self.config)
 
     async def follow_config(self) -> None:
         """Apply each saved change of the config file, until cancelled. Run it inside `running`."""
@@ -129,7 +130,7 @@ class AssembledGateway(Gateway):
                     before = self.config
                     await self._reload(stamp)
                 if self.config is not before:
-                    await self._resources.pool.wait_for_stops()  # a successor may need the same port or lock
+                    await self.pool.wait_for_stops()  # a successor may need the same port or lock
                     self.upstreams.start_unknown()
             except ConfigError as error:
                 self._report(f"The config stays as it was. {error}")

@@ -5,8 +5,9 @@ import os
 import socket
 import stat
 import zlib
+from _thread import allocate_lock
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import chdir, suppress
 from io import BufferedReader
 from pathlib import Path
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 Message = dict[str, "Any"]
 _LONGEST_SOCKET_PATH = 100
+_DESCRIPTORS = Path("/proc/self/fd")
+_changing_folder = allocate_lock()
 
 
 def encode(message: Message) -> bytes:
@@ -123,14 +126,15 @@ def checksum(value: object) -> str:
 
 
 def _with_short_path(path: Path, use: Callable[[str], None]) -> None:
-    """A socket's address holds about a hundred bytes, so a longer path is reached from inside its folder."""
+    """A socket's address holds about a hundred bytes, so a longer path is reached through its folder."""
     if len(bytes(path)) <= _LONGEST_SOCKET_PATH:
         use(str(path))
-        return
-    before = os.open(os.curdir, os.O_RDONLY)
-    try:
-        os.chdir(path.parent)
-        use(path.name)
-    finally:
-        os.fchdir(before)
-        os.close(before)
+    elif _DESCRIPTORS.is_dir():
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            use(f"{_DESCRIPTORS}/{folder}/{path.name}")
+        finally:
+            os.close(folder)
+    else:
+        with _changing_folder, chdir(path.parent):  # other threads see this folder meanwhile
+            use(path.name)

@@ -33,9 +33,9 @@ _GROUPS = {
     "Serve": {
         "serve": "Serve MCP on stdio or HTTP.",
         "wrap": "Serve one server as itself.",
-        "status": "What runs: wrapped servers, and the background process.",
+        "status": "What runs: servers, their clients, and the background process.",
         "stop": "End the background process.",
-        "restart": "Restart a wrapped server, or one of the background process.",
+        "restart": "Restart a server wherever it runs.",
         "hook": "Answer a client's hook event with memories.",
     },
     "Inspect": {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from mcp_server.ipc import Message
 from mcp_server.reports.status import none_runs, status_report
-from mcp_server.sharing import control
+from mcp_server.sharing import control, private
 from mcp_server.sharing.address import Address
 from mcp_server.wrap import control as relays
 from slots.errors import ToolError
@@ -24,7 +24,7 @@ class Restart:
 def restart_server(address: Address, server: str) -> Restart:
     """It blocks until running calls have ended and the server is back. Raises ToolError if nothing has the server."""
     shared, unresponsive = control.restart(address, server)
-    instances = [*relays.restart(address.data_dir, server), *shared]
+    instances = [*relays.restart(address.data_dir, server), *private.restart(address, server), *shared]
     if not instances and not unresponsive:
         raise ToolError(_why_not_found(server, address))
     problems = [f"'{server}' did not come back: {it['problem']}" for it in instances if it["problem"]]
@@ -43,8 +43,9 @@ def _sentence(instance: Message) -> str:
 
 def _why_not_found(server: str, address: Address) -> str:
     report = status_report(address)
-    if report.pid is None and not report.wrapped:
+    if report.pid is None and not report.wrapped and not report.private:
         return f"No wrapped server runs. {none_runs(address, report.other_configs)}"
-    names = sorted({row.server for row in report.servers} | {row.server for row in report.wrapped})
+    instances = [*report.servers, *(row for gateway in report.private for row in gateway.servers)]
+    names = sorted({row.server for row in instances} | {row.server for row in report.wrapped})
     hint = nearest(server, names) or f" These do: {', '.join(names) or 'none'}."
     return f"There is no server '{server}' that runs.{hint}"

@@ -10,7 +10,7 @@ from mcp_server.config.entry import Entry
 from mcp_server.config.launch import Launch
 from mcp_server.config.variables import EntryError
 from mcp_server.reports.approval import entry_pins
-from mcp_server.reports.status import ClientRow, InstanceRow, StatusReport, WrappedRow
+from mcp_server.reports.status import ClientRow, InstanceRow, PrivateRow, StatusReport, WrappedRow
 from mcp_server.upstream.auth.credentials import has_own_authorization
 from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.entries import ServedEntry, launch_for, served_entries
@@ -105,6 +105,8 @@ def servers_report(status: StatusReport, config: Config | None, checks: dict[str
         _add_instance(rows[instance.server], instance)
     for client in status.clients:
         _add_client(rows, client)
+    for gateway in status.private:
+        _add_private(rows, gateway)
     for relay in status.wrapped:
         _add_relay(rows[relay.server], relay)
     if config:
@@ -139,6 +141,14 @@ def _add_instance(row: ServerRow, instance: InstanceRow) -> None:
 def _add_client(rows: _Rows, client: ClientRow) -> None:
     for name in client.servers:
         rows[name].clients.append((client.name, client.cwd))
+
+
+def _add_private(rows: _Rows, gateway: PrivateRow) -> None:
+    client = "HTTP" if gateway.transport == "http" else gateway.client
+    for instance in gateway.servers:
+        _add_instance(rows[instance.server], instance)
+        if instance.state == UP:
+            rows[instance.server].clients.append((client, gateway.cwd))
 
 
 def _add_relay(row: ServerRow, relay: WrappedRow) -> None:

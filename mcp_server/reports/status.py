@@ -1,4 +1,4 @@
-"""What runs: wrapped servers, and the background process with its clients and its server instances."""
+"""What runs: wrapped servers, private gateways, and the background process with its clients and server instances."""
 
 from contextlib import suppress
 from dataclasses import dataclass, fields
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 import psutil
 
 from mcp_server.ipc import Message
-from mcp_server.sharing import control
+from mcp_server.sharing import control, private
 from mcp_server.sharing.address import LOG_NAME, Address
 from mcp_server.wrap import control as relays
 
@@ -100,6 +100,18 @@ class WrappedRow:
 
 
 @dataclass(frozen=True)
+class PrivateRow:
+    """An `ariel serve` that runs its own servers."""
+
+    pid: int
+    transport: str
+    client: str | None
+    """That of its latest call."""
+    cwd: str
+    servers: list[InstanceRow]
+
+
+@dataclass(frozen=True)
 class StatusReport:
     """What runs for one config and data folder. After an upgrade two processes may, and the lists cover both."""
 
@@ -113,6 +125,7 @@ class StatusReport:
     other_configs: list[str]
     wrapped: list[WrappedRow]
     unresponsive: list[UnresponsiveRow]
+    private: list[PrivateRow]
 
 
 def status_report(address: Address) -> StatusReport:
@@ -143,12 +156,21 @@ def status_report(address: Address) -> StatusReport:
         other_configs=control.other_configs(address),
         wrapped=sorted(wrapped, key=lambda row: row.server),
         unresponsive=unresponsive,
+        private=[_private_row(reply) for reply in private.running(address)],
     )
 
 
 def none_runs(address: Address, other_configs: list[str]) -> str:
     others = "".join(f" One runs for `--config {path}`." for path in other_configs)
     return f"No background process runs for {address.config} on {address.data_dir}.{others}"
+
+
+def _private_row(reply: Message) -> PrivateRow:
+    servers = [
+        _row(InstanceRow, server, process=reply["pid"], memory_bytes=_memory(server["pid"], with_children=True))
+        for server in reply["servers"]
+    ]
+    return _row(PrivateRow, reply | {"servers": servers})
 
 
 def _row(kind: type[_Row], reply: Message, **measured: int | None) -> _Row:

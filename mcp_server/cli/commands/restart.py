@@ -10,7 +10,7 @@ from slots.errors import ToolError
 
 @takes(*FILES)
 def command(server: str, /, *, json: AsJson = False, flags: Flags) -> None:
-    """Restart a wrapped server, or one of the background process. Calls finish first, and clients stay connected.
+    """Restart a server wherever it runs. Calls finish first, and clients stay connected.
 
     Example: ariel restart github
 

@@ -15,6 +15,7 @@ from mcp_server.logs import log_while_serving
 from mcp_server.settings import FLAGS
 from mcp_server.sharing.front import serve_if_shared
 from mcp_server.sharing.front_settings import front_flags
+from mcp_server.sharing.private import ControlSocket
 from mcp_server.sharing.startup import (
     garbage_collection_paused,
     log_calls,
@@ -69,7 +70,7 @@ def _serve_stdio(gateway: AssembledGateway) -> None:
 
         server = Server(gateway)
     keep_code()
-    asyncio.run(serve_stdio(server))
+    asyncio.run(ControlSocket(gateway).beside(serve_stdio(server)))
     gateway.read_missed_catalogs_later()
 
 
@@ -93,4 +94,5 @@ def _serve_http(gateway: AssembledGateway) -> None:
 
             server = Server(gateway)
         keep_code()
-        asyncio.run(serve_http(server, listener, names, ready=lambda: logger.info("%s", line)))
+        serving = serve_http(server, listener, names, ready=lambda: logger.info("%s", line))
+        asyncio.run(ControlSocket(gateway).beside(serving))

@@ -26,7 +26,7 @@ _REFRESH_SECONDS = 1
 
 @takes(*FILES)
 def command(*, watch: Switch = False, json: AsJson = False, flags: Flags) -> None:
-    """Show the wrapped servers that run, and the background process with its clients and its server instances.
+    """Show the servers that run: wrapped ones, those of each `ariel serve`, and those of the background process.
 
     Example: ariel status --watch
 

@@ -12,7 +12,15 @@ from mcp_server.cli.output import terminal
 from mcp_server.cli.output.table import Column, ReportTable
 from mcp_server.cli.output.terminal import plain
 from mcp_server.gateway.caller import DEFAULT_OWNER
-from mcp_server.reports.status import ClientRow, InstanceRow, ProcessRow, StatusReport, WrappedRow, none_runs
+from mcp_server.reports.status import (
+    ClientRow,
+    InstanceRow,
+    PrivateRow,
+    ProcessRow,
+    StatusReport,
+    WrappedRow,
+    none_runs,
+)
 from mcp_server.sharing import control
 from mcp_server.sharing.address import Address
 from mcp_server.wording import duration, mebibytes, short_path, some_of
@@ -32,6 +40,8 @@ def status_view(report: StatusReport, address: Address) -> Group:
     if report.wrapped:
         changes = dict.fromkeys(_changed(row) for row in report.wrapped if row.changed)
         parts += [*(plain(note, "yellow") for note in changes), _wrapped(report.wrapped), Text()]
+    for gateway in report.private:
+        parts += _private(gateway)
     parts += [plain(control.advice(row.pid, row.problem), "red") for row in report.unresponsive]
     if report.processes:
         parts += _parts(report)
@@ -49,6 +59,13 @@ def _wrapped(rows: list[WrappedRow]) -> ReportTable:
         where = _folder(row.cwd, wide) + (", shared" if row.shared else "")
         table.row(row.server, row.client or "(unnamed)", *_numbers(row), tail=plain(where, "dim"))
     return table
+
+
+def _private(gateway: PrivateRow) -> list[RenderableType]:
+    client = "HTTP" if gateway.transport == "http" else gateway.client or "(unnamed)"
+    facts = plain(f"  process {gateway.pid}, for {client} in {short_path(gateway.cwd)}")
+    table = _servers(gateway.servers, terminal.console().width >= _WIDE)
+    return [Text.assemble(("ariel serve", "bold"), facts), *_notes(gateway.servers), table, Text()]
 
 
 def _changed(row: InstanceRow | WrappedRow) -> str:

@@ -35,18 +35,19 @@ def test_running_and_broken_servers_show_and_restart(fronts, start_ui, page):
     failing = {"command": "sh", "args": ["-c", 'echo "bad key $API_TOKEN" >&2; exit 3'], "env": {"API_TOKEN": SECRET}}
     fronts.configure({"fx": shared, "failing": failing})
     ui = start_ui(*fronts.place)
-    client = fronts.join()
+    client, alone = fronts.join(), fronts.join("--no-shared", cwd=fronts.folder)
+    alone("fx_echo", text="a")
     client("fx_echo", text="a")
     relay = fronts.enter_context(Wire([ARIEL, "wrap", "own", "--data-dir", fronts.data, "--", *command_of(wrapped)]))
     relay("echo", text="a")
     open_servers(page, ui)
 
-    for name in ("fx", "own"):
+    for name, clients in (("fx", 2), ("own", 1)):
         cells = row(page, name).get_by_role("cell")
         expect(cells.nth(0)).to_contain_text("Running")
-        expect(cells.nth(1)).to_contain_text("wire")
+        expect(cells.nth(1).get_by_text("wire")).to_have_count(clients)
         assert int(cells.nth(2).inner_text().removesuffix(" MiB")) > 3
-        expect(cells.nth(3)).to_have_text("1")
+        expect(cells.nth(3)).to_have_text(str(clients))
     expect(row(page, "failing")).to_contain_text("Broken")
     expect(page.locator("#attention")).to_contain_text("bad key [masked]")
     assert SECRET not in page.content()
@@ -60,7 +61,7 @@ def test_running_and_broken_servers_show_and_restart(fronts, start_ui, page):
         before = pids()[name]
         press(page, f"Restart {name}")
         expect(page.get_by_role("status")).to_contain_text(f"{name} was restarted")
-        expect(page.get_by_role("status")).to_have_text(f"{name} was restarted as process {pids()[name]}.")
+        expect(page.get_by_role("status")).to_contain_text(f"{name} was restarted as process {pids()[name]}.")
         assert pids()[name] != before and not is_running(before)
     assert client("fx_echo", text="b") == relay("echo", text="b") == {"text": "b"}
     press(page, "Restart failing")
