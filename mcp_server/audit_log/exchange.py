@@ -1,6 +1,7 @@
 """A call's arguments and result on their way to the record: copied within a limit, and later masked."""
 
 import json
+import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ _MARGIN = 8192
 _NODE_COST, _DEEPEST = 8, 100
 _MEDIA_KEYS = ("data", "blob")
 _LONGEST_CACHED = 64
+_SECRET_HEADER = re.compile(r"(?:authorization|cookies?)$", re.IGNORECASE)
 _CUT_MARK = " [cut]"
 
 
@@ -112,7 +114,7 @@ class Exchange:
         if isinstance(value, str):
             return self._mask_text(value)
         if isinstance(value, dict):
-            return {self._mask_text(name): self._mask_field(name, item) for name, item in value.items()}
+            return {self._mask_text(key): self._mask_field(_name_of(key, value), item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._mask(item) for item in value]
         if isinstance(value, _Start):
@@ -127,7 +129,8 @@ class Exchange:
     def _mask_field(self, name: str, value: Any) -> Any:
         if len(name) <= _LONGEST_CACHED and not _may_name_a_secret(name):
             return self._mask(value)
-        if not credentials.holds_secret(name, value.text if isinstance(value, _Start) else value):
+        is_header = value and not isinstance(value, bool) and _SECRET_HEADER.search(name)
+        if not is_header and not credentials.holds_secret(name, value.text if isinstance(value, _Start) else value):
             return self._mask(value)
         self._is_masked = True
         return credentials.MASK
@@ -147,7 +150,17 @@ def _masked_name(name: str) -> str:
     return credentials.mask(name, also_unclear=True)[0]
 
 
-_may_name_a_secret = lru_cache(1024)(credentials.may_name_a_secret)
+@lru_cache(1024)
+def _may_name_a_secret(name: str) -> bool:
+    return credentials.may_name_a_secret(name) or bool(_SECRET_HEADER.search(name))
+
+
+def _name_of(key: str, holder: Json) -> str:
+    """Variables and headers are often listed as `{"name": ..., "value": ...}`."""
+    if key != "value":
+        return key
+    name = holder.get("name") or holder.get("key")
+    return name if isinstance(name, str) else key
 
 
 @lru_cache(64)

@@ -15,6 +15,7 @@ from mcp_server.messages import Json, compact, other_blocks, safe_message
 UNKNOWN_TOOL = "(unknown)"
 OWN_SERVER = "ariel"
 """Stands for the server of a call that has none, in filters and groups."""
+COMMAND_ROUTE = "command"
 FAILURES = ("error", "rejected")
 CALL_ID = re.compile(r"[0-9a-hjkmnp-tv-z]{12}")
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"

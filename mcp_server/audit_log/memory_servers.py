@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from mcp_server.messages import Json
 
-_OWN_TOOL = re.compile(r"(?:^|[_.-])(?:dream|wake_up|memory_[a-z_]+|wiki_[a-z_]+|ariel_run)$")
+_OWN_TOOL = re.compile(r"(?:^|[_.-])(?:dream|wake_up|memory_(?:remember|recall|episode_save|smart_load))$")
 
 
 def is_ariel(info: Json, tool_names: Iterable[str]) -> bool:

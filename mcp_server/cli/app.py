@@ -45,6 +45,7 @@ _GROUPS = {
         "explain": "Why a tool is in or out, and how to call it.",
         "call": "Call a tool.",
         "doctor": "Check the settings, the store, each server and a client's limits.",
+        "log": "List calls, show one, or make it again.",
         "usage": "Calls and tokens per tool, and the tools that are never used.",
         "fit": "Settings that reach the same tools within a token budget.",
     },

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from mcp_server.cli.completers import meta_values, selection_items
+from mcp_server.cli.output.terminal import warn
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags, flag_for, no_effect
 from mcp_server.settings import FLAGS, SURFACE_SETTINGS, Settings, switches_of
@@ -41,6 +42,22 @@ def takes(*settings: str) -> Callable[[Command], Command]:
         listed += [_parameter(name, setting) for name, setting in parameters.items()]
         run.__signature__ = inspect.Signature(listed)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in listed}
+        return run
+
+    return decorate
+
+
+def audited(action: str) -> Callable[[Command], Command]:
+    """Under `takes`: the command gets an audit line when it works on a named user's memory."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(*arguments: Any, **options: Any) -> None:
+            from mcp_server.reports import operator_actions
+
+            with operator_actions.audited(options["flags"], action, f"ariel {action.split()[0]}", warn):
+                command(*arguments, **options)
+
         return run
 
     return decorate

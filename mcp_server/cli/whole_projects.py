@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from mcp_server.cli.flags import FILES, AsJson, Switch, takes
+from mcp_server.cli.flags import FILES, AsJson, Switch, audited, takes
 from mcp_server.cli.output import terminal
 from mcp_server.cli.output.memories import print_projects
 from mcp_server.config import Config
@@ -31,6 +31,7 @@ Yes = Annotated[Switch, Parameter(help="Do not ask.")]
 
 
 @takes(*FILES, "user_id")
+@audited("memory projects")
 def projects(*, json: AsJson = False, flags: Flags) -> None:
     """List the projects, with their folders and how many records each has.
 
@@ -56,6 +57,7 @@ def projects(*, json: AsJson = False, flags: Flags) -> None:
 
 
 @takes(*FILES, "user_id", "read_only")
+@audited("memory join")
 def join(name: ProjectName, /, *, yes: Yes = False, json: AsJson = False, flags: Flags) -> None:
     """Make this folder and another project one, as for a second clone. What each has saved is kept.
 
@@ -127,6 +129,7 @@ def _join(transaction: "Transaction", other: Project, config: Config, flags: Fla
 
 
 @takes(*FILES, "user_id", "read_only")
+@audited("memory erase-project")
 def erase_project(name: ProjectName, /, *, yes: Yes = False, json: AsJson = False, flags: Flags) -> None:
     """Erase a project for good: its records, history, links and name. What holds everywhere stays.
 

@@ -1,10 +1,11 @@
 """Who makes a call, and the one place that decides who is an operator. No one is, unless a function here says so."""
 
+import getpass
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
-from mcp_server.gateway.client_channel import ClientChannel
+from mcp_server.gateway.client_channel import ClientChannel, CommandChannel
 from mcp_server.settings import Settings
 from slots.declare import RESTRICTED_TIER
 from tiers import Exposure, Loaded, Surface, Viewer
@@ -75,6 +76,19 @@ class Caller:
 def local_viewer(settings: Settings) -> Viewer:
     """Whoever started the process owns the data folder."""
     return Viewer(settings.user_id, operator=True)
+
+
+def operator_name() -> str:
+    """The person at the command line or the page, as the audit log names them."""
+    try:
+        return f"operator:{getpass.getuser()}"
+    except (KeyError, OSError):  # the account has no name, as in some containers
+        return "operator"
+
+
+def operator_caller(local: Caller, client: str) -> Caller:
+    """The local caller, when that is the person and not an agent. `client` is such as `ariel call`."""
+    return replace(local, actor=operator_name(), channel=CommandChannel(client))
 
 
 def keyless_viewer(settings: Settings) -> Viewer:

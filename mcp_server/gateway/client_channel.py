@@ -62,6 +62,17 @@ class ClientChannel:
         raise RpcError(METHOD_NOT_FOUND, "There is no client to ask.")
 
 
+class CommandChannel(ClientChannel):
+    """That of one of Ariel's commands. It too leads nowhere."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    @property
+    def client_name(self) -> str:
+        return self._name
+
+
 class InnerChannel(ClientChannel):
     """Another channel, with a continuation of its own."""
 

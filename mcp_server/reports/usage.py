@@ -3,10 +3,12 @@
 import math
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Literal
 
-from mcp_server.audit_log import CallRecord, read_audit
+from mcp_server.audit_log import UNKNOWN_TOOL, CallRecord, read_audit
+from mcp_server.audit_log.lines import COMMAND_ROUTE, OWN_SERVER
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway, costs
@@ -15,6 +17,7 @@ from mcp_server.wrap.known import KnownServers
 from tiers import PRIMITIVES, Card, Placement, Surface
 
 _DAY = 86_400
+Grouping = Literal["user", "server", "project"]
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,22 @@ class UnusedTool:
 
 
 @dataclass(frozen=True)
+class UsageGroup:
+    """The calls of one user, server or project."""
+
+    name: str | None
+    """None for the lines of an older Ariel, which do not say."""
+    calls: int
+    errors: int
+    tools: int
+    tokens_sent: int
+    tokens_held_back: int
+    last_used: str
+
+
+@dataclass(frozen=True)
 class UsageReport:
-    """The audit log, summed for all owners. Times are ISO 8601 in UTC, and the costliest tool comes first."""
+    """The audit log, summed. Times are ISO 8601 in UTC, and the costliest tool comes first."""
 
     calls: int
     tokens_sent: int
@@ -63,11 +80,17 @@ class UsageReport:
     until: str | None
     tools: list[UsedTool]
     never_used: list[UnusedTool]
+    user_id: str | None = None
+    """The one owner whose calls are counted."""
+    by: Grouping | None = None
+    groups: list[UsageGroup] = field(default_factory=list)
 
 
-def usage_report(gateway: Gateway, days: float | None = None) -> UsageReport:
+def usage_report(
+    gateway: Gateway, days: float | None = None, user_id: str | None = None, by: Grouping | None = None
+) -> UsageReport:
     """Of the last so many days, or of the whole log."""
-    records = audited_calls(gateway.config, days)
+    records = [record for record in audited_calls(gateway.config, days) if user_id in (None, record.owner)]
     by_tool: dict[tuple[str | None, str], list[CallRecord]] = {}
     for record in records:
         by_tool.setdefault((_wrapper_of(record), record.tool), []).append(record)
@@ -87,15 +110,43 @@ def usage_report(gateway: Gateway, days: float | None = None) -> UsageReport:
         until=_moment(max(times)) if times else None,
         tools=tools,
         never_used=never_used,
+        user_id=user_id,
+        by=by,
+        groups=_groups(records, by) if by else [],
     )
 
 
 def audited_calls(config: Config, days: float | None = None) -> list[CallRecord]:
     since = time.time() - days * _DAY if days else 0
     try:
-        return [record for record in read_audit(config.settings.data_dir) if record.time >= since]
+        lines = read_audit(config.settings.data_dir)
+        return [record for record in lines if record.time >= since and record.route != COMMAND_ROUTE]
     except OSError as error:
         raise ConfigError(f"The audit log {error.filename} cannot be read: {error.strerror}.") from None
+
+
+def _groups(records: list[CallRecord], by: Grouping) -> list[UsageGroup]:
+    members: dict[str | None, list[CallRecord]] = {}
+    for record in records:
+        members.setdefault(_group_of(record, by), []).append(record)
+    groups = []
+    for name, calls in members.items():
+        sums = _used(calls)
+        tools = len({(_wrapper_of(call), call.tool) for call in calls if call.tool != UNKNOWN_TOOL})
+        groups.append(
+            UsageGroup(name, sums.calls, sums.errors, tools, sums.tokens_sent, sums.tokens_held_back, sums.last_used)
+        )
+    return sorted(groups, key=lambda group: (-group.tokens_sent, -group.calls, group.name or ""))
+
+
+def _group_of(record: CallRecord, by: Grouping) -> str | None:
+    if by == "user":
+        return record.owner
+    if by == "project":
+        return record.project
+    if record.server is None and record.id:
+        return OWN_SERVER
+    return record.server
 
 
 def _wrapper_of(record: CallRecord) -> str | None:

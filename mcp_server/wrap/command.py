@@ -74,7 +74,7 @@ def _relay(target: Target, server: Peer, start: Callable[[], Peer]) -> NoReturn:
     except ConfigError as error:
         server.stop()
         _fail(str(error), _BAD_USAGE)
-    control = ControlSocket(target, journal, lambda: relay.server.pid, relay.restart)
+    control = ControlSocket(target, journal, lambda: relay.server.pid, relay.restart, relay.send_own)
     control.open()
     relay.on_exit.append(control.close)
     if export:

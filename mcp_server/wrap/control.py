@@ -1,4 +1,4 @@
-"""How `ariel status` and `ariel restart` reach the relays that run: each listens on a socket in the data folder."""
+"""How `ariel status`, `restart` and `log replay` reach the relays: each listens on a socket in the data folder."""
 
 import os
 import socket
@@ -24,9 +24,15 @@ class ControlSocket:
     """A relay's end. Where there can be no socket, the relay runs without."""
 
     def __init__(
-        self, target: Target, journal: Journal, server_pid: Callable[[], int | None], restart: Callable[[], str | None]
+        self,
+        target: Target,
+        journal: Journal,
+        server_pid: Callable[[], int | None],
+        restart: Callable[[], str | None],
+        send: Callable[[Message], None],
     ) -> None:
         self._target, self._journal, self._server_pid, self._restart = target, journal, server_pid, restart
+        self._send = send
         self._path = ipc.socket_folder(target.data_dir) / f"{ipc.host_mark()}-{os.urandom(4).hex()}{_SUFFIX}"
         self._restarting = threading.Lock()
 
@@ -59,6 +65,8 @@ class ControlSocket:
                 with self._restarting:
                     problem = self._restart()
                     connection.sendall(ipc.encode(self._status() | {"problem": problem}))
+            elif request.get("request") == "replay" and self._journal.setup:
+                connection.sendall(ipc.encode(self._journal.replays.make(request, self._send)))
 
     def _status(self) -> Message:
         journal, target = self._journal, self._target
@@ -73,30 +81,39 @@ class ControlSocket:
             "active_calls": journal.active_calls,
             "idle_seconds": round(time.monotonic() - journal.last_call, 1),
             "changed": [] if target.pin == "off" else journal.pins.waiting(),
+            "owner": target.owner,
+            "recording": journal.setup.source if journal.setup and journal.has_client else None,
+            "has_effects": bool(target.options.get("effects")),
+            "confirms": bool(target.options.get("confirm")),
         }
 
 
 def running(data_dir: Path) -> list[Message]:
     """The status of each relay."""
-    return [status for _, status in _relays(data_dir)]
+    return [status for _, status in relays(data_dir)]
 
 
 def restart(data_dir: Path, server: str) -> list[Message]:
     """Restart that server in each relay whose child or connection it is. A reply has the status, and any `problem`."""
-    paths = [path for path, status in _relays(data_dir) if status["server"] == server and not status["shared"]]
+    paths = [path for path, status in relays(data_dir) if status["server"] == server and not status["shared"]]
     ended = {"server": server, "pid": None, "problem": "it ended as it started. The client's log has its output"}
     return [_ask(path, "restart", _RESTART_SECONDS) or ended for path in paths]
 
 
-def _relays(data_dir: Path) -> Iterator[tuple[Path, Message]]:
+def replay(path: Path, call: Message) -> Message:
+    """Have one relay make a call. The reply is empty if the relay has gone."""
+    return _ask(path, "replay", call["seconds"] + _ANSWER_SECONDS, call)
+
+
+def relays(data_dir: Path) -> Iterator[tuple[Path, Message]]:
     for path in sorted(ipc.socket_folder(data_dir).glob(f"{ipc.host_mark()}-*{_SUFFIX}")):
         status = _ask(path, "status", _ANSWER_SECONDS)
         if status:
             yield path, status
 
 
-def _ask(path: Path, kind: str, seconds: float) -> Message:
+def _ask(path: Path, kind: str, seconds: float, fields: Message | None = None) -> Message:
     try:
-        return ipc.ask(path, ipc.encode({"request": kind}), seconds)
+        return ipc.ask(path, ipc.encode({"request": kind, **(fields or {})}), seconds)
     except OSError:  # it is suspended, with its client
         return {}

@@ -38,6 +38,7 @@ from mcp_server.stderr import DEBUG, WARNING, call_line, say, shows
 from mcp_server.upstream.catalog.pins import Difference, Pins, kind_of_client
 from mcp_server.wording import some_of
 from mcp_server.wrap.known import KnownServers
+from mcp_server.wrap.replays import Replay, Replays
 from mcp_server.wrap.session import Id, cancelled_id, id_in
 from mcp_server.wrap.target import Target
 from mcp_server.wrap.trace_context import with_trace_context
@@ -60,6 +61,7 @@ class Request(NamedTuple):
     call_id: str | None = None
     """A call's id in the audit log."""
     span: "CallSpan | None" = None
+    replay: Replay | None = None
 
 
 class Journal:
@@ -86,6 +88,9 @@ class Journal:
         self._takes_warnings = True
         self.tell_client: Callable[[bytes], object] = lambda _: None
         self.tracer: CallTracer | None = None
+        self.replays = Replays()
+        self.has_client = False
+        """The client has listed or called a tool, so the server is ready for a call."""
         self.calls = 0
         self.last_call = time.monotonic()
 
@@ -108,7 +113,11 @@ class Journal:
         target = self._target
         if not (target.asks_to_record and target.audit_bytes):
             return None
-        secrets = with_encodings(self.secrets).union(target.remote.unrecorded_secrets if target.remote else ())
+        defaults = [(name, str(value)) for name, value in target.options.get("defaults", {}).items()]
+        in_defaults = [secret for secret in evident_secrets(defaults) if not may_be_ordinary(secret)]
+        secrets = with_encodings([*self.secrets, *in_defaults])
+        if target.launch:
+            secrets.update(target.launch.unrecorded_secrets)
         line = masked(target.remote.url if target.remote else "\0".join(target.command), longest_first(secrets))
         return Setup(longest_first(secrets), str(target.environment.cwd), checksum(line))
 
@@ -129,6 +138,9 @@ class Journal:
             self._kind_of_client = kind_of_client(object_in(params["_meta"], META + "clientCapabilities"))
         elif method == "logging/setLevel":
             self._takes_warnings = params.get("level") in _WARNING_AND_BELOW
+        if method in ("tools/list", "tools/call"):
+            self.has_client = True
+            self.replays.note_request(params)
         request_id = id_in(message, "id")
         if method not in self._watched or request_id is None:
             self._finish(cancelled_id(message), {})
@@ -140,6 +152,7 @@ class Journal:
     def from_server(self, message: Json) -> None:
         if "method" not in message:
             self._finish(id_in(message, "id"), message)
+            self.replays.note_answer(message)
 
     def mcp_request(self, message: Json) -> McpRequest:
         meta = object_in(object_in(message, "params"), "_meta")
@@ -148,7 +161,8 @@ class Journal:
 
     def begin_call(self, params: Json, request: McpRequest) -> Request:
         span = self.tracer.start(object_in(params, "_meta"), request) if self.tracer else None
-        return Request("tools/call", params, time.perf_counter(), new_call_id(), span)
+        replay = self.replays.find(request.id)
+        return Request("tools/call", params, time.perf_counter(), new_call_id(), span, replay)
 
     def traced(self, line: bytes, message: Json) -> bytes:
         """The client's line, with the context of its span if it is a call that has one."""
@@ -171,6 +185,8 @@ class Journal:
             id=request.call_id,
             cause=cause or _cause_of(outcome, name),
         )
+        if request.replay:
+            call = call._replace(replay_of=request.replay.of)
         if request.span:
             request.span.end(call._replace(server=self._target.name), object_in(answer, "error").get("code"))
         exchange = None
@@ -194,6 +210,8 @@ class Journal:
             say(f"ariel: debug: {safe_message(call_line(call))}", DEBUG)
         if not target.audit_bytes:
             return
+        if call.replay_of:
+            call = self.replays.claim(call)
         withheld = None
         if self.setup and (self._has_memory_tools or is_ariel(server_info(self.greeting), ())):
             withheld, exchange = Withheld.MEMORY, None
@@ -237,6 +255,7 @@ class Journal:
     def drop_open_calls(self) -> None:
         for request_id in list(self._open):
             self._finish(request_id, {})
+        self.replays.give_up()
 
     def close(self) -> None:
         self.drop_open_calls()

@@ -11,7 +11,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import NoReturn
 
-from mcp_server.ipc import Message, decode, decode_batch
+from mcp_server.ipc import Message, decode, decode_batch, encode
 from mcp_server.wrap.journal import Journal
 from mcp_server.wrap.peers import GRACE_SECONDS, CannotStart, Peer, end_input, send
 from mcp_server.wrap.session import ClientSession
@@ -63,6 +63,13 @@ class Relay:
             self._server_spoke.wait(_RESTART_SECONDS)
         return problem
 
+    def send_own(self, fields: Message) -> None:
+        """Send a message as if it were the client's. From any thread."""
+        message = {"jsonrpc": "2.0", **fields}
+        with self._sending:
+            self._journal.from_client(message)
+            send(self.server.input, encode(message))
+
     def _on_signal(self, number: int, _: object) -> None:
         self._is_signalled = True
         self._jobs.put(partial(self._exit, 128 + number, number))
@@ -96,7 +103,7 @@ class Relay:
                     return
                 self._is_passing = True
                 message = decode(line)
-                passed = self._session.from_server(line, message)
+                passed = None if self._journal.replays.is_answer(message) else self._session.from_server(line, message)
                 is_taken = not passed or send(self._stdout, passed)
                 self._is_passing = False
                 if not is_taken:

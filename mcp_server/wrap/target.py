@@ -34,6 +34,8 @@ class Target:
         self.variables = dict(environment.variables)
         self.cwd: str | None = None
         self.remote: Launch | None = None
+        self.launch: Launch | None = None
+        """That of a remote server, or of an entry of ariel.toml."""
         self.pins_path: Path | None = None
         """That of an entry of ariel.toml, which `ariel serve` uses too."""
         self.places = {name: line.options[name] for name in _PLACES if name in line.options}
@@ -43,9 +45,9 @@ class Target:
         self.data_dir = settings.data_dir
         self.log_level = settings.value("log_level")
         self.owner = str(settings.value("user_id") or "default")
-        self.audit_bytes = _audit_bytes(settings)
+        self.audit_bytes = audit_bytes(settings)
         if "url" in self.options:
-            self.remote = remote_launch(line, environment)
+            self.launch = self.remote = remote_launch(line, environment)
         elif not self.command:
             self._take_entry()
 
@@ -92,6 +94,7 @@ class Target:
         except (EntryError, ValueError) as error:
             raise ConfigError(f"Server '{key}' cannot be used: {error}.") from None
         self.name, self.cwd, self.pins_path = key, launch.cwd, link_pins(key, config)
+        self.launch = launch
         if launch.url and is_on(self.options.get("share")):
             raise ConfigError(f"--share would have no effect, since '{key}' is a remote server.")
         if launch.url:
@@ -163,7 +166,7 @@ def _json_or_text(text: str) -> object:
         return text
 
 
-def _audit_bytes(settings: LightSettings) -> int:
+def audit_bytes(settings: LightSettings) -> int:
     """0 if the audit log is off."""
     if read_switch(settings.value("audit")) is False:
         return 0

@@ -67,7 +67,10 @@ class World:
             self._succeed(before)
         untouched = self._files()
         outcome = self._run(line)
-        written = [self._describe(path) for path, _ in self._files().items() - untouched.items()]
+        changed = [path for path, _ in self._files().items() - untouched.items()]
+        if line.startswith(("memory ", "store ")):  # any --user-id makes an audit line
+            changed = [path for path in changed if path.name != FILE_NAME]
+        written = list(map(self._describe, changed))
         later = self._succeed(then) if then else ""
         seen = {"status": str(outcome.status), "stdout": outcome.out, "later": later}
         seen["written"] = "\n".join(sorted(_NOISE.sub("#", text) for text in written))

@@ -18,6 +18,7 @@ from mcp_server.cli.output.tool_result import show_result
 from mcp_server.config import load_config
 from mcp_server.errors import ConfigError, RpcError
 from mcp_server.flags import Flags
+from mcp_server.gateway.caller import operator_caller
 from mcp_server.messages import Json, compact
 from mcp_server.reports import tool_lookup
 from mcp_server.tracing.setup import context_in
@@ -87,9 +88,8 @@ async def _call(gateway: AssembledGateway, tool: str, given: Json, pairs: list[P
             reports = await start_unknown_servers(gateway)
         warn_of(gateway, reports)
         name, arguments = call_for(tool_lookup.callable_name(tool, gateway), given, pairs, gateway)
-        caller = replace(
-            gateway.local_caller, confirm=partial(_confirm, yes), trace_context=context_in(environment.variables)
-        )
+        caller = operator_caller(gateway.local_caller, "ariel call")
+        caller = replace(caller, confirm=partial(_confirm, yes), trace_context=context_in(environment.variables))
         return await gateway.call(name, arguments, caller, whole=True)
 
 

@@ -9,7 +9,7 @@ from cyclopts import App, Parameter, validators
 
 from mcp_server.cli import whole_projects
 from mcp_server.cli.editor import edited_text
-from mcp_server.cli.flags import FILES, AsJson, Switch, takes
+from mcp_server.cli.flags import FILES, AsJson, Switch, audited, takes
 from mcp_server.cli.output import terminal
 from mcp_server.cli.output.memories import print_details, print_listing
 from mcp_server.cli.output.table import paragraph
@@ -47,6 +47,7 @@ Example: ariel memory search "staging database\"""",
 
 @command.command(name="list")
 @takes(*FILES, "user_id", "project")
+@audited("memory list")
 def list_(
     *,
     type: OfType = None,
@@ -84,6 +85,7 @@ def list_(
 
 @command.command
 @takes(*FILES, "user_id", "project")
+@audited("memory search")
 def search(
     *text: str,
     type: OfType = None,
@@ -116,6 +118,7 @@ def search(
 
 @command.command
 @takes(*FILES, "user_id", "project")
+@audited("memory show")
 def show(
     *names: Name,
     layer: Layer = None,
@@ -141,6 +144,7 @@ def show(
 
 @command.command
 @takes(*FILES, "user_id", "project", "read_only")
+@audited("memory edit")
 def edit(*names: Name, layer: Layer = None, json: AsJson = False, flags: Flags) -> None:
     """Correct memories' texts in $EDITOR, one after the other. The old text goes to the history.
 
@@ -167,6 +171,7 @@ def _edit(viewpoint: Viewpoint, record: Record) -> Outcome:
 
 @command.command
 @takes(*FILES, "user_id", "project", "read_only")
+@audited("memory forget")
 def forget(*names: Name, erase: Switch = False, layer: Layer = None, json: AsJson = False, flags: Flags) -> None:
     """Move memories to the bin, or erase them for good. One that holds everywhere leaves all projects.
 
@@ -187,6 +192,7 @@ def forget(*names: Name, erase: Switch = False, layer: Layer = None, json: AsJso
 
 @command.command
 @takes(*FILES, "user_id", "project", "read_only")
+@audited("memory undo")
 def undo(*names: Name, layer: Layer = None, json: AsJson = False, flags: Flags) -> None:
     """Bring memories back from the bin, or reverse the last change of each.
 
@@ -197,6 +203,7 @@ def undo(*names: Name, layer: Layer = None, json: AsJson = False, flags: Flags) 
 
 @command.command
 @takes(*FILES, "user_id", "project", "read_only")
+@audited("memory move")
 def move(
     *names: Name,
     to: str | None = None,

@@ -7,7 +7,7 @@ from typing import Any
 
 from cyclopts import App
 
-from mcp_server.cli.flags import FILES, AsJson, Switch, takes
+from mcp_server.cli.flags import FILES, AsJson, Switch, audited, takes
 from mcp_server.cli.output import terminal
 from mcp_server.config import Config, load_config
 from mcp_server.errors import ConfigError
@@ -86,6 +86,7 @@ def restore(
 
 @command.command
 @takes(*FILES, "user_id")
+@audited("store export")
 def export(
     file: str | None = None,
     /,
@@ -146,6 +147,7 @@ def export(
 
 @command.command(name="import")
 @takes(*FILES, "user_id", "project", "read_only")
+@audited("store import")
 def import_(file: str, /, *, json: AsJson = False, flags: Flags) -> None:
     """Merge in an Ariel export, a-memory's data folder or export, or server-memory's file. All or nothing.
 

@@ -6,7 +6,7 @@ from rich.text import Text
 from mcp_server.cli.output.table import Bar, Column, ReportTable, heading, paragraph
 from mcp_server.cli.output.terminal import plain
 from mcp_server.config import Config
-from mcp_server.reports.usage import UnusedTool, UsageReport, UsedTool
+from mcp_server.reports.usage import UnusedTool, UsageGroup, UsageReport, UsedTool
 from mcp_server.wording import counted, some_of
 from tiers import Placement
 
@@ -19,16 +19,22 @@ _LARGE_RESULT_BYTES = 20_000
 def show_usage(console: Console, report: UsageReport, config: Config, everything: bool) -> None:
     if not config.settings.audit:
         paragraph(console, f"The audit log is off ({config.source_of('audit')}), so new calls are not counted.")
+    whose = f" for {report.user_id}" if report.user_id else ""
     if report.since is None or report.until is None:
-        paragraph(console, f"No calls are on record in {config.settings.data_dir}.")
+        paragraph(console, f"No calls{whose} are on record in {config.settings.data_dir}.")
         return
-    shown = report.tools if everything else report.tools[:_MOST_ROWS]
-    console.print(_table(shown, f"{counted(report.calls, 'call')}, {report.since[:10]} to {report.until[:10]}"))
-    if len(shown) < len(report.tools):
-        paragraph(console, plain(f"and {len(report.tools) - len(shown):,} more: --all shows each.", "dim"))
+    remark = f"{counted(report.calls, 'call')}{whose}, {report.since[:10]} to {report.until[:10]}"
+    rows = len(report.groups if report.by else report.tools)
+    shown = rows if everything else min(rows, _MOST_ROWS)
+    if report.by:
+        console.print(_groups_table(report.groups[:shown], report.by, remark))
+    else:
+        console.print(_table(report.tools[:shown], remark))
+    if shown < rows:
+        paragraph(console, plain(f"and {rows - shown:,} more: --all shows each.", "dim"))
     console.print()
     paragraph(console, _token_summary(report, config))
-    if report.never_used:
+    if report.never_used and not report.by:
         console.print()
         _show_unused(console, report.never_used, everything)
 
@@ -44,6 +50,19 @@ def _table(tools: list[UsedTool], remark: str) -> ReportTable:
         bar = Bar(tool.tokens_sent / largest)
         name = f"{tool.server}: {tool.name}" if tool.server else tool.name
         table.row(name, tool.calls, errors, *latencies, tool.tokens_sent, tool.tokens_held_back, tail=bar)
+    return table
+
+
+def _groups_table(groups: list[UsageGroup], by: str, remark: str) -> ReportTable:
+    numbers = [Column(title, right=True) for title in ("Calls", "Errors", "Tools", "Tokens", "Held back")]
+    table = ReportTable(Column(by.capitalize(), widest=44), *numbers)
+    table.heading(f"by {by}", remark)
+    largest = max(groups[0].tokens_sent, 1)
+    for group in groups:
+        errors = Text(f"{group.errors:,}", "red" if group.errors else "dim")
+        name = group.name or Text("(not logged)", "dim")
+        tokens = group.tokens_sent, group.tokens_held_back
+        table.row(name, group.calls, errors, group.tools, *tokens, tail=Bar(group.tokens_sent / largest))
     return table
 
 

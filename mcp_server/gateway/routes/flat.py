@@ -40,8 +40,8 @@ class FlatRoute(Route):
         name = call.name
         surface = call.surface
         session = call.caller.session
-        # A route's inner call needs no listing, so it need not load the tool first.
-        needs_no_loading = call.parent is not None or (session is not None and session.has_loaded(name))
+        # A route's inner call or a replay needs no listing, so it need not load the tool first.
+        needs_no_loading = call.parent or call.caller.replay_of or (session is not None and session.has_loaded(name))
         if surface.is_loaded(name) or (needs_no_loading and name in surface.permitted):
             return Forward(name, call.arguments)
         if name in surface.permitted:

@@ -1,6 +1,7 @@
 """The calls on record: a page of them, one in full, and their sums over time.
 
 Each function blocks, and raises ConfigError if the log cannot be read. Every text in an answer is untrusted.
+`replay.py` makes a call again, and `clearing.py` removes the record.
 """
 
 from mcp_server.reports.calls.details import CallDetails, call_report

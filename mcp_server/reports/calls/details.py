@@ -1,5 +1,7 @@
 """One call in full: its audit line, and what the record has of it."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -9,7 +11,7 @@ from mcp_server.audit_log.lines import CALL_ID
 from mcp_server.audit_log.record import Record
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
-from mcp_server.messages import Json
+from mcp_server.messages import Json, block_text
 from mcp_server.reports.calls.blocks import Blocks
 from mcp_server.reports.calls.indexes import indexed
 from mcp_server.reports.calls.listing import LoggedCall
@@ -50,6 +52,18 @@ class CallDetails:
     source: str | None = None
     """What defined the server: its config file, or for a wrapped one a checksum of its command line."""
 
+    def answer_lines(self) -> list[str]:
+        """The result or the error, to read or compare. JSON is laid out, and shown once if the result has it twice."""
+        if self.error is not None:
+            return _laid_out(self.error).split("\n")
+        result = self.result if isinstance(self.result, dict) else {"content": self.result}
+        content = result.get("content") or []
+        values = [_value_of(block) for block in content] if isinstance(content, list) else [content]
+        structured = result.get("structuredContent")
+        if structured is not None and structured not in (*values, *({"result": value} for value in values)):
+            values.append(structured)
+        return [line for value in values for line in _laid_out(value).split("\n")]
+
 
 def call_report(config: Config, call_id: str) -> CallDetails:
     """Raises ToolError if there is no such call."""
@@ -66,6 +80,28 @@ def call_report(config: Config, call_id: str) -> CallDetails:
         return CallDetails(call, _GONE)
     parts = ("sent", "repaired", "result", "error", "cut", "masked", "folder", "source")
     return CallDetails(call, **{name: found[name] for name in parts if name in found})
+
+
+def _value_of(block: Any) -> Any:
+    """A block's text, parsed if it is JSON that would be written again as it stands."""
+    text = block_text(block)
+    if text is None:
+        return block
+    with suppress(ValueError, RecursionError):
+        value = json.loads(text, parse_float=_exact_float)
+        if isinstance(value, dict | list):
+            return value
+    return text
+
+
+def _exact_float(text: str) -> float:
+    if repr(float(text)) != text:
+        raise ValueError(text)
+    return float(text)
+
+
+def _laid_out(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def _why_not_recorded(line: CallRecord) -> str:

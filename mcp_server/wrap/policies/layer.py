@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from mcp_server.audit_log import Cause
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError
+from mcp_server.gateway.call import Call
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.sources import CallTimeoutError
 from mcp_server.ipc import decode, encode
@@ -20,6 +21,7 @@ from mcp_server.wrap.policies.client_rules import LiveRules, client_of
 from mcp_server.wrap.policies.endpoint import CallChannel, Endpoint, sent_on
 from mcp_server.wrap.policies.shared_results import RelayResults
 from mcp_server.wrap.policies.tools import NO_MENTIONS, WrappedTools
+from mcp_server.wrap.replays import Replay
 from mcp_server.wrap.session import Id, cancelled_id, id_in
 from mcp_server.wrap.target import Target
 from slots.errors import ToolError
@@ -153,7 +155,10 @@ class _Layer:
         channel = CallChannel(self._client, params, self._clients_greeting, self._journal.mcp_request(request))
         answer: Json
         try:
-            result = await (self._list(channel) if request["method"] == "tools/list" else self._call(channel))
+            if request["method"] == "tools/list":
+                result = await self._list(channel)
+            else:
+                result = await self._call(channel, self._journal.replays.find(request["id"]))
             if channel.stateless and "resultType" not in result:
                 result = result | {"resultType": "complete"}
             answer = {"result": result}
@@ -176,7 +181,7 @@ class _Layer:
             result["ttlMs"] = 0
         return result | {"tools": listing}
 
-    async def _call(self, channel: CallChannel) -> Json:
+    async def _call(self, channel: CallChannel, replay: Replay | None) -> Json:
         name, arguments = channel.params.get("name"), channel.params.get("arguments") or {}
         if not isinstance(name, str) or not isinstance(arguments, dict):
             raise RpcError(INVALID_PARAMS, "A call has a `name` that is text, and `arguments` that are an object.")
@@ -184,6 +189,8 @@ class _Layer:
         self._is_stale |= name in self._withheld or not (is_own or name in self._ever_added)
         if await self._update(channel, check_rules=not is_own) and not channel.stateless:
             self._client.send_message({"method": _TOOLS_CHANGED})
+        if replay:
+            return await self._replay(name, arguments, channel, replay)
         if name in self._withheld:
             review = f"Run `ariel approve {self._target.name}` to review the change."
             return self._refuse(channel, f"'{name}' is withheld, since its definition is new or has changed. {review}")
@@ -196,6 +203,16 @@ class _Layer:
         if self._tools.protects or self._blocks:
             return await gateway.call(name, arguments, caller)
         return await self._call_unlisted(channel, caller)
+
+    async def _replay(self, name: str, arguments: Json, channel: CallChannel, replay: Replay) -> Json:
+        async def confirm(_: str) -> bool:
+            return replay.agreed
+
+        gateway = self._tools.gateway
+        caller = replace(gateway.local_caller, channel=channel, confirm=confirm, replay_of=replay.of)
+        call = Call(gateway, name, arguments, caller, reads_only=not replay.agreed, whole=True)
+        call.indirect = replay.indirect
+        return await gateway.enter(call)
 
     def _refuse(self, channel: CallChannel, problem: str) -> Json:
         result = failure(problem)

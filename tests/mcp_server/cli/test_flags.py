@@ -77,6 +77,7 @@ LINES = {
 VALUES = {
     "--args": """'{"limit": 1}'""",
     "--budget": "2500",
+    "--by": "user",
     "--client": "cursor",
     "--config": "other.toml",
     "--cwd": "other",
@@ -192,6 +193,8 @@ ACCEPTED = {}
 for name in COMMANDS:  # each as the wanted one, or its summary would replace its help in this process
     ACCEPTED |= accepted_flags(build_app(name)[name], (name,))
 del ACCEPTED["wrap"]  # tests/e2e/wrap/test_options.py has a test for each of its flags
+for name in ("log show", "log replay", "log clear"):
+    del ACCEPTED[name]  # they need recorded calls, so test_log.py tries their flags
 del ACCEPTED["ui"]  # and tests/e2e/page/ for each of these
 
 

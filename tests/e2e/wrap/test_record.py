@@ -1,0 +1,103 @@
+"""`ariel wrap --record`, and the replay of its calls in the relay that runs."""
+
+import json
+
+import pytest
+
+from tests.support.fixture_server import ECHO, READS
+from tests.support.upstreams import tool
+from tests.support.web import eventually
+from tests.support.wire import ARIEL, LEGACY, MODERN, Wire, WireError, run
+from tests.support.wrapping import leave
+
+TOOLS = [ECHO, tool("pid", annotations=READS), tool("buy"), tool("fail"), tool("hang", annotations=READS)]
+
+
+def lines(wrapping, count):
+    eventually(lambda: len(wrapping.audit()) >= count)
+    return wrapping.audit()
+
+
+def recorded(wrapping):
+    return [json.loads(line) for path in wrapping.data.glob("record/*") for line in path.read_text().splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("flags", "era"), [([], LEGACY), ([], MODERN), (["--meta"], LEGACY), (["--share", "owner"], LEGACY)], ids=str
+)
+def test_a_call_is_recorded_and_replayed_unseen_by_the_client(wrapping, flags, era):
+    server = wrapping.server(tools=TOOLS, era=era)
+    wire = wrapping.wrap(server, "--record", *flags, era=era, env={"SHOP_TOKEN": "plain words here"})
+    wire.tools()
+    if "--meta" in flags:
+        wire("fx", action="buy", args={"item": "tea"})
+    else:
+        wire("buy", item="tea")
+    wire("echo", text="plain words here")
+    wire.call("think", {"text": "zebra"})
+    bought, _, unknown = lines(wrapping, 3)
+    assert (bought.server, bought.wrapped, bought.actor) == ("fx", True, "default")
+    assert (bought.client, bought.project, unknown.record) == ("wire", "project", None)
+    assert [entry["sent"] for entry in recorded(wrapping)] == [{"item": "tea"}, {"text": "[masked]"}]
+    assert "plain words" not in str(recorded(wrapping))
+
+    report = wrapping.report("log", "replay", bought.id, "--yes")
+    made = report["replay"]["call"]
+    assert report["same"] and [call["arguments"] for call in server.calls("buy")] == [{"item": "tea"}] * 2
+    assert (made["replay_of"], made["client"]) == (bought.id, "ariel log") and made["actor"].startswith("operator")
+    assert wire("pid") and not [message for message in wire.inbox if "id" in message]
+
+
+def test_a_replay_asks_before_a_write_ends_in_time_and_needs_the_relay(wrapping):
+    server = wrapping.server(tools=TOOLS)
+    wire = wrapping.wrap(server, env={"ARIEL_RECORD": 1})
+    wire.tools()
+    wire("buy")
+    with pytest.raises(WireError):
+        wire.call("fail", {})
+    hanging = wire.begin("tools/call", {"name": "hang", "arguments": {}})
+    wire.send({"method": "notifications/cancelled", "params": {"requestId": hanging}})
+    bought, failed, hung = sorted(lines(wrapping, 3), key=lambda call: call.tool)
+    errors = [entry["error"]["code"] for entry in recorded(wrapping) if "error" in entry]
+    assert (failed.cause, errors) == ("server_error", [-32050])
+    assert "add --yes" in run("log", "replay", bought.id).stderr
+    assert "cancelled after 0.1 s" in run("log", "replay", hung.id, env={"ARIEL_CALL_TIMEOUT": 0.1}).stderr
+    eventually(lambda: len(server.cancellations()) == 2)
+    leave(wire)
+    other = wrapping.server(tools=TOOLS)
+    wrapping.wrap(other, "--record").tools()  # another command line under the same name
+    assert "it must be running" in run("log", "replay", bought.id, "--yes").stderr
+    assert (len(server.calls("buy")), other.calls("buy")) == (1, [])
+
+
+@pytest.mark.parametrize("era", [LEGACY, MODERN])
+def test_a_wrapped_ariel_is_never_recorded(wrapping, era):
+    with Wire([ARIEL, "wrap", "memory", "--record", "--", ARIEL, "serve", "--record"], era=era) as wire:
+        wire("think", text="The zebra is called Ed")
+        assert "Ed" in str(wire("dream", query="zebra"))
+    assert recorded(wrapping) == [] and [call.withheld for call in wrapping.audit()] == ["memory"] * 4
+
+
+def test_a_full_disk_fails_no_call(wrapping):
+    server = wrapping.server(tools=TOOLS)
+    server.journal.symlink_to("/dev/null")
+    limited = ["sh", "-c", 'trap "" XFSZ; ulimit -f 8; exec "$@"', "sh"]
+    with Wire([*limited, *wrapping.line(server, "--record")]) as wire:
+        assert wire("echo", text="a " * 20_000) == {"text": "a " * 20_000}
+        assert lines(wrapping, 1)[0].withheld == "lost"
+        assert wire("echo", text="b") == {"text": "b"}
+    assert wire.stderr.count("is losing calls") == 1
+
+
+def test_each_front_of_a_background_process_has_its_own_setting_and_project(fronts, tmp_path):
+    fronts.configure({"fx": fronts.server()})
+    for name, flags in (("atlas", ["--record"]), ("site", [])):
+        (tmp_path / name).mkdir()
+        with fronts.spawn(*flags, cwd=tmp_path / name) as front:
+            front("fx_echo", text=name)
+
+    def both():
+        calls = json.loads(fronts.command("log", "--json").stdout)["calls"]
+        return len(calls) == 2 and {(call["project"], call["client"], call["recorded"]) for call in calls}
+
+    assert eventually(both) == {("atlas", "wire", True), ("site", "wire", False)}
