@@ -9,7 +9,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from mcp_server.errors import ConfigError
-from mcp_server.web import catalog, memory, servers, sign_in
+from mcp_server.web import calls, catalog, memory, servers, sign_in
 from mcp_server.web.access import STATIC, Access, Guard
 from mcp_server.web.rendering import page, render, url
 from mcp_server.web.site import Site
@@ -18,6 +18,7 @@ from slots.errors import ToolError
 _SCREENS = [
     *servers.routes,
     *sign_in.routes,
+    *calls.routes,
     *catalog.routes,
     *memory.routes,
 ]

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from mcp_server.errors import ConfigError
-from mcp_server.reports.approval import changed_lines, fingerprint, review_seen
+from mcp_server.reports.approval import PinReview, changed_lines, fingerprint, review_seen
 from mcp_server.reports.restart import restart_server
 from mcp_server.reports.servers import check_server, servers_report
 from mcp_server.reports.status import status_report
@@ -57,11 +57,7 @@ async def check(request: Request) -> Response:
 
 async def review(request: Request) -> Response:
     name = request.query_params.get("name", "")
-    config = await site_of(request).config()
-    try:
-        reviews = await asyncio.to_thread(review_seen, config, name)
-    except ConfigError as error:
-        raise ToolError(str(error)) from None
+    reviews = await _reviews(request, name)
     differences = [(it, changed_lines(it)) for each in reviews for it in each.differences]
     warnings = [warning for each in reviews for warning in each.warnings]
     shown = fingerprint(reviews)
@@ -72,7 +68,7 @@ async def approve(request: Request) -> Response:
     """It approves the differences that were shown, or nothing."""
     form = await form_of(request)
     name = form.get("name", "")
-    reviews = await asyncio.to_thread(review_seen, await site_of(request).config(), name)
+    reviews = await _reviews(request, name)
     waiting = [each for each in reviews if each.differences]
     if not waiting or fingerprint(reviews) != form.get("shown"):
         text = "Nothing was approved, because the differences are no longer those that you saw."
@@ -80,6 +76,14 @@ async def approve(request: Request) -> Response:
     for each in waiting:
         await asyncio.to_thread(each.approve)
     return redirect(request, url(request, "/servers"), " ".join(f"Approved {each.subject}." for each in waiting))
+
+
+async def _reviews(request: Request, name: str) -> list[PinReview]:
+    config = await site_of(request).config()
+    try:
+        return await asyncio.to_thread(review_seen, config, name)
+    except ConfigError as error:  # of the name or the pins, and not of a setting
+        raise ToolError(str(error)) from None
 
 
 routes = [

@@ -21,10 +21,12 @@ _GRACE_SECONDS = 3
 
 def listen(port: int) -> socket.socket:
     try:
-        return socket.create_server((HOST, port))
+        listener = socket.create_server((HOST, port))
     except OSError as error:
         cause = os.strerror(error.errno or 0).lower()
         raise ConfigError(f"Cannot listen on port {port}: {cause}. Leave out --port to take a free one.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or an answer's body may wait 40 ms
+    return listener
 
 
 async def serve_page(flags: Flags, access: Access, listener: socket.socket) -> None:

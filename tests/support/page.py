@@ -88,6 +88,7 @@ def check_accessible(page):
         page.set_viewport_size({"width": width, "height": 900})
         for scheme in ("dark", "light"):
             page.emulate_media(color_scheme=scheme)
-            assert page.evaluate(_SERIOUS) == [], (width, scheme)
+            faults = page.evaluate(_SERIOUS)
+            assert not faults, f"in {scheme} at {width}: {faults}"
         assert page.evaluate(_OVERFLOW) <= 0, f"it scrolls sideways at {width}"
     page.set_viewport_size(before)

@@ -75,6 +75,11 @@ async def replay_report(config: Config, plan: ReplayPlan, *, agreed: bool, clien
     original, replay = plan.original, await _once_written(config, call_id)
     if replay.not_recorded:
         raise ToolError(f"The call was made as {call_id}, and ended as `{replay.call.outcome}`. {replay.not_recorded}")
+    return compared(original, replay)
+
+
+def compared(original: CallDetails, replay: CallDetails) -> ReplayReport:
+    """Of two calls that are both on record."""
     lines = difflib.unified_diff(original.answer_lines(), replay.answer_lines(), lineterm="")
     difference = list(lines)[2:]
     same = not difference and original.call.outcome == replay.call.outcome

@@ -78,12 +78,13 @@ function isPaused() {
 async function refresh() {
   if (!document.hidden && !isPaused()) {
     const response = await fetch(location.href, { headers: { "X-Live": "1" } }).catch(() => null);
-    if (!response?.ok) {
+    if (!response || response.status === 403) {
       document.getElementById("offline").hidden = false;
       return;
     }
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     const region = fresh.getElementById(live.id);
+    document.getElementById("stale").hidden = region !== null;
     if (region && !isPaused() && !wouldDisturb(fresh)) {
       dropBlanks(live);
       dropBlanks(region);
