@@ -9,6 +9,7 @@ from mcp_server.clients.tool_names import spellings
 from mcp_server.config.entry import Entry
 from mcp_server.messages import Json, hinted_effect
 from tiers import Effect
+from tiers.typos import names_meant
 
 _NEARLY = 0.85
 _SHORTEST_STEM = 5
@@ -84,7 +85,9 @@ def _fitted_by(glob: str, names: Mapping[str, str]) -> set[str]:
 
 
 def _nearly_fits(glob: str, name: str) -> bool:
-    """But for case, separators, or a slip of the keyboard."""
+    """As a mistyped removal does, or more loosely: an entry's glob can reach only its own server's tools."""
+    if names_meant(glob, [name]):
+        return True
     glob, name = (re.sub(r"[\s._-]", "_", text.lower()) for text in (glob, name))
     if not _WILDCARD.search(glob):
         written, meant = glob.replace("_", ""), name.replace("_", "")
