@@ -140,11 +140,11 @@ class _Handler:
         turn_before = self.state.prompted
         if screened.text or screened.is_confidential:
             self.state.prompted = self.services.clock()
-        masked, credential_count = _masked(screened.text)
+        masked, credential_count = credentials.mask(screened.text, also_unclear=True)
         text = shortened(masked, LONGEST_MESSAGE)
         asked = [] if self.config.settings.read_only else requests_in(screened.text)
         requests = [_storable(request, LONGEST_REQUEST) for request in asked]
-        if credential_count and any(_masked(request)[1] for request in asked):
+        if credential_count and any(credentials.mask(request, also_unclear=True)[1] for request in asked):
             notes.append(contexts.MASKED)
         if (screened.is_confidential or credential_count) and not self.state.holds_secret:
             self.state.holds_secret = True
@@ -290,8 +290,4 @@ class _Handler:
 
 
 def _storable(text: str, longest: int = LONGEST_MESSAGE) -> str:
-    return shortened(_masked(text)[0], longest)
-
-
-def _masked(text: str) -> tuple[str, int]:
-    return credentials.mask(text, also_unclear=True)
+    return shortened(credentials.mask(text, also_unclear=True)[0], longest)

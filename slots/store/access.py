@@ -9,11 +9,16 @@ from typing import Any
 from sqlalchemy import Connection, CursorResult, Executable
 
 from slots.common import credentials
-from slots.errors import ArgumentError, LimitError, UnclearPasswordError
+from slots.errors import ArgumentError, LimitError, ToolError
 from slots.options import Options
 from slots.store.model import LONGEST_KEY, LONGEST_KIND, NO_PROJECT, Project, Record
 
 _TEXT_FIELDS = ("key", "kind", "title", "body", "source", "tags", "data")
+_MOST_PLACES = 10
+_WHAT_TO_WRITE = (
+    'Put "[masked]", with its quotes, in place of a password or a piece of code. Reword anything else with "kept" or '
+    '"set", as in: The wifi password is kept on the fridge.'
+)
 
 
 @dataclass
@@ -54,11 +59,14 @@ class Access:
         if not self.unclear:
             return
         stored = credentials.unclear_passwords([getattr(before, name, None) for name in _TEXT_FIELDS])
-        leads = [unclear.lead for unclear in self.unclear if unclear not in stored]
-        given = [fields.get(name) for name in _TEXT_FIELDS]
+        known = {unclear.words for unclear in stored}
+        places = list(dict.fromkeys(unclear.place for unclear in self.unclear if unclear.words not in known))
         # A tool may have masked the words on their way here.
-        if leads and (self.masked or credentials.unclear_passwords(given)):
-            raise UnclearPasswordError(leads)
+        if places and (self.masked or credentials.unclear_passwords([fields.get(name) for name in _TEXT_FIELDS])):
+            named = ", ".join(places[:_MOST_PLACES])
+            if len(places) > _MOST_PLACES:
+                named += f" and in {len(places) - _MOST_PLACES:,} more places"
+            raise ToolError(f"Nothing was saved: the words {named} may be a password. {_WHAT_TO_WRITE}")
 
     def cleaned(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Fields as they may be stored: within limits, and with credentials masked."""

@@ -85,7 +85,7 @@ class Keys:
                 "id": number,
                 "hash": hash_of(key),
                 "owner": owner,
-                "label": credentials.mask(label)[0],
+                "label": credentials.mask(label, also_unclear=True)[0],
                 "role": _OPERATOR if operator else _USER,
                 "surface": to_json(_as_settings(surface or Exposure())),
                 "created": now,

@@ -40,6 +40,7 @@ class Links:
     def add(self, origin: Record, target: Record, relation: str, weight: float = 1.0) -> tuple[int, bool]:
         """Link two records once. Returns the link's id and whether it is new."""
         call = self._transaction
+        call.refuse_unclear({"kind": relation})
         relation = call.cleaned({"kind": relation})["kind"]
         ends = {"origin_id": origin.id, "target_id": target.id, "relation": relation}
         same = select(links.c.id).where(self._mine, *(links.c[name] == value for name, value in ends.items()))

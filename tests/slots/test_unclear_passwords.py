@@ -33,6 +33,19 @@ UNCLEAR = [
     "a senha é ‹no meio do caminho›",
     "Пароль — ‹в лесу родилась ёлочка›",
     "войди с паролем ‹подснежник›",
+    "the password is ‹beauty and the beast›",
+    "the password is ‹slow but steady wins›, don't share it",
+    "the password is ‹hello darkness, my old friend›",
+    "the password is ‹hidden in plain sight›",
+    "the password is ‹see spot run›",
+    "use ‹blue whale pancake› as the password for the archive",
+    "Anmelden mit Benutzer admin und Passwort ‹Regenbogen›",
+    "Mi clave del correo es ‹mariposa›",
+    "Connecte-toi avec admin et le mot de passe ‹tournesol›",
+    "Мой пароль ‹ромашка›",
+    "パスワードを‹あおいくじら›に変更しました",
+    "服务器的密码是 ‹green dragon noodle›",
+    "密码是‹在水一方›",
     "密码是‹芝麻开门›，别告诉别人",
     "パスワードは‹ひらけごま›。",
 ]
@@ -50,6 +63,12 @@ PLAIN = [
     "log in with the password that Maria gave",
     "Das Passwort ist im Tresor gespeichert",
     "A senha é obrigatória no primeiro acesso",
+    "The password is in the .env file",
+    "Login with password fails on Safari",
+    "password: hashedPassword,",
+    "password: Password used to connect to the broker.",
+    "We use Bitwarden as the password manager",
+    "La clave es practicar todos los días",
     "密码是必填的",
     "パスワードは定期的に変更する",
 ]
@@ -103,7 +122,7 @@ def test_every_tool_that_stores_text_asks_and_a_reported_event_is_masked(start, 
         if not result.get("isError"):
             assert tool == "memory_hook" or str(stored(ariel)).count(MASK) == str(before).count(MASK)
             return json.loads(text_of(result))
-        assert "`password is` may be a password" in text_of(result) and stored(ariel) == before
+        assert "the words after `password is`" in text_of(result) and stored(ariel) == before
         asked.add(tool)
         return ariel(tool, **arguments)
 
@@ -114,9 +133,38 @@ def test_every_tool_that_stores_text_asks_and_a_reported_event_is_masked(start, 
 def test_the_advice_works(start):
     ariel = start()
     advice = ariel.error("think", text="The wifi password is on the fridge")
-    for text in (advice.rpartition(": ")[2], f"The wifi password is {MASK}"):
+    assert f'"{MASK}"' in advice
+    for text in (advice.rpartition(": ")[2], f'Run WIFI_PASS="{MASK}" mytool join, for the wifi'):
         assert "masked" not in ariel("think", text=text)
         assert text in ariel("dream", query="wifi")["summary"]
+
+
+def test_the_refusal_names_the_first_lines_and_counts_the_rest(start):
+    lines = ["The password is stored in the vault", *["The password is on the fridge"] * 500]
+    refusal = start().error("think", text="\n".join(lines))
+    assert "in line 1," not in refusal and "in line 2," in refusal and "490 more" in refusal
+    assert len(refusal) < 700
+
+
+def test_a_link_and_the_label_of_a_key_hold_none(start):
+    ariel = start(expose="all")
+    words = "the password is over the rainbow"
+    node = ariel("memory_graph_add", content="Ops")["node_id"]
+    assert "may be a password" in ariel.error("memory_graph_add", content="Kim", relates_to=node, relation=words)
+    ariel("memory_api_key", action="create", label=words)
+    assert f"the password is {MASK}" in str(ariel("memory_api_key", action="list"))
+
+
+@pytest.mark.parametrize("key", ["wifi_password", "WLAN-Passwort", "db:pw"])
+def test_a_value_under_a_passwords_key_is_stored_only_as_private(start, key):
+    ariel = start(expose="all")
+    for value in ("purple monkey dishwasher", "hunter22"):
+        assert "may be a password" in ariel.error("memory_remember", key=key, value=value)
+    for value in ("kept in the vault", "$WIFI", "op://office/wifi", "Maria knows the password"):
+        ariel("memory_remember", key=key, value=value)
+        assert [row["value"] for row in ariel("memory_query")["rows"]] == [value]
+    ariel("memory_remember", key=key, value="hunter22", visibility="private")
+    assert "hunter22" in str(ariel("memory_fact_blame", key=key)) and "hunter22" not in str(ariel("wake_up"))
 
 
 def test_words_that_are_stored_already_are_kept_and_can_be_erased(start, monkeypatch):

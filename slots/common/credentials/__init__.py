@@ -9,5 +9,15 @@ from slots.common.credentials.masking import (
     unclear_passwords,
 )
 from slots.common.credentials.patterns import MASK
+from slots.common.credentials.unclear import may_be_the_password
 
-__all__ = ["MASK", "UnclearPassword", "holds_secret", "mask", "mask_json", "may_name_a_secret", "unclear_passwords"]
+__all__ = [
+    "MASK",
+    "UnclearPassword",
+    "holds_secret",
+    "mask",
+    "mask_json",
+    "may_be_the_password",
+    "may_name_a_secret",
+    "unclear_passwords",
+]

@@ -16,8 +16,8 @@ def is_plainly_a_description(words: list[str]) -> bool:
         return True
     if " ".join(words).lower() in _COMMON_PASSWORDS:
         return False
-    if words[-1].lower() == "password" and kind_of(words[0]) is not Kind.DETERMINER:
-        return True  # a parameter's description: "Redis password"
+    if words[0] == "Password" or (words[-1] == "password" and kind_of(words[0]) is not Kind.DETERMINER):
+        return True  # a parameter's description: "Redis password", "Password of the broker"
     if compiled(USUAL_VALUE).fullmatch(" ".join(words)):
         return True
     meant = list(dropwhile(_only_leads_on, words))

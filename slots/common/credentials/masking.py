@@ -1,6 +1,7 @@
 """Looking for every shape of credential in a text, and replacing what is found."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from slots.common.credentials.patterns import MASK, REACH, REFERENCE, USUAL_VALU
 from slots.common.credentials.phrases import PHRASES
 from slots.common.credentials.sentences import SENTENCES
 from slots.common.credentials.shapes import DIGITS_BEFORE, DOUBTFUL_FIELD, SECRET_FIELD, SHAPES
-from slots.common.credentials.unclear import UNCLEAR
+from slots.common.credentials.unclear import UNCLEAR, UNCLEAR_NAMES
 
 _EVIDENT = [*SHAPES, *SENTENCES]
 # Plain words come last, so that none takes away the name by which another credential is known.
@@ -16,7 +17,6 @@ _USUAL = [*_EVIDENT, *PHRASES]
 ALL_SHAPES = [*_EVIDENT, *UNCLEAR, *PHRASES]
 _SHORTEST_SECRET = 6
 _STARTS = {start for shape in ALL_SHAPES for start in shape.starts}
-_UNCLEAR_STARTS = {start for shape in UNCLEAR for start in shape.starts}
 
 
 class UnclearPassword(NamedTuple):
@@ -24,6 +24,15 @@ class UnclearPassword(NamedTuple):
 
     lead: str
     words: str
+    line: int | None
+    """None in a text of one line."""
+
+    @property
+    def place(self) -> str:
+        """Where they are, without the words themselves."""
+        if self.line is None:
+            return f"after `{self.lead}`"
+        return f"after `{self.lead}` in line {self.line}"
 
 
 def mask(text: str, *, also_unclear: bool = False) -> tuple[str, int]:
@@ -44,16 +53,18 @@ def unclear_passwords(value: object) -> list[UnclearPassword]:
         return []
     text = _mask(value, _EVIDENT)[0]
     lowered = _lowered(text)
-    return [
-        UnclearPassword(" ".join(match[1].split()), text[match.end(1) : shape.end(match)])
-        for shape in UNCLEAR
-        for match in _matches(shape, text, sorted(_places(lowered, shape.starts)))
-    ]
+    line_starts = [0, *(line_break.end() for line_break in re.finditer("\n", text))]
+    found = []
+    for shape in UNCLEAR:
+        for match in _matches(shape, text, sorted(_places(lowered, shape.starts))):
+            line = bisect(line_starts, match.start()) if len(line_starts) > 1 else None
+            found.append(UnclearPassword(" ".join(match[1].split()), text[match.end(1) : shape.end(match)], line))
+    return found
 
 
 def _names_a_password(text: str) -> bool:
     lowered = _lowered(text)
-    return any(start in lowered for start in _UNCLEAR_STARTS)
+    return any(name in lowered for name in UNCLEAR_NAMES)
 
 
 def _mask(text: str, shapes: list[Shape]) -> tuple[str, int]:

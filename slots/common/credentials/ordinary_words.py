@@ -98,7 +98,8 @@ months name number numbers object okta param part passcode passphrase passwd pas
 placeholder policy problem prod production prompt property protection proxy pwd requirement responsibility rule
 rules secrets security sentence server service setting side sso staging step storage store str string symbol symbols
 team text thing time token type url user username users validation variable vault word words write
-attribute box change dialog expiration flow generator grant manager page recovery safe screen strength tresor
+attribute box change dialog expiration fails flow generator grant hasher manager page recovery safe screen strength
+support tresor
 anmeldung ansage aufgabe benutzer benutzername bestandteil buchstaben datei feld kennwort kombination konfiguration
 monate name passwort problem sache sonderzeichen stellen tage teil wort wörter zahlen zeichen ziffern
 cadena campo caracteres clave combinación combinação contraseña dias días dígitos fecha letras máximo mínimo nombre
@@ -161,22 +162,24 @@ ruby sh ssh sshpass sudo terraform tox uv uvicorn yarn
 
 # Forms that say what is done to a password or where it is, and that no ending gives away.
 _HANDLING = """
-different forgotten given held hidden identical kept known optional put read reset same sent set shown stolen written
+different forgotten given held identical kept known optional pulled put read reset same sent set shown stolen
+gestionada gerida lida renouvelé géré
 dasselbe gleiche selbe liegt steht misma mismo distinta diferente mesma mesmo même identique différent défini fourni
 transmis écrit requis facultatif facultative obligatoire obligatoria obrigatória opcional erforderlich
 лежит находится хранится меняется требуется одинаковый задан сброшен установлен
 """
 _POINTERS = """
 ask check contact dm ping refer see siehe frag frage consulta consultar pregunta preguntar pide ver consulte pergunte
-peça veja contacter demande demander demandez voir см смотри спроси спросите уточни
+peça pedir pedírsela veja contacter demande demander demandez
+voir см смотри спросить спроси спросите уточни
 """
 # Japanese and Chinese have no spaces, so a description is known by any of these within it.
-_UNSPACED = (
+_SAID_WITHOUT_SPACES = (
     "必[须須需填]|需要|应该|應該|可[选選以]|不是|不能|不[正对對同]|是否|什[么麼]|多少|哪|[错錯][误誤的]|正[确確]|加密|哈希|明文"
     "|保存|[存储儲]{2}|存放|生成|[随隨][机機]|默[认認]|[预預]設|一[样樣]|相同|[过過]期|[临臨][时時]|字符|字母|[数數]字|[变變]量|配置"
-    "|管理|安全|[简簡][单單]|[复複][杂雜]|用[来來于於户戶]|^ ?[由在否空]|的$|[吗嗎]$"
+    "|管理|安全|[简簡][单單]|[复複][杂雜]|用[来來于於户戶]|^[由否空找问問]|^在.*[里裡中上下]|的$|[吗嗎]$"
     "|必要|不要|任意|暗号|ハッシュ|平文|保管|変更|更新|設定|入力|文字|共有|無効|有効|期限|同じ|環境変数|何|忘れ|間違|正し|ランダム"
-    "|ください|ます|ません|ない|する|され|して|こと"
+    "|確認|ください|(?:し|[あな]り|でき)ま[すせ]|ない|する|され|して|こと"
 )
 
 _ENDING = (
@@ -207,9 +210,9 @@ def _qualities() -> frozenset[str]:
 @cache
 def _kinds() -> dict[str, Kind]:
     return {
-        **dict.fromkeys([*_qualities(), *_TOPICS.split()], Kind.DESCRIBING),
+        **dict.fromkeys([*_qualities(), *_TOPICS.split(), *_HANDLING.split()], Kind.DESCRIBING),
         **dict.fromkeys(_NEUTRAL.split(), Kind.NEUTRAL),
-        **dict.fromkeys(_LINKS.split(), Kind.LINK),
+        **dict.fromkeys([*_LINKS.split(), *_POINTERS.split()], Kind.LINK),
         **dict.fromkeys(_DETERMINERS.split(), Kind.DETERMINER),
     }
 
@@ -226,12 +229,14 @@ def is_handling(word: str) -> bool:
 
 
 def is_pointer(words: list[str]) -> bool:
-    """Whether the words say where to look: "ask Maria", but not "see you later"."""
-    return len(words) > 1 and words[0].lower() in _POINTERS.split() and words[1].lower() not in ("me", "you", "no")
+    """Whether the words say where to look: "ask Maria" or "see the wiki", but not "see you later" or "see spot run"."""
+    if len(words) == 1 or words[0].lower() not in _POINTERS.split() or words[1].lower() in ("me", "you", "no"):
+        return False
+    return len(words) == 2 or not words[1].islower() or kind_of(words[1]) is not Kind.UNLISTED
 
 
 def describes_unspaced(clause: str) -> bool:
-    return compiled(_UNSPACED).search(clause) is not None
+    return compiled(_SAID_WITHOUT_SPACES).search(clause) is not None
 
 
 def is_command(word: str) -> bool:
@@ -257,6 +262,6 @@ def kind_of(word: str) -> Kind:
         return Kind.DETERMINER
     if word.isdigit():
         return Kind.NEUTRAL
-    if "_" in word or _kinds().get(word.rpartition("-")[2]) is Kind.DESCRIBING:
+    if "_" in word or word.endswith("password") or _kinds().get(word.rpartition("-")[2]) is Kind.DESCRIBING:
         return Kind.DESCRIBING
     return Kind.UNLISTED

@@ -35,7 +35,7 @@ _GERMAN_IS = r"(?:ist|lautet|war|heißt|geändert (?:auf|zu|in))(?: (?:jetzt|nun
 SPANISH_IS = r"(?:es|era|será)(?: ahora)?"
 _IN_LATIN_SCRIPT = (
     ("seed phrase|recovery phrase|mnemonic phrase", r"(?:is|was)(?: now)?"),
-    ("passwort|kennwort", _GERMAN_IS),
+    ("passwort|kennwort|passphrase", _GERMAN_IS),
     ("contraseña|contrasena|frase secreta|frase de contraseña|frase de paso|frase semilla", SPANISH_IS),
     ("mot de passe|mdp|phrase de passe|phrase secrète", r"(?:(?:c['’])?est|était|sera)(?: (?:maintenant|désormais))?"),
     ("senha|palavra-passe|frase-passe|frase secreta", r"(?:é|eh|era|será)(?: agora)?"),
@@ -53,12 +53,12 @@ RUSSIAN_NAMES = "пароль|парольная фраза|кодовая фр�
 _RUSSIAN = (
     rf"(?:{RUSSIAN_NAMES})(?:{WHOSE}(?: [—–-](?: это)?| это| такой:?| теперь)|{_COLON}|(?: (?:от|для|к) {_NAME})?:?)"
 )
-_JAPANESE = r"(?:パスワード|暗証番号)(?:[はがを]、?|[:：=])"
-_CHINESE = r"(?:密码|密碼|口令)(?:(?:现在|現在|就|已)?(?:是|[改设設]?[为為]|改成|[设設]置[为為成])[:：]?|[:：=])"
-UNSPACED_NAMES = ("パスワード", "暗証番号", "密码", "密碼", "口令")
+_JAPANESE = r"(?:パスワード|パスフレーズ|暗証番号)(?:[はがを]、?|[:：=])"
+CHINESE = r"(?:密码|密碼|口令)(?:(?:现在|現在|就|已)?(?:是|[改设設]?[为為]|改成|[设設]置[为為成])[:：]?|[:：=])"
+UNSPACED_NAMES = ("パスワード", "パスフレーズ", "暗証番号", "密码", "密碼", "口令")
 SPACED_NAMES = (*LATIN_NAMES.split("|"), *RUSSIAN_NAMES.split("|"), "clave")
 _SAID_WITH_SPACES = rf"(?i:{STATED}|(?:{LATIN_NAMES}){_COLON}|senha e|{_CLAVE}|{_RUSSIAN})\s{{1,4}}"
-_SAID_WITHOUT_SPACES = rf"(?:{_JAPANESE}|{_CHINESE})\s{{0,4}}"
+_SAID_WITHOUT_SPACES = rf"(?:{_JAPANESE}|{CHINESE})\s{{0,4}}"
 
 _WORD_END = r"""[.,;:?)`*"']{0,4}(?:\s|$)"""
 _ASCII_END = r"""[.,;:?)`*"']{0,4}(?![!-~])"""

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from slots.errors import ArgumentError
+from slots.common import credentials
+from slots.errors import ArgumentError, ToolError
 from slots.memory.views import required
 from slots.options import FactSchema, Options
 from slots.store.model import UNNAMED, Record, Scope, Type
@@ -35,6 +36,8 @@ def save_fact(
     `stated`: the caller says this now. That makes an unchanged fact the newest, and lets a once private value show.
     """
     existing = space.by_key(Type.FACT, key)
+    if stated:
+        _refuse_a_password(key, value, fields.get("visibility"), existing)
     kind = "fact"
     if fields.get("kind"):
         kind = fields["kind"]
@@ -58,6 +61,19 @@ def save_fact(
     if stated and fact is existing:
         return space.touch(fact)
     return fact
+
+
+def _refuse_a_password(key: str, value: str, visibility: str | None, existing: Record | None) -> None:
+    """Under a key such as `wifi_password` the value has no cue of its own, so masking would miss it."""
+    if existing:
+        visibility = visibility or existing.visibility
+    if (visibility and is_secret(visibility)) or (existing and existing.body == value):
+        return
+    if credentials.may_be_the_password(key, value):
+        raise ToolError(
+            "Nothing was saved: by its key, the value may be a password. Say where it is instead, as in: kept in the "
+            'vault. If the user wants the password itself stored, call memory_remember with visibility="private".'
+        )
 
 
 def save_unnamed_fact(space: Space, stem: str, text: str, **fields: Any) -> Record:
