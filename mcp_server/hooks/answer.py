@@ -140,8 +140,7 @@ class _Handler:
         turn_before = self.state.prompted
         if screened.text or screened.is_confidential:
             self.state.prompted = self.services.clock()
-        masked, credential_count = credentials.mask(screened.text, also_unclear=True)
-        text = shortened(masked, LONGEST_MESSAGE)
+        credential_count = credentials.mask(screened.text, also_unclear=True)[1]
         asked = [] if self.config.settings.read_only else requests_in(screened.text)
         requests = [_storable(request, LONGEST_REQUEST) for request in asked]
         if credential_count and any(credentials.mask(request, also_unclear=True)[1] for request in asked):
@@ -152,7 +151,7 @@ class _Handler:
                 notes.append(contexts.NO_SUMMARY)
         self.state.awaits_confirmation |= bool(requests)
         self._keep_state()
-        entry = self._entry(text, event="new_message", sender="user", requests=requests)
+        entry = self._entry(screened.text, event="new_message", sender="user", requests=requests)
         if screened.may_point_back and turn_before is not None and not self.config.settings.read_only:
             retraction = Retraction(turn_before, list(self._own_sessions))
             entry = Entry(self.event_id, time.time(), self._project, "", retraction=retraction)
@@ -174,7 +173,7 @@ class _Handler:
         self._save_from_model(reply, event="on_turn_end", sender=ASSISTANT, session=self._own_sessions[0])
 
     def _save_from_model(self, said: str, **fields: Any) -> None:
-        text = "" if self.state.holds_secret else _storable(screen(said, from_person=False).text)
+        text = "" if self.state.holds_secret else screen(said, from_person=False).text
         self._save(self._entry(text, known_since=self.state.started, **fields))
 
     @property
@@ -226,16 +225,19 @@ class _Handler:
         value = self.fields.get(name)
         return value.replace("\0", " ").encode(errors="replace").decode().strip() if isinstance(value, str) else ""
 
-    def _entry(self, text: str, **fields: Any) -> Entry | None:
-        if not text or self.config.settings.read_only:
+    def _entry(self, said: str, **fields: Any) -> Entry | None:
+        if not said or self.config.settings.read_only:
             return None
-        return self._checked(Entry(self.event_id, time.time(), self._project, text, **fields))
+        return self._checked(Entry(self.event_id, time.time(), self._project, _storable(said), **fields), said)
 
-    def _checked(self, entry: Entry) -> Entry | None:
+    def _checked(self, entry: Entry, said: str) -> Entry | None:
         """Without what repeats a private or erased value. Saving checks that again, so a late answer is no loss."""
 
         def check(space: Space) -> Entry | None:
             if entry.known_since is not None and hook_notes.has_secret_since(space.transaction, entry.known_since):
+                return None
+            # A mask can hide a part of such a value, and leave the rest.
+            if credentials.MASK in entry.text and not may_repeat(space, shortened(said, LONGEST_MESSAGE)):
                 return None
             if may_repeat(space, entry.text):
                 return entry

@@ -213,6 +213,13 @@ def test_words_that_may_be_a_password_are_masked_and_the_agent_is_told(ariel):
     assert "password is [masked]" in on_disk(ariel) and "rainbow" not in on_disk(ariel)
 
 
+def test_a_mask_does_not_let_the_rest_of_a_private_value_through(ariel):
+    ariel("memory_remember", key="door", value="sesame. Knock for Zebulon", visibility="private")
+    say(ariel, "Remember that the password is open sesame. Knock for Zebulon")
+    assert "Zebulon" not in str(ariel("memory_query")) + str(ariel("dream", query="knock")) + str(ariel("wake_up"))
+    assert ariel("memory_stats")["l1_buffer"] == 0
+
+
 @pytest.mark.parametrize(("where", "is_stored"), [("a", False), ("none", False), ("b", True)])
 @pytest.mark.parametrize(
     ("tool", "arguments"),

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _KEPT_UNDER_PRESSURE = 10
 _NOT_STORABLE = "it is private or erased text, or the client's own"
 _CONFIDENTIAL = "the person keeps this turn out of memory"
+_REPEATS = "it repeats a private or hidden fact, or an erased text"
 _MAY_REPEAT = "it may repeat a confidential prompt, a credential, a request to remember, or an erased or private value"
 
 
@@ -110,6 +111,9 @@ def _capture(ctx: Context, space: Space, event: str, given: _Event) -> Result:
         )
     elif not from_person and not conversations.admit_reply(space.transaction, given.session_id):
         text, reason = "", _MAY_REPEAT
+    # A mask can hide a part of such a value, and leave the rest.
+    if text and text != screened.text and not auto_save.may_repeat(space, screened.text):
+        text, reason = "", _REPEATS
     if not text:
         return {"saved": False, "reason": reason, "importance": 0, "boost": 0, "tags": []}
     message = auto_save.Message(event, text, given.sender, requests, given.importance)
