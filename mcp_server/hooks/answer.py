@@ -149,7 +149,8 @@ class _Handler:
             self.state.holds_secret = True
             if not screened.is_refused and not self.config.settings.read_only:
                 notes.append(contexts.NO_SUMMARY)
-        self.state.awaits_confirmation |= bool(requests)
+        may_give_a_password = credentials.mask_mentions(screened.text) != screened.text
+        self.state.awaits_confirmation |= bool(requests) or may_give_a_password
         self._keep_state()
         entry = self._entry(screened.text, event="new_message", sender="user", requests=requests)
         if screened.may_point_back and turn_before is not None and not self.config.settings.read_only:
@@ -228,7 +229,8 @@ class _Handler:
     def _entry(self, said: str, **fields: Any) -> Entry | None:
         if not said or self.config.settings.read_only:
             return None
-        return self._checked(Entry(self.event_id, time.time(), self._project, _storable(said), **fields), said)
+        text = credentials.mask_mentions(_storable(said))
+        return self._checked(Entry(self.event_id, time.time(), self._project, text, **fields), said)
 
     def _checked(self, entry: Entry, said: str) -> Entry | None:
         """Without what repeats a private or erased value. Saving checks that again, so a late answer is no loss."""

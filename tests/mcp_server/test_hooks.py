@@ -213,6 +213,15 @@ def test_words_that_may_be_a_password_are_masked_and_the_agent_is_told(ariel):
     assert "password is [masked]" in on_disk(ariel) and "rainbow" not in on_disk(ariel)
 
 
+def test_a_sentence_that_may_give_a_password_is_not_logged_and_nor_is_the_reply(ariel):
+    say(ariel, "Fix the password reset flow. Grumpy pelican is the password of the laptop. Then deploy.")
+    hook(ariel, "Stop", last_assistant_message="I got in with grumpy pelican")
+    assert "Fix the password reset flow. password: [masked]. Then deploy." in on_disk(ariel)
+    say(ariel, "Go on")
+    hook(ariel, "Stop", last_assistant_message="Deployed to Zurich. Pelican toast works as a password there.")
+    assert "Deployed to Zurich" in on_disk(ariel) and "elican" not in on_disk(ariel)
+
+
 def test_a_mask_does_not_let_the_rest_of_a_private_value_through(ariel):
     ariel("memory_remember", key="door", value="sesame. Knock for Zebulon", visibility="private")
     say(ariel, "Remember that the password is open sesame. Knock for Zebulon")

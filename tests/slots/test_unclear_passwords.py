@@ -98,6 +98,24 @@ def test_a_plain_description_is_stored(text):
     assert outcome(text) == "Stored"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Grafana user ops, password = QuietPelican",
+        "Als Passwort habe ich erstmal roter Pelican genommen",
+        "Le puse de contraseña pelican azul al zip",
+        "В качестве пароля взял pelican",
+        "「ペンギンpelican」が共有PCのパスワードです",
+        "pelican就是那台共享电脑的密码",
+    ],
+)
+def test_a_logged_message_keeps_no_sentence_that_may_give_a_password(start, text):
+    ariel = start(expose="all")
+    ariel("memory_hook", event="new_message", payload={"text": f"The password is too short.\n{text}\nHash passwords."})
+    (logged,) = ariel("memory_hook", event="post_session_diff")["results"][0]["unsaved"]
+    assert re.fullmatch(r"The password is too short.\n\w+: \[masked]\nHash passwords.", logged["text"])
+
+
 def test_the_examples_in_the_manual_hold():
     manual = (Path(__file__).parents[2] / "docs" / "memory.md").read_text(encoding="utf-8")
     table = manual.split("| Plain words |")[1].split("\n\n")[0]

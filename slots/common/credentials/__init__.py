@@ -8,6 +8,7 @@ from slots.common.credentials.masking import (
     may_name_a_secret,
     unclear_passwords,
 )
+from slots.common.credentials.mentions import mask_mentions
 from slots.common.credentials.patterns import MASK
 from slots.common.credentials.unclear import may_be_the_password
 
@@ -17,6 +18,7 @@ __all__ = [
     "holds_secret",
     "mask",
     "mask_json",
+    "mask_mentions",
     "may_be_the_password",
     "may_name_a_secret",
     "unclear_passwords",

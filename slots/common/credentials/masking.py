@@ -9,7 +9,7 @@ from slots.common.credentials.patterns import MASK, REACH, REFERENCE, USUAL_VALU
 from slots.common.credentials.phrases import PHRASES
 from slots.common.credentials.sentences import SENTENCES
 from slots.common.credentials.shapes import DIGITS_BEFORE, DOUBTFUL_FIELD, SECRET_FIELD, SHAPES
-from slots.common.credentials.unclear import UNCLEAR, UNCLEAR_NAMES
+from slots.common.credentials.unclear import UNCLEAR, names_a_password
 
 _EVIDENT = [*SHAPES, *SENTENCES]
 # Plain words come last, so that none takes away the name by which another credential is known.
@@ -49,7 +49,7 @@ def unclear_passwords(value: object) -> list[UnclearPassword]:
         value = [*value, *value.values()]
     if isinstance(value, list | tuple):
         return [unclear for item in value for unclear in unclear_passwords(item)]
-    if not isinstance(value, str) or not _names_a_password(value):
+    if not isinstance(value, str) or not names_a_password(value):
         return []
     text = _mask(value, _EVIDENT)[0]
     lowered = _lowered(text)
@@ -60,11 +60,6 @@ def unclear_passwords(value: object) -> list[UnclearPassword]:
             line = bisect(line_starts, match.start()) if len(line_starts) > 1 else None
             found.append(UnclearPassword(" ".join(match[1].split()), text[match.end(1) : shape.end(match)], line))
     return found
-
-
-def _names_a_password(text: str) -> bool:
-    lowered = _lowered(text)
-    return any(name in lowered for name in UNCLEAR_NAMES)
 
 
 def _mask(text: str, shapes: list[Shape]) -> tuple[str, int]:

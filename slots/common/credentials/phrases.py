@@ -49,7 +49,7 @@ STATEMENT = (
 LEAD = (
     rf"(?i:(?:{STATEMENT}|(?P<label>(?!passwd){ANY_NAME}{WHICH}(?:\*\*)?(?: ?:| [—–-]))"
     rf"|(?P<change>{_ENGLISH_NAMES}{WHICH}(?: is| was| has been)?(?: set| reset| changed)? to"
-    rf"|{_OTHER_NAMES}{_OF_WHAT} (?:auf|a|por|en|para|на)))(?:\*\*)?[ \t\u00a0]{{1,4}}"
+    rf"|{_OTHER_NAMES}{_OF_WHAT} (?:auf|a|por|en|para|pra|на)))(?:\*\*)?[ \t\u00a0]{{1,4}}"
     rf"|(?P<assignment>{ANY_NAME} ?= ?|(?:pass|pwd)=(?={_MASKED})))(?:`|\*\*)?+"
 )
 

@@ -38,7 +38,7 @@ _IN_LATIN_SCRIPT = (
     ("passwort|kennwort|passphrase", _GERMAN_IS),
     ("contraseña|contrasena|frase secreta|frase de contraseña|frase de paso|frase semilla", SPANISH_IS),
     ("mot de passe|mdp|phrase de passe|phrase secrète", r"(?:(?:c['’])?est|était|sera)(?: (?:maintenant|désormais))?"),
-    ("senha|palavra-passe|frase-passe|frase secreta", r"(?:é|eh|era|será)(?: agora)?"),
+    ("senha|palavra-passe|frase-passe|frase secreta", r"(?:é|eh|era|será|ficou)(?: agora)?"),
 )
 STATED = "|".join(rf"(?:{names})(?:,?{WHOSE},? {verb}:?|[ \u00a0\u202f]?[:=])" for names, verb in _IN_LATIN_SCRIPT)
 LATIN_NAMES = "|".join(names for names, _ in _IN_LATIN_SCRIPT)
@@ -54,7 +54,7 @@ _RUSSIAN = (
     rf"(?:{RUSSIAN_NAMES})(?:{WHOSE}(?: [—–-](?: это)?| это| такой:?| теперь)|{_COLON}|(?: (?:от|для|к) {_NAME})?:?)"
 )
 _JAPANESE = r"(?:パスワード|パスフレーズ|暗証番号)(?:[はがを]、?|[:：=])"
-CHINESE = r"(?:密码|密碼|口令)(?:(?:现在|現在|就|已)?(?:是|[改设設]?[为為]|改成|[设設]置[为為成])[:：]?|[:：=])"
+CHINESE = r"(?:密码|密碼|口令)(?:(?:现在|現在|就|已)?(?:是|[改设設]?[为為]|[改设設]成|[设設]置[为為成])[:：]?|[:：=])"
 UNSPACED_NAMES = ("パスワード", "パスフレーズ", "暗証番号", "密码", "密碼", "口令")
 SPACED_NAMES = (*LATIN_NAMES.split("|"), *RUSSIAN_NAMES.split("|"), "clave")
 _SAID_WITH_SPACES = rf"(?i:{STATED}|(?:{LATIN_NAMES}){_COLON}|senha e|{_CLAVE}|{_RUSSIAN})\s{{1,4}}"

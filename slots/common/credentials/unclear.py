@@ -50,7 +50,10 @@ _USED = (
     rf"(?:,| and| und| y| et| e| и| /)?(?: {ARTICLE})?) \Z"
 )
 
-_BEFORE_ITS_NAME_STARTS = ("use ", "set ", "nimm ", "nutze ", "usa ", "utilise ", "используй ")
+_BEFORE_ITS_NAME_STARTS = (
+    *("use ", "used ", "set ", "chose ", "nimm ", "nutze ", "usa ", "usé ", "puse ", "utilise ", "utilisé ", "mis "),
+    *("usei ", "coloquei ", "используй ", "поставил "),
+)
 _AS_A_PASSWORD = (
     rf"(?i:(?:as|als|como|comme)(?: {ARTICLE})?(?: [\w-]{{1,20}})?[ -](?:pass(?:word|phrase)|{LATIN_NAMES})"
     r"|как пароль|в качестве пароля)\b(?! (?:manager|hash|store|gen|field|poli))"
@@ -60,11 +63,12 @@ _BEFORE_ITS_NAME = (
     rf"(?={_MARKUP} {_AS_A_PASSWORD})"
 )
 
-_UNSPACED_STARTS = (*UNSPACED_NAMES, "合言葉")
+UNSPACED_STARTS = (*UNSPACED_NAMES, "合言葉")
 _IN_JAPANESE = r"(?:パスワード|パスフレーズ|合言葉)"
-_UNSPACED_CLAUSE = r"[^\W\d][\w ]{1,40}"
+_UNSPACED_CLAUSE = r"[^\W\d][\w -]{1,40}"
 _WITHOUT_SPACES = (
-    rf"((?:{CHINESE}|密[码碼](?=[A-Za-z]{{6}})|{_IN_JAPANESE}(?:は、?|[:：])) ?[「『“]?)(?P<clause>{_UNSPACED_CLAUSE})"
+    rf"((?:{CHINESE}|密[码碼](?:短语[:：是]|(?= ?[A-Za-z-]{{6}}))|"
+    rf"{_IN_JAPANESE}(?:は、?|[:：]))了? ?[「『“]?)(?P<clause>{_UNSPACED_CLAUSE})"
 )
 _CHANGED_IN_JAPANESE = rf"({_IN_JAPANESE}を)(?P<clause>{_UNSPACED_CLAUSE}?)(?=に(?:変更し|設定し|変え|し)[たま])"
 
@@ -99,7 +103,9 @@ def _is_certain(match: re.Match[str]) -> bool:
 
 
 def _is_unclear_after_the_lead(match: re.Match[str]) -> bool:
-    return not match["assignment"] and _is_no_description(match) and phrases.lead_can_state_one(match)
+    if match["assignment"]:
+        return False
+    return _is_no_description(match) and phrases.lead_can_state_one(match)
 
 
 def _is_no_description(match: re.Match[str]) -> bool:
@@ -144,8 +150,12 @@ def may_be_the_password(name: str, value: str) -> bool:
     return not is_plainly_a_description(value.split() or [MASK])
 
 
-UNCLEAR_NAMES = (*STARTS, "парол", *_UNSPACED_STARTS)
-"""A text with none of these has no unclear password."""
+def names_a_password(text: str) -> bool:
+    """A quick test. False means that the text has no word for a password."""
+    lowered = text.lower()
+    return any(name in lowered for name in (*STARTS, "парол", *UNSPACED_STARTS))
+
+
 UNCLEAR = [
     Shape(STARTS, rf"({LEAD})(?P<clause>{CLAUSE})", accepts=_is_unclear, end=_end_of_parts),
     Shape(STARTS, _IN_QUOTES, needs=_QUOTE, accepts=_is_unclear_after_the_lead, end=_end_of_parts),
@@ -158,6 +168,6 @@ UNCLEAR = [
         needs=rf"(?i:{ANY_NAME}|пароля)",
         accepts=_is_unclear_before_its_name,
     ),
-    Shape(_UNSPACED_STARTS, _WITHOUT_SPACES, accepts=_is_unclear_without_spaces),
-    Shape(_UNSPACED_STARTS, _CHANGED_IN_JAPANESE, accepts=_is_unclear_without_spaces),
+    Shape(UNSPACED_STARTS, _WITHOUT_SPACES, accepts=_is_unclear_without_spaces),
+    Shape(UNSPACED_STARTS, _CHANGED_IN_JAPANESE, accepts=_is_unclear_without_spaces),
 ]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from slots.common import credentials
 from slots.memory.capture import proposals
 from slots.memory.capture.rules import RuleBook
 from slots.memory.capture.screening import is_shortened, shortened
@@ -79,7 +80,8 @@ def capture_message(space: Space, rules: RuleBook, message: Message) -> Result:
         saved = _save_requests(space, message.requests, report.tags)
     else:
         saved, reason = _save(space, report, message.requests)
-        logged = log_message(space, shortened(message.text, LONGEST_MESSAGE), message.sender, saved=bool(saved))
+        text = credentials.mask_mentions(shortened(message.text, LONGEST_MESSAGE))
+        logged = log_message(space, text, message.sender, saved=bool(saved))
         if not saved:
             space.history.note(NOT_SAVED, logged)
     scores = {"importance": report.importance, "boost": applied.boost, "tags": report.tags}
