@@ -96,6 +96,8 @@ class Gateway:
                 )
                 stack.callback(log.close)
                 stack.callback(setattr, self, "audit", None)
+            elif _asks_to_record(self.config):
+                logger.warning("Nothing is recorded, since the audit log is off. It needs `audit` and a `data_dir`.")
             try:
                 for source in self.sources:
                     source.start(self.announce_change)
@@ -214,6 +216,11 @@ class Gateway:
             if self._is_running and warning not in self._logged:
                 logger.warning("%s", warning)
         self._logged.update(inventory.warnings)
+
+
+def _asks_to_record(config: Config) -> bool:
+    entries = config.file.servers.values()
+    return config.settings.record or any(isinstance(entry, dict) and entry.get("record") for entry in entries)
 
 
 async def _close(sources: Sequence[Source]) -> None:

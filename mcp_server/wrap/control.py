@@ -65,6 +65,8 @@ class ControlSocket:
                 with self._restarting:
                     problem = self._restart()
                     connection.sendall(ipc.encode(self._status() | {"problem": problem}))
+            elif request.get("request") == "reads":
+                connection.sendall(ipc.encode({"reads": request.get("name") in self._journal.replays.reading_tools}))
             elif request.get("request") == "replay" and self._journal.setup:
                 connection.sendall(ipc.encode(self._journal.replays.make(request, self._send)))
 
@@ -83,7 +85,6 @@ class ControlSocket:
             "changed": [] if target.pin == "off" else journal.pins.waiting(),
             "owner": target.owner,
             "recording": journal.setup.source if journal.setup and journal.has_client else None,
-            "has_effects": bool(target.options.get("effects")),
             "confirms": bool(target.options.get("confirm")),
         }
 
@@ -98,6 +99,11 @@ def restart(data_dir: Path, server: str) -> list[Message]:
     paths = [path for path, status in relays(data_dir) if status["server"] == server and not status["shared"]]
     ended = {"server": server, "pid": None, "problem": "it ended as it started. The client's log has its output"}
     return [_ask(path, "restart", _RESTART_SECONDS) or ended for path in paths]
+
+
+def only_reads(path: Path, tool: str) -> bool:
+    """Whether one relay's server says so of a tool."""
+    return bool(_ask(path, "reads", _ANSWER_SECONDS, {"name": tool}).get("reads"))
 
 
 def replay(path: Path, call: Message) -> Message:

@@ -12,23 +12,22 @@ from mcp_server.audit_log import UNKNOWN_TOOL, AuditLog, CallRecord, Cause, With
 from mcp_server.audit_log.exchange import Exchange, Setup
 from mcp_server.audit_log.lines import estimated_tokens, outcome_of, sizes_of
 from mcp_server.audit_log.memory_servers import is_ariel
-from mcp_server.audit_log.record import RecordLimits
 from mcp_server.config.secrets import (
     evident_secrets,
     longest_first,
     masked,
     may_be_ordinary,
     values_in_line,
-    with_encodings,
     without_paths,
 )
-from mcp_server.ipc import checksum, encode
+from mcp_server.ipc import encode
 from mcp_server.messages import (
     GREETINGS,
     META,
     Json,
     McpRequest,
     client_info,
+    hinted_effect,
     object_in,
     safe_message,
     server_info,
@@ -38,6 +37,7 @@ from mcp_server.stderr import DEBUG, WARNING, call_line, say, shows
 from mcp_server.upstream.catalog.pins import Difference, Pins, kind_of_client
 from mcp_server.wording import some_of
 from mcp_server.wrap.known import KnownServers
+from mcp_server.wrap.recording import record_limits, record_setup
 from mcp_server.wrap.replays import Replay, Replays
 from mcp_server.wrap.session import Id, cancelled_id, id_in
 from mcp_server.wrap.target import Target
@@ -70,7 +70,8 @@ class Journal:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._known = KnownServers(target.data_dir)
-        self._audit = AuditLog(target.data_dir, target.audit_bytes, warn, _limits(target), target.environment.home)
+        limits = record_limits(target, warn)
+        self._audit = AuditLog(target.data_dir, target.audit_bytes, warn, limits, target.environment.home)
         self._project = str(target.settings.value("project") or "") or None
         self._has_memory_tools = False
         if target.asks_to_record and not target.audit_bytes:
@@ -113,13 +114,7 @@ class Journal:
         target = self._target
         if not (target.asks_to_record and target.audit_bytes):
             return None
-        defaults = [(name, str(value)) for name, value in target.options.get("defaults", {}).items()]
-        in_defaults = [secret for secret in evident_secrets(defaults) if not may_be_ordinary(secret)]
-        secrets = with_encodings([*self.secrets, *in_defaults])
-        if target.launch:
-            secrets.update(target.launch.unrecorded_secrets)
-        line = masked(target.remote.url if target.remote else "\0".join(target.command), longest_first(secrets))
-        return Setup(longest_first(secrets), str(target.environment.cwd), checksum(line))
+        return record_setup(target, self.secrets)
 
     @cached_property
     def pins(self) -> Pins:
@@ -297,6 +292,8 @@ class Journal:
 
     def _note_names(self, tools: list[Json]) -> None:
         self._tools = {tool["name"] for tool in tools}
+        if not self._target.options.get("effects"):  # they may overrule a hint
+            self.replays.reading_tools = {tool["name"] for tool in tools if hinted_effect(tool) == "read"}
         self._has_memory_tools |= bool(self.setup) and is_ariel({}, self._tools)
 
     def _name_on_record(self, tool: object) -> str:
@@ -321,19 +318,6 @@ def _cause_of(outcome: str, tool: str) -> Cause | None:
     if tool == UNKNOWN_TOOL:
         return Cause.UNKNOWN_TOOL
     return Cause.TOOL_ERROR if outcome == "error" else Cause.SERVER_ERROR
-
-
-def _limits(target: Target) -> RecordLimits:
-    """A setting that cannot be used stops no server."""
-    limits = RecordLimits()._asdict()
-    for name in limits:
-        written = target.settings.value(f"record_{name}")
-        pattern, number = (r"\d{0,5}\.?\d{1,9}", float) if name == "days" else (r"\d{1,18}", int)
-        if re.fullmatch(pattern, str(written)) and number(str(written)) > 0:
-            limits[name] = number(str(written))
-        elif written is not None and target.asks_to_record:
-            warn(f"`record_{name}` is not a positive number, so {limits[name]:,} applies.")
-    return RecordLimits(**limits)
 
 
 def _is_public(url: str, masked_url: str) -> bool:

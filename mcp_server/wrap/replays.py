@@ -29,6 +29,8 @@ class Replays:
         self._under_way: dict[str, Replay] = {}
         self._id_start = f"ariel-again-{os.urandom(4).hex()}-"
         self._clients_meta: Json = {}
+        self.reading_tools: set[str] = set()
+        """Only these are called without a yes."""
 
     def note_request(self, params: Json) -> None:
         """In the stateless era, a request must say what the client's own do of the protocol."""
@@ -62,6 +64,8 @@ class Replays:
     def make(self, request: Message, send: Callable[[Message], None]) -> Message:
         """It blocks until the call has ended, and gives the reply for the command."""
         replay, request_id = Replay(request), self._id_start + os.urandom(4).hex()
+        if not replay.agreed and request["name"] not in self.reading_tools:
+            return {"can_write": True}
         params = {"name": request["name"], "arguments": request["arguments"]}
         envelope = {name: value for name, value in self._clients_meta.items() if name.startswith(META)}
         if META + "protocolVersion" in envelope:

@@ -25,6 +25,7 @@ from slots.memory.periods import time_of
 CallId = Annotated[str, Parameter(name="ID", help="A call's id, as `ariel log` lists it.")]
 Yes = Annotated[Switch, Parameter(help="Do not ask.")]
 _POLL_SECONDS = 0.25
+_READING = "Reading the log"
 
 command = App(
     name="log",
@@ -70,7 +71,8 @@ def list_(
     """
     config = load_config(flags)
     wanted = CallFilter(server, tool, user_id, failed, _moment(since))
-    page = calls_report(config, wanted, limit=limit)
+    with terminal.progress(_READING):
+        page = calls_report(config, wanted, limit=limit)
     if follow:
         _follow(config, wanted, page, json)
     elif json:
@@ -86,7 +88,8 @@ def show(call_id: CallId, /, *, json: AsJson = False, flags: Flags) -> None:
 
     Example: ariel log show 1w3k9d4qz8hm
     """
-    details = call_report(load_config(flags), call_id)
+    with terminal.progress(_READING):
+        details = call_report(load_config(flags), call_id)
     if json:
         terminal.print_json(asdict(details))
     else:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mcp_server.reports.calls.replay import ReplayPlan, ReplayReport
 
 _LABEL_WIDTH = 11
+_NARROW = 80
 _QUESTION_CHARACTERS = 2000
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -28,17 +29,20 @@ def show_calls(console: Console, page: CallPage, wanted: CallFilter, config: Con
     if not page.calls:
         paragraph(console, _why_empty(wanted, config))
         return
-    numbers = Column("ms", right=True), Column("Tokens", right=True)
-    table = ReportTable(Column("Tool", widest=30), Column("Time"), Column("Id"), *numbers, tail="Outcome")
-    shows_owner = any(call.owner != "default" for call in page.calls)
+    columns = [Column("Tool", widest=26), Column("Time"), Column("Id")]
+    is_narrow = console.width < _NARROW
+    if not is_narrow:
+        columns += [Column("ms", right=True), Column("Tokens", right=True)]
+    table = ReportTable(*columns, tail="Outcome", spills=is_narrow)
     day = None
     for call in page.calls:
         moment = datetime.fromtimestamp(call.time)
         if moment.date() != day:
             day = moment.date()
             table.heading(f"{day:%a %Y-%m-%d}")
-        cells = _one_line(_name(call)), f"{moment:%H:%M:%S}", _one_line(call.id or "-", "cyan"), _duration(call)
-        table.row(*cells, call.tokens_sent, tail=_remarks(call, shows_owner))
+        cells = _one_line(_name(call)), f"{moment:%H:%M:%S}", _one_line(call.id or "-", "cyan")
+        numbers = () if is_narrow else (_duration(call), call.tokens_sent)
+        table.row(*cells, *numbers, tail=_remarks(call))
     console.print(table)
     notes = ["`ariel log show ID` gives one call."]
     if page.older:
@@ -60,7 +64,7 @@ def call_line(call: LoggedCall) -> Text:
     moment = f"{datetime.fromtimestamp(call.time):%H:%M:%S}"
     cost = f"{_duration(call):>7} ms {call.tokens_sent:>7,} tokens"
     parts = Text(moment), _one_line(f"{call.id or '-':12}", "cyan"), name, Text(cost)
-    return Text("  ").join([*parts, _remarks(call, call.owner != "default")])
+    return Text("  ").join([*parts, _remarks(call)])
 
 
 def show_call(console: Console, details: CallDetails) -> None:
@@ -124,7 +128,7 @@ def _why_empty(wanted: CallFilter, config: Config) -> str:
 
 
 def _facts(call: LoggedCall) -> dict[str, str | None]:
-    tokens = f"about {call.tokens_sent:,} sent"
+    tokens = f"{call.tokens_sent:,} sent"
     if call.tokens_produced != call.tokens_sent:
         tokens += f", of {call.tokens_produced:,} produced"
     through = call.route if call.route not in ("flat", COMMAND_ROUTE) else None
@@ -155,18 +159,17 @@ def _show_part(console: Console, details: CallDetails, part: str, title: str, te
     console.print(text, soft_wrap=True)
 
 
-def _remarks(call: LoggedCall, shows_owner: bool) -> Text:
+def _remarks(call: LoggedCall) -> Text:
     notes = []
-    if shows_owner:
-        notes.append(f"for {call.owner}")
-    if call.actor not in (None, call.owner) and shows_owner:
-        notes.append(f"by {call.actor}")
     if call.replay_of:
         notes.append("replay")
     if call.script:
         notes.append("in a script")
     if call.repaired:
         notes.append(f"repaired {', '.join(call.repaired)}")
+    if call.owner != "default":
+        by = f" by {call.actor}" if call.actor not in (None, call.owner) else ""
+        notes.append(f"for {call.owner}{by}")
     if not notes:
         return _outcome(call)
     return Text.assemble(_outcome(call), _one_line(f"  {', '.join(notes)}", "dim"))

@@ -4,6 +4,7 @@ import asyncio
 import difflib
 import shlex
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,11 +14,9 @@ from mcp_server.config.environment import Environment
 from mcp_server.errors import RpcError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.caller import operator_caller, operator_name
-from mcp_server.messages import hinted_effect
 from mcp_server.reports import tool_lookup
 from mcp_server.reports.calls.details import CallDetails, call_report
 from mcp_server.wrap import control
-from mcp_server.wrap.known import KnownServers
 from slots.errors import ToolError
 from tiers import Effect
 
@@ -140,10 +139,8 @@ async def _call_in_gateway(config: Config, original: CallDetails, agreed: bool, 
         # Without a yes it only reads, even if the tool has changed since the plan.
         call = Call(gateway, logged.tool, original.sent, caller, reads_only=not agreed, whole=True)
         call.indirect = logged.route != "flat"
-        try:
+        with suppress(RpcError):  # the record has it
             await gateway.enter(call)
-        except RpcError:
-            return call.id  # the record has the error
     return call.id
 
 
@@ -158,9 +155,7 @@ def _plan_in_relay(config: Config, original: CallDetails) -> ReplayPlan:
             f"{call.client or 'the client'} in {original.folder}, and try again."
         )
     path, status = max(fitting, key=lambda relay: (relay[1]["client"] == call.client, -relay[1]["idle_seconds"]))
-    known = KnownServers(data_dir).get(status["server"])
-    definition = next((tool for tool in known.tools if tool["name"] == call.tool), {}) if known else {}
-    can_write = hinted_effect(definition) != "read" or status["has_effects"]
+    can_write = not control.only_reads(path, call.tool)
     where = f"in the '{call.server}' that {status['client'] or 'a client'} is using in {original.folder}"
     return ReplayPlan(original, can_write, can_write or status["confirms"], where, path)
 
@@ -170,6 +165,8 @@ def _call_in_relay(config: Config, relay: Path, original: CallDetails, agreed: b
     request = {"of": call.id, "name": call.tool, "arguments": original.sent, "indirect": call.route != "flat"}
     request |= {"actor": operator_name(), "client": client, "agreed": agreed, "seconds": seconds}
     reply = control.replay(relay, request)
+    if reply.get("can_write"):
+        raise ToolError(f"`{call.tool}` no longer only reads, so it was not run. Replay it again.")
     if reply.get("timed_out"):
         raise ToolError(f"The replay was cancelled after {seconds:g} s (`call_timeout`). It may have taken effect.")
     if not reply.get("id"):

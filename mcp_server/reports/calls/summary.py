@@ -3,7 +3,6 @@
 import json
 import math
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -105,15 +104,19 @@ class _Totals:
         fitting = {key: (self._of_tool(kind), kind[3]) for key, kind in kinds if self._wanted.fits_kind(*kind)}
         for period, sums in index.sums[str(self._width)].items():
             bucket = self._bucket_at(int(period) * self._width)
-            if bucket:
-                for key in sums.keys() & fitting.keys():
-                    _count(bucket, *fitting[key], *sums[key])
-
-    def add_calls(self, calls: Iterable[CallRecord]) -> None:
-        for call in calls:
-            kind, bucket = _kind_of(call), self._bucket_at(call.time)
-            if bucket and self._wanted.fits_kind(*kind):
-                _count(bucket, self._of_tool(kind), call.failed, 1, call.tokens[0])
+            if bucket is None:
+                continue
+            for key, (calls, tokens) in sums.items():
+                if key not in fitting:
+                    continue
+                tool, failed = fitting[key]
+                bucket[0] += calls
+                bucket[2] += tokens
+                tool[0] += calls
+                tool[2] += tokens
+                if failed:
+                    bucket[1] += calls
+                    tool[1] += calls
 
     def summary(self) -> CallSummary:
         buckets = [Bucket(self._first + at * self._seconds, *sums) for at, sums in enumerate(self._buckets)]
@@ -149,16 +152,10 @@ def summary_report(config: Config, wanted: CallFilter = EVERY_CALL) -> CallSumma
         for file in files:
             with indexed(_Sums, file, files, data_dir) as index:
                 totals.add_sums(index)
-                totals.add_calls(file.calls_in((index.end, file.size)))
+                rest, span = _Sums(), (index.end, file.size)
+            rest.add(span, list(file.calls_in(span)))
+            totals.add_sums(rest)
     return totals.summary()
-
-
-def _count(bucket: list[int], tool: list[int], failed: bool, calls: int, tokens: int) -> None:
-    for sums in (bucket, tool):
-        sums[0] += calls
-        sums[2] += tokens
-        if failed:
-            sums[1] += calls
 
 
 def _is_kept(moment: float, width: int, now: float) -> bool:
