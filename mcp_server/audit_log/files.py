@@ -57,16 +57,24 @@ class LogFile:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self.name = f"{zlib.crc32(file.readline(BLOCK_BYTES)):08x}"
+        self.name = f"{zlib.crc32(file.readline(BLOCK_BYTES).rstrip()):08x}"
         """It follows from the first line, so it stays the same when the file is rotated."""
-        self.size = self._line_start(file.seek(0, os.SEEK_END))
+        end = file.seek(0, os.SEEK_END)
+        self.size = self._line_start(end)
+        if parse_line(self.read((self.size, end))):  # it lacks only its newline
+            self.size = end
 
     def read(self, span: Span) -> bytes:
         self._file.seek(span[0])
         return self._file.read(span[1] - span[0])
 
+    def lines_in(self, span: Span) -> bytes:
+        """Each ends in a newline."""
+        text = self.read(span)
+        return text if text.endswith(b"\n") else text + b"\n"
+
     def calls_in(self, span: Span) -> Iterator[CallRecord]:
-        return filter(None, map(parse_line, self.read(span).split(b"\n")[:-1]))
+        return filter(None, map(parse_line, self.read(span).splitlines()))
 
     def spans_from(self, start: int) -> Iterator[Span]:
         """To the end. Each but the last has at least BLOCK_BYTES."""

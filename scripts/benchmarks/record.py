@@ -71,12 +71,12 @@ def reading(folder, options):
 
     for line in ("", "--failed", "--user-id rare", "show {}"):
         compare(f"ariel log {line.format('OLD_ID')}", partial(command, line.split()), options.spawns)
-    for title, seconds in (("the last day", DAY), ("the last week", 7 * DAY), ("the whole log", 0)):
+    for title, seconds in (("the last day", DAY), ("the whole log", 0)):  # `scripts/bench page` has the whole screens
         wanted = CallFilter(since=seconds and time.time() - seconds)
-        compare(f"The Calls screen's reports, {title}", lambda name, it=wanted: _screen(configs[name], it), 30)
+        compare(f"The Calls screen's reports, {title}", lambda name, it=wanted: _screen(configs[name], it), 30, None)
     rare = replace(wanted, user_id="rare")
-    compare("The same, for a rare owner", lambda name: _screen(configs[name], rare), 30)
-    compare("One old call's report", lambda name: call_report(configs[name], logs[name]), 30)
+    compare("The same, for a rare owner", lambda name: _screen(configs[name], rare), 30, None)
+    compare("One old call's report", lambda name: call_report(configs[name], logs[name]), 30, None)
 
 
 def _new_arguments():

@@ -74,7 +74,7 @@ def log_files(config: Config) -> Iterator[list[LogFile]]:
 
 def newest_first(file: LogFile, span: Span, words: list[tuple[str, ...]]) -> Iterator[tuple[int, CallRecord]]:
     """The calls whose lines have one of each of the words, with where each line starts. No other line is parsed."""
-    text = file.read(span)
+    text = file.lines_in(span)
     needles = [[f'"{word}"'.encode() for word in choices] for choices in words] or [[b"\n"]]
     rarest = needles[0]
     if len(needles) > 1:

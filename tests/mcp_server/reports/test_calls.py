@@ -180,6 +180,11 @@ def test_older_and_damaged_lines(config):
     assert (call.id, call.tool, call.wrapped, call.tokens_sent) == (None, "log", True, 10)
     assert calls_report(config).calls == [call]
     assert summary_report(config).tokens_sent == 10
+    (config.settings.data_dir / FILE_NAME).write_text(json.dumps(old))  # with no newline
+    page, (new,) = calls_report(config), some_calls(1)
+    write(config, [new])
+    assert page.calls == [call]
+    assert [found.id for found in newer_calls_report(config, CallFilter(), page.newer).calls] == [new.id]
 
 
 def test_an_empty_log_is_left_as_it_is(config):
