@@ -102,6 +102,8 @@ class _Totals:
     def add_sums(self, index: _Sums) -> None:
         kinds = ((key, _kind_from(text)) for text, key in index.kinds.items())
         fitting = {key: (self._of_tool(kind), kind[3]) for key, kind in kinds if self._wanted.fits_kind(*kind)}
+        if not fitting:
+            return
         for period, sums in index.sums[str(self._width)].items():
             bucket = self._bucket_at(int(period) * self._width)
             if bucket is None:
