@@ -80,12 +80,21 @@ def test_calls_arrive_without_moving_the_reader_until_paused(fronts, start_ui, p
     expect(read).to_be_focused()
     assert abs(read.bounding_box()["y"] - place["y"]) < 2 and page.evaluate("scrollY") > 0
 
+    links.last.focus()
+    write_calls(fronts.data, 1, "held")
+    for _ in range(2):  # the second is asked for once the first has been dealt with
+        page.wait_for_event("response")
+    expect(links.last).to_be_focused()
+    assert links.first.inner_text() == "later"
+    read.focus()
+    expect(links.first).to_have_text("held")
+
     page.get_by_role("button", name="Pause").click()
     write_calls(fronts.data, 1, "paused")
     asked = []
     page.on("request", asked.append)
     page.clock.run_for(60_000)
-    assert links.first.inner_text() == "later" and not asked
+    assert links.first.inner_text() == "held" and not asked
     page.get_by_role("button", name="Resume").click()
     expect(links.first).to_have_text("paused")
 

@@ -11,7 +11,7 @@ from tests.support.page import HOSTILE, HOSTILE_SHOWN, check_accessible
 from tests.support.remote_server import RemoteServer
 from tests.support.replay_server import replay_config
 from tests.support.upstreams import is_running
-from tests.support.wire import ARIEL, Wire
+from tests.support.wire import ARIEL, Wire, run
 from tests.support.wrapping import command_of
 
 SECRET = "plain-words-that-are-secret"
@@ -92,7 +92,9 @@ def test_with_no_background_process_looking_starts_nothing_and_a_check_tells(fro
     expect(row(page, "gone")).to_contain_text("Broken")
     expect(page.locator("#attention")).to_contain_text("'no-such-program' was not found")
     fronts.configure({"gone": server})
+    run("wrap", "lost", "--data-dir", fronts.data, "--", "no-such-server")
     expect(row(page, "gone")).to_contain_text("Idle")
+    expect(page.locator("#attention")).to_contain_text("When a client last ran 'lost'")
 
 
 @pytest.mark.parametrize("wrapped", [False, True], ids=["configured", "wrapped"])
