@@ -1,7 +1,6 @@
 """What each screen of `ariel ui` costs with a million calls on record, beside ten thousand."""
 
 import os
-import re
 import tempfile
 import time
 from contextlib import ExitStack
@@ -10,22 +9,21 @@ from pathlib import Path
 
 import httpx2
 
-from benchmarks.made_up_calls import write_calls
 from benchmarks.measuring import in_turn, report
+from benchmarks.record import write_log
 from tests.support.console import tool, with_servers
 from tests.support.page import Ui
 from tests.support.wire import run
 
 SIZES = {"large": 1_000_000, "small": 10_000}
-SECONDS = 30 * 86_400
 TARGET = 2
 VIEWS = {
     "Servers": "/servers",
     "Calls": "/calls",
     "Calls, all time": "/calls?period=all",
-    "Calls, one server's failures in 30 days": "/calls?period=30d&server=github&failed=1",
+    "Calls, one server's failures in 30 days": "/calls?period=30d&server=server1&failed=1",
     "Calls, a filter that nothing fits": "/calls?period=all&tool=nothing*",
-    "One call": "/calls/{id}",
+    "An old call": "/calls/{id}",
     "Catalog": "/catalog",
     "Memory": "/memory",
 }
@@ -34,10 +32,10 @@ VIEWS = {
 def opened(stack, folder, calls):
     """A function that gets a view, from a page whose log has that many calls in the last 30 days."""
     folder.mkdir()
-    start = time.time() - SECONDS
-    write_calls(folder / "data", (start + SECONDS * number / calls for number in range(calls)))
+    old_id = write_log(folder / "data", calls)
     place = ["--data-dir", folder / "data", "--config", with_servers(folder, {"shop": [tool("buy")]})]
     assert run("doctor", *place).returncode == 0
+    assert run("call", "think", "text=Deploys go out on Tuesdays", *place).returncode == 0
     ui = stack.enter_context(Ui(*place))
     browser = stack.enter_context(httpx2.Client(trust_env=False, timeout=300))
     browser.get(ui.link)
@@ -48,9 +46,9 @@ def opened(stack, folder, calls):
         return text
 
     started = time.perf_counter()
-    latest = re.search(r'id="call-(\w+)"', get("/calls"))[1]
+    assert "Costliest tools" in get("/calls")
     print(f"The first view of Calls, which indexes {calls:,} calls: {time.perf_counter() - started:.2f} s", flush=True)
-    return lambda path: get(path.format(id=latest))
+    return lambda path: get(path.format(id=old_id))
 
 
 def main():

@@ -54,7 +54,7 @@ def calls(folder, options):
 
 
 def reading(folder, options):
-    logs = {"many": _log(folder / "many", options.calls), "few": _log(folder / "few", FEW)}
+    logs = {"many": write_log(folder / "many", options.calls), "few": write_log(folder / "few", FEW)}
     configs = {name: load_config({"data_dir": str(folder / name)}) for name in logs}
     for title, first in (("A filter or `show`", _rare_page), ("The charts", summary_report)):
         started = time.perf_counter()
@@ -96,7 +96,7 @@ def _screen(config, wanted):
     assert calls_report(config, wanted).calls and summary_report(config, wanted).calls
 
 
-def _log(data, count):
+def write_log(data, count):
     """Thirty days of 60 tools, 3 owners, and 20 calls of a rare one. Gives the id of an early call."""
     chance, now = random.Random(1), time.time()
     tools = [(f"server{number % 6}", f"server{number % 6}_tool{number}") for number in range(60)]
