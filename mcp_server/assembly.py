@@ -10,6 +10,7 @@ from weakref import WeakSet
 
 import anyio
 
+from mcp_server.audit_log.record import Record
 from mcp_server.config import Config
 from mcp_server.config.watch import FileStamp, saves, stamp_of
 from mcp_server.errors import ConfigError
@@ -52,6 +53,7 @@ class Resources:
         services = Services(options, self._clock)
         self._services.append(services)
         services.on_erasure = self._services[0].on_erasure
+        services.on_asked_erasure.append(Record(options.data_dir).clear_after_erasure)
         return services
 
     def builtins(self, services: Services, enabled: bool) -> Builtins:

@@ -62,6 +62,8 @@ class Services:
         self.spool = Spool(options, lambda: self.store, self.rules, clock)
         self.on_erasure: list[Callable[[str], None]] = [self.spool.try_to_catch_up]
         """Each is called with the owner after an erasure has committed, possibly from a worker thread."""
+        self.on_asked_erasure: list[Callable[[str], None]] = []
+        """The same, but not after housekeeping."""
         self._store: Store | None = None
         self._lock = threading.Lock()
 
@@ -71,7 +73,7 @@ class Services:
             if self._store is None:
                 from slots.store.database import Store  # SQLAlchemy loads at the first call, not at start
 
-                self._store = Store(self.options, on_erasure=self.on_erasure)
+                self._store = Store(self.options, on_erasure=self.on_erasure, on_asked_erasure=self.on_asked_erasure)
             return self._store
 
     def close(self) -> None:

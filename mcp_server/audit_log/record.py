@@ -98,6 +98,16 @@ class Record:
                     write_atomically(path, b"".join(kept))
         return removed
 
+    def clear_after_erasure(self, owner: str) -> None:
+        """An agent may have copied the erased text into a call of a server's tool. It raises nothing."""
+        import logging  # `wrap` starts without it
+
+        try:
+            self.clear(owner)
+        except OSError as error:
+            problem = "The record %s may still hold what was erased: %s. Run `ariel log clear`."
+            logging.getLogger(__name__).warning(problem, self.folder, error.strerror)
+
     def _make_room(self, names: list[int], most_bytes: int) -> None:
         total = 0
         for path in map(self._path, reversed(names)):

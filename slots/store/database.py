@@ -33,13 +33,18 @@ class Store:
     """The database of all owners' memories. It is migrated at first use, and hands out transactions."""
 
     def __init__(
-        self, options: Options, backend: Backend | None = None, on_erasure: Sequence[Callable[[str], None]] = ()
+        self,
+        options: Options,
+        backend: Backend | None = None,
+        on_erasure: Sequence[Callable[[str], None]] = (),
+        on_asked_erasure: Sequence[Callable[[str], None]] = (),
     ) -> None:
+        """Listeners get the owner after the commit. Those of `on_erasure` also hear of housekeeping."""
         self.options = options
         self.backend = backend or backend_for(options)
         self.search = Search(options, self.backend.fulltext, self)
         self.wiper = Wiper(self.backend)
-        self._on_erasure = on_erasure
+        self._on_erasure, self._on_asked_erasure = on_erasure, on_asked_erasure
         self.upgrade_notice: str | None = None
         """Set when this process has migrated the store, until a result has told of it."""
         self._current = False
@@ -83,6 +88,9 @@ class Store:
                 meta.put(connection, meta.LAST_ASKED_ERASURE + owner, repr(clock()))
             if transaction.erased and self.backend.can_wipe:
                 meta.add(connection, meta.WIPE_PENDING, transaction.batch)
+        if transaction.asked_to_erase:
+            for listener in self._on_asked_erasure:
+                listener(owner)
         if transaction.erased:
             for listener in self._on_erasure:
                 listener(owner)

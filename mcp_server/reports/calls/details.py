@@ -24,7 +24,10 @@ _WHY_WITHHELD: dict[str | None, str] = {
     Withheld.NO_TOOL: "It reached no tool, so it may have been meant for a memory tool, and was not recorded.",
     Withheld.LOST: "It could not be written to the record. The server's log has the cause.",
 }
-_GONE = "Its arguments and result have left the record: they expired, made room for newer ones, or were cleared."
+_GONE = (
+    "Its arguments and result have left the record: they expired, made room for newer ones, or were cleared, "
+    "by `ariel log clear` or by an erasure of memories."
+)
 _HOW_TO_RECORD = "Arguments and results were not recorded. For later calls, set ARIEL_RECORD=1 or give `{}` --record."
 
 

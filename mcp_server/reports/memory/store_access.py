@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from mcp_server.audit_log.record import Record
 from mcp_server.config import Config, load_config
 from mcp_server.flags import Flags
 from slots.errors import ToolError
@@ -31,7 +32,7 @@ def opened(config: Config, *, with_model: bool = False, kept: "Store | None" = N
     options = config.options
     if not with_model:
         options = replace(options, model=None)
-    with closing(Store(options)) as store:
+    with closing(Store(options, on_asked_erasure=[Record(options.data_dir).clear_after_erasure])) as store:
         yield store
 
 

@@ -185,6 +185,27 @@ def test_clear_removes_the_record_and_only_when_told_the_audit_log(cli, server, 
     assert cli("log", "clear", "--all", "--yes").status == 0 and cli.json("log")["calls"] == []
 
 
+@pytest.mark.parametrize(
+    "erasure",
+    [
+        ("call", "forget", "key=patient", "shadow_bin=false", "--yes"),
+        ("call", "memory_lucidity_purge", "--expose", "all", "--yes"),
+        ("memory", "forget", "patient", "--erase"),
+        ("memory", "erase-project", "clinic", "--yes"),
+    ],
+)
+def test_an_erasure_clears_its_owners_record_and_the_bin_does_not(cli, server, data, monkeypatch, erasure):
+    monkeypatch.setenv("ARIEL_PROJECT", "clinic")
+    for key in ("patient", "other"):
+        assert cli("call", "memory_remember", f"key={key}", f"value=Yorick is the {key}", "--expose", "all").status == 0
+    own = server.call("fx_echo", "text=Yorick is the patient")
+    bobs = server.call("fx_echo", "text=b", "--user-id", "bob")
+    assert cli("memory", "forget", "other").status == 0 and cli.json("log", "show", own)["sent"]
+    assert cli(*erasure).status == 0
+    assert "Yorick" not in "".join(path.read_text() for path in data.glob("record/*"))
+    assert "erasure" in cli("log", "show", own).words and cli.json("log", "show", bobs)["sent"] == {"text": "b"}
+
+
 def test_usage_narrows_and_groups(cli, calls, data, monkeypatch):
     log(data, "git_log", id=None, tokens=1)
 
