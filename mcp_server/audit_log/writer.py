@@ -69,8 +69,10 @@ class AuditLog:
 
     def close(self) -> None:
         self._closing.set()
-        if self._writer is not None:
-            self._writer.join(timeout=5)
+        with self._lock:  # another thread may be starting it
+            writer = self._writer
+        if writer is not None:
+            writer.join(timeout=5)
 
     def _keep_writing(self) -> None:
         closing, next_expiry = False, 0.0

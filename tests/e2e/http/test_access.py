@@ -274,6 +274,7 @@ def test_calls_are_audited_without_values_or_keys(server, era, owner):
     client("write", action="episode_save", args={"summary": "a private remark"})
     (record,) = eventually(lambda: [record for record in read_audit(data_dir) if record.owner == owner])
     assert (record.tool, record.route, record.outcome) == ("memory_episode_save", "write", "ok")
+    assert (record.actor, record.project) == (owner, "general") and record.key in str(server.keys.list())
     assert b"private remark" not in (data_dir / "audit.jsonl").read_bytes()
     assert key not in (data_dir / "audit.jsonl").read_text() + server.stderr
 
