@@ -44,10 +44,12 @@ def memories(request: Request) -> Response:
     kept = {"type": type, "layer": layer}
     report: reading.Matches | reading.Listing
     if query:
-        report = reading.search_memories(viewpoint, query, type, _MOST_HITS, paging.part)
+        with address.audited("search"):
+            report = reading.search_memories(viewpoint, query, type, _MOST_HITS, paging.part)
         total, view = report.total, {"search": token}
     else:
-        report = reading.list_memories(viewpoint, type, states, paging.size, paging.start)
+        with address.audited("list"):
+            report = reading.list_memories(viewpoint, type, states, paging.size, paging.start)
         total, view = report.counts[states], {"state": request.query_params.get("state", "")}
     return address.render(
         "memory.html",
@@ -88,7 +90,8 @@ async def search(request: Request) -> Response:
 def record(request: Request) -> Response:
     address, changes = Address.of(request), number_in(request, "changes", _CHANGES)
     try:
-        memory = address.memory(changes)
+        with address.audited("show"):
+            memory = address.memory(changes)
     except NoSuchMemoryError:
         return address.render("memory_missing.html")
     return address.render(

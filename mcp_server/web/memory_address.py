@@ -1,5 +1,7 @@
 """What an address of the Memory screen says: whose memories, and of which project. It never holds their text."""
 
+import logging
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,12 +10,14 @@ from starlette.responses import Response
 
 from mcp_server.config import load_config
 from mcp_server.flags import Flags
+from mcp_server.reports import operator_actions
 from mcp_server.reports.memory import reading
 from mcp_server.reports.memory.viewpoint import Viewpoint
 from mcp_server.web.rendering import render, url
 from mcp_server.web.site import site_of
 from slots.store.model import NO_PROJECT
 
+logger = logging.getLogger(__name__)
 _ACTOR = "ariel ui"
 
 
@@ -43,6 +47,10 @@ class Address:
     def flags(self) -> Flags:
         chosen = {"user_id": self.owner, "project": self.project}
         return {**site_of(self.request).flags, **{name: value for name, value in chosen.items() if value}}
+
+    def audited(self, command: str) -> AbstractContextManager[None]:
+        """Writes the line that this subcommand of `ariel memory` would. It blocks."""
+        return operator_actions.audited(self.flags, f"memory {command}", _ACTOR, logger.warning)
 
     def viewpoint(self, layer: str | None = None) -> Viewpoint:
         """It blocks. The site keeps the store open, so that a search does not load the model again."""

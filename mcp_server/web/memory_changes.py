@@ -30,7 +30,8 @@ def editor(request: Request) -> Response:
     """With `from`, it starts from the text that a change of that id wrote, which is among the latest `changes`."""
     address, change_id = Address.of(request), number_in(request, "from", 0)
     try:
-        memory = address.memory(number_in(request, "changes", 0))
+        with address.audited("show"):
+            memory = address.memory(number_in(request, "changes", 0))
     except NoSuchMemoryError:
         return address.render("memory_missing.html")
     earlier = {change["id"]: change["text"] for change in memory.details["history"] if "text" in change}
@@ -46,8 +47,9 @@ def _edit(address: Address, form: Form) -> Response:
     text, seen = form.get("text", ""), form.get("seen", "")
     memory = None
     try:
-        memory = address.memory()
-        outcome = changing.edit(address.for_changing(memory), memory.record, text, seen)
+        with address.audited("edit"):
+            memory = address.memory()
+            outcome = changing.edit(address.for_changing(memory), memory.record, text, seen)
     except NoSuchMemoryError:
         return _editor(address, None, text, seen, f"{_GONE} {_KEPT}")
     except (ToolError, ConfigError) as error:
@@ -66,18 +68,21 @@ def _editor(address: Address, memory: Memory | None, text: str, seen: str, probl
 
 
 def _forget(address: Address, form: Form) -> Response:
-    [outcome] = changing.forget(address.for_changing(address.memory()), [address.name], form.get("seen", ""))
+    with address.audited("forget"):
+        [outcome] = changing.forget(address.for_changing(address.memory()), [address.name], form.get("seen", ""))
     return _to_record(address, outcome.sentence)
 
 
 def _undo(address: Address, form: Form) -> Response:
-    [outcome] = changing.undo(address.for_changing(address.memory()), [address.name], form.get("seen", ""))
+    with address.audited("undo"):
+        [outcome] = changing.undo(address.for_changing(address.memory()), [address.name], form.get("seen", ""))
     return _to_record(address, outcome.sentence)
 
 
 def _move(address: Address, form: Form) -> Response:
-    viewpoint = address.for_changing(address.memory())
-    outcome = changing.move(viewpoint, [address.name], form.get("to", ""), form.get("seen", ""))
+    with address.audited("move"):
+        viewpoint = address.for_changing(address.memory())
+        outcome = changing.move(viewpoint, [address.name], form.get("to", ""), form.get("seen", ""))
     if outcome.result["project"]:
         address = replace(address, project=outcome.result["project"] * (not address.all_projects))
     return _to_record(address, outcome.sentence)
@@ -86,14 +91,16 @@ def _move(address: Address, form: Form) -> Response:
 def confirm_erasure(request: Request) -> Response:
     address = Address.of(request)
     try:
-        memory = address.memory()
+        with address.audited("show"):
+            memory = address.memory()
     except NoSuchMemoryError:
         return address.render("memory_missing.html")
     return address.render("memory_erase.html", memory=memory, seen=version_of(memory.record))
 
 
 def _erase(address: Address, form: Form) -> Response:
-    [outcome] = changing.erase(address.for_changing(address.memory()), [address.name], form.get("seen", ""))
+    with address.audited("forget"):
+        [outcome] = changing.erase(address.for_changing(address.memory()), [address.name], form.get("seen", ""))
     site_of(address.request).searches.clear()  # one may hold the text
     tone: Tone = "good" if outcome.result["erased"] else "warn"
     return redirect(address.request, address.link("/memory"), outcome.sentence, tone)

@@ -112,6 +112,8 @@ def test_browsing_and_searching_show_what_the_command_does_and_change_nothing(pa
     page.get_by_role("combobox", name="User", exact=True).select_option("bob")
     follow(page, "button", "Switch")
     assert names(page) == ["drink"]
+    looked = cli.json("log", "--user-id", "bob")["calls"][0]
+    assert (looked["tool"], looked["client"]) == ("memory list", "ariel ui") and looked["actor"].startswith("operator:")
 
     page.goto(ui.url("/memory"))
     page.locator(".memories a").filter(has_text="onerror").click()
