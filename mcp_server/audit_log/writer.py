@@ -1,10 +1,11 @@
 """Writing the audit log and the record, in a thread, so that no call waits for the disk or fails with it."""
 
+import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -16,13 +17,26 @@ from mcp_server.messages import Json
 from mcp_server.project_folders import project_name
 
 _FLUSH_SECONDS = 0.5
-_TURN_SECONDS = 0.0005
+_TURN_SECONDS = 0.0001
 _EXPIRY_SECONDS = 60
 _MOST_WAITING = 50_000
 _MOST_WAITING_CHARACTERS = 16_000_000
 _MOST_AT_ONCE = 1000
 _LINE_BYTES = 400
 _DEFAULT_LIMITS = RecordLimits()
+_TURNS_LOCK = threading.Lock()
+
+
+@contextmanager
+def _short_turns() -> Iterator[None]:
+    """Hand over the interpreter's lock at once. By default, each step of a call would wait 5 ms for it."""
+    with _TURNS_LOCK:  # the interval is the process's, which may have several logs
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(_TURN_SECONDS)
+        try:
+            yield
+        finally:
+            sys.setswitchinterval(usual)
 
 
 class AuditLog:
@@ -93,20 +107,17 @@ class AuditLog:
         calls: list[Json] = []
         recorded: list[Json] = []
         exchanges = bytearray()
-        turn_ends = time.perf_counter() + _TURN_SECONDS
-        while self._waiting and len(calls) < most and len(exchanges) <= self._limits.file_bytes // 4:
-            call, folder, exchange = self._waiting.popleft()
-            fields = call._asdict()
-            calls.append(fields)
-            if folder:
-                fields["project"] = project_at(folder)
-            if exchange:
-                exchanges += self._encoded(exchange, call, len(exchanges), fields)
-                if not fields["withheld"]:
-                    recorded.append(fields)
-            if time.perf_counter() > turn_ends:
-                time.sleep(0)  # or a call would wait 5 ms for the interpreter's lock
-                turn_ends = time.perf_counter() + _TURN_SECONDS
+        with _short_turns():
+            while self._waiting and len(calls) < most and len(exchanges) <= self._limits.file_bytes // 4:
+                call, folder, exchange = self._waiting.popleft()
+                fields = call._asdict()
+                calls.append(fields)
+                if folder:
+                    fields["project"] = project_at(folder)
+                if exchange:
+                    exchanges += self._encoded(exchange, call, len(exchanges), fields)
+                    if not fields["withheld"]:
+                        recorded.append(fields)
         if exchanges:
             note = self._keep(bytes(exchanges))
             for fields in recorded:

@@ -12,6 +12,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
 from urllib.parse import parse_qsl, unquote_to_bytes, urlsplit
 
+from mcp_server.audit_log.secret_spans import without_scheme
 from mcp_server.clients.session_variables import lasting_variables, session_variables
 from mcp_server.config.entry import Entry, Grant, OAuthTable, ObjectEntry, starts_gateway
 from mcp_server.config.environment import Environment
@@ -20,6 +21,7 @@ from mcp_server.config.openapi import ARGUMENTS, Api, is_url
 from mcp_server.config.secrets import (
     LONG_ENOUGH,
     NamedValue,
+    distinct_secrets,
     evident_secrets,
     is_secret_name,
     longest_first,
@@ -28,7 +30,6 @@ from mcp_server.config.secrets import (
     values_in_line,
     with_encodings,
     without_paths,
-    without_scheme,
 )
 from mcp_server.config.server_object import ServerObject
 from mcp_server.config.variables import EntryError, Variables
@@ -174,6 +175,8 @@ def launch_of(
     if oauth:
         values += [("secret", oauth.client_secret), ("secret", oauth.private_key)]
     other_values = [*values_in_line((command, *args, url, *headers_command))]
+    if is_url(document):
+        other_values.append(("", document))
     other_values += [(key, value) for key, value in defaults.items() if isinstance(value, str) and is_secret_name(key)]
     evident = evident_secrets(without_paths([*values, *other_values], workdir))
     inherited = inherited_variables(outer, local=local)
@@ -201,7 +204,7 @@ def launch_of(
         protocol=entry.protocol,
         defaults=defaults,
         secrets=longest_first(with_encodings(evident | _long_values(without_paths(values, workdir)))),
-        evident_secrets=longest_first(with_encodings(secret for secret in evident if not may_be_ordinary(secret))),
+        evident_secrets=longest_first(distinct_secrets([*values, *other_values], workdir)),
         possible_secrets=longest_first(evident_secrets([*values, *other_values]) | _long_values(values)),
         server_object=entry.server if isinstance(entry, ObjectEntry) else None,
     )

@@ -8,8 +8,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
+from mcp_server.audit_log.secret_spans import parts_of, readings, secret_spans, without_scheme
 from mcp_server.messages import Json, compact, object_in
 from slots.common import credentials
 
@@ -23,7 +24,6 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SHORTEST_SECRET = 4
 LONG_ENOUGH = 8
 _WORD_OR_NUMBER = re.compile(r"[A-Za-z_-]+|[\d.]+")
-_SCHEME = re.compile(r"^\s*(?:bearer|basic|token)(?:\s+|$)", re.IGNORECASE)
 _RANDOM = re.compile(r"(?=[\w-]{0,64}\d)(?=[\w-]{0,64}[A-Za-z])[A-Za-z0-9_]{24}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-")
 _RUN = re.compile(r"[\w-]+")
 _FILE_PATH = re.compile(r"""(?<![^\s"'=,])(?:~|\.{0,2}|[A-Za-z]:)[/\\][^\s"']*""")
@@ -32,17 +32,16 @@ _REFERENCE = re.compile(r"(?<!\$)\$\{[^{}]*?(?::-([^{}]*))?\}")
 _ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]{1,64})=(?=["']?([^&\s"']+))""")
 _HEADER_OR_MEMBER = re.compile(r"""(?<![\w./@-])([\w.-]{1,64})["']?: ?(?!//)(?=["']?([^"'\n]+))""")
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
+_URL_PATH = re.compile(r"://[^\s/]*(/[^\s?#\"']*)")
+_RANDOM_SEGMENT = re.compile(
+    r"(?=[A-Za-z]*\d+[A-Za-z]+\d)[A-Za-z0-9]{12}|^(?=.*\d)(?=.*[a-z])(?=.*[A-Z]).{16}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-"
+)
 
 
 def is_secret_name(name: str) -> bool:
     if _SECRET_PART.search(name.lower()):
         return True
     return any(word.lower() in _SECRET_WORDS for word in _WORD.findall(name))
-
-
-def without_scheme(value: str) -> str:
-    """The token of `Bearer TOKEN`."""
-    return _SCHEME.sub("", value).strip()
 
 
 def secrets_among(values: Iterable[NamedValue]) -> Iterator[str]:
@@ -58,9 +57,32 @@ def secrets_among(values: Iterable[NamedValue]) -> Iterator[str]:
 
 
 def evident_secrets(values: list[NamedValue]) -> set[str]:
-    """The same, also by the lines of a value."""
+    """The same, also by the lines of a value, and with each part that a server may quote alone."""
     lines = [(name, line) for name, value in values for line in value.splitlines() if line != value]
-    return set(secrets_among([*values, *lines]))
+    found = set(secrets_among([*values, *lines]))
+    for name, value in values:
+        if is_secret_name(name):
+            found |= parts_of(value)
+        found.update(_secrets_within(value))
+    return found
+
+
+def _secrets_within(value: str) -> Iterator[str]:
+    """A value may be JSON, a header's line, a connection string or a URL."""
+    for start, end in secret_spans(value, also_unclear=False):
+        for secret in readings(value[start:end]):
+            is_a_name_too = secret.isalpha() and value.count(secret) > 1  # postgres://postgres:postgres@db
+            if len(secret) >= _SHORTEST_SECRET and not is_a_name_too:
+                yield from (without_scheme(secret) or secret, *parts_of(secret))
+    for path in _URL_PATH.findall(value):
+        for segment in filter(_RANDOM_SEGMENT.search, path.split("/")):
+            yield from (segment, unquote(segment))
+
+
+def distinct_secrets(values: Iterable[NamedValue], workdir: str) -> set[str]:
+    """The evident secrets that no ordinary text has, in each spelling. `serve` and `wrap` both go by this."""
+    evident = evident_secrets(without_paths(values, workdir))
+    return with_encodings(secret for secret in evident if not may_be_ordinary(secret))
 
 
 def may_be_ordinary(secret: str) -> bool:

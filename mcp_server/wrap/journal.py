@@ -12,14 +12,7 @@ from mcp_server.audit_log import UNKNOWN_TOOL, AuditLog, CallRecord, Cause, With
 from mcp_server.audit_log.exchange import Exchange, Setup
 from mcp_server.audit_log.lines import estimated_tokens, outcome_of, sizes_of
 from mcp_server.audit_log.memory_servers import is_ariel
-from mcp_server.config.secrets import (
-    evident_secrets,
-    longest_first,
-    masked,
-    may_be_ordinary,
-    values_in_line,
-    without_paths,
-)
+from mcp_server.config.secrets import distinct_secrets, longest_first, masked, values_in_line
 from mcp_server.ipc import encode
 from mcp_server.messages import (
     GREETINGS,
@@ -103,10 +96,10 @@ class Journal:
     def secrets(self) -> tuple[str, ...]:
         target = self._target
         values = [*target.variables.items(), *values_in_line(target.command)]
-        found = evident_secrets(without_paths(values, target.cwd or "."))
-        if target.remote:
-            found.update(target.remote.evident_secrets)
-        return longest_first(secret for secret in found if not may_be_ordinary(secret))
+        found = distinct_secrets(values, target.cwd or ".")
+        if target.launch:
+            found.update(target.launch.evident_secrets)
+        return longest_first(found)
 
     @cached_property
     def setup(self) -> Setup | None:

@@ -1,6 +1,7 @@
 """What `--record` adds to a call, and what a long log adds to reading it, each as a ratio within one run."""
 
 import argparse
+import json
 import os
 import random
 import tempfile
@@ -9,6 +10,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import quantiles
 from unittest.mock import patch
 
 import psutil
@@ -51,6 +53,27 @@ def calls(folder, options):
             assert sum(bool(call.record) for call in read_audit(data)) == count + 2
             report(f"A small call, {way}, {kind} server: --record / without", times["on"], times["off"], 1.1)
             report("The same, CPU time of Ariel and the server", cpu["on"], cpu["off"])
+
+
+def delays(folder, _):
+    """The slowest small calls while the writer masks a large one."""
+    rows = ({"id": n, "url": f"https://shop.example/a/{n}", "note": "the password policy is fine"} for n in range(600))
+    large = {"text": "\n".join(map(json.dumps, rows))}
+    times = {"off": [], "on": []}
+    with ExitStack() as stack:
+        wires = {}
+        for name, flags in (("off", []), ("on", ["--record"])):
+            wires[name] = stack.enter_context(Wire([ARIEL, "wrap", "fx", "--data-dir", folder, *flags, "--", *FLOOR]))
+            wires[name].tools()
+        for name, wire in [*wires.items()] * 15:
+            wire.call("echo", large)
+            end = time.perf_counter() + 1
+            while (started := time.perf_counter()) < end:
+                wire.call("echo", _new_arguments())
+                times[name].append(1000 * (time.perf_counter() - started))
+                time.sleep(0.005)
+    slowest = {name: quantiles(taken, n=100)[-1] for name, taken in times.items()}
+    report("Small calls after 60 kB, wrap, p99: --record / without", slowest["on"], slowest["off"])
 
 
 def reading(folder, options):
@@ -116,7 +139,7 @@ def write_log(data, count):
 
 
 def main():
-    parts = {part.__name__: part for part in (calls, reading)}
+    parts = {part.__name__: part for part in (calls, delays, reading)}
     parser = argparse.ArgumentParser("scripts/bench record", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--rounds", type=int, default=300, help="of 10 calls each")

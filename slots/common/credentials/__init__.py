@@ -2,10 +2,9 @@
 
 from slots.common.credentials.masking import (
     UnclearPassword,
-    holds_secret,
     mask,
     mask_json,
-    may_name_a_secret,
+    spans,
     unclear_passwords,
 )
 from slots.common.credentials.mentions import mask_mentions
@@ -15,11 +14,10 @@ from slots.common.credentials.unclear import may_be_the_password
 __all__ = [
     "MASK",
     "UnclearPassword",
-    "holds_secret",
     "mask",
     "mask_json",
     "mask_mentions",
     "may_be_the_password",
-    "may_name_a_secret",
+    "spans",
     "unclear_passwords",
 ]

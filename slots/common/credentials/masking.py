@@ -43,6 +43,25 @@ def mask(text: str, *, also_unclear: bool = False) -> tuple[str, int]:
     return _mask(text, ALL_SHAPES if also_unclear else _USUAL)
 
 
+def spans(text: str, *, also_unclear: bool = False) -> list[tuple[int, int]]:
+    """Where each piece starts and ends that `mask` would replace. They come in no order, and may overlap."""
+    steps = [replaced for replaced, _ in _steps(text, ALL_SHAPES if also_unclear else _USUAL)]
+    found: list[tuple[int, int]] = []
+    for replaced in reversed(steps):
+        found = [*_before(replaced, found), *replaced]
+    return found
+
+
+def _before(replaced: list[tuple[int, int]], later: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """Where the `later` spans were before the others were replaced by masks."""
+    mask_ends, shifts = [], [0]
+    for start, end in replaced:
+        mask_ends.append(start - shifts[-1] + len(MASK))
+        shifts.append(end - mask_ends[-1])
+    for start, end in later:
+        yield start + shifts[bisect(mask_ends, start)], end + shifts[bisect(mask_ends, end)]
+
+
 def unclear_passwords(value: object) -> list[UnclearPassword]:
     """Those in a text, or in any text of a list or an object."""
     if isinstance(value, dict):
@@ -63,28 +82,41 @@ def unclear_passwords(value: object) -> list[UnclearPassword]:
 
 
 def _mask(text: str, shapes: list[Shape]) -> tuple[str, int]:
-    """A pattern is tried only where one of its `starts` is found, which is far quicker than a regex search."""
-    if len(text) < _SHORTEST_SECRET:
+    masked = text
+    for _, after in _steps(text, shapes):
+        masked = after
+    if masked == text:
         return text, 0
-    given, lowered = text, _lowered(text)
+    # A mask that was widened counts once.
+    return masked, max(masked.count(MASK) - text.count(MASK), 1)
+
+
+def _steps(text: str, shapes: list[Shape]) -> Iterator[tuple[list[tuple[int, int]], str]]:
+    """For each shape that is found, the spans that it replaces and the text after that.
+
+    A pattern is tried only where one of its `starts` is found, which is far quicker than a regex search.
+    """
+    if len(text) < _SHORTEST_SECRET:
+        return
+    lowered = _lowered(text)
     present = {start for start in _STARTS if start in lowered}
+    if not present:
+        return
     places: dict[tuple[str, ...], list[int]] = {}
     for shape in shapes:
         if present.isdisjoint(shape.starts):
             continue
         if shape.starts not in places:
             places[shape.starts] = sorted(_places(lowered, shape.starts))
-        pieces, end = [], 0
+        pieces, replaced, end = [], [], 0
         for match in _matches(shape, text, places[shape.starts]):
             pieces += [text[end : match.end(1)], MASK]
             end = shape.end(match)
+            replaced.append((match.end(1), end))
         if pieces:
             text = "".join([*pieces, text[end:]])
             lowered, places = _lowered(text), {}
-    if text == given:
-        return text, 0
-    # A mask that was widened counts once.
-    return text, max(text.count(MASK) - given.count(MASK), 1)
+            yield replaced, text
 
 
 def _matches(shape: Shape, text: str, places: list[int]) -> Iterator[re.Match[str]]:
@@ -136,20 +168,6 @@ def mask_json(value: Any) -> tuple[Any, int]:
         masked[safe_name], in_item = (MASK, 1) if is_secret else mask_json(item)
         found += in_name + in_item
     return masked, found
-
-
-def may_name_a_secret(name: str) -> bool:
-    """A quick check, without which `holds_secret` is never true."""
-    return bool(compiled(SECRET_FIELD).search(name) or compiled(DOUBTFUL_FIELD).search(name))
-
-
-def holds_secret(name: str, value: Any) -> bool:
-    """Whether a field is a secret as a whole, by its name. Unlike in `mask_json`, it need not be text."""
-    if isinstance(value, str):
-        return value not in ("", MASK) and _is_secret_field(name, value)
-    if not value or isinstance(value, bool):
-        return False
-    return bool(compiled(SECRET_FIELD).search(name))
 
 
 def _is_secret_field(name: str, value: str) -> bool:

@@ -48,6 +48,14 @@ def test_a_call_is_recorded_and_replayed_unseen_by_the_client(wrapping, flags, e
     assert wire("pid") and not [message for message in wire.inbox if "id" in message]
 
 
+def test_a_secret_within_a_variable_is_masked_when_it_comes_alone(wrapping):
+    variables = {"X_A": "Authorization=Bearer zq81LmPw0Xr7", "X_C": '{"Authorization":"Basic dXNlcjpTRUtwYXNz"}'}
+    wire = wrapping.wrap(wrapping.server(tools=TOOLS), "--record", env=variables | {"REGION": "eu-central-1"})
+    wire("echo", text="zq81LmPw0Xr7 and dXNlcjpTRUtwYXNz in eu-central-1")
+    lines(wrapping, 1)
+    assert [entry["sent"] for entry in recorded(wrapping)] == [{"text": "[masked] and [masked] in eu-central-1"}]
+
+
 def test_a_replay_asks_before_a_write_ends_in_time_and_needs_the_relay(wrapping):
     server = wrapping.server(tools=TOOLS)
     wire = wrapping.wrap(server, env={"ARIEL_RECORD": 1})

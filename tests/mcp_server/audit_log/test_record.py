@@ -176,6 +176,14 @@ log._closing.set(), log._writer.join()
     assert len({tuple(entry["sent"]) for _, entry in entries}) == 5000 and len(files) > 1
 
 
+def test_the_writer_gives_way_within_a_text_and_then_leaves_the_interpreter_as_it_was(tmp_path, monkeypatch):
+    usual, during, line = sys.getswitchinterval(), [], Exchange.line
+    monkeypatch.setattr(Exchange, "line", lambda *given: during.append(sys.getswitchinterval()) or line(*given))
+    written(tmp_path, ["text"])
+    with writer._TURNS_LOCK:
+        assert during[0] < usual / 10 and sys.getswitchinterval() == pytest.approx(usual, rel=0.01)
+
+
 def test_calls_are_written_while_the_process_goes_on(tmp_path):
     log = AuditLog(tmp_path, 10**6, print)
     add(log, "first")

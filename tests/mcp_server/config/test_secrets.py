@@ -6,7 +6,9 @@ import sys
 
 import pytest
 
-from mcp_server.config.secrets import holds_secret
+from mcp_server.config.entry import Entry
+from mcp_server.config.launch import launch_of
+from mcp_server.config.secrets import holds_secret, masked
 from tests.support.upstreams import Fixtures
 from tests.support.wire import ARIEL
 
@@ -58,6 +60,34 @@ for request in map(json.loads, sys.stdin):
 )
 def test_a_spelt_out_secret_is_told_from_a_reference(entry, expected):
     assert holds_secret(entry) == expected
+
+
+@pytest.mark.parametrize(
+    ("entry", "part"),
+    [
+        ({"headers": {"Cookie": "a=first1234; b=second5678"}}, "first1234"),
+        ({"headers": {"Cookie": "a=first1234; b=second5678"}}, "second5678"),
+        ({"headers": {"Authorization": "Basic YW5uOkh1bnRlcjI1IQ=="}}, "Hunter25!"),
+        ({"headers": {"Authorization": "ApiKey zq81LmPw0Xr7"}}, "zq81LmPw0Xr7"),
+        ({"url": f"https://shop.example/{RANDOM}/mcp?api_key=hunter22"}, RANDOM),
+        ({"url": "https://shop.example/s/path1a2b3c4d5e/mcp"}, "path1a2b3c4d5e"),
+        ({"env": {"HEADERS": "Authorization=Bearer zq81LmPw0Xr7"}}, "zq81LmPw0Xr7"),
+        ({"env": {"CONFIG": json.dumps({"db": {"pwd": 'say "please"'}})}}, 'say "please"'),
+        ({"env": {"DATABASE": "postgres://ann:Hunter25@db/shop"}}, "Hunter25"),
+        ({"args": ["--header", "Cookie: a=first1234; b=second5678"]}, "second5678"),
+    ],
+)
+def test_a_part_of_a_configured_secret_is_one_too(tmp_path, entry, part):
+    way = {"command": "shop"} if {"env", "args"} & set(entry) else {"url": "https://shop.example/mcp"}
+    launch = launch_of(Entry(**way | entry), tmp_path)
+    assert masked(f"No /{part}/", launch.unrecorded_secrets) == launch.mask_evident(f"No /{part}/") == "No /[masked]/"
+
+
+def test_the_ordinary_parts_of_an_entry_are_no_secrets(tmp_path):
+    url, database = "https://shop.example/v1beta1/mcp-server-2026/streamable", "postgres://postgres:postgres@db/shop"
+    launch = launch_of(Entry(command="shop", args=[url], env={"DATABASE": database, "COOKIE": "a=dark"}), tmp_path)
+    text = "postgres is dark at /v1beta1/mcp-server-2026/streamable"
+    assert masked(text, launch.unrecorded_secrets) == text
 
 
 def test_a_secret_on_a_command_line_reaches_no_error_log_or_model(tmp_path):
