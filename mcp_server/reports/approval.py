@@ -1,6 +1,5 @@
 """How a server's definitions differ from the approved ones."""
 
-import difflib
 import hashlib
 import json
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from mcp_server.errors import ConfigError
 from mcp_server.upstream.catalog.pin_records import link_pins
 from mcp_server.upstream.catalog.pins import Definitions, Difference, Pins
 from mcp_server.upstream.entries import find_entry
-from mcp_server.wording import counted
+from mcp_server.wording import counted, diff_lines, visible
 from mcp_server.wrap.known import KnownServers
 from slots.errors import ToolError
 
@@ -67,8 +66,7 @@ def fingerprint(reviews: list[PinReview]) -> str:
 def changed_lines(difference: Difference) -> list[str]:
     """Each starts with `+` or `-`."""
     before, after = list(_lines(difference.approved or {})), list(_lines(difference.current))
-    lines = list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:]
-    return [_spelt_out(line) for line in lines if line[0] in "+-"]
+    return [visible(line) for line in diff_lines(before, after, context=0) if line[0] in "+-"]
 
 
 def _review_wrapped(config: Config, server: str) -> list[PinReview]:
@@ -114,8 +112,3 @@ def _lines(value: Any, path: str = "") -> Iterator[str]:
         yield from (f"{path}: {line}" for line in value.split("\n"))
     elif value or path != "tags":  # most servers have none
         yield f"{path} = {json.dumps(value, sort_keys=True, ensure_ascii=False)}"
-
-
-def _spelt_out(line: str) -> str:
-    """A model reads characters that a screen does not show, such as Unicode tags."""
-    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in line)
