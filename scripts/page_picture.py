@@ -15,6 +15,7 @@ from mcp_server.audit_log.lines import line_of, new_call_id
 from tests.support.page import Ui, chromium
 
 PICTURE = Path(__file__).parents[1] / "docs" / "page.png"
+ROWS = 6
 TOOLS = [
     # server, tool, share of calls, usual tokens, usual milliseconds, share that fails
     ("github", "get_file_contents", 14, 1500, 320, 0.02),
@@ -38,7 +39,10 @@ def a_days_calls(now: float) -> list[CallRecord]:
         rate = 2.6 * math.exp(-(((hours - 19.5) / 2.4) ** 2)) + 3.4 * math.exp(-(((hours - 2) / 2.8) ** 2))
         for _ in range(round(rate * chance.uniform(0, 2))):
             moments.append(now - 60 * minute + chance.uniform(0, 60))
-    return [a_call(chance, moment) for moment in sorted(moments)]
+    calls = [a_call(chance, moment) for moment in sorted(moments)]
+    latest_failure = max(place for place, call in enumerate(calls) if call.cause)
+    calls.insert(-2, calls.pop(latest_failure))  # so that the picture has one
+    return [call._replace(time=moment) for call, moment in zip(calls, sorted(moments), strict=True)]
 
 
 def a_call(chance: random.Random, moment: float) -> CallRecord:
@@ -61,6 +65,9 @@ def main() -> None:
             page.goto(ui.link)
             page.goto(ui.url("/calls"))
             assert page.locator(".chart").count() == 3 and home not in page.content()
+            row = page.locator(".calls tbody tr").nth(ROWS - 1).bounding_box()
+            assert row
+            page.set_viewport_size({"width": 1280, "height": round(row["y"] + row["height"])})
             page.screenshot(path=PICTURE)
 
 

@@ -9,6 +9,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from mcp_server.errors import ConfigError
+from mcp_server.reports.memory.project_choice import NoSuchProjectError
 from mcp_server.web import calls, catalog, memory, servers, sign_in
 from mcp_server.web.access import STATIC, Access, Guard
 from mcp_server.web.rendering import page, render, url
@@ -29,6 +30,7 @@ def build_app(site: Site, access: Access) -> ASGIApp:
         routes=[Route("/", _home), *_SCREENS],
         exception_handlers={ConfigError: _bad_config, ToolError: _failed, HTTPException: _no_page, Exception: _fault},
     )
+    screens.add_exception_handler(NoSuchProjectError, memory.no_such_project)
     screens.state.site = site
     static = StaticFiles(packages=[("mcp_server.web", "static")])
     # What a browser with no session gets from here must not name the root.

@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -16,6 +17,7 @@ from mcp_server.reports.calls import CallDetails, CallFilter, CallSummary, call_
 from mcp_server.reports.calls.causes import MEANINGS
 from mcp_server.reports.calls.replay import ReplayReport, compared, plan_replay, replay_report
 from mcp_server.web.charts import Chart, abbreviated, bar_chart, period_name
+from mcp_server.web.paging import view_of
 from mcp_server.web.rendering import form_of, redirect, render, url
 from mcp_server.web.site import site_of
 from slots.errors import ToolError
@@ -33,7 +35,7 @@ _FILTERS = ("server", "tool", "owner", "failed", "period")
 
 async def overview(request: Request) -> Response:
     config = await site_of(request).config()
-    query = {name: request.query_params.get(name, "").strip() for name in _FILTERS}
+    query = view_of(request, *_FILTERS)
     period, before = query["period"] or _USUAL_PERIOD, request.query_params.get("before")
     wanted = CallFilter(query["server"], query["tool"], query["owner"], bool(query["failed"]), _start_of(period))
     try:
@@ -61,6 +63,7 @@ async def overview(request: Request) -> Response:
         has_calls=has_calls,
         audits=config.settings.audit,
         view=partial(url, request, "/calls", **query),
+        link=partial(_link, request),
         abbreviated=abbreviated,
         period_name=period_name,
         now=time.time(),
@@ -72,7 +75,8 @@ async def one_call(request: Request) -> Response:
     details = await asyncio.to_thread(call_report, config, request.path_params["id"])
     comparison = await asyncio.to_thread(_beside_its_original, config, details)
     meaning = MEANINGS.get(details.call.cause or "")
-    return render(request, "call.html", details=details, call=details.call, comparison=comparison, meaning=meaning)
+    values: dict[str, Any] = {"details": details, "call": details.call, "comparison": comparison, "meaning": meaning}
+    return render(request, "call.html", link=partial(_link, request), **values)
 
 
 async def ask_to_replay(request: Request) -> Response:
@@ -80,8 +84,8 @@ async def ask_to_replay(request: Request) -> Response:
     try:
         plan = await plan_replay(await site_of(request).config(), call_id)
     except ToolError as error:
-        return redirect(request, url(request, f"/calls/{call_id}"), str(error), "bad")
-    return render(request, "replay.html", plan=plan, call=plan.original.call)
+        return redirect(request, _link(request, f"/calls/{call_id}"), str(error), "bad")
+    return render(request, "replay.html", link=partial(_link, request), plan=plan, call=plan.original.call)
 
 
 async def replay(request: Request) -> Response:
@@ -91,11 +95,16 @@ async def replay(request: Request) -> Response:
     try:
         plan = await plan_replay(config, call_id)
         if plan.must_ask and not agreed:
-            return RedirectResponse(url(request, f"/calls/{call_id}/replay"), 303)
+            return RedirectResponse(_link(request, f"/calls/{call_id}/replay"), 303)
         report = await replay_report(config, plan, agreed=agreed, client="ariel ui")
     except ToolError as error:
-        return redirect(request, url(request, f"/calls/{call_id}"), str(error), "bad")
-    return redirect(request, url(request, f"/calls/{report.replay.call.id}"), f"Replayed {plan.where}.", "info")
+        return redirect(request, _link(request, f"/calls/{call_id}"), str(error), "bad")
+    return redirect(request, _link(request, f"/calls/{report.replay.call.id}"), f"Replayed {plan.where}.", "info")
+
+
+def _link(request: Request, path: str) -> str:
+    """An address that keeps the list's filters and page."""
+    return url(request, path, **view_of(request, *_FILTERS, "before"))
 
 
 def _beside_its_original(config: Config, details: CallDetails) -> ReplayReport | None:

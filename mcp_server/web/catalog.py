@@ -17,10 +17,10 @@ from mcp_server.reports.tiers import tiers_report
 from mcp_server.reports.tool_lookup import selection_with
 from mcp_server.reports.trial import sent_report, spellings_of
 from mcp_server.web.catalog_trial import Trial, trial_of
-from mcp_server.web.paging import paging_of
+from mcp_server.web.paging import paging_of, view_of
 from mcp_server.web.rendering import redirect, render, url
 from mcp_server.web.site import site_of
-from mcp_server.wording import counted
+from mcp_server.wording import counted, visible_json
 from mcp_server.wrap.known import KnownServers
 from tiers import Placement, Rule
 
@@ -32,7 +32,7 @@ _FILTERS = ("find", "slot", "tier", "shown", "sort")
 
 def tools(request: Request) -> Response:
     trial = trial_of(request)
-    filters = {name: request.query_params.get(name, "").strip() for name in _FILTERS}
+    filters = view_of(request, *_FILTERS)
     slots, tiers = ([filters[name]] if filters[name] else [] for name in ("slot", "tier"))
     rows, problem = [], ""
     try:
@@ -98,8 +98,8 @@ def sent_as_json(request: Request) -> Response:
     trial = trial_of(request)
     if trial.error:
         raise ConfigError(trial.error)
-    text = compact(vars(sent_report(trial.gateway)))
-    return Response(text.encode(errors="backslashreplace"), media_type="application/json")
+    text = visible_json(compact(vars(sent_report(trial.gateway))))
+    return Response(text, media_type="application/json")
 
 
 def tool(request: Request) -> Response:
@@ -155,6 +155,7 @@ def _render(
         path=path,
         kept=kept,
         to=to,
+        view=view_of(request, *_FILTERS, "page"),
         same=partial(to, path, **kept),
         **values,
     )

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 from starlette.requests import Request
 
-from mcp_server.assembly import build_gateway
+from mcp_server.assembly import AssembledGateway, build_gateway
 from mcp_server.config import load_config
 from mcp_server.errors import ConfigError
-from mcp_server.gateway import Gateway, costs
+from mcp_server.gateway import costs
 from mcp_server.reports.trial import tried_gateway
 from mcp_server.web.site import site_of
 from tiers import ExposureError
@@ -17,7 +17,7 @@ from tiers import ExposureError
 class Trial:
     """The form's values, and the gateway that they lead to. With none, or bad ones, it is the one in force."""
 
-    gateway: Gateway
+    gateway: AssembledGateway
     now: costs.Overview
     expose: str
     meta: str
@@ -38,8 +38,10 @@ class Trial:
 
     @property
     def pending(self) -> list[str]:
-        """The servers whose tools are not known."""
-        return [tier.server for tier in self.gateway.inventory.catalog.tiers.values() if tier.pending and tier.server]
+        """The servers whose tools are not known, and that can be started. A warning names the others."""
+        unusable = {server.served.name for server in self.gateway.upstreams.servers.values() if server.served.problem}
+        tiers = self.gateway.inventory.catalog.tiers.values()
+        return [tier.server for tier in tiers if tier.pending and tier.server and tier.server not in unusable]
 
 
 def trial_of(request: Request) -> Trial:

@@ -1,7 +1,6 @@
 """The Memory screen: listing, searching and reading. Starlette runs each view that is not async in a thread."""
 
 import secrets
-from difflib import unified_diff
 from functools import partial
 from itertools import pairwise
 
@@ -9,14 +8,15 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from mcp_server.config import load_config
 from mcp_server.reports.memory import reading
+from mcp_server.reports.memory.project_choice import NoSuchProjectError
 from mcp_server.reports.memory.viewpoint import version_of
 from mcp_server.web import memory_changes
 from mcp_server.web.memory_address import Address
 from mcp_server.web.paging import number_in, paging_of
 from mcp_server.web.rendering import form_of
 from mcp_server.web.site import site_of
+from mcp_server.wording import diff_lines
 from slots.memory import browsing
 from slots.memory.browsing import NoSuchMemoryError, States
 from slots.parameters import Result
@@ -100,18 +100,22 @@ def record(request: Request) -> Response:
         seen=version_of(memory.record),
         differences=_differences(memory.details["history"]),
         changes=changes,
-        read_only=load_config(address.flags).settings.read_only,
+        read_only=address.read_only,
     )
 
 
 def _differences(history: list[Result]) -> dict[int, list[str]]:
     """By a change's id, the lines in which its text differs from the one before."""
     texts = [change for change in history if "text" in change]
-    differences = {}
-    for change, earlier in pairwise(texts):
-        lines = list(unified_diff(earlier["text"].splitlines(), change["text"].splitlines(), n=2))[3:]
-        differences[change["id"]] = [" …" if line.startswith("@@") else line for line in lines]
-    return differences
+    return {
+        change["id"]: diff_lines(earlier["text"].splitlines(), change["text"].splitlines(), context=2)
+        for change, earlier in pairwise(texts)
+    }
+
+
+def no_such_project(request: Request, error: Exception) -> Response:
+    assert isinstance(error, NoSuchProjectError)
+    return Address.of(request).render("memory_no_project.html", problem=error.problem)
 
 
 routes = [

@@ -10,6 +10,7 @@ from starlette.routing import Route
 
 from mcp_server.errors import ConfigError
 from mcp_server.reports.memory import changing
+from mcp_server.reports.memory.project_choice import NoSuchProjectError
 from mcp_server.reports.memory.reading import Memory
 from mcp_server.reports.memory.viewpoint import text_version_of, version_of
 from mcp_server.web.memory_address import Address
@@ -23,12 +24,15 @@ Form = dict[str, str]
 _LARGEST_FIELD = 256 * 1024 * 1024
 """Far above a text's limit, so that the store refuses a long one and the form comes back with it."""
 _GONE = "That memory is no longer here: it was erased or moved meanwhile. Nothing was changed."
+_READ_ONLY = "This page is in read-only mode, so no memory can be changed here."
 _KEPT = "Your text is below."
 
 
 def editor(request: Request) -> Response:
     """With `from`, it starts from the text that a change of that id wrote, which is among the latest `changes`."""
     address, change_id = Address.of(request), number_in(request, "from", 0)
+    if address.read_only:
+        return _to_record(address, _READ_ONLY, "warn")
     try:
         with address.audited("show"):
             memory = address.memory(number_in(request, "changes", 0))
@@ -90,6 +94,8 @@ def _move(address: Address, form: Form) -> Response:
 
 def confirm_erasure(request: Request) -> Response:
     address = Address.of(request)
+    if address.read_only:
+        return _to_record(address, _READ_ONLY, "warn")
     try:
         with address.audited("show"):
             memory = address.memory()
@@ -103,7 +109,10 @@ def _erase(address: Address, form: Form) -> Response:
         [outcome] = changing.erase(address.for_changing(address.memory()), [address.name], form.get("seen", ""))
     site_of(address.request).searches.clear()  # one may hold the text
     tone: Tone = "good" if outcome.result["erased"] else "warn"
-    return redirect(address.request, address.link("/memory"), outcome.sentence, tone)
+    view = address.view
+    if view["search"]:
+        view |= {"search": "", "page": ""}
+    return redirect(address.request, address.link("/memory", **view), outcome.sentence, tone)
 
 
 def _to_record(address: Address, sentence: str, tone: Tone = "good") -> Response:
@@ -119,6 +128,8 @@ def _posted(action: str, change: Callable[[Address, Form], Response]) -> Route:
             return await asyncio.to_thread(change, address, form)
         except NoSuchMemoryError:
             return _to_record(address, _GONE, "bad")
+        except NoSuchProjectError as error:
+            return _to_record(address, error.problem, "bad")
         except ToolError as error:
             return _to_record(address, str(error), "bad")
 

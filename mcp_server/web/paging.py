@@ -1,4 +1,4 @@
-"""Cutting a long list into numbered pages."""
+"""Cutting a long list into numbered pages, and keeping the way back to one."""
 
 import re
 from dataclasses import dataclass
@@ -24,6 +24,11 @@ class Paging:
 
 def paging_of(request: Request, size: int) -> Paging:
     return Paging(number_in(request, "page", 1), size)
+
+
+def view_of(request: Request, *names: str) -> dict[str, str]:
+    """Which part of a list the address names. An item's address carries it, for the link back."""
+    return {name: request.query_params.get(name, "").strip() for name in names}
 
 
 def number_in(request: Request, name: str, default: int) -> int:

@@ -18,7 +18,7 @@ from mcp_server.code_snapshot import keep_code
 from mcp_server.flags import Flags
 
 
-@takes(*FILES, "user_id")
+@takes(*FILES, "user_id", "read_only")
 def command(
     *,
     no_browser: Switch = False,

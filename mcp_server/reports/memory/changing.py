@@ -106,7 +106,8 @@ def undo(viewpoint: Viewpoint, names: Sequence[str], seen: str | None = None) ->
             if record == found:  # or else it has come back with an earlier one, as its part
                 record, evicted = browsing.undo(space, found)
             state = browsing.state_of(record, space.now)
-            sentence = f"is as it was before its last change{_reach(space, record)}, and is {state}."
+            outcome = "is as it was before its last change" if found.deleted is None else "is back from the bin"
+            sentence = f"{outcome}{_reach(space, record)}, and is {state}."
             if evicted:
                 sentence += f" To make room, these notes went to the bin: {', '.join(evicted)}."
             outcomes.append(_outcome(record, "restored", sentence, state=state, **present(evicted=evicted)))

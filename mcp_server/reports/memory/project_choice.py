@@ -23,6 +23,14 @@ ACTOR = "ariel memory"
 HERE = "."
 
 
+class NoSuchProjectError(ToolError):
+    """A name is that of no project. `problem` says so without the advice for a command line."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem} `{HERE}` is this folder's, and `{NO_PROJECT.name}` is what holds everywhere.")
+        self.problem = problem
+
+
 @contextmanager
 def in_project(
     flags: Flags, *, writes: bool = False, with_model: bool = False, actor: str = ACTOR, store: "Store | None" = None
@@ -62,10 +70,7 @@ def project_named(transaction: "Transaction", name: str, flags: Flags, *, writes
         return project_named(transaction, HERE, flags, writes=writes)
     names = [project.name for project in transaction.projects.by_id.values()]
     known = f"Projects: {some_of(names, 20)}." if names else "No project has a record yet."
-    raise ToolError(
-        f"User {transaction.owner!r} has no project {name[:120]!r}.{nearest(name, names)} {known} "
-        f"`{HERE}` is this folder's, and `{NO_PROJECT.name}` is what holds everywhere."
-    )
+    raise NoSuchProjectError(f"User {transaction.owner!r} has no project {name[:120]!r}.{nearest(name, names)} {known}")
 
 
 def described(transaction: "Transaction") -> str:

@@ -35,6 +35,8 @@ def open_catalog(page, start_ui):
 
 
 def try_out(page, expose, meta="0", profile=False):
+    if not page.get_by_label("Meta").is_visible():
+        page.get_by_text("Try other settings").click()
     page.get_by_label("Meta").select_option(meta)
     page.get_by_label("As a profile").set_checked(profile)
     page.get_by_label("Expose").fill(expose)
@@ -61,8 +63,12 @@ def test_slots_tiers_and_tools_are_those_of_the_commands(page, open_catalog, con
         entry = fixtures.server().entry
         with Wire([ARIEL, "wrap", "fx", "--", entry["command"], *entry["args"]]) as client:
             wrapped = client.tools()
+    usable = config.read_text()
+    config.write_text(f"{usable}\n[servers.unusable]\n")
     open_catalog()
     expect(page.get_by_text("have not listed their tools here yet")).to_contain_text("shop")
+    expect(page.locator(".notice").filter(has_text="unusable")).to_have_count(1)
+    config.write_text(usable)
     follow(page, "button", "Start them once")
     expect(page.get_by_role("status")).to_have_text("shop has 2 tools.")
 
@@ -159,7 +165,7 @@ def test_a_bad_selection_has_its_error_at_the_field_and_a_hidden_tool_its_reason
 
 
 def test_a_thousand_tools_come_in_pages_and_their_markup_is_text(page, open_catalog, cli, tmp_path, monkeypatch):
-    odd = tool(HOSTILE, HOSTILE + "\x85", properties={"long" * 40: {"type": "string"}})
+    odd = tool(HOSTILE, HOSTILE + "\x85\u200b\U000e0073", properties={"long" * 40: {"type": "string"}})
     catalogs = {"big": [tool(f"step_{number}", f"Does step {number}.") for number in range(1000)], "odd": [odd]}
     monkeypatch.setenv("ARIEL_CONFIG", str(with_servers(tmp_path, catalogs, mcp={"memory": False})))
     with Wire([ARIEL, "wrap", "raw", "--", sys.executable, REPLAY, tmp_path / "catalogs.json", "odd"]) as client:
@@ -178,7 +184,11 @@ def test_a_thousand_tools_come_in_pages_and_their_markup_is_text(page, open_cata
     follow(page, "link", HOSTILE_SHOWN)
     expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE_SHOWN)
     assert json.loads(copied(page, "Definition")) == odd
+    expect(page.locator("p.text")).to_contain_text(r"\u200b\U000e0073")
     check_accessible(page)
+    page.locator(".back").click()
+    expect(page.get_by_label("Order")).to_have_value("tokens")
     page.goto(ui.url("/catalog/sent?page=11"))
     expect(page.locator(".definitions pre")).to_contain_text("<script>alert(2)</script>")
+    expect(page.locator(".definitions pre")).to_contain_text(r"\u200b\udb40\udc73")
     assert page.locator("main img, main script").count() == 0

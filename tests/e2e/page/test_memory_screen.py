@@ -62,6 +62,11 @@ def test_looking_creates_no_store_and_says_what_to_do(page, open_memory, tmp_pat
     expect(page.get_by_role("heading", name="Nothing matches")).to_be_visible()
     page.goto(ui.url("/memory/1"))
     expect(page.get_by_role("heading", name="No such memory")).to_be_visible()
+    page.goto(ui.url("/memory?project=nosuch"))
+    expect(page.locator(".empty p")).to_have_text(
+        "User 'default' has no project 'nosuch'. No project has a record yet."
+    )
+    follow(page, "link", "Show all projects")
     assert not list(tmp_path.rglob("ariel.db*"))
 
 
@@ -90,7 +95,11 @@ def test_browsing_and_searching_show_what_the_command_does_and_change_nothing(pa
 
     search(page, "tea")
     follow(page, "link", "Next")
-    page.reload()
+    page.locator(".memories a").first.click()
+    follow(page, "link", "Edit")
+    follow(page, "link", "Cancel")
+    with page.expect_navigation():
+        page.locator(".back").click()
     assert names(page) == listed("search", "tea", "--limit", 200)[50:]
     search(page, "heron")
     assert names(page) == []
@@ -125,7 +134,7 @@ def test_browsing_and_searching_show_what_the_command_does_and_change_nothing(pa
 
 
 def test_an_edit_keeps_whitespace_is_masked_and_can_be_undone(page, open_memory, cli, shop):
-    original = f"\n  first\t \r\nsecond\n\r\n</textarea>{HOSTILE} \u00a0東\r\n\r\n"
+    original = f"\n  first\t \r\nsecond\n\r\n</textarea>{HOSTILE} \u00a0\u200b\U000e0073東\r\n\r\n"
     number = remember(shop, "steps", original, importance=0.9)
     assert value(shop, "steps") == original
     open_memory(f"/{number}/edit")
@@ -182,7 +191,10 @@ def test_a_refused_edit_keeps_the_text_and_overwrites_nothing(page, open_memory,
 def test_a_memory_is_moved_forgotten_restored_and_erased(page, open_memory, cli, bank, shop):
     taken = remember(bank, "pet", "A cat")
     number = remember(shop, "pet", "A quokka")
-    ui = open_memory(f"/{number}")
+    shop("think", text="# Feeding times\n" + "Hay at noon. " * 400)
+    ui = open_memory()
+    assert page.locator(".memories").inner_text().count("Feeding times") == 1
+    page.goto(ui.url(f"/memory/{number}"))
 
     def move(target):
         page.get_by_label("Move to").select_option(label=target)
@@ -206,7 +218,9 @@ def test_a_memory_is_moved_forgotten_restored_and_erased(page, open_memory, cli,
     page.goto(ui.url("/memory?all=1&state=forgotten"))
     assert "quokka" not in page.content()
     page.locator(".memories a").filter(has_text="shop").click()
+    expect(page.locator(".history strong").first).to_have_text("Forget")
     follow(page, "button", "Restore")
+    expect(page.get_by_role("status")).to_contain_text("is back from the bin")
     assert value(shop, "pet") == "A tame quokka"
 
     page.goto(ui.url("/memory"))
@@ -235,3 +249,9 @@ def test_in_read_only_mode_nothing_is_offered_or_changed(page, open_memory, shop
     expect(page.get_by_role("alert")).to_contain_text("read-only")
     expect(page.get_by_role("button")).to_have_count(0)
     assert value(shop, "city") == "Lives in Porto"
+
+    ui = open_memory("", "--read-only")
+    for form in ("edit", "erase"):
+        page.goto(ui.url(f"/memory/{number}/{form}"))
+        expect(page.get_by_role("status")).to_contain_text("read-only")
+        expect(page.get_by_role("button")).to_have_count(0)
