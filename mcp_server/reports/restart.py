@@ -24,7 +24,11 @@ class Restart:
 def restart_server(address: Address, server: str) -> Restart:
     """It blocks until running calls have ended and the server is back. Raises ToolError if nothing has the server."""
     shared, unresponsive = control.restart(address, server)
-    instances = [*relays.restart(address.data_dir, server), *private.restart(address, server), *shared]
+    wrapped = relays.restart(address.data_dir, server)
+    for relay in wrapped:
+        if relay["problem"]:
+            relay["problem"] += ". The client has lost this server: reconnect it there."
+    instances = [*wrapped, *private.restart(address, server), *shared]
     if not instances and not unresponsive:
         raise ToolError(_why_not_found(server, address))
     problems = [f"'{server}' did not come back: {it['problem']}" for it in instances if it["problem"]]

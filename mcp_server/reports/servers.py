@@ -1,26 +1,34 @@
 """Each server once, from all that is known of it: its entry, its last wrapped run, and what runs now."""
 
+import re
+import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from mcp_server.assembly import AssembledGateway
 from mcp_server.config import Config
-from mcp_server.config.entry import Entry
+from mcp_server.config.entry import Entry, read_entry
 from mcp_server.config.launch import Launch
 from mcp_server.config.variables import EntryError
-from mcp_server.reports.approval import entry_pins
+from mcp_server.errors import ConfigError
+from mcp_server.reports.approval import entry_pins, review_seen
 from mcp_server.reports.status import ClientRow, InstanceRow, PrivateRow, StatusReport, WrappedRow
 from mcp_server.upstream.auth.credentials import has_own_authorization
 from mcp_server.upstream.auth.login_files import LoginFiles
+from mcp_server.upstream.catalog.cache import last_read
 from mcp_server.upstream.entries import ServedEntry, launch_for, served_entries
-from mcp_server.upstream.instances.instance import STARTING, UP
+from mcp_server.upstream.instances.instance import STARTING, STDERR_FOLLOWS, UP
 from mcp_server.upstream.transports.transport import UpstreamError
 from mcp_server.upstream.upstreams import ServerReport
 from mcp_server.wrap.known import KnownServer, KnownServers
 from slots.errors import ToolError
 
-State = Literal["running", "starting", "idle", "broken", "needs_sign_in"]
+State = Literal["running", "starting", "idle", "broken", "needs_sign_in", "disabled", "not_served"]
+_HTTP_BODY = re.compile(
+    r"(?P<status>.*?answered HTTP \d+[^:.]*): (?P<body>.*?)"
+    r"(?P<advice>\. (?:Check the credentials in|Check what its client|It asks to wait:) .*?)?\.?"
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,20 @@ class Check:
     report: ServerReport
     launch: str | None
     """The key of the launch that was tried. The check says nothing of another."""
+    time: float
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why a server is broken."""
+
+    text: str
+    """It continues a sentence that begins with the server's name."""
+    output: str = ""
+    """The server's own words."""
+    found_by: Literal["check", "client"] | None = None
+    """For one of the past, which can be dismissed."""
+    time: float | None = None
 
 
 @dataclass
@@ -40,11 +62,14 @@ class ServerRow:
     configured: bool = False
     wrapped: bool = False
     remote: bool = False
+    unserved: Literal["disabled", "not_served"] | None = None
+    """Why a gateway in this folder leaves its entry out."""
+    can_check: bool = False
     instances: list[InstanceRow] = field(default_factory=list)
     relays: list[WrappedRow] = field(default_factory=list)
     clients: list[tuple[str | None, str]] = field(default_factory=list)
     """The name and folder of each client that it runs for."""
-    problems: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
     login: Literal["possible", "needed", "signed in"] | None = None
     changed: list[str] = field(default_factory=list)
     """The definitions that wait for approval."""
@@ -60,6 +85,8 @@ class ServerRow:
             return "running"
         if STARTING in states:
             return "starting"
+        if self.unserved and not self._rows:
+            return self.unserved
         return "idle"
 
     @property
@@ -68,7 +95,8 @@ class ServerRow:
 
     @property
     def can_restart(self) -> bool:
-        return bool(self.instances or self.relays)
+        """An entry that is invalid has a row in the status, with a problem, but no gateway holds an instance of it."""
+        return bool(self.relays) or any(row.clients or not row.problem for row in self.instances)
 
     @property
     def memory_bytes(self) -> int | None:
@@ -99,7 +127,10 @@ class _Rows(dict[str, ServerRow]):
 
 
 def servers_report(status: StatusReport, config: Config | None, checks: dict[str, Check]) -> list[ServerRow]:
-    """By name. With no config, as when that is broken, only those that run. It blocks, and starts nothing."""
+    """By name. With no config, as when that is broken, only those that run. It blocks, and starts nothing.
+
+    It removes from `checks` those of servers that have run well since.
+    """
     rows = _Rows()
     for instance in status.servers:
         _add_instance(rows[instance.server], instance)
@@ -110,11 +141,18 @@ def servers_report(status: StatusReport, config: Config | None, checks: dict[str
     for relay in status.wrapped:
         _add_relay(rows[relay.server], relay)
     if config:
-        for served in served_entries(config, frozenset())[0]:
-            _add_entry(rows[served.name], served, checks.get(served.name))
+        entries = {served.name: served for served in served_entries(config, frozenset())[0]}
+        for name, table in config.file.servers.items():
+            if name in entries:
+                _add_entry(rows[name], entries[name])
+                _add_check(rows[name], entries[name], checks)
+            else:
+                _add_unserved(rows[name], read_entry(table)[0])
         for known in KnownServers(config.settings.data_dir).all():
             _add_last_run(rows[known.name], known, config)
     for row in rows.values():
+        if config and row.changed:
+            _drop_approved(row, config)
         row.problems, row.changed = list(dict.fromkeys(row.problems)), list(dict.fromkeys(row.changed))
         row.clients = list(dict.fromkeys(row.clients))
     return sorted(rows.values(), key=lambda row: row.name.lower())
@@ -126,7 +164,26 @@ async def check_server(gateway: AssembledGateway, name: str) -> Check:
     if not servers:
         raise ToolError(f"The config has no server '{name}' that is served here.")
     [report] = await gateway.upstreams.probe(servers, lambda: None, refresh=True)
-    return Check(report, _launch_key(servers[0].served))
+    return Check(report, _launch_key(servers[0].served), time.time())
+
+
+def split_output(message: str) -> tuple[str, str]:
+    """Ariel's own words about a failure, and the server's: the end of its stderr, or its HTTP body."""
+    sentence, lead, stderr = message.partition(STDERR_FOLLOWS)
+    if lead:
+        return sentence + lead.rstrip(), stderr
+    found = _HTTP_BODY.fullmatch(message)
+    if found:
+        return f"{found['status']}{found['advice'] or ''}. Its answer:", found["body"]
+    return message, ""
+
+
+def _problem(row: ServerRow, message: str) -> Problem:
+    text, output = split_output(message)
+    subject = f"Server '{row.name}' "
+    if text.startswith(subject):
+        return Problem(text.removeprefix(subject), output)
+    return Problem(f"has failed. {text}", output)
 
 
 def _add_instance(row: ServerRow, instance: InstanceRow) -> None:
@@ -135,7 +192,7 @@ def _add_instance(row: ServerRow, instance: InstanceRow) -> None:
     if instance.sign_in == "needed":
         row.login = "needed"
     elif instance.problem:
-        row.problems.append(instance.problem)
+        row.problems.append(_problem(row, instance.problem))
 
 
 def _add_client(rows: _Rows, client: ClientRow) -> None:
@@ -158,13 +215,11 @@ def _add_relay(row: ServerRow, relay: WrappedRow) -> None:
     row.changed += relay.changed
 
 
-def _add_entry(row: ServerRow, served: ServedEntry, check: Check | None) -> None:
+def _add_entry(row: ServerRow, served: ServedEntry) -> None:
     row.configured, row.remote = True, bool(served.entry.url)
     if served.problem and not row.instances:  # a client may have the variable that is missing here
-        row.problems.append(served.problem)
-    tried = check.report if check and check.launch == _launch_key(served) else None
-    if tried and tried.problem and not tried.needs_sign_in and not row.can_restart:
-        row.problems.append(tried.problem)
+        row.problems.append(_problem(row, served.problem))
+    row.can_check = not served.problem and not row.can_restart
     if served.pin != "off" and not row.changed:
         row.changed += entry_pins(served.name, served.config).waiting()
     launch = served.usable_launch(None)
@@ -172,12 +227,38 @@ def _add_entry(row: ServerRow, served: ServedEntry, check: Check | None) -> None
         _add_login(row, launch, served.config)
 
 
+def _add_unserved(row: ServerRow, entry: Entry) -> None:
+    row.configured, row.remote = True, bool(entry.url)
+    row.unserved = "not_served" if entry.enabled else "disabled"
+
+
+def _add_check(row: ServerRow, served: ServedEntry, checks: dict[str, Check]) -> None:
+    check, launch = checks.get(row.name), served.usable_launch(None)
+    if not check or not launch or check.launch != launch.instance_key:
+        return
+    is_up = any(instance.state == UP for instance in row.instances)
+    if is_up or last_read(served.settings.data_dir, launch.catalog_key) > check.time:
+        checks.pop(row.name, None)
+    elif check.report.problem and not check.report.needs_sign_in and not row.problems:
+        row.problems.append(replace(_problem(row, check.report.problem), found_by="check", time=check.time))
+
+
+def _drop_approved(row: ServerRow, config: Config) -> None:
+    """A gateway takes a moment to notice an approval, so the pins decide what still waits."""
+    with suppress(ConfigError):
+        row.changed = [each.label for review in review_seen(config, row.name) for each in review.differences]
+
+
 def _add_last_run(row: ServerRow, known: KnownServer, config: Config) -> None:
     row.wrapped = True
     if not row.relays:
-        row.changed += KnownServers(config.settings.data_dir).pins(known.name).waiting()
+        servers = KnownServers(config.settings.data_dir)
+        row.changed += servers.pins(known.name).waiting()
         if known.problem:
-            row.problems.append(f"When a client last ran '{known.name}', it {known.problem}.")
+            text = f"{known.problem}."
+            if known.problem.startswith("exited") and not known.url:
+                text += " Its stderr is in the client's log."
+            row.problems.append(Problem(text, found_by="client", time=servers.saved_at(known.name)))
     if known.url and not row.configured:
         row.remote = True
         with suppress(EntryError):
@@ -196,7 +277,7 @@ def _add_login(row: ServerRow, launch: Launch, config: Config) -> None:
         else:
             row.login = "possible"
     except UpstreamError as error:
-        row.problems.append(f"Server '{row.name}' {error}.")
+        row.problems.append(Problem(f"{error}."))
 
 
 def _launch_key(served: ServedEntry) -> str | None:

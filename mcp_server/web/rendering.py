@@ -1,12 +1,14 @@
 """Turning a template into a response, and a POST into a redirect with its outcome."""
 
 import json
+import secrets
 from functools import cache, partial
 from typing import Any
-from urllib.parse import quote, unquote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
+from starlette.datastructures import URL
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
@@ -20,9 +22,7 @@ def render(request: Request, template: str, /, *, status: int = 200, **values: A
     """A template gets `values`, and `url(path, **query)` for its links."""
     site = site_of(request)
     path = request.scope["path"]
-    outcome = None
-    if "x-live" not in request.headers:  # the script's refresh would show it to no one
-        outcome = site.outcomes.pop(path, None)
+    outcome = site.outcomes.pop(request.query_params.get("outcome", ""), None)
     screen = path.removeprefix(f"{site.root}/").partition("/")[0]
     return page(template, status, url=partial(url, request), screen=screen, outcome=outcome, **values)
 
@@ -41,10 +41,11 @@ def url(request: Request, path: str, /, **query: object) -> str:
     return f"{address}?{urlencode(given, doseq=True, errors='replace')}"
 
 
-def redirect(request: Request, address: str, outcome: str, tone: Tone = "good") -> Response:
-    """End a POST. The page at `address`, which `url` gives, shows the outcome once."""
-    site_of(request).outcomes[unquote(urlsplit(address).path)] = Outcome(outcome, tone)
-    return RedirectResponse(address, 303)
+def redirect(request: Request, address: str, outcome: str, tone: Tone = "good", output: str = "") -> Response:
+    """End a POST. The page at `address`, which `url` gives, shows the outcome once, in the tab that posted."""
+    token = secrets.token_urlsafe(6)
+    site_of(request).outcomes[token] = Outcome(outcome, tone, output)
+    return RedirectResponse(URL(address).include_query_params(outcome=token), 303)
 
 
 async def form_of(request: Request, largest_field: int = MIB) -> dict[str, str]:

@@ -22,6 +22,8 @@ class Outcome:
 
     text: str
     tone: Tone
+    output: str = ""
+    """A server's own words."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,9 @@ class Site:
         self.root = root
         """The path that every screen lies under."""
         self.resources = Resources()
+        """They keep the store open from one request to the next."""
         self.outcomes: dict[str, Outcome] = {}
-        """By the path of the page that is to show it."""
+        """By the token in the address of the page that is to show it."""
         self.checks: dict[str, Check] = {}
         self.sign_ins: dict[str, SignIn] = {}
         self.searches: dict[str, str] = {}
@@ -53,14 +56,10 @@ class Site:
         """Read anew, so that an edit shows on reload. `flags` beat those of the command. Raises ConfigError."""
         return await asyncio.to_thread(load_config, {**self.flags, **flags})
 
-    def gateway(self, config: Config) -> AssembledGateway:
-        """One to look at, which starts nothing. The store stays open from one request to the next."""
-        return build_gateway(config, resources=self.resources)
-
     @asynccontextmanager
     async def running(self, config: Config) -> AsyncIterator[AssembledGateway]:
-        """One to call. A server that it starts ends with the block."""
-        gateway = self.gateway(config)
+        """A gateway to call. A server that it starts ends with the block."""
+        gateway = await asyncio.to_thread(build_gateway, config)
         async with gateway.running():
             yield gateway
 

@@ -97,7 +97,7 @@ def running(data_dir: Path) -> list[Message]:
 def restart(data_dir: Path, server: str) -> list[Message]:
     """Restart that server in each relay whose child or connection it is. A reply has the status, and any `problem`."""
     paths = [path for path, status in relays(data_dir) if status["server"] == server and not status["shared"]]
-    ended = {"server": server, "pid": None, "problem": "it ended as it started. The client's log has its output"}
+    ended = {"server": server, "pid": None, "problem": "it ended as it started. Its stderr is in the client's log"}
     return [_ask(path, "restart", _RESTART_SECONDS) or ended for path in paths]
 
 

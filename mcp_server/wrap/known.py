@@ -52,8 +52,25 @@ class KnownServers:
         text = compact(KnownServer(name, tools, problem, url)._asdict())
         for secret in secrets:
             text = text.replace(compact(secret)[1:-1], MASK)
-        if earlier is None or text != compact(earlier._asdict()):
+        if problem or earlier is None or text != compact(earlier._asdict()):
             write_private(self._path(name), text)
+
+    def saved_at(self, name: str) -> float | None:
+        """For a server with a problem, this is when it last failed."""
+        try:
+            return self._path(name).stat().st_mtime
+        except OSError:
+            return None
+
+    def dismiss_problem(self, name: str) -> None:
+        """A server of which nothing else is known is forgotten. Raises OSError."""
+        server = self.get(name)
+        if server is None or not server.problem:
+            return
+        if server.tools or server.url:
+            self.save(name, None, None, server.url, ())
+        else:
+            self._path(name).unlink(missing_ok=True)
 
     def forget(self, name: str) -> None:
         """Its pins stay, so that it does not count as new if it is wrapped again."""

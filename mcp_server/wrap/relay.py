@@ -136,7 +136,7 @@ class Relay:
     def _replace_server(self) -> str | None:
         if not self._sending.acquire(timeout=GRACE_SECONDS):
             self.server.stop()
-            return "it does not read its input, so it was stopped. Reconnect it in the client"
+            return "it does not read its input, so it was stopped"
         try:
             self._replaced = self.server
             end_input(self.server)

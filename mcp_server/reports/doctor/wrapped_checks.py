@@ -105,7 +105,7 @@ def _of_last_runs(known: KnownServers, in_files: set[str], others_too: bool) -> 
         if server.name not in in_files and not others_too:
             continue
         if server.problem:
-            yield Finding(_AREA, server.name, "note", f"When a client last ran it, it {server.problem}.")
+            yield Finding(_AREA, server.name, "note", f"Its last run for a client failed: it {server.problem}.")
         elif server.name not in in_files:
             yield Finding(_AREA, server.name, "ok", f"{counted(len(server.tools), 'tool')} when a client last ran it")
         changed = tuple(known.pins(server.name).waiting())

@@ -111,6 +111,15 @@ class CachedCatalog:
             logger.warning("No catalog can be cached in %s: %s.", self._path.parent, error.strerror)
 
 
+def last_read(data_dir: Path, catalog_key: str) -> float:
+    """When a start of that launch last gave its catalog, to any kind of client. It is 0 if none has."""
+    times = [0.0]
+    for path in (data_dir / "catalogs").glob(f"{catalog_key}.*.json"):
+        with suppress(OSError):
+            times.append(path.stat().st_mtime)
+    return max(times)
+
+
 def _remove_old_files(folder: Path) -> None:
     for path in folder.glob("*"):
         with suppress(OSError):

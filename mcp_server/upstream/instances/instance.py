@@ -31,6 +31,7 @@ _WAITED_OUT_SECONDS = 1
 """A call waits for a pause this short to end, and is refused during a longer one."""
 _SHORTEST_REREAD_PAUSE, _LONGEST_REREAD_PAUSE = 0.1, 5
 _DRAIN_POLL_SECONDS = 0.1
+STDERR_FOLLOWS = " The end of its stderr:\n"
 _PING_SECONDS = 5
 
 
@@ -164,7 +165,7 @@ class Instance:
         if sentence[-1] not in ".?":
             sentence += "."
         stderr = transport.stderr_tail() if transport else ""
-        return f"{sentence} The end of its stderr:\n{stderr}" if stderr else sentence
+        return sentence + STDERR_FOLLOWS + stderr if stderr else sentence
 
     def start(self) -> None:
         """Begin to connect, unless it is up, on its way, or pausing after a failure."""

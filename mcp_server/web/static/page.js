@@ -5,6 +5,13 @@ const REFRESH_MS = 2000;
 const live = document.querySelector("[data-live]");
 const pause = document.querySelector("[data-pause]");
 
+// The token of an outcome works once, so it need not stay in the address.
+const address = new URL(location);
+if (address.searchParams.has("outcome")) {
+  address.searchParams.delete("outcome");
+  history.replaceState(null, "", address);
+}
+
 document.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-copy]");
   if (!button) return;
@@ -77,7 +84,7 @@ function isPaused() {
 
 async function refresh() {
   if (!document.hidden && !isPaused()) {
-    const response = await fetch(location.href, { headers: { "X-Live": "1" } }).catch(() => null);
+    const response = await fetch(location.href).catch(() => null);
     if (!response || response.status === 403) {
       document.getElementById("offline").hidden = false;
       return;
