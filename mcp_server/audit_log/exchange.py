@@ -1,11 +1,14 @@
 """A call's arguments and result on their way to the record: copied within a limit, and later masked."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mcp_server.audit_log.masking import CUT_MARK, Masker, Start
 from mcp_server.messages import Json, compact
 from slots.common import credentials
+
+if TYPE_CHECKING:
+    from mcp_server.audit_log.launch_digest import LaunchDigest
 
 _MARGIN = 8192
 """Characters that are copied past a cut, so that a credential which crosses it is still recognised."""
@@ -21,6 +24,7 @@ class Setup(NamedTuple):
     """The client's working directory."""
     source: str
     """What defines the server: the config file, or for a wrapped one a checksum of its command line."""
+    launch: "LaunchDigest | None" = None
 
 
 class Exchange:
@@ -44,6 +48,8 @@ class Exchange:
         """Masked and encoded. It is slow, so it is for the writer's thread."""
         setup = self._setup
         fields: Json = {"id": call_id, "owner": _masked_name(owner), "folder": setup.folder, "source": setup.source}
+        if setup.launch:
+            fields["launch"] = setup.launch.text()
         parts, masked = Masker(setup.secrets).mask(self._parts)
         fields |= parts | {"cut": self._cut, "masked": masked}
         return compact(fields).encode(errors="backslashreplace") + b"\n"

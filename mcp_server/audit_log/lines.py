@@ -94,6 +94,13 @@ class CallRecord(NamedTuple):
         return self.outcome in FAILURES
 
     @property
+    def server_name(self) -> str | None:
+        """For filters and groups. None for the line of an older Ariel, which does not say."""
+        if self.server is None and self.id:
+            return OWN_SERVER
+        return self.server
+
+    @property
     def tokens(self) -> tuple[int, int]:
         """As sent and as produced. An older line has only bytes, all of which were sent."""
         if self.tokens_sent is None or self.tokens_produced is None:

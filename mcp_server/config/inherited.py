@@ -9,7 +9,7 @@ _BASICS = (
     *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
 )
 _PROXIES = ("ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
-_NETWORK = (
+NETWORK_VARIABLES = (
     *_PROXIES,
     *map(str.lower, _PROXIES),
     *("CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "SSL_CERT_DIR", "SSL_CERT_FILE"),
@@ -43,7 +43,7 @@ def variables_for_privacy(words: list[str]) -> dict[str, str]:
 def inherited_variables(variables: Mapping[str, str], *, local: bool) -> dict[str, str]:
     """`local` says that Ariel serves on stdio, so its only caller is the person whose desktop and agents these are."""
     variables = with_platform_names(variables)
-    names = (*_BASICS, *_NETWORK, *_WINDOWS, *((*_DOCKER, *LOGIN_VARIABLES) if local else ()))
+    names = (*_BASICS, *NETWORK_VARIABLES, *_WINDOWS, *((*_DOCKER, *LOGIN_VARIABLES) if local else ()))
     return {name: variables[name] for name in names if name in variables}
 
 

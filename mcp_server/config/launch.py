@@ -12,11 +12,13 @@ from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
 from urllib.parse import parse_qsl, unquote_to_bytes, urlsplit
 
+from mcp_server.audit_log.launch_digest import Parts
 from mcp_server.audit_log.secret_spans import without_scheme
 from mcp_server.clients.session_variables import lasting_variables, session_variables
 from mcp_server.config.entry import Entry, Grant, OAuthTable, ObjectEntry, starts_gateway
 from mcp_server.config.environment import Environment
 from mcp_server.config.inherited import LOGIN_VARIABLES, inherited_variables
+from mcp_server.config.launch_parts import named_parts, process_parts
 from mcp_server.config.openapi import ARGUMENTS, Api, is_url
 from mcp_server.config.secrets import (
     LONG_ENOUGH,
@@ -107,6 +109,16 @@ class Launch:
         if self.command or self.headers_command:
             return self._digest(self.name, self.folder, variables)
         return self._digest(self.name, [pair for pair in variables if _NETWORK_VARIABLE.search(pair[0])])
+
+    @cached_property
+    def parts(self) -> Parts:
+        """What may decide the target of a call."""
+        sign_in = [self.owner, self.oauth and self.oauth.model_dump(mode="json"), self.grant]
+        parts: Parts = (("the URL", self.url), ("the sign-in", compact(sign_in)))
+        command = (self.command, *self.args) if self.command else self.headers_command
+        if command:
+            parts += process_parts(command, self.workdir, self.inherited, self.env)
+        return parts + named_parts("the header", self.headers) + named_parts("the default", self.defaults)
 
     @cached_property
     def _lasting(self) -> dict[str, str]:

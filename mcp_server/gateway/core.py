@@ -158,6 +158,10 @@ class Gateway:
         instructions = self.instructions(self.surface(caller))
         return offered | {"instructions": instructions} if instructions else offered
 
+    def stamped(self, result: Json) -> Json:
+        """A result of the stateless era, given with Ariel's name in its `_meta`."""
+        return result
+
     async def list_tools(self, caller: Caller) -> list[Json]:
         await self.wait_for_catalogs_of(caller)
         surface = self.surface(caller)

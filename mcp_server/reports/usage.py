@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from mcp_server.audit_log import UNKNOWN_TOOL, CallRecord, read_audit
-from mcp_server.audit_log.lines import COMMAND_ROUTE, OWN_SERVER
+from mcp_server.audit_log.lines import COMMAND_ROUTE
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway, costs
@@ -26,7 +26,9 @@ class UsedTool:
 
     name: str
     server: str | None
-    """The wrapped server that has it."""
+    """The server that has it. None for a tool of Ariel's own, and where only an older Ariel has logged it."""
+    wrapped: bool
+    """It was called through `ariel wrap`, so `name` is the server's own name for it."""
     calls: int
     errors: int
     cancelled: int
@@ -144,9 +146,7 @@ def _group_of(record: CallRecord, by: Grouping) -> str | None:
         return record.owner
     if by == "project":
         return record.project
-    if record.server is None and record.id:
-        return OWN_SERVER
-    return record.server
+    return record.server_name
 
 
 def _wrapper_of(record: CallRecord) -> str | None:
@@ -161,7 +161,8 @@ def _used(records: list[CallRecord]) -> UsedTool:
     tokens = [record.tokens for record in records]
     return UsedTool(
         name=records[0].tool,
-        server=_wrapper_of(records[0]),
+        server=next((record.server for record in reversed(records) if record.server), None),
+        wrapped=records[0].wrapped,
         calls=len(records),
         errors=outcomes["error"] + outcomes["rejected"],
         cancelled=outcomes["cancelled"],

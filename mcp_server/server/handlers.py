@@ -29,7 +29,7 @@ from mcp_server import __version__
 from mcp_server.assembly import AssembledGateway
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway.caller import Caller, Session
-from mcp_server.messages import GREETINGS, Json, object_in
+from mcp_server.messages import GREETINGS, META, Json, object_in
 from mcp_server.server.change_notifications import ChangeNotifier, Outbox, StreamBus, Subscriber
 from mcp_server.server.client_features import ClientFeatures
 from mcp_server.server.direct_calls import DirectCalls
@@ -80,7 +80,8 @@ class Server:
     def __init__(self, gateway: AssembledGateway) -> None:
         self.gateway = gateway
         self.fastmcp, self.protocol = host_server("ariel", __version__, self._lifespan)
-        self.protocol.middleware[:] = [*map(_without_fastmcp_on_calls, self.protocol.middleware), self._answer]
+        layers = map(_without_fastmcp_on_calls, self.protocol.middleware)
+        self.protocol.middleware[:] = [*layers, self._stamp, self._answer]
         self.protocol.add_request_handler("subscriptions/listen", SubscriptionsListenRequestParams, self._listen)
         self._passthrough = passthrough = gateway.passthrough
         self._tasks = Tasks()
@@ -151,6 +152,12 @@ class Server:
 
         self.protocol.add_request_handler(method, RequestParams, handler)
         self._answers[method] = answer
+
+    async def _stamp(self, ctx: Request, call_next: CallNext) -> HandlerResult:
+        result = await call_next(ctx)
+        if isinstance(result, dict) and META + "serverInfo" in object_in(result, "_meta"):
+            return self.gateway.stamped(result)
+        return result
 
     async def _answer(self, ctx: Request, call_next: CallNext) -> HandlerResult:
         shape = await call_next(ctx)

@@ -11,12 +11,13 @@ from mcp_server.config.load import config_without_file
 from mcp_server.errors import INTERNAL_ERROR, RpcError
 from mcp_server.flags import Flags
 from mcp_server.gateway.caller import Caller
-from mcp_server.messages import META, Json, failure, map_texts, object_in, text_block
+from mcp_server.messages import META, Json, map_texts, object_in, text_block
 from mcp_server.upstream.catalog.reading import UpstreamCatalog
 from mcp_server.upstream.passthrough import Passthrough
 from mcp_server.upstream.relay.requests import Request
 from mcp_server.upstream.server import Upstream
 from mcp_server.upstream.tool import needs_task
+from mcp_server.wrap.session import unanswered
 from slots.errors import ToolError
 
 _NO_TIME_LIMIT = 10**7
@@ -90,11 +91,16 @@ class SoleServerGateway(AssembledGateway):
         greeting = offered | {"capabilities": capabilities}
         if "serverInfo" in offered:
             greeting["serverInfo"] = catalog.info
-        else:
-            greeting["_meta"] = object_in(offered, "_meta") | {META + "serverInfo": catalog.info}
         if catalog.instructions:
             greeting["instructions"] = catalog.instructions
         return greeting
+
+    def stamped(self, result: Json) -> Json:
+        meta = {name: value for name, value in result["_meta"].items() if name != META + "serverInfo"}
+        catalog = self.server.local_view.catalog if self.upstreams.servers else None
+        if catalog and catalog.info:
+            meta[META + "serverInfo"] = catalog.info
+        return result | {"_meta": meta}
 
     async def list_tools(self, caller: Caller) -> list[Json]:
         return (await self.catalog()).items("tools")
@@ -105,7 +111,7 @@ class SoleServerGateway(AssembledGateway):
         try:
             result = await self.server.request(Request("tools/call", params, as_task=needs_task(tool)), caller)
         except ToolError as error:
-            return failure(str(error))
+            return unanswered(str(error))
         note = self.server.take_note(caller) if isinstance(result.get("content"), list) else None
         if note:
             result["content"].append(text_block(note))

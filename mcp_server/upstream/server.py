@@ -6,6 +6,7 @@ from contextlib import suppress
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from mcp_server.audit_log.exchange import Setup
+from mcp_server.audit_log.launch_digest import LaunchDigest
 from mcp_server.config.launch import Launch, digest
 from mcp_server.config.secrets import secrets_in
 from mcp_server.gateway.caller import Caller, Session, local_viewer
@@ -224,7 +225,10 @@ class Upstream:
         if launch is None:
             return None
         config = self.served.config
-        return Setup(launch.unrecorded_secrets, str(config.environment.cwd), str(config.path or ""))
+        digested = LaunchDigest(
+            config.settings.data_dir, (*launch.parts, ("`scope_arg`", self.served.entry.scope_arg or ""))
+        )
+        return Setup(launch.unrecorded_secrets, str(config.environment.cwd), str(config.path or ""), digested)
 
     def _scope(self, caller: Caller) -> Scope:
         return scope_of(caller, self.served.entry.share, self.client)

@@ -99,7 +99,10 @@ async def replay(request: Request) -> Response:
         report = await replay_report(config, plan, agreed=agreed, client="ariel ui")
     except ToolError as error:
         return redirect(request, _link(request, f"/calls/{call_id}"), str(error), "bad")
-    return redirect(request, _link(request, f"/calls/{report.replay.call.id}"), f"Replayed {plan.where}.", "info")
+    page = _link(request, f"/calls/{report.replay.call.id}")
+    if plan.warning:
+        return redirect(request, page, f"Replayed {plan.where}. {plan.warning}", "warn")
+    return redirect(request, page, f"Replayed {plan.where}.", "info")
 
 
 def _link(request: Request, path: str) -> str:

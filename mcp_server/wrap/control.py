@@ -67,6 +67,9 @@ class ControlSocket:
                     connection.sendall(ipc.encode(self._status() | {"problem": problem}))
             elif request.get("request") == "reads":
                 connection.sendall(ipc.encode({"reads": request.get("name") in self._journal.replays.reading_tools}))
+            elif request.get("request") == "compare" and self._journal.setup and self._journal.setup.launch:
+                differences = self._journal.setup.launch.differences(request["launch"])
+                connection.sendall(ipc.encode({"differences": differences}))
             elif request.get("request") == "replay" and self._journal.setup:
                 connection.sendall(ipc.encode(self._journal.replays.make(request, self._send)))
 
@@ -104,6 +107,12 @@ def restart(data_dir: Path, server: str) -> list[Message]:
 def only_reads(path: Path, tool: str) -> bool:
     """Whether one relay's server says so of a tool."""
     return bool(_ask(path, "reads", _ANSWER_SECONDS, {"name": tool}).get("reads"))
+
+
+def launch_differences(path: Path, earlier: str) -> list[str]:
+    """The parts of one relay's launch that are not as in a recorded one."""
+    reply = _ask(path, "compare", _ANSWER_SECONDS, {"launch": earlier})
+    return list(reply.get("differences", ["whatever its relay, which does not answer, has changed"]))
 
 
 def replay(path: Path, call: Message) -> Message:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from mcp_server.audit_log import UNKNOWN_TOOL, AuditLog, CallRecord, Cause, Withheld, new_call_id
 from mcp_server.audit_log.exchange import Exchange, Setup
 from mcp_server.audit_log.lines import estimated_tokens, outcome_of, sizes_of
-from mcp_server.audit_log.memory_servers import is_ariel
+from mcp_server.audit_log.memory_servers import is_ariel, may_be_memory_tool
 from mcp_server.config.secrets import distinct_secrets, longest_first, masked, values_in_line
 from mcp_server.ipc import encode
 from mcp_server.messages import (
@@ -32,7 +32,7 @@ from mcp_server.wording import some_of
 from mcp_server.wrap.known import KnownServers
 from mcp_server.wrap.recording import record_limits, record_setup
 from mcp_server.wrap.replays import Replay, Replays
-from mcp_server.wrap.session import Id, cancelled_id, id_in
+from mcp_server.wrap.session import Id, cancelled_id, id_in, is_unanswered
 from mcp_server.wrap.target import Target
 from mcp_server.wrap.trace_context import with_trace_context
 
@@ -74,6 +74,8 @@ class Journal:
         self._open: dict[Id, Request] = {}
         self._pages: list[Json] = []
         self._tools: set[str] | None = None
+        self._answered: set[str] = set()
+        """Until there is a catalog, the names whose calls have succeeded."""
         self._saving: threading.Thread | None = None
         self._lock = threading.Lock()
         self.greeting: Json = {}
@@ -85,8 +87,12 @@ class Journal:
         self.replays = Replays()
         self.has_client = False
         """The client has listed or called a tool, so the server is ready for a call."""
+        self.client_has_left = False
+        """So a call that gets no answer is cancelled, and has not failed."""
         self.calls = 0
         self.last_call = time.monotonic()
+        self.setup = record_setup(target, self.secrets) if target.asks_to_record and target.audit_bytes else None
+        """None unless calls are recorded."""
 
     @property
     def active_calls(self) -> int:
@@ -100,14 +106,6 @@ class Journal:
         if target.launch:
             found.update(target.launch.evident_secrets)
         return longest_first(found)
-
-    @cached_property
-    def setup(self) -> Setup | None:
-        """None unless calls are recorded."""
-        target = self._target
-        if not (target.asks_to_record and target.audit_bytes):
-            return None
-        return record_setup(target, self.secrets)
 
     @cached_property
     def pins(self) -> Pins:
@@ -161,17 +159,21 @@ class Journal:
         return line
 
     def note_call(self, request: Request, answer: Json, cause: Cause | None = None) -> None:
-        """`answer` is the server's message, or empty for a cancelled call. `cause` is for a failure of Ariel's own."""
+        """`answer` is the server's message, or empty if there is none. `cause` is for a failure that Ariel has seen."""
         elapsed = round((time.perf_counter() - request.started) * 1000, 3)
         result = object_in(answer, "result") if "result" in answer else None
         outcome = outcome_of(result, rejected="error" in answer)
+        if cause and not answer:
+            outcome = "error"
+        elif is_unanswered(result or {}):
+            cause = Cause.UNAVAILABLE
         size, text_size = sizes_of(result or {})
         tokens = estimated_tokens(text_size)
-        name = self._name_on_record(request.params.get("name"))
+        name = self._name_on_record(request.params.get("name"), succeeded=outcome == "ok")
         call = CallRecord(
             *(round(time.time(), 3), "", name, "flat", outcome, elapsed, size, tokens, tokens),
             id=request.call_id,
-            cause=cause or _cause_of(outcome, name),
+            cause=cause or _cause_of(outcome, is_unknown=name == UNKNOWN_TOOL and bool(self._tools)),
         )
         if request.replay:
             call = call._replace(replay_of=request.replay.of)
@@ -179,9 +181,11 @@ class Journal:
             request.span.end(call._replace(server=self._target.name), object_in(answer, "error").get("code"))
         exchange = None
         if self.setup:
-            self._has_memory_tools |= is_ariel(server_info(result or {}), [name])
+            self._has_memory_tools |= is_ariel(server_info(result or {}), () if self._tools else self._answered)
+            if not self._tools and may_be_memory_tool(name):
+                call = call._replace(withheld=Withheld.MEMORY)
             # With no catalog, only success shows that the call was meant for this server, and not for a memory tool.
-            if name != UNKNOWN_TOOL and (self._tools or outcome == "ok"):
+            elif name != UNKNOWN_TOOL and (self._tools or outcome == "ok"):
                 parts: Json = {part: answer[part] for part in ("result", "error") if part in answer}
                 exchange = self.exchange({"sent": request.params.get("arguments") or {}, **parts}, self.setup)
         self.record(call, None, exchange)
@@ -200,10 +204,10 @@ class Journal:
             return
         if call.replay_of:
             call = self.replays.claim(call)
-        withheld = None
+        withheld = call.withheld
         if self.setup and (self._has_memory_tools or is_ariel(server_info(self.greeting), ())):
             withheld, exchange = Withheld.MEMORY, None
-        elif self.setup and not exchange:
+        elif self.setup and not (exchange or withheld):
             withheld = Withheld.NO_TOOL if call.failed else Withheld.OWN_TOOL
         call = call._replace(
             owner=target.owner,
@@ -241,8 +245,10 @@ class Journal:
             self._save(None, problem)
 
     def drop_open_calls(self) -> None:
+        """For when the server has ended."""
+        cause = None if self.client_has_left else Cause.UNAVAILABLE
         for request_id in list(self._open):
-            self._finish(request_id, {})
+            self._finish(request_id, {}, cause)
         self.replays.give_up()
 
     def close(self) -> None:
@@ -259,14 +265,14 @@ class Journal:
             params = {"level": "warning", "logger": "ariel", "data": safe_message(text)}
             self.tell_client(encode({"jsonrpc": "2.0", "method": "notifications/message", "params": params}))
 
-    def _finish(self, request_id: Id | None, answer: Json) -> None:
+    def _finish(self, request_id: Id | None, answer: Json, cause: Cause | None = None) -> None:
         opened = None if request_id is None else self._open.pop(request_id, None)
         if opened is None:
             return
         method = opened.method
         try:
             if method == "tools/call":
-                self.note_call(opened, answer)
+                self.note_call(opened, answer, cause)
             elif "result" in answer and method == "tools/list":
                 self._note_page(object_in(answer, "result"), is_first=opened.params.get("cursor") is None)
             elif "result" in answer:
@@ -289,12 +295,20 @@ class Journal:
             self.replays.reading_tools = {tool["name"] for tool in tools if hinted_effect(tool) == "read"}
         self._has_memory_tools |= bool(self.setup) and is_ariel({}, self._tools)
 
-    def _name_on_record(self, tool: object) -> str:
-        """A model may send anything as a name."""
+    def _name_on_record(self, tool: object, *, succeeded: bool) -> str:
+        """A model may send anything as a name. Without a catalog, it must have succeeded or been listed before."""
         if not isinstance(tool, str):
             return UNKNOWN_TOOL
-        is_known = tool in self._tools if self._tools else _TOOL_NAME.fullmatch(tool)
-        return tool if is_known else UNKNOWN_TOOL
+        if self._tools:
+            return tool if tool in self._tools else UNKNOWN_TOOL
+        if succeeded and _TOOL_NAME.fullmatch(tool):
+            self._answered.add(tool)
+        return tool if tool in self._answered or tool in self._earlier_tools else UNKNOWN_TOOL
+
+    @cached_property
+    def _earlier_tools(self) -> set[str]:
+        known = self._known.get(self._target.name)
+        return {tool["name"] for tool in tools_in({"tools": known.tools})} if known else set()
 
     def _save(self, tools: list[Json] | None, problem: str | None) -> None:
         remote = self._target.remote
@@ -305,10 +319,10 @@ class Journal:
             warn(f"Nothing can be noted in {self._known.folder}: {error.strerror}. The server is not affected.")
 
 
-def _cause_of(outcome: str, tool: str) -> Cause | None:
+def _cause_of(outcome: str, *, is_unknown: bool) -> Cause | None:
     if outcome not in ("error", "rejected"):
         return None
-    if tool == UNKNOWN_TOOL:
+    if is_unknown:
         return Cause.UNKNOWN_TOOL
     return Cause.TOOL_ERROR if outcome == "error" else Cause.SERVER_ERROR
 

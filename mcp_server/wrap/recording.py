@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from mcp_server.audit_log.exchange import Setup
 from mcp_server.audit_log.record import RecordLimits
 from mcp_server.config.secrets import evident_secrets, longest_first, masked, may_be_ordinary, with_encodings
 from mcp_server.ipc import checksum
 from mcp_server.wrap.target import Target
+
+if TYPE_CHECKING:
+    from mcp_server.audit_log.launch_digest import LaunchDigest
 
 
 def record_limits(target: Target, warn: Callable[[str], None]) -> RecordLimits:
@@ -32,4 +36,17 @@ def record_setup(target: Target, known_secrets: Iterable[str]) -> Setup:
         found.update(target.launch.unrecorded_secrets)
     secrets = longest_first(found)
     line = target.remote.url if target.remote else "\0".join(target.command)
-    return Setup(secrets, str(target.environment.cwd), checksum(masked(line, secrets)))
+    return Setup(secrets, str(target.environment.cwd), checksum(masked(line, secrets)), _launch_digest(target))
+
+
+def _launch_digest(target: Target) -> "LaunchDigest":
+    from mcp_server.audit_log.launch_digest import LaunchDigest  # a relay that does not record starts without them
+    from mcp_server.config.launch_parts import named_parts, process_parts
+
+    if target.remote:
+        parts = target.remote.parts
+    else:
+        own = target.launch.env if target.launch else {}
+        parts = process_parts(target.command, target.cwd or "", target.variables, own)
+    parts += named_parts("the default", target.options.get("defaults", {}))
+    return LaunchDigest(target.data_dir, (*parts, ("`scope_arg`", target.options.get("scope_arg") or "")))

@@ -71,7 +71,7 @@ class Relay:
             send(self.server.input, encode(message))
 
     def _on_signal(self, number: int, _: object) -> None:
-        self._is_signalled = True
+        self._is_signalled = self._journal.client_has_left = True
         self._jobs.put(partial(self._exit, 128 + number, number))
 
     def _is_over(self) -> bool:
@@ -88,6 +88,7 @@ class Relay:
                     sendable = self._session.from_client(self._journal.traced(line, message), message)
                     if sendable:
                         send(self.server.input, sendable)
+        self._journal.client_has_left = True
         self._client_left.set()
         end_input(self.server)
         while not self._is_over() and os.getppid() == self._parent:
@@ -107,7 +108,8 @@ class Relay:
                 is_taken = not passed or send(self._stdout, passed)
                 self._is_passing = False
                 if not is_taken:
-                    self._jobs.put(partial(self._exit, 0))  # the client has gone
+                    self._journal.client_has_left = True
+                    self._jobs.put(partial(self._exit, 0))
                     return
                 self._server_spoke.set()
                 for each in _messages_in(line, message):

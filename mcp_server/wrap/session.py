@@ -15,6 +15,7 @@ _REPEATABLE = (*_SESSION_STATE, _LISTEN, "server/discover", "ping")
 """These and the listings do no harm when they arrive twice."""
 _MOST_REPEATS = 2
 _CONNECTION_CLOSED = -32000
+_CAUSE, _UNAVAILABLE = "ariel/cause", "unavailable"
 _REPLAY_ID = f"ariel-replay-{os.urandom(4).hex()}-"
 """Each process has its own, since its client may be another relay."""
 _RESULT = re.compile(rb'\{"jsonrpc":"2\.0","id":(-?\d{1,18}|"[\w.:-]{0,200}"),"result":')
@@ -240,7 +241,16 @@ def failed_answer(method: str, text: str, *, stateless: bool) -> Message:
     """A tool's failure is a result, so that the model reads it."""
     if method != "tools/call":
         return {"error": {"code": INTERNAL_ERROR, "message": text}}
-    result: Message = {"content": [{"type": "text", "text": text}], "isError": True}
+    result = unanswered(text)
     if stateless:
         result["resultType"] = "complete"
     return {"result": result}
+
+
+def unanswered(text: str) -> Message:
+    """Ariel's result for a call that the server did not answer. Its mark tells a relay so."""
+    return {"content": [{"type": "text", "text": text}], "isError": True, "_meta": {_CAUSE: _UNAVAILABLE}}
+
+
+def is_unanswered(result: Message) -> bool:
+    return result.get("isError") is True and _object(result.get("_meta")).get(_CAUSE) == _UNAVAILABLE

@@ -167,6 +167,15 @@ def test_the_command_call_sends_its_span_before_it_exits(collector):
     assert PRIVATE.encode() not in collector.raw
 
 
+def test_a_replay_has_a_span(fronts, collector):
+    fronts.configure({"fx": fronts.server(tools=TOOLS).entry | {"record": True}})
+    assert run("call", "fx_echo", "text=a", *fronts.place).returncode == 0
+    (original,) = read_audit(fronts.data)
+    done = run("log", "replay", original.id, *fronts.place, env=collector.variables)
+    assert done.returncode == 0, done.stderr
+    assert [span.name for span in collector.wait_for(1)] == ["tools/call fx_echo"]
+
+
 @pytest.mark.parametrize(
     ("flags", "transport"), [([], "stdio"), ([], "http"), (["--share", "owner"], "stdio"), (["--meta"], "stdio")]
 )

@@ -1,6 +1,7 @@
 """`ariel log`."""
 
 import asyncio
+import sys
 import time
 from contextlib import suppress
 from dataclasses import asdict
@@ -98,17 +99,28 @@ def show(call_id: CallId, /, *, json: AsJson = False, flags: Flags) -> None:
 
 @command.command
 @takes(*FILES, *SURFACE_SETTINGS)
-def replay(call_id: CallId, /, *, yes: Yes = False, json: AsJson = False, flags: Flags) -> None:
+def replay(
+    call_id: CallId, /, *, yes: Yes = False, changed_launch: Switch = False, json: AsJson = False, flags: Flags
+) -> None:
     """Make a recorded call again, and show how the answer differs. It asks first if the tool can write.
 
     Example: ariel log replay 1w3k9d4qz8hm
+
+    Parameters
+    ----------
+    changed_launch
+        Let a tool that can write run though its server's command, URL, variables, headers or defaults have changed.
     """
     from mcp_server.reports.calls.replay import plan_replay, replay_report
 
     config = load_config(flags)
-    plan = asyncio.run(plan_replay(config, call_id))
-    if plan.must_ask and not yes and not terminal.agrees(output.replay_question(plan)):
-        raise ToolError("Nothing was run.")
+    plan = asyncio.run(plan_replay(config, call_id, changed_launch=changed_launch))
+    if plan.warning:
+        terminal.warn(plan.warning)
+    if plan.must_ask and not yes:
+        print(terminal.visible(output.what_would_run(plan)), file=sys.stderr)
+        if not terminal.agrees("Run it again?"):
+            raise ToolError("Nothing was run.")
     report = asyncio.run(replay_report(config, plan, agreed=plan.must_ask or yes))
     if json:
         terminal.print_json(asdict(report))

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _LABEL_WIDTH = 11
 _NARROW = 80
 _QUESTION_CHARACTERS = 2000
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_DIFF_STYLES = {"+": "green", "-": "red"}
 
 
 def show_calls(console: Console, page: CallPage, wanted: CallFilter, config: Config) -> None:
@@ -44,11 +44,14 @@ def show_calls(console: Console, page: CallPage, wanted: CallFilter, config: Con
         numbers = () if is_narrow else (_duration(call), call.tokens_sent)
         table.row(*cells, *numbers, tail=_remarks(call))
     console.print(table)
-    notes = ["`ariel log show ID` gives one call."]
+    notes = []
+    if any(call.id for call in page.calls):
+        notes.append("`ariel log show ID` gives one call.")
     if page.older:
         notes.append("There are older calls: --limit shows more.")
-    console.print()
-    paragraph(console, plain(" ".join(notes), "dim"))
+    if notes:
+        console.print()
+        paragraph(console, plain(" ".join(notes), "dim"))
 
 
 def show_following(console: Console, page: CallPage, config: Config) -> None:
@@ -90,12 +93,12 @@ def show_call(console: Console, details: CallDetails) -> None:
         _show_part(console, details, "result", "result", plain("\n".join(details.answer_lines()) or "(empty)"))
 
 
-def replay_question(plan: "ReplayPlan") -> str:
+def what_would_run(plan: "ReplayPlan") -> str:
     arguments = json.dumps(plan.original.sent, ensure_ascii=False, indent=2)
     if len(arguments) > _QUESTION_CHARACTERS:
         arguments = f"{arguments[:_QUESTION_CHARACTERS]} ... (`ariel log show {plan.original.call.id}` has the rest)"
     reason = "can write" if plan.can_write else "needs confirmation"
-    return f"{plan.original.call.tool} {reason}. It would run {plan.where}, with:\n{arguments}\nRun it again?"
+    return f"{plan.original.call.tool} {reason}. It would run {plan.where}, with:\n{arguments}"
 
 
 def show_replay(console: Console, report: "ReplayReport") -> None:

@@ -48,7 +48,7 @@ def _table(tools: list[UsedTool], remark: str) -> ReportTable:
         errors = Text(f"{tool.errors:,}", "red" if tool.errors else "dim")
         latencies = f"{tool.p50_ms:,.1f}", f"{tool.p95_ms:,.1f}"
         bar = Bar(tool.tokens_sent / largest)
-        name = f"{tool.server}: {tool.name}" if tool.server else tool.name
+        name = f"{tool.server}: {tool.name}" if tool.wrapped else tool.name
         table.row(name, tool.calls, errors, *latencies, tool.tokens_sent, tool.tokens_held_back, tail=bar)
     return table
 
@@ -70,7 +70,7 @@ def _token_summary(report: UsageReport, config: Config) -> str:
     summary = f"Results cost about {report.tokens_sent:,} tokens."
     if report.tokens_held_back:
         return f"{summary} Previews and scripts held back about {report.tokens_held_back:,} more."
-    has_large = any(tool.max_bytes > _LARGE_RESULT_BYTES for tool in report.tools if not tool.server)
+    has_large = any(tool.max_bytes > _LARGE_RESULT_BYTES for tool in report.tools if not tool.wrapped)
     if has_large and not config.settings.result_tokens:
         return f"{summary} With `--result-tokens 5000`, the large ones would be previews."
     return summary

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from mcp_server.audit_log import CallRecord
 from mcp_server.audit_log.files import Span
-from mcp_server.audit_log.lines import OWN_SERVER
 from mcp_server.reports.calls.indexes import Index
 from mcp_server.reports.calls.selection import CallFilter
 
@@ -38,7 +37,7 @@ class Blocks(Index):
         self.highest_id.append(max(["", *self.highest_id[-1:], *ids]))
         self.lowest_id.append(min(ids, default="~"))
         values = {
-            "server": {call.server or OWN_SERVER for call in calls},
+            "server": {call.server_name for call in calls if call.server_name},
             "tool": {call.tool for call in calls},
             "owner": {call.owner for call in calls},
             "failed": {"yes" for call in calls if call.failed},

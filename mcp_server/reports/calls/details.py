@@ -21,7 +21,7 @@ from slots.errors import ToolError
 _WHY_WITHHELD: dict[str | None, str] = {
     Withheld.MEMORY: "It may hold a memory's text, which is never recorded, so that what is erased is gone.",
     Withheld.OWN_TOOL: "Ariel answered it itself. Only calls that reach a server's tool are recorded.",
-    Withheld.NO_TOOL: "It reached no tool, so it may have been meant for a memory tool, and was not recorded.",
+    Withheld.NO_TOOL: "It reached no known tool. Only calls that reach a server's tool are recorded.",
     Withheld.LOST: "It could not be written to the record. The server's log has the cause.",
 }
 _GONE = (
@@ -74,15 +74,25 @@ def call_report(config: Config, call_id: str) -> CallDetails:
     call = LoggedCall.of(line)
     if not line.record:
         return CallDetails(call, _why_not_recorded(line))
-    record = Record(config.settings.data_dir)
-    try:
-        found = record.find(line.record, line.id or "")
-    except OSError as error:
-        raise ConfigError(f"The record {record.folder} cannot be read: {error.strerror}.") from None
+    found = _on_record(config, line)
     if found is None:
         return CallDetails(call, _GONE)
     parts = ("sent", "repaired", "result", "error", "cut", "masked", "folder", "source")
     return CallDetails(call, **{name: found[name] for name in parts if name in found})
+
+
+def recorded_launch(config: Config, call_id: str) -> str:
+    """The digest of the launch of a call's server, or nothing. It is for comparing, so no report has it."""
+    found = _on_record(config, _line_of(config, call_id)) or {}
+    return str(found.get("launch", ""))
+
+
+def _on_record(config: Config, line: CallRecord) -> Json | None:
+    record = Record(config.settings.data_dir)
+    try:
+        return record.find(line.record or "", line.id or "")
+    except OSError as error:
+        raise ConfigError(f"The record {record.folder} cannot be read: {error.strerror}.") from None
 
 
 def _value_of(block: Any) -> Any:

@@ -1,7 +1,6 @@
 """Making a recorded call again: first a plan that says whether it can write, then the call and the difference."""
 
 import asyncio
-import difflib
 import shlex
 import time
 from contextlib import suppress
@@ -9,18 +8,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mcp_server.assembly import AssembledGateway, build_gateway
+from mcp_server.audit_log.launch_digest import UNKNOWN_LAUNCH
 from mcp_server.config import Config
 from mcp_server.config.environment import Environment
 from mcp_server.errors import RpcError
 from mcp_server.gateway.call import Call
 from mcp_server.gateway.caller import operator_caller, operator_name
 from mcp_server.reports import tool_lookup
-from mcp_server.reports.calls.details import CallDetails, call_report
+from mcp_server.reports.calls.details import CallDetails, call_report, recorded_launch
+from mcp_server.tracing.setup import context_in
+from mcp_server.wording import diff_lines, some_of
 from mcp_server.wrap import control
 from slots.errors import ToolError
 from tiers import Effect
 
 _WRITTEN_SECONDS = 10
+_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,20 @@ class ReplayPlan:
     """It can write, or its server's entry asks for confirmation."""
     where: str
     """A phrase, such as `in a new instance of 'git', in /work`."""
+    launch_changes: list[str]
+    """The parts of the server's launch that are not as they were, such as `the variable TARGET`."""
     relay: Path | None = field(default=None, repr=False)
     """The socket of the relay that takes a wrapped server's call."""
+
+    @property
+    def warning(self) -> str | None:
+        """A sentence, if the launch has changed."""
+        if not self.launch_changes:
+            return None
+        changes = some_of(self.launch_changes, _MOST_NAMED)
+        return (
+            f"'{self.original.call.server}' is not launched as it was for the original call. These differ: {changes}."
+        )
 
 
 @dataclass(frozen=True)
@@ -46,19 +61,28 @@ class ReplayReport:
     same: bool
     """They ended alike, and what the record has of their answers is equal."""
     difference: list[str]
-    """A unified diff of the answers, without its two headings. Each line starts with `+`, `-`, `@` or a space."""
+    """The `diff_lines` of the answers."""
     partial: bool
     """One of the answers is cut or masked, so they may differ where the record cannot tell."""
+    launch_changes: list[str] = field(default_factory=list)
+    """Those of its plan."""
 
 
-async def plan_replay(config: Config, call_id: str) -> ReplayPlan:
-    """Raises ToolError, with the reason, for a call that cannot be made again."""
+async def plan_replay(config: Config, call_id: str, *, changed_launch: bool = False) -> ReplayPlan:
+    """Raises ToolError, with the reason, for a call that cannot be made again.
+
+    With `changed_launch`, one that can write may go to a server whose launch has changed.
+    """
     original = await asyncio.to_thread(call_report, config, call_id)
     try:
         _check_record(original)
         if original.call.wrapped:
-            return await asyncio.to_thread(_plan_in_relay, config, original)
-        return await _plan_in_gateway(config, original)
+            plan = await asyncio.to_thread(_plan_in_relay, config, original)
+        else:
+            plan = await _plan_in_gateway(config, original)
+        if plan.can_write and plan.launch_changes and not changed_launch:
+            raise ToolError(_why_not_elsewhere(plan))
+        return plan
     except (ToolError, RpcError) as error:
         raise ToolError(f"Call {original.call.id} cannot be replayed. {error}") from None
 
@@ -70,17 +94,16 @@ async def replay_report(config: Config, plan: ReplayPlan, *, agreed: bool, clien
     if plan.relay:
         call_id = await asyncio.to_thread(_call_in_relay, config, plan.relay, plan.original, agreed, client)
     else:
-        call_id = await _call_in_gateway(config, plan.original, agreed, client)
+        call_id = await _call_in_gateway(config, plan, agreed, client)
     original, replay = plan.original, await _once_written(config, call_id)
     if replay.not_recorded:
         raise ToolError(f"The call was made as {call_id}, and ended as `{replay.call.outcome}`. {replay.not_recorded}")
-    return compared(original, replay)
+    return replace(compared(original, replay), launch_changes=plan.launch_changes)
 
 
 def compared(original: CallDetails, replay: CallDetails) -> ReplayReport:
     """Of two calls that are both on record."""
-    lines = difflib.unified_diff(original.answer_lines(), replay.answer_lines(), lineterm="")
-    difference = list(lines)[2:]
+    difference = diff_lines(original.answer_lines(), replay.answer_lines())
     same = not difference and original.call.outcome == replay.call.outcome
     incomplete = {*original.cut, *original.masked, *replay.cut, *replay.masked}
     return ReplayReport(original, replay, same, difference, bool(incomplete & {"result", "error"}))
@@ -95,6 +118,17 @@ def _check_record(original: CallDetails) -> None:
         raise ToolError("A secret in its arguments was masked, and the tool would get the mask in its place.")
     if not isinstance(original.sent, dict):
         raise ToolError("Its arguments were not an object.")
+
+
+def _why_not_elsewhere(plan: ReplayPlan) -> str:
+    call = plan.original.call
+    restore = (
+        "Start it in the client as it was then" if call.wrapped else "Restore its entry and the variables that it had"
+    )
+    return (
+        f"{plan.warning} So `{call.tool}` could write to another target. {restore}. "
+        f"To send the call to the server as it is now, run `ariel log replay {call.id} --changed-launch`."
+    )
 
 
 def _gateway_for(config: Config, original: CallDetails) -> AssembledGateway:
@@ -114,7 +148,7 @@ def _gateway_for(config: Config, original: CallDetails) -> AssembledGateway:
 
 
 async def _plan_in_gateway(config: Config, original: CallDetails) -> ReplayPlan:
-    call, gateway = original.call, _gateway_for(config, original)
+    call, gateway = original.call, await asyncio.to_thread(_gateway_for, config, original)
     if call.tool not in gateway.inventory.tools:
         async with gateway.running():
             await gateway.probe(only_unknown=True)
@@ -126,18 +160,33 @@ async def _plan_in_gateway(config: Config, original: CallDetails) -> ReplayPlan:
         raise ToolError(f"The entry of '{call.server}' now has `record = false`, or cannot be used.")
     can_write = tool.card.effect_of(original.sent) is not Effect.READ
     where = f"in a new instance of '{call.server}', for {call.owner}, in {original.folder}"
-    return ReplayPlan(original, can_write, can_write or tool.policy.confirm, where)
+    changes = await _launch_changes(gateway, original)
+    return ReplayPlan(original, can_write, can_write or tool.policy.confirm, where, changes)
 
 
-async def _call_in_gateway(config: Config, original: CallDetails, agreed: bool, client: str) -> str:
+async def _launch_changes(gateway: AssembledGateway, original: CallDetails) -> list[str]:
+    tool = gateway.inventory.tools.get(original.call.tool)
+    setup = tool.recording(gateway.local_caller) if tool else None
+    if not (setup and setup.launch):
+        return [UNKNOWN_LAUNCH]
+    earlier = await asyncio.to_thread(recorded_launch, gateway.config, original.call.id or "")
+    return await asyncio.to_thread(setup.launch.differences, earlier)
+
+
+async def _call_in_gateway(config: Config, plan: ReplayPlan, agreed: bool, client: str) -> str:
     async def confirm(_: str) -> bool:
         return agreed
 
-    gateway, logged = _gateway_for(config, original), original.call
+    original = plan.original
+    gateway, logged = await asyncio.to_thread(_gateway_for, config, original), original.call
+    if await _launch_changes(gateway, original) != plan.launch_changes:  # as by an edit of its `env_file`
+        raise ToolError(f"The launch of '{logged.server}' has just changed, so nothing was run. Replay it again.")
+    gateway.spans.export_as_in(config.environment)
     caller = replace(operator_caller(gateway.local_caller, client), confirm=confirm, replay_of=logged.id)
+    caller = replace(caller, trace_context=context_in(config.environment.variables))
     async with gateway.running():
-        # Without a yes it only reads, even if the tool has changed since the plan.
-        call = Call(gateway, logged.tool, original.sent, caller, reads_only=not agreed, whole=True)
+        # What was planned as a read stays one, even if the tool has changed since.
+        call = Call(gateway, logged.tool, original.sent, caller, reads_only=not plan.can_write, whole=True)
         call.indirect = logged.route != "flat"
         with suppress(RpcError):  # the record has it
             await gateway.enter(call)
@@ -154,10 +203,15 @@ def _plan_in_relay(config: Config, original: CallDetails) -> ReplayPlan:
             f"hold its secrets. So it must be running, as it was then and with the record on: open "
             f"{call.client or 'the client'} in {original.folder}, and try again."
         )
-    path, status = max(fitting, key=lambda relay: (relay[1]["client"] == call.client, -relay[1]["idle_seconds"]))
+    earlier = recorded_launch(config, call.id or "")
+    changes = {path: control.launch_differences(path, earlier) for path, _ in fitting}
+    fitting.sort(key=lambda relay: (relay[1]["client"] != call.client, relay[1]["idle_seconds"]))
+    path, status = min(fitting, key=lambda relay: len(changes[relay[0]]))
     can_write = not control.only_reads(path, call.tool)
-    where = f"in the '{call.server}' that {status['client'] or 'a client'} is using in {original.folder}"
-    return ReplayPlan(original, can_write, can_write or status["confirms"], where, path)
+    if can_write and config.settings.read_only:
+        raise ToolError(f"`{call.tool}` can write, and {config.source_of('read_only')} allows only reads.")
+    where = f"in the running server '{call.server}', which {status['client'] or 'a client'} opened in {original.folder}"
+    return ReplayPlan(original, can_write, can_write or status["confirms"], where, changes[path], path)
 
 
 def _call_in_relay(config: Config, relay: Path, original: CallDetails, agreed: bool, client: str) -> str:

@@ -35,10 +35,10 @@ class CallFilter:
         return any((self.server, self.tool, self.user_id, self.failed, self.since))
 
     def fits(self, call: CallRecord) -> bool:
-        return call.time >= (self.since or 0) and self.fits_kind(call.server, call.tool, call.owner, call.failed)
+        return call.time >= (self.since or 0) and self.fits_kind(call.server_name, call.tool, call.owner, call.failed)
 
     def fits_kind(self, server: str | None, tool: str, owner: str, failed: bool) -> bool:
-        if self.server and self.server != (server or OWN_SERVER):
+        if self.server and self.server != server:
             return False
         if self.user_id and self.user_id != owner:
             return False

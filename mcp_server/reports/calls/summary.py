@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from mcp_server.audit_log import CallRecord
 from mcp_server.audit_log.files import Span
+from mcp_server.audit_log.lines import OWN_SERVER
 from mcp_server.config import Config
 from mcp_server.reports.calls.indexes import Index, indexed
 from mcp_server.reports.calls.selection import EVERY_CALL, CallFilter, log_files
@@ -134,7 +135,8 @@ class _Totals:
         return self._buckets[min(int((moment - self._first) // self._seconds), len(self._buckets) - 1)]
 
     def _of_tool(self, kind: _Kind) -> list[int]:
-        return self._tools.setdefault(kind[:2], [0, 0, 0])
+        server, tool, _, _ = kind
+        return self._tools.setdefault((None if server == OWN_SERVER else server, tool), [0, 0, 0])
 
 
 def summary_report(config: Config, wanted: CallFilter = EVERY_CALL) -> CallSummary:
@@ -165,7 +167,7 @@ def _is_kept(moment: float, width: int, now: float) -> bool:
 
 
 def _kind_of(call: CallRecord) -> _Kind:
-    return call.server, call.tool, call.owner, call.failed
+    return call.server_name, call.tool, call.owner, call.failed
 
 
 _text_of = lru_cache(4096)(json.dumps)

@@ -27,6 +27,7 @@ class Endpoint:
         self._ids = itertools.count(1)
         self._prefix = f"{_OWN_ID}{id(self):x}-"
         self._waiting: dict[str, asyncio.Future[Json]] = {}
+        self._methods: dict[str, str] = {}
 
     def send(self, line: bytes) -> None:
         """It blocks until that side has taken the line."""
@@ -45,6 +46,7 @@ class Endpoint:
         """The result. Raises RpcError. If it is cancelled, the other side is told."""
         request_id = f"{self._prefix}{next(self._ids)}"
         self._waiting[request_id] = self._loop.create_future()
+        self._methods[request_id] = method
         self.send_message({"id": request_id, "method": method, "params": params})
         try:
             answer = await self._waiting[request_id]
@@ -52,7 +54,7 @@ class Endpoint:
             self.send_message({"method": "notifications/cancelled", "params": {"requestId": request_id}})
             raise
         finally:
-            del self._waiting[request_id]
+            del self._waiting[request_id], self._methods[request_id]
         if "error" in answer:
             error = object_in(answer, "error")
             raise RpcError(error.get("code", INTERNAL_ERROR), error.get("message", ""), error.get("data"))
@@ -71,6 +73,12 @@ class Endpoint:
         request_id = sniff_id(line, line) or ""
         error = {"message": "The answer cannot be read: it is not valid JSON, or is nested too deep."}
         return self.takes({"id": request_id.strip('"'), "error": error})
+
+    def settle_all(self, method: str, answer: Json) -> None:
+        """Give this answer to each such request that waits."""
+        for request_id, its_method in self._methods.items():
+            if its_method == method:
+                self._settle(request_id, answer)
 
     def _settle(self, request_id: str, answer: Json) -> None:
         waiting = self._waiting.get(request_id)

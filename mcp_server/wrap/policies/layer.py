@@ -13,7 +13,7 @@ from mcp_server.gateway.call import Call
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.sources import CallTimeoutError
 from mcp_server.ipc import decode, encode
-from mcp_server.messages import GREETINGS, META, Json, failure, object_in
+from mcp_server.messages import GREETINGS, META, Json, failure, object_in, text_in
 from mcp_server.tasks import Tasks
 from mcp_server.wrap.journal import Journal, tools_in, warn
 from mcp_server.wrap.peers import InBackground, InThread, Peer, end_input
@@ -22,7 +22,7 @@ from mcp_server.wrap.policies.endpoint import CallChannel, Endpoint, sent_on
 from mcp_server.wrap.policies.shared_results import RelayResults
 from mcp_server.wrap.policies.tools import NO_MENTIONS, WrappedTools
 from mcp_server.wrap.replays import Replay
-from mcp_server.wrap.session import Id, cancelled_id, id_in
+from mcp_server.wrap.session import Id, cancelled_id, id_in, is_unanswered, unanswered
 from mcp_server.wrap.target import Target
 from slots.errors import ToolError
 
@@ -70,10 +70,16 @@ class _Layer:
             threading.Thread(target=self._read_client, args=(requests,), daemon=True).start()
             threading.Thread(target=self._read_server, args=(server_ended,), daemon=True).start()
             await server_ended.wait()
+            if not self._journal.client_has_left:
+                self._fail_calls()
             if self._tasks:
                 await asyncio.wait(self._tasks, timeout=0.5)  # those that have their answer pass it on
             await self._tasks.close()
             await self._client.drain()
+
+    def _fail_calls(self) -> None:
+        text = f"Server '{self._target.name}' ended during the call, which may have taken effect."
+        self._server.settle_all("tools/call", {"result": unanswered(text)})
 
     def _read_client(self, requests: IO[bytes]) -> None:
         with suppress(RuntimeError):  # the loop has closed
@@ -231,7 +237,8 @@ class _Layer:
             answer["error"] = {"code": error.code, "message": error.message, "data": error.data}
             raise
         except ToolError as error:
-            answer["result"], cause = failure(str(error)), Cause.TIMEOUT
+            answer["result"] = failure(str(error))
+            cause = Cause.TIMEOUT if isinstance(error, CallTimeoutError) else Cause.UNAVAILABLE
         finally:
             self._journal.note_call(opened, answer, cause)
         return answer["result"]
@@ -240,10 +247,13 @@ class _Layer:
         seconds = self._tools.entry.timeout
         try:
             async with asyncio.timeout(seconds):
-                return await self._server.request("tools/call", sent_on(params, caller))
+                result = await self._server.request("tools/call", sent_on(params, caller))
         except TimeoutError:
             problem = f"timed out after {seconds:g} s, and the call was cancelled. `timeout` sets the limit"
             raise CallTimeoutError(f"Server '{self._target.name}' {problem}.") from None
+        if is_unanswered(result):
+            raise ToolError(text_in(result))
+        return result
 
     async def _update(self, channel: CallChannel, *, check_rules: bool) -> bool:
         """Bring the gateway up to date with the server and the client's rules. True if the rules changed the list."""

@@ -151,3 +151,11 @@ def test_a_call_is_opened_and_replayed(fronts, start_ui, page, cli):
     page.goto(memory)
     expect(page.locator(".empty")).to_contain_text("memory's text")
     assert "own words" not in page.content() and len(server.calls("echo")) == 3
+
+    fronts.configure({"fx": server.entry | {"env": {"API_TOKEN": SECRET + "2"}}})
+    for address, outcome in ((hostile, "could write to another target"), (reading, "Replayed in")):
+        page.goto(address)
+        follow(page, "button", "Replay")
+        expect(page.locator("#outcome")).to_contain_text(outcome)
+        expect(page.locator("#outcome")).to_contain_text("the variable API_TOKEN")
+    assert (len(server.calls("echo")), len(server.calls("pid"))) == (3, 3)

@@ -100,7 +100,7 @@ def test_a_servers_end_is_the_relays_with_its_status_and_its_stderr(wrapping):
     with pytest.raises(EOFError, match="dying with"):
         wire.call("die", {})
     assert wire.process.wait(60) == 7
-    assert [call.outcome for call in wrapping.audit()] == ["cancelled"]
+    assert [(call.outcome, call.cause) for call in wrapping.audit()] == [("error", "unavailable")]
     assert "exited with status 7" in run("doctor").stdout
 
 

@@ -166,7 +166,7 @@ def test_each_call_of_a_batch_gets_its_audit_line(wrapping):
     relay = Wire([ARIEL, "wrap", "fx", "--", sys.executable, "-c", answers_batches])
     answers, _ = relay.process.communicate(json.dumps(calls).encode() + b"\n", timeout=60)
     assert [answer["id"] for answer in json.loads(answers)] == [1, 2]
-    assert [(call.tool, call.outcome) for call in wrapping.audit()] == [("tool1", "ok"), ("tool2", "error")]
+    assert [(call.tool, call.outcome) for call in wrapping.audit()] == [("tool1", "ok"), ("(unknown)", "error")]
 
 
 def test_an_argument_may_be_named_like_a_switchs_value(wrapping):

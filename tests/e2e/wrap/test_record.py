@@ -4,13 +4,14 @@ import json
 
 import pytest
 
-from tests.support.fixture_server import ECHO, READS
+from tests.support.fixture_server import ECHO, META, READS
 from tests.support.upstreams import tool
 from tests.support.web import eventually
 from tests.support.wire import ARIEL, LEGACY, MODERN, Wire, WireError, run
 from tests.support.wrapping import leave
 
 TOOLS = [ECHO, tool("pid", annotations=READS), tool("buy"), tool("fail"), tool("hang", annotations=READS)]
+SHARED = ["--share", "owner"]
 
 
 def lines(wrapping, count):
@@ -23,7 +24,7 @@ def recorded(wrapping):
 
 
 @pytest.mark.parametrize(
-    ("flags", "era"), [([], LEGACY), ([], MODERN), (["--meta"], LEGACY), (["--share", "owner"], LEGACY)], ids=str
+    ("flags", "era"), [([], LEGACY), ([], MODERN), (["--meta"], LEGACY), (SHARED, LEGACY), (SHARED, MODERN)], ids=str
 )
 def test_a_call_is_recorded_and_replayed_unseen_by_the_client(wrapping, flags, era):
     server = wrapping.server(tools=TOOLS, era=era)
@@ -76,6 +77,92 @@ def test_a_replay_asks_before_a_write_ends_in_time_and_needs_the_relay(wrapping)
     wrapping.wrap(other, "--record").tools()  # another command line under the same name
     assert "it must be running" in run("log", "replay", bought.id, "--yes").stderr
     assert (len(server.calls("buy")), other.calls("buy")) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("flags", "env", "named"),
+    [
+        (["--defaults", "repo=A"], {"TARGET": "prod"}, "the variable TARGET"),
+        (["--defaults", "repo=B"], {"TARGET": "staging"}, "the default repo"),
+    ],
+)
+def test_a_write_is_replayed_only_in_a_relay_with_the_same_launch(wrapping, flags, env, named):
+    server = wrapping.server(tools=TOOLS)
+
+    def session(number):
+        variables = {"TARGET": "staging", "CLAUDE_CODE_SESSION_ID": number, "SSH_AUTH_SOCK": f"/agent.{number}"}
+        wire = wrapping.wrap(server, "--record", "--defaults", "repo=A", env=variables)
+        wire.tools()
+        return wire
+
+    with session(1) as first:
+        first("buy")
+        first("echo", text="a")
+    write, read = wrapping.audit()
+    other = wrapping.wrap(server, "--record", *flags, env=env)
+    other.tools()
+    assert f"differ: {named}. So `buy` could write" in run("log", "replay", write.id, "--yes").stderr
+    assert wrapping.report("log", "replay", read.id)["launch_changes"] == [named] and len(server.calls("buy")) == 1
+    session(2)
+    other("pid")  # the one that was last used is not the one that fits
+    assert wrapping.report("log", "replay", write.id, "--yes")["launch_changes"] == []
+
+
+def test_a_shared_servers_results_have_its_own_name(wrapping):
+    server = wrapping.server(tools=TOOLS, script={"greeting": {"serverInfo": {"name": "shop", "version": "3"}}})
+    wire = wrapping.wrap(server, *SHARED, era=MODERN)
+    for result in (wire.request("tools/list", {}), wire.call("pid", {})):
+        assert result["_meta"][META + "serverInfo"] == {"name": "shop", "version": "3"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "transport"),
+    [([], "stdio"), (["--timeout", "60"], "stdio"), (SHARED, "stdio"), ([*SHARED, "--meta"], "stdio"), ([], "http")],
+    ids=str,
+)
+def test_a_servers_crash_is_a_failure(wrapping, flags, transport):
+    wire = wrapping.wrap(wrapping.server(transport, tools=[tool("die")]), *flags)
+    wire.tools()
+    wire.begin("tools/call", {"name": "die", "arguments": {}})
+    assert [(call.tool, call.outcome, call.cause) for call in lines(wrapping, 1)] == [("die", "error", "unavailable")]
+
+
+@pytest.mark.parametrize("flags", [[], ["--timeout", "60"]], ids=str)
+def test_a_call_that_its_client_leaves_is_cancelled(wrapping, flags):
+    server = wrapping.server(tools=TOOLS)
+    wire = wrapping.wrap(server, *flags)
+    wire.tools()
+    wire.begin("tools/call", {"name": "hang", "arguments": {}})
+    eventually(lambda: server.calls("hang"))
+    wire.process.terminate()
+    assert [(call.outcome, call.cause) for call in lines(wrapping, 1)] == [("cancelled", None)]
+
+
+def test_without_a_list_a_name_is_logged_only_once_it_is_known_to_be_a_tools(wrapping):
+    server = wrapping.server(tools=TOOLS)
+    for _ in range(2):
+        with wrapping.wrap(server) as wire:
+            with pytest.raises(WireError):
+                wire.call("fail", {})
+            wire("pid")
+            wire.tools()
+    assert [call.tool for call in wrapping.audit()] == ["(unknown)", "pid", "fail", "pid"]
+
+
+def test_one_tool_with_a_name_like_ariels_stops_no_record(wrapping):
+    with wrapping.wrap(wrapping.server(tools=[ECHO, tool("pc_wake_up"), tool("deep_dream")]), "--record") as wire:
+        wire("deep_dream", text="with no list, it may be a memory")
+        wire.tools()
+        wire("pc_wake_up", text="a")
+        wire("echo", text="b")
+    assert [entry["sent"] for entry in recorded(wrapping)] == [{"text": "a"}, {"text": "b"}]
+
+
+def test_a_shared_ariel_is_never_recorded(wrapping):
+    inner = [ARIEL, "serve", "--data-dir", "inner"]
+    with Wire([ARIEL, "wrap", "memory", "--record", *SHARED, "--", *inner], era=MODERN) as wire:
+        wire("project", action="init", name="zebra")
+    assert recorded(wrapping) == [] and [call.withheld for call in wrapping.audit()] == ["memory"]
 
 
 @pytest.mark.parametrize("era", [LEGACY, MODERN])

@@ -142,6 +142,7 @@ def test_a_call_that_can_write_is_replayed_only_after_a_yes(cli, server, monkeyp
     call_id = server.call("fx_buy", "item=tea")
     refused = cli("log", "replay", call_id)
     assert refused.status == 1 and "add --yes" in refused.err
+    assert "would run in a new instance of 'fx'" in refused.err and '"item": "tea"' in refused.err
     for answer, runs in (("n\n", 1), ("y\n", 2)):
         terminal = io.StringIO(answer)
         terminal.isatty = lambda: True
@@ -150,6 +151,53 @@ def test_a_call_that_can_write_is_replayed_only_after_a_yes(cli, server, monkeyp
         assert "fx_buy can write" in asked and '"item": "tea"' in asked and len(server.calls("buy")) == runs
     assert cli("log", "replay", call_id, "--yes").status == 0
     assert [call["arguments"] for call in server.calls("buy")] == [{"item": "tea"}] * 3
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"env": {"TARGET": "${TGT:-prod}"}}, "the variable TARGET"),
+        ({"env": {}}, "1 of its variables, headers or defaults"),
+        ({"defaults": {"repo": "B"}}, "the default repo"),
+        ({"cwd": "."}, "the folder"),
+    ],
+)
+def test_a_changed_launch_stops_a_write_and_is_told_of_a_read(cli, server, data, monkeypatch, change, named):
+    entry = {"env": {"TARGET": "staging"}, "defaults": {"repo": "A"}}
+    server.configure(**entry)
+    write, read = server.call("fx_buy"), server.call("fx_echo", "text=a")
+    for name, value in {"LANG": "de_DE.UTF-8", "TERM": "other", "TMUX_PANE": "%7", "PATH": "/other:/bin"}.items():
+        monkeypatch.setenv(name, value)
+    assert cli.json("log", "replay", write, "--yes")["launch_changes"] == []
+    server.configure(**entry | change)
+    refused = cli("log", "replay", write, "--yes")
+    assert refused.status == 1 and f"differ: {named}" in refused.err and len(server.calls("buy")) == 2
+    told = cli("log", "replay", read)
+    assert told.status == 0 and named in told.err
+    assert cli("log", "replay", write, "--changed-launch").status == 1
+    assert cli("log", "replay", write, "--changed-launch", "--yes").status == 0 and len(server.calls("buy")) == 3
+
+
+def test_the_digest_of_a_launch_depends_on_a_key_that_the_record_lacks(cli, server, data):
+    first = server.call("fx_buy")
+    assert (data / "record.key").stat().st_mode & 0o077 == 0
+    (data / "record.key").unlink()
+    server.call("fx_buy")
+    lines = [json.loads(line) for path in data.glob("record/*") for line in path.read_text().splitlines()]
+    assert len({line["launch"] for line in lines}) == 2 and "launch" not in cli.json("log", "show", first)
+    assert "--changed-launch" in cli("log", "replay", first, "--yes").err
+
+
+def test_a_line_of_an_older_ariel_fits_no_server_and_has_no_id_to_show(cli, data):
+    log(data, "git_log", id=None)
+    assert cli.json("log", "--server", "ariel")["calls"] == []
+    assert "git_log" in cli("log").words and "log show" not in cli("log").words
+
+
+def test_a_denied_call_is_not_said_to_be_meant_for_memory(cli, data):
+    call_id = log(data, "git_push", outcome="rejected", server="git", cause="denied", withheld="no_tool")
+    shown = cli("log", "show", call_id).words
+    assert "Only calls that reach a server's tool" in shown and "memory" not in shown
 
 
 def test_a_replay_is_refused_with_its_reason(cli, server, tmp_path, monkeypatch):
@@ -218,8 +266,8 @@ def test_usage_narrows_and_groups(cli, calls, data, monkeypatch):
     assert "1 call for bob" in cli("usage", "--user-id", "bob").words
     assert "atlas 2 0 2 510" in cli("usage", "--by", "project").words
     monkeypatch.setenv("ARIEL_USER_ID", "bob")  # only the flag narrows
-    used = [(row["server"], row["name"], row["calls"]) for row in cli.json("usage")["tools"]]
-    assert used == [(None, "git_log", 2), (None, "dream", 1), ("git", "log", 1)]
+    used = [(row["server"], row["wrapped"], row["name"], row["calls"]) for row in cli.json("usage")["tools"]]
+    assert used == [("git", False, "git_log", 2), (None, False, "dream", 1), ("git", True, "log", 1)]
 
 
 def test_an_operators_commands_for_someone_else_name_the_operator(cli, data):

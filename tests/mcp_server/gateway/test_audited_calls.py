@@ -177,6 +177,21 @@ def test_an_upstream_ariel_is_never_recorded_nor_is_what_a_script_passes_on_from
     assert not is_ariel({"name": "gitlab"}, ["think", "create_wiki_page", "take_memory_snapshot", "daydream"])
 
 
+@pytest.mark.parametrize("meta", [False, True])
+@pytest.mark.parametrize(
+    "surface",
+    [{}, {"expose": "agent"}, {"profile": "core"}, {"expose": "full", "read_only": True}, {"read_only": True}],
+)
+def test_a_renamed_ariel_is_known_by_its_tools(tmp_path, surface, meta):
+    async def listed():
+        async with Client(build_server(data_dir=tmp_path, meta=meta, **surface)) as client:
+            return [tool.name for tool in await client.list_tools()]
+
+    names = asyncio.run(listed())
+    for prefix in ("", "brain_", "my.memory-", "memory_"):
+        assert is_ariel({"name": "brain"}, [prefix + name for name in names])
+
+
 def test_calls_go_on_when_the_record_cannot_be_written(gateway, tmp_path, caplog):
     (tmp_path / "data").mkdir(mode=0o700)
     (tmp_path / "data/record").touch()
