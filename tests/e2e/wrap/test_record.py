@@ -70,6 +70,7 @@ def test_a_replay_asks_before_a_write_ends_in_time_and_needs_the_relay(wrapping)
     errors = [entry["error"]["code"] for entry in recorded(wrapping) if "error" in entry]
     assert (failed.cause, errors) == ("server_error", [-32050])
     assert "add --yes" in run("log", "replay", bought.id).stderr
+    assert "allows only reads" in run("log", "replay", bought.id, "--yes", env={"ARIEL_READ_ONLY": 1}).stderr
     assert "cancelled after 0.1 s" in run("log", "replay", hung.id, env={"ARIEL_CALL_TIMEOUT": 0.1}).stderr
     eventually(lambda: len(server.cancellations()) == 2)
     leave(wire)
