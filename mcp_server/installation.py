@@ -1,11 +1,20 @@
 """Ariel's own files, as they are installed now. The front imports this, so it stays light."""
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("mcp_server", "slots", "tiers")
+_FINDS_PACKAGES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE")
+
+
+def package_variables() -> dict[str, str]:
+    """What a child on this interpreter needs, to import the packages that this process does."""
+    if sys.flags.ignore_environment:
+        return {}
+    return {name: os.environ[name] for name in _FINDS_PACKAGES if name in os.environ}
 
 
 def source_files() -> list[tuple[str, int, int]]:

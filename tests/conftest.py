@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from tests.support.harness import InProcess
 
-pytest_plugins = ["tests.support.databases"]
+pytest_plugins = ["tests.support.databases", "tests.support.keychain"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -29,10 +29,12 @@ def outside_the_checkout(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def isolated_environment(tmp_path, monkeypatch):
-    """No test, and no process that one starts, sees the developer's own settings, config or store."""
+    """No test, and no process that one starts, sees the developer's own settings, config, store or keychain."""
     for name in [name for name in os.environ if name.startswith(("ARIEL_", "OTEL_", "TRACEPARENT"))]:
         monkeypatch.delenv(name)
-    monkeypatch.delenv("COLUMNS", raising=False)
+    for name in ("COLUMNS", "DBUS_SESSION_BUS_ADDRESS"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
 

@@ -28,6 +28,7 @@ _GROUPS = {
         "import": "Add a client's servers to ariel.toml.",
         "login": "Sign in to a server.",
         "logout": "Revoke and forget a server's tokens.",
+        "secret": "Set, list and remove the secrets that servers are given.",
         "approve": "Review and accept a server's changed definitions.",
     },
     "Serve": {

@@ -2,19 +2,18 @@
 
 import json
 import os
-import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
 from mcp_server.config.watch import stamp_of
+from mcp_server.installation import package_variables
 
 ARGUMENTS = ("-P", "-m", "mcp_server.openapi")
 """For this interpreter. `-P` keeps the working directory's files from being imported."""
 WARNINGS = "ariel/warnings"
 """The experimental capability in which the child says what it could not serve."""
 _VARIABLE = "MCP_GATEWAY_OPENAPI"
-_FINDS_PACKAGES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE")
 
 
 def is_url(document: str) -> bool:
@@ -34,10 +33,7 @@ class Api:
     def variables(self) -> dict[str, str]:
         """The child's. They hold the file's stamp, so a changed document is another launch, with its own catalog."""
         stamp = None if is_url(self.document) else stamp_of(Path(self.document))
-        variables = {_VARIABLE: json.dumps({"api": asdict(self), "stamp": stamp})}
-        if not sys.flags.ignore_environment:
-            variables |= {name: os.environ[name] for name in _FINDS_PACKAGES if name in os.environ}
-        return variables
+        return {_VARIABLE: json.dumps({"api": asdict(self), "stamp": stamp})} | package_variables()
 
     @classmethod
     def from_environment(cls) -> Self:

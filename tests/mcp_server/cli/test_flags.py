@@ -196,6 +196,8 @@ del ACCEPTED["wrap"]  # tests/e2e/wrap/test_options.py has a test for each of it
 for name in ("log show", "log replay", "log clear"):
     del ACCEPTED[name]  # they need recorded calls, so test_log.py tries their flags
 del ACCEPTED["ui"]  # and tests/e2e/page/ for each of these
+for name in ("secret set", "secret list", "secret remove"):
+    del ACCEPTED[name]  # they need a keychain and stdin, so test_secret_command.py tries their flags
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,7 @@
+"""Named secrets, in the system's keychain or else in a private file. The relay imports this, so it stays light."""
+
+from mcp_server.secret_store.errors import EarlierValueLeftError, SecretError
+from mcp_server.secret_store.index import StoredSecret
+from mcp_server.secret_store.store import Reading, SecretStore, check_name
+
+__all__ = ["EarlierValueLeftError", "Reading", "SecretError", "SecretStore", "StoredSecret", "check_name"]

@@ -1,0 +1,173 @@
+"""Setting, reading and removing the secrets of one data folder."""
+
+import re
+import shlex
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from mcp_server.secret_store.errors import EarlierValueLeftError, NoKeychainError, SecretError
+from mcp_server.secret_store.index import StoredSecret, editing_index, index_path, new_revision, read_index
+from mcp_server.secret_store.keychain import PERSON_SECONDS, SERVING_SECONDS, Keychain, KeychainClient
+
+_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.%@/-]{0,199}")
+_MOST_CHARACTERS = 65536
+
+_known_values: dict[str, str] = {}
+"""What the keychain has given this process, by account. An account's value never changes."""
+
+
+class Reading(NamedTuple):
+    values: dict[str, str]
+    problems: dict[str, str]
+    """Why each other secret cannot be read, in whole sentences."""
+
+    def __repr__(self) -> str:
+        return f"Reading({list(self.values)}, {self.problems})"
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise SecretError(
+            "A secret's name has up to 200 ASCII letters, digits and the signs _ . - / @ %, "
+            "and starts with a letter, a digit or _."
+        )
+
+
+class SecretStore:
+    """Methods block, and raise SecretError. Only those that use the keychain can take more than a moment."""
+
+    def __init__(self, data_dir: Path, variables: Mapping[str, str], *, attended: bool = False) -> None:
+        """`attended` says that a person is waiting, who has time to unlock the keychain."""
+        self.path = index_path(data_dir)
+        self._client = KeychainClient(variables, PERSON_SECONDS if attended else SERVING_SECONDS)
+
+    def listed(self) -> dict[str, StoredSecret]:
+        """It does not use the keychain."""
+        return read_index(self.path)
+
+    def keychain(self) -> Keychain | None:
+        """The one that a new secret would go to."""
+        try:
+            return self._client.find()
+        except NoKeychainError:
+            return None
+
+    def get(self, name: str) -> str:
+        reading = self.read([name])
+        if name in reading.problems:
+            raise SecretError(reading.problems[name])
+        return reading.values[name]
+
+    def read(self, names: Iterable[str] | None = None, *, may_prompt: bool = True) -> Reading:
+        """These or all, with one request to the keychain. `may_prompt` lets a locked one show its dialog."""
+        listed = self.listed()
+        wanted = list(listed if names is None else names)
+        reading = self._read_listed(wanted, listed, may_prompt)
+        if reading.problems and (now := self.listed()) != listed:  # one was replaced meanwhile
+            return self._read_listed(wanted, now, may_prompt)
+        return reading
+
+    def set(self, values: Mapping[str, str], *, in_file: bool = False, replace: bool = True) -> dict[str, StoredSecret]:
+        """All or none, to the keychain if there is one. Without `replace`, a name that is set keeps its value."""
+        for name, value in values.items():
+            check_name(name)
+            _check_value(name, value)
+        self.listed()  # a file that cannot be used is refused before the keychain changes
+        made = self._new_secrets(values, None if in_file else self.keychain())
+        unused = list(made.values())
+        try:
+            with editing_index(self.path) as secrets:
+                taken = {name: secret for name, secret in made.items() if replace or name not in secrets}
+                earlier = [secrets[name] for name in taken if name in secrets]
+                secrets |= taken
+            unused = [*earlier, *(secret for name, secret in made.items() if name not in taken)]
+        except SecretError:
+            self._delete_values(unused)
+            raise
+        try:
+            self._delete_values(unused)
+        except SecretError as error:
+            accounts = ", ".join(secret.account for secret in unused if secret.keychain)
+            raise EarlierValueLeftError(
+                f"The new value is set, but the keychain still has the earlier one, as {accounts}. {error}"
+            ) from None
+        return {name: secrets[name] for name in values}
+
+    def remove(self, name: str, *, force: bool = False) -> StoredSecret:
+        """With `force`, the name goes even if the keychain cannot be reached."""
+        secret = self.listed().get(name)
+        if secret is None:
+            raise SecretError(f"There is no secret '{name}'. `ariel secret list` shows those that are set.")
+        try:
+            self._delete_values([secret])
+        except SecretError:
+            if not force:
+                raise
+        with editing_index(self.path) as secrets:
+            if secrets.get(name) == secret:
+                del secrets[name]
+        return secret
+
+    def _new_secrets(self, values: Mapping[str, str], keychain: Keychain | None) -> dict[str, StoredSecret]:
+        """Each value gets an account of its own, so the earlier one is whole until the index names the new one."""
+        made = {name: StoredSecret(name, time.time(), new_revision(), value=value) for name, value in values.items()}
+        if keychain is None:
+            return made
+        accounts = {name: f"{name} ({secret.revision})" for name, secret in made.items()}
+        try:
+            self._client.write(keychain, {accounts[name]: value for name, value in values.items()})
+        except NoKeychainError:
+            return made
+        return {name: it._replace(keychain=keychain, account=accounts[name], value="") for name, it in made.items()}
+
+    def _delete_values(self, secrets: Iterable[StoredSecret]) -> None:
+        for keychain, group in _by_keychain(secrets).items():
+            self._client.delete(keychain, [secret.account for secret in group])
+            for secret in group:
+                _known_values.pop(secret.account, None)
+
+    def _read_listed(self, names: list[str], listed: Mapping[str, StoredSecret], may_prompt: bool) -> Reading:
+        problems = {
+            name: f"The secret '{name}' is not set. {_how_to_set(name)}" for name in names if name not in listed
+        }
+        secrets = [listed[name] for name in names if name in listed]
+        unread = [secret for secret in secrets if secret.account not in _known_values]
+        for keychain, group in _by_keychain(unread).items():
+            try:
+                found = self._client.read(keychain, [secret.account for secret in group], may_prompt=may_prompt)
+            except SecretError as error:
+                problems |= {it.name: f"The secret '{it.name}' cannot be read. {error}" for it in group}
+                continue
+            _known_values.update({account: value for account, value in found.items() if value is not None})
+        values = {}
+        for secret in secrets:
+            if value := secret.value or _known_values.get(secret.account):
+                values[secret.name] = value
+            else:
+                gone = f"The keychain no longer has the secret '{secret.name}'. {_how_to_set(secret.name)}"
+                problems.setdefault(secret.name, gone)
+        return Reading(values, problems)
+
+
+def _by_keychain(secrets: Iterable[StoredSecret]) -> dict[Keychain, list[StoredSecret]]:
+    groups: dict[Keychain, list[StoredSecret]] = {}
+    for secret in secrets:
+        if secret.keychain:
+            groups.setdefault(secret.keychain, []).append(secret)
+    return groups
+
+
+def _how_to_set(name: str) -> str:
+    return f"Run `ariel secret set {shlex.quote(name)}`."
+
+
+def _check_value(name: str, value: str) -> None:
+    if not value:
+        raise SecretError(f"The value for '{name}' is empty, so nothing was stored.")
+    if "\0" in value or len(value) > _MOST_CHARACTERS or re.search("[\ud800-\udfff]", value):
+        raise SecretError(
+            f"The value for '{name}' is not text of up to {_MOST_CHARACTERS:,} characters, so no variable or header "
+            "could hold it. Encode binary data, as with base64."
+        )

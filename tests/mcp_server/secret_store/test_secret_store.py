@@ -1,0 +1,118 @@
+import json
+import os
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from mcp_server.secret_store import SecretError, SecretStore, store
+from tests.support.keychain import BUS
+
+VALUE = 'tok-ü-"9f8e"\n second line '
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """A store as a new process has it."""
+
+    def fresh(without=(), folder="data"):
+        store._known_values.clear()
+        return SecretStore(tmp_path / folder, {name: os.environ[name] for name in os.environ if name not in without})
+
+    return fresh
+
+
+def test_the_keychain_has_the_value_and_the_file_only_its_place(keychain, fresh):
+    assert fresh().set({"github": VALUE})["github"].kept_in == "keychain"
+    assert keychain.values() == [VALUE] and "9f8e" not in fresh().path.read_text()
+    assert fresh().get("github") == fresh(without=[BUS]).get("github") == VALUE
+    fresh().set({"github": "second"})
+    assert keychain.values() == ["second"] == [fresh().get("github")]
+    fresh().set({"github": "third"}, in_file=True)
+    assert (keychain.values(), fresh().get("github")) == ([], "third")
+    fresh().set({"github": "fourth"})
+    assert "third" not in fresh().path.read_text()
+    fresh(without=[BUS]).remove("github")
+    assert (keychain.values(), fresh().listed()) == ([], {})
+
+
+def test_two_data_folders_keep_one_name_apart(keychain, fresh):
+    fresh(folder="a").set({"key": "of a"})
+    fresh(folder="b").set({"key": "of b"})
+    fresh(folder="b").remove("key")
+    assert fresh(folder="a").get("key") == "of a"
+
+
+def test_a_name_that_is_set_can_be_kept(keychain, fresh):
+    fresh().set({"key": "first"})
+    fresh().set({"key": "second", "other": "new"}, replace=False)
+    assert fresh().read().values == {"key": "first", "other": "new"} and keychain.values() == ["first", "new"]
+
+
+@pytest.mark.parametrize("may_prompt", [True, False])
+def test_a_locked_keychain_is_named_and_nothing_goes_to_the_file(keychain, fresh, may_prompt):
+    fresh().set({"locked": "a"})
+    fresh().set({"plain": "b"}, in_file=True)
+    keychain.lock()
+    reading = fresh().read(may_prompt=may_prompt)
+    assert reading.values == {"plain": "b"} and "The keychain is locked" in reading.problems["locked"]
+    before = fresh().path.read_bytes()
+    for change in (lambda: fresh().set({"new": "c"}), lambda: fresh().remove("locked")):
+        with pytest.raises(SecretError, match="is locked"):
+            change()
+    assert fresh().path.read_bytes() == before
+    fresh().remove("locked", force=True)
+    assert list(fresh().listed()) == ["plain"]
+
+
+def test_a_keychain_that_never_answers_is_given_up(keychain, fresh, monkeypatch):
+    fresh().set({"key": "a"})
+    keychain.freeze()
+    monkeypatch.setattr(store, "SERVING_SECONDS", 1)
+    assert "did not answer in 1 s" in fresh().read(may_prompt=False).problems["key"]
+
+
+def test_a_value_that_left_the_keychain_names_the_command(keychain, fresh):
+    fresh().set({"key": "a"})
+    keychain.clear()
+    with pytest.raises(SecretError, match=r"no longer has the secret 'key'\. Run `ariel secret set key`"):
+        fresh().get("key")
+    keychain.close()
+    with pytest.raises(SecretError, match="No keychain can be reached"):
+        fresh().get("key")
+
+
+def test_with_no_keychain_the_file_is_private_and_no_writer_loses_a_value(fresh):
+    values = {f"name{number}": f"{VALUE}{number}" for number in range(12)}
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda name: fresh().set({name: values[name]}, in_file=True), values))
+    assert fresh().set({"last": "x"})["last"].kept_in == "file"
+    assert fresh().read(values).values == values
+    path = fresh().path
+    assert [stat.S_IMODE(each.stat().st_mode) for each in (path, path.parent)] == [0o600, 0o700]
+    assert "9f8e" not in repr(fresh().read()) + repr(fresh().listed())
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (json.dumps({"version": 2, "secrets": {}}), "newer Ariel"),
+        ('{"version": 1, "secrets": {"a": {"val', "damaged"),
+        ('{"version": 1, "secrets": {"a": {"set_at": 1, "revision": "r"}}}', "damaged"),
+        ("[]", "damaged"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_refused_untouched(fresh, text, cause):
+    path = fresh().path
+    path.parent.mkdir(parents=True)
+    path.write_text(text)
+    with pytest.raises(SecretError, match=cause):
+        fresh().set({"new": "value"})
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize("values", [{"a b": "x"}, {"": "x"}, {"a}": "x"}, {"a": ""}, {"a": "x\0"}, {"a": "\udcff"}])
+def test_a_bad_name_or_value_stores_nothing(fresh, values):
+    with pytest.raises(SecretError):
+        fresh().set({"good": "value", **values})
+    assert fresh().listed() == {}
