@@ -104,6 +104,7 @@ class AssembledGateway(Gateway):
 
     async def probe(self, progress: Progress = unwatched, *, only_unknown: bool = False) -> list[ServerReport]:
         """Start every server, or those with no cached catalog, and report on each. Run it inside `running`."""
+        await self.upstreams.look_up(self.upstreams.servers.values())
         servers = [it for it in self.upstreams.servers.values() if not (only_unknown and it.local_view.catalog)]
         if not servers:
             return []
@@ -152,7 +153,7 @@ class AssembledGateway(Gateway):
             return
         config, need_restart = self.config.applicable_part_of(saved)
         # Some clients rewrite their file all the time, for reasons of their own.
-        if config != self.config or any(it.served.files_changed() for it in self.upstreams.servers.values()):
+        if config != self.config or any(it.served.is_outdated() for it in self.upstreams.servers.values()):
             self._apply(config)
             logger.info("reloaded %s", path)
         problem = None

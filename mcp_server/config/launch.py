@@ -7,6 +7,7 @@ import re
 import sys
 from base64 import b64encode
 from collections import ChainMap
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
@@ -19,6 +20,7 @@ from mcp_server.config.entry import Entry, Grant, OAuthTable, ObjectEntry, start
 from mcp_server.config.environment import Environment
 from mcp_server.config.inherited import LOGIN_VARIABLES, inherited_variables
 from mcp_server.config.launch_parts import named_parts, process_parts
+from mcp_server.config.lookups import Lookups
 from mcp_server.config.openapi import ARGUMENTS, Api, is_url
 from mcp_server.config.secrets import (
     LONG_ENOUGH,
@@ -35,9 +37,9 @@ from mcp_server.config.secrets import (
 )
 from mcp_server.config.server_object import ServerObject
 from mcp_server.config.variables import EntryError, Variables
+from mcp_server.config.watch import FileStamp
 from mcp_server.confinement import confinement
 from mcp_server.messages import Json, compact, safe_message
-from slots.common.textfile import read_text
 
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e]*", re.ASCII)
 _HOME_ARGUMENT = re.compile(r"(--?[\w.-]+=)?(~(?:[/\\].*)?)", re.DOTALL)
@@ -156,18 +158,25 @@ def launch_of(
     environment: Environment | None = None,
     owner: str | None = None,
     local: bool = True,
+    lookups: Lookups | None = None,
+    files: dict[Path, FileStamp] | None = None,
+    secrets: Iterable[str] = (),
 ) -> Launch:
-    """Relative paths start at `folder`, the config file's. Raises EntryError."""
+    """Relative paths start at `folder`, the config file's. Raises EntryError, and whatever `lookups` does.
+
+    `files` gets the stamp of each file that it reads. `secrets` are values that are known to be some.
+    """
     environment = environment or Environment()
     outer, project = environment.variables, project_of(entry, folder, environment)
     env: dict[str, str] = {}
-    variables = Variables(ChainMap(dict(outer), env), environment, folder, project or environment.cwd, owner)
+    workspace = project or environment.cwd
+    variables = Variables(ChainMap(dict(outer), env), environment, folder, workspace, owner, lookups, files)
 
     def path_of(text: str) -> str:
         return environment.expand_home(variables.expand(text).strip())
 
     if entry.env_file:
-        env |= _read_env_file(folder / path_of(entry.env_file))
+        env |= _read_env_file(folder / path_of(entry.env_file), variables)
     env |= lasting_variables({key: outer[key] for key in entry.pass_env if key in outer})
     env |= {key: variables.expand(value) for key, value in entry.env.items()}
     command = path_of(entry.command)
@@ -182,6 +191,7 @@ def launch_of(
     cwd = folder / path_of(entry.cwd) if entry.cwd else project
     workdir = str(cwd or environment.cwd)
     values = [*env.items(), *headers.items(), *_url_fields(url), *(("", used) for used in variables.used)]
+    values += [("secret", secret) for secret in (*variables.secrets, *secrets)]
     if is_url(document):
         values += _url_fields(document, "openapi")
     if oauth:
@@ -283,11 +293,11 @@ def _with_home(word: str, environment: Environment) -> str:
     return (found[1] or "") + environment.expand_home(found[2]) if found else word
 
 
-def _read_env_file(path: Path) -> dict[str, str]:
+def _read_env_file(path: Path, variables: Variables) -> dict[str, str]:
     from dotenv import dotenv_values
 
     try:
-        values = dotenv_values(stream=io.StringIO(read_text(path)))
+        values = dotenv_values(stream=io.StringIO(variables.read(path)))
     except (OSError, ValueError):
         raise EntryError(f"its env file {path} cannot be read. Check the path") from None
     return {name: value for name, value in values.items() if value is not None}

@@ -1,17 +1,30 @@
-"""Variable references in a server's entry: `${NAME}`, `${NAME:-default}` and the spellings of other clients."""
+"""References in a server's entry: `${NAME}`, `${NAME:-default}`, other clients' spellings, files, secrets, commands."""
 
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from mcp_server.config.command_words import split_command_line
 from mcp_server.config.environment import Environment
+from mcp_server.config.lookups import LookupFailedError, Lookups
+from mcp_server.config.watch import FileStamp, stamp_of
 from mcp_server.messages import map_texts
+from mcp_server.secret_store import SecretError, check_name
 from slots.common.textfile import read_text
 
-_REFERENCE = re.compile(r"\$\$\{|\$\{(?P<name>[^{}]+?)(?::-(?P<default>(?:[^{}]|\{[^{}]*\})*))?\}")
+_TEXT = r"(?:[^{}]|\{[^{}]*\})"
+"""One character, or a reference within a reference."""
+_REFERENCE = re.compile(
+    rf"""\$\$\{{
+    | \$\{{ (?P<name> command:{_TEXT}* | (?:file|secret):{_TEXT}*? | [^{{}}]+? ) (?: :- (?P<default>{_TEXT}*) )? \}}
+    | \$\{{ (?P<unclosed> command|file|secret ) :""",
+    re.VERBOSE,
+)
+SOURCES = ("file:", "secret:", "command:")
+"""The kinds of reference that are no variable."""
 _PLACES = ("userHome", "workspaceFolder", "workspaceFolderBasename", "pathSeparator", "/")
 _OWNER = "owner"
 # Where file names ignore case, `Ada` and `ada` must still differ.
@@ -28,16 +41,26 @@ class Variables:
     """Fills in the references of one entry, and remembers the values."""
 
     def __init__(
-        self, values: Mapping[str, str], environment: Environment, folder: Path, workspace: Path, owner: str | None
+        self,
+        values: Mapping[str, str],
+        environment: Environment,
+        folder: Path,
+        workspace: Path,
+        owner: str | None,
+        lookups: Lookups | None = None,
+        files: dict[Path, FileStamp] | None = None,
     ) -> None:
-        """`${file:...}` starts at `folder`."""
+        """`${file:...}` starts at `folder`. `files` gets the stamp of each file that is read, or is missing."""
         self._values, self._environment, self._folder = values, environment, folder
+        self._lookups, self._files = lookups, {} if files is None else files
         places = (str(environment.home), str(workspace), workspace.name, os.sep, os.sep)
         self._fixed = dict(zip(_PLACES, places, strict=True))
         if owner is not None:
             self._fixed[_OWNER] = owner_word(owner)
         self.used: list[str] = []
         """Every value that was filled in. Any of them may be a secret."""
+        self.secrets: list[str] = []
+        """Those that a stored secret or a command gave."""
 
     def expand_within(self, value: Any) -> Any:
         """A JSON value, with every text in it expanded."""
@@ -48,11 +71,16 @@ class Variables:
 
     def _replacement(self, reference: re.Match[str]) -> str:
         name, default = reference["name"], reference["default"]
+        if reference["unclosed"]:
+            kind = reference["unclosed"]
+            raise EntryError(
+                f"its ${{{kind}:...}} is not closed, or has braces within braces. Write $${{ for a plain ${{"
+            )
         if name is None:
             return "${"
         if name in self._fixed:
             return self._fixed[name]
-        value = self._value(name)
+        value = self._value(name, is_optional=default is not None)
         if not value and default is not None:
             return self.expand(default)
         if value is None and name == _OWNER:
@@ -63,16 +91,59 @@ class Variables:
         self.used.append(value)
         return value
 
-    def _value(self, name: str) -> str | None:
-        if name.startswith("file:"):
-            return self._file(name.removeprefix("file:"))
-        return self._values.get(_source(name))
+    def read(self, path: Path) -> str:
+        """Raises OSError or ValueError."""
+        self._files.setdefault(path, stamp_of(path))
+        return read_text(path)
+
+    def _value(self, name: str, *, is_optional: bool) -> str | None:
+        if not name.startswith(SOURCES):
+            return self._values.get(_source(name))
+        kind, _, rest = name.partition(":")
+        if kind == "file":
+            return self._file(rest)
+        if self._lookups is None:
+            raise EntryError(f"${{{kind}:...}} works only in Ariel's own config")
+        try:
+            if kind == "secret":
+                value = self._secret(rest, self._lookups, is_optional)
+            else:
+                value = self._lookups.output(self._words(rest))
+        except (LookupFailedError, SecretError) as error:
+            text = str(error)
+            raise EntryError(text[0].lower() + text[1:].removesuffix(".")) from None
+        if value:
+            self.secrets.append(value)
+        return value
 
     def _file(self, name: str) -> str:
         try:
-            return read_text(self._folder / self._environment.expand_home(name)).strip()
+            return self.read(self._folder / self._environment.expand_home(self._expand_name(name))).strip()
         except (OSError, ValueError, RuntimeError):
             raise EntryError(f"the file of ${{file:{name}}} cannot be read. Check the path") from None
+
+    def _secret(self, written: str, lookups: Lookups, is_optional: bool) -> str | None:
+        name = self._expand_name(written).strip()
+        check_name(name)
+        self._files.setdefault(lookups.store.path, stamp_of(lookups.store.path))
+        return lookups.secret(name, is_optional=is_optional)
+
+    def _words(self, line: str) -> tuple[str, ...]:
+        """It is split first, so that a value stays one word."""
+        try:
+            words = split_command_line(line)
+        except ValueError:
+            raise EntryError("its ${command:...} has a quote that is not closed") from None
+        if not words:
+            raise EntryError("its ${command:...} names no program")
+        return tuple(self._environment.expand_home(self._expand_name(word)) for word in words)
+
+    def _expand_name(self, text: str) -> str:
+        """What only helps to find a value is no secret of the server's."""
+        count = len(self.used)
+        expanded = self.expand(text)
+        del self.used[count:]
+        return expanded
 
 
 def owner_word(owner: str) -> str:
@@ -82,10 +153,21 @@ def owner_word(owner: str) -> str:
 
 def variables_of(entry: Mapping[str, Any]) -> list[str]:
     """The environment variables that an entry reads."""
-    names = (reference["name"] for text in _texts(entry) for reference in _REFERENCE.finditer(text))
-    fixed = (*_PLACES, _OWNER)
-    referenced = [_source(name) for name in names if name and name not in fixed and not name.startswith("file:")]
-    return list(dict.fromkeys([*referenced, *_texts(entry.get("pass_env"))]))
+    names = (name for name in _names_in(entry) if name not in (*_PLACES, _OWNER) and not name.startswith(SOURCES))
+    return list(dict.fromkeys([*map(_source, names), *_texts(entry.get("pass_env"))]))
+
+
+def secrets_of(entry: Mapping[str, Any]) -> list[str]:
+    """The stored secrets that an entry names, as they are written."""
+    names = (name.removeprefix("secret:") for name in _names_in(entry) if name.startswith("secret:"))
+    return list(dict.fromkeys(names))
+
+
+def _names_in(value: Any) -> Iterator[str]:
+    for text in _texts(value):
+        for name in filter(None, (reference["name"] for reference in _REFERENCE.finditer(text))):
+            yield name
+            yield from _names_in(name)
 
 
 def _source(name: str) -> str:

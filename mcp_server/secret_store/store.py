@@ -38,9 +38,11 @@ def check_name(name: str) -> None:
 class SecretStore:
     """Methods block, and raise SecretError. Only those that use the keychain can take more than a moment."""
 
-    def __init__(self, data_dir: Path, variables: Mapping[str, str], *, attended: bool = False) -> None:
-        """`attended` says that a person is waiting, who has time to unlock the keychain."""
-        self.path = index_path(data_dir)
+    def __init__(
+        self, data_dir: Path, variables: Mapping[str, str], *, attended: bool = False, flags: str = ""
+    ) -> None:
+        """`attended` says that a person has time to unlock the keychain. `flags` ends a command that an error names."""
+        self.path, self._flags = index_path(data_dir), flags
         self._client = KeychainClient(variables, PERSON_SECONDS if attended else SERVING_SECONDS)
 
     def listed(self) -> dict[str, StoredSecret]:
@@ -54,8 +56,8 @@ class SecretStore:
         except NoKeychainError:
             return None
 
-    def get(self, name: str) -> str:
-        reading = self.read([name])
+    def get(self, name: str, *, may_prompt: bool = True) -> str:
+        reading = self.read([name], may_prompt=may_prompt)
         if name in reading.problems:
             raise SecretError(reading.problems[name])
         return reading.values[name]
@@ -130,7 +132,7 @@ class SecretStore:
 
     def _read_listed(self, names: list[str], listed: Mapping[str, StoredSecret], may_prompt: bool) -> Reading:
         problems = {
-            name: f"The secret '{name}' is not set. {_how_to_set(name)}" for name in names if name not in listed
+            name: f"The secret '{name}' is not set. {self._how_to_set(name)}" for name in names if name not in listed
         }
         secrets = [listed[name] for name in names if name in listed]
         unread = [secret for secret in secrets if secret.account not in _known_values]
@@ -146,9 +148,12 @@ class SecretStore:
             if value := secret.value or _known_values.get(secret.account):
                 values[secret.name] = value
             else:
-                gone = f"The keychain no longer has the secret '{secret.name}'. {_how_to_set(secret.name)}"
+                gone = f"The keychain no longer has the secret '{secret.name}'. {self._how_to_set(secret.name)}"
                 problems.setdefault(secret.name, gone)
         return Reading(values, problems)
+
+    def _how_to_set(self, name: str) -> str:
+        return f"Run `ariel secret set {shlex.quote(name)}{self._flags}`."
 
 
 def _by_keychain(secrets: Iterable[StoredSecret]) -> dict[Keychain, list[StoredSecret]]:
@@ -157,10 +162,6 @@ def _by_keychain(secrets: Iterable[StoredSecret]) -> dict[Keychain, list[StoredS
         if secret.keychain:
             groups.setdefault(secret.keychain, []).append(secret)
     return groups
-
-
-def _how_to_set(name: str) -> str:
-    return f"Run `ariel secret set {shlex.quote(name)}`."
 
 
 def _check_value(name: str, value: str) -> None:

@@ -10,8 +10,10 @@ from mcp_server.config import Config
 from mcp_server.config.entry import Entry, read_entry
 from mcp_server.config.inherited import variables_for_privacy
 from mcp_server.config.launch import ANCESTORS, Launch, digest, launch_of, project_of
+from mcp_server.config.lookups import BackgroundLookups, LookupPendingError, Lookups
 from mcp_server.config.secrets import secrets_in
-from mcp_server.config.variables import EntryError
+from mcp_server.config.variables import SOURCES, EntryError
+from mcp_server.config.watch import FileStamp, stamp_of
 from mcp_server.errors import ConfigError, Notice
 from mcp_server.gateway.caller import DEFAULT_OWNER
 from mcp_server.messages import Json, compact
@@ -21,6 +23,12 @@ from mcp_server.upstream.transports.transport import UpstreamError
 from tiers import nearest
 
 _Read = tuple[Entry, str | None]
+
+
+class _Waiting(str):
+    """Stands for a launch until the keychain or a command has given its values."""
+
+    __slots__ = ()
 
 
 class ServedEntry:
@@ -44,28 +52,42 @@ class ServedEntry:
         if self.expires:
             self.idle_timeout = settings.session_timeout
         text = entry.model_dump_json(exclude_defaults=True)
-        self._reads_files = bool(entry.env_file or entry.openapi) or "${file:" in text
+        self._can_change = bool(entry.env_file or entry.openapi) or any("${" + kind in text for kind in SOURCES)
+        self.lookups = BackgroundLookups(settings.data_dir, config.environment, _folder(config))
+        if before and before.entry == entry:  # a command is not run again because something else has changed
+            self.lookups = before.lookups
+        self._files: dict[Path, FileStamp] = {}
+        self._last_seen: dict[Path, FileStamp] = {}
+        self._lookups_state = self.lookups.state
         self.is_personal = entry.share != "all" and ("${owner" in text or bool(entry.url and entry.share == "owner"))
         """Its launch differs by owner."""
         self.launches: dict[str | None, Launch | str] = {}
         """By owner, or under None for all. It is text for one that cannot be used: a whole sentence."""
         own = self._launch_or_problem(None)
-        self.problem = own if isinstance(own, str) else None
+        self.problem = own if isinstance(own, str) and not self.is_waiting(None) else None
         self.gets_roots = bool(entry.roots) if isinstance(own, str) else gets_roots(entry, own)
-        if before and not before.problem and (before.entry.roots, before.entry.args) == (entry.roots, entry.args):
+        if (
+            before
+            and before.usable_launch(None)
+            and (before.entry.roots, before.entry.args) == (entry.roots, entry.args)
+        ):
             self.gets_roots = before.gets_roots  # a folder that the server has made since must not restart it
 
     def launch(self, owner: str | None) -> Launch:
         """None stands for the gateway's own owner. Raises UpstreamError, with a whole sentence."""
         launch = self._launch_or_problem(owner)
         if isinstance(launch, str):
-            self.launches.pop(owner, None)  # the owner's file may be there by the next call
+            if self._key(owner) is not None:
+                del self.launches[owner]  # the owner's file may be there by the next call
             raise UpstreamError(launch)
         return launch
 
     def usable_launch(self, owner: str | None) -> Launch | None:
         launch = self._launch_or_problem(owner)
         return None if isinstance(launch, str) else launch
+
+    def is_waiting(self, owner: str | None) -> bool:
+        return isinstance(self._launch_or_problem(owner), _Waiting)
 
     @cached_property
     def plain_defaults(self) -> Json:
@@ -78,19 +100,34 @@ class ServedEntry:
 
     def still_holds(self, tier: str, config: Config) -> bool:
         """For a reload that left its table as it was."""
-        return self.tier == tier and self.settings is config.settings and not self.files_changed()
+        return self.tier == tier and self.settings is config.settings and not self.is_outdated()
 
     def starts_this_gateway(self) -> bool:
         launch = self.usable_launch(None)
         return bool(launch and launch.repeats(self.config.path, self.settings.data_dir))
 
-    def files_changed(self) -> bool:
-        """Whether a file that it reads, such as its `env_file`, now gives another launch."""
-        return self._reads_files and any(self._resolve(owner) != launch for owner, launch in self.launches.items())
+    def is_outdated(self) -> bool:
+        """Whether a file, a secret or a command now gives another launch. One stays until its successor is known."""
+        self._lookups_state = self.lookups.state
+        if not self._can_change:
+            return False
+        self._files = {}
+        fresh = {owner: self._resolve(owner) for owner in self.launches}
+        return any(not isinstance(new, _Waiting) and new != self.launches[owner] for owner, new in fresh.items())
+
+    def has_news(self, *, of_files: bool = False) -> bool:
+        """A cheap test before `is_outdated`. A file counts once two such tests agree, since it may be half written."""
+        if of_files:
+            earlier, self._last_seen = self._last_seen, {path: stamp_of(path) for path in self._files}
+            if any(earlier.get(path, ()) == now != self._files[path] for path, now in self._last_seen.items()):
+                return True
+        return self._lookups_state != self.lookups.state
+
+    def _key(self, owner: str | None) -> str | None:
+        return owner if self.is_personal and owner != own_owner(self.config) else None
 
     def _launch_or_problem(self, owner: str | None) -> Launch | str:
-        if not self.is_personal or owner == own_owner(self.config):
-            owner = None
+        owner = self._key(owner)
         if owner not in self.launches:
             self.launches[owner] = self._resolve(owner)
         return self.launches[owner]
@@ -99,14 +136,23 @@ class ServedEntry:
         try:
             if self.fault:
                 raise EntryError(self.fault)
-            return launch_for(self.name, self.entry, self.config, owner)
+            return launch_for(self.name, self.entry, self.config, owner, self.lookups, self._files)
+        except LookupPendingError as source:
+            return _Waiting(f"Server '{self.name}' is not started yet: it waits for {source}. Try again.")
         except EntryError as error:
             end = "" if str(error).endswith((".", "?")) else "."
             return f"Server '{self.name}' is not started: {error}{end}"
 
 
-def launch_for(name: str, entry: Entry, config: Config, owner: str | None = None) -> Launch:
-    """The launch for one owner, by default the gateway's own. Raises EntryError."""
+def launch_for(
+    name: str,
+    entry: Entry,
+    config: Config,
+    owner: str | None = None,
+    lookups: Lookups | None = None,
+    files: dict[Path, FileStamp] | None = None,
+) -> Launch:
+    """The launch for one owner, by default the gateway's own. Raises EntryError. Without `lookups`, it may block."""
     launch = launch_of(
         entry,
         _folder(config),
@@ -114,6 +160,8 @@ def launch_for(name: str, entry: Entry, config: Config, owner: str | None = None
         environment=config.environment,
         owner=None if entry.share == "all" else owner or own_owner(config),
         local=config.settings.transport == "stdio",
+        lookups=lookups or Lookups(config.settings.data_dir, config.environment, _folder(config)),
+        files=files,
     )
     added = {ANCESTORS: " ".join([*_ancestors(config), _mark(config)])}
     if entry.share != "all" and config.settings.transport == "http" and config.settings.auth:

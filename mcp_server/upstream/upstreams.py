@@ -3,11 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from mcp_server.clients.records import client_greeting_as
 from mcp_server.config import Config
@@ -37,7 +37,7 @@ _LATE = (
     "Server '%s' has not started in %g s, so it is listed later. If the client lists only once, set ARIEL_LISTING_WAIT."
 )
 _GATHER_SECONDS = 0.5
-_POLL_SECONDS = 1
+_POLL_SECONDS, _LOOKUP_POLL_SECONDS = 1, 0.02
 _SHORTEST_TTL_SECONDS = 1
 
 
@@ -69,10 +69,13 @@ class Upstreams(Source):
         """Also by the number of the config. A snapshot that is in use keeps its views alive through this."""
         self._version, self._configs = pool.version, 0
         self._announcing: asyncio.TimerHandle | None = None
+        self._late: WeakSet[Upstream] = WeakSet()
+        """A listing has waited in vain for their values."""
         self.configure(config, built_in)
 
     def configure(self, config: Config, built_in: Sequence[Tool]) -> None:
         """Show another config. Nothing starts or stops before `settle`, so the earlier config can take its place."""
+        self._built_in = built_in
         self._config, self._room = config, config.settings.max_tools - len(built_in)
         self._own_tools = {tool.card.name for tool in built_in} | own_cards(config).keys()
         earlier = [server.served for server in self._by_name.values()]
@@ -144,6 +147,10 @@ class Upstreams(Source):
     def start_unknown(self) -> None:
         """Read the catalogs that no one knows or reads."""
         for server in self.servers.values():
+            if server.served.is_waiting(None):
+                server.served.lookups.start()
+        self._follow_entries()
+        for server in self.servers.values():
             _start_if_unknown(server, server.local_caller)
 
     async def wait_for_catalogs(self, caller: Caller, may_use: Callable[[str], bool]) -> None:
@@ -152,10 +159,14 @@ class Upstreams(Source):
         seconds, is_patient = self._config.settings.listing_wait, "listing_wait" in self._config.sources
         if client and client.habits.lists_once:
             seconds, is_patient = max(seconds, _ONLY_LISTING_SECONDS), True
-        reading = {}
-        for tier, server in self.servers.items():
-            reader = caller if server.served.is_personal and may_use(tier) else server.local_caller
-            reading[server.served.name] = _start_if_unknown(server, reader)
+        readers = {
+            server: caller if server.served.is_personal and may_use(tier) else server.local_caller
+            for tier, server in self.servers.items()
+        }
+        for server, reader in readers.items():
+            _start_if_unknown(server, reader)  # these start while others wait for their values
+        await self._look_up(readers, seconds)
+        reading = {server.served.name: _start_if_unknown(server, reader) for server, reader in readers.items()}
         for name, cached in reading.items():
             if cached and cached.starts and (is_patient or not cached.was_late):
                 await wait_for(cached.starts, min(cached.starts.values()) + seconds - time.monotonic())
@@ -173,6 +184,7 @@ class Upstreams(Source):
         server = self.servers.get(tier)
         if server is None:
             return
+        await self._look_up({server: caller})
         instance = server.held_for(caller)
         if server.view_for(caller).catalog is None:
             await server.connect(caller)
@@ -190,6 +202,7 @@ class Upstreams(Source):
             if served.tier not in reachable and server.view_for(caller).catalog:
                 continue
             try:
+                await self._look_up({server: caller})
                 await server.connect(caller, reread=True)
             except ToolError:
                 # Only a caller who may use a server learns of it.
@@ -230,14 +243,53 @@ class Upstreams(Source):
             needs_sign_in = server.state == NEEDS_SIGN_IN
             return ServerReport(served.name, served.tier, seconds, tools, problem, needs_sign_in, view.unapproved)
 
+        await self.look_up(servers)
         return await asyncio.gather(*map(report_on, servers))
 
+    async def look_up(self, servers: Iterable[Upstream]) -> None:
+        """Wait for the stored secrets and the commands that these servers' entries name."""
+        await self._look_up({server: server.local_caller for server in servers})
+
+    async def _look_up(self, callers: Mapping[Upstream, Caller], seconds: float | None = None) -> None:
+        """With `seconds`, it waits that long at most, and only once for each server."""
+        lacking = {server: caller for server, caller in callers.items() if server.cached_for(caller) is None}
+        if not lacking:
+            return
+        for server in lacking:
+            server.served.lookups.start()
+        awaited = [server for server in lacking if seconds is None or server not in self._late]
+        try:
+            async with asyncio.timeout(seconds):
+                while True:
+                    self._follow_entries()
+                    awaited = [server for server in awaited if server.cached_for(lacking[server]) is None]
+                    if not any(server.served.lookups.is_busy or server.served.has_news() for server in awaited):
+                        return
+                    await asyncio.sleep(_LOOKUP_POLL_SECONDS)
+        except TimeoutError:
+            self._late.update(awaited)
+
+    def _follow_entries(self, *, with_files: bool = False) -> bool:
+        """Take up the values that have arrived or changed. Gives whether a launch did."""
+        entries = [server.served for server in self.servers.values()]
+        if not any(served.has_news(of_files=with_files) and served.is_outdated() for served in entries):
+            return False
+        self.configure(self._config, self._built_in)
+        self.settle()
+        self._pool.changed()
+        return True
+
     async def _poll(self) -> None:
-        """Notice `ariel approve` and `ariel login`, which other processes run."""
+        """Notice `ariel approve`, `ariel login`, and a changed secret or file of credentials."""
         logins: bytes | None = None
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             self._take_approvals()
+            for server in self.servers.values():
+                server.served.lookups.retry_quietly()
+            if self._follow_entries(with_files=True):
+                await self._pool.wait_for_stops()  # a successor may need the same port or lock
+                self.start_unknown()
             held = (instance for server in self.servers.values() for instance in server.held.values())
             waiting = [instance for instance in held if instance.needs_sign_in]
             stamp = login_stamp(self._config.settings.data_dir) if waiting else logins

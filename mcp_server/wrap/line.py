@@ -10,6 +10,9 @@ from mcp_server.stderr import LEVELS
 
 FROM_VARIABLE = re.compile(r"(?:^|(?<= ))env:(\w+)$")
 """Ends a URL or a header that a variable holds. Any account can read a command line, but not a variable."""
+IN_ARGUMENT = re.compile(r"(?:^|(?<=[ =:]))env:(\w+)$")
+"""Ends an argument of the server's command, which gets the variable if --secret fills that."""
+_SECRET_PAIR = re.compile(r"[^=\s]+=[^=\s]+")
 _PROGRAM = re.compile(r"(?:^|[/\\])(?:ariel(?:\.exe)?|mcp_server)$", re.IGNORECASE)
 _USAGE = "See `ariel wrap --help`."
 
@@ -32,6 +35,11 @@ OPTIONS = {
     "url": Option(SERVER, "Reach the server at this URL. `env:NAME` takes it from a variable."),
     "header": Option(
         SERVER, "`Name: VALUE`. A VALUE that ends in `env:NAME` gets that variable.", "list", (), ("url",)
+    ),
+    "secret": Option(
+        SERVER,
+        "`VARIABLE=NAME` fills a variable from `ariel secret`. An argument that ends in `env:VARIABLE` gets it too.",
+        "pairs",
     ),
     "transport": Option(SERVER, "`http` or `sse`. Without it, both are tried.", "text", ("http", "sse"), ("url",)),
     "share": Option(
@@ -153,6 +161,8 @@ def _problem_with(name: str, line: WrapLine) -> str | None:
         return f"{flag} takes a whole number."
     if option.kind == "seconds" and not re.fullmatch(r"\d*\.?\d+", value):
         return f"{flag} takes a number of seconds."
+    if name == "secret" and not all(_SECRET_PAIR.fullmatch(item) for item in value):
+        return f"{flag} takes VARIABLE=NAME, where NAME is that of `ariel secret set`."
     if option.kind == "pairs" and not all("=" in item for item in value):
         return f"{flag} takes NAME=VALUE."
     if name == "url" and (line.command or is_on(line.options.get("share"))):

@@ -186,7 +186,7 @@ def _found(command: list[str], variables: Mapping[str, str]) -> list[str]:
     path = variables.get("PATH")
     program, *arguments = command
     if " " in program and not shutil.which(program, path=path):
-        from mcp_server.upstream.transports.command_line import split_command_line
+        from mcp_server.config.command_words import split_command_line
 
         program, *arguments = *split_command_line(program), *arguments
     if sys.platform == "win32":

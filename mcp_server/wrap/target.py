@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from mcp_server.config.environment import Environment
 from mcp_server.config.light import LightSettings
 from mcp_server.errors import ConfigError
 from mcp_server.flags import read_switch
-from mcp_server.wrap.line import FROM_VARIABLE, OPTIONS, POLICIES, SAVINGS, WrapLine, is_on
+from mcp_server.wrap.line import FROM_VARIABLE, IN_ARGUMENT, OPTIONS, POLICIES, SAVINGS, WrapLine, is_on
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,8 +47,12 @@ class Target:
         self.log_level = settings.value("log_level")
         self.owner = str(settings.value("user_id") or "default")
         self.audit_bytes = audit_bytes(settings)
+        self.secrets: dict[str, str] = {}
+        """The variables that --secret fills."""
+        if "secret" in self.options:
+            self._fill_secrets()
         if "url" in self.options:
-            self.launch = self.remote = remote_launch(line, environment)
+            self.launch = self.remote = remote_launch(line, self.environment, self.secrets.values())
         elif not self.command:
             self._take_entry()
 
@@ -71,6 +76,24 @@ class Target:
         if any(asked) or self.pin == "block":
             return False
         return "include_tools" not in self.options and not self.options.get("scope_arg")  # it may be named `session`
+
+    def _fill_secrets(self) -> None:
+        from mcp_server.config.lookups import secret_store
+        from mcp_server.secret_store import SecretError, check_name
+
+        names = self.options["secret"]
+        try:
+            for name in names.values():
+                check_name(name)
+            reading = secret_store(self.data_dir, self.environment).read(dict.fromkeys(names.values()))
+        except SecretError as error:
+            raise ConfigError(f"Server '{self.name}' is not started. {error}") from None
+        if reading.problems:
+            raise ConfigError(" ".join([f"Server '{self.name}' is not started.", *reading.problems.values()]))
+        self.secrets = {variable: reading.values[name] for variable, name in names.items()}
+        self.variables |= self.secrets
+        self.environment = Environment(dict(self.variables), self.environment.cwd)
+        self.command = [IN_ARGUMENT.sub(lambda it: self.secrets.get(it[1], it[0]), word) for word in self.command]
 
     def _take_entry(self) -> None:
         from mcp_server.config import load_config
@@ -108,7 +131,7 @@ class Target:
         self.options = protections | written | self.options
 
 
-def remote_launch(line: WrapLine, environment: Environment) -> "Launch":
+def remote_launch(line: WrapLine, environment: Environment, secrets: Iterable[str] = ()) -> "Launch":
     """How the server of a line with --url is reached. Raises ConfigError."""
     from mcp_server.config.entry import Entry
     from mcp_server.config.launch import launch_of
@@ -122,7 +145,7 @@ def remote_launch(line: WrapLine, environment: Environment) -> "Launch":
         headers[name.strip()] = _as_reference(value.strip())
     entry = Entry(url=_as_reference(line.options["url"]), headers=headers, transport=line.options.get("transport"))
     try:
-        return launch_of(entry, environment.cwd, name=line.name, environment=environment)
+        return launch_of(entry, environment.cwd, name=line.name, environment=environment, secrets=secrets)
     except EntryError as error:
         raise ConfigError(f"Server '{line.name}' cannot be used: {error}.") from None
 
@@ -155,7 +178,7 @@ def _typed(name: str, value: Any) -> Any:
         return [glob.strip() for item in value for glob in item.split(",") if glob.strip()]
     if kind == "pairs":
         pairs = (item.split("=", 1) for item in value)
-        return {key: _json_or_text(text) for key, text in pairs}
+        return {key: text if name == "secret" else _json_or_text(text) for key, text in pairs}
     return value
 
 

@@ -2,20 +2,19 @@
 
 import os
 import re
-import shlex
 import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from mcp_server.config.command_words import split_command_line
 from mcp_server.config.environment import Environment
 from mcp_server.config.inherited import with_platform_names
 from mcp_server.config.launch import Launch
 
 NO_WINDOW = 0x08000000 if sys.platform == "win32" else 0
 """CREATE_NO_WINDOW, or each child of a desktop client would open a console."""
-_WINDOWS_PATH = re.compile(r"""(?:^|[\s"=])(?:[A-Za-z]:|\.{1,2}|\\)\\\w""")
 _RUNTIME = re.compile(rb"#! ?/usr/bin/env +(?:-S +)?([\w.-]+)")
 
 
@@ -30,17 +29,6 @@ def child_command(words: Sequence[str], launch: Launch) -> tuple[list[str], dict
     if program and Path(command).name != command:
         env["PATH"] = _path_for(Path(program), env.get("PATH", os.defpath))
     return [program or command, *args], env
-
-
-def split_command_line(line: str) -> list[str]:
-    """As a shell would, except that the backslashes of Windows paths stay."""
-    words = shlex.shlex(line, posix=True)
-    words.whitespace_split, words.commenters = True, ""
-    if sys.platform == "win32" or _WINDOWS_PATH.search(line):
-        words.escape = ""
-    if sys.platform == "win32":
-        words.quotes = '"'
-    return list(words)
 
 
 def _find(command: str, env: dict[str, str], workdir: str) -> str | None:

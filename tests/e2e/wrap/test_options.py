@@ -13,6 +13,8 @@ from mcp_server.wrap.line import OPTIONS
 from tests.support.clients import put
 from tests.support.fixture_server import ECHO, READS
 from tests.support.harness import text_of
+from tests.support.keychain import BUS
+from tests.support.stored_secrets import noted, noting, store_in
 from tests.support.upstreams import is_running, tool
 from tests.support.web import eventually
 from tests.support.wire import ARIEL, ERAS, MODERN, Wire, WireError, run
@@ -44,6 +46,34 @@ def test_every_flag_has_a_test_here_and_every_policy_of_an_entry_has_a_flag():
     of_a_merged_list = {"protocol", "enabled", "roots", "project", "prefix", "description", "restricted"}
     of_a_merged_list |= {"tier", "tiers"}
     assert Entry.model_fields.keys() - OPTIONS.keys() == launch | of_a_merged_list
+
+
+@covers("secret")
+@pytest.mark.parametrize("flags", [[], ["--share", "owner"]], ids=["private", "shared"])
+def test_a_secret_fills_a_variable_and_an_argument_without_the_desktops_bus(keychain, wrapping, monkeypatch, flags):
+    store_in().set({"shop/token": "t ${1}", "7": "k2"})
+    monkeypatch.delenv(BUS)
+    given = wrapping.folder / "given"
+    entry = noting(wrapping.server().entry, given)
+    entry["args"][3] = "--key=env:KEY"
+    secrets = ["--secret", "TOKEN=shop/token", "--secret", "KEY=7"]
+    line = [ARIEL, "wrap", "fx", *secrets, *flags, "--", entry["command"], *entry["args"]]
+    with Wire(line, env={"TOKEN": "old"}) as wire:
+        assert wire("pid")
+    assert set(noted(given)) == {"t ${1}|--key=k2"}
+
+
+def test_a_secret_fills_a_header_and_a_missing_or_locked_one_is_named(keychain, wrapping):
+    server = wrapping.server("http")
+    flags = ["--secret", "KEY=shop", "--header", "Authorization: Bearer env:KEY"]
+    with pytest.raises(WireError, match="Run `ariel secret set shop`"):
+        wrapping.wrap(server, *flags)
+    store_in().set({"shop": "k1"})
+    assert wrapping.wrap(server, *flags)("echo", text="a")
+    assert {event["headers"]["authorization"] for event in server.events("POST")} == {"Bearer k1"}
+    keychain.lock()
+    with pytest.raises(WireError, match="The keychain is locked"):
+        wrapping.wrap(server, *flags)
 
 
 @covers("url", "header", "transport")

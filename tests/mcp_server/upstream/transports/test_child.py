@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from mcp_server.config.command_words import split_command_line
 from mcp_server.config.entry import Entry
 from mcp_server.config.environment import Environment
 from mcp_server.config.inherited import inherited_variables
 from mcp_server.config.launch import launch_of
-from mcp_server.upstream.transports.command_line import child_command, split_command_line
+from mcp_server.upstream.transports.command_line import child_command
 
 
 def script(path, text):
