@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from itertools import count
 from weakref import WeakSet
 
@@ -19,6 +20,7 @@ from mcp_server.gateway.builtin import Builtins
 from mcp_server.gateway.client_channel import Confirmations
 from mcp_server.gateway.inventory import Surfaces
 from mcp_server.gateway.results.cache import ResultCache
+from mcp_server.masking.watch import watch_of
 from mcp_server.upstream.catalog.late_reading import read_later
 from mcp_server.upstream.instances.pool import InstancePool
 from mcp_server.upstream.passthrough import Passthrough
@@ -50,7 +52,7 @@ class Resources:
         for known in self._services:
             if known.options == options:
                 return known
-        services = Services(options, self._clock)
+        services = Services(replace(options, mask_secrets=watch_of(options.data_dir).for_memory), self._clock)
         self._services.append(services)
         services.on_erasure = self._services[0].on_erasure
         services.on_asked_erasure.append(Record(options.data_dir).clear_after_erasure)
@@ -88,12 +90,16 @@ class AssembledGateway(Gateway):
         self._has_run = False
         sources = [builtins, self.upstreams]
         super().__init__(config, services, sources, resources.results, resources.confirmations, resources.surfaces)
+        self.secrets = watch_of(config.settings.data_dir)
 
     @asynccontextmanager
     async def _run(self) -> AsyncIterator[None]:
         if self._has_run and self._closes_resources:
             self.services.reopen()
         self._has_run = True
+        if self.secrets:
+            self.secrets.warn = logger.warning
+            self.secrets.is_current()  # the keychain is read while the servers start
         try:
             async with super()._run():
                 yield

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from contextvars import ContextVar
 
 from mcp_server import stderr
+from mcp_server.masking.known import mask_known
 from slots.common import credentials
 
 LogReader = Callable[[str, int], None]
@@ -19,7 +20,7 @@ class MaskingFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
-        return f"ariel: {level}{credentials.mask(super().format(record))[0]}"
+        return f"ariel: {level}{credentials.mask(mask_known(super().format(record)))[0]}"
 
 
 class _ServersLog(logging.Handler):

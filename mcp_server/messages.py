@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from mcp_server.masking.known import mask_known
 from slots.common import credentials
 
 Json = dict[str, Any]
@@ -125,7 +126,7 @@ def failure(message: str) -> Json:
 
 def safe_message(message: str) -> str:
     """An error may quote what the caller sent, so it is masked and made valid text."""
-    return valid_text(credentials.mask(message)[0])
+    return valid_text(credentials.mask(mask_known(message))[0])
 
 
 def sniff_id(start: bytes, end: bytes) -> str | None:

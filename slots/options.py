@@ -1,8 +1,9 @@
 """What an operator can set for the built-in tools."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 MIB = 1024 * 1024
 
@@ -28,6 +29,8 @@ class Options:
     max_text_bytes: int = MIB
     max_limit: int = 1000
     max_import_bytes: int = 512 * MIB
+    mask_secrets: Callable[[Any], Any] | None = field(default=None, compare=False, repr=False)
+    """Masks the operator's stored secrets in a JSON value. One that holds none comes back as the same object."""
 
     @property
     def rules_path(self) -> Path:

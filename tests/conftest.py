@@ -4,6 +4,7 @@ from contextlib import ExitStack, chdir
 import pytest
 from hypothesis import settings
 
+from mcp_server.masking import known
 from tests.support.harness import InProcess
 
 pytest_plugins = ["tests.support.databases", "tests.support.keychain"]
@@ -35,6 +36,7 @@ def isolated_environment(tmp_path, monkeypatch):
     for name in ("COLUMNS", "DBUS_SESSION_BUS_ADDRESS"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    monkeypatch.setattr(known, "by_folder", {})  # an earlier test's secrets
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
 

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mcp_server.audit_log.masking import CUT_MARK, Masker, Start
+from mcp_server.masking.watch import SecretWatch
 from mcp_server.messages import Json, compact
 from slots.common import credentials
 
@@ -30,12 +31,14 @@ class Setup(NamedTuple):
 class Exchange:
     """A copy of what a call sent and got back. Making it takes a time and memory that `most_characters` bounds."""
 
-    def __init__(self, parts: Json, setup: Setup, most_characters: int) -> None:
+    def __init__(self, parts: Json, setup: Setup, most_characters: int, stored: SecretWatch | None = None) -> None:
         """`parts` may have `sent`, `repaired`, `result` and `error`. Each is cut by itself."""
-        self._setup = setup
+        self._setup, self._stored = setup, stored
         self._parts: Json = {}
         self._cut: list[str] = []
         self._margin = _MARGIN + len(setup.secrets[0]) if setup.secrets else _MARGIN
+        if stored and stored.masks:
+            self._margin += stored.masks.longest
         self.size = 0
         for name, value in parts.items():
             self._left, self._is_cut, self._drops_media = most_characters, False, name == "result"
@@ -50,7 +53,8 @@ class Exchange:
         fields: Json = {"id": call_id, "owner": _masked_name(owner), "folder": setup.folder, "source": setup.source}
         if setup.launch:
             fields["launch"] = setup.launch.text()
-        parts, masked = Masker(setup.secrets).mask(self._parts)
+        stored = self._stored.current() if self._stored else None
+        parts, masked = Masker(setup.secrets, stored).mask(self._parts)
         fields |= parts | {"cut": self._cut, "masked": masked}
         return compact(fields).encode(errors="backslashreplace") + b"\n"
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote, quote_plus
 
 from mcp_server.audit_log.secret_fields import Secrecy, is_secret, may_name_a_secret, with_secrecy
 from mcp_server.audit_log.secret_spans import Span, parts_of, readings, secret_spans, through_escapes
+from mcp_server.masking.known import RESULT, SERVER_ERROR
 from mcp_server.messages import Json
 from slots.common.credentials import MASK
 from slots.common.credentials.ordinary_words import is_ordinary
+
+if TYPE_CHECKING:
+    from mcp_server.masking.masks import Masks
 
 CUT_MARK = " [cut]"
 _LONGEST_CACHED = 64
@@ -28,7 +32,8 @@ class Start(NamedTuple):
 class Masker:
     """Masks one call. A secret that it finds by shape or name joins those that it knows."""
 
-    def __init__(self, secrets: tuple[str, ...]) -> None:
+    def __init__(self, secrets: tuple[str, ...], stored: "Masks | None" = None) -> None:
+        self._stored = stored
         self._known = set(secrets)
         self._words: set[str] = set()
         """Secrets of letters or of digits alone. They count only as whole words, and in no field's name."""
@@ -60,7 +65,7 @@ class Masker:
         for name, value in parts.items():
             self._is_masked = False
             masked[name] = self._mask(value)
-            if self._is_masked:
+            if self._is_masked or (self._stored and self._stored.mark_in(value)):
                 names.append(name)
         return masked, names
 
@@ -80,6 +85,8 @@ class Masker:
             return self._mask_text(value.text, value.kept) + CUT_MARK
         if (self._known or self._words) and (str(value) in self._known or str(value) in self._words):
             return self._mask_whole(str(value))
+        if type(value) is int and self._stored_in(str(value), SERVER_ERROR):
+            return self._mask_whole(str(value))
         return value
 
     def _mask_object(self, given: Json, outer: Secrecy) -> Json:
@@ -94,15 +101,15 @@ class Masker:
             return self._mask_whole(name)
         if name in self._words:
             return name
-        return self._mask_text(name, len(name))
+        return self._mask_text(name, len(name), RESULT)
 
     def _mask_whole(self, secret: str) -> str:
         self._found.add(secret)
         self._is_masked = True
         return MASK
 
-    def _mask_text(self, text: str, kept: int) -> str:
-        spans = self._spans_in(text)
+    def _mask_text(self, text: str, kept: int, kind: int = SERVER_ERROR) -> str:
+        spans = self._spans_in(text) + self._stored_in(text, kind)
         if self._may_echo(text):
             spans = spans + through_escapes(text, self._echoes)
         if not spans:
@@ -126,11 +133,16 @@ class Masker:
                 self._found.add(text[start:end])
         return self._spans[text]
 
+    def _stored_in(self, text: str, kind: int) -> list[Span]:
+        if self._stored is None:
+            return []
+        return [(start, end) for start, end, _ in self._stored.places(text, kind)]
+
     def _may_echo(self, text: str) -> bool:
         for secret in self._known:
             if secret[:_ENOUGH] in text or "\\" in text:
                 return True
-        return bool(self._words)
+        return bool(self._words or self._stored_in(text, RESULT))
 
     def _echoes(self, text: str) -> Iterator[Span]:
         for secret in self._known:

@@ -1,11 +1,10 @@
 """Writing the audit log and the record, in a thread, so that no call waits for the disk or fails with it."""
 
-import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -13,30 +12,19 @@ from mcp_server.audit_log.exchange import Exchange, Setup
 from mcp_server.audit_log.files import FILE_NAME, append_lines
 from mcp_server.audit_log.lines import CallRecord, Withheld, line_of
 from mcp_server.audit_log.record import Record, RecordLimits
+from mcp_server.masking.watch import watch_of
 from mcp_server.messages import Json
 from mcp_server.project_folders import project_name
+from mcp_server.turns import short_turns
 
 _FLUSH_SECONDS = 0.5
-_TURN_SECONDS = 0.0001
 _EXPIRY_SECONDS = 60
+_KEYCHAIN_SECONDS = 3
 _MOST_WAITING = 50_000
 _MOST_WAITING_CHARACTERS = 16_000_000
 _MOST_AT_ONCE = 1000
 _LINE_BYTES = 400
 _DEFAULT_LIMITS = RecordLimits()
-_TURNS_LOCK = threading.Lock()
-
-
-@contextmanager
-def _short_turns() -> Iterator[None]:
-    """Hand over the interpreter's lock at once. By default, each step of a call would wait 5 ms for it."""
-    with _TURNS_LOCK:  # the interval is the process's, which may have several logs
-        usual = sys.getswitchinterval()
-        sys.setswitchinterval(_TURN_SECONDS)
-        try:
-            yield
-        finally:
-            sys.setswitchinterval(usual)
 
 
 class AuditLog:
@@ -54,6 +42,7 @@ class AuditLog:
         self._data_dir, self._max_bytes, self._warn, self._limits = data_dir, max_bytes, warn, limits
         self._home = home or Path.home()
         self._record = Record(data_dir)
+        self._secrets = watch_of(data_dir)
         self._waiting: deque[tuple[CallRecord, Path | None, Exchange | None]] = deque()
         self._waiting_characters = 0
         self._lock = threading.Lock()
@@ -63,7 +52,7 @@ class AuditLog:
 
     def exchange(self, parts: Json, setup: Setup) -> Exchange:
         """A copy for `record`, which later changes to the parts do not reach."""
-        return Exchange(parts, setup, self._limits.characters)
+        return Exchange(parts, setup, self._limits.characters, self._secrets)
 
     def record(self, call: CallRecord, folder: Path | None = None, exchange: Exchange | None = None) -> None:
         """`folder` decides the project of a call that names none."""
@@ -102,12 +91,14 @@ class AuditLog:
                 next_expiry = time.monotonic() + _EXPIRY_SECONDS
 
     def _write_some(self) -> None:
+        with suppress(TimeoutError):  # a line has only names, so it is not lost to a keychain that is stuck
+            self._secrets.current(_KEYCHAIN_SECONDS)
         project_at = cache(self._project_name)
         most = min(max(self._max_bytes // 16 // _LINE_BYTES, 1), _MOST_AT_ONCE)
         calls: list[Json] = []
         recorded: list[Json] = []
         exchanges = bytearray()
-        with _short_turns():
+        with short_turns():
             while self._waiting and len(calls) < most and len(exchanges) <= self._limits.file_bytes // 4:
                 call, folder, exchange = self._waiting.popleft()
                 fields = call._asdict()

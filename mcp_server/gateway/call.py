@@ -15,6 +15,7 @@ from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.results.cache import HeldResults, Origin
 from mcp_server.gateway.schema.repair import UnknownName
 from mcp_server.gateway.sources import Source, Tool
+from mcp_server.masking.watch import SecretWatch
 from mcp_server.messages import Json
 from slots.errors import ToolError
 from tiers import Card, Effect, Surface, Tier
@@ -31,6 +32,7 @@ class Host(Protocol):
     projects: CallProjects
     results: HeldResults
     confirmations: Confirmations
+    secrets: SecretWatch | None
 
     def inventory_for(self, caller: Caller) -> Inventory: ...
 

@@ -24,6 +24,7 @@ from mcp_server.gateway.steps.arguments import (
     validate_arguments,
 )
 from mcp_server.gateway.steps.confirm import carry_confirmation, confirm
+from mcp_server.gateway.steps.masks import mask_own_result, refuse_masks
 from mcp_server.gateway.steps.run import cap_result, note_origin, run_tool
 from mcp_server.messages import Json, failure
 from slots.errors import ArgumentError, LimitError, StoreError, ToolError
@@ -46,6 +47,7 @@ STEPS: tuple[Step, ...] = (
     read_unchecked,
     repair_arguments,
     bind_owner,  # before validation, so that a refused call is audited under its owner
+    refuse_masks,
     validate_arguments,
     check_effect,
     confirm,
@@ -53,7 +55,7 @@ STEPS: tuple[Step, ...] = (
     run_tool,
 )
 """A step refuses the call by raising, and answers it by setting `call.result`."""
-RESULT_STEPS: tuple[Step, ...] = (carry_confirmation, name_unknown_arguments, cap_result)
+RESULT_STEPS: tuple[Step, ...] = (mask_own_result, carry_confirmation, name_unknown_arguments, cap_result)
 """They shape every result, also an error or a route's own answer."""
 _CAUSE_BY_ERROR = {
     LimitError: Cause.LIMIT,
@@ -63,6 +65,7 @@ _CAUSE_BY_ERROR = {
 _CAUSE_BY_STEP: dict[Step, Cause] = {
     check_exposure: Cause.DENIED,
     bind_owner: Cause.DENIED,
+    refuse_masks: Cause.DENIED,
     check_effect: Cause.DENIED,
     confirm: Cause.UNCONFIRMED,
 }

@@ -25,6 +25,8 @@ from mcp_server.gateway.listing.instructions import instructions_for
 from mcp_server.gateway.results.cache import HeldResults, ResultCache
 from mcp_server.gateway.routes.flat import app_only_entries, viewer_of
 from mcp_server.gateway.sources import Snapshot, Source
+from mcp_server.masking.in_loop import masked_body
+from mcp_server.masking.watch import SecretWatch
 from mcp_server.messages import Json
 from slots.call import Services
 from tiers import Loaded, Surface
@@ -59,6 +61,8 @@ class Gateway:
         self.busy = 0
         """Calls under way."""
         self.audit: Audit | None = None
+        self.secrets: SecretWatch | None = None
+        """The stored secrets that it masks, if it has a data folder."""
         self.spans = CallSpans()
         self.on_call: list[Callable[[CallRecord], None]] = []
         self.on_catalog_change: list[Callable[[], None]] = []
@@ -155,7 +159,7 @@ class Gateway:
 
     async def greeting(self, offered: Json, caller: Caller) -> Json:
         """The answer to `initialize` or `server/discover`, given what the MCP server would offer by itself."""
-        instructions = self.instructions(self.surface(caller))
+        instructions = await masked_body(self.secrets, self.instructions(self.surface(caller)))
         return offered | {"instructions": instructions} if instructions else offered
 
     def stamped(self, result: Json) -> Json:
@@ -165,7 +169,8 @@ class Gateway:
     async def list_tools(self, caller: Caller) -> list[Json]:
         await self.wait_for_catalogs_of(caller)
         surface = self.surface(caller)
-        return self.listing(surface) + app_only_entries(self.inventory_for(caller), surface, caller)
+        listed = self.listing(surface) + app_only_entries(self.inventory_for(caller), surface, caller)
+        return await masked_body(self.secrets, listed)  # a cached catalog may be older than a secret
 
     async def call(self, name: str, arguments: Json, caller: Caller, *, whole: bool = False) -> Json:
         """The MCP result of a `tools/call`; with `whole`, never a preview. Raises RpcError."""

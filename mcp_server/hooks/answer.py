@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mcp_server.clients.model import Hooks
 from mcp_server.clients.records import CLIENTS
@@ -20,6 +20,8 @@ from mcp_server.hooks import contexts, session
 from mcp_server.hooks.contexts import Occasion
 from mcp_server.hooks.deadline import Late, within
 from mcp_server.hooks.session import Session
+from mcp_server.masking.known import OWN_TEXT, RESULT
+from mcp_server.masking.watch import watch_of
 from mcp_server.messages import safe_message
 from mcp_server.projects import project_for
 from slots.call import Services
@@ -35,11 +37,14 @@ from slots.store import hook_notes
 from slots.store.model import Project
 from slots.store.space import Space
 
+if TYPE_CHECKING:
+    from mcp_server.masking.masks import Masks
+
 T = TypeVar("T")
 
 _OTHER_EVENTS = ("PostCompact", "SessionEnd")
 """They are answered for every client, though not installed for all."""
-_READ_SECONDS, _CHECK_SECONDS = 2, 1
+_READ_SECONDS, _CHECK_SECONDS, _KEYCHAIN_SECONDS = 2, 1, 3
 # In the background process a write goes on after the answer. In a process of its own it ends with it.
 _SHARED_WRITE_SECONDS, _PRIVATE_WRITE_SECONDS = 0.25, 1
 
@@ -65,8 +70,14 @@ def answer(
         return _refusal("The event has no `hook_event_name`.")
     if name not in events_of(hooks):
         return _refusal(f"The event {name[:40]!a} is not used. Those are: {', '.join(hooks.events)}.")
-    handler = _Handler(config, services, client, hooks, fields, event_id, private)
+    try:
+        masks = watch_of(config.settings.data_dir).current(_KEYCHAIN_SECONDS)
+    except TimeoutError:
+        return _refusal("The keychain does not answer, so nothing was saved or recalled. Unlock or restart it.")
+    handler = _Handler(config, services, client, hooks, fields, event_id, private, masks)
     context = handler.handle(name)
+    if masks:
+        context = masks.text(context, RESULT)
     output = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}
     problems = "\n".join(dict.fromkeys(handler.problems))
     return {"stdout": json.dumps(output) + "\n" if context else "", "stderr": safe_message(problems)}
@@ -95,6 +106,7 @@ class _Handler:
     fields: dict[str, Any]
     event_id: str
     private: bool
+    masks: "Masks | None" = None
     problems: list[str] = field(default_factory=list)
     state: Session = field(default_factory=Session)
     _kept_state: Session = field(default_factory=Session)
@@ -136,14 +148,15 @@ class _Handler:
 
     def _at_prompt(self, prompt: str) -> str:
         screened = screen(prompt, from_person=True)
+        has_stored_secret = self._without_secrets(screened.text) != screened.text
         notes = [contexts.NOT_STORED] if screened.is_refused else []
         turn_before = self.state.prompted
         if screened.text or screened.is_confidential:
             self.state.prompted = self.services.clock()
-        credential_count = credentials.mask(screened.text, also_unclear=True)[1]
+        credential_count = credentials.mask(screened.text, also_unclear=True)[1] + has_stored_secret
         asked = [] if self.config.settings.read_only else requests_in(screened.text)
-        requests = [_storable(request, LONGEST_REQUEST) for request in asked]
-        if credential_count and any(credentials.mask(request, also_unclear=True)[1] for request in asked):
+        requests = [self._storable(request, LONGEST_REQUEST) for request in asked]
+        if credential_count and any(self._masked(request) != request for request in asked):
             notes.append(contexts.MASKED)
         if (screened.is_confidential or credential_count) and not self.state.holds_secret:
             self.state.holds_secret = True
@@ -161,7 +174,7 @@ class _Handler:
         if is_waiting and requests:
             notes.append(contexts.WILL_BE_SAVED)
             requests = []
-        occasion = Occasion(prompt=_storable(screened.query), requests=requests, notes=notes)
+        occasion = Occasion(prompt=self._storable(screened.query), requests=requests, notes=notes)
         if self.state.awaits_start:
             self.state.awaits_start, self.state.given = False, []
             occasion = replace(occasion, is_start=True, own_sessions=self._own_sessions, notes=self._guidance + notes)
@@ -229,7 +242,7 @@ class _Handler:
     def _entry(self, said: str, **fields: Any) -> Entry | None:
         if not said or self.config.settings.read_only:
             return None
-        text = credentials.mask_mentions(_storable(said))
+        text = credentials.mask_mentions(self._storable(said))
         return self._checked(Entry(self.event_id, time.time(), self._project, text, **fields), said)
 
     def _checked(self, entry: Entry, said: str) -> Entry | None:
@@ -292,6 +305,11 @@ class _Handler:
         project, clock = self._project, self.services.clock
         return within(seconds, "The store was not read", run)
 
+    def _storable(self, text: str, longest: int = LONGEST_MESSAGE) -> str:
+        return shortened(self._masked(text), longest)
 
-def _storable(text: str, longest: int = LONGEST_MESSAGE) -> str:
-    return shortened(credentials.mask(text, also_unclear=True)[0], longest)
+    def _masked(self, text: str) -> str:
+        return credentials.mask(self._without_secrets(text), also_unclear=True)[0]
+
+    def _without_secrets(self, text: str) -> str:
+        return self.masks.text(text, OWN_TEXT, credentials.MASK) if self.masks else text

@@ -27,6 +27,11 @@ class Reading(NamedTuple):
         return f"Reading({list(self.values)}, {self.problems})"
 
 
+def count_of_known_values() -> int:
+    """It grows when the keychain gives this process a value."""
+    return len(_known_values)
+
+
 def check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise SecretError(

@@ -4,12 +4,14 @@ from typing import IO
 
 from mcp_server.config.environment import Environment
 from mcp_server.ipc import Message
+from mcp_server.masking.watch import watch_of
 from mcp_server.sharing.address import CannotShare
 from mcp_server.sharing.front import Front, say_private
 from mcp_server.sharing.front_settings import FrontSettings
 from mcp_server.sharing.link import BadSettings, FrontLink, join, link_to_child
 from mcp_server.sharing.liveness import Unresponsive, ask
 from mcp_server.sharing.protocol import request_line, settings_fields
+from mcp_server.wrap.masked_lines import masked_stderr
 from mcp_server.wrap.peers import InBackground, Peer
 from mcp_server.wrap.target import Target
 
@@ -45,7 +47,8 @@ def join_background(target: Target) -> Peer | None:
         Front(link, longest_line, connect, start_private, answers).carry(requests)
 
     def start_private() -> FrontLink:
-        return link_to_child(target.command, target.variables, target.cwd)
+        with masked_stderr(watch_of(target.data_dir)):
+            return link_to_child(target.command, target.variables, target.cwd)
 
     def ask_background(kind: str, fields: dict[str, object], body: bytes) -> Message:
         """The process that it last joined is asked. After an upgrade, the address would give another."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, RESOURCE_NOT_FOUND, RpcError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import Caller, Session
+from mcp_server.masking.in_loop import masked_body
 from mcp_server.messages import Json, object_in, safe_message
 from mcp_server.upstream.catalog.naming import public_names
 from mcp_server.upstream.catalog.reading import LISTS
@@ -79,7 +80,7 @@ class Passthrough:
                 _prompts(view) if kind == "prompts" else {_shown(view.served, it[key]): it for it in view.items(kind)}
             )
             listed |= {name: item | {key: name} for name, item in shown.items() if name not in listed}
-        return list(listed.values())
+        return await masked_body(self._gateway.secrets, list(listed.values()))
 
     async def get_prompt(self, params: Json, caller: Caller) -> Json:
         server, name = await self._prompt(params["name"], caller)

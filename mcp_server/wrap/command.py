@@ -8,9 +8,11 @@ from functools import partial
 from typing import NoReturn
 
 from mcp_server.errors import INTERNAL_ERROR, ConfigError
+from mcp_server.masking.watch import watch_of
 from mcp_server.stderr import ERROR, LEVELS, WARNING, say, set_level
 from mcp_server.tracing.setup import ignore_other_propagators, start_export
 from mcp_server.wrap.line import read_wrap_line
+from mcp_server.wrap.masked_lines import finish_stderr, masked_stderr
 from mcp_server.wrap.peers import CannotStart, Child, Peer, send
 from mcp_server.wrap.target import Target, given_environment
 
@@ -29,6 +31,7 @@ def run(words: list[str], join_background: JoinBackground) -> NoReturn:
         say(f"ariel: warning: `log_level` is ignored, since it is none of: {', '.join(LEVELS)}.", WARNING)
     if target.remote:
         ignore_other_propagators()
+    watch_of(target.data_dir).is_current()  # the keychain is read while the server starts
     start = partial(_start, target, join_background)
     try:
         server = start()
@@ -47,7 +50,10 @@ def _start(target: Target, join_background: JoinBackground) -> Peer:
 
         return connect(target.remote, target.data_dir)
     shared = join_background(target) if target.is_shared else None
-    return shared or Child(target.command, target.variables, target.cwd)
+    if shared:
+        return shared
+    with masked_stderr(watch_of(target.data_dir)):
+        return Child(target.command, target.variables, target.cwd)
 
 
 def _relay(target: Target, server: Peer, start: Callable[[], Peer]) -> NoReturn:
@@ -76,7 +82,7 @@ def _relay(target: Target, server: Peer, start: Callable[[], Peer]) -> NoReturn:
         _fail(str(error), _BAD_USAGE)
     control = ControlSocket(target, journal, lambda: relay.server.pid, relay.restart, relay.send_own)
     control.open()
-    relay.on_exit.append(control.close)
+    relay.on_exit += [control.close, finish_stderr]
     if export:
         relay.on_exit.append(export.close)
     if target.remote or export or not target.is_plain:  # any other relay has loaded all that it needs

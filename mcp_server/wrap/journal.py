@@ -14,12 +14,16 @@ from mcp_server.audit_log.lines import estimated_tokens, outcome_of, sizes_of
 from mcp_server.audit_log.memory_servers import is_ariel, may_be_memory_tool
 from mcp_server.config.secrets import distinct_secrets, longest_first, masked, values_in_line
 from mcp_server.ipc import encode
+from mcp_server.masking.known import SERVER_ERROR
+from mcp_server.masking.marks import refusal
+from mcp_server.masking.watch import watch_of
 from mcp_server.messages import (
     GREETINGS,
     META,
     Json,
     McpRequest,
     client_info,
+    failure,
     hinted_effect,
     object_in,
     safe_message,
@@ -62,6 +66,8 @@ class Journal:
 
     def __init__(self, target: Target) -> None:
         self._target = target
+        self.stored = watch_of(target.data_dir)
+        self.is_plain = target.is_plain
         self._known = KnownServers(target.data_dir)
         limits = record_limits(target, warn)
         self._audit = AuditLog(target.data_dir, target.audit_bytes, warn, limits, target.environment.home)
@@ -112,7 +118,23 @@ class Journal:
         return Pins(self._target.pins_path or self._known.pins_path(self._target.name), self.secrets, warn)
 
     def mask(self, text: str) -> str:
-        return masked(text, self.secrets)
+        masks = self.stored.current()
+        return masked(masks.text(text, SERVER_ERROR) if masks else text, self.secrets)
+
+    def refuse_mask(self, message: Json) -> Json | None:
+        """The answer to a call that holds a secret's mask, which is audited. A policy's gateway does this itself."""
+        masks = self.stored.current() if self.is_plain and message.get("method") == "tools/call" else None
+        params = object_in(message, "params")
+        name = masks.mark_in(params.get("arguments")) if masks else None
+        if name is None:
+            return None
+        result = failure(refusal(name))
+        if META + "protocolVersion" in object_in(params, "_meta"):
+            result["resultType"] = "complete"
+        answer = {"jsonrpc": "2.0", "id": message.get("id"), "result": result}
+        self.note_call(self.begin_call(params, self.mcp_request(message | answer)), answer, Cause.DENIED)
+        self.replays.note_answer(answer)
+        return answer
 
     def from_client(self, message: Json) -> None:
         method, params = message.get("method"), object_in(message, "params")
@@ -241,6 +263,7 @@ class Journal:
         return self.pins.differences(catalog, self._kind_of_client, strict=self._target.pin == "block")
 
     def note_problem(self, problem: str | None) -> None:
+        problem = problem and self.mask(problem)
         with self._lock:
             self._save(None, problem)
 

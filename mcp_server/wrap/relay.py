@@ -1,5 +1,6 @@
-"""The relay: it copies lines between a client and one server, unchanged, and ends when either does."""
+"""The relay: it copies lines between a client and one server, changing only stored secrets, until either ends."""
 
+import json
 import os
 import signal
 import sys
@@ -13,6 +14,7 @@ from typing import NoReturn
 
 from mcp_server.ipc import Message, decode, decode_batch, encode
 from mcp_server.wrap.journal import Journal
+from mcp_server.wrap.masked_lines import read_line
 from mcp_server.wrap.peers import GRACE_SECONDS, CannotStart, Peer, end_input, send
 from mcp_server.wrap.session import ClientSession
 
@@ -66,6 +68,8 @@ class Relay:
     def send_own(self, fields: Message) -> None:
         """Send a message as if it were the client's. From any thread."""
         message = {"jsonrpc": "2.0", **fields}
+        if self._journal.refuse_mask(message):
+            return
         with self._sending:
             self._journal.from_client(message)
             send(self.server.input, encode(message))
@@ -82,6 +86,10 @@ class Relay:
         with suppress(OSError):
             for line in os.fdopen(0, "rb", 1 << 16, closefd=False):
                 message = decode(line)
+                if self._refuses(message):
+                    continue
+                if not message:
+                    line = self._without_refused(line)
                 with self._sending:
                     for each in _messages_in(line, message):
                         self._journal.from_client(each)
@@ -96,6 +104,20 @@ class Relay:
         time.sleep(_LINGER_SECONDS)
         self._jobs.put(partial(self._exit, 0))
 
+    def _refuses(self, message: Message) -> bool:
+        answer = self._journal.refuse_mask(message)
+        if answer and "id" in message:
+            send(self._stdout, encode(answer))
+        return answer is not None
+
+    def _without_refused(self, line: bytes) -> bytes:
+        """A batch's refused calls are answered in a batch of their own."""
+        judged = [(each, self._journal.refuse_mask(each)) for each in decode_batch(line)]
+        if not any(answer for _, answer in judged):
+            return line
+        send(self._stdout, _batch_of([answer for each, answer in judged if answer and "id" in each]))
+        return _batch_of([each for each, answer in judged if not answer])
+
     def _carry_answers(self, server: Peer) -> None:
         with suppress(OSError):
             for line in server.output:
@@ -103,7 +125,10 @@ class Relay:
                 if is_cut_short or server is not self.server:
                     return
                 self._is_passing = True
-                message = decode(line)
+                if self._journal.is_plain:
+                    line, message = read_line(line, self._journal.stored)
+                else:  # the policies' layer has masked it
+                    message = decode(line)
                 passed = None if self._journal.replays.is_answer(message) else self._session.from_server(line, message)
                 is_taken = not passed or send(self._stdout, passed)
                 self._is_passing = False
@@ -173,6 +198,10 @@ class Relay:
 
 def _messages_in(line: bytes, decoded: Message) -> list[Message]:
     return [decoded] if decoded else decode_batch(line)
+
+
+def _batch_of(messages: list[Message]) -> bytes:
+    return json.dumps(messages).encode() + b"\n" if messages else b""
 
 
 def _in_thread(work: Callable[[], None]) -> threading.Thread:

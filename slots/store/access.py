@@ -78,10 +78,11 @@ class Access:
                 continue
             if _longest_text(value) > limit:
                 raise LimitError("A text's size in bytes", limit, "max_text_bytes")
-            cleaned[name], masked = credentials.mask_json(value)
-            self.masked += masked
+            known = self._without_secrets(value)
+            cleaned[name], masked = credentials.mask_json(known)
+            self.masked += masked + (known is not value)
         if fields.get("key"):
-            cleaned["key"] = safe_key(fields["key"])
+            cleaned["key"] = self.safe_key(fields["key"])
         if cleaned.get("tags"):
             cleaned["tags"] = list(dict.fromkeys(cleaned["tags"]))
         for name, longest in (("key", LONGEST_KEY), ("kind", LONGEST_KIND)):
@@ -90,13 +91,16 @@ class Access:
                 raise ArgumentError(f"{what} has at most {longest} characters. Shorten it.")
         return cleaned
 
+    def safe_key(self, key: str) -> str:
+        """A key that holds a credential is masked too, with a digest that keeps two such keys apart."""
+        masked, _ = credentials.mask(self._without_secrets(key))
+        if masked == key:
+            return key
+        return f"{masked}#{sha256(key.encode()).hexdigest()[:6]}"
 
-def safe_key(key: str) -> str:
-    """A key that holds a credential is masked too, with a digest that keeps two such keys apart."""
-    masked, found = credentials.mask(key)
-    if not found:
-        return key
-    return f"{masked}#{sha256(key.encode()).hexdigest()[:6]}"
+    def _without_secrets(self, value: Any) -> Any:
+        mask = self.options.mask_secrets
+        return mask(value) if mask else value
 
 
 def _longest_text(value: Any) -> int:

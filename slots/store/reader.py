@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from sqlalchemy import select
 
 from slots.store import queries
-from slots.store.access import Access, safe_key
+from slots.store.access import Access
 from slots.store.model import EVERYWHERE, LAYERS, Extent, Order, Record, Scope
 from slots.store.queries import Filters
 from slots.store.tables import as_record, in_chunks, records, to_json
@@ -37,7 +37,8 @@ class Reader:
 
     def by_key(self, type: str, key: str) -> Record | None:
         """The live record under a key, whatever its visibility."""
-        return next(iter(self.find(type, scope=Scope.LIVE, order=None, limit=1, key=safe_key(key))), None)
+        stored = self.transaction.safe_key(key)
+        return next(iter(self.find(type, scope=Scope.LIVE, order=None, limit=1, key=stored)), None)
 
     def find(
         self,

@@ -62,6 +62,16 @@ class Keychain:
         with self._collection() as collection:
             collection.lock()
 
+    def unlock(self):
+        """As the person would in its dialog."""
+        from secretstorage.util import DBusAddressWrapper, format_secret, open_session
+
+        with self._collection() as collection:
+            bus, interface = collection.connection, "org.gnome.keyring.InternalUnsupportedGuiltRiddenInterface"
+            password = format_secret(open_session(bus), b"password", "text/plain")
+            service = DBusAddressWrapper("/org/freedesktop/secrets", interface, bus)
+            service.call("UnlockWithMasterPassword", "o(oayays)", "/org/freedesktop/secrets/collection/login", password)
+
     def freeze(self):
         """It answers nothing more, like one whose dialog nobody sees."""
         os.kill(self._pid, signal.SIGSTOP)

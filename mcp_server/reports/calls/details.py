@@ -11,11 +11,14 @@ from mcp_server.audit_log.lines import CALL_ID
 from mcp_server.audit_log.record import Record
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
+from mcp_server.masking.known import SERVER_ERROR
+from mcp_server.masking.watch import watch_of
 from mcp_server.messages import Json, block_text
 from mcp_server.reports.calls.blocks import Blocks
 from mcp_server.reports.calls.indexes import indexed
 from mcp_server.reports.calls.listing import LoggedCall
 from mcp_server.reports.calls.selection import log_files, newest_first
+from slots.common.credentials import MASK
 from slots.errors import ToolError
 
 _WHY_WITHHELD: dict[str | None, str] = {
@@ -77,8 +80,21 @@ def call_report(config: Config, call_id: str) -> CallDetails:
     found = _on_record(config, line)
     if found is None:
         return CallDetails(call, _GONE)
+    _mask_newer_secrets(config, found)
     parts = ("sent", "repaired", "result", "error", "cut", "masked", "folder", "source")
     return CallDetails(call, **{name: found[name] for name in parts if name in found})
+
+
+def _mask_newer_secrets(config: Config, found: Json) -> None:
+    """A value may have been stored after the call was recorded."""
+    masks = watch_of(config.settings.data_dir).current()
+    if masks is None:
+        return
+    for part in ("sent", "repaired", "result", "error"):
+        shown = masks.value(found.get(part), SERVER_ERROR, MASK)
+        if shown is not found.get(part):
+            found[part] = shown
+            found["masked"] = list(dict.fromkeys([*found.get("masked", ()), part]))
 
 
 def recorded_launch(config: Config, call_id: str) -> str:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from mcp_server.config.secrets import secrets_in
 from mcp_server.errors import ConfigError
+from mcp_server.masking.marks import MARK_PATTERN, MARK_START
 from mcp_server.messages import Json, hinted_effect, map_texts, object_in, tags_of
 from slots.common.atomic_write import write_private
 from slots.common.credentials import MASK
@@ -169,6 +170,8 @@ class Pins:
         told = {"title": title, "instructions": instructions}
         forms = {_SERVER: {name: text for name, text in told.items() if text}}
         forms |= {tool["name"]: _pinned(tool) for tool in tools}
+        if secrets_in(forms, [MARK_START]):  # moving a secret into the store changes no definition
+            forms = map_texts(forms, partial(re.compile(MARK_PATTERN).sub, MASK))
         if shown := secrets_in(forms, self._secrets):
             forms = map_texts(forms, partial(re.compile("|".join(map(re.escape, shown))).sub, MASK))
         return forms

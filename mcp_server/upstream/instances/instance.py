@@ -12,6 +12,9 @@ from typing import Any, NamedTuple, Protocol
 from mcp_server.config.launch import Launch
 from mcp_server.errors import RpcError
 from mcp_server.logs import LogReader, log_readers
+from mcp_server.masking.in_loop import current_masks, masked_body
+from mcp_server.masking.known import SERVER_ERROR, mask_known
+from mcp_server.masking.watch import watch_of
 from mcp_server.messages import Json
 from mcp_server.tasks import Tasks
 from mcp_server.upstream.catalog.cache import LAST_START_SECONDS, CachedCatalog
@@ -70,6 +73,7 @@ class Instance:
     def __init__(self, key: InstanceKey, launch: Launch, cached: CachedCatalog, holder: Holder, pool: Pool) -> None:
         self.key, self.launch, self.cached, self._pool = key, launch, cached, pool
         self.roots = None if holder.roots is None else Roots(holder.roots)
+        self.secrets = watch_of(holder.served.settings.data_dir)
         self.declared = holder.client.declared
         self.holders: list[Holder] = []
         self.holder = holder
@@ -161,10 +165,10 @@ class Instance:
             self._stop_if_idle()
 
     def explain(self, cause: object, transport: Transport | None = None) -> str:
-        sentence = f"Server '{self.launch.name}' {self.launch.mask(str(cause))}"
+        sentence = f"Server '{self.launch.name}' {self.launch.mask(mask_known(str(cause), SERVER_ERROR))}"
         if sentence[-1] not in ".?":
             sentence += "."
-        stderr = transport.stderr_tail() if transport else ""
+        stderr = mask_known(transport.stderr_tail(), SERVER_ERROR) if transport else ""
         return sentence + STDERR_FOLLOWS + stderr if stderr else sentence
 
     def start(self) -> None:
@@ -298,6 +302,7 @@ class Instance:
         except SignInRequiredError as error:
             self.require_sign_in(error)
         except Exception as error:
+            await current_masks(self.secrets)  # its stderr may hold one
             pause = error.retry_after if isinstance(error, UpstreamError) else 0
             self._fail(self._why_not_started(error), attempts[-1].transport if attempts else None, pause)
         finally:
@@ -347,6 +352,7 @@ class Instance:
             connection, self.served.settings.max_tools, self.served.startup_timeout / 3
         )
         is_fresh = not (connection.was_called or self._had_other_roots)
+        catalog = UpstreamCatalog(**await masked_body(self.secrets, vars(catalog)))
         changed = catalog != self.catalog
         if is_fresh:
             changed |= self.cached.take(catalog)

@@ -15,6 +15,7 @@ from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, R
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.client_channel import LOG_LEVELS
 from mcp_server.gateway.sources import CallTimeoutError
+from mcp_server.masking.in_loop import masked_message
 from mcp_server.messages import INPUT_REQUIRED, META, Json, map_texts, object_in
 from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.instances.instance import Instance
@@ -208,11 +209,14 @@ class Relay:
                 while isinstance(event := await pending.sent.events.get(), dict) and "method" in event:
                     pending.deadline = min(asyncio.get_running_loop().time() + self.timeout, pending.last_deadline)
                     limit.reschedule(pending.deadline)
+                    event = await masked_message(instance.secrets, event)
                     if "id" not in event:
                         await caller.channel.notify(event["method"], _masked(object_in(event, "params"), instance))
                     elif held := self._put_question(pending, event, caller):
                         return held
             pending.task_id = None
+            if isinstance(event, dict):
+                event = await masked_message(instance.secrets, event)
             result = result_of(event)
         except TimeoutError:
             timed_out = True

@@ -13,9 +13,12 @@ from mcp_server.gateway.call import Call
 from mcp_server.gateway.caller import Caller
 from mcp_server.gateway.sources import CallTimeoutError
 from mcp_server.ipc import decode, encode
+from mcp_server.masking.in_loop import mark_in
+from mcp_server.masking.marks import refusal
 from mcp_server.messages import GREETINGS, META, Json, failure, object_in, text_in
 from mcp_server.tasks import Tasks
 from mcp_server.wrap.journal import Journal, tools_in, warn
+from mcp_server.wrap.masked_lines import read_line
 from mcp_server.wrap.peers import InBackground, InThread, Peer, end_input
 from mcp_server.wrap.policies.client_rules import LiveRules, client_of
 from mcp_server.wrap.policies.endpoint import CallChannel, Endpoint, sent_on
@@ -44,7 +47,7 @@ class _Layer:
         self._tools = WrappedTools(target.name, target.options, target.owner, client, self._send_call)
         gateway = self._tools.gateway
         gateway.audit, self._tools.setup = journal, journal.setup
-        gateway.spans.tracer = journal.tracer
+        gateway.spans.tracer, gateway.secrets = journal.tracer, journal.stored
         ask = peer.ask if isinstance(peer, InBackground) else None
         gateway.results = RelayResults(gateway, target.name, ask)
         self._blocks = target.pin == "block"
@@ -107,8 +110,8 @@ class _Layer:
             self._server.send(line)
 
     def _read_server(self, ended: asyncio.Event) -> None:
-        for line in self._peer.output:
-            message = decode(line)
+        for given in self._peer.output:
+            line, message = read_line(given, self._journal.stored)
             if not message and (self._server.takes_unreadable(line) or not line.endswith(b"\n")):
                 continue  # a line that the server's end cut short would spoil the next answer
             if message.get("method") == _TOOLS_CHANGED:
@@ -208,6 +211,9 @@ class _Layer:
             return self._refuse(channel, problem)
         if self._tools.protects or self._blocks:
             return await gateway.call(name, arguments, caller)
+        masked = await mark_in(self._journal.stored, arguments)
+        if masked:
+            return self._refuse(channel, refusal(masked))
         return await self._call_unlisted(channel, caller)
 
     async def _replay(self, name: str, arguments: Json, channel: CallChannel, replay: Replay) -> Json:
