@@ -27,7 +27,7 @@ _WORD_OR_NUMBER = re.compile(r"[A-Za-z_-]+|[\d.]+")
 _RANDOM = re.compile(r"(?=[\w-]{0,64}\d)(?=[\w-]{0,64}[A-Za-z])[A-Za-z0-9_]{24}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-")
 _RUN = re.compile(r"[\w-]+")
 _FILE_PATH = re.compile(r"""(?<![^\s"'=,])(?:~|\.{0,2}|[A-Za-z]:)[/\\][^\s"']*""")
-_REFERENCE = re.compile(r"(?<!\$)\$\{[^{}]*?(?::-([^{}]*))?\}")
+_REFERENCE = re.compile(r"(?<!\$)\$\{(?:[^{}]|\{[^{}]*\})*?(?::-([^{}]*))?\}")
 
 _ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]{1,64})=(?=["']?([^&\s"']+))""")
 _HEADER_OR_MEMBER = re.compile(r"""(?<![\w./@-])([\w.-]{1,64})["']?: ?(?!//)(?=["']?([^"'\n]+))""")

@@ -11,6 +11,8 @@ from mcp_server.secret_store.errors import EarlierValueLeftError, NoKeychainErro
 from mcp_server.secret_store.index import StoredSecret, editing_index, index_path, new_revision, read_index
 from mcp_server.secret_store.keychain import PERSON_SECONDS, SERVING_SECONDS, Keychain, KeychainClient
 
+LOGIN_KEY = "ariel/logins"
+"""The secret that encrypts OAuth tokens."""
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.%@/-]{0,199}")
 _MOST_CHARACTERS = 65536
 
@@ -76,13 +78,20 @@ class SecretStore:
             return self._read_listed(wanted, now, may_prompt)
         return reading
 
-    def set(self, values: Mapping[str, str], *, in_file: bool = False, replace: bool = True) -> dict[str, StoredSecret]:
-        """All or none, to the keychain if there is one. Without `replace`, a name that is set keeps its value."""
+    def set(
+        self, values: Mapping[str, str], *, in_file: bool = False, replace: bool = True, keychain_only: bool = False
+    ) -> dict[str, StoredSecret]:
+        """All or none, to the keychain if there is one. Without `replace`, a name that is set keeps its value.
+
+        With `keychain_only` and no keychain, nothing is stored or given.
+        """
         for name, value in values.items():
             check_name(name)
             _check_value(name, value)
         self.listed()  # a file that cannot be used is refused before the keychain changes
         made = self._new_secrets(values, None if in_file else self.keychain())
+        if keychain_only and not all(secret.keychain for secret in made.values()):
+            return {}
         unused = list(made.values())
         try:
             with editing_index(self.path) as secrets:
@@ -158,6 +167,8 @@ class SecretStore:
         return Reading(values, problems)
 
     def _how_to_set(self, name: str) -> str:
+        if name == LOGIN_KEY:
+            return f"Run `ariel secret remove {name} --force{self._flags}`, and sign in again."
         return f"Run `ariel secret set {shlex.quote(name)}{self._flags}`."
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from mcp_server.config.environment import Environment
 from mcp_server.secret_store import SecretStore
-from tests.support.wire import ARIEL
+from tests.support.wire import ARIEL, run
 
 
 def secret(*arguments, stdin=b""):
@@ -78,3 +78,19 @@ def test_each_flag_has_its_effect(keychain, tmp_path):
     assert "ariel secret remove b --force" in secret("remove", "b", *by_folder)[1]
     assert json.loads(secret("remove", "b", "--force", "--json", *by_config)[1])["name"] == "b"
     assert [row["name"] for row in json.loads(secret("list", "--json", *by_folder)[1])] == ["a"]
+
+
+def test_doctor_says_where_secrets_are_and_which_are_out_of_reach(keychain, tmp_path):
+    def findings():
+        report = json.loads(run("doctor", "--json", "--config", tmp_path / "ariel.toml").stdout)
+        return {it["name"]: (it["status"], it["about"]) for it in report["findings"] if it["area"] == "secrets"}
+
+    entry = '[servers.{}]\nenabled = false\ncommand = "x"\nenv.TOKEN = "{}"\n'
+    (tmp_path / "ariel.toml").write_text(
+        entry.format("plain", "tulip-77") + entry.format("fine", "${secret:a/${owner}}")
+    )
+    secret("set", "a", stdin=b"1")
+    secret("set", "b", "--in-file", stdin=b"2")
+    assert findings() == {"keychain": ("ok", []), "file": ("note", ["b"]), "config": ("note", ["plain"])}
+    keychain.lock()
+    assert findings()["a"] == ("fault", [])

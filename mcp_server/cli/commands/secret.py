@@ -15,12 +15,16 @@ from mcp_server.cli.output.terminal import console, plain, print_json, print_res
 from mcp_server.config import load_config
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
-from mcp_server.secret_store import SecretError, SecretStore, StoredSecret, check_name
+from mcp_server.secret_store import LOGIN_KEY, SecretError, SecretStore, StoredSecret, check_name
 from slots.common.textfile import decode
 from slots.errors import ToolError
 
 _LONGEST_TYPED = 1023 if sys.platform == "darwin" else 4095
 """A terminal drops the rest of a longer line."""
+_KEY_IN_USE = (
+    f"'{LOGIN_KEY}' encrypts the logins, so without it each server needs sign-in again. "
+    f"If you want that, run `ariel secret remove {LOGIN_KEY} --force`."
+)
 Unwanted = Annotated[str, Parameter(show=False, allow_leading_hyphen=True)]
 
 command = App(
@@ -57,6 +61,8 @@ def set_secret(name: str, /, *unwanted: Unwanted, in_file: Switch = False, json:
         )
     with _store(flags) as store:
         check_name(name)
+        if name == LOGIN_KEY and name in store.listed():
+            raise SecretError(_KEY_IN_USE)
         secret = store.set({name: _read_value(name)}, in_file=in_file)[name]
     place = "the keychain" if secret.keychain else f"{store.path}, which only this account can read"
     print_result(_row_of(secret), json, f"The secret '{name}' is in {place}.")
@@ -97,6 +103,8 @@ def remove(name: str, /, *, force: Switch = False, json: AsJson = False, flags: 
     """
     with _store(flags) as store:
         is_listed = name in store.listed()
+        if name == LOGIN_KEY and is_listed and not force:
+            raise SecretError(_KEY_IN_USE)
         try:
             secret = store.remove(name, force=force)
         except SecretError as error:

@@ -21,7 +21,7 @@ from mcp_server.config.launch import Launch
 from mcp_server.upstream.auth.changes import announce_change
 from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.auth.oauth import OAuthClient
-from mcp_server.upstream.transports.transport import CredentialsError
+from mcp_server.upstream.transports.transport import CredentialsError, SignInRequiredError
 
 
 class _RecordingSteps(OAuthSteps):
@@ -62,6 +62,7 @@ async def log_in(launch: Launch, data_dir: Path, show: Callable[[str, str], None
             await authorize_in_browser(auth, _challenge(launch, files), open_url=open_url, timeout=timeout)
         files.remove("challenge")
         files.write("login", client.binding | {"id": secrets.token_hex(8)})
+        files.remove_other_tokens(client.binding.get("key"))
         announce_change(data_dir)
         return (await auth.status()).scopes
 
@@ -72,7 +73,7 @@ async def log_out(launch: Launch, data_dir: Path) -> bool | None:
     files.read("login")  # refuses a newer format
     client, revoked = OAuthClient(launch, files), False if files.exists() else None
     if files.exists():
-        with suppress(CredentialsError, OAuthError):
+        with suppress(CredentialsError, SignInRequiredError, OAuthError):
             revoked = await (await client.auth()).delete_tokens(revoke=True)
     with client.translating_errors():
         files.remove_all()

@@ -30,6 +30,7 @@ from mcp_server.config.entry import OAuthTable
 from mcp_server.config.launch import Launch
 from mcp_server.messages import Json
 from mcp_server.upstream.auth.login_files import LoginFiles
+from mcp_server.upstream.auth.login_key import LoginKey, LoginKeys
 from mcp_server.upstream.transports.network import new_client
 from mcp_server.upstream.transports.transport import CredentialsError, SignInRequiredError
 
@@ -53,11 +54,13 @@ _CAUSES = {
 
 class OAuthClient:
     def __init__(self, launch: Launch, files: LoginFiles, steps: OAuthSteps | None = None) -> None:
+        """`steps` are those of a new login, which a person watches."""
         self._launch, self._files, self._steps = launch, files, steps
         self._table = launch.oauth or OAuthTable()
         self._auth: UserAuth | None = None
+        self._key: LoginKey | None = None
         self.binding: Json = {}
-        """The configured `client_id` and its `issuer`, once they are known."""
+        """The configured `client_id`, its `issuer`, and the revision of the `key`, once they are known."""
 
     async def access_token(self, rejected: str | None = None, response: httpx2.Response | None = None) -> str:
         """A valid token, refreshed if it expires soon or was `rejected` with `response`. It never asks a person."""
@@ -74,6 +77,9 @@ class OAuthClient:
     async def auth(self) -> UserAuth:
         if self._auth is None:
             self._files.create()
+            self._key = await asyncio.to_thread(self._find_key)
+            if self._key:
+                self.binding["key"] = self._key.revision
             settings = await self._settings()
             self._auth = self._auth or self._auth_with(settings)
         return self._auth
@@ -93,11 +99,27 @@ class OAuthClient:
         except OSError as error:
             raise CredentialsError(f"cannot keep its login in {self._files.folder}: {error.strerror}") from None
 
+    def _find_key(self) -> LoginKey | None:
+        """A login that was made without a key goes on without one."""
+        keys = LoginKeys(self._launch, self._files.data_dir, attended=self._steps is not None)
+        record = self._files.read("login")
+        if self._steps or not record:
+            return keys.for_new_login()
+        if "key" not in record:
+            return None
+        try:
+            return keys.of_revision(record["key"])
+        except SignInRequiredError:
+            if self._launch.grant != "client_credentials":
+                raise
+        return keys.for_new_login()
+
     def _auth_with(self, settings: ServerSettings) -> UserAuth:
+        revision, material = self._key or (None, None)
         try:
             app = OAuthApp(
                 "Ariel",
-                store=FileOAuthStore(self._files.folder, encryption_key=None),
+                store=FileOAuthStore(self._files.tokens_folder(revision), encryption_key=material),
                 client_metadata_url=self._table.client_metadata_url or None,
                 server_settings={self._launch.url: settings},
                 steps=self._steps,
@@ -139,7 +161,7 @@ class OAuthClient:
         record = self._files.read("login")
         known = record.get("issuer") if record.get("client_id") == self._table.client_id else None
         issuer = self._table.issuer or known or (await self._auth_with(settings).discover()).authorization_server.issuer
-        self.binding = {"client_id": self._table.client_id, "issuer": issuer}
+        self.binding |= {"client_id": self._table.client_id, "issuer": issuer}
         return issuer
 
     async def _assertion(self, audience: str) -> str:

@@ -232,12 +232,12 @@ def test_a_damaged_login_is_replaced_and_a_newer_one_is_refused_untouched(front,
     assert "Run `ariel login fx`" in refusal_of(ariel)
     login()
     assert account_of(ariel) == "alice"
-    record.write_text('{"version": 2}')
+    record.write_text('{"version": 3}')
     assert "a newer Ariel" in refusal_of(ariel)
     for change in (login, lambda: asyncio.run(log_out(*launch()))):
         with pytest.raises(UpstreamError, match="a newer Ariel"):
             change()
-    assert record.read_text() == '{"version": 2}'
+    assert record.read_text() == '{"version": 3}'
 
 
 def test_headers_command_runs_once_and_again_when_its_headers_are_refused(front, remote, tmp_path):
