@@ -1,9 +1,10 @@
 """Finding many values in a text, also escaped for JSON or a URL, in a time that is in proportion to the text."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import groupby
+from itertools import accumulate, groupby, islice
 
 STEP = 1 << 15
 """Characters that are searched at once. No other thread runs meanwhile."""
@@ -40,11 +41,11 @@ class Finder:
     """Looks for the anchors first, which is quick, and for a value's spellings only near its anchor."""
 
     def __init__(self, sought: Iterable[Sought]) -> None:
-        self._sought = self._unindexed = list(sought)
+        self._unindexed = list(sought)
         self._by_block: dict[int, list[Sought]] = {}
-        indexable = [it for it in self._sought if len(it.anchor) >= _SHORTEST_INDEXED]
+        indexable = [it for it in self._unindexed if len(it.anchor) >= _SHORTEST_INDEXED]
         if len(indexable) >= _WORTH_AN_INDEX:
-            self._unindexed = [it for it in self._sought if len(it.anchor) < _SHORTEST_INDEXED]
+            self._unindexed = [it for it in self._unindexed if len(it.anchor) < _SHORTEST_INDEXED]
             for it in indexable:
                 self._index(it)
 
@@ -57,12 +58,16 @@ class Finder:
                     if found.end() < end:  # the text goes on there, so the next step decides
                         yield found.start(), found.end(), it.name
 
-    def narrowed_to(self, texts: Iterable[str]) -> "Finder | None":
-        """A finder of the values that these texts hold, if they hold any. Short texts are searched together."""
-        by_name = {name for text in _joined(texts) for _, _, name in self.places(text)}
-        if not by_name:
-            return None
-        return Finder(it for it in self._sought if it.name in by_name)
+    def holders(self, texts: Iterable[str]) -> set[str]:
+        """Those that hold a value. Short texts are searched together, with a NUL between them, which no value has."""
+        found: set[str] = set()
+        for batch in _batches(texts):
+            most = 1 if len(batch) == 1 else None
+            starts = [start for start, _, _ in islice(self.places("\0".join(batch)), most)]
+            if starts:
+                ends = list(accumulate(len(text) + 1 for text in batch))
+                found.update(batch[bisect(ends, start)] for start in starts)
+        return found
 
     def _index(self, sought: Sought) -> None:
         """Wherever 15 bytes stand, one of their 8 blocks starts at a multiple of 8."""
@@ -81,20 +86,19 @@ class Finder:
         return [it for it in candidates if it.anchor in piece]
 
 
-def _joined(texts: Iterable[str]) -> Iterator[str]:
-    """No value holds the NUL that keeps them apart."""
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
     batch: list[str] = []
     size = 0
     for text in texts:
         if len(text) >= STEP:
-            yield text
+            yield [text]
             continue
         batch.append(text)
         size += len(text) + 1
         if size >= STEP:
-            yield "\0".join(batch)
+            yield batch
             batch, size = [], 0
-    yield "\0".join(batch)
+    yield batch
 
 
 def _spellings_of(character: str, count: int) -> str:

@@ -48,12 +48,15 @@ class Masks:
         return _masked(self._finders[kind], mask, text)
 
     def value(self, value: Any, kind: int, mask: str | None = None) -> Any:
-        found = self._finders[kind].narrowed_to(texts_in(value))
-        if found is None:
+        holders = self._finders[kind].holders(texts_in(value))
+        if not holders:
             return value
-        in_names = found if kind == RESULT else self._finders[RESULT]
+
+        def change(kind: int, text: str) -> str:
+            return self.text(text, kind, mask) if text in holders else text
+
         try:
-            return with_texts_changed(value, partial(_masked, found, mask), partial(_masked, in_names, mask))
+            return with_texts_changed(value, partial(change, kind), partial(change, RESULT))
         except RecursionError:
             return json.loads(self.text(json.dumps(value), RESULT, mask))
 

@@ -1,15 +1,14 @@
 """Stored secrets, which a server repeats, through each way of serving it."""
 
 import json
-import os
 import sys
 from urllib.parse import quote
 
 import pytest
 
-from mcp_server.secret_store import SecretStore
 from tests.support import scripted_server
 from tests.support.harness import text_of
+from tests.support.stored_secrets import store_in
 from tests.support.upstreams import tool
 from tests.support.web import eventually
 from tests.support.wire import ARIEL, LEGACY, MODERN, Wire, WireError, run
@@ -33,12 +32,8 @@ WAYS = {
 
 @pytest.fixture
 def world(wrapping):  # noqa: F811
-    wrapping.store = lambda **values: _store(wrapping).set(values)
+    wrapping.store = lambda **values: store_in().set(values)
     return wrapping
-
-
-def _store(world):
-    return SecretStore(world.data, os.environ)
 
 
 def opened(world, way, *more, env=None, **options):
@@ -120,7 +115,7 @@ def test_a_secret_is_masked_from_when_it_is_set_and_stays_so(world, way):
     assert wire(prefix + "echo", text=f"{first} {second}") == {"text": f"{MARK} {second}"}
     world.store(deploy=second)
     assert wire(prefix + "echo", text=f"{first} {second}") == {"text": f"{MARK} {MARK}"}
-    _store(world).remove("deploy")
+    store_in().remove("deploy")
     assert wire(prefix + "echo", text=f"{first} {second}") == {"text": f"{MARK} {MARK}"}
 
 

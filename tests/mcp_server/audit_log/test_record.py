@@ -180,8 +180,8 @@ def test_the_writer_gives_way_within_a_text_and_then_leaves_the_interpreter_as_i
     usual, during, line = sys.getswitchinterval(), [], Exchange.line
     monkeypatch.setattr(Exchange, "line", lambda *given: during.append(sys.getswitchinterval()) or line(*given))
     written(tmp_path, ["text"])
-    with writer._TURNS_LOCK:
-        assert during[0] < usual / 10 and sys.getswitchinterval() == pytest.approx(usual, rel=0.01)
+    assert during[0] < usual / 10
+    eventually(lambda: sys.getswitchinterval() == pytest.approx(usual, rel=0.01))  # another log may be writing
 
 
 def test_calls_are_written_while_the_process_goes_on(tmp_path):
