@@ -7,7 +7,7 @@ from contextlib import suppress
 
 TYPE_CHECKING = False  # importing `typing` would slow the start
 if TYPE_CHECKING:
-    from mcp_server.audit_log import CallRecord
+    from mcp_server.audit_log.lines import CallRecord
 
 LEVELS = {"debug": 10, "info": 20, "warning": 30, "error": 40}
 """With the numbers that `logging` gives them."""

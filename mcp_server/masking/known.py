@@ -1,10 +1,7 @@
 """The stored secrets that this process knows, for code that has no data folder at hand, such as a log's formatter."""
 
+from collections.abc import Callable
 from pathlib import Path
-
-TYPE_CHECKING = False  # importing `typing` would slow the start
-if TYPE_CHECKING:
-    from mcp_server.masking.masks import Masks
 
 RESULT, OWN_TEXT, SERVER_ERROR = range(3)
 """Kinds of text, each of which has more values masked than the one before.
@@ -13,11 +10,12 @@ In a result, those of 16 characters or more. In Ariel's own errors and logs, and
 plain word or number: `postgres` may be a server's name too. In a server's errors and logs, and in the record, all.
 """
 
-by_folder: dict[Path, "Masks"] = {}
+by_folder: dict[Path, Callable[[str, int], str]] = {}
+"""Each masks a text of some kind."""
 
 
 def mask_known(text: str, kind: int = OWN_TEXT) -> str:
     """It never waits for the keychain."""
-    for masks in list(by_folder.values()):
-        text = masks.text(text, kind)
+    for mask in list(by_folder.values()):
+        text = mask(text, kind)
     return text

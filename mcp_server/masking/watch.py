@@ -63,6 +63,8 @@ class SecretWatch:
 
     def _stamp_now(self) -> object:
         try:
+            if self._stamp is None and not os.access(self._index, os.F_OK):  # quicker than an exception
+                return None
             found = os.stat(self._index)  # noqa: PTH116  (it runs for every message)
         except (OSError, ValueError):
             return None
@@ -106,7 +108,8 @@ class SecretWatch:
         if not (self._secrets.issuperset(values.items()) and self._names >= names):
             self._secrets.update(values.items())
             self._names |= names
-            self.masks = known.by_folder[self._data_dir] = Masks(self._secrets, self._names)
+            self.masks = Masks(self._secrets, self._names)
+            known.by_folder[self._data_dir] = self.masks.text
 
     def _note(self, problem: str | None, retry_seconds: float) -> None:
         from mcp_server.secret_store.store import count_of_known_values

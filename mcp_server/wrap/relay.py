@@ -86,10 +86,11 @@ class Relay:
         with suppress(OSError):
             for line in os.fdopen(0, "rb", 1 << 16, closefd=False):
                 message = decode(line)
-                if self._refuses(message):
-                    continue
-                if not message:
-                    line = self._without_refused(line)
+                if b"ariel" in line or b"\\u00" in line:  # no other line can hold a mask
+                    if self._refuses(message):
+                        continue
+                    if not message:
+                        line = self._without_refused(line)
                 with self._sending:
                     for each in _messages_in(line, message):
                         self._journal.from_client(each)
