@@ -15,6 +15,7 @@ from slots.common.locks import folder_lock
 Parts = tuple[tuple[str, str], ...]
 """Each has a name for a person, such as `the variable TARGET`, and a value."""
 UNKNOWN_LAUNCH = "what the record lacks of its launch"
+SANDBOX = "the sandbox"
 _KEY_FILE, _KEY_BYTES = "record.key", 32
 _NAME_LENGTH, _VALUE_LENGTH = 3, 5
 _PART_LENGTH = _NAME_LENGTH + _VALUE_LENGTH
@@ -39,7 +40,11 @@ class LaunchDigest(NamedTuple):
         found = [name for name, hashed in now.items() if hashed not in then]
         names = {hashed[:_NAME_LENGTH] for hashed in now.values()}
         gone = sum(hashed[:_NAME_LENGTH] not in names for hashed in then)
-        if gone or (not found and len(then) > len(now)):
+        [sandbox] = self._replace(parts=((SANDBOX, ""),))._hashes().values()
+        if SANDBOX not in now and any(hashed[:_NAME_LENGTH] == sandbox[:_NAME_LENGTH] for hashed in then):
+            found.append(SANDBOX)
+            gone -= 1
+        if gone > 0 or (not found and len(then) > len(now)):
             found.append(f"{max(gone, 1)} of its variables, headers or defaults, which only that call had")
         return found
 

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
+    Discriminator,
     Field,
     InstanceOf,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
+    Tag,
     ValidationError,
 )
 
@@ -23,7 +26,7 @@ from slots.common.validation import Problem, Table, first_problem
 _PROGRAM = re.compile(r"ariel(\.exe)?|mcp_server", re.IGNORECASE)
 _OF_A_PROCESS_OR_ADDRESS = (
     *("command", "args", "env", "env_file", "pass_env", "cwd", "url", "headers", "headers_command", "openapi"),
-    *("path_slashes", "oauth", "grant", "transport"),
+    *("path_slashes", "oauth", "grant", "transport", "sandbox"),
 )
 
 
@@ -55,6 +58,23 @@ class OAuthTable(Table):
     assume_pkce_support: bool = False
 
 
+class SandboxTable(Table):
+    """The `sandbox` table of an entry."""
+
+    read: list[str] = []
+    write: list[str] = []
+    hosts: list[str] = []
+
+
+def _sandbox_kind(value: Any) -> str:
+    return "switch" if isinstance(value, bool) else "table"
+
+
+Sandbox = Annotated[
+    Annotated[bool, Tag("switch")] | Annotated[SandboxTable, Tag("table")], Discriminator(_sandbox_kind)
+]
+
+
 class Entry(Table):
     """One server of the config: how it is reached, and then how its tools are served."""
 
@@ -64,6 +84,7 @@ class Entry(Table):
     env_file: str = ""
     pass_env: Names = []
     cwd: str = ""
+    sandbox: Sandbox = False
     url: str = ""
     headers: dict[str, Text] = {}
     openapi: str = ""
@@ -120,10 +141,20 @@ def read_entry(table: Any) -> tuple[Entry, str | None]:
 
 
 def _key_problem(problem: Problem) -> str:
+    if problem.place[0] == "sandbox":
+        return _sandbox_problem(replace(problem, place=("sandbox", *problem.place[2:])))
     if not problem.is_unknown:
         return f"`{problem.key}` {problem.fix.removeprefix('it ')}"
     table = OAuthTable if len(problem.place) > 1 else Entry
     return f"its key `{problem.key}` is unknown.{problem.hint(table).removesuffix('.')}"
+
+
+def _sandbox_problem(problem: Problem) -> str:
+    if problem.is_unknown:
+        return f"its key `{problem.key}` is unknown.{problem.hint(SandboxTable).removesuffix('.')}"
+    if len(problem.place) == 1:
+        return "`sandbox` should be true, false, or a table with `read`, `write` and `hosts`"
+    return f"`{problem.key}` {problem.fix.removeprefix('it ')}"
 
 
 def _address_problem(entry: Entry) -> str | None:
@@ -136,6 +167,8 @@ def _address_problem(entry: Entry) -> str | None:
         return "`path_slashes` goes only with `openapi`"
     if bool(entry.command.strip()) == bool(entry.url.strip()):
         return "it needs either `command` or `url`, and only one of them"
+    if entry.sandbox and entry.url.strip():
+        return "`sandbox` does not go with `url`: a remote server does not run on this machine. Remove it"
     if entry.transport and (entry.transport == "stdio") != bool(entry.command):
         given = "command" if entry.command else "url"
         return f"transport '{entry.transport}' does not go with `{given}`"

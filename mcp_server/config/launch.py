@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
 from urllib.parse import parse_qsl, unquote_to_bytes, urlsplit
 
-from mcp_server.audit_log.launch_digest import Parts
+from mcp_server.audit_log.launch_digest import SANDBOX, Parts
 from mcp_server.audit_log.secret_spans import without_scheme
 from mcp_server.clients.session_variables import lasting_variables, session_variables
 from mcp_server.config.entry import Entry, Grant, OAuthTable, ObjectEntry, starts_gateway
@@ -22,6 +22,7 @@ from mcp_server.config.inherited import LOGIN_VARIABLES, inherited_variables
 from mcp_server.config.launch_parts import named_parts, process_parts
 from mcp_server.config.lookups import Lookups
 from mcp_server.config.openapi import ARGUMENTS, Api, is_url
+from mcp_server.config.sandbox import rules_of
 from mcp_server.config.secrets import (
     LONG_ENOUGH,
     NamedValue,
@@ -40,6 +41,7 @@ from mcp_server.config.variables import EntryError, Variables
 from mcp_server.config.watch import FileStamp
 from mcp_server.confinement import confinement
 from mcp_server.messages import Json, compact, safe_message
+from mcp_server.sandbox.rules import Rules
 
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e]*", re.ASCII)
 _HOME_ARGUMENT = re.compile(r"(--?[\w.-]+=)?(~(?:[/\\].*)?)", re.DOTALL)
@@ -82,6 +84,11 @@ class Launch:
     possible_secrets: tuple[str, ...]
     """With those that name a file. A server may create one, so keys and the catalog cache go by these."""
     server_object: ServerObject | None = None
+    sandbox: Rules | None = None
+
+    @property
+    def sandbox_summary(self) -> str | None:
+        return self.mask(self.sandbox.summary()) if self.sandbox else None
 
     def mask(self, text: str) -> str:
         return safe_message(masked(text, self.secrets))
@@ -109,7 +116,7 @@ class Launch:
         """The same for launches that one process, or one connection, can serve."""
         variables = sorted(self._lasting.items())
         if self.command or self.headers_command:
-            return self._digest(self.name, self.folder, variables)
+            return self._digest(self.name, self.folder, variables, *(self.sandbox or ()))
         return self._digest(self.name, [pair for pair in variables if _NETWORK_VARIABLE.search(pair[0])])
 
     @cached_property
@@ -120,6 +127,8 @@ class Launch:
         command = (self.command, *self.args) if self.command else self.headers_command
         if command:
             parts += process_parts(command, self.workdir, self.inherited, self.env)
+        if self.sandbox:
+            parts += ((SANDBOX, self.sandbox.identity),)
         return parts + named_parts("the header", self.headers) + named_parts("the default", self.defaults)
 
     @cached_property
@@ -129,6 +138,8 @@ class Launch:
 
     def _digest(self, *more: object) -> str:
         process = [self.command, self.args, sorted(self.env.items())]
+        if self.sandbox:
+            process.append(self.sandbox.identity)
         remote = [self.url, sorted(self.headers.items()), self.headers_command, self.transport]
         sign_in = [self.owner, self.oauth and self.oauth.model_dump(mode="json"), self.grant]
         return digest([process, remote, sign_in, self.protocol, self.possible_secrets, *more])
@@ -188,6 +199,7 @@ def launch_of(
     oauth = entry.oauth and OAuthTable.model_validate(variables.expand_within(entry.oauth.model_dump()))
     defaults = variables.expand_within(entry.defaults)
     document = path_of(entry.openapi)
+    sandbox = rules_of(entry, folder, workspace, path_of)
     cwd = folder / path_of(entry.cwd) if entry.cwd else project
     workdir = str(cwd or environment.cwd)
     values = [*env.items(), *headers.items(), *_url_fields(url), *(("", used) for used in variables.used)]
@@ -229,6 +241,7 @@ def launch_of(
         evident_secrets=longest_first(distinct_secrets([*values, *other_values], workdir)),
         possible_secrets=longest_first(evident_secrets([*values, *other_values]) | _long_values(values)),
         server_object=entry.server if isinstance(entry, ObjectEntry) else None,
+        sandbox=sandbox,
     )
     if not entry.openapi:
         return launch

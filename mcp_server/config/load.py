@@ -14,6 +14,7 @@ from mcp_server.config.oidc import OidcTable, read_oidc
 from mcp_server.config.sources import FileSource, FlagSource, SettingsSource, VariableSource
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
+from mcp_server.sandbox.rules import Rules
 from mcp_server.settings import ENV_PREFIX, RELOADING, Names, Settings
 from slots.catalog import UPSTREAMS
 from slots.common.validation import first_problem
@@ -40,6 +41,8 @@ class Config:
     flags: Flags = field(default_factory=dict, repr=False)
     """What `load_config` was given."""
     oidc: OidcTable | None = None
+    sandbox: Rules | None = None
+    """That of an `ariel wrap --share`, whose server is the only one."""
 
     def reload(self) -> "Config":
         """The config as the file is now, under the same flags and environment. Raises ConfigError."""

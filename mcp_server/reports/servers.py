@@ -73,6 +73,8 @@ class ServerRow:
     login: Literal["possible", "needed", "signed in"] | None = None
     changed: list[str] = field(default_factory=list)
     """The definitions that wait for approval."""
+    sandboxes: list[str | None] = field(default_factory=list)
+    """The rules of each way in which it runs, in words. None is for no sandbox."""
 
     @property
     def state(self) -> State:
@@ -154,7 +156,7 @@ def servers_report(status: StatusReport, config: Config | None, checks: dict[str
         if config and row.changed:
             _drop_approved(row, config)
         row.problems, row.changed = list(dict.fromkeys(row.problems)), list(dict.fromkeys(row.changed))
-        row.clients = list(dict.fromkeys(row.clients))
+        row.clients, row.sandboxes = list(dict.fromkeys(row.clients)), list(dict.fromkeys(row.sandboxes))
     return sorted(rows.values(), key=lambda row: row.name.lower())
 
 
@@ -188,6 +190,8 @@ def _problem(row: ServerRow, message: str) -> Problem:
 
 def _add_instance(row: ServerRow, instance: InstanceRow) -> None:
     row.instances.append(instance)
+    if instance.cwd:
+        row.sandboxes.append(instance.sandbox)
     row.changed += instance.changed
     if instance.sign_in == "needed":
         row.login = "needed"
@@ -211,6 +215,7 @@ def _add_private(rows: _Rows, gateway: PrivateRow) -> None:
 def _add_relay(row: ServerRow, relay: WrappedRow) -> None:
     row.wrapped = True
     row.relays.append(relay)
+    row.sandboxes.append(relay.sandbox)
     row.clients.append((relay.client, relay.cwd))
     row.changed += relay.changed
 
@@ -223,6 +228,8 @@ def _add_entry(row: ServerRow, served: ServedEntry) -> None:
     if served.pin != "off" and not row.changed:
         row.changed += entry_pins(served.name, served.config).waiting()
     launch = served.usable_launch(None)
+    if launch and not row.sandboxes:
+        row.sandboxes.append(launch.sandbox_summary)
     if launch and launch.url and not served.entry.openapi:
         _add_login(row, launch, served.config)
 

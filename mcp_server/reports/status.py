@@ -79,6 +79,8 @@ class InstanceRow:
     process: int
     memory_bytes: int | None
     """With its children: a server is often a launcher, such as npx, with the real one beneath it."""
+    sandbox: str | None = None
+    """Its rules, in words."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class WrappedRow:
     changed: list[str]
     memory_bytes: int | None
     """Of the relay and the server together."""
+    sandbox: str | None = None
 
 
 @dataclass(frozen=True)
@@ -174,9 +177,9 @@ def _private_row(reply: Message) -> PrivateRow:
 
 
 def _row(kind: type[_Row], reply: Message, **measured: int | None) -> _Row:
-    """The process may be of a later version, whose reply has more fields."""
+    """The process may be of a later version, whose reply has more fields, or of an earlier one."""
     values = reply | measured
-    return kind(**{field.name: values[field.name] for field in fields(kind)})
+    return kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values})
 
 
 def _memory(pid: int | None, *, with_children: bool = False) -> int | None:

@@ -1,6 +1,7 @@
 """A gateway that serves one shared server as itself, for `ariel wrap --share`. The relay in front applies policies."""
 
 from dataclasses import replace
+from typing import Any
 
 from mcp_server.assembly import AssembledGateway, Resources
 from mcp_server.clients.session_variables import lasting_variables
@@ -12,6 +13,7 @@ from mcp_server.errors import INTERNAL_ERROR, RpcError
 from mcp_server.flags import Flags
 from mcp_server.gateway.caller import Caller
 from mcp_server.messages import META, Json, map_texts, object_in, text_block
+from mcp_server.sandbox.rules import Rules
 from mcp_server.upstream.catalog.reading import UpstreamCatalog
 from mcp_server.upstream.passthrough import Passthrough
 from mcp_server.upstream.relay.requests import Request
@@ -29,12 +31,12 @@ _CAPABILITIES = ("tools", "prompts", "resources", "logging", "completions")
 
 def sole_config(wrapped: Json, flags: Flags, environment: Environment) -> Config:
     variables = lasting_variables(environment.variables)
-    command, *args = map_texts(wrapped["command"], lambda word: word.replace("${", "$${"))
+    command, *args = _literal(wrapped["command"])
     entry = {
         "command": command,
         "args": args,
         "pass_env": sorted(variables),
-        "cwd": str(environment.cwd).replace("${", "$${"),
+        "cwd": _literal(str(environment.cwd)),
     }
     entry |= {"share": "owner", "roots": True, "pin": "off", "timeout": _NO_TIME_LIMIT}
     entry |= {
@@ -51,7 +53,15 @@ def sole_config(wrapped: Json, flags: Flags, environment: Environment) -> Config
     own = {name: variables[name] for name in _OWN_VARIABLES if name in variables}
     config = config_without_file(settings, Environment(own, environment.cwd))
     file = ConfigFile(servers={wrapped["name"]: entry})
-    return replace(config, file=file, environment=Environment(variables, environment.cwd))
+    config = replace(config, file=file, environment=Environment(variables, environment.cwd))
+    if "sandbox" in wrapped:
+        fields = {key: tuple(value) if isinstance(value, list) else value for key, value in wrapped["sandbox"].items()}
+        return replace(config, sandbox=Rules(**fields))  # type: ignore[arg-type]
+    return config
+
+
+def _literal(value: Any) -> Any:
+    return map_texts(value, lambda text: text.replace("${", "$${"))
 
 
 class SoleServerGateway(AssembledGateway):

@@ -1,5 +1,6 @@
 """`ariel wrap --share`: the relay's other end is a front, and the background process runs the server."""
 
+import socket
 from typing import IO
 
 from mcp_server.config.environment import Environment
@@ -12,7 +13,7 @@ from mcp_server.sharing.link import BadSettings, FrontLink, join, link_to_child
 from mcp_server.sharing.liveness import Unresponsive, ask
 from mcp_server.sharing.protocol import request_line, settings_fields
 from mcp_server.wrap.masked_lines import masked_stderr
-from mcp_server.wrap.peers import InBackground, Peer
+from mcp_server.wrap.peers import CannotStart, InBackground, Peer, start_process
 from mcp_server.wrap.target import Target
 
 _TIME_LIMITS = ("startup_timeout", "idle_timeout")
@@ -26,6 +27,8 @@ def join_background(target: Target) -> Peer | None:
     settings = FrontSettings(places, environment)
     wrapped: dict[str, object] = {"name": target.name, "command": target.command}
     wrapped |= {name: target.options[name] for name in _TIME_LIMITS if name in target.options}
+    if target.sandbox:
+        wrapped["sandbox"] = target.sandbox._asdict()
 
     link: FrontLink
 
@@ -48,6 +51,8 @@ def join_background(target: Target) -> Peer | None:
 
     def start_private() -> FrontLink:
         with masked_stderr(watch_of(target.data_dir)):
+            if target.sandbox:
+                return _link_to_sandbox(target)
             return link_to_child(target.command, target.variables, target.cwd)
 
     def ask_background(kind: str, fields: dict[str, object], body: bytes) -> Message:
@@ -60,3 +65,16 @@ def join_background(target: Target) -> Peer | None:
             return {}
 
     return InBackground(serve, ask_background)
+
+
+def _link_to_sandbox(target: Target) -> FrontLink:
+    """As `link_to_child`. In a session of its own, the server cannot signal the client's process group."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        options = {"stdin": theirs.fileno(), "stdout": theirs.fileno(), "start_new_session": True}
+        try:
+            start_process(target.command, target.variables, target.cwd, target.sandbox, **options)
+        except CannotStart as reason:
+            ours.close()
+            raise OSError(str(reason)) from None
+    return FrontLink(ours, ours.makefile("rb"))

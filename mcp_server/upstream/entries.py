@@ -10,7 +10,9 @@ from mcp_server.config import Config
 from mcp_server.config.entry import Entry, read_entry
 from mcp_server.config.inherited import variables_for_privacy
 from mcp_server.config.launch import ANCESTORS, Launch, digest, launch_of, project_of
+from mcp_server.config.light import LightSettings
 from mcp_server.config.lookups import BackgroundLookups, LookupPendingError, Lookups
+from mcp_server.config.own_places import hiding_own_places
 from mcp_server.config.secrets import secrets_in
 from mcp_server.config.variables import SOURCES, EntryError
 from mcp_server.config.watch import FileStamp, stamp_of
@@ -166,7 +168,13 @@ def launch_for(
     added = {ANCESTORS: " ".join([*_ancestors(config), _mark(config)])}
     if entry.share != "all" and config.settings.transport == "http" and config.settings.auth:
         added |= variables_for_privacy([launch.command, *launch.args, *launch.env])
-    return replace(launch, inherited=launch.inherited | added)
+    sandbox = config.sandbox
+    if launch.sandbox:
+        places = LightSettings(
+            {**config.flags, "config": config.path or config.flags.get("config")}, config.environment, ()
+        )
+        sandbox = hiding_own_places(launch.sandbox, places, config.settings.data_dir)
+    return replace(launch, inherited=launch.inherited | added, sandbox=sandbox)
 
 
 def own_owner(config: Config) -> str:

@@ -9,9 +9,11 @@ from mcp_server.audit_log.exchange import Setup
 from mcp_server.audit_log.launch_digest import LaunchDigest
 from mcp_server.config.launch import Launch, digest
 from mcp_server.config.secrets import secrets_in
+from mcp_server.errors import RpcError
 from mcp_server.gateway.caller import Caller, Session, local_viewer
 from mcp_server.logs import LogReader, log_readers
 from mcp_server.messages import Json, compact
+from mcp_server.sandbox.advice import error_with_advice, with_advice
 from mcp_server.upstream.catalog.cache import CachedCatalog
 from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.instances.instance import DOWN, IDLE, NEEDS_SIGN_IN, STARTING, UP, Instance, InstanceKey
@@ -186,7 +188,15 @@ class Upstream:
 
     async def request(self, request: Request, caller: Caller) -> Json:
         """The server's result. Raises its own RpcError, or a ToolError that names it."""
-        result = await self._relay.request(request, caller)
+        is_sandboxed = self.served.entry.sandbox or self.served.config.sandbox
+        try:
+            result = await self._relay.request(request, caller)
+        except RpcError as error:
+            if is_sandboxed:
+                raise RpcError(error.code, error_with_advice(error.message), error.data) from None
+            raise
+        if is_sandboxed:
+            result = with_advice(result)
         self._links.note(result, self.served.tier, caller)
         return result
 

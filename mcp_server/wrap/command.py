@@ -53,7 +53,7 @@ def _start(target: Target, join_background: JoinBackground) -> Peer:
     if shared:
         return shared
     with masked_stderr(watch_of(target.data_dir)):
-        return Child(target.command, target.variables, target.cwd)
+        return Child(target.command, target.variables, target.cwd, target.sandbox)
 
 
 def _relay(target: Target, server: Peer, start: Callable[[], Peer]) -> NoReturn:
@@ -76,7 +76,7 @@ def _relay(target: Target, server: Peer, start: Callable[[], Peer]) -> NoReturn:
         return with_policies(bare, target, journal)
 
     try:
-        relay = Relay(served(server), lambda: served(start()), journal)
+        relay = Relay(served(server), lambda: served(start()), journal, target.advice)
     except ConfigError as error:
         server.stop()
         _fail(str(error), _BAD_USAGE)

@@ -86,6 +86,7 @@ class ControlSocket:
             "active_calls": journal.active_calls,
             "idle_seconds": round(time.monotonic() - journal.last_call, 1),
             "changed": [] if target.pin == "off" else journal.pins.waiting(),
+            "sandbox": journal.mask(target.sandbox.summary()) if target.sandbox else None,
             "owner": target.owner,
             "recording": journal.setup.source if journal.setup and journal.has_client else None,
             "confirms": bool(target.options.get("confirm")),

@@ -29,7 +29,7 @@ class Option(NamedTuple):
     """It has no effect without one of these options."""
 
 
-SERVER, SAVINGS, POLICIES, PLACES = "Server", "Savings", "Policies", "Settings"
+SERVER, SANDBOX, SAVINGS, POLICIES, PLACES = "Server", "Sandbox", "Savings", "Policies", "Settings"
 _SAVERS = ("meta", "result_tokens", "scripts")
 OPTIONS = {
     "url": Option(SERVER, "Reach the server at this URL. `env:NAME` takes it from a variable."),
@@ -49,6 +49,10 @@ OPTIONS = {
     ),
     "startup_timeout": Option(SERVER, "Seconds that a shared server may take to start.", "seconds", (), ("share",)),
     "idle_timeout": Option(SERVER, "Seconds after which an idle shared server is stopped.", "seconds", (), ("share",)),
+    "sandbox": Option(SANDBOX, "Confine the server. Alone, it allows the current folder and no network.", "switch"),
+    "allow_read": Option(SANDBOX, "Confine it to what the --allow flags list. It may read this path.", "list"),
+    "allow_write": Option(SANDBOX, "It may read and write this path.", "list"),
+    "allow_host": Option(SANDBOX, "It may reach this host: `NAME`, `*.NAME` or `NAME:PORT`.", "list"),
     "meta": Option(
         SAVINGS, "`1`, or the flag alone: one dispatcher. `split`: a reading and a writing one.", "text", META_WORDS
     ),
@@ -167,6 +171,10 @@ def _problem_with(name: str, line: WrapLine) -> str | None:
         return f"{flag} takes NAME=VALUE."
     if name == "url" and (line.command or is_on(line.options.get("share"))):
         return "--url goes with neither a command nor --share."
+    if option.group == SANDBOX and value and "url" in line.options:
+        return f"{flag} does not go with --url: a remote server does not run on this machine."
+    if option.group == SANDBOX and value and line.options.get("sandbox") is False:
+        return f"{flag} does not go with --sandbox=off."
     if option.needs and not any(is_on(line.options.get(other)) for other in option.needs):
         return f"{flag} would have no effect without {' or '.join(map(flag_for, option.needs))}."
     return None

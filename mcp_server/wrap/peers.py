@@ -7,11 +7,14 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import IO, Any, Protocol
+from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from mcp_server.wording import not_found
+
+if TYPE_CHECKING:
+    from mcp_server.sandbox.rules import Rules
 
 GRACE_SECONDS = 3
 _WATCHDOG = "trap '' HUP INT TERM; read line; kill -TERM 0; sleep 1; kill -KILL 0"
@@ -27,7 +30,9 @@ class Peer(Protocol):
     """It reads a client's lines from `input`, and writes a server's to `output`."""
 
     input: IO[bytes]
-    output: IO[bytes]
+
+    @property
+    def output(self) -> Iterable[bytes]: ...
 
     @property
     def pid(self) -> int | None:
@@ -41,28 +46,38 @@ class Peer(Protocol):
 
 
 class Child:
-    """A server's process. It has this process's stderr, limits and open files."""
+    """A server's process. It has this process's stderr, limits and, outside a sandbox, open files."""
 
-    def __init__(self, command: list[str], variables: Mapping[str, str], cwd: str | None) -> None:
+    def __init__(
+        self, command: list[str], variables: Mapping[str, str], cwd: str | None, sandbox: "Rules | None" = None
+    ) -> None:
         self._watchdog: subprocess.Popen[bytes] | None = None
         try:
             self._watchdog = _start_watchdog()
-            self._process = subprocess.Popen(
+            self._process = start_process(
                 _found(command, variables),
+                variables,
+                cwd,
+                sandbox,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=variables,
-                cwd=cwd,
-                close_fds=False,
+                close_fds=bool(sandbox),
                 process_group=self._watchdog.pid if self._watchdog else None,
                 creationflags=_NO_WINDOW,
             )
+        except CannotStart:
+            self._end_watchdog()
+            raise
         except (OSError, ValueError) as error:
             self._end_watchdog()
             raise CannotStart(_why_not(error, command, variables.get("PATH"))) from None
         assert self._process.stdin and self._process.stdout
         self.input: IO[bytes] = self._process.stdin
-        self.output: IO[bytes] = self._process.stdout
+        self.output: Iterable[bytes] = self._process.stdout
+        if sandbox:
+            from mcp_server.sandbox.advice import lines_with_advice
+
+            self.output = lines_with_advice(self.output)
 
     @property
     def pid(self) -> int:
@@ -143,6 +158,22 @@ class InBackground(InThread):
     def __init__(self, serve: Callable[[IO[bytes], IO[bytes]], None], ask: AskBackground) -> None:
         super().__init__(serve)
         self.ask = ask
+
+
+def start_process(
+    command: list[str], variables: Mapping[str, str], cwd: str | None, sandbox: "Rules | None", **options: Any
+) -> "subprocess.Popen[bytes]":
+    """Raises what `Popen` does, and CannotStart for a sandbox that cannot be enforced."""
+    if sandbox is None:
+        return subprocess.Popen(command, env=variables, cwd=cwd, **options)
+    from mcp_server.sandbox.bubblewrap import confined
+    from mcp_server.sandbox.rules import SandboxError
+
+    try:
+        with confined(sandbox, command, variables, cwd) as start:
+            return subprocess.Popen(start.words, env={}, cwd=cwd, pass_fds=start.files, **options)
+    except SandboxError as error:
+        raise CannotStart(f"cannot start: {error}") from None
 
 
 def send(stream: IO[bytes], line: bytes) -> bool:

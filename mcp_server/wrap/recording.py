@@ -40,7 +40,8 @@ def record_setup(target: Target, known_secrets: Iterable[str]) -> Setup:
 
 
 def _launch_digest(target: Target) -> "LaunchDigest":
-    from mcp_server.audit_log.launch_digest import LaunchDigest  # a relay that does not record starts without them
+    # A relay that does not record starts without these.
+    from mcp_server.audit_log.launch_digest import SANDBOX, LaunchDigest
     from mcp_server.config.launch_parts import named_parts, process_parts
 
     if target.remote:
@@ -48,5 +49,7 @@ def _launch_digest(target: Target) -> "LaunchDigest":
     else:
         own = target.launch.env if target.launch else {}
         parts = process_parts(target.command, target.cwd or "", target.variables, own)
+    if target.sandbox:
+        parts += ((SANDBOX, target.sandbox.identity),)
     parts += named_parts("the default", target.options.get("defaults", {}))
     return LaunchDigest(target.data_dir, (*parts, ("`scope_arg`", target.options.get("scope_arg") or "")))

@@ -13,6 +13,7 @@ from queue import SimpleQueue
 from typing import NoReturn
 
 from mcp_server.ipc import Message, decode, decode_batch, encode
+from mcp_server.stderr import ERROR, say
 from mcp_server.wrap.journal import Journal
 from mcp_server.wrap.masked_lines import read_line
 from mcp_server.wrap.peers import GRACE_SECONDS, CannotStart, Peer, end_input, send
@@ -28,7 +29,9 @@ _RESTART_SECONDS = 120
 class Relay:
     """A thread carries each direction, and blocks when its reader is slow. The main thread starts and ends servers."""
 
-    def __init__(self, server: Peer, start_another: Callable[[], Peer], journal: Journal) -> None:
+    def __init__(self, server: Peer, start_another: Callable[[], Peer], journal: Journal, advice: str = "") -> None:
+        """With `advice`, the requests that a failed server leaves open get an error which has it."""
+        self._advice = advice
         self.server, self._start_another, self._journal = server, start_another, journal
         self._session = ClientSession()
         self._stdout = os.fdopen(1, "wb", closefd=False)
@@ -158,7 +161,13 @@ class Relay:
         if server is not self.server:
             return
         if status and not self._client_left.is_set():
-            self._journal.note_problem(f"exited with status {status}")
+            problem = f"exited with status {status}"
+            if self._advice:
+                text = f"The server {problem}, and a call may have taken effect. {self._advice}"
+                say(f"ariel: {text}", ERROR)
+                send(self._stdout, b"".join(self._session.fail_all(text)))
+                problem += f". {self._advice.rstrip('.')}"
+            self._journal.note_problem(problem)
         self._exit(status)
 
     def _replace_server(self) -> str | None:

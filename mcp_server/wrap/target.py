@@ -11,11 +11,12 @@ from mcp_server.config.environment import Environment
 from mcp_server.config.light import LightSettings
 from mcp_server.errors import ConfigError
 from mcp_server.flags import read_switch
-from mcp_server.wrap.line import FROM_VARIABLE, IN_ARGUMENT, OPTIONS, POLICIES, SAVINGS, WrapLine, is_on
+from mcp_server.wrap.line import FROM_VARIABLE, IN_ARGUMENT, OPTIONS, POLICIES, SANDBOX, SAVINGS, WrapLine, is_on
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mcp_server.config.launch import Launch
+    from mcp_server.sandbox.rules import Rules
 
 _AUDIT_BYTES = 32 * 1024 * 1024
 _PLACES = ("config", "data_dir", "user_id", "log_level")
@@ -55,6 +56,13 @@ class Target:
             self.launch = self.remote = remote_launch(line, self.environment, self.secrets.values())
         elif not self.command:
             self._take_entry()
+        self.sandbox: Rules | None = self.launch.sandbox if self.launch else None
+        if any(OPTIONS[name].group == SANDBOX for name in line.options):
+            from mcp_server.wrap.sandbox_flags import rules_of_line
+
+            if self.remote and any(line.options[name] for name in line.options if OPTIONS[name].group == SANDBOX):
+                raise ConfigError(f"A sandbox would have no effect, since '{self.name}' is a remote server.")
+            self.sandbox = rules_of_line(line, self.sandbox, settings)
 
     @property
     def is_shared(self) -> bool:
@@ -64,6 +72,15 @@ class Target:
     def asks_to_record(self) -> bool:
         """Its flag or its entry beats the setting."""
         return read_switch(self.options.get("record", self.settings.value("record"))) is True
+
+    @property
+    def advice(self) -> str:
+        """For an error that says that the server has ended. Empty with no sandbox."""
+        if self.sandbox is None:
+            return ""
+        from mcp_server.sandbox.advice import ADVICE
+
+        return ADVICE
 
     @property
     def pin(self) -> str:

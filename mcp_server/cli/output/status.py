@@ -39,7 +39,8 @@ def status_view(report: StatusReport, address: Address) -> Group:
     parts: list[RenderableType] = []
     if report.wrapped:
         changes = dict.fromkeys(_changed(row) for row in report.wrapped if row.changed)
-        parts += [*(plain(note, "yellow") for note in changes), _wrapped(report.wrapped), Text()]
+        parts += [*(plain(note, "yellow") for note in changes), _wrapped(report.wrapped)]
+        parts += [*_sandboxes(report.wrapped), Text()]
     for gateway in report.private:
         parts += _private(gateway)
     parts += [plain(control.advice(row.pid, row.problem), "red") for row in report.unresponsive]
@@ -57,6 +58,8 @@ def _wrapped(rows: list[WrappedRow]) -> ReportTable:
     table.heading("Wrapped", f"{len(rows):,} running, {_total(rows)}")
     for row in rows:
         where = _folder(row.cwd, wide) + (", shared" if row.shared else "")
+        if row.sandbox:
+            where += ", sandboxed"
         table.row(row.server, row.client or "(unnamed)", *_numbers(row), tail=plain(where, "dim"))
     return table
 
@@ -65,7 +68,18 @@ def _private(gateway: PrivateRow) -> list[RenderableType]:
     client = "HTTP" if gateway.transport == "http" else gateway.client or "(unnamed)"
     facts = plain(f"  process {gateway.pid}, for {client} in {short_path(gateway.cwd)}")
     table = _servers(gateway.servers, terminal.console().width >= _WIDE)
-    return [Text.assemble(("ariel serve", "bold"), facts), *_notes(gateway.servers), table, Text()]
+    return [
+        Text.assemble(("ariel serve", "bold"), facts),
+        *_notes(gateway.servers),
+        table,
+        *_sandboxes(gateway.servers),
+        Text(),
+    ]
+
+
+def _sandboxes(rows: Sequence[InstanceRow | WrappedRow]) -> list[Text]:
+    lines = dict.fromkeys(f"Sandbox of {row.server}: {row.sandbox}" for row in rows if row.sandbox)
+    return [plain(line, "dim") for line in lines]
 
 
 def _changed(row: InstanceRow | WrappedRow) -> str:
@@ -80,6 +94,7 @@ def _parts(report: StatusReport) -> Iterator[RenderableType]:
     wide = terminal.console().width >= _WIDE
     yield Text()
     yield _servers(report.servers, wide)
+    yield from _sandboxes(report.servers)
     yield Text()
     yield _clients(report.clients, wide)
     for path in report.other_configs:
@@ -121,6 +136,8 @@ def _servers(rows: list[InstanceRow], wide: bool) -> RenderableType:
         remarks = []
         if row.share in ("all", "owner"):
             remarks.append("shared")
+        if row.sandbox:
+            remarks.append("sandboxed")
         if row.owner not in (None, DEFAULT_OWNER):
             remarks.append(row.owner)
         if row.sign_in == "signed in":

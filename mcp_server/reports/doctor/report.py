@@ -15,6 +15,7 @@ from mcp_server.reports.doctor.client_checks import ClientSetUp
 from mcp_server.reports.doctor.hint_checks import of_hints
 from mcp_server.reports.doctor.listing_checks import of_dispatchers
 from mcp_server.reports.doctor.secret_checks import of_secrets
+from mcp_server.reports.doctor.sandbox_checks import of_sandboxes
 from mcp_server.reports.doctor.wrapped_checks import of_wrapped
 from mcp_server.settings import META_VALUES
 from mcp_server.upstream.upstreams import ServerReport
@@ -62,6 +63,7 @@ async def doctor_report(
         of_tracing = await asyncio.to_thread(list, checks.of_tracing(config))
         findings = [*checks.of_settings(gateway, servers), *of_tracing, *of_store, *checks.of_servers(servers)]
         findings += await asyncio.to_thread(list, of_secrets(config))
+        findings += await asyncio.to_thread(list, of_sandboxes(config))
         findings += of_hints(gateway.inventory.catalog.cards.values())
         findings += await asyncio.to_thread(of_wrapped, config, client, file)
         if set_up:

@@ -18,11 +18,14 @@ from mcp_server.config.entry import Entry
 from mcp_server.config.tool_rules import misfits
 from mcp_server.config.variables import variables_of
 from mcp_server.errors import ConfigError
+from mcp_server.messages import Json
 from mcp_server.reports.doctor.checks import Finding
 from mcp_server.reports.doctor.hint_checks import of_wrapped_hints
+from mcp_server.reports.doctor.sandbox_checks import of_wrap_line
 from mcp_server.wording import counted
 from mcp_server.wrap.known import KnownServers
 from mcp_server.wrap.line import WrapLine
+from mcp_server.wrap.sandbox_flags import sandbox_keys
 from mcp_server.wrap.target import typed_options
 
 _AREA = "wrapped"
@@ -55,10 +58,11 @@ def of_wrapped(config: Config, client: Client | None, named: Path | None) -> lis
             if line:
                 may_start = file.path == named or is_agreed(file, server)
                 wrapped[f"{server.name}-{len(wrapped)}"] = _Wrapped(server, line, file, may_start)
-    launches = {key: trial.direct_entry(each.server) for key, each in wrapped.items() if _can_be_tried(each, config)}
+    launches = {key: _entry_to_try(each) for key, each in wrapped.items() if _can_be_tried(each, config)}
     trials = trial.try_each(config, {key: (wrapped[key].line.name, entry) for key, entry in launches.items()})
     for key, each in wrapped.items():
         findings += _of_entry(each, trials.get(key))
+        findings += of_wrap_line(each.line)
     names = {each.line.name for each in wrapped.values()}
     return [*findings, *_of_last_runs(KnownServers(config.settings.data_dir), names, client is None)]
 
@@ -69,6 +73,11 @@ def _files(client: Client | None, named: Path | None) -> list[ClientFile]:
         with suppress(ConfigError):  # the check of the client's files names it
             files.append(ClientFile(named, client))
     return files
+
+
+def _entry_to_try(wrapped: _Wrapped) -> Json:
+    entry = trial.direct_entry(wrapped.server)
+    return entry | sandbox_keys(wrapped.line, entry.get("cwd"))
 
 
 def _can_be_tried(wrapped: _Wrapped, config: Config) -> bool:

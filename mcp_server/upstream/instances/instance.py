@@ -16,6 +16,7 @@ from mcp_server.masking.in_loop import current_masks, masked_body
 from mcp_server.masking.known import SERVER_ERROR, mask_known
 from mcp_server.masking.watch import watch_of
 from mcp_server.messages import Json
+from mcp_server.sandbox.advice import ADVICE
 from mcp_server.tasks import Tasks
 from mcp_server.upstream.catalog.cache import LAST_START_SECONDS, CachedCatalog
 from mcp_server.upstream.catalog.reading import UpstreamCatalog, read_catalog
@@ -168,6 +169,8 @@ class Instance:
         sentence = f"Server '{self.launch.name}' {self.launch.mask(mask_known(str(cause), SERVER_ERROR))}"
         if sentence[-1] not in ".?":
             sentence += "."
+        if transport and self.launch.sandbox and transport.pid:
+            sentence += f" {ADVICE}"
         stderr = mask_known(transport.stderr_tail(), SERVER_ERROR) if transport else ""
         return sentence + STDERR_FOLLOWS + stderr if stderr else sentence
 

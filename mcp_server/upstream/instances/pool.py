@@ -35,6 +35,7 @@ class InstanceStatus:
     changed: tuple[str, ...] = ()
     """The definitions that are not approved."""
     problem: str | None = None
+    sandbox: str | None = None
 
 
 class InstancePool:
@@ -188,6 +189,7 @@ def _status_of(instance: Instance) -> InstanceStatus:
         sign_in=_sign_in_of(instance),
         changed=instance.holder.unapproved_in(instance),
         problem=instance.problem,
+        sandbox=launch.sandbox_summary,
     )
 
 

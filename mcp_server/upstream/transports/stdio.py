@@ -6,12 +6,13 @@ import sys
 import time
 from collections import OrderedDict
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from mcp_server.config.launch import Launch
 from mcp_server.messages import Json
+from mcp_server.sandbox.rules import Rules, SandboxError
 from mcp_server.upstream.transports.command_line import NO_WINDOW, child_command
 from mcp_server.upstream.transports.lines import Lines, Pace
 from mcp_server.upstream.transports.process_tree import ProcessTree
@@ -66,13 +67,34 @@ class StdioTransport(asyncio.SubprocessProtocol):
             raise UpstreamError(f"cannot start: {place}, {launch.workdir}, is not a folder")
         try:
             words, env = child_command((launch.command, *launch.args), launch)
-            await asyncio.get_running_loop().subprocess_exec(
-                lambda: self, *words, env=env, cwd=launch.workdir, start_new_session=True, creationflags=NO_WINDOW
-            )
+            if launch.sandbox:
+                await self._start_confined(launch.sandbox, words, env)
+            else:
+                await self._start(words, env)
+        except SandboxError as error:
+            raise UpstreamError(f"cannot start: {error}") from None
         except FileNotFoundError:
             raise UpstreamError(f"cannot start: the command {not_found(words[0], env.get('PATH'))}") from None
         except (OSError, ValueError) as error:
             raise UpstreamError(f"cannot start '{launch.command}': {getattr(error, 'strerror', error)}") from None
+
+    async def _start(self, words: list[str], env: dict[str, str], files: tuple[int, ...] = ()) -> None:
+        await asyncio.get_running_loop().subprocess_exec(
+            lambda: self,
+            *words,
+            env=env,
+            cwd=self._launch.workdir,
+            pass_fds=files,
+            start_new_session=True,
+            creationflags=NO_WINDOW,
+        )
+
+    async def _start_confined(self, rules: Rules, words: list[str], env: dict[str, str]) -> None:
+        from mcp_server.sandbox.bubblewrap import confined
+
+        with ExitStack() as stack:
+            start = await asyncio.to_thread(stack.enter_context, confined(rules, words, env, self._launch.workdir))
+            await self._start(start.words, {}, start.files)
 
     def send(self, message: Json, headers: Mapping[str, str]) -> None:
         key = object()

@@ -82,7 +82,7 @@ class _Layer:
 
     def _fail_calls(self) -> None:
         text = f"Server '{self._target.name}' ended during the call, which may have taken effect."
-        self._server.settle_all("tools/call", {"result": unanswered(text)})
+        self._server.settle_all("tools/call", {"result": unanswered(f"{text} {self._target.advice}".rstrip())})
 
     def _read_client(self, requests: IO[bytes]) -> None:
         with suppress(RuntimeError):  # the loop has closed

@@ -253,3 +253,11 @@ def test_a_sign_in_from_the_page_serves_a_gateway(fronts, start_ui, page, cli):
     expect(row(page, "fx")).to_contain_text("signed in")
     assert not [token for token in provider.issued if token in page.content()]
     assert json.loads(cli.json("call", "fx_headers", *place)["content"][0]["text"])["account"] == "alice"
+
+
+def test_a_sandbox_shows_its_rules(fronts, start_ui, page):
+    boxed = {"command": "true", "sandbox": {"read": ["/srv/<b>docs"], "hosts": ["example.com"]}}
+    fronts.configure({"boxed": boxed, "free": {"command": "true"}})
+    open_servers(page, start_ui(*fronts.place))
+    expect(row(page, "boxed")).to_contain_text("Sandbox: reads /srv/<b>docs; reaches example.com")
+    expect(row(page, "free")).not_to_contain_text("andbox")

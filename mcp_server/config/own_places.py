@@ -1,0 +1,15 @@
+"""Where Ariel keeps its own files, which no sandbox may show. A relay asks too, so this stays light."""
+
+from pathlib import Path
+
+from mcp_server.config.light import LightSettings
+from mcp_server.sandbox.rules import Rules
+
+
+def hiding_own_places(rules: Rules, settings: LightSettings, *data_dirs: Path) -> Rules:
+    """The usual places count too, since another client's Ariel may use them."""
+    environment = settings.environment
+    folders = [*data_dirs, settings.data_dir, environment.default_data_dir, environment.default_config_path.parent]
+    if settings.config.parent.name in ("ariel", ".ariel"):
+        folders.append(settings.config.parent)
+    return rules.for_account(environment.home, environment.variables, settings.config, folders)

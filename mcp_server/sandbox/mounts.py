@@ -1,0 +1,168 @@
+"""The file system that a sandboxed server sees, as arguments of bubblewrap. What is not mounted is not there."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from mcp_server.installation import PACKAGES, ROOT
+from mcp_server.sandbox.links import is_within, resolve
+from mcp_server.sandbox.rules import Rules, SandboxError
+from mcp_server.sandbox.runtime import Runtime, npm_cache, uv_cache
+
+RUN_UNCONFINED = (
+    *(".git/config", ".git/config.worktree", ".git/hooks", ".githooks", ".husky", ".envrc", ".idea"),
+    *("ariel.toml", ".mcp.json", "opencode.json", "opencode.jsonc", ".github/mcp.json", ".github/hooks"),
+    *(".agents", ".claude", ".cline", ".codex", ".cursor", ".devin", ".gemini", ".kiro", ".opencode", ".roo"),
+    *(".vscode", ".windsurf", ".zed"),
+)
+"""In a project, these name programs that git, a shell, an editor or a client starts outside the sandbox."""
+_IN_SUBMODULES = ("modules/*/config", "modules/*/hooks", "worktrees/*/commondir", "worktrees/*/config.worktree")
+_READ, _WRITE, _SCRATCH, _HIDDEN = "--ro-bind", "--bind", "scratch", "hidden"
+_KERNELS = [Path("/proc"), Path("/dev")]
+_TMP = Path("/tmp")
+
+
+class Mounts:
+    """Each real path with how it is mounted. The nearest mount above a file decides. It raises SandboxError."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._private = [resolve(path).real for path in rules.private]
+        self.writable = [resolve(path).real for path in rules.write]
+        self._modes: dict[Path, str] = {_TMP: _SCRATCH}
+        self._links: set[Path] = set()
+        for path in rules.write:
+            self._add_listed(path, _WRITE)
+        for path in rules.read:
+            self._add_listed(path, _READ)
+
+    @property
+    def temporary_folder(self) -> str:
+        """It is in memory, so it ends with the server."""
+        return str(_TMP) if self._modes[_TMP] == _SCRATCH else "/dev/shm"
+
+    def arguments(self, runtime: Runtime, variables: Mapping[str, str], cwd: Path) -> list[str]:
+        self._add_runtime(runtime)
+        self._hide_private()
+        for path in self._run_unconfined(variables):
+            real = resolve(path).real
+            if real not in self._modes and self._mode_at(real) == _WRITE and os.path.exists(real):  # noqa: PTH110
+                self._modes[real] = _READ
+        self._pin_parents()
+        return list(self._words(cwd))
+
+    def is_in_memory(self, path: Path) -> bool:
+        return self._mode_at(path) == _SCRATCH
+
+    def _add_listed(self, path: str, mode: str) -> None:
+        real, links = resolve(path)
+        if is_within(real, self._private):
+            raise SandboxError(f"no sandbox may allow {path}, which holds keys or Ariel's own files. Leave it out")
+        if is_within(real, _KERNELS):
+            raise SandboxError(f"no sandbox may allow {path}, since each has its own /proc and /dev. Leave it out")
+        made_inside = [link for link in links if is_within(link, self.writable)]
+        if made_inside and not is_within(
+            real, [folder for folder in self.writable if made_inside[0].is_relative_to(folder)]
+        ):
+            raise SandboxError(
+                f"the link {made_inside[0]} leads out of a folder that it may write. List {real} instead"
+            )
+        if mode == _WRITE and not real.suffix:
+            with suppress(OSError):
+                real.mkdir(parents=True)
+        if not os.path.exists(real):  # noqa: PTH110
+            raise SandboxError(f"its sandbox lists {path}, which is not there. Create it, or list its folder")
+        if self._modes.get(real) != _WRITE:
+            self._modes[real] = mode
+        self._links.update(links)
+
+    def _add_runtime(self, runtime: Runtime) -> None:
+        for folder in runtime.scratch:
+            real, links = resolve(folder)
+            if real not in self.writable and (real.is_dir() or not self._shows(real)):
+                self._modes[real] = _SCRATCH
+                self._links.update(links)
+        for real, links in sorted(map(resolve, dict.fromkeys(runtime.read))):
+            if os.path.exists(real) and not is_within(real, self._private):  # noqa: PTH110
+                self._links.update(links)
+                if not self._shows(real):
+                    self._modes[real] = _READ
+
+    def _hide_private(self) -> None:
+        for path in (*self._rules.private, self._rules.config):
+            for link in resolve(path).links:
+                if self._mode_at(link) == _WRITE and not is_within(link, self._private):
+                    raise SandboxError(f"it could replace {link}, a link to keys or Ariel's own files. Allow less")
+        for folder in sorted(self._private):
+            if self._shows(folder):
+                with suppress(OSError):  # one that is made later would be seen
+                    folder.mkdir(mode=0o700, parents=True)
+                if os.path.exists(folder):  # noqa: PTH110
+                    self._modes[folder] = _HIDDEN
+        # A file cannot stay hidden on its own: whoever saves it under a new inode removes the mount.
+        for file in (Path(self._rules.config), *self._linked_keys()):
+            real = resolve(file).real
+            if self._shows(real) and os.path.exists(real):  # noqa: PTH110
+                fix = "Move it out, or list only folders that do not hold it"
+                raise SandboxError(f"its sandbox cannot hide {real}, which lies in a folder that it allows. {fix}")
+
+    def _linked_keys(self) -> list[Path]:
+        with suppress(OSError):
+            return [path for path in Path(self._rules.home, ".ssh").glob("id_*") if path.suffix != ".pub"]
+        return []
+
+    def _run_unconfined(self, variables: Mapping[str, str]) -> Iterator[Path]:
+        home = Path(self._rules.home)
+        yield from map(Path, (*self._rules.fixed, sys.prefix, sys.base_prefix))
+        yield from (ROOT / package for package in PACKAGES)
+        yield from (npm_cache(variables, home), uv_cache(variables, home))
+        yield Path(os.environ.get("XDG_CACHE_HOME") or home / ".cache", "ariel").absolute()
+        if self._mode_at(resolve(home).real) == _WRITE:
+            yield from (*home.glob(".*"), home / "bin")
+        for folder in self.writable:
+            repository = folder / ".git"
+            if repository.is_dir():
+                with suppress(OSError):
+                    (repository / "hooks").mkdir()
+                yield from (path for pattern in _IN_SUBMODULES for path in repository.glob(pattern))
+            else:
+                yield repository  # a worktree's, which names the real one
+            yield from (folder / name for name in RUN_UNCONFINED)
+
+    def _pin_parents(self) -> None:
+        """A mount point cannot be renamed. Otherwise a protected path could be moved away, and made anew."""
+        for path in list(self._modes):
+            if self._mode_at(path.parent) == _WRITE:
+                for parent in path.parents:
+                    if parent in self._modes:
+                        break
+                    self._modes[parent] = _WRITE
+
+    def _mode_at(self, path: Path) -> str | None:
+        return next((self._modes[place] for place in (path, *path.parents) if place in self._modes), None)
+
+    def _shows(self, path: Path) -> bool:
+        return self._mode_at(path) in (_READ, _WRITE)
+
+    def _words(self, cwd: Path) -> Iterable[str]:
+        for path, mode in sorted(self._modes.items()):
+            if mode in (_READ, _WRITE):
+                yield from (mode, str(path), str(path))
+            else:
+                yield from ("--perms", "0000" if mode == _HIDDEN else "0700", "--tmpfs", str(path))
+        real, links = resolve(cwd)
+        for link in sorted({*self._links, *links}):
+            if self._mode_at(link) in (None, _SCRATCH):
+                yield from ("--symlink", str(link.readlink()), str(link))
+        if self._mode_at(real) in (None, _SCRATCH):
+            yield from ("--dir", str(real))
+        yield from ("--proc", "/proc", "--dev", "/dev", "--ro-bind", os.devnull, "/dev/tty")
+        for path, mode in self._modes.items():
+            if mode == _HIDDEN:
+                yield from ("--remount-ro", str(path))
+        if Path(os.sep) not in self._modes:
+            yield from ("--remount-ro", os.sep)
+        # From a hidden folder, the server starts at the top.
+        yield from ("--chdir", os.sep if self._mode_at(real) == _HIDDEN else str(real))

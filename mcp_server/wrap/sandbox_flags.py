@@ -1,0 +1,42 @@
+"""From --sandbox and the --allow flags to a server's rules."""
+
+from pathlib import Path
+
+from mcp_server.config.light import LightSettings
+from mcp_server.config.own_places import hiding_own_places
+from mcp_server.errors import ConfigError
+from mcp_server.messages import Json
+from mcp_server.sandbox.rules import Rules, SandboxError, project_rules
+from mcp_server.wrap.line import WrapLine
+
+ALLOWING = ("allow_read", "allow_write", "allow_host")
+
+
+def rules_of_line(line: WrapLine, of_entry: Rules | None, settings: LightSettings) -> Rules | None:
+    """The flags add to the rules of an entry of ariel.toml. Raises ConfigError."""
+    if line.options.get("sandbox") is False:
+        if of_entry:
+            raise ConfigError(f"--sandbox=off cannot lift the sandbox of '{line.name}'. Remove it from the entry.")
+        return None
+    environment = settings.environment
+    read, write, hosts = (line.options.get(name, ()) for name in ALLOWING)
+    try:
+        rules = of_entry or (Rules() if read or write or hosts else project_rules(environment.cwd))
+        rules = rules.allowing(map(environment.absolute, read), map(environment.absolute, write), hosts)
+    except SandboxError as error:
+        raise ConfigError(f"Server '{line.name}' cannot be used: {error}.") from None
+    return hiding_own_places(rules, settings)
+
+
+def sandbox_keys(line: WrapLine, cwd: str | None) -> Json:
+    """The keys of an entry that is confined as this line is, when a client runs it in `cwd`."""
+    read, write, hosts = (line.options.get(name, []) for name in ALLOWING)
+    if not (read or write or hosts):
+        if not line.options.get("sandbox"):
+            return {}
+        write = ["."]
+
+    def placed(paths: list[str]) -> list[str]:
+        return [path if path.startswith(("~", "$")) else str(Path(cwd or Path.cwd(), path)) for path in paths]
+
+    return {"sandbox": {"read": placed(read), "write": placed(write), "hosts": hosts}}

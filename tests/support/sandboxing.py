@@ -1,0 +1,51 @@
+"""The probing server in and out of a sandbox, and loopback servers for it to try."""
+
+import json
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+PROBE = [sys.executable, str(Path(__file__).with_name("probing_server.py"))]
+
+
+def attempt(server, action, target, *, in_child=False, tool="attempt"):
+    target = str(target) if isinstance(target, Path) else target
+    return server.call(tool, {"action": action, "target": target, "in_child": in_child})
+
+
+def works(server, action, target, **options):
+    return not attempt(server, action, target, **options).get("isError")
+
+
+def value_of(server, action, target, **options):
+    result = attempt(server, action, target, **options)
+    assert not result.get("isError"), result
+    return json.loads(result["content"][0]["text"])
+
+
+@contextmanager
+def web_server(body="hello"):
+    """Its `requests` has the path of each, and its `url` the address."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.requests.append(self.path)
+            self.send_response(200)
+            self.send_header("Content-Type", "text/plain")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.host = [], f"127.0.0.1:{server.server_port}"
+        server.url = f"http://{server.host}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
