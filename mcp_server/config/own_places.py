@@ -10,6 +10,6 @@ def hiding_own_places(rules: Rules, settings: LightSettings, *data_dirs: Path) -
     """The usual places count too, since another client's Ariel may use them."""
     environment = settings.environment
     folders = [*data_dirs, settings.data_dir, environment.default_data_dir, environment.default_config_path.parent]
-    if settings.config.parent.name in ("ariel", ".ariel"):
+    if settings.config.parent.name == ".ariel":
         folders.append(settings.config.parent)
     return rules.for_account(environment.home, environment.variables, settings.config, folders)

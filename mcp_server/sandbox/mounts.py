@@ -104,8 +104,8 @@ class Mounts:
         # A file cannot stay hidden on its own: whoever saves it under a new inode removes the mount.
         for file in (Path(self._rules.config), *self._linked_keys()):
             real = resolve(file).real
-            if self._shows(real) and os.path.exists(real):  # noqa: PTH110
-                fix = "Move it out, or list only folders that do not hold it"
+            if self._shows(real):
+                fix = "Move it out, or allow less. A config file is also safe in a folder named .ariel"
                 raise SandboxError(f"its sandbox cannot hide {real}, which lies in a folder that it allows. {fix}")
 
     def _linked_keys(self) -> list[Path]:

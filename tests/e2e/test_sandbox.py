@@ -131,10 +131,11 @@ def test_keys_and_ariels_files_stay_hidden_when_the_project_is_the_home_folder(a
     assert_only_the_sandbox_stops([*tries, ("read_through_new_link", private[0])], free, confined)
 
 
-def test_a_data_folder_in_the_project_is_hidden_even_before_it_exists(account):
-    confined = account.wrap("--sandbox", "--data-dir", "state/data")
+def test_a_config_and_a_later_data_folder_in_the_project_stay_hidden(account):
+    config = account.file("project/.ariel/ariel.toml", "")
+    confined = account.wrap("--sandbox", "--data-dir", "state/data", "--config", config)
     kept = account.file("project/state/data/later")
-    assert_only_the_sandbox_stops([("read", kept), ("rename", "state")], account.wrap(), confined)
+    assert_only_the_sandbox_stops([("read", kept), ("read", config), ("rename", "state")], account.wrap(), confined)
 
 
 def test_what_runs_outside_the_sandbox_stays_read_only_in_the_project(account):
@@ -252,11 +253,11 @@ def test_an_entrys_rules_hold_however_it_is_served(account, words):
 
 def test_over_http_each_owner_has_its_own_folder(account):
     account.configure('{ write = ["~/owners/${owner}"] }', "share = 'owner'")
-    with Served(account.home / "served", toml=account.config.read_text()) as served:
-        with served.client(served.key("ada")) as ada, served.client(served.key("bob")) as bob:
-            assert works(ada, "write", account.home / "owners/ada/note")
-            assert works(bob, "write", account.home / "owners/bob/note")
-            assert not works(bob, "read", account.home / "owners/ada/note")
+    served = account.enter_context(Served(account.home / "served", toml=account.config.read_text()))
+    with served.client(served.key("ada")) as ada, served.client(served.key("bob")) as bob:
+        assert works(ada, "write", account.home / "owners/ada/note")
+        assert works(bob, "write", account.home / "owners/bob/note")
+        assert not works(bob, "read", account.home / "owners/ada/note")
 
 
 def test_launches_with_other_rules_share_no_instance(account):

@@ -14,8 +14,8 @@ from mcp_server.reports.doctor.checks import Finding
 from mcp_server.reports.doctor.client_checks import ClientSetUp
 from mcp_server.reports.doctor.hint_checks import of_hints
 from mcp_server.reports.doctor.listing_checks import of_dispatchers
-from mcp_server.reports.doctor.secret_checks import of_secrets
 from mcp_server.reports.doctor.sandbox_checks import of_sandboxes
+from mcp_server.reports.doctor.secret_checks import of_secrets
 from mcp_server.reports.doctor.wrapped_checks import of_wrapped
 from mcp_server.settings import META_VALUES
 from mcp_server.upstream.upstreams import ServerReport
