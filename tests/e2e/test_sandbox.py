@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -17,13 +16,11 @@ import psutil
 import pytest
 
 from mcp_server.sandbox.advice import ADVICE
-from tests.support.sandboxing import PROBE, attempt, value_of, web_server, works
+from tests.support.sandboxing import PROBE, attempt, needs_bubblewrap, value_of, web_server, works
 from tests.support.web import Served, eventually
 from tests.support.wire import ARIEL, Wire, WireError, run
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("bwrap") or (os.environ.get("CI") and sys.platform == "linux")), reason="needs bubblewrap"
-)
+pytestmark = needs_bubblewrap
 
 
 class Account(ExitStack):

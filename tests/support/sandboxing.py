@@ -1,12 +1,19 @@
 """The probing server in and out of a sandbox, and loopback servers for it to try."""
 
 import json
+import os
+import shutil
 import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pytest
+
+needs_bubblewrap = pytest.mark.skipif(
+    not (shutil.which("bwrap") or (os.environ.get("CI") and sys.platform == "linux")), reason="needs bubblewrap"
+)
 PROBE = [sys.executable, str(Path(__file__).with_name("probing_server.py"))]
 
 

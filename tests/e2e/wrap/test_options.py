@@ -14,6 +14,7 @@ from tests.support.clients import put
 from tests.support.fixture_server import ECHO, READS
 from tests.support.harness import text_of
 from tests.support.keychain import BUS
+from tests.support.sandboxing import PROBE, needs_bubblewrap, web_server, works
 from tests.support.stored_secrets import noted, noting, store_in
 from tests.support.upstreams import is_running, tool
 from tests.support.web import eventually
@@ -46,6 +47,22 @@ def test_every_flag_has_a_test_here_and_every_policy_of_an_entry_has_a_flag():
     of_a_merged_list = {"protocol", "enabled", "roots", "project", "prefix", "description", "restricted"}
     of_a_merged_list |= {"tier", "tiers"}
     assert Entry.model_fields.keys() - OPTIONS.keys() == launch | of_a_merged_list
+
+
+@covers("sandbox", "allow_read", "allow_write", "allow_host")
+@needs_bubblewrap
+def test_each_flag_of_the_sandbox_allows_its_own_thing(wrapping, tmp_path):
+    outside = tmp_path / "outside.txt"
+    outside.write_text("private")
+    with web_server() as web:
+        tries = [("write", "made"), ("read", outside), ("fetch", web.url)]
+        for flags, allowed in (
+            (["--sandbox"], [True, False, False]),
+            (["--allow-read", "..", "--allow-write", "."], [True, True, False]),
+            (["--allow-read", ".", "--allow-host", web.host], [False, False, True]),
+        ):
+            with Wire([ARIEL, "wrap", "probe", *flags, "--", *PROBE]) as server:
+                assert [works(server, *one) for one in tries] == allowed
 
 
 @covers("secret")
