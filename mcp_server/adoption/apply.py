@@ -9,7 +9,9 @@ from mcp_server.adoption.editing.ariel_toml import editing
 from mcp_server.adoption.editing.merge import value_at
 from mcp_server.adoption.editing.safe_write import EditError, KeptFile, is_private, is_tracked, locked, may_be_committed
 from mcp_server.adoption.plan import Plan
-from mcp_server.adoption.record import AdoptionRecord, AdoptionRecords, ChangedFile
+from mcp_server.adoption.record import AdoptionRecord, ChangedFile
+from mcp_server.adoption.secrets.encryption import ensure_key
+from mcp_server.adoption.secrets.recording import Recording
 from mcp_server.adoption.undo import Undoing
 from mcp_server.clients.model import Syntax
 from slots.common.textfile import decode
@@ -23,12 +25,10 @@ class _Edit:
     private: bool = False
 
 
-def would_change(plan: Plan) -> bool:
-    """Raises ConfigError if a file cannot take its changes."""
-    if plan.conversion is None:
-        return bool(_Edits(plan, None).changed())
-    _Edits(plan, plan.conversion.undoing).changed()
-    return True
+def preview(plan: Plan) -> tuple[bool, str]:
+    """Whether a client's file changes, and the text that its servers' file will have. Raises ConfigError."""
+    edits = _Edits(plan, plan.conversion.undoing if plan.conversion else None)
+    return bool(edits.changed()) or plan.conversion is not None, edits.text
 
 
 def adopt(plan: Plan) -> None:
@@ -36,16 +36,23 @@ def adopt(plan: Plan) -> None:
     paths = finding.paths_to_lock(plan.client, plan.path, plan.records)
     if plan.hooks:
         paths.append(hooks_file(plan))
+    if plan.wishes.secrets:
+        paths += [config for config in plan.configs if config.parent.is_dir()]
     with locked(*paths):
-        undoing = Undoing(plan.client, plan.path, plan.records)
-        if undoing.moved:
+        undoing = Undoing(plan.client, plan.path, plan.records) if plan.records.of(plan.path) else None
+        if undoing and undoing.moved:
             _Edits(plan, undoing).changed()  # a refusal comes before any change
+            if plan.moving.values:
+                ensure_key(plan.path)
             undoing.carry_out()
+            undoing = None
         edits = _Edits(plan, None).changed()
-        AdoptionRecords.usual().save(_record(plan, edits, None if undoing.moved else undoing))
+        recording = Recording(plan, undoing.secrets if undoing else None)
+        recording.save(_record(plan, edits, undoing), {edit.file.path: edit.file.raw for edit in edits})
         for edit in edits:
             with editing(edit.file.path):
                 edit.file.replace(edit.file.encoded(edit.text), private=edit.private)
+        recording.clean_up()
 
 
 def hooks_file(plan: Plan) -> Path:
@@ -59,7 +66,9 @@ class _Edits:
         self._plan, self._undone = plan, undoing.files if undoing else {}
         self._edits: dict[Path, _Edit] = {}
         with editing(plan.path):
-            self._edit_servers(self._edit_of(plan.path, plan.client.dialect.syntax))
+            own = self._edit_of(plan.path, plan.client.dialect.syntax)
+            self._edit_servers(own)
+        self.text = own.text
         if plan.hooks:
             with editing(hooks_file(plan)):
                 self._edit_hooks(self._edit_of(hooks_file(plan), "json"))
@@ -76,11 +85,12 @@ class _Edits:
         plan = self._plan
         document = merge.parsed(edit.text, edit.syntax)
         for row in plan.rows:
-            if merge.is_made(document, row.changes):  # by another adoption, a moment ago
+            if not row.secret_changes and merge.is_made(document, row.changes):  # by another adoption, a moment ago
                 continue
             if value_at(document, row.server.place) != row.entry.table:
                 raise EditError("another program has just changed its servers. Run this again")
-            edit.text = merge.merged(edit.text, row.changes, edit.syntax)
+            for changes in (row.changes, *row.secret_changes):
+                edit.text = merge.merged(edit.text, changes, edit.syntax)
         if plan.writes_memory_entry:
             entry = own_entry.entry_for(plan.client, plan.config, portable=plan.wrapping.portable)
             changes = own_entry.entry_changes(plan.client, document, entry, plan.config)
@@ -108,6 +118,10 @@ def _record(plan: Plan, edits: list[_Edit], undoing: Undoing | None) -> Adoption
     record = AdoptionRecord(client=plan.client.name, file=plan.path.resolve())
     if undoing and undoing.record:
         record.files = dict(undoing.record.files)
+        own = record.files.get(record.file)
+        if own and undoing.secrets.is_rotated:  # the record's values must be those of its bytes
+            file, before = undoing.files[record.file]
+            record.files[record.file] = own.model_copy(update={"before": before, "after": file.raw or b""})
     for edit in edits:
         path, before = edit.file.path, edit.file.raw
         if undoing and path in record.files:

@@ -9,7 +9,7 @@ from mcp_server.adoption import own_hooks
 from mcp_server.adoption.client_file import ClientFile, layered, settings_of
 from mcp_server.adoption.consent import is_accounts_file
 from mcp_server.adoption.editing.safe_write import may_be_committed
-from mcp_server.adoption.record import AdoptionRecord, AdoptionRecords, MergedRecord
+from mcp_server.adoption.record import AdoptionRecord, AdoptionRecords, EncryptedRecord, MergedRecord
 from mcp_server.clients.model import Client, Syntax
 from mcp_server.config.client_files.finding import own_project
 from mcp_server.config.environment import Environment
@@ -58,6 +58,8 @@ def changed_files(client: Client, path: Path, record: AdoptionRecord | None) -> 
             files.setdefault(hooks.resolve(), "json")
     if record:
         files |= {each: change.syntax for each, change in record.files.items()}
+    if isinstance(record, EncryptedRecord):
+        files |= record.paths
     return files
 
 

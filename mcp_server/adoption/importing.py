@@ -12,12 +12,12 @@ from mcp_server.adoption.client_file import ClientFile
 from mcp_server.adoption.editing.ariel_toml import ArielToml
 from mcp_server.adoption.editing.merge import KeyPath
 from mcp_server.adoption.editing.safe_write import is_private, may_be_committed
+from mcp_server.adoption.wrapped_entry import spells_out_secret
 from mcp_server.clients.draft import listed
 from mcp_server.config.client_files.finding import is_accounts_elsewhere
 from mcp_server.config.client_files.server import ClientServer
 from mcp_server.config.entry import read_entry
 from mcp_server.config.environment import Environment
-from mcp_server.config.secrets import holds_secret
 from mcp_server.config.variables import variables_of
 from mcp_server.errors import ConfigError
 from mcp_server.messages import Json, compact, object_in
@@ -106,6 +106,8 @@ def import_servers(
         notes.append(f"{source.path} is taken for your account's file and not a project's, so no `cwd` is added.")
     if private and not is_private(target.path):
         notes.append(f"{target.path} may hold a secret, so it is for you alone to read.")
+    if any(spells_out_secret(each.entry) for each in imported if each.status in WRITTEN):
+        notes.append("To keep a secret out of that file, run `ariel secret set NAME`, and write ${secret:NAME} there.")
     target.changed(changes)  # a dry run is refused where the real one would be
     written = bool(changes) and not dry_run
     backup = target.save(changes, private=private) if written else None
@@ -191,11 +193,11 @@ def placements(
         if key != server.name:
             entry.setdefault("tier", server.name)
         placement = _compared(server, key, entry, target.servers.get(key))
-        if public and placement.status is not Status.UNCHANGED and holds_secret(entry):
+        if public and placement.status is not Status.UNCHANGED and spells_out_secret(entry):
             placement.status = Status.SKIPPED
             placement.detail = (
-                f"it holds a secret, and git may commit {target.path}. Have git ignore that file, or give the "
-                "secret as a variable"
+                f"it holds a secret, and git may commit {target.path}. Have git ignore that file, or store the "
+                "secret with `ariel secret set NAME` and write ${secret:NAME}"
             )
         taken.setdefault(key, entry)
         found.append(placement)
@@ -210,7 +212,7 @@ def needs_privacy(entries: Iterable[Json], source: Path) -> bool:
         values += [value for key in ("args", "url", "openapi", "headers_command") for value in listed(entry, key)]
         return any("${" not in str(value) for value in values)
 
-    return any(holds_secret(entry) or (is_private(source) and has_values(entry)) for entry in entries)
+    return any(spells_out_secret(entry) or (is_private(source) and has_values(entry)) for entry in entries)
 
 
 def inputs_of(entry: Json) -> dict[str, str]:

@@ -11,13 +11,16 @@ from mcp_server.adoption.client_file import ClientFile, settings_of
 from mcp_server.adoption.consent import is_accounts_file
 from mcp_server.adoption.conversion import Conversion
 from mcp_server.adoption.editing import merge
-from mcp_server.adoption.editing.ariel_toml import editing
+from mcp_server.adoption.editing.ariel_toml import config_path, editing
 from mcp_server.adoption.editing.safe_write import EditError, KeptFile, is_tracked, may_be_committed
 from mcp_server.adoption.record import MergedRecord
 from mcp_server.adoption.request_cost import Cost, request_cost
+from mcp_server.adoption.secrets.moving import Moving
+from mcp_server.adoption.secrets.spots import Spot, spots_in
+from mcp_server.adoption.secrets.stores import refusing
 from mcp_server.adoption.undo import Undoing
 from mcp_server.adoption.wrap_options import Wrapping, check_savings, sets_python_variables
-from mcp_server.adoption.wrapped_entry import ClientEntry
+from mcp_server.adoption.wrapped_entry import ClientEntry, secrets_folder
 from mcp_server.clients.model import ENTRY_NAME, Client
 from mcp_server.config import Config
 from mcp_server.config.client_files.mentions import RuleFiles
@@ -35,6 +38,7 @@ from slots.common.progress import Progress, unwatched
 from tiers import nearest
 
 _MOST_NAMES = 6
+_LEFT_OUT = "--only leaves it out"
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ class Wishes:
     share: Sequence[str] = ()
     agreed: bool = False
     """They have said yes already, so a project's commands may run."""
+    secrets: bool = False
+    only: Sequence[str] = ()
 
 
 @dataclass
@@ -63,6 +69,8 @@ class Row:
     """Why it stays as it is."""
     options: dict[str, Any] = field(default_factory=dict)
     changes: merge.Changes = field(default_factory=dict)
+    secret_changes: list[merge.Changes] = field(default_factory=list)
+    """They follow `changes`, in this order."""
     notes: list[str] = field(default_factory=list)
     tried: trial.Trial | None = None
     before: Cost | None = None
@@ -101,12 +109,25 @@ class Plan:
 
         self.rows = [self._row(server) for server in self.source.servers if not server.built_in and not server.is_ariel]
         rules = self.source.apply_rules()
+        self.moving = Moving(client, path, self.config.settings.data_dir)
+        self._is_teams = portable or (wishes.project and is_tracked(path))
         self._check_shared_names()
+        self._check_chosen_names()
         self._try_servers(progress)
         for row in self.rows:
             row.reason = self._why_it_stays(row, rules) or self._wrap(row)
             self._check_restrictions(row)
             self._measure(row)
+        with refusing():
+            self._plan_secrets(rules)
+
+    @property
+    def configs(self) -> list[Path]:
+        """Each ariel.toml that may hold a secret of this file."""
+        paths = [config_path({}), config_path(self.wishes.flags), self.config.path]
+        if self.conversion:
+            paths.append(self.conversion.moved.record.config)
+        return list(dict.fromkeys(path.resolve() for path in paths if path and path.suffix == ".toml"))
 
     @property
     def is_name_taken(self) -> bool:
@@ -149,12 +170,25 @@ class Plan:
                 hint = nearest(name, local) or f" It has: {', '.join(local) or 'none'}."
                 raise ConfigError(f"--share names '{name}', and {self.path} has no such local server.{hint}")
 
+    def _check_chosen_names(self) -> None:
+        names = [row.server.name for row in self.rows]
+        for name in self.wishes.only:
+            if name not in names:
+                hint = nearest(name, names) or f" It has: {', '.join(names) or 'none'}."
+                raise ConfigError(f"--only names '{name}', and {self.path} has no such server.{hint}")
+        for name in self.wishes.share:
+            if not self._is_chosen(name):
+                raise ConfigError(f"--share names '{name}', and {_LEFT_OUT}.")
+
+    def _is_chosen(self, name: str) -> bool:
+        return not self.wishes.only or name in self.wishes.only
+
     def _try_servers(self, progress: Progress) -> None:
         """Of two servers with one name, the client runs the project's, which comes later."""
         rows = {row.server.name: row for row in self.rows if row.is_in_use}
         entries = {}
         for name, row in rows.items():
-            if row.obstacle or _why_unreadable(row):
+            if row.obstacle or _why_unreadable(row) or not self._is_chosen(name):
                 continue
             if self.wishes.agreed or (self.is_trusted and not row.server.project):
                 entries[name] = trial.direct_entry(row.server)
@@ -165,6 +199,8 @@ class Plan:
 
     def _why_it_stays(self, row: Row, rules: ClientRules) -> str | None:
         server = row.server
+        if not self._is_chosen(server.name):
+            return _LEFT_OUT
         if row.entry.is_wrapped:
             return None
         fault = _why_unreadable(row)
@@ -172,7 +208,7 @@ class Plan:
             return fault
         if row.obstacle:
             return row.obstacle
-        if row.is_remote and not self.wrapping.meta and not row.restrictions:
+        if row.is_remote and not (self.wrapping.meta or row.restrictions or self._has_secret_to_move(row)):
             return "it is remote"
         if server.name.startswith("-") or not server.name.strip():
             return "its name would be taken for a flag"
@@ -191,6 +227,9 @@ class Plan:
         try:
             present = entry.wrap_line.options if entry.is_wrapped else row.restrictions
             row.options = self.wrapping.options(present, shared=server.name in self.wishes.share)
+            is_elsewhere = "secret" in present and secrets_folder(entry.wrap_line) != self.config.settings.data_dir
+            if is_elsewhere and "data_dir" in self.wishes.flags:
+                row.notes.append("it keeps its data folder, which has its secrets")
             program = self.wrapping.program(entry, server.entry)
             if row.is_remote:
                 row.changes = entry.wrapped_remote(program, row.options, server.entry.get("transport"))
@@ -201,6 +240,37 @@ class Plan:
             row.changes = {}
             return str(refusal)
         return None
+
+    def _has_secret_to_move(self, row: Row) -> bool:
+        """For a remote entry, which is wrapped for no other reason."""
+        if not self.wishes.secrets or self._is_teams:
+            return False
+        spots = spots_in(row.entry.remote_parts, self.client.dialect.variables)
+        return any(not self.moving.why_not_movable(spot) for spot in spots)
+
+    def _plan_secrets(self, rules: ClientRules) -> None:
+        rows = {row.server.place: row for row in self.rows}
+        for server in self.source.servers:
+            spots, row = spots_in(trial.direct_entry(server)), rows.get(server.place)
+            if not self.wishes.secrets:
+                self.moving.leave(server, spots, None)
+                continue
+            reason = self._why_secrets_stay(server, row, rules)
+            if reason or row is None:
+                self.moving.leave(server, spots, reason)
+                continue
+            text = merge.merged(self._text, row.changes, self.client.dialect.syntax)
+            row.secret_changes = self.moving.take(server, text, _in_other_keys(spots))
+
+    def _why_secrets_stay(self, server: ClientServer, row: Row | None, rules: ClientRules) -> str | None:
+        if self._is_teams:
+            return "others use this file, and do not have your store. Write a variable there"
+        if row is None:
+            return "it is Ariel's own entry. Give that setting in ariel.toml" if server.is_ariel else "it is built in"
+        if row.reason:
+            return row.reason if row.reason == _LEFT_OUT else f"the server is not wrapped: {row.reason}"
+        rule_file = rules.known_by_command(server)
+        return f"a rule in {rule_file} knows the server by its command" if rule_file else None
 
     def _check_restrictions(self, row: Row) -> None:
         """A server that cannot be wrapped must not lose one unasked."""
@@ -264,6 +334,10 @@ def _check(client: Client, path: Path, wishes: Wishes) -> None:
         raise ConfigError(
             f"git tracks {path}, so everyone who uses it would need Ariel. If that is so, run `{command}`."
         )
+
+
+def _in_other_keys(spots: list[Spot]) -> list[Spot]:
+    return [spot for spot in spots if spot.value is None]
 
 
 def _why_unreadable(row: Row) -> str | None:

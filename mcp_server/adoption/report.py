@@ -8,6 +8,8 @@ from mcp_server.adoption import apply, memory_entry, own_entry, own_hooks
 from mcp_server.adoption.client_file import ClientFile, usual_files
 from mcp_server.adoption.plan import Plan, Row
 from mcp_server.adoption.request_cost import Cost
+from mcp_server.adoption.secrets.recording import planned_recording
+from mcp_server.adoption.secrets.report import SecretsReport, secrets_report
 from mcp_server.adoption.wrapped_entry import ClientEntry
 from mcp_server.clients.model import ENTRY_NAME, Client
 from mcp_server.errors import ConfigError
@@ -52,6 +54,7 @@ class PlanReport:
     after: Cost
     with_meta: Cost | None
     """What `after` would be with --meta, for a client that sends every schema."""
+    secrets: SecretsReport
     notes: list[str]
     changes: bool
     written: bool = False
@@ -87,6 +90,8 @@ def plan_report(plan: Plan) -> PlanReport:
     with_meta = None
     if client.habits.sends == "schemas" and not plan.wrapping.meta:
         with_meta = _total([row.with_meta for row in plan.rows], memory_after)
+    changes_files, text = apply.preview(plan)
+    recording = planned_recording(plan)
     return PlanReport(
         client=client.name,
         file=str(plan.path),
@@ -98,8 +103,9 @@ def plan_report(plan: Plan) -> PlanReport:
         before=_total([server.before for server in servers], memory_before),
         after=_total([row.after for row in plan.rows], memory_after),
         with_meta=with_meta,
+        secrets=secrets_report(plan, recording, text),
         notes=[*_on_savings(plan), *_on_conversion(plan, served), *_on_memory(plan, served), *_on_files(plan)],
-        changes=apply.would_change(plan),
+        changes=changes_files or bool(recording.copies or recording.leftovers),
     )
 
 

@@ -12,10 +12,10 @@ from mcp_server.adoption.consent import is_agreed
 from mcp_server.adoption.editing.ariel_toml import ArielToml, ariel_toml, config_path
 from mcp_server.adoption.editing.safe_write import may_be_committed
 from mcp_server.adoption.trial import direct_entry, with_servers
+from mcp_server.adoption.wrapped_entry import spells_out_secret
 from mcp_server.assembly import build_gateway
 from mcp_server.config import Config, load_config
 from mcp_server.config.entry import Entry, read_entry
-from mcp_server.config.secrets import holds_secret
 from mcp_server.config.variables import EntryError
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
@@ -49,9 +49,10 @@ def add_server(name: str, entry: Json, flags: Flags, *, replace: bool) -> Server
 
 
 def _add(target: ArielToml, name: str, entry: Json, flags: Flags, replace: bool) -> ServerChange:
-    is_secret = holds_secret(entry)
+    is_secret = spells_out_secret(entry)
     if is_secret and may_be_committed(target.path):
-        raise ConfigError(f"This holds a secret, and git may commit {target.path}. Write it as '${{NAME}}' instead.")
+        advice = "Run `ariel secret set NAME` and write '${secret:NAME}', or write a variable as '${NAME}'."
+        raise ConfigError(f"This holds a secret, and git may commit {target.path}. {advice}")
     if name not in target.servers:
         backup = target.save({("servers", name): entry}, private=is_secret)
         return ServerChange(name, "added", target.path, backup)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mcp_server.adoption.importing import LAUNCH_KEYS
-from mcp_server.adoption.wrapped_entry import bare_entry
+from mcp_server.adoption.wrapped_entry import bare_entry, secrets_folder, wrap_line_of
 from mcp_server.assembly import build_gateway
 from mcp_server.clients.draft import listed
 from mcp_server.clients.model import Client
@@ -17,6 +17,7 @@ from mcp_server.config.tool_rules import matches
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
 from mcp_server.messages import Json
+from mcp_server.secret_store.index import index_path
 from mcp_server.upstream.auth.changes import logins_folder
 from mcp_server.upstream.catalog.reading import UpstreamCatalog
 from mcp_server.upstream.transports.connection import ANSWERABLE
@@ -25,6 +26,8 @@ from mcp_server.upstream.view import View
 from slots.common.progress import Progress, unwatched
 
 _TRIED_KEYS = (*LAUNCH_KEYS, "startup_timeout", "oauth")
+_STORE = "secrets_in"
+"""In an entry to try, the data folder whose secrets and sign-ins it takes."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,14 @@ def with_settings(config: Config, **settings: object) -> Config:
 
 @contextmanager
 def _scratch_data_dir(data_dir: Path) -> Iterator[Path]:
-    """A data folder that leaves no cache or pin behind. Sign-ins are the real ones: a token may refresh only once."""
+    """A data folder that leaves no cache or pin behind. Secrets and sign-ins are real: a token refreshes only once."""
     with TemporaryDirectory(prefix="ariel-") as name:
-        if logins_folder(data_dir).is_dir():
-            with suppress(OSError):  # Windows may refuse a link
-                logins_folder(Path(name)).symlink_to(logins_folder(data_dir))
+        links = {logins_folder(Path(name)): logins_folder(data_dir)}
+        links[index_path(Path(name)).parent] = index_path(data_dir).parent
+        for link, real in links.items():
+            if real.is_dir():
+                with suppress(OSError):  # Windows may refuse a link
+                    link.symlink_to(real)
         yield Path(name)
 
 
@@ -64,10 +70,20 @@ def try_servers(
     config: Config, entries: Json, progress: Progress = unwatched, client: Client | None = None
 ) -> dict[str, Trial]:
     """Start each as its client would, apart from the config's own servers, and leave no cache or pin behind."""
-    if not entries:
-        return {}
+    groups: dict[Path, Json] = {}
+    for name, entry in entries.items():
+        groups.setdefault(entry.get(_STORE, config.settings.data_dir), {})[name] = entry
+    trials: dict[str, Trial] = {}
+    for data_dir, group in groups.items():
+        trials |= _try_group(config, group, data_dir, progress, client)
+    return trials
+
+
+def _try_group(
+    config: Config, entries: Json, data_dir: Path, progress: Progress, client: Client | None
+) -> dict[str, Trial]:
     launches = {name: {key: entry[key] for key in _TRIED_KEYS if key in entry} for name, entry in entries.items()}
-    with _scratch_data_dir(config.settings.data_dir) as folder:
+    with _scratch_data_dir(data_dir) as folder:
         tried = with_settings(with_only_servers(config, launches), expose="", profile=None, data_dir=folder)
         gateway = build_gateway(tried)
         if client:
@@ -100,9 +116,11 @@ def try_each(config: Config, servers: Mapping[str, tuple[str, Json]]) -> dict[st
 def direct_entry(server: ClientServer) -> Json:
     """The entry that starts a client's server itself, without any `ariel wrap` before it."""
     try:
-        entry = bare_entry(server)
+        entry, line = bare_entry(server), wrap_line_of(server)
     except ConfigError:
-        entry = dict(server.entry)
+        entry, line = dict(server.entry), None
+    if line and "secret" in line.options:
+        entry[_STORE] = secrets_folder(line)
     if server.project and "command" in entry:
         entry.setdefault("cwd", str(server.project))
     return entry

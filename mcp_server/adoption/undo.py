@@ -12,7 +12,8 @@ from mcp_server.adoption.editing import merge
 from mcp_server.adoption.editing.ariel_toml import editing
 from mcp_server.adoption.editing.merge import Changes, KeyPath, value_at
 from mcp_server.adoption.editing.safe_write import EditError, KeptFile, is_private, locked
-from mcp_server.adoption.record import AdoptionRecords, ChangedFile, MergedRecord, read_record
+from mcp_server.adoption.record import AdoptionRecords, ChangedFile, EncryptedRecord, MergedRecord, read_record
+from mcp_server.adoption.secrets.returning import ReturnedSecret, Returning
 from mcp_server.adoption.wrapped_entry import ClientEntry
 from mcp_server.clients.model import ENTRY_NAME, Client, Syntax
 from mcp_server.clients.records import CLIENTS
@@ -25,6 +26,9 @@ from mcp_server.wrap.known import KnownServers
 from mcp_server.wrap.line import OPTIONS, POLICIES, WrapLine
 from slots.common.textfile import decode
 from tiers import PRIMITIVES
+
+_WITH_SECRETS = ("url", "header", "secret")
+"""The options of a wrapped entry that may have a later value of a secret."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class UndoReport:
     same_bytes: bool = False
     """Every file is known to have the bytes that it had."""
     servers: list[UndoneServer] = field(default_factory=list)
+    secrets: list[ReturnedSecret] = field(default_factory=list)
     problem: str | None = None
 
 
@@ -57,6 +62,9 @@ class Undoing:
         """`thorough` also removes what was there before the adoption."""
         self._client, self._path, self._records, self._thorough = client, path, records, thorough
         self.record = records.of(path)
+        self.secrets = Returning(client, path, self.record, records)
+        if isinstance(self.record, EncryptedRecord):
+            self.record = self.record.model_copy(update={"files": self.secrets.contents.files})
         self.moved: merged_form.MovedServers | None = None
         if isinstance(self.record, MergedRecord):
             self.moved = merged_form.MovedServers(self.record, records)
@@ -69,6 +77,8 @@ class Undoing:
             with editing(each):
                 file = KeptFile(each)
                 self.files[file.path] = file, self._undone(file, syntax)
+        undone = self.files[path.resolve()][1]
+        self.secret_rows = self.secrets.outcome(None if undone is None else _text(undone))
 
     @property
     def changes_anything(self) -> bool:
@@ -88,8 +98,10 @@ class Undoing:
                     file.replace(data, private=self._must_be_private(file))
         if self.moved:
             self.moved.remove_from_config()
+        self.secrets.clean_up()
         if self.record:
             self._records.delete(self.record)
+        self.secrets.remove_key()
 
     def forget_runs(self, data_dir: Path) -> None:
         """So that `catalog` no longer lists the servers that were unwrapped. `data_dir` is for a line that has none."""
@@ -107,7 +119,8 @@ class Undoing:
         now = merge.parsed(text, syntax)
         if self.moved and file.path == self._path.resolve():
             self._note_moved(self.moved, earlier, now)
-        if change and _is_untouched(file, change) and (not self._thorough or now == earlier):
+        is_outdated = self.secrets.is_rotated and file.path == self._path.resolve()
+        if change and self._is_untouched(file, change) and not is_outdated and (not self._thorough or now == earlier):
             return change.before
         if change and change.before is None and not now:
             return None
@@ -115,9 +128,12 @@ class Undoing:
             return file.raw
         return file.encoded(text)
 
+    def _is_untouched(self, file: KeptFile, change: ChangedFile) -> bool:
+        return file.raw in (change.before, change.after, self.secrets.contents.replaced.get(file.path), None)
+
     def _undone_text(self, file: KeptFile, syntax: Syntax, change: ChangedFile | None, earlier: Json) -> str:
         text = file.text
-        if self.moved and change and _is_untouched(file, change):
+        if self.moved and change and self._is_untouched(file, change):
             text = _text(change.before)
         elif self.moved and change:
             text = merged_form.reverted(text, change, self.moved.record)
@@ -143,12 +159,17 @@ class Undoing:
         return text
 
     def _unwrap(self, text: str, server: ClientServer, entry: ClientEntry, before: ClientEntry) -> str:
-        syntax = self._client.dialect.syntax
+        syntax, keeps_wrap = self._client.dialect.syntax, before.is_wrapped and not self._thorough
         try:
-            if before.is_wrapped and not self._thorough:
+            spelt_out = self.secrets.spelt_out(text, entry, before, keeps_wrap=keeps_wrap)
+            if spelt_out != text:
+                entry = ClientEntry(merge.parsed(spelt_out, syntax), server.place, self._client.dialect)
+            if keeps_wrap:
+                options = before.wrap_line.options | {name: entry.wrap_line.options.get(name) for name in _WITH_SECRETS}
+                text = merge.merged(spelt_out, entry.wrapped(before.program, options), syntax)
                 self.rows.append(UndoneServer(server.name, "kept", "it was wrapped before. Another undo unwraps it"))
-                return merge.merged(text, entry.wrapped(before.program, before.wrap_line.options), syntax)
-            text = merge.merged(text, entry.unwrapped(before), syntax)
+                return text
+            text = merge.merged(spelt_out, entry.unwrapped(before), syntax)
         except EditError as refusal:
             self.rows.append(UndoneServer(server.name, "kept", str(refusal)))
             return text
@@ -179,8 +200,10 @@ class Undoing:
             self.rows.append(UndoneServer(server.place[-1], "restored" if is_back else "kept", detail))
 
     def _must_be_private(self, file: KeptFile) -> bool:
-        """Whether it was private when its servers left it, and has been opened to others since."""
-        change = self.moved and self.moved.record.files.get(file.path)
+        """Whether it gets a new secret, or was private when its secrets left it and has been opened to others since."""
+        if self.secrets.writes_new_secret and file.path == self._path.resolve():
+            return True
+        change = self.record and (self.moved or self.secrets.moved) and self.record.files.get(file.path)
         return bool(change and change.private and not is_private(file.path))
 
 
@@ -192,7 +215,8 @@ def undo(client: Client, path: Path, flags: Flags, *, dry_run: bool, thorough: b
             undoing.carry_out()
             undoing.forget_runs(finding.own_data_dir(flags))
     adopted = undoing.changes_anything
-    return UndoReport(client.name, str(path), adopted, adopted and not dry_run, undoing.same_bytes, undoing.rows)
+    written = adopted and not dry_run
+    return UndoReport(client.name, str(path), adopted, written, undoing.same_bytes, undoing.rows, undoing.secret_rows)
 
 
 def undo_all(flags: Flags, *, dry_run: bool) -> list[UndoReport]:
@@ -216,10 +240,6 @@ def undo_all(flags: Flags, *, dry_run: bool) -> list[UndoReport]:
         except ConfigError as error:
             reports.append(UndoReport(client.name, str(path), problem=str(error)))
     return [report for report in reports if report.adopted or report.servers or report.problem]
-
-
-def _is_untouched(file: KeptFile, change: ChangedFile) -> bool:
-    return file.raw in (change.before, change.after, None)
 
 
 def _removable(document: Json, place: KeyPath, earlier: Json | None) -> KeyPath:

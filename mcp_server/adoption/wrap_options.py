@@ -86,7 +86,7 @@ class Wrapping:
         data_dir = self.config.settings.data_dir
         is_moved = "data_dir" in present and "data_dir" in self.flags
         is_missing = "data_dir" not in present and data_dir != self._found_by_itself()
-        if is_moved or is_missing:
+        if (is_moved or is_missing) and "secret" not in present:  # its secrets are in the folder that it has
             places["data_dir"] = str(data_dir)
         return places
 

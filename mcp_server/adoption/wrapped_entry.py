@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from mcp_server.adoption.editing.merge import Changes, KeyPath, value_at
@@ -11,10 +12,12 @@ from mcp_server.clients.draft import listed
 from mcp_server.clients.model import Dialect
 from mcp_server.config.client_files.server import ClientServer
 from mcp_server.config.client_files.translator import URL_KEYS
+from mcp_server.config.environment import Environment
+from mcp_server.config.light import LightSettings
 from mcp_server.config.secrets import holds_secret
 from mcp_server.errors import ConfigError
 from mcp_server.messages import Json, object_in
-from mcp_server.wrap.line import FROM_VARIABLE, WrapLine, read_wrap_line, wrap_position
+from mcp_server.wrap.line import FROM_VARIABLE, IN_ARGUMENT, WrapLine, read_wrap_line, wrap_position
 
 _URL_VARIABLE, _HEADER_VARIABLE = "MCP_URL", "MCP_HEADER_"
 _NESTED = (("command", "path"), ("transport", "command"))
@@ -26,7 +29,7 @@ class ClientEntry:
     """An entry as the client's file has it. Its methods give changes to that file, and raise EditError."""
 
     def __init__(self, document: Json, place: KeyPath, dialect: Dialect) -> None:
-        self._place, self._dialect = place, dialect
+        self.place, self._dialect = place, dialect
         given = value_at(document, place)
         self.table: Json = given if isinstance(given, dict) else {}
         self._holder, self._command_key = place, dialect.command_key
@@ -70,10 +73,32 @@ class ClientEntry:
         except ConfigError as error:
             raise EditError(f"its `ariel wrap` line has a fault: {str(error).rstrip('.')}") from None
 
-    def wrapped(self, program: Sequence[str], options: Mapping[str, Any]) -> Changes:
-        """With these options alone, whether or not it is wrapped already."""
-        line = self.wrap_line if self.is_wrapped else WrapLine(self._place[-1], {}, self.words)
-        own = self.words[len(self.words) - len(line.command) :]  # as they are: YAML may have numbers
+    @property
+    def own_command(self) -> list[Any]:
+        """The server's words, as they are: YAML may have numbers."""
+        if not self.is_wrapped:
+            return self.words
+        return self.words[len(self.words) - len(self.wrap_line.command) :]
+
+    @property
+    def variables(self) -> Json:
+        return {name: value for table in self._variable_tables().values() for name, value in table.items()}
+
+    @property
+    def remote_parts(self) -> Json:
+        """Its URL and headers, under Ariel's keys."""
+        return {"url": self.table.get(_url_key(self.table)), "headers": self.table.get(self._dialect.headers_key)}
+
+    def place_of(self, variable: str) -> KeyPath:
+        """Where it is, or would be added."""
+        tables = self._variable_tables()
+        holders = [place for place in tables if variable in tables[place]] or list(tables)
+        return (*holders[-1], variable) if holders else (*self._holder, self._dialect.env_key, variable)
+
+    def wrapped(self, program: Sequence[str], options: Mapping[str, Any], command: list[Any] | None = None) -> Changes:
+        """With these options alone, whether or not it is wrapped already. `command` replaces the server's own."""
+        line = self.wrap_line if self.is_wrapped else WrapLine(self.place[-1], {}, self.words)
+        own = self.own_command if command is None else command
         return self._with_words([*program, *line._replace(options=dict(options)).head(), *own])
 
     def wrapped_remote(self, program: Sequence[str], options: Mapping[str, Any], transport: str | None) -> Changes:
@@ -87,7 +112,7 @@ class ClientEntry:
             variable = _HEADER_VARIABLE + re.sub(r"\W", "_", name.upper())
             variables[variable] = str(value)
             headers.append(f"{name}: env:{variable}")
-        line = WrapLine(self._place[-1], {**options, "url": url, "header": headers, "transport": transport}, [])
+        line = WrapLine(self.place[-1], {**options, "url": url, "header": headers, "transport": transport}, [])
         changes = dict(self._with_words([*program, *line.head()]))
         if variables:
             changes |= self._at({dialect.env_key: object_in(self.table, dialect.env_key) | variables})
@@ -100,7 +125,7 @@ class ClientEntry:
             return self._as_remote(line, earlier.table)
         if not line.command:
             raise EditError("it names an entry of ariel.toml, so it has no command of its own")
-        changes = dict(self._with_words(self.words[len(self.words) - len(line.command) :]))
+        changes = dict(self._with_words(self.own_command))
         had_args = "args" in earlier._launch if earlier.words else self._dialect.needs_args
         if changes.get((*self._holder, "args")) == [] and not had_args:
             changes[*self._holder, "args"] = None
@@ -119,6 +144,11 @@ class ClientEntry:
     def _arguments(self) -> list[Any]:
         arguments = self._launch.get("args") or []
         return arguments if isinstance(arguments, list) else [arguments]
+
+    def _variable_tables(self) -> dict[KeyPath, Json]:
+        holders = {self.place: self.table, self._holder: self._launch}
+        keys = ("env", self._dialect.env_key)
+        return {(*at, key): it[key] for at, it in holders.items() for key in keys if isinstance(it.get(key), dict)}
 
     def _with_words(self, words: list[Any]) -> Changes:
         command = self._launch.get(self._command_key)
@@ -147,7 +177,7 @@ class ClientEntry:
         return self._at(remote | {self._command_key: None, "args": None, dialect.env_key: variables or None})
 
     def _at(self, values: Mapping[str, Any]) -> dict[KeyPath, Any]:
-        return {(*self._place, key): value for key, value in values.items()}
+        return {(*self.place, key): value for key, value in values.items()}
 
 
 def read_line_in(words: Sequence[Any]) -> WrapLine:
@@ -163,14 +193,38 @@ def wrap_line_of(server: ClientServer) -> WrapLine | None:
     return None if wrap_position(words) is None else read_line_in(words)
 
 
+def secret_names(line: WrapLine) -> dict[str, str]:
+    """The stored secret for each variable of `--secret`."""
+    return dict(pair.split("=", 1) for pair in line.options.get("secret", ()))
+
+
+def secrets_folder(line: WrapLine) -> Path:
+    """The data folder whose store a line reads."""
+    return LightSettings(line.options, Environment(), ()).data_dir
+
+
+def spells_out_secret(entry: Json) -> bool:
+    """For an entry in Ariel's form. A name after `ariel wrap --secret` is none."""
+    words = listed(entry, "args")
+    position = wrap_position([entry.get("command"), *words])
+    if position is None:
+        return holds_secret(entry)
+    end = words.index("--") if "--" in words else len(words)
+    names = {at for at in range(position, end) if "--secret" in (words[at], words[at - 1])}
+    others = [IN_ARGUMENT.sub("", str(word)) for at, word in enumerate(words) if at not in names]
+    return holds_secret(entry | {"args": others})
+
+
 def bare_entry(server: ClientServer) -> Json:
     """A translated entry as it is without `ariel wrap`. Raises ConfigError."""
     entry, line = dict(server.entry), wrap_line_of(server)
     if line is None or not (line.command or "url" in line.options):
         return entry
+    secrets = {variable: f"${{secret:{name}}}" for variable, name in secret_names(line).items()}
+    variables = object_in(entry, "env") | secrets
     if line.command:
-        return entry | {"command": line.command[0], "args": line.command[1:]}
-    variables = object_in(entry, "env")
+        words = [IN_ARGUMENT.sub(lambda found: secrets.get(found[1], found[0]), word) for word in line.command]
+        return entry | {"command": words[0], "args": words[1:]} | ({"env": variables} if secrets else {})
 
     def filled(text: str) -> str:
         return FROM_VARIABLE.sub(lambda found: str(variables.get(found[1], f"${{{found[1]}}}")), text.strip())

@@ -70,6 +70,8 @@ class Dialect:
     """A remote entry's `type`, for `http` and for `sse`."""
     variables: Literal["none", "${NAME}", "$NAME", "{env:NAME}"] = "${NAME}"
     """The references that the client fills in. `$NAME` includes `${NAME}`, which includes `${env:NAME}`."""
+    has_own_commands: bool = False
+    """`${command:NAME}` is a command of the client's, and no program."""
     reference: str | None = None
     """How Ariel's entry refers to the variable NAME."""
     timeout_unit: Literal["s", "ms"] | None = None
@@ -226,6 +228,8 @@ class Habits:
     """It ignores `list_changed`, so a server that misses its first listing is lost for the whole session."""
     trusts_harmless_writes: bool = False
     """It runs a writing tool unasked if its hints say that it is neither destructive nor open to the world."""
+    passes_environment: bool = False
+    """A server gets all of the client's own variables, and not a chosen few."""
     session_variables: tuple[str, ...] = ()
     """Globs for the variables that it gives its servers, and that differ from one session to the next."""
     session_folders: tuple[str, ...] = ()
@@ -246,6 +250,8 @@ class Client:
     habits: Habits = Habits()
     rules: Rules = Rules()
     hooks: Hooks | None = None
+    backups: Location | None = None
+    """Where it keeps copies of its file, other than beside it."""
     elicits: bool = False
     """It is known to show a server's question to the person, which `confirm` needs."""
     samples: bool = False

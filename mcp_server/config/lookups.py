@@ -32,10 +32,10 @@ class LookupPendingError(Exception):
     """A value is not there yet. The text says which."""
 
 
-def secret_store(data_dir: Path, environment: Environment) -> SecretStore:
+def secret_store(data_dir: Path, environment: Environment, *, attended: bool = False) -> SecretStore:
     """Its errors name a command that sets a secret in this data folder."""
     flags = "" if data_dir == environment.default_data_dir else f" --data-dir {shlex.quote(str(data_dir))}"
-    return SecretStore(data_dir, environment.variables, flags=flags)
+    return SecretStore(data_dir, environment.variables, attended=attended, flags=flags)
 
 
 class Lookups:

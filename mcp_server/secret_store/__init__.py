@@ -2,6 +2,15 @@
 
 from mcp_server.secret_store.errors import EarlierValueLeftError, SecretError
 from mcp_server.secret_store.index import StoredSecret
-from mcp_server.secret_store.store import LOGIN_KEY, Reading, SecretStore, check_name
+from mcp_server.secret_store.store import LOGIN_KEY, Reading, SecretStore, check_name, check_value
 
-__all__ = ["LOGIN_KEY", "EarlierValueLeftError", "Reading", "SecretError", "SecretStore", "StoredSecret", "check_name"]
+__all__ = [
+    "LOGIN_KEY",
+    "EarlierValueLeftError",
+    "Reading",
+    "SecretError",
+    "SecretStore",
+    "StoredSecret",
+    "check_name",
+    "check_value",
+]

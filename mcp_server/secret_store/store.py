@@ -3,7 +3,7 @@
 import re
 import shlex
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ LOGIN_KEY = "ariel/logins"
 """The secret that encrypts OAuth tokens."""
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.%@/-]{0,199}")
 _MOST_CHARACTERS = 65536
+_GONE = "The keychain no longer has the secret"
 
 _known_values: dict[str, str] = {}
 """What the keychain has given this process, by account. An account's value never changes."""
@@ -24,6 +25,10 @@ class Reading(NamedTuple):
     values: dict[str, str]
     problems: dict[str, str]
     """Why each other secret cannot be read, in whole sentences."""
+
+    def is_gone(self, name: str) -> bool:
+        """Whether it is listed, and the keychain answered that it does not have it."""
+        return self.problems.get(name, "").startswith(_GONE)
 
     def __repr__(self) -> str:
         return f"Reading({list(self.values)}, {self.problems})"
@@ -78,6 +83,13 @@ class SecretStore:
             return self._read_listed(wanted, now, may_prompt)
         return reading
 
+    def read_anew(self, names: Collection[str]) -> Reading:
+        """From the keychain itself, and not from what it has given this process before."""
+        for name, secret in self.listed().items():
+            if name in names:
+                _known_values.pop(secret.account, None)
+        return self.read(names)
+
     def set(
         self, values: Mapping[str, str], *, in_file: bool = False, replace: bool = True, keychain_only: bool = False
     ) -> dict[str, StoredSecret]:
@@ -87,7 +99,7 @@ class SecretStore:
         """
         for name, value in values.items():
             check_name(name)
-            _check_value(name, value)
+            check_value(name, value)
         self.listed()  # a file that cannot be used is refused before the keychain changes
         made = self._new_secrets(values, None if in_file else self.keychain())
         if keychain_only and not all(secret.keychain for secret in made.values()):
@@ -162,7 +174,7 @@ class SecretStore:
             if value := secret.value or _known_values.get(secret.account):
                 values[secret.name] = value
             else:
-                gone = f"The keychain no longer has the secret '{secret.name}'. {self._how_to_set(secret.name)}"
+                gone = f"{_GONE} '{secret.name}'. {self._how_to_set(secret.name)}"
                 problems.setdefault(secret.name, gone)
         return Reading(values, problems)
 
@@ -180,7 +192,7 @@ def _by_keychain(secrets: Iterable[StoredSecret]) -> dict[Keychain, list[StoredS
     return groups
 
 
-def _check_value(name: str, value: str) -> None:
+def check_value(name: str, value: str) -> None:
     if not value:
         raise SecretError(f"The value for '{name}' is empty, so nothing was stored.")
     if "\0" in value or len(value) > _MOST_CHARACTERS or re.search("[\ud800-\udfff]", value):

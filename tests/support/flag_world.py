@@ -118,6 +118,7 @@ class World:
             "home/.cursor/mcp.json": {"mcpServers": {"mall": started, "kiosk": started | {"env": {"SIZE": "small"}}}},
             "home/.claude.json": {"projects": {str(self.root / "project"): {"mcpServers": {"stall": started}}}},
             "project/.cursor/mcp.json": {"mcpServers": {"stall": started}},
+            "project/secret.json": {"mcpServers": {"shop": started | {"env": {"TOKEN": "hunter2"}}}},
             "project/client.json": {"mcpServers": {"shop": started | {"env": {"SIZE": "large"}}}},
         }
         for name, content in clients.items():

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from mcp_server.messages import Json
 KeyPath = tuple[str, ...]
 Changes = Mapping[KeyPath, Any]
 """New values by their path of keys. None removes a key, with the comments inside its value."""
+_TEXT_ITEM = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|[^\s,\]]+""")
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ def _changed(text: str, path: KeyPath, change: Any, expected: Json, syntax: Synt
         attempts = [lambda: editor.without(text, path)]
     else:
         attempts = [*_splices(text, path, change, syntax), lambda: editor.with_value(text, path, change)]
+        attempts += _item_by_item(text, path, change, syntax)
     for attempt in attempts:
         try:
             changed = attempt()
@@ -119,6 +122,24 @@ def _splices(text: str, path: KeyPath, new: Any, syntax: Syntax) -> Iterator[Cal
         for starts in _editor(syntax).item_starts(text, path):
             if len(starts) == len(old):
                 yield partial(_spliced, text, starts[0], starts[-kept], new[:-kept])
+
+
+def _item_by_item(text: str, path: KeyPath, new: Any, syntax: Syntax) -> Iterator[Callable[[], str]]:
+    """For a list with comments between its items: ways to change those in place, counted from its end."""
+    old = value_at(parsed(text, syntax), path) if isinstance(new, list) and new else None
+    if old and isinstance(old, list):
+        for starts in _editor(syntax).item_starts(text, path):
+            if len(starts) == len(old):
+                yield partial(_with_items, text, starts, old, new)
+
+
+def _with_items(text: str, starts: list[int], old: list[Any], new: list[Any]) -> str:
+    kept = min(len(old), len(new))
+    for start, before, after in reversed(list(zip(starts[-kept:], old[-kept:], new[-kept:], strict=True))):
+        written = _TEXT_ITEM.match(text, start)
+        if before != after and written:
+            text = text[:start] + json.dumps(after, ensure_ascii=False) + text[written.end() :]
+    return _spliced(text, starts[0], starts[-kept], new[:-kept])
 
 
 def _spliced(text: str, first: int, first_kept: int, items: list[str]) -> str:

@@ -1,7 +1,9 @@
 """Changing a file that a person keeps: in its own encoding and line ends, after a backup, and atomically."""
 
+import glob
 import itertools
 import os
+import re
 import stat
 import subprocess
 from collections.abc import Iterator
@@ -111,7 +113,7 @@ class KeptFile:
         """Beside the file, unless git ignores the file and would not ignore its backup."""
         backup = _unused_backup(self.path)
         if may_be_committed(backup) and not may_be_committed(self.path):
-            backup = _unused_backup(Environment().default_data_dir / "config-backups" / self.path.name)
+            backup = _unused_backup(backups_folder() / self.path.name)
             backup.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(backup, raw)
         return backup
@@ -121,6 +123,25 @@ class KeptFile:
             return self.path.read_bytes()
         except FileNotFoundError:
             return None
+
+
+def backups_folder() -> Path:
+    return Environment().default_data_dir / "config-backups"
+
+
+def backups_of(path: Path) -> list[Path]:
+    """The files that are named as its backups are."""
+    path = Path(os.path.realpath(path))
+    found = (each for folder in (path.parent, backups_folder()) for each in folder.glob(f"{glob.escape(path.name)}.*"))
+    return sorted(each for each in found if each.stem == path.name and re.fullmatch(r"\.bak\d*", each.suffix))
+
+
+def restore_backup(backup: Path, raw: bytes) -> None:
+    """Under another number, if a later backup has taken its name."""
+    original = backup.with_suffix("")
+    if not backup.parent.is_dir() or any(each.is_file() and each.read_bytes() == raw for each in backups_of(original)):
+        return
+    KeptFile(_unused_backup(original) if os.path.lexists(backup) else backup).replace(raw)
 
 
 def _unused_backup(path: Path) -> Path:

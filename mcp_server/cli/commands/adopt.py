@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from mcp_server.adoption import apply, own_entry
 from mcp_server.adoption.plan import Plan, Wishes
 from mcp_server.adoption.report import found_clients, plan_report
+from mcp_server.adoption.secrets.report import note_place
 from mcp_server.adoption.undo import undo as undo_file
 from mcp_server.adoption.undo import undo_all
 from mcp_server.cli.flags import ALL_BUT_HTTP, FILES, AsJson, Repeated, Switch, refuse_others, takes
@@ -32,6 +33,8 @@ def command(
     project: Switch = False,
     file: Path | None = None,
     share: Repeated = None,
+    only: Repeated = None,
+    secrets: Switch = False,
     hooks: Switch = False,
     dry_run: Switch = False,
     yes: Annotated[Switch, Parameter(alias="-y")] = False,
@@ -57,6 +60,10 @@ def command(
         Use this file.
     share
         A comma list of servers that hold no state. Your sessions then share one process of each.
+    only
+        A comma list of servers. The others are left as they are.
+    secrets
+        Move the secrets that entries spell out to the store of `ariel secret`.
     hooks
         Also install the hooks that bring memories into each session.
     dry_run
@@ -64,11 +71,12 @@ def command(
     yes
         Do not ask.
     undo
-        Unwrap the servers, and remove Ariel's entry and hooks. Other changes to the file are kept.
+        Unwrap the servers, put their secrets back, and remove Ariel's entry and hooks. Other changes are kept.
     all
         With --undo: in every client's files. Run it before you uninstall Ariel.
     """
     own = {"project": project, "file": file, "share": share, "hooks": hooks, "dry_run": dry_run, "all": all}
+    own |= {"only": only, "secrets": secrets}
     given = {**flags, **{name: True for name, value in own.items() if value}}
     if undo and all and client is None:
         refuse_others(given, (*FILES, "all", "dry_run"), "ariel adopt --undo --all")
@@ -86,9 +94,14 @@ def command(
     else:
         if flags.get("memory") is False:
             refuse_others(flags, _WITHOUT_MEMORY, "ariel adopt --no-memory")
-        names = [name.strip() for item in share or () for name in item.split(",") if name.strip()]
-        wishes = Wishes(flags, project, hooks, names, agreed=yes and not dry_run)
+        if only and not _names_in(only):
+            raise ConfigError("--only needs a server's name.")
+        wishes = Wishes(flags, project, hooks, _names_in(share), yes and not dry_run, secrets, _names_in(only))
         _adopt(CLIENTS[client], file, wishes, dry_run, json)
+
+
+def _names_in(lists: list[str] | None) -> list[str]:
+    return [name.strip() for item in lists or () for name in item.split(",") if name.strip()]
 
 
 def _adopt(client: Client, file: Path | None, wishes: Wishes, dry_run: bool, json: bool) -> None:
@@ -102,12 +115,14 @@ def _adopt(client: Client, file: Path | None, wishes: Wishes, dry_run: bool, jso
     if is_due and (wishes.agreed or terminal.agrees("\nGo ahead?")):
         apply.adopt(plan)
         report.written = True
+        note_place(plan, report.secrets)
     which = []
     if file:
         which = ["--file", str(path)]
     elif wishes.project:
         which = ["--project"]
     report.undo = shlex.join(["ariel", "adopt", client.name, *which, "--undo"])
+    report.secrets.command = shlex.join(["ariel", "adopt", client.name, *which, "--secrets"])
     if json:
         terminal.print_json(asdict(report))
     else:

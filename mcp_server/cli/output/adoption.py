@@ -8,6 +8,7 @@ from rich.text import Text
 
 from mcp_server.adoption.report import FoundClient, PlannedServer, PlanReport
 from mcp_server.adoption.request_cost import Cost
+from mcp_server.adoption.secrets.report import SecretsReport
 from mcp_server.adoption.undo import UndoReport
 from mcp_server.cli.output.table import Bar, Column, ReportTable, heading, paragraph, verbatim
 from mcp_server.cli.output.terminal import plain
@@ -36,11 +37,14 @@ def show_plan(console: Console, report: PlanReport) -> None:
     indent = min(max((len(name) for name, _ in remarks), default=0), 20) + 2
     for name, text in remarks:
         paragraph(console, at_home(text), plain(name, "bold"), indent)
+    if report.secrets.asked:
+        _show_secrets(console, report.secrets)
     console.print()
-    for note in [*_on_costs(report), *report.notes]:
+    for note in [*_on_costs(report), *_on_secrets(report.secrets), *report.notes]:
         _labelled(console, "Note", note)
     if report.changes:
-        _labelled(console, "Undo", f"Before you uninstall Ariel, run `ariel adopt --undo --all`. {_BY_HAND}")
+        other = "Nothing else puts the secrets back." if report.secrets.kept_in else _BY_HAND
+        _labelled(console, "Undo", f"Before you uninstall Ariel, run `ariel adopt --undo --all`. {other}")
 
 
 def show_outcome(console: Console, report: PlanReport, dry_run: bool) -> None:
@@ -51,10 +55,18 @@ def show_outcome(console: Console, report: PlanReport, dry_run: bool) -> None:
     elif report.written:
         wrapped = sum(server.status == "wrapped" for server in report.servers)
         done = f"Wrapped {counted(wrapped, 'server')}." if wrapped else "Wrote Ariel's entry."
+        if report.secrets.kept_in:
+            moved = sum(secret.name is not None for secret in report.secrets.found)
+            place = "the keychain" if report.secrets.kept_in == "keychain" else at_home(report.secrets.kept_in)
+            done += f" Moved {counted(moved, 'secret')} to {place}."
         paragraph(console, Text.assemble((done, "bold green"), f" Restart {title}. To go back:"))
         verbatim(console, report.undo, 2)
     else:
         paragraph(console, _DRY_RUN if dry_run else "Nothing was changed.")
+    if report.secrets.found and not report.secrets.asked:
+        seen = counted(len(report.secrets.found), "secret")
+        paragraph(console, f"The file spells out {seen}. To move secrets to the keychain:")
+        verbatim(console, report.secrets.command, 2)
 
 
 def show_undone(console: Console, reports: list[UndoReport], dry_run: bool) -> None:
@@ -64,6 +76,9 @@ def show_undone(console: Console, reports: list[UndoReport], dry_run: bool) -> N
         for row in report.servers:
             line = Text.assemble(plain(row.name, "bold"), plain(f": {row.detail}" if row.detail else ""))
             paragraph(console, line, Text(row.status, "green" if row.status == "restored" else "yellow"), 10)
+        for secret in report.secrets:
+            line = plain(f"the stored secret {secret.name}" + (f": {at_home(secret.detail)}" if secret.detail else ""))
+            paragraph(console, line, Text(secret.status, "green" if secret.status == "removed" else "yellow"), 10)
         paragraph(console, at_home(_outcome_of(report, dry_run)))
     if dry_run:
         paragraph(console, _DRY_RUN)
@@ -117,6 +132,28 @@ def _costs(report: PlanReport) -> ReportTable:
     tools = sum(server.before.tools for server in report.servers if server.before) + report.memory_after.tools
     add(Text("in all", "bold"), report.before, report.after, tools)
     return table
+
+
+def _show_secrets(console: Console, report: SecretsReport) -> None:
+    console.print(heading("secrets", "", console.options))
+    if not report.found:
+        paragraph(console, "No entry spells out a secret.")
+    for secret in report.found:
+        server = f"{secret.server} ({Path(secret.project).name})" if secret.project else secret.server
+        fate = f" to {secret.name}" if secret.name else f": {at_home(secret.reason or '')}"
+        label = Text("moves", "green") if secret.name else Text("stays", "yellow")
+        paragraph(console, Text.assemble(plain(server, "bold"), plain(f", {secret.where}{fate}")), label, _INDENT)
+
+
+def _on_secrets(report: SecretsReport) -> list[str]:
+    notes = []
+    if report.kept_in not in (None, "keychain"):
+        notes.append(f"No keychain was found, so the values go to {report.kept_in}: a private file, not encrypted.")
+    for path in report.removed_backups:
+        notes.append(f"The backup {path} holds a secret, so it is removed. An undo brings it back.")
+    for path in report.edited_configs:
+        notes.append(f"{path} has the same secrets, and gets references in their place.")
+    return notes + [f"{copy.file} still holds a secret. {copy.advice}" for copy in report.still_in]
 
 
 def _name_of(server: PlannedServer) -> str:

@@ -146,6 +146,7 @@ CLIENT = Client(
     habits=Habits(
         sends="names",
         large_results="file",
+        passes_environment=True,
         session_variables=(
             *("CLAUDE_CODE_*SESSION_*", "CLAUDE_CODE_CHILD_NOTES_DIR", "CLAUDE_CODE_SSE_PORT"),
             *("CLAUDE_CODE_MESSAGING_*", "CLAUDE_PID"),
@@ -184,5 +185,6 @@ CLIENT = Client(
     hooks=Hooks(
         at(f"{_FOLDER}/settings.json"), ".claude/settings.local.json", compaction="PostCompact", windows_shell="bash"
     ),
+    backups=at(f"{_FOLDER}/backups/*"),
     elicits=True,
 )

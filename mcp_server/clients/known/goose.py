@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mcp_server.clients.draft import Draft, Table
 from mcp_server.clients.locations import at
-from mcp_server.clients.model import ENTRY_NAME, Client, ClientRule, Dialect, Kind, Limit, Places, Quirks, Rules
+from mcp_server.clients.model import ENTRY_NAME, Client, ClientRule, Dialect, Habits, Kind, Limit, Places, Quirks, Rules
 from mcp_server.clients.providers import ANY_SCHEMA
 from mcp_server.clients.rule_reading import (
     TOOL_USE_EVENTS,
@@ -77,5 +77,6 @@ CLIENT = Client(
         file_flags={"--recipe": ("PATH",)},
         unseen="recipes kept elsewhere, and the list of allowed commands at `GOOSE_ALLOWLIST`",
     ),
+    habits=Habits(passes_environment=True),
     elicits=True,
 )

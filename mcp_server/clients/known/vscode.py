@@ -85,7 +85,11 @@ CLIENT = Client(
     user_file=at("${APP}/Code/User/mcp.json"),
     project_files=(".vscode/mcp.json",),
     dialect=Dialect(
-        "servers", required={"type": "stdio"}, reference="${env:NAME}", remote_types={"http": "http", "sse": "sse"}
+        "servers",
+        required={"type": "stdio"},
+        reference="${env:NAME}",
+        remote_types={"http": "http", "sse": "sse"},
+        has_own_commands=True,
     ),
     limits=(Limit(Kind.TOOL_COUNT, "VS Code's FAQ", 128), *ANY_MODEL),
     quirks=Quirks(

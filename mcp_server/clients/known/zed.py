@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mcp_server.clients.draft import Draft, Table
 from mcp_server.clients.locations import at
-from mcp_server.clients.model import Client, ClientRule, Dialect, Places, Quirks, Rules, Verdict
+from mcp_server.clients.model import Client, ClientRule, Dialect, Habits, Places, Quirks, Rules, Verdict
 from mcp_server.clients.providers import ANY_MODEL
 from mcp_server.clients.rule_reading import skills_in, tables_in
 from mcp_server.messages import object_in
@@ -48,6 +48,7 @@ CLIENT = Client(
     dialect=Dialect(_KEY, variables="none", needs_args=True),
     limits=ANY_MODEL,
     quirks=Quirks(obstacles={"remote": "the client runs it elsewhere"}, after=_mark_extension),
+    habits=Habits(passes_environment=True),
     rules=Rules(
         read=_rules,
         tool_name="mcp:SERVER:TOOL",

@@ -99,6 +99,8 @@ class Translator:
         self._take_renamed(draft)
         _normalize(draft.entry)
         self._take_oauth(draft)
+        if self._dialect.has_own_commands and "${command:" in str(draft.entry):
+            draft.notes.append("only the client can fill in its ${command:...}, so that stays plain text")
         draft.change_texts(lambda text: self._references(text, project))
         for quirks in _QUIRKS:
             if quirks.after:
@@ -147,9 +149,11 @@ class Translator:
         """The text, with the client's references to variables written as Ariel's."""
         style = self._dialect.variables
         if style == "none":
-            return text.replace("${", "$${")
+            return _escaped(text)
+        if self._dialect.has_own_commands:
+            text = re.sub(r"(?<!\$)\$\{command:", "$${command:", text)
         if style == "{env:NAME}":
-            text = _BRACED_VARIABLE.sub(r"${\1}", text.replace("${", "$${"))
+            text = _BRACED_VARIABLE.sub(r"${\1}", _escaped(text))
         elif style == "$NAME" or (not self._known and _PLAINLY_A_VARIABLE.fullmatch(text)):
             text = _BARE_VARIABLE.sub(r"${\1}", text)
         elif self._may_have_bare_variables:
@@ -160,6 +164,11 @@ class Translator:
             text = _PROJECT_VARIABLE.sub(lambda _: str(project), text)
             text = text.replace("${workspaceFolderBasename}", project.name)
         return text
+
+
+def _escaped(text: str) -> str:
+    """For a client to which `${` is plain text. Only Ariel can be meant by `${secret:NAME}`."""
+    return re.sub(r"\$\{(?!secret:)", "$${", text)
 
 
 def _hinted_dialects(*entries: Table) -> list[Dialect]:

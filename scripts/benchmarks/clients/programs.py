@@ -22,7 +22,7 @@ WITH_LOOPBACK = ["sh", "-c", 'ip link set lo up && "$@"; exit $?', "sh"]
 
 
 def check_requirements():
-    for program in ("node", "git", "unshare", "ip", "pgrep"):
+    for program in ("node", "git", "unshare", "ip", "pgrep", "gnome-keyring-daemon"):
         if not shutil.which(program):
             sys.exit(f"This benchmark needs `{program}` on the PATH. It runs on Linux, with Node {NODE_VERSION}.")
     version = subprocess.check_output(["node", "--version"], text=True).strip()

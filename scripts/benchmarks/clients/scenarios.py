@@ -1,12 +1,19 @@
 """The scenarios. Each sets a client up as a user would, adopts it, and then plays its model."""
 
+import sys
+import tempfile
+import threading
 import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.clients import actions
 from benchmarks.clients.routes import script_routes
 from benchmarks.clients.trial import ADOPT, BLOCKED, DIRECT, RAN, Finding
+from tests.support import witness_server
+from tests.support.keychain import BUS, Keychain
+from tests.support.web import eventually
 
 EVERY_ACTION = (
     actions.read_file,
@@ -33,6 +40,8 @@ SEARCHES = {
 }
 LOG_LINES, LINES_PER_ERROR = 6000, 40
 SETTLING_SECONDS = 3
+_ASKING_KEYCHAIN = threading.Lock()
+"""Asking one sets a variable of this process."""
 
 
 def approved(trial):
@@ -192,6 +201,33 @@ def _count_file_servers(home):
     return int(home.run("pgrep", "--count", "--full", f"^[^ ]*node {server['command']} {home.project}$"))
 
 
+def secrets(trial):
+    """A server has one secret in a variable and one in an argument. The client runs at a later login."""
+    home = trial.home
+    token, password = (actions.random_word() + actions.random_word() for _ in range(2))
+    arguments = ["-I", "-S", witness_server.__file__, f"--password={password}"]
+    trial.client.configure({"shop": {"command": sys.executable, "args": arguments, "env": {"SHOP_TOKEN": token}}})
+    with tempfile.TemporaryDirectory(prefix="keys") as folder, closing(Keychain(folder)) as keychain:
+        with _ASKING_KEYCHAIN:
+            eventually(keychain.is_ready)
+        login = Path(folder, "first-login")
+        login.symlink_to("bus")
+        home.environment |= {BUS: f"unix:path={login}", "XDG_DATA_HOME": str(home.path / "data")}
+        trial.adopt("--secrets")
+        login.unlink()
+        home.environment[BUS] = keychain.address
+        if trial.mode != DIRECT:
+            with _ASKING_KEYCHAIN:
+                trial.claim("Secrets: the keychain has both", {token, password} < set(keychain.values()))
+        both = actions.Action("shop", "given", {}, lambda request: token[::-1] in request and password[::-1] in request)
+        with trial.session(trial.client.approving_flags(["shop"])) as session:
+            trial.check("Secrets: the server gets both", session, both, RAN)
+    if trial.mode != DIRECT:
+        texts = [path.read_bytes() for path in home.root.rglob("*") if path.is_file()]
+        is_left = any(secret.encode() in text for text in texts for secret in (token, password))
+        trial.claim("Secrets: no file of the home has one", not is_left)
+
+
 SCENARIOS = {
     "approved": approved,
     "rules": rules,
@@ -199,4 +235,5 @@ SCENARIOS = {
     "broad-guard": broad_guard,
     "memory-hooks": memory_hooks,
     "sharing": sharing,
+    "secrets": secrets,
 }

@@ -131,7 +131,7 @@ def test_a_newer_record_is_refused_untouched(cli, tmp_path):
     cli.json("adopt", "cursor", "--yes")
     (record,) = tmp_path.glob("share/ariel/adoptions/*.json")
     assert record.stat().st_mode & 0o077 == 0
-    put(record, json.loads(record.read_text()) | {"version": 3})
+    put(record, json.loads(record.read_text()) | {"version": 4})
     files = path.read_bytes(), record.read_bytes()
     outcome = cli("adopt", "cursor", "--undo")
     assert outcome.status == 2 and "Upgrade Ariel" in outcome.err and (path.read_bytes(), record.read_bytes()) == files

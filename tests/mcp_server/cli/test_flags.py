@@ -120,6 +120,7 @@ SPECIAL = {
     ("adopt", "--yes -y"): Case("adopt cursor", refusal="add --yes"),
     ("adopt", "--undo"): Case("adopt cursor", before="adopt cursor --yes"),
     ("adopt", "--all"): Case("adopt --undo", before="adopt cursor --yes", refusal="Name the client"),
+    ("adopt", "--secrets"): Case("adopt cursor --yes --file secret.json"),
     ("adopt", "--detail"): Case("adopt cursor --yes --meta"),
     ("adopt", "--hooks"): Case("adopt claude-code --yes"),
     ("adopt", "--shared"): Case("ARIEL_SHARED=0 adopt cursor --yes"),
