@@ -23,11 +23,14 @@ from mcp_server.upstream.catalog.reading import UpstreamCatalog
 from mcp_server.upstream.transports.connection import ANSWERABLE
 from mcp_server.upstream.upstreams import ServerReport, Upstreams
 from mcp_server.upstream.view import View
+from mcp_server.wrap.sandbox_flags import sandbox_keys
 from slots.common.progress import Progress, unwatched
 
-_TRIED_KEYS = (*LAUNCH_KEYS, "startup_timeout", "oauth")
+_TRIED_KEYS = (*LAUNCH_KEYS, "startup_timeout", "oauth", "sandbox")
 _STORE = "secrets_in"
 """In an entry to try, the data folder whose secrets and sign-ins it takes."""
+_PLACES = "places"
+"""In an entry to try, the flags of its line that name what its sandbox must hide."""
 
 
 @dataclass(frozen=True)
@@ -70,12 +73,13 @@ def try_servers(
     config: Config, entries: Json, progress: Progress = unwatched, client: Client | None = None
 ) -> dict[str, Trial]:
     """Start each as its client would, apart from the config's own servers, and leave no cache or pin behind."""
-    groups: dict[Path, Json] = {}
+    groups: dict[tuple[Path, tuple[tuple[str, str], ...]], Json] = {}
     for name, entry in entries.items():
-        groups.setdefault(entry.get(_STORE, config.settings.data_dir), {})[name] = entry
+        groups.setdefault((entry.get(_STORE, config.settings.data_dir), entry.get(_PLACES, ())), {})[name] = entry
     trials: dict[str, Trial] = {}
-    for data_dir, group in groups.items():
-        trials |= _try_group(config, group, data_dir, progress, client)
+    for (data_dir, places), group in groups.items():
+        placed = replace(config, flags={**config.flags, **dict(places)})
+        trials |= _try_group(placed, group, data_dir, progress, client)
     return trials
 
 
@@ -123,6 +127,10 @@ def direct_entry(server: ClientServer) -> Json:
         entry[_STORE] = secrets_folder(line)
     if server.project and "command" in entry:
         entry.setdefault("cwd", str(server.project))
+    if line and line.command:
+        entry |= sandbox_keys(line, entry.get("cwd"))
+    if line and "sandbox" in entry:
+        entry[_PLACES] = tuple((name, line.options[name]) for name in ("config", "data_dir") if name in line.options)
     return entry
 
 

@@ -23,7 +23,7 @@ from mcp_server.flags import Flags, flag_for
 from mcp_server.messages import Json
 from mcp_server.settings import variable_for
 from mcp_server.wrap.known import KnownServers
-from mcp_server.wrap.line import OPTIONS, POLICIES, WrapLine
+from mcp_server.wrap.line import OPTIONS, POLICIES, SANDBOX, WrapLine
 from slots.common.textfile import decode
 from tiers import PRIMITIVES
 
@@ -174,7 +174,7 @@ class Undoing:
             self.rows.append(UndoneServer(server.name, "kept", str(refusal)))
             return text
         self._removed_lines.append(entry.wrap_line)
-        lapsed = [flag_for(name) for name in entry.wrap_line.options if OPTIONS[name].group == POLICIES]
+        lapsed = [flag_for(name) for name in entry.wrap_line.options if OPTIONS[name].group in (POLICIES, SANDBOX)]
         detail = f"it no longer has {', '.join(lapsed)}" if lapsed else ""
         self.rows.append(UndoneServer(server.name, "restored", detail))
         return text

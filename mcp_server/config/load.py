@@ -42,7 +42,7 @@ class Config:
     """What `load_config` was given."""
     oidc: OidcTable | None = None
     sandbox: Rules | None = None
-    """That of an `ariel wrap` line, in a config that was made to share or to try its server."""
+    """That of an `ariel wrap --share`, whose server is the only one."""
 
     def reload(self) -> "Config":
         """The config as the file is now, under the same flags and environment. Raises ConfigError."""

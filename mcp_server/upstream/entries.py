@@ -171,7 +171,7 @@ def launch_for(
     sandbox = config.sandbox
     if launch.sandbox:
         places = LightSettings(
-            {**config.flags, "config": config.path or config.flags.get("config")}, config.environment, ()
+            {**config.flags, "config": config.flags.get("config") or config.path}, config.environment, ()
         )
         sandbox = hiding_own_places(launch.sandbox, places, config.settings.data_dir)
     return replace(launch, inherited=launch.inherited | added, sandbox=sandbox)

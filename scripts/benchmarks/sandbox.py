@@ -88,6 +88,18 @@ def measure(name, command, flags, check, *places, rounds):
     report(f"{name}: {tool}, sandboxed / not", calls["confined"], calls["free"], CALL_TARGET)
 
 
+def measure_proxy_variables(command, listed, rounds):
+    """The fetch server loads all certificates again for each proxy that a variable names, in each call."""
+    unused = {"HTTP_PROXY": listed.url, "HTTPS_PROXY": listed.url, "NO_PROXY": "127.0.0.1"}
+    with (
+        Wire([ARIEL, "wrap", "fetch", "--", *command], env=unused) as free,
+        Wire([ARIEL, "wrap", "fetch", "--allow-host", listed.host, "--", *command]) as confined,
+    ):
+        servers = {"free": free, "confined": confined}
+        calls = in_turn({name: calling(it, "fetch", {"url": listed.url}) for name, it in servers.items()}, rounds * 10)
+    report("fetch: the same, both with proxy variables", calls["confined"], calls["free"])
+
+
 def test_rules():
     tests = Path(__file__).parents[2] / "tests/e2e/test_sandbox.py"
     chosen = " or ".join(f"({rule})" for rule in RULES)
@@ -115,6 +127,7 @@ def main(path, rounds):
         measure("git", GIT, ["--sandbox"], check_git, project, outside, rounds=rounds)
         fetch = [*FETCH, "--allow-private-ips"]
         measure("fetch", fetch, ["--allow-host", listed.host], check_fetch, listed, other, rounds=rounds)
+        measure_proxy_variables(fetch, listed, rounds)
 
 
 if __name__ == "__main__":

@@ -329,6 +329,18 @@ def test_doctor_shows_the_rules_and_starts_a_wrapped_server_inside_them(account)
     assert not escape.exists()
 
 
+def test_adopt_keeps_a_sandbox_and_tries_the_server_inside_it(account):
+    kept = account.file("project/data/kept")
+    script = f"touch started; cp {kept} copied; touch ../escaped"
+    flags = ["--sandbox", "--data-dir", str(kept.parent)]
+    entry = {"command": str(ARIEL), "args": ["wrap", "inner", *flags, "--", "sh", "-c", script]}
+    path = account.file(".cursor/mcp.json", json.dumps({"mcpServers": {"inner": entry}}))
+    run("adopt", "cursor", "--yes")
+    assert "--sandbox" in json.loads(path.read_text())["mcpServers"]["inner"]["args"]
+    assert [Path(name).exists() for name in ("started", "copied", "../escaped")] == [True, False, False]
+    assert "no longer has --sandbox" in "".join(run("adopt", "cursor", "--undo", "--yes").stdout for _ in range(2))
+
+
 def test_rules_that_cannot_hold_start_nothing(account):
     own = account.file("project/ariel.toml", "")
     (account.project / "docs").symlink_to(account.file("other/diary.txt").parent)

@@ -4,7 +4,7 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from mcp_server.adoption import trial
@@ -16,13 +16,11 @@ from mcp_server.config import Config
 from mcp_server.config.client_files.server import ClientServer
 from mcp_server.config.entry import Entry
 from mcp_server.config.tool_rules import misfits
-from mcp_server.config.variables import EntryError, variables_of
+from mcp_server.config.variables import variables_of
 from mcp_server.errors import ConfigError
-from mcp_server.messages import Json
 from mcp_server.reports.doctor.checks import Finding
 from mcp_server.reports.doctor.hint_checks import of_wrapped_hints
-from mcp_server.reports.doctor.sandbox_checks import of_wrap_line, rules_of_wrapped
-from mcp_server.sandbox.rules import Rules
+from mcp_server.reports.doctor.sandbox_checks import of_wrap_line
 from mcp_server.wording import counted
 from mcp_server.wrap.known import KnownServers
 from mcp_server.wrap.line import WrapLine
@@ -58,17 +56,8 @@ def of_wrapped(config: Config, client: Client | None, named: Path | None) -> lis
             if line:
                 may_start = file.path == named or is_agreed(file, server)
                 wrapped[f"{server.name}-{len(wrapped)}"] = _Wrapped(server, line, file, may_start)
-    groups: dict[Rules | None, dict[str, tuple[str, Json]]] = {}
-    for key, each in wrapped.items():
-        if _can_be_tried(each, config):
-            entry = trial.direct_entry(each.server)
-            try:
-                groups.setdefault(rules_of_wrapped(each.line, entry, config), {})[key] = each.line.name, entry
-            except EntryError as error:
-                findings.append(Finding(_AREA, each.line.name, "fault", f"In {each.file.path}: {error}."))
-    trials: dict[str, trial.Trial] = {}
-    for rules, servers in groups.items():
-        trials |= trial.try_each(replace(config, sandbox=rules), servers)
+    launches = {key: trial.direct_entry(each.server) for key, each in wrapped.items() if _can_be_tried(each, config)}
+    trials = trial.try_each(config, {key: (wrapped[key].line.name, entry) for key, entry in launches.items()})
     for key, each in wrapped.items():
         findings += _of_entry(each, trials.get(key))
         findings += of_wrap_line(each.line)
