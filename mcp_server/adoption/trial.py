@@ -1,5 +1,6 @@
 """Starting servers once, to learn whether they run and what they cost."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from mcp_server.config.tool_rules import matches
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
 from mcp_server.messages import Json
+from mcp_server.secret_store import LOGIN_KEY, SecretError, SecretStore
 from mcp_server.secret_store.index import index_path
 from mcp_server.upstream.auth.changes import logins_folder
 from mcp_server.upstream.catalog.reading import UpstreamCatalog
@@ -66,7 +68,12 @@ def _scratch_data_dir(data_dir: Path) -> Iterator[Path]:
             if real.is_dir():
                 with suppress(OSError):  # Windows may refuse a link
                     link.symlink_to(real)
-        yield Path(name)
+        try:
+            yield Path(name)
+        finally:
+            if not index_path(Path(name)).parent.is_symlink():
+                with suppress(SecretError):  # a token's key that was made for the trial would stay in the keychain
+                    SecretStore(Path(name), os.environ).remove(LOGIN_KEY)
 
 
 def try_servers(

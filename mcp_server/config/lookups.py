@@ -100,6 +100,13 @@ class Lookups:
         return value
 
 
+class NoLookups(Lookups):
+    """For a report, which runs no command and asks no keychain: each such value gets a stand-in."""
+
+    def _value(self, key: _Key, get: Callable[[], str], source: str) -> str:
+        return key if isinstance(key, str) else key[0]
+
+
 class BackgroundLookups(Lookups):
     """Never blocks: it raises LookupPendingError while a thread gets the value. Nothing runs before `start`."""
 

@@ -91,10 +91,13 @@ class SecretWatch:
 
     def _read(self, retry_seconds: float) -> None:
         """No message waits for a retry, since a keychain that is stuck would hold up each one."""
-        from mcp_server.secret_store import SecretError, SecretStore
+        from mcp_server.secret_store import OWN_PREFIX, SecretError, SecretStore
 
+        store = SecretStore(self._data_dir, os.environ)
         try:
-            values, problems = SecretStore(self._data_dir, os.environ).read(may_prompt=False)
+            # A key of Ariel's in the keychain is in no server's hands, and a login alone should cost no start anything.
+            names = [name for name, it in store.listed().items() if not (it.keychain and name.startswith(OWN_PREFIX))]
+            values, problems = store.read(names, may_prompt=False)
             problem = next(iter(problems.values()), None)
         except SecretError as error:
             values, problems, problem = {}, {}, str(error)

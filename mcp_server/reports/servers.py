@@ -227,7 +227,7 @@ def _add_entry(row: ServerRow, served: ServedEntry) -> None:
     row.can_check = not served.problem and not row.can_restart
     if served.pin != "off" and not row.changed:
         row.changed += entry_pins(served.name, served.config).waiting()
-    launch = served.usable_launch(None)
+    launch = served.shown_launch
     if launch and not row.sandboxes:
         row.sandboxes.append(launch.sandbox_summary)
     if launch and launch.url and not served.entry.openapi:
@@ -240,7 +240,7 @@ def _add_unserved(row: ServerRow, entry: Entry) -> None:
 
 
 def _add_check(row: ServerRow, served: ServedEntry, checks: dict[str, Check]) -> None:
-    check, launch = checks.get(row.name), served.usable_launch(None)
+    check, launch = checks.get(row.name), served.shown_launch
     if not check or not launch or check.launch != launch.instance_key:
         return
     is_up = any(instance.state == UP for instance in row.instances)
@@ -288,5 +288,5 @@ def _add_login(row: ServerRow, launch: Launch, config: Config) -> None:
 
 
 def _launch_key(served: ServedEntry) -> str | None:
-    launch = served.usable_launch(None)
+    launch = served.shown_launch
     return launch.instance_key if launch else None

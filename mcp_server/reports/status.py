@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 import psutil
 
 from mcp_server.ipc import Message
+from mcp_server.secret_store import SecretError, SecretStore
 from mcp_server.sharing import control, private
 from mcp_server.sharing.address import LOG_NAME, Address
 from mcp_server.wrap import control as relays
@@ -115,6 +116,21 @@ class PrivateRow:
 
 
 @dataclass(frozen=True)
+class SecretsRow:
+    """The names of the stored secrets, by where they are kept. The keychain is not asked."""
+
+    keychain: list[str]
+    file: list[str]
+    problem: str | None = None
+
+    @property
+    def summary(self) -> str:
+        """Empty if there are none."""
+        places = {"in the keychain": self.keychain, "in a private file, not encrypted": self.file}
+        return self.problem or "; ".join(f"{len(names):,} {place}" for place, names in places.items() if names)
+
+
+@dataclass(frozen=True)
 class StatusReport:
     """What runs for one config and data folder. After an upgrade two processes may, and the lists cover both."""
 
@@ -129,6 +145,7 @@ class StatusReport:
     wrapped: list[WrappedRow]
     unresponsive: list[UnresponsiveRow]
     private: list[PrivateRow]
+    secrets: SecretsRow
 
 
 def status_report(address: Address) -> StatusReport:
@@ -160,12 +177,22 @@ def status_report(address: Address) -> StatusReport:
         wrapped=sorted(wrapped, key=lambda row: row.server),
         unresponsive=unresponsive,
         private=[_private_row(reply) for reply in private.running(address)],
+        secrets=_secrets_row(address),
     )
 
 
 def none_runs(address: Address, other_configs: list[str]) -> str:
     others = "".join(f" One runs for `--config {path}`." for path in other_configs)
     return f"No background process runs for {address.config} on {address.data_dir}.{others}"
+
+
+def _secrets_row(address: Address) -> SecretsRow:
+    try:
+        listed = SecretStore(address.data_dir, {}).listed()
+    except SecretError as error:
+        return SecretsRow([], [], str(error))
+    in_keychain = [name for name, secret in listed.items() if secret.keychain]
+    return SecretsRow(in_keychain, [name for name in listed if name not in in_keychain])
 
 
 def _private_row(reply: Message) -> PrivateRow:

@@ -2,10 +2,11 @@
 
 from mcp_server.secret_store.errors import EarlierValueLeftError, SecretError
 from mcp_server.secret_store.index import StoredSecret
-from mcp_server.secret_store.store import LOGIN_KEY, Reading, SecretStore, check_name, check_value
+from mcp_server.secret_store.store import LOGIN_KEY, OWN_PREFIX, Reading, SecretStore, check_name, check_value
 
 __all__ = [
     "LOGIN_KEY",
+    "OWN_PREFIX",
     "EarlierValueLeftError",
     "Reading",
     "SecretError",

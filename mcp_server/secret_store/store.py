@@ -11,8 +11,9 @@ from mcp_server.secret_store.errors import EarlierValueLeftError, NoKeychainErro
 from mcp_server.secret_store.index import StoredSecret, editing_index, index_path, new_revision, read_index
 from mcp_server.secret_store.keychain import PERSON_SECONDS, SERVING_SECONDS, Keychain, KeychainClient
 
-LOGIN_KEY = "ariel/logins"
-"""The secret that encrypts OAuth tokens."""
+OWN_PREFIX = "ariel/"
+"""It starts the names of Ariel's own keys, which encrypt logins and adoption records."""
+LOGIN_KEY = f"{OWN_PREFIX}logins"
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.%@/-]{0,199}")
 _MOST_CHARACTERS = 65536
 _GONE = "The keychain no longer has the secret"

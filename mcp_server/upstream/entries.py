@@ -11,7 +11,7 @@ from mcp_server.config.entry import Entry, read_entry
 from mcp_server.config.inherited import variables_for_privacy
 from mcp_server.config.launch import ANCESTORS, Launch, digest, launch_of, project_of
 from mcp_server.config.light import LightSettings
-from mcp_server.config.lookups import BackgroundLookups, LookupPendingError, Lookups
+from mcp_server.config.lookups import BackgroundLookups, LookupPendingError, Lookups, NoLookups
 from mcp_server.config.own_places import hiding_own_places
 from mcp_server.config.secrets import secrets_in
 from mcp_server.config.variables import SOURCES, EntryError
@@ -87,6 +87,17 @@ class ServedEntry:
     def usable_launch(self, owner: str | None) -> Launch | None:
         launch = self._launch_or_problem(owner)
         return None if isinstance(launch, str) else launch
+
+    @cached_property
+    def shown_launch(self) -> Launch | None:
+        """The gateway's own owner's, for reports. It has stand-ins for what the keychain or a command would give."""
+        if self.fault:
+            return None
+        lookups = NoLookups(self.settings.data_dir, self.config.environment, _folder(self.config))
+        try:
+            return launch_for(self.name, self.entry, self.config, None, lookups)
+        except EntryError:
+            return None
 
     def is_waiting(self, owner: str | None) -> bool:
         return isinstance(self._launch_or_problem(owner), _Waiting)

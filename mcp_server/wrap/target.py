@@ -104,13 +104,23 @@ class Target:
                 check_name(name)
             reading = secret_store(self.data_dir, self.environment).read(dict.fromkeys(names.values()))
         except SecretError as error:
-            raise ConfigError(f"Server '{self.name}' is not started. {error}") from None
+            raise self._not_started(str(error)) from None
         if reading.problems:
-            raise ConfigError(" ".join([f"Server '{self.name}' is not started.", *reading.problems.values()]))
+            raise self._not_started(" ".join(reading.problems.values()))
         self.secrets = {variable: reading.values[name] for variable, name in names.items()}
         self.variables |= self.secrets
         self.environment = Environment(dict(self.variables), self.environment.cwd)
         self.command = [IN_ARGUMENT.sub(lambda it: self.secrets.get(it[1], it[0]), word) for word in self.command]
+
+    def _not_started(self, sentences: str) -> ConfigError:
+        """The cause is also noted for `ariel doctor` and the page."""
+        from mcp_server.wrap.known import KnownServers
+
+        problem, known = f"is not started. {sentences.removesuffix('.')}", KnownServers(self.data_dir)
+        earlier = known.get(self.name)
+        with suppress(OSError):
+            known.save(self.name, None, problem, earlier.url if earlier else None, ())
+        return ConfigError(f"Server '{self.name}' {problem}.")
 
     def _take_entry(self) -> None:
         from mcp_server.config import load_config

@@ -13,7 +13,6 @@ from slots.options import Options
 from slots.store import meta, upgrading
 from slots.store.engines.backend import Backend, explaining_errors
 from slots.store.engines.choice import backend_for
-from slots.store.engines.sqlite import Sqlite
 from slots.store.index.search import Search
 from slots.store.model import NO_PROJECT, Project
 from slots.store.privacy.wiping import Wiper
@@ -108,7 +107,7 @@ class Store:
         if self._current:
             return True
         with self.explaining_errors():
-            if isinstance(self.backend, Sqlite) and not self.backend.path.exists():
+            if self.backend.is_missing():
                 return False
             with self.backend.reading() as connection:
                 return upgrading.version_of(connection) is not None

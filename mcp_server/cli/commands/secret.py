@@ -15,16 +15,12 @@ from mcp_server.cli.output.terminal import console, plain, print_json, print_res
 from mcp_server.config import load_config
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
-from mcp_server.secret_store import LOGIN_KEY, SecretError, SecretStore, StoredSecret, check_name
+from mcp_server.secret_store import LOGIN_KEY, OWN_PREFIX, SecretError, SecretStore, StoredSecret, check_name
 from slots.common.textfile import decode
 from slots.errors import ToolError
 
 _LONGEST_TYPED = 1023 if sys.platform == "darwin" else 4095
 """A terminal drops the rest of a longer line."""
-_KEY_IN_USE = (
-    f"'{LOGIN_KEY}' encrypts the logins, so without it each server needs sign-in again. "
-    f"If you want that, run `ariel secret remove {LOGIN_KEY} --force`."
-)
 Unwanted = Annotated[str, Parameter(show=False, allow_leading_hyphen=True)]
 
 command = App(
@@ -61,8 +57,8 @@ def set_secret(name: str, /, *unwanted: Unwanted, in_file: Switch = False, json:
         )
     with _store(flags) as store:
         check_name(name)
-        if name == LOGIN_KEY and name in store.listed():
-            raise SecretError(_KEY_IN_USE)
+        if name.startswith(OWN_PREFIX) and name in store.listed():
+            raise _key_in_use(name)
         secret = store.set({name: _read_value(name)}, in_file=in_file)[name]
     place = "the keychain" if secret.keychain else f"{store.path}, which only this account can read"
     print_result(_row_of(secret), json, f"The secret '{name}' is in {place}.")
@@ -103,8 +99,8 @@ def remove(name: str, /, *, force: Switch = False, json: AsJson = False, flags: 
     """
     with _store(flags) as store:
         is_listed = name in store.listed()
-        if name == LOGIN_KEY and is_listed and not force:
-            raise SecretError(_KEY_IN_USE)
+        if name.startswith(OWN_PREFIX) and is_listed and not force:
+            raise _key_in_use(name)
         try:
             secret = store.remove(name, force=force)
         except SecretError as error:
@@ -120,6 +116,14 @@ def _store(flags: Flags) -> Iterator[SecretStore]:
         yield SecretStore(config.settings.data_dir, config.environment.variables, attended=True)
     except SecretError as error:
         raise ToolError(str(error)) from None
+
+
+def _key_in_use(name: str) -> SecretError:
+    loss = "each server needs sign-in again" if name == LOGIN_KEY else "`ariel adopt --undo` cannot open its record"
+    return SecretError(
+        f"'{name}' is one of Ariel's own keys, and without it {loss}. "
+        f"If you want that, run `ariel secret remove {name} --force`."
+    )
 
 
 def _read_value(name: str) -> str:

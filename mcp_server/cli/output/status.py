@@ -49,6 +49,8 @@ def status_view(report: StatusReport, address: Address) -> Group:
     elif not parts:
         advice = "A client starts one with `ariel serve --shared`, or with `shared = true` under [mcp]."
         parts += [plain(none_runs(address, report.other_configs)), Text(advice, "dim")]
+    if report.secrets.summary:
+        parts.append(plain(f"Secrets: {report.secrets.summary}", "red" if report.secrets.problem else "dim"))
     return Group(*parts)
 
 

@@ -14,7 +14,7 @@ _AREA = "sandbox"
 
 def of_sandboxes(config: Config) -> Iterator[Finding]:
     for served in served_entries(config, frozenset())[0]:
-        launch = served.usable_launch(None) if served.entry.sandbox else None
+        launch = served.shown_launch if served.entry.sandbox else None
         if launch and launch.sandbox_summary:
             yield Finding(_AREA, served.name, "ok", launch.sandbox_summary)
 

@@ -64,6 +64,9 @@ class Backend(Protocol):
     def integrity(self, connection: Connection) -> str | None:
         """What is wrong with the engine's own structures, or None."""
 
+    def is_missing(self) -> bool:
+        """Whether it is known, without connecting, that there is no store yet."""
+
     def is_read_only(self) -> bool:
         """Whether it is known, without trying, that no write can succeed."""
 

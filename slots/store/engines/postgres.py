@@ -182,6 +182,9 @@ class Postgres:
         ).scalar()
         return None if problem is None else str(problem)
 
+    def is_missing(self) -> bool:
+        return False
+
     def is_read_only(self) -> bool:
         return False
 

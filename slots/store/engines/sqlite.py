@@ -120,6 +120,9 @@ class Sqlite:
             return None
         return f"The store is damaged: {verdict.splitlines()[-1]}. {_RESTORE}."
 
+    def is_missing(self) -> bool:
+        return not self.path.exists()
+
     def is_read_only(self) -> bool:
         return self.path.exists() and not self.path.stat().st_mode & stat.S_IWUSR
 

@@ -255,6 +255,23 @@ def test_a_sign_in_from_the_page_serves_a_gateway(fronts, start_ui, page, cli):
     assert json.loads(cli.json("call", "fx_headers", *place)["content"][0]["text"])["account"] == "alice"
 
 
+def test_a_missing_secret_is_named_and_a_check_runs_an_entrys_command(fronts, start_ui, page):
+    ran = fronts.folder / "ran"
+    asking = {"command": "false", "env": {"A": f"${{command:sh -c 'echo >> {ran}; echo a'}}"}}
+    fronts.configure({"asking": asking, "lacking": {"command": "true", "env": {"A": "${secret:shop}"}}})
+    assert run("secret", "set", "other", *fronts.place, stdin=None, input="value").returncode == 0
+    assert run("wrap", "fx", *fronts.place, "--secret", "A=mall", "--", "true").returncode == 2
+    assert "Secrets: 1 in a private file" in run("status", *fronts.place).stdout
+    open_servers(page, start_ui(*fronts.place))
+    expect(page.locator("#secrets")).to_contain_text("1 in a private file, not encrypted")
+    expect(page.locator("#problem-1-lacking")).to_contain_text("ariel secret set shop")
+    expect(page.locator("#problem-1-fx")).to_contain_text("ariel secret set mall")
+    assert not ran.exists()
+    row(page, "asking").get_by_role("button", name="Check").click()
+    expect(row(page, "asking")).to_contain_text("Broken")
+    assert ran.read_text() == "\n"
+
+
 def test_a_sandbox_shows_its_rules(fronts, start_ui, page):
     boxed = {"command": "true", "sandbox": {"read": ["/srv/<b>docs"], "hosts": ["example.com"]}}
     fronts.configure({"boxed": boxed, "free": {"command": "true"}})
