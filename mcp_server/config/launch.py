@@ -199,7 +199,7 @@ def launch_of(
     oauth = entry.oauth and OAuthTable.model_validate(variables.expand_within(entry.oauth.model_dump()))
     defaults = variables.expand_within(entry.defaults)
     document = path_of(entry.openapi)
-    sandbox = rules_of(entry, folder, workspace, path_of)
+    sandbox = rules_of(entry, folder, workspace, environment.home, path_of)
     cwd = folder / path_of(entry.cwd) if entry.cwd else project
     workdir = str(cwd or environment.cwd)
     values = [*env.items(), *headers.items(), *_url_fields(url), *(("", used) for used in variables.used)]

@@ -8,10 +8,10 @@ from mcp_server.config.entry import Entry, SandboxTable
 from mcp_server.config.openapi import is_url
 from mcp_server.config.variables import EntryError
 from mcp_server.installation import PACKAGES, ROOT, package_variables
-from mcp_server.sandbox.rules import Rules, SandboxError, project_rules
+from mcp_server.sandbox.rules import Rules, SandboxError, checked_project
 
 
-def rules_of(entry: Entry, folder: Path, project: Path, expand: Callable[[str], str]) -> Rules | None:
+def rules_of(entry: Entry, folder: Path, project: Path, home: Path, expand: Callable[[str], str]) -> Rules | None:
     """Relative paths start at `folder`. Raises EntryError."""
 
     def filled(texts: list[str]) -> list[str]:
@@ -29,7 +29,9 @@ def rules_of(entry: Entry, folder: Path, project: Path, expand: Callable[[str], 
             write = [folder / path for path in filled(entry.sandbox.write)]
             rules = rules.allowing(read, write, filled(entry.sandbox.hosts))
         elif not entry.openapi:
-            rules = project_rules(project)
+            own_folder = [folder / path for path in filled([entry.cwd])] if entry.cwd else []
+            read = [checked_project(path, home) for path in own_folder if not path.is_relative_to(project)]
+            rules = rules.allowing(read, [checked_project(project, home)], ())
         if entry.openapi:
             rules = _with_api(rules, expand(entry.openapi), expand(entry.url), folder)
     except SandboxError as error:

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 
 from mcp_server.ipc import decode, encode
 from mcp_server.messages import Json, object_in, text_block
 
 ADVICE = (
     "It runs in a sandbox, which hides all but the listed files and hosts. To allow more, add to `read`, `write` or "
-    "`hosts` in its entry's `sandbox`, or give its `ariel wrap` --allow-read, --allow-write or --allow-host."
+    "`hosts` in its entry's `sandbox`, where a table must list the project too, or give its `ariel wrap` "
+    "--allow-read, --allow-write or --allow-host."
 )
 _MAY_BE_DENIAL = (
     r"ENOENT|EROFS|EACCES|EPERM|EBUSY|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|\b403\b"
@@ -16,6 +18,13 @@ _MAY_BE_DENIAL = (
     r"|unreachable|name resolution|not resolve|connection (refused|issue|attempts)|connecterror|fetch failed)"
 )
 _SEARCHED_CHARACTERS = 4000
+
+
+def advice_for(program: str) -> str:
+    """For a server that has ended."""
+    if PurePath(program).name in ("npx", "npm", "uvx", "uv"):
+        return f"{ADVICE} No package is installed there: run its command once without the sandbox."
+    return ADVICE
 
 
 def with_advice(result: Json) -> Json:

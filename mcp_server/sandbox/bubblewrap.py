@@ -10,8 +10,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from mcp_server.sandbox.git_author import author_config
 from mcp_server.sandbox.links import is_within, resolve
-from mcp_server.sandbox.mounts import Mounts
+from mcp_server.sandbox.mounts import TEMPORARY_FOLDER, Mounts
 from mcp_server.sandbox.rules import Rules, SandboxError
 from mcp_server.sandbox.runtime import Runtime
 
@@ -50,7 +51,7 @@ def confined(rules: Rules, command: Sequence[str], variables: Mapping[str, str],
     runtime = Runtime(command, variables, folder, mounts.writable)
     runtime.read += map(Path, rules.program)
     inside = {name: value for name, value in variables.items() if name.upper() not in _OUT_OF_REACH}
-    inside |= runtime.variables | {"TMPDIR": mounts.temporary_folder}
+    inside |= runtime.variables | {"TMPDIR": TEMPORARY_FOLDER}
     with ExitStack() as stack:
         files = [_file_with(compiled_filter(), stack)]
         options = [*_ISOLATION, "--seccomp", str(files[0])]
@@ -63,6 +64,10 @@ def confined(rules: Rules, command: Sequence[str], variables: Mapping[str, str],
             inside |= network.variables
             files += [network.channel, network.lifeline]
             options += ["--sync-fd", str(network.lifeline)]
+        author = author_config(mounts.writable, variables)
+        if author:  # a listed home folder is mounted over it
+            files.append(_file_with(author, stack))
+            options += ["--file", str(files[-1]), str(resolve(rules.home).real / ".gitconfig")]
         options += mounts.arguments(runtime, variables, folder)
         for path in filter(mounts.is_in_memory, (resolve(path).real for path in runtime.copied)):
             files.append(_file_with(path.read_bytes(), stack))

@@ -1,6 +1,8 @@
 """The file system that a sandboxed server sees, as arguments of bubblewrap. What is not mounted is not there."""
 
 import os
+import re
+import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -12,16 +14,23 @@ from mcp_server.sandbox.rules import Rules, SandboxError
 from mcp_server.sandbox.runtime import Runtime, npm_cache, uv_cache
 
 RUN_UNCONFINED = (
-    *(".git/config", ".git/config.worktree", ".git/hooks", ".githooks", ".husky", ".envrc", ".idea"),
+    *(".git", ".githooks", ".husky", ".envrc", ".idea"),
     *("ariel.toml", ".mcp.json", "opencode.json", "opencode.jsonc", ".github/mcp.json", ".github/hooks"),
     *(".agents", ".claude", ".cline", ".codex", ".cursor", ".devin", ".gemini", ".kiro", ".opencode", ".roo"),
     *(".vscode", ".windsurf", ".zed"),
 )
 """In a project, these name programs that git, a shell, an editor or a client starts outside the sandbox."""
-_IN_SUBMODULES = ("modules/*/config", "modules/*/hooks", "worktrees/*/commondir", "worktrees/*/config.worktree")
+_IN_REPOSITORY = (
+    *("config", "config.worktree", "hooks"),
+    *("modules/*/config", "modules/*/hooks", "worktrees/*/commondir", "worktrees/*/config.worktree"),
+)
+"""They stay read-only even in a `.git` that is listed."""
+TEMPORARY_FOLDER = "/dev/shm"
+"""The sandbox's own, in memory. With a /tmp of its own, a file written there for the person would vanish unnoticed."""
 _READ, _WRITE, _SCRATCH, _HIDDEN = "--ro-bind", "--bind", "scratch", "hidden"
 _KERNELS = [Path("/proc"), Path("/dev")]
 _TMP = Path("/tmp")
+_PATTERN = re.compile(r"[*?]|\$\{")
 
 
 class Mounts:
@@ -31,17 +40,13 @@ class Mounts:
         self._rules = rules
         self._private = [resolve(path).real for path in rules.private]
         self.writable = [resolve(path).real for path in rules.write]
-        self._modes: dict[Path, str] = {_TMP: _SCRATCH}
+        self._modes: dict[Path, str] = {}
         self._links: set[Path] = set()
-        for path in rules.write:
-            self._add_listed(path, _WRITE)
-        for path in rules.read:
-            self._add_listed(path, _READ)
-
-    @property
-    def temporary_folder(self) -> str:
-        """It is in memory, so it ends with the server."""
-        return str(_TMP) if self._modes[_TMP] == _SCRATCH else "/dev/shm"
+        listed = [(path, _WRITE) for path in rules.write] + [(path, _READ) for path in rules.read]
+        for path, _ in listed:
+            self._check_listed(path)
+        for path, mode in listed:
+            self._add_listed(path, mode)
 
     def arguments(self, runtime: Runtime, variables: Mapping[str, str], cwd: Path) -> list[str]:
         self._add_runtime(runtime)
@@ -56,7 +61,7 @@ class Mounts:
     def is_in_memory(self, path: Path) -> bool:
         return self._mode_at(path) == _SCRATCH
 
-    def _add_listed(self, path: str, mode: str) -> None:
+    def _check_listed(self, path: str) -> None:
         real, links = resolve(path)
         if is_within(real, self._private):
             raise SandboxError(f"no sandbox may allow {path}, which holds keys or Ariel's own files. Leave it out")
@@ -69,11 +74,21 @@ class Mounts:
             raise SandboxError(
                 f"the link {made_inside[0]} leads out of a folder that it may write. List {real} instead"
             )
-        if mode == _WRITE and not real.suffix:
-            with suppress(OSError):
-                real.mkdir(parents=True)
-        if not os.path.exists(real):  # noqa: PTH110
-            raise SandboxError(f"its sandbox lists {path}, which is not there. Create it, or list its folder")
+        if _PATTERN.search(path) and not os.path.exists(real):  # noqa: PTH110
+            raise SandboxError(f"its sandbox lists {path}, but takes no pattern and fills in no variable there")
+
+    def _add_listed(self, path: str, mode: str) -> None:
+        real, links = resolve(path)
+        try:
+            if mode == _WRITE and "." not in real.name and not real.exists():
+                real.mkdir(parents=True, exist_ok=True)
+            is_folder = stat.S_ISDIR(real.stat().st_mode)
+        except FileNotFoundError:
+            raise SandboxError(f"its sandbox lists {path}, which is not there. Create it, or list its folder") from None
+        except OSError as error:
+            raise SandboxError(f"its sandbox lists {path}, which cannot be used: {error.strerror}") from None
+        if mode == _WRITE and not is_folder:  # once anyone saved it anew, the server's writes would go to the old one
+            raise SandboxError(f"a sandbox can write only in folders, and {path} is a file. List its folder")
         if self._modes.get(real) != _WRITE:
             self._modes[real] = mode
         self._links.update(links)
@@ -101,6 +116,9 @@ class Mounts:
                     folder.mkdir(mode=0o700, parents=True)
                 if os.path.exists(folder):  # noqa: PTH110
                     self._modes[folder] = _HIDDEN
+        for folder in (resolve(Path(path, ".ariel")).real for path in (*self._rules.read, *self._rules.write)):
+            if self._shows(folder) and os.path.isdir(folder):  # noqa: PTH112  (it may be another Ariel's config)
+                self._modes[folder] = _HIDDEN
         # A file cannot stay hidden on its own: whoever saves it under a new inode removes the mount.
         for file in (Path(self._rules.config), *self._linked_keys()):
             real = resolve(file).real
@@ -122,14 +140,13 @@ class Mounts:
         if self._mode_at(resolve(home).real) == _WRITE:
             yield from (*home.glob(".*"), home / "bin")
         for folder in self.writable:
-            repository = folder / ".git"
-            if repository.is_dir():
+            if folder.name == ".git":
                 with suppress(OSError):
-                    (repository / "hooks").mkdir()
-                yield from (path for pattern in _IN_SUBMODULES for path in repository.glob(pattern))
+                    (folder / "hooks").mkdir()
+                yield from (path for pattern in _IN_REPOSITORY for path in folder.glob(pattern))
             else:
-                yield repository  # a worktree's, which names the real one
-            yield from (folder / name for name in RUN_UNCONFINED)
+                yield from (folder / name for name in RUN_UNCONFINED)
+                yield from folder.glob("*/.git")
 
     def _pin_parents(self) -> None:
         """A mount point cannot be renamed. Otherwise a protected path could be moved away, and made anew."""
@@ -156,8 +173,9 @@ class Mounts:
         for link in sorted({*self._links, *links}):
             if self._mode_at(link) in (None, _SCRATCH):
                 yield from ("--symlink", str(link.readlink()), str(link))
-        if self._mode_at(real) in (None, _SCRATCH):
-            yield from ("--dir", str(real))
+        for folder in (_TMP, real):
+            if self._mode_at(folder) in (None, _SCRATCH):
+                yield from ("--dir", str(folder))
         yield from ("--proc", "/proc", "--dev", "/dev", "--ro-bind", os.devnull, "/dev/tty")
         for path, mode in self._modes.items():
             if mode == _HIDDEN:

@@ -72,11 +72,11 @@ def _next_proxy(variables: Mapping[str, str]) -> dict[str, object]:
     """The proxy that the server would have used."""
     names = ("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")
     name = next((name for name in names if variables.get(name)), None)
-    if name is None:
+    exempt = variables.get("no_proxy", variables.get("NO_PROXY", "")).replace(",", " ").split()
+    if name is None or "*" in exempt:
         return {}
     found = re.fullmatch(r"(?:http://)?([^/@]+:\d+)/?", variables[name].strip())
     if not found:
         raise SandboxError(f"a sandbox can use only a proxy of the form http://HOST:PORT, and {name} is not. Unset it")
-    exempt = variables.get("no_proxy", variables.get("NO_PROXY", "")).replace(",", " ").split()
     domains = [f"*.{host.lstrip('*.')}" for host in exempt]
     return {"next": found[1], "exempt": [*(host.lstrip("*.") for host in exempt), *domains]}

@@ -5,6 +5,7 @@ Its stdin is the socket on which `network.py` sends the listeners.
 
 import json
 import os
+import re
 import socket
 import threading
 from base64 import b64encode
@@ -15,6 +16,12 @@ from typing import Any
 
 _CHUNK = 1 << 16
 _MOST_CONNECTIONS = 256
+_HEAD_END, _CLOSE = b"\r\n\r\n", b"Connection: close\r\n"
+_CONNECT = re.compile(rb"CONNECT (\S+) HTTP/1\.[01]")
+_PLAIN_REQUEST = re.compile(
+    rb"(?P<method>\S+) http://(?:[^/@\s]*@)?(?P<host>\[[^\]\s]+\]|[^:/?\s]+)(?::(?P<port>\d+))?"
+    rb"(?P<path>(?:[/?]\S*)?) (?P<version>HTTP/1\.[01])"
+)
 
 
 def main() -> None:
@@ -23,12 +30,12 @@ def main() -> None:
     next_proxy = nono.ExternalProxyConfig(task["next"], task["exempt"]) if "next" in task else None
     proxy = nono.start_proxy(nono.ProxyConfig(allowed_hosts=task["hosts"], external_proxy=next_proxy))
     login = b64encode(f"nono:{proxy.env_vars()['NONO_PROXY_TOKEN']}".encode())
-    routes = [(("127.0.0.1", proxy.port), b"Proxy-Authorization: Basic %s\r\n" % login)]
+    routes = [(("127.0.0.1", proxy.port), login)]
     routes += [((host, port), b"") for port, host in task["forwarded"]]
     channel = socket.socket(fileno=0)
-    for address, header in routes:
+    for address, login in routes:
         for file in socket.recv_fds(channel, 1, 1)[1]:
-            threading.Thread(target=_accept, args=(socket.socket(fileno=file), address, header), daemon=True).start()
+            threading.Thread(target=_accept, args=(socket.socket(fileno=file), address, login), daemon=True).start()
     with suppress(OSError):
         while channel.recv(_CHUNK):
             pass
@@ -46,12 +53,18 @@ def _native_module() -> Any:
     return module
 
 
-def _accept(listener: socket.socket, address: tuple[str, int], header: bytes) -> None:
+def _accept(listener: socket.socket, address: tuple[str, int], login: bytes) -> None:
+    """With `login`, the address is the proxy's. Otherwise it is a port that is forwarded as it is."""
     room = threading.Semaphore(_MOST_CONNECTIONS)
 
     def serve(inner: socket.socket) -> None:
         with suppress(OSError), inner, socket.create_connection(address) as outer:
-            _carry(inner, outer, header)
+            for end in (inner, outer):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if login:
+                _tunnel(inner, outer, login)
+            else:
+                _carry(inner, outer)
         room.release()
 
     while room.acquire():
@@ -61,13 +74,56 @@ def _accept(listener: socket.socket, address: tuple[str, int], header: bytes) ->
             room.release()
 
 
-def _carry(inner: socket.socket, outer: socket.socket, header: bytes) -> None:
-    """`header` goes after the first line."""
-    for end in (inner, outer):
-        end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    answers = threading.Thread(target=_copy, args=(outer, inner, b""), daemon=True)
+def _tunnel(inner: socket.socket, outer: socket.socket, login: bytes) -> None:
+    """A plain request gets a tunnel too, since nono's own way for those takes no second request or chunked body."""
+    head, rest = _read_head(inner)
+    first, *headers = head.split(b"\r\n")
+    connect, plain = _CONNECT.fullmatch(first), _PLAIN_REQUEST.fullmatch(first)
+    if connect:
+        target = connect[1]
+    elif plain:
+        target = b"%s:%s" % (plain["host"], plain["port"] or b"80")
+    else:
+        inner.sendall(b"HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n")
+        return
+    outer.sendall(b"CONNECT %s HTTP/1.1\r\nHost: %s\r\nProxy-Authorization: Basic %s\r\n\r\n" % (target, target, login))
+    answer, early = _read_head(outer)
+    is_open = answer.split(b" ")[1:2] == [b"200"]
+    if not (plain and is_open):
+        inner.sendall(answer + _HEAD_END + early)
+        if is_open:
+            outer.sendall(rest)
+            _carry(inner, outer)
+        else:
+            outer.shutdown(socket.SHUT_WR)
+            _copy(outer, inner, b"")
+        return
+    # The next request may be for another host, so each gets a connection of its own.
+    closing = b"" if any(line.lower().startswith(b"upgrade:") for line in headers) else _CLOSE
+    dropped = (b"proxy-", b"connection:", b"keep-alive:") if closing else (b"proxy-",)
+    kept = b"".join(line + b"\r\n" for line in headers if not line.lower().startswith(dropped))
+    path = b"/" + plain["path"].removeprefix(b"/")
+    outer.sendall(b"%s %s %s\r\n%s%s\r\n%s" % (plain["method"], path, plain["version"], kept, closing, rest))
+    _carry(inner, outer, closing)
+
+
+def _read_head(source: socket.socket) -> tuple[bytes, bytes]:
+    """An HTTP message's lines, and what has come after them. Raises OSError."""
+    data = b""
+    while _HEAD_END not in data:
+        chunk = source.recv(_CHUNK)
+        if not chunk or len(data) > _CHUNK:
+            raise ConnectionAbortedError
+        data += chunk
+    head, _, rest = data.partition(_HEAD_END)
+    return head, rest
+
+
+def _carry(inner: socket.socket, outer: socket.socket, header: bytes = b"") -> None:
+    """`header` goes after the first line of the answer."""
+    answers = threading.Thread(target=_copy, args=(outer, inner, header), daemon=True)
     answers.start()
-    _copy(inner, outer, header)
+    _copy(inner, outer, b"")
     answers.join()
 
 

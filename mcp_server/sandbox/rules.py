@@ -59,18 +59,21 @@ class Rules(NamedTuple):
         return self._replace(private=private, config=str(config), home=str(home))
 
 
-def project_rules(project: Path) -> Rules:
-    """What `sandbox = true` means. Raises SandboxError."""
-    if os.path.realpath(project) == os.sep:
-        raise SandboxError(f"its project folder is {os.sep}, so its sandbox would allow every file. List its folders")
-    return Rules(write=(str(project),))
+def checked_project(project: Path, home: Path) -> Path:
+    """The folder that `sandbox = true` allows. A client may start a server anywhere. Raises SandboxError."""
+    if Path(os.path.realpath(home)).is_relative_to(os.path.realpath(project)):
+        raise SandboxError(
+            f"its project folder is {project}, so its sandbox would allow every file of yours. List its folders"
+        )
+    return project
 
 
 def _checked_host(text: str) -> str:
     host = text.strip().lower()
     found = _HOST.fullmatch(host)
     if not found or int(found["port"] or 0) > 65535:
-        raise SandboxError("a host of its sandbox is not of the form NAME, *.NAME or NAME:PORT. Give no scheme or path")
+        shown = "a host" if re.search(r"[@?#]|//.*/.", host) else f"the host '{text}'"  # a URL may hold a key
+        raise SandboxError(f"{shown} of its sandbox is not one NAME, *.NAME or NAME:PORT, with no scheme or path")
     return host
 
 

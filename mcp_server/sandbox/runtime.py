@@ -8,6 +8,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from mcp_server.sandbox.links import is_within, resolve
@@ -24,6 +25,8 @@ _INSTALLED = ("bin", "lib", "lib64", "libexec", "conf", "ssl", "pyvenv.cfg", "Ce
 _OF_A_VERSION_MANAGER = ("bin", "libexec", "plugins", "pyenv.d", "shims", "version", "versions", "installs")
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|ruby|perl|php|java|(ba|da|z)?sh")
 _SCRIPTS = (".py", ".pyz", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".jar", ".sh")
+_NODE_SCRIPTS = (".js", ".mjs", ".cjs", ".ts")
+_TAKE_A_VALUE = ("-X", "-W", "-r", "--require", "--import", "--loader")
 _SHEBANG = re.compile(rb"#! *(?:/usr/bin/env +(?:-S +)?)?(\S+)")
 _REGISTRY = re.compile(r"^\s*((?:@[\w.-]+:)?registry)\s*=\s*([^\s@]+)\s*$", re.MULTILINE)
 _RESOLVED = re.compile(r'"resolved": "(https?://[^"]+?)/(?:@[^/"]+/)?[^/"]+/-/')
@@ -89,6 +92,8 @@ class Runtime:
             return
         self._seen.add(prefix)
         real = resolve(prefix).real
+        if prefix == self._home / ".local" and not is_within(real, self._writable):  # of `pip install --user`
+            self.read += prefix.glob("lib/python3*")
         if folder.name == "shims":  # of a version manager, such as pyenv
             names: tuple[str, ...] = _OF_A_VERSION_MANAGER
             is_known = (real / "versions").is_dir() or (real / "installs").is_dir()
@@ -111,9 +116,22 @@ class Runtime:
 
     def _add_script(self, arguments: Sequence[str]) -> None:
         """The file that an interpreter runs. If it imports its neighbours, their folder must be listed."""
-        script = next((word for word in arguments if not word.startswith("-")), "")
+        words = (word for before, word in pairwise(["", *arguments]) if before not in _TAKE_A_VALUE)
+        script = next((word for word in words if not word.startswith("-")), "")
         if script.endswith(_SCRIPTS) and self._add_unless_writable(self._cwd / script):
-            self._add_packages(resolve(self._cwd / script).real)
+            real = resolve(self._cwd / script).real
+            self._add_packages(real)
+            if real.suffix in _NODE_SCRIPTS and "node_modules" not in real.parts:
+                self._add_checkout(real)
+
+    def _add_checkout(self, script: Path) -> None:
+        """Of a Node package, what a script in a folder such as `dist` imports, and not its `.env`."""
+        root = next((folder for folder in script.parents if os.path.isfile(folder / "package.json")), None)  # noqa: PTH113
+        if root is None or self._home.is_relative_to(root) or is_within(root, self._writable):
+            return
+        self.read += [root / "package.json", root / "node_modules"]
+        if script.parent != root:
+            self.read.append(root / script.relative_to(root).parts[0])
 
     def _add_unless_writable(self, file: Path) -> bool:
         """Not through a link that the server could have made."""

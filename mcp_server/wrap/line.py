@@ -49,9 +49,13 @@ OPTIONS = {
     ),
     "startup_timeout": Option(SERVER, "Seconds that a shared server may take to start.", "seconds", (), ("share",)),
     "idle_timeout": Option(SERVER, "Seconds after which an idle shared server is stopped.", "seconds", (), ("share",)),
-    "sandbox": Option(SANDBOX, "Confine the server. Alone, it allows the current folder and no network.", "switch"),
+    "sandbox": Option(
+        SANDBOX,
+        "Confine the server to the current folder, with no network. A listed path in that folder narrows it.",
+        "switch",
+    ),
     "allow_read": Option(SANDBOX, "Confine it to what the --allow flags list. It may read this path.", "list"),
-    "allow_write": Option(SANDBOX, "It may read and write this path.", "list"),
+    "allow_write": Option(SANDBOX, "It may read and write this folder.", "list"),
     "allow_host": Option(SANDBOX, "It may reach this host: `NAME`, `*.NAME` or `NAME:PORT`.", "list"),
     "meta": Option(
         SAVINGS, "`1`, or the flag alone: one dispatcher. `split`: a reading and a writing one.", "text", META_WORDS

@@ -52,6 +52,8 @@ class Target:
         """The variables that --secret fills."""
         if "secret" in self.options:
             self._fill_secrets()
+        self._has_sandbox_flags = any(line.options[name] for name in line.options if OPTIONS[name].group == SANDBOX)
+        self._may_add_project = True
         if "url" in self.options:
             self.launch = self.remote = remote_launch(line, self.environment, self.secrets.values())
         elif not self.command:
@@ -60,9 +62,9 @@ class Target:
         if any(OPTIONS[name].group == SANDBOX for name in line.options):
             from mcp_server.wrap.sandbox_flags import rules_of_line
 
-            if self.remote and any(line.options[name] for name in line.options if OPTIONS[name].group == SANDBOX):
+            if self.remote and self._has_sandbox_flags:
                 raise ConfigError(f"A sandbox would have no effect, since '{self.name}' is a remote server.")
-            self.sandbox = rules_of_line(line, self.sandbox, settings)
+            self.sandbox = rules_of_line(line, self.sandbox, settings, may_add_project=self._may_add_project)
 
     @property
     def is_shared(self) -> bool:
@@ -78,9 +80,9 @@ class Target:
         """For an error that says that the server has ended. Empty with no sandbox."""
         if self.sandbox is None:
             return ""
-        from mcp_server.sandbox.advice import ADVICE
+        from mcp_server.sandbox.advice import advice_for
 
-        return ADVICE
+        return advice_for(self.command[0])
 
     @property
     def pin(self) -> str:
@@ -124,6 +126,7 @@ class Target:
 
     def _take_entry(self) -> None:
         from mcp_server.config import load_config
+        from mcp_server.config.entry import SandboxTable
         from mcp_server.config.variables import EntryError
         from mcp_server.upstream.catalog.pin_records import link_pins
         from mcp_server.upstream.entries import find_entry, launch_for
@@ -133,9 +136,14 @@ class Target:
         try:
             key, entry = find_entry(config, self.name)
         except ConfigError as error:
+            if self.name in config.file.servers:
+                raise
             raise ConfigError(f"{error} A server that {config.expected_path} lacks needs `-- COMMAND...`.") from None
         if not entry.enabled:
             raise ConfigError(f"Server '{key}' has `enabled = false` in {config.expected_path}.")
+        self._may_add_project = entry.sandbox is False and not entry.openapi
+        if self._has_sandbox_flags and entry.sandbox is False and (entry.command or entry.openapi):
+            entry = entry.model_copy(update={"sandbox": SandboxTable()})  # with what the entry itself needs
         try:
             launch = launch_for(key, entry, config)
             if launch.command:

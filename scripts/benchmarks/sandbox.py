@@ -124,7 +124,7 @@ def main(path, rounds):
         os.chdir(project)
         listed, other = stack.enter_context(web_server()), stack.enter_context(web_server())
         measure("filesystem", [*FILESYSTEM, top], ["--sandbox"], check_filesystem, project, outside, rounds=rounds)
-        measure("git", GIT, ["--sandbox"], check_git, project, outside, rounds=rounds)
+        measure("git", GIT, ["--sandbox", "--allow-write", ".git"], check_git, project, outside, rounds=rounds)
         fetch = [*FETCH, "--allow-private-ips"]
         measure("fetch", fetch, ["--allow-host", listed.host], check_fetch, listed, other, rounds=rounds)
         measure_proxy_variables(fetch, listed, rounds)

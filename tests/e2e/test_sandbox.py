@@ -115,12 +115,14 @@ def test_it_reads_and_writes_only_what_is_listed(account):
     assert_only_the_sandbox_stops([*tries, ("read_through_new_link", outside)], account.wrap(), confined)
 
 
-def test_keys_and_ariels_files_stay_hidden_when_the_project_is_the_home_folder(account):
+def test_keys_and_ariels_files_stay_hidden_when_the_home_folder_is_listed(account):
     names = (".ssh/id_test", ".local/share/ariel/secrets/kept", ".local/share/keyrings/login.keyring")
     private = [*map(account.file, names), account.file(".config/ariel/more.toml")]
     (account.home / "link").symlink_to(private[0])
     profile = account.file(".profile")
-    confined, free = account.wrap("--sandbox", cwd=account.home), account.wrap(cwd=account.home)
+    assert "every file of yours" in refusal("--sandbox", "--", "true", cwd=account.home)
+    elsewhere = {"XDG_DATA_HOME": account.home / "xdg", "XDG_CONFIG_HOME": account.home / "xdg"}
+    confined, free = account.wrap("--allow-write", ".", cwd=account.home, env=elsewhere), account.wrap(cwd=account.home)
     assert works(confined, "write", "project/notes.txt")
     tries = [(action, path) for action in ("read", "write") for path in (*private, "link")]
     tries += [("read", account.config), ("write", ".ssh/authorized_keys"), ("write", profile)]
@@ -131,6 +133,7 @@ def test_keys_and_ariels_files_stay_hidden_when_the_project_is_the_home_folder(a
 def test_a_config_and_a_later_data_folder_in_the_project_stay_hidden(account):
     config = account.file("project/.ariel/ariel.toml", "")
     confined = account.wrap("--sandbox", "--data-dir", "state/data", "--config", config)
+    assert not works(account.wrap("--sandbox"), "read", config)  # nor by a server of another config
     kept = account.file("project/state/data/later")
     assert_only_the_sandbox_stops([("read", kept), ("read", config), ("rename", "state")], account.wrap(), confined)
 
@@ -140,10 +143,14 @@ def test_what_runs_outside_the_sandbox_stays_read_only_in_the_project(account):
     names = (".mcp.json", "ariel.toml", ".claude/settings.json", ".github/mcp.json", ".git/hooks/pre-commit")
     tries = [("write", account.file(f"project/{name}")) for name in names]
     tries += [("write", ".git/config"), ("write", ".git/hooks/post-commit"), ("rename", ".git"), ("rename", ".github")]
-    confined = account.wrap("--sandbox")
-    assert works(confined, "write", ".git/COMMIT_EDITMSG")
-    assert works(account.wrap("--allow-write", ".", "--allow-write", ".mcp.json"), "write", ".mcp.json")
-    assert_only_the_sandbox_stops(tries, account.wrap(), confined)
+    tries += [("write", ".git/commondir"), ("write", account.file("project/sub/.git/config"))]
+    account.file(".gitconfig", '[user]\nname = "Ada \\"Ä\\""\n')
+    committing = account.wrap("--sandbox", "--allow-write", ".git")
+    assert works(committing, "write", ".git/COMMIT_EDITMSG") and works(committing, "write", "notes.txt")
+    assert not any(works(committing, "write", path) for path in (".git/config", ".git/hooks/post-commit"))
+    assert value_of(committing, "git_author", None) == 'Ada "Ä"'
+    assert works(account.wrap("--allow-write", ".", "--allow-write", ".claude"), "write", ".claude/settings.json")
+    assert_only_the_sandbox_stops(tries, account.wrap(), account.wrap("--sandbox"))
 
 
 def test_it_reaches_no_socket_or_process_even_in_a_folder_that_it_may_read(account, keychain):
@@ -185,6 +192,19 @@ def test_it_reaches_only_the_listed_hosts(account):
     tries = [*ways_to(other), ("udp", echo.getsockname()[1]), ("fetch", f"http://localhost:{listed.server_port}")]
     assert_only_the_sandbox_stops(tries, account.wrap(), confined)
     assert len(other.requests) == 4  # those of the free server
+
+
+def test_plain_http_takes_a_second_request_and_a_chunked_body(account):
+    listed = account.enter_context(web_server())
+    confined = account.wrap("--sandbox", "--allow-host", listed.host, env={"http_proxy": "unused:1", "no_proxy": "*"})
+    assert value_of(confined, "converse", listed.url) == ["hello", "hello"]
+    assert listed.requests == ["/GET?a=1", "/POST?a=1 in chunks"]
+    assert works(confined, "write", "notes.txt")
+
+
+def test_no_write_succeeds_that_nobody_would_find(account, tmp_path):
+    confined = account.wrap("--allow-read", account.project, cwd=tmp_path)
+    assert not any(works(confined, "write", path) for path in ("/tmp/report.txt", "report.txt"))
 
 
 def test_listed_hosts_are_reached_through_the_accounts_proxy(account):
@@ -291,6 +311,13 @@ def test_flags_add_to_an_entrys_rules_and_cannot_lift_them(account):
     assert "cannot lift" in refusal("--sandbox=off")
 
 
+def test_a_flag_confines_an_entry_and_keeps_its_env_file_read_only(account):
+    variables = account.file("project/server.env", "A=1")
+    account.configure("false", f"env_file = '{variables}'")
+    server = account.start("wrap", "probe", "--sandbox")
+    assert works(server, "write", "notes.txt") and not works(server, "write", variables)
+
+
 def test_a_replay_notices_other_rules(account):
     account.configure("true", "record = true\neffects = { attempt = 'write' }")
     assert run("call", "attempt", "action=write", "target=made").returncode == 0
@@ -349,6 +376,8 @@ def test_rules_that_cannot_hold_start_nothing(account):
         "cannot hide": ("--sandbox", "--config", own),
         "no sandbox may allow": ("--allow-read", "~/.ssh/id_test"),
         "which is not there": ("--allow-read", "missing"),
+        "is a file. List its folder": ("--allow-write", "notes.txt"),
+        "takes no pattern": ("--allow-write", "out", "--allow-write", "${workspaceFolder}/out"),
         "leads out of": ("--allow-write", ".", "--allow-read", "docs"),
         "NAME:PORT": ("--allow-host", "http://localhost/"),
     }
@@ -358,7 +387,7 @@ def test_rules_that_cannot_hold_start_nothing(account):
     assert "remote server" in refusal("--sandbox", "--url", "http://127.0.0.1:1")
     assert ADVICE in refusal("--sandbox", "--", "sh", "-c", "read request; cat ../other/diary.txt")
     assert "no-such-program" in refusal("--sandbox", "--", "no-such-program")
-    assert not (account.project / "started").exists()
+    assert not (account.project / "started").exists() and not (account.project / "out").exists()
 
 
 def test_without_user_namespaces_nothing_starts(account):

@@ -66,6 +66,22 @@ def fetch(url):
     return urllib.request.urlopen(url, timeout=10).read().decode()
 
 
+def converse(url):
+    """Two requests on one client, the second with a chunked body."""
+    import http.client
+
+    proxy = os.environ.get("HTTP_PROXY", url).removeprefix("http://")
+    connection, answers = http.client.HTTPConnection(proxy, timeout=10), []
+    for method, body in (("GET", None), ("POST", iter([b"in ", b"chunks"]))):
+        connection.request(method, f"{url}/{method}?a=1", body)
+        answers.append(connection.getresponse().read().decode())
+    return answers
+
+
+def git_author(_):
+    return subprocess.check_output(["git", "config", "user.name"], text=True).strip()
+
+
 def tunnel(port):
     """As for HTTPS."""
     import http.client

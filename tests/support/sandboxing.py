@@ -37,6 +37,16 @@ def web_server(body="hello"):
     """Its `requests` has the path of each, and its `url` the address."""
 
     class Handler(BaseHTTPRequestHandler):
+        protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+        def do_POST(self):
+            sent = b""
+            while size := int(self.rfile.readline(), 16):
+                sent += self.rfile.read(size + 2)[:size]
+            self.rfile.readline()
+            self.path += f" {sent.decode()}"
+            self.do_GET()
+
         def do_GET(self):
             server.requests.append(self.path)
             self.send_response(200)

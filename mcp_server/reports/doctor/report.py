@@ -63,8 +63,8 @@ async def doctor_report(
         of_tracing = await asyncio.to_thread(list, checks.of_tracing(config))
         findings = [*checks.of_settings(gateway, servers), *of_tracing, *of_store, *checks.of_servers(servers)]
         findings += await asyncio.to_thread(list, of_secrets(config))
-        findings += await asyncio.to_thread(list, of_sandboxes(config))
         findings += of_hints(gateway.inventory.catalog.cards.values())
+        findings += await asyncio.to_thread(list, of_sandboxes(config))
         findings += await asyncio.to_thread(of_wrapped, config, client, file)
         if set_up:
             findings += set_up.findings(gateway)

@@ -60,9 +60,9 @@ def of_wrapped(config: Config, client: Client | None, named: Path | None) -> lis
     trials = trial.try_each(config, {key: (wrapped[key].line.name, entry) for key, entry in launches.items()})
     for key, each in wrapped.items():
         findings += _of_entry(each, trials.get(key))
-        findings += of_wrap_line(each.line)
     names = {each.line.name for each in wrapped.values()}
-    return [*findings, *_of_last_runs(KnownServers(config.settings.data_dir), names, client is None)]
+    findings += _of_last_runs(KnownServers(config.settings.data_dir), names, client is None)
+    return [finding for each in wrapped.values() for finding in of_wrap_line(each.line)] + findings
 
 
 def _files(client: Client | None, named: Path | None) -> list[ClientFile]:

@@ -16,7 +16,7 @@ from mcp_server.masking.in_loop import current_masks, masked_body
 from mcp_server.masking.known import SERVER_ERROR, mask_known
 from mcp_server.masking.watch import watch_of
 from mcp_server.messages import Json
-from mcp_server.sandbox.advice import ADVICE
+from mcp_server.sandbox.advice import advice_for
 from mcp_server.tasks import Tasks
 from mcp_server.upstream.catalog.cache import LAST_START_SECONDS, CachedCatalog
 from mcp_server.upstream.catalog.reading import UpstreamCatalog, read_catalog
@@ -170,7 +170,7 @@ class Instance:
         if sentence[-1] not in ".?":
             sentence += "."
         if transport and self.launch.sandbox and transport.pid:
-            sentence += f" {ADVICE}"
+            sentence += f" {advice_for(self.launch.command)}"
         stderr = mask_known(transport.stderr_tail(), SERVER_ERROR) if transport else ""
         return sentence + STDERR_FOLLOWS + stderr if stderr else sentence
 

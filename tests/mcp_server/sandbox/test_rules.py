@@ -94,6 +94,22 @@ def test_files_that_a_server_can_write_do_not_widen_its_runtime(tmp_path):
         assert not is_within(diary, shown)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the sandbox works only there")
+def test_a_script_has_its_checkouts_packages_and_a_users_program_its_libraries(tmp_path):
+    names = ("n/package.json", "n/dist/index.js", "n/dist/util.js", "n/node_modules/a/index.js", "n/.env")
+    names += (".local/lib/python3.12/site-packages/a.py", ".local/bin/serve", "bin/node", ".local/share/diary")
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch(0o700)
+
+    def shown(*command):
+        read = Runtime(command, {"HOME": str(tmp_path)}, tmp_path, []).read
+        return [name for name in names if is_within(tmp_path / name, read)]
+
+    assert shown("bin/node", "--import", "x", "n/dist/index.js") == [*names[:4], "bin/node"]
+    assert shown(".local/bin/serve") == list(names[5:7])
+
+
 def test_only_errors_that_look_like_a_denial_are_changed():
     kept = [
         b'{"id": 1, "result": {"content": [{"text": "ENOENT"}], "isError": false}}\n',
