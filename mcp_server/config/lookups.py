@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -75,15 +76,19 @@ class Lookups:
         variables, subject = dict(self._environment.variables), f"The program `{words[0]}` of ${{command:...}}"
         program = shutil.which(words[0], path=variables.get("PATH")) if Path(words[0]).name == words[0] else None
         try:
-            done = subprocess.run(
-                [program or words[0], *words[1:]],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                env=variables,
-                cwd=self._folder,
-                timeout=COMMAND_SECONDS,
-                check=False,
-            )
+            with tempfile.TemporaryFile() as complaints:  # an agent that it starts would keep a pipe open
+                done = subprocess.run(
+                    [program or words[0], *words[1:]],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=complaints,
+                    env=variables,
+                    cwd=self._folder,
+                    timeout=COMMAND_SECONDS,
+                    check=False,
+                )
+                complaints.seek(0)
+                done.stderr = complaints.read()
         except subprocess.TimeoutExpired:
             raise LookupFailedError(f"{subject} did not end within {COMMAND_SECONDS} s.") from None
         except (OSError, ValueError) as error:

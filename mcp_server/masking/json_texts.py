@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 _KEYWORD_FIELDS = ("type", "role", "level", "mimeType", "resultType")
+_PROSE_FIELDS = ("description", "title", "default", "examples", "$comment")
 _SMALLEST_NUMBER = 10**15
 _NODE_COST = 16
 
@@ -44,12 +45,29 @@ def with_texts_changed(value: Any, change: ChangeText, change_name: ChangeText) 
         new_name = change_name(name) if isinstance(name, str) else name
         while new_name != name and (new_name in changed or new_name in value):  # two spellings of one secret
             new_name += "'"
-        if name == media:
+        if name == media or (name == "name" and "inputSchema" in value):
             changed[new_name] = item
+        elif name in ("inputSchema", "outputSchema"):
+            changed[new_name] = _with_prose_changed(item, change)
         elif name in _KEYWORD_FIELDS and isinstance(item, str) and item.islower() and item.isalpha():
             changed[new_name] = change_name(item)
         else:
             changed[new_name] = with_texts_changed(item, change, change_name)
+    return changed
+
+
+def _with_prose_changed(schema: Any, change: ChangeText) -> Any:
+    """A tool's names and allowed values stay, since no call could be made without them."""
+    if isinstance(schema, list):
+        return [_with_prose_changed(item, change) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    changed = {}
+    for name, item in schema.items():
+        if name in _PROSE_FIELDS and not isinstance(item, dict):
+            changed[name] = with_texts_changed(item, change, change)
+        else:
+            changed[name] = _with_prose_changed(item, change)
     return changed
 
 

@@ -2,11 +2,13 @@
 
 MARK_START = "[ariel-secret "
 """With a colon, a name would look like a password, and be masked in turn."""
-MARK_PATTERN = r"\[ariel-secret [\w.%@/-]{1,200}\]"
+_MARK_END = " masked, do not write back]"
+"""A client's own tools write files too, and Ariel cannot refuse those calls."""
+MARK_PATTERN = r"\[ariel-secret [\w.%@/-]{1,200} masked, do not write back\]"
 
 
 def mark_for(name: str) -> str:
-    return f"{MARK_START}{name}]"
+    return f"{MARK_START}{name}{_MARK_END}"
 
 
 def refusal(name: str) -> str:

@@ -16,6 +16,7 @@ _SHORTEST_IN_RESULTS, _SHORTEST = 16, 4
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+")
 _AFTER_SCHEME = re.compile(r"(?i:bearer|basic|token) +(\S{16,})")
 _ENCODED_LINE = re.compile(r"[A-Za-z0-9+/=_-]{32,}")
+_HAS_PARTS = re.compile(r"[:=].")
 _MARK = re.compile(MARK_PATTERN)
 _OPAQUE = ("nextCursor", "requestState", "progressToken", "requestId", "taskId", "elicitationId", "protocolVersion")
 """Fields of a result or of params that the other side must give back, or match, as they are."""
@@ -90,11 +91,17 @@ class Masks:
 
 
 def _parts_of(value: str) -> set[str]:
-    """Also what may be shown alone: the token of a header, and each line of a PEM key."""
+    """Also what may be shown alone: the token of a header, each line of a PEM key, a credential in a URL or in JSON."""
     parts = {value.strip(), *filter(_ENCODED_LINE.fullmatch, value.splitlines())}
     header = _AFTER_SCHEME.fullmatch(value)
     if header:
         parts.add(header[1])
+    if _HAS_PARTS.search(value):
+        from mcp_server.audit_log.secret_spans import readings, secret_spans, without_scheme
+
+        for start, end in secret_spans(value, also_unclear=False):
+            inner = map(without_scheme, readings(value[start:end]))
+            parts.update(part for part in inner if not _PLAIN_WORD.fullmatch(part))
     return {part for part in parts if len(part) >= _SHORTEST}
 
 

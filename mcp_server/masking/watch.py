@@ -99,10 +99,11 @@ class SecretWatch:
             names = [name for name, it in store.listed().items() if not (it.keychain and name.startswith(OWN_PREFIX))]
             values, problems = store.read(names, may_prompt=False)
             problem = next(iter(problems.values()), None)
+            names += [name for name in store.removed_names() if not name.startswith(OWN_PREFIX)]
         except SecretError as error:
-            values, problems, problem = {}, {}, str(error)
+            values, names, problem = {}, [], str(error)
         with self._taking:
-            self._take(values, {*values, *problems})
+            self._take(values, set(names))
             self._note(problem, retry_seconds)
 
     def _take(self, values: dict[str, str], names: set[str]) -> None:

@@ -13,6 +13,7 @@ from slots.common.atomic_write import PARTIAL, make_private_folder, write_atomic
 from slots.common.locks import folder_lock
 
 _VERSION = 1
+_MOST_REMOVED = 200
 
 
 class StoredSecret(NamedTuple):
@@ -38,14 +39,21 @@ def index_path(data_dir: Path) -> Path:
     return data_dir / "secrets" / "secrets.json"
 
 
-def read_index(path: Path) -> dict[str, StoredSecret]:
+class Index(NamedTuple):
+    secrets: dict[str, StoredSecret]
+    removed: list[str]
+    """The latest names that are no longer set. A model may still hold their masks."""
+
+
+def read_index(path: Path) -> Index:
     try:
         index = json.loads(path.read_bytes())
         if index["version"] > _VERSION:
             raise SecretError(f"A newer Ariel wrote {path}. Upgrade Ariel.")
-        return {name: _secret_from(name, **fields) for name, fields in index["secrets"].items()}
+        secrets = {name: _secret_from(name, **fields) for name, fields in index["secrets"].items()}
+        return Index(secrets, list(map(str, index.get("removed", ()))))
     except (FileNotFoundError, NotADirectoryError):
-        return {}
+        return Index({}, [])
     except OSError as error:
         raise SecretError(f"{path} cannot be read: {error.strerror}.") from None
     except (ValueError, LookupError, TypeError, AttributeError):
@@ -58,9 +66,14 @@ def editing_index(path: Path) -> Iterator[dict[str, StoredSecret]]:
     try:
         make_private_folder(path.parent)
         with folder_lock(path.parent):
-            secrets = read_index(path)
+            secrets, removed = read_index(path)
+            names = [*removed, *secrets]
             yield secrets
-            index = {"version": _VERSION, "secrets": {name: _fields_of(secrets[name]) for name in sorted(secrets)}}
+            index = {
+                "version": _VERSION,
+                "secrets": {name: _fields_of(secrets[name]) for name in sorted(secrets)},
+                "removed": [name for name in names if name not in secrets][-_MOST_REMOVED:],
+            }
             write_atomically(path, json.dumps(index, indent=2).encode() + b"\n")
             for left in path.parent.glob(f"{PARTIAL}*"):  # by a writer that was killed. It may hold a removed value
                 with suppress(OSError):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -18,6 +19,7 @@ SERVING_SECONDS = 8.0
 """Codex gives a server ten seconds to start."""
 PERSON_SECONDS = 120.0
 """Time to answer the keychain's own dialog."""
+_ABSENT = "No keychain can be reached from here. Log in to the desktop that has it, and try again."
 _ARGUMENTS = ("-P", "-m", "mcp_server.secret_store.keychain_child")
 
 
@@ -45,25 +47,34 @@ class KeychainClient:
         backend = self._ask({"do": "find"}, self._variables)
         return Keychain(backend, self._variables.get(BUS_VARIABLE, ""))
 
-    def read(self, keychain: Keychain, accounts: Iterable[str], *, may_prompt: bool) -> dict[str, str | None]:
+    def read(self, keychain: Keychain, accounts: Iterable[str], *, may_prompt: bool) -> tuple[dict[str, str], str]:
+        """The values that it has, and the bus on which it answered."""
         request = {"do": "read", "backend": keychain.backend, "accounts": list(accounts), "may_prompt": may_prompt}
-        return dict(self._ask(request, self._variables_for(keychain)))
+        return self._ask_each_bus(keychain, request)
 
     def write(self, keychain: Keychain, values: Mapping[str, str]) -> None:
         """Each value is read back."""
         self._ask({"do": "write", "backend": keychain.backend, "values": dict(values)}, self._variables)
 
     def delete(self, keychain: Keychain, accounts: Iterable[str]) -> None:
-        request = {"do": "delete", "backend": keychain.backend, "accounts": list(accounts)}
-        self._ask(request, self._variables_for(keychain))
+        self._ask_each_bus(keychain, {"do": "delete", "backend": keychain.backend, "accounts": list(accounts)})
 
-    def _variables_for(self, keychain: Keychain) -> Mapping[str, str]:
-        """Codex and the background process drop the bus's address, and an old terminal may have a past one."""
+    def _ask_each_bus(self, keychain: Keychain, request: Mapping[str, object]) -> tuple[Any, str]:
+        """Until one has any of the accounts. A client may drop the address, or give that of a past login."""
         if not keychain.bus:
-            return self._variables
+            return self._ask(request, self._variables), ""
         runtime = self._variables.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
         addresses = (self._variables.get(BUS_VARIABLE, ""), keychain.bus, f"unix:path={runtime}/bus")
-        return {**self._variables, BUS_VARIABLE: next(filter(_may_be_open, addresses), keychain.bus)}
+        has_answered = False
+        for address in list(filter(_may_be_open, dict.fromkeys(addresses))) or [keychain.bus]:
+            with suppress(NoKeychainError):
+                found = self._ask(request, {**self._variables, BUS_VARIABLE: address})
+                if found:
+                    return found, address
+                has_answered = True
+        if not has_answered:
+            raise NoKeychainError(_ABSENT)
+        return {}, keychain.bus
 
     def _ask(self, request: Mapping[str, object], variables: Mapping[str, str]) -> Any:
         own = {name: value for name, value in variables.items() if not _steers_python(name)} | package_variables()
@@ -96,7 +107,7 @@ def _result_of(output: bytes, status: int) -> Any:
         raise SecretError(f"The keychain cannot be asked: Ariel's helper ended with status {status}.") from None
     failure = answer.get("failure")
     if failure == "absent":
-        raise NoKeychainError("No keychain can be reached from here. Log in to the desktop that has it, and try again.")
+        raise NoKeychainError(_ABSENT)
     if failure == "locked":
         raise SecretError("The keychain is locked. Unlock it, and try again.")
     if failure:
@@ -107,7 +118,7 @@ def _result_of(output: bytes, status: int) -> Any:
 def _may_be_open(address: str) -> bool:
     if address.startswith("unix:path="):
         return Path(unquote(address.removeprefix("unix:path=").split(",")[0])).is_socket()
-    return bool(address)
+    return address.startswith(("unix:", "tcp:"))
 
 
 def _steers_python(name: str) -> bool:

@@ -35,7 +35,7 @@ def _find() -> str:
 def _load(name: str) -> KeyringBackend:
     try:
         return load_keyring(name)
-    except (RuntimeError, ImportError):
+    except (RuntimeError, ImportError, OSError):
         raise _FailureError("absent") from None
 
 
@@ -59,17 +59,22 @@ def _answer(request: dict[str, Any]) -> object:
     if request["do"] == "read":
         if _is_locked(backend) and not request["may_prompt"]:
             raise KeyringLocked
-        return {account: backend.get_password(_SERVICE, account) for account in request["accounts"]}
+        return _held(backend, request["accounts"])
     if request["do"] == "write":
         for account, value in request["values"].items():
             backend.set_password(_SERVICE, account, value)
             if backend.get_password(_SERVICE, account) != value:
                 raise _FailureError("it gave back another value than it was given")
         return None
-    for account in request["accounts"]:
-        if backend.get_password(_SERVICE, account) is not None:
-            backend.delete_password(_SERVICE, account)
-    return None
+    deleted = list(_held(backend, request["accounts"]))
+    for account in deleted:
+        backend.delete_password(_SERVICE, account)
+    return deleted
+
+
+def _held(backend: KeyringBackend, accounts: list[str]) -> dict[str, str]:
+    values = {account: backend.get_password(_SERVICE, account) for account in accounts}
+    return {account: value for account, value in values.items() if value is not None}
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import re
 import shlex
 import time
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,7 +61,10 @@ class SecretStore:
 
     def listed(self) -> dict[str, StoredSecret]:
         """It does not use the keychain."""
-        return read_index(self.path)
+        return read_index(self.path).secrets
+
+    def removed_names(self) -> list[str]:
+        return read_index(self.path).removed
 
     def keychain(self) -> Keychain | None:
         """The one that a new secret would go to."""
@@ -135,7 +139,7 @@ class SecretStore:
             if not force:
                 raise
         with editing_index(self.path) as secrets:
-            if secrets.get(name) == secret:
+            if name in secrets and secrets[name].revision == secret.revision:
                 del secrets[name]
         return secret
 
@@ -165,11 +169,13 @@ class SecretStore:
         unread = [secret for secret in secrets if secret.account not in _known_values]
         for keychain, group in _by_keychain(unread).items():
             try:
-                found = self._client.read(keychain, [secret.account for secret in group], may_prompt=may_prompt)
+                found, bus = self._client.read(keychain, [secret.account for secret in group], may_prompt=may_prompt)
             except SecretError as error:
                 problems |= {it.name: f"The secret '{it.name}' cannot be read. {error}" for it in group}
                 continue
-            _known_values.update({account: value for account, value in found.items() if value is not None})
+            _known_values.update(found)
+            if found and bus != keychain.bus:
+                self._note_bus(keychain, bus)
         values = {}
         for secret in secrets:
             if value := secret.value or _known_values.get(secret.account):
@@ -178,6 +184,13 @@ class SecretStore:
                 gone = f"{_GONE} '{secret.name}'. {self._how_to_set(secret.name)}"
                 problems.setdefault(secret.name, gone)
         return Reading(values, problems)
+
+    def _note_bus(self, keychain: Keychain, bus: str) -> None:
+        """After a new login, this lets a process find the keychain whose client gives it no address."""
+        with suppress(SecretError), editing_index(self.path) as secrets:
+            for name, secret in secrets.items():
+                if secret.keychain == keychain:
+                    secrets[name] = secret._replace(keychain=keychain._replace(bus=bus))
 
     def _how_to_set(self, name: str) -> str:
         if name == LOGIN_KEY:

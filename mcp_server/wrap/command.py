@@ -41,7 +41,18 @@ def run(words: list[str], join_background: JoinBackground) -> NoReturn:
         journal = Journal(target)
         journal.note_problem(str(reason))
         _fail(f"Server '{target.name}' {journal.mask(str(reason))}.", _NOT_STARTED)
+    if target.secrets:
+        start = partial(_start_with_new_secrets, words, target, join_background)
     _relay(target, server, start)
+
+
+def _start_with_new_secrets(words: list[str], earlier: Target, join_background: JoinBackground) -> Peer:
+    try:
+        target = Target(read_wrap_line(words), given_environment())
+    except ConfigError as error:
+        say(f"ariel: warning: it restarts with the secrets that it had. Otherwise: {error}", WARNING)
+        target = earlier
+    return _start(target, join_background)
 
 
 def _start(target: Target, join_background: JoinBackground) -> Peer:

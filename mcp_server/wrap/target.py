@@ -11,6 +11,7 @@ from mcp_server.config.environment import Environment
 from mcp_server.config.light import LightSettings
 from mcp_server.errors import ConfigError
 from mcp_server.flags import read_switch
+from mcp_server.stderr import WARNING, say
 from mcp_server.wrap.line import FROM_VARIABLE, IN_ARGUMENT, OPTIONS, POLICIES, SANDBOX, SAVINGS, WrapLine, is_on
 
 TYPE_CHECKING = False
@@ -110,6 +111,10 @@ class Target:
         if reading.problems:
             raise self._not_started(" ".join(reading.problems.values()))
         self.secrets = {variable: reading.values[name] for variable, name in names.items()}
+        for variable, value in self.secrets.items():
+            if self.variables.get(variable) and self.variables[variable] != value:
+                fix = f"To change it, run `ariel secret set {names[variable]}`."
+                say(f"ariel: warning: {variable} has another value, but --secret gives the stored one. {fix}", WARNING)
         self.variables |= self.secrets
         self.environment = Environment(dict(self.variables), self.environment.cwd)
         self.command = [IN_ARGUMENT.sub(lambda it: self.secrets.get(it[1], it[0]), word) for word in self.command]

@@ -16,7 +16,7 @@ from tests.support.wrapping import next_of, wrapping  # noqa: F401
 
 VALUE = 'violet/Harbour+"lantern" é&41'
 TELLTALE = "Harbour"
-MARK = "[ariel-secret deploy]"
+MARK = "[ariel-secret deploy masked, do not write back]"
 SCRIPTED = [sys.executable, scripted_server.__file__]
 WAYS = {
     "wrap": ([], LEGACY),
@@ -72,7 +72,10 @@ def test_a_secret_reaches_no_client_and_no_file_and_its_mask_reaches_no_server(w
     assert got.items() >= result_with(MARK, MARK, MARK).items()
 
     failed = {"content": [{"type": "text", "text": "postgresql says: bad login postgres"}], "isError": True}
-    assert wire.error(prefix + "give", result=failed) == "postgresql says: bad login [ariel-secret db]"
+    assert (
+        wire.error(prefix + "give", result=failed)
+        == "postgresql says: bad login [ariel-secret db masked, do not write back]"
+    )
 
     chatter = {"name": prefix + "chatter", "arguments": {"word": VALUE}, "_meta": {"progressToken": "postgres"}}
     wire.request("tools/call", chatter)
@@ -92,7 +95,7 @@ def test_a_secret_reaches_no_client_and_no_file_and_its_mask_reaches_no_server(w
         wire.finish(asking)
     assert question["params"]["message"] == MARK
 
-    honest = {"content": [{"type": "text", "text": "[masked] and [ariel-secret NAME]"}]}
+    honest = {"content": [{"type": "text", "text": "[masked] and [ariel-secret NAME masked, do not write back]"}]}
     assert text_of(wire.call(prefix + "give", {"result": honest})) == text_of(honest)
     before = len(server.calls("give"))
     assert f"holds {MARK}" in wire.error(prefix + "give", result={"content": [f"KEY={MARK}"]})
@@ -117,13 +120,14 @@ def test_a_secret_is_masked_from_when_it_is_set_and_stays_so(world, way):
     assert wire(prefix + "echo", text=f"{first} {second}") == {"text": f"{MARK} {MARK}"}
     store_in().remove("deploy")
     assert wire(prefix + "echo", text=f"{first} {second}") == {"text": f"{MARK} {MARK}"}
+    assert "is a mask" in opened(world, way)[1].error(prefix + "echo", text=MARK)  # as in a resumed chat
 
 
 @pytest.mark.parametrize("way", ["wrap", "serve"])
 def test_errors_and_stderr_are_masked(world, way):
     world.store(deploy="tulips")
     _, wire, prefix = opened(world, way, env={"TOKEN": "tulips"})
-    with pytest.raises(WireError, match=r"Out of quota for \[ariel-secret deploy\]"):
+    with pytest.raises(WireError, match=r"Out of quota for \[ariel-secret deploy masked, do not write back\]"):
         wire.call(prefix + "fail", {})
     wire.begin("tools/call", {"name": prefix + "die", "arguments": {}})
     eventually(lambda: "dying with [" in wire.stderr)

@@ -15,7 +15,7 @@ from mcp_server.messages import safe_message
 from mcp_server.secret_store import SecretStore
 
 LONG = "violetHarbourLantern"
-MARK = "[ariel-secret a]"
+MARK = "[ariel-secret a masked, do not write back]"
 OTHERS = [(f"n{number}", f"anotherStoredValue{number:04}") for number in range(30)]
 SPELLINGS = [
     str,
@@ -63,7 +63,9 @@ def test_ids_cursors_media_and_keywords_stay():
     message = {"id": LONG, "result": {"nextCursor": LONG, "requestState": LONG, "content": media}}
     assert masks.message(message) is message
     failed = {"id": 1, "result": {"isError": True, "content": [{"type": "text", "text": "text"}]}}
-    assert masks.message(failed)["result"]["content"] == [{"type": "text", "text": "[ariel-secret b]"}]
+    assert masks.message(failed)["result"]["content"] == [
+        {"type": "text", "text": "[ariel-secret b masked, do not write back]"}
+    ]
     assert masks.body({"structuredContent": {"nextCursor": LONG}}, RESULT) == {
         "structuredContent": {"nextCursor": MARK}
     }
@@ -75,6 +77,19 @@ def test_overlaps_numbers_parts_and_keys():
     masks = Masks(("a", value) for value in values)
     shown = masks.value([f"{LONG}AndMore", 1234567890123456, f"2: {line}", "t0" * 8, {LONG: 1, line: 2}], RESULT)
     assert shown == [MARK, MARK, f"2: {MARK}", MARK, {MARK: 1, f"{MARK}'": 2}]
+
+
+@pytest.mark.parametrize("stored", [f"postgres://ann:{LONG}@db/shop", json.dumps({"Authorization": f"Bearer {LONG}"})])
+def test_the_credential_within_a_value_is_masked_alone(stored):
+    assert Masks([("a", stored)]).text(f"KEY={LONG} for ann", RESULT) == f"KEY={MARK} for ann"
+
+
+def test_a_tool_keeps_the_names_and_values_that_a_call_needs():
+    def definition(prose):
+        schema = {"properties": {LONG: {"enum": [LONG], "description": prose}}, "required": [LONG]}
+        return {"name": f"query_{LONG}", "description": prose, "inputSchema": schema}
+
+    assert Masks([("a", LONG)]).value([definition(LONG)], RESULT) == [definition(MARK)]
 
 
 def test_a_deep_value_is_masked():
@@ -110,4 +125,4 @@ def test_memory_neither_saves_nor_shows_a_stored_secret(start, monkeypatch):
     assert "cellar opens with [masked]" in str(ariel("memory_recall", query="cellar"))
     files = [path for path in ariel.data_dir.rglob("*") if path.is_file() and path.name != "secrets.json"]
     assert not [path for path in files if newer.lower().encode() in path.read_bytes().lower()]
-    assert safe_message(f"No tool {newer}") == "No tool [ariel-secret b]"
+    assert safe_message(f"No tool {newer}") == "No tool [ariel-secret b masked, do not write back]"

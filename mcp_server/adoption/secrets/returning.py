@@ -24,6 +24,7 @@ from mcp_server.adoption.secrets.spots import has_reference
 from mcp_server.adoption.secrets.stores import is_set, refusing, store_in, values_of
 from mcp_server.adoption.wrapped_entry import ClientEntry, secret_names, secrets_folder
 from mcp_server.clients.model import Client
+from mcp_server.config.secrets import secrets_in
 from mcp_server.errors import ConfigError
 
 _UNFINISHED = "The file is restored, but the store still has its secrets. Run this again."
@@ -143,7 +144,12 @@ class Returning:
         if copies.names_secret(undone, secret.name):
             return f"{self._path} still uses it"
         user = next((path for path in self._other_files() if copies.mentions(path, secret.name)), None)
-        return f"{user} uses it" if user else ""
+        if user:
+            return f"{user} uses it"
+        restored = merge.parsed(undone, self._client.dialect.syntax)
+        if secret in self.values and not secrets_in(restored, [self.values[secret]]):
+            return "its entry has left the file, so this may be the only copy. `ariel secret remove` deletes it"
+        return ""
 
     def _other_files(self) -> list[Path]:
         """Those that may use a secret, and that this undo does not restore."""

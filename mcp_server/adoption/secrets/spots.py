@@ -29,10 +29,20 @@ _PATH = re.compile(r"(?:~|\.{0,2}|[A-Za-z]:)[/\\][^\n=?]*")
 _NAMES_A_PASSWORD = re.compile(r"(pass(word|wd|phrase)?|pwd|secret|token|key)$", re.IGNORECASE)
 _NAMES_NO_SECRET = re.compile(
     r"(?:^|[\W_])(ids?|ur[li]|host|domain|endpoint|user|(user)?name|e?mail|mode|method|type|provider|region|scopes?"
-    r"|path|file|dir|project|ref|tenant|workspace|org|sha|version)$",
+    r"|path|file|dir|project|ref|tenant|workspace|org|sha|version|flow|audience|issuer|realm|algorithm|prefix|env"
+    r"|(project|space|partition|sort|primary|foreign|row|cache|issue|routing|object|public)[\W_]key)$",
     re.IGNORECASE,
 )
 """A stored value is masked in results, so an id or an address must not move for its name or its random look."""
+_SECRET_WORD = re.compile(
+    r"(api|access|secret|private|license)?keys?|.*(token|secret|password|passwd|passphrase)s?|pass|pwd?|pats?"
+    r"|auth|authorization|credentials?|creds?|cookies?|bearer|jwt|assertion|signature|sig"
+)
+"""A whole word of a name: `KEYSPACE`, `AUTHOR` and `TOKENIZER` name none."""
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_IDENTIFIER = re.compile(r"[a-z]{1,15}([_-][a-z]{1,15})*|[A-Z]{1,15}(_[A-Z]{1,15})*")
+_PLACEHOLDER = re.compile(r"(?i)(bearer )?(<[^<>]*>|your[\W_][a-z_ -]*|[a-z_ -]*[\W_]here|change_?me|x{3,}|\.{3})")
+_PASSWORD_IS_THE_USER = re.compile(r"://([^\s:/@]+):\1@")
 _CLIENTS_OWN_KEYS = ("command", "oauth", "headers_command")
 
 
@@ -83,11 +93,14 @@ def _is_secret(spot: Spot, references: str) -> bool:
     is_password = _NAMES_A_PASSWORD.search(spot.label) is not None
     if _PATH.fullmatch(text) and (not is_password or os.path.lexists(text) or re.search(r"[.~\\]", text)):
         return False
-    if may_be_ordinary(text) and not is_password:
+    if _PLACEHOLDER.fullmatch(text) or (not is_password and (may_be_ordinary(text) or _IDENTIFIER.fullmatch(text))):
         return False
+    text = _PASSWORD_IS_THE_USER.sub("://", text)
     if _NAMES_NO_SECRET.search(spot.label) and not re.search(r"[:=]", text):
         return bool(credentials.mask(text)[1])
-    is_named_so = not _NAMES_NO_SECRET.search(spot.label) and holds_secret({"env": {spot.label: text.lstrip("/")}})
+    has_secret_word = any(_SECRET_WORD.fullmatch(word.lower()) for word in _WORD.findall(spot.label))
+    names_one = has_secret_word and not _NAMES_NO_SECRET.search(spot.label) and (is_password or "://" not in text)
+    is_named_so = names_one and holds_secret({"env": {"secret": text.lstrip("/")}})
     return is_named_so or holds_secret({"args": [text]}) or bool(evident_secrets([("", _without_refs(text))]))
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from mcp_server.adoption import trial
 from mcp_server.adoption.client_file import ClientFile, readable_files
 from mcp_server.adoption.consent import is_agreed
-from mcp_server.adoption.wrapped_entry import bare_entry, wrap_line_of
+from mcp_server.adoption.wrapped_entry import bare_entry, secret_names, wrap_line_of
 from mcp_server.clients.model import Client
 from mcp_server.config import Config
 from mcp_server.config.client_files.server import ClientServer
@@ -18,6 +18,7 @@ from mcp_server.config.entry import Entry
 from mcp_server.config.tool_rules import misfits
 from mcp_server.config.variables import variables_of
 from mcp_server.errors import ConfigError
+from mcp_server.messages import object_in
 from mcp_server.reports.doctor.checks import Finding
 from mcp_server.reports.doctor.hint_checks import of_wrapped_hints
 from mcp_server.reports.doctor.sandbox_checks import of_wrap_line
@@ -83,6 +84,10 @@ def _can_be_tried(wrapped: _Wrapped, config: Config) -> bool:
 def _of_entry(wrapped: _Wrapped, tried: trial.Trial | None) -> Iterator[Finding]:
     name, path, program = wrapped.line.name, wrapped.file.path, wrapped.server.entry["command"]
     assert wrapped.file.client
+    for variable, secret in secret_names(wrapped.line).items():
+        if object_in(wrapped.server.entry, "env").get(variable):
+            detail = f"The value of {variable} in {path} is not used, since --secret fills it."
+            yield Finding(_AREA, name, "fault", detail, f"Remove it, and run `ariel secret set {secret}`.")
     if "$" not in program and not shutil.which(program):
         fix = shlex.join(["ariel", "adopt", wrapped.file.client.name, "--file", str(path)])
         yield Finding(_AREA, name, "fault", f"Its entry in {path} starts {program}, which is not there.", fix)

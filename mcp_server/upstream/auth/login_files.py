@@ -36,6 +36,9 @@ class LoginFiles:
         """Each key has its own, so a login that fails leaves the earlier one whole."""
         return self.folder / f"key-{key}" if key else self.folder
 
+    def has_plain_tokens(self) -> bool:
+        return (self.folder / _DATABASE).exists()
+
     def remove_other_tokens(self, key: str | None) -> None:
         for folder in self.folder.glob("key-*"):
             if folder != self.tokens_folder(key):

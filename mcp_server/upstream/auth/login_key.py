@@ -52,4 +52,7 @@ class LoginKeys:
 
 
 def _failure(error: SecretError) -> CredentialsError:
-    return CredentialsError(f"lacks the key of its login. {error}".removesuffix("."))
+    text = f"lacks the key of its login. {error}"
+    if "--force" not in text:
+        text += f" If that keychain is gone, run `ariel secret remove {LOGIN_KEY} --force`, and sign in again."
+    return CredentialsError(text.removesuffix("."))

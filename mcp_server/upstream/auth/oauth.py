@@ -16,6 +16,7 @@ from mcp.client.oauth import (
     AuthorizationRequiredError,
     Challenge,
     FileOAuthStore,
+    InMemoryOAuthStore,
     OAuthApp,
     OAuthError,
     OAuthSteps,
@@ -59,6 +60,7 @@ class OAuthClient:
         self._table = launch.oauth or OAuthTable()
         self._auth: UserAuth | None = None
         self._key: LoginKey | None = None
+        self._in_memory: InMemoryOAuthStore | None = None
         self.binding: Json = {}
         """The configured `client_id`, its `issuer`, and the revision of the `key`, once they are known."""
 
@@ -77,7 +79,12 @@ class OAuthClient:
     async def auth(self) -> UserAuth:
         if self._auth is None:
             self._files.create()
-            self._key = await asyncio.to_thread(self._find_key)
+            try:
+                self._key = await asyncio.to_thread(self._find_key)
+            except CredentialsError:
+                if self._launch.grant != "client_credentials" or self._steps:
+                    raise
+                self._in_memory = InMemoryOAuthStore()  # its token can be fetched again
             if self._key:
                 self.binding["key"] = self._key.revision
             settings = await self._settings()
@@ -105,12 +112,13 @@ class OAuthClient:
         record = self._files.read("login")
         if self._steps or not record:
             return keys.for_new_login()
-        if "key" not in record:
+        is_unattended = self._launch.grant == "client_credentials"
+        if "key" not in record and (self._files.has_plain_tokens() or not is_unattended):
             return None
         try:
-            return keys.of_revision(record["key"])
+            return keys.of_revision(record.get("key", ""))
         except SignInRequiredError:
-            if self._launch.grant != "client_credentials":
+            if not is_unattended:
                 raise
         return keys.for_new_login()
 
@@ -119,7 +127,7 @@ class OAuthClient:
         try:
             app = OAuthApp(
                 "Ariel",
-                store=FileOAuthStore(self._files.tokens_folder(revision), encryption_key=material),
+                store=self._in_memory or FileOAuthStore(self._files.tokens_folder(revision), encryption_key=material),
                 client_metadata_url=self._table.client_metadata_url or None,
                 server_settings={self._launch.url: settings},
                 steps=self._steps,

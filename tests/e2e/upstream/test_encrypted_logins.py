@@ -69,5 +69,8 @@ def test_a_plain_login_works_until_a_new_one_replaces_it_with_an_encrypted_one(k
 def test_a_grant_without_a_person_is_encrypted_too_and_outlasts_its_key(keychain, account):
     account.configure(grant="client_credentials", oauth=CLIENT | {"scopes": ["read"]})
     assert "Bearer [masked]" in account.call() and not account.tokens_on_disk()
+    keychain.lock()
+    assert "Bearer [masked]" in account.call() and not account.tokens_on_disk()
+    keychain.unlock()
     run("secret", "remove", "ariel/logins", "--force", *account.flags)
     assert "Bearer [masked]" in account.call() and not account.tokens_on_disk()

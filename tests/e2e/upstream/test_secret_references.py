@@ -115,6 +115,15 @@ def test_references_nest_and_an_owner_stays_one_word(tmp_path, monkeypatch):
     assert variables_of({"env": {"A": "${command:op read ${VAULT}} ${secret:a}"}}) == ["VAULT"]
 
 
+def test_a_command_may_leave_an_agent_running(tmp_path):
+    done = tmp_path / "done"
+    agent = f"(until [ -e {done} ]; do sleep 0.05; done) >/dev/null &"
+    try:
+        assert launch(f"${{command:sh -c '{agent} echo token'}}").env == {"A": "token"}
+    finally:
+        done.touch()
+
+
 def test_a_value_is_a_secret_whatever_it_looks_like():
     store_in().set({"short": "tulip"})
     assert launch("${secret:short} ${command:echo daisy}").mask("daisy, tulip") == "[masked], [masked]"

@@ -31,6 +31,18 @@ DATABASE = f"postgres://ann:{PASSWORD}@db/shop"
 WITNESS = ["-I", "-S", str(Path(__file__).parents[2] / "support/witness_server.py")]
 SHOP = {"command": sys.executable, "args": [*WITNESS, DATABASE], "env": {"SHOP_TOKEN": TOKEN, "SHOP_SIZE": "small"}}
 ABSENT = SHOP | {"command": "no-such-program"}
+ORDINARY = {
+    "CASSANDRA_KEYSPACE": "customer_analytics",
+    "KEYCLOAK_REALM": "acme-prod",
+    "JIRA_PROJECT_KEY": "SHOP",
+    "PARTITION_KEY": "customer_id",
+    "GIT_AUTHOR": "Annabel Lee-Smith",
+    "AUTH_FLOW": "client_credentials",
+    "TOKENIZER": "bert-base-uncased",
+    "OAUTH_AUDIENCE": "https://api.acme.example",
+    "BYPASS_LIST": "localhost,127.0.0.1",
+    "BRAVE_API_KEY": "YOUR_API_KEY_HERE",
+}
 AS_GIVEN = {"env": SHOP["env"], "args": [DATABASE]}
 
 
@@ -251,6 +263,24 @@ def test_an_undo_loses_no_secret_when_a_part_is_gone(cli, tmp_path, lost):
     assert servers_in(CURSOR, path) == {"shop": ABSENT}
 
 
+def test_an_undo_keeps_the_secrets_of_an_entry_that_has_moved_to_another_file(cli, tmp_path):
+    path = with_servers(CURSOR, shop=ABSENT)
+    adopt(cli)
+    put(tmp_path / "elsewhere/mcp.json", path.read_text())
+    with_servers(CURSOR)
+    assert {row["status"] for row in cli.json("adopt", "cursor", "--undo")["secrets"]} == {"kept"}
+    assert set(secrets(tmp_path).read().values.values()) == {TOKEN, DATABASE}
+
+
+def test_doctor_names_a_value_that_was_typed_beside_its_secret(cli):
+    path = with_servers(CURSOR, shop=SHOP)
+    adopt(cli)
+    listed = json.loads(path.read_text())
+    listed["mcpServers"]["shop"]["env"]["SHOP_TOKEN"] = "n3w-value"
+    put(path, listed)
+    assert "ariel secret set cursor/shop/SHOP_TOKEN" in cli("doctor").words
+
+
 def test_only_picks_servers_and_one_undo_takes_back_every_step(cli, tmp_path):
     path = with_servers(CURSOR, shop=SHOP, till={"command": "run", "env": {"TILL_KEY": "t1ll-key"}})
     before = path.read_bytes()
@@ -330,6 +360,18 @@ def test_a_secret_stays_where_moving_it_would_change_what_the_server_gets(cli):
         ({"url": "https://a.example/s/Zq81xLm0Pw7Rt5Yv/mcp"}, ["https://a.example/s/Zq81xLm0Pw7Rt5Yv/mcp"]),
         ({"env": {"TENANT_ID": "0a1b2c3d-1111-2222-3333-444455556666", "AUTH_URL": "https://a.example/login"}}, []),
         ({"env": {"DATABASE_URL": DATABASE, "GIT_AUTHOR_NAME": "Ann Lee"}}, [DATABASE]),
+        ({"env": ORDINARY, "args": ["--authentication", "interactive", "postgres://postgres:postgres@db/x"]}, []),
+        (
+            {
+                "env": {
+                    "PGPASSWORD": "tulip-field",
+                    "GITHUB_PAT": "a1b2c3",
+                    "API_KEY_PROD": "x9y8z7",
+                    "apiKey": "q5" * 3,
+                }
+            },
+            ["tulip-field", "a1b2c3", "x9y8z7", "q5q5q5"],
+        ),
         ({"url": "https://a.example/v1/mcp", "headers": {"Authorization": "Bearer ${TOKEN}"}}, []),
     ],
 )

@@ -36,6 +36,20 @@ def test_the_keychain_has_the_value_and_the_file_only_its_place(keychain, fresh)
     assert (keychain.values(), fresh().listed()) == ([], {})
 
 
+@pytest.mark.parametrize("given", ["disabled:", "unix:abstract=/ariel-test-gone", "${env:DBUS_SESSION_BUS_ADDRESS}"])
+def test_a_dead_address_does_not_hide_the_keychain(keychain, fresh, monkeypatch, given):
+    fresh().set({"key": "a"})
+    monkeypatch.setenv(BUS, given)
+    assert fresh().get("key") == "a"
+
+
+def test_a_process_that_has_a_new_logins_bus_notes_it_for_the_others(keychain, fresh):
+    fresh().set({"key": "a", "other": "b"})
+    fresh().path.write_text(fresh().path.read_text().replace(keychain.address, "unix:path=/no/such/bus"))
+    assert "No keychain can be reached" in fresh(without=[BUS]).read().problems["other"]
+    assert (fresh().get("key"), fresh(without=[BUS]).get("other")) == ("a", "b")
+
+
 def test_two_data_folders_keep_one_name_apart(keychain, fresh):
     fresh(folder="a").set({"key": "of a"})
     fresh(folder="b").set({"key": "of b"})
