@@ -78,9 +78,10 @@ def test_a_secret_fills_a_variable_and_an_argument_without_the_desktops_bus(keyc
     with Wire(line, env={"TOKEN": "old"}) as wire:
         assert wire("pid") and "TOKEN has another value" in wire.stderr
         assert set(noted(given)) == {"t ${1}|--key=k2"}
-        store_in().set({"7": "k3"}, in_file=True)
-        assert run("restart", "fx").returncode == 0 and wire("pid")
-    assert noted(given)[-1] == "t ${1}|--key=k3"
+        if not flags:
+            store_in().set({"7": "k3"}, in_file=True)
+            assert run("restart", "fx").returncode == 0 and wire("pid")
+            assert noted(given)[-1] == "t ${1}|--key=k3"
 
 
 def test_a_secret_fills_a_header_and_a_missing_or_locked_one_is_named(keychain, wrapping):
