@@ -92,7 +92,7 @@ class Lookups:
         except subprocess.TimeoutExpired:
             raise LookupFailedError(f"{subject} did not end within {COMMAND_SECONDS} s.") from None
         except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", None) or "its line holds a null character"
+            cause = getattr(error, "strerror", None) or "its line holds a null character, or one that the locale lacks"
             raise LookupFailedError(f"{subject} cannot start: {cause}. It runs with no shell.") from None
         if done.returncode:
             raise LookupFailedError(f"{subject} exited with status {done.returncode}{_complaint_of(done)}")

@@ -49,7 +49,7 @@ def test_set_list_and_remove(keychain):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_with_no_keychain_it_says_so_and_reads_what_any_shell_pipes(encoding):
-    status, said = secret("set", "key", stdin="pä ss\r\nword\r\n".encode(encoding))
+    status, said = secret("set", "key", stdin="pä ss\r\nword \r\n".encode(encoding))
     assert status == 0 and "only this account can read" in said and "No keychain was found" in said
     assert stored() == {"key": "pä ss\nword"}
 

@@ -39,7 +39,7 @@ Example: ariel secret set github""",
 def set_secret(name: str, /, *unwanted: Unwanted, in_file: Switch = False, json: AsJson = False, flags: Flags) -> None:
     """Store a value, from a prompt or from stdin, in the system's keychain.
 
-    With no keychain, it goes to a file that only this account can read. Line ends after the value are dropped.
+    With no keychain, it goes to a file that only this account can read. White space around the value is dropped.
 
     Example: ariel secret set github
 
@@ -59,7 +59,7 @@ def set_secret(name: str, /, *unwanted: Unwanted, in_file: Switch = False, json:
         check_name(name)
         if name.startswith(OWN_PREFIX) and name in store.listed():
             raise _key_in_use(name)
-        secret = store.set({name: _read_value(name)}, in_file=in_file)[name]
+        secret = store.set({name: _trimmed(_read_value(name))}, in_file=in_file)[name]
     place = "the keychain" if secret.keychain else f"{store.path}, which only this account can read"
     print_result(_row_of(secret), json, f"The secret '{name}' is in {place}.")
     if not (secret.keychain or in_file):
@@ -126,10 +126,17 @@ def _key_in_use(name: str) -> SecretError:
     )
 
 
+def _trimmed(value: str) -> str:
+    """A paste, or `echo` on Windows, adds a space that no token has."""
+    if value.strip() != value.strip("\n") and value.strip():
+        warn("The spaces around the value were dropped.")
+    return value.strip()
+
+
 def _read_value(name: str) -> str:
     if not sys.stdin.isatty():
         try:
-            return decode(sys.stdin.buffer.read()).text.rstrip("\n")
+            return decode(sys.stdin.buffer.read()).text
         except ValueError as error:
             raise SecretError(f"Stdin is not text: {error}. Encode binary data, as with base64.") from None
     try:
