@@ -16,7 +16,7 @@ from mcp_server.clients.draft import Draft, Table
 from mcp_server.clients.model import Client, Dialect
 from mcp_server.clients.records import CLIENTS
 from mcp_server.config.client_files.server import ClientServer
-from mcp_server.config.entry import Entry, OAuthTable, read_entry
+from mcp_server.config.entry import Entry, OAuthTable, SandboxTable, read_entry
 from mcp_server.config.openapi import is_url
 
 
@@ -212,6 +212,8 @@ def _is_ariels(key: str, value: Any) -> bool:
     if key in ("roots", "defaults", "share", "confirm", "pin", "grant"):
         entry, _ = read_entry({key: value})
         return key in entry.model_fields_set
+    if key == "sandbox":  # with one of Ariel's keys it counts even if it is wrong, so the server never runs unconfined
+        return isinstance(value, bool) or (isinstance(value, dict) and bool(value.keys() & SandboxTable.model_fields))
     return key in Entry.model_fields and key != "project"
 
 
@@ -254,6 +256,8 @@ def _make_paths_absolute(entry: Table, root: Path) -> None:
 
 
 def _name_the_rest(draft: Draft) -> None:
+    if draft.entry.get("sandbox") is True:
+        draft.obstacles.append("the client may run it in a sandbox with rules of its own (`sandbox`)")
     unknown = []
     for key, value in draft.left.items():
         if key in _OBSTACLES:

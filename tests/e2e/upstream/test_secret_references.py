@@ -63,7 +63,7 @@ def test_a_keychain_in_trouble_stops_only_its_server(keychain, fixtures, store, 
     store.set({"shop": "first"})
     getattr(keychain, trouble)()
     front = fixtures.front({"fx": with_token(fixtures, given, "${secret:shop}"), "other": fixtures.server()})
-    assert front.members("other") and not front.members("fx") and not noted(given)
+    assert front("other.pid") and not front.members("fx") and not noted(given)
     if cause:
         assert cause in refusal(front)
 

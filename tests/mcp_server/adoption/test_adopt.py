@@ -166,11 +166,12 @@ def test_the_plan_names_what_rules_keep_flat(cli, tmp_path):
 def test_a_sandboxed_or_remote_server_and_one_that_a_rule_knows_by_its_command_stay(cli, tmp_path):
     touch = {"command": "touch", "args": [str(tmp_path / "started")]}
     listed = {"boxed": touch | {"sandboxEnabled": True}, "far": {"url": "http://127.0.0.1:1/mcp"}}
+    listed |= {"on": touch | {"sandbox": True}, "ruled": touch | {"sandbox": {"network": False}}}
     path = put(
         CLIENTS["vscode"].user_file.path(), {"servers": listed | {"keyed": touch | {"env": {"K": "${input:k}"}}}}
     )
     reasons = staying(cli.json("adopt", "vscode", "--yes"))
-    assert reasons.keys() == {"boxed", "far"} and "sandbox" in reasons["boxed"] and not (tmp_path / "started").exists()
+    assert reasons.keys() == listed.keys() and "sandbox" in reasons["boxed"] and not (tmp_path / "started").exists()
     assert {name: servers_in(CLIENTS["vscode"], path)[name] for name in listed} == listed
 
     shop = server(tmp_path)
