@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 _KEYWORD_FIELDS = ("type", "role", "level", "mimeType", "resultType")
-_PROSE_FIELDS = ("description", "title", "default", "examples", "$comment")
+_NEEDED_FOR_A_CALL = ("enum", "const", "required", "$ref", "type")
+_HOLD_NAMES, _HOLD_VALUES = ("properties", "$defs", "definitions"), ("default", "example", "examples")
 _SMALLEST_NUMBER = 10**15
 _NODE_COST = 16
 
@@ -41,14 +42,15 @@ def with_texts_changed(value: Any, change: ChangeText, change_name: ChangeText) 
     if not isinstance(value, dict):
         return value
     media, changed = _media_field(value), {}
+    is_tool = "name" in value and "inputSchema" in value
     for name, item in value.items():
         new_name = change_name(name) if isinstance(name, str) else name
         while new_name != name and (new_name in changed or new_name in value):  # two spellings of one secret
             new_name += "'"
-        if name == media or (name == "name" and "inputSchema" in value):
+        if name == media or (is_tool and name == "name"):
             changed[new_name] = item
-        elif name in ("inputSchema", "outputSchema"):
-            changed[new_name] = _with_prose_changed(item, change)
+        elif is_tool and name in ("inputSchema", "outputSchema"):
+            changed[new_name] = _with_schema_changed(item, change)
         elif name in _KEYWORD_FIELDS and isinstance(item, str) and item.islower() and item.isalpha():
             changed[new_name] = change_name(item)
         else:
@@ -56,18 +58,22 @@ def with_texts_changed(value: Any, change: ChangeText, change_name: ChangeText) 
     return changed
 
 
-def _with_prose_changed(schema: Any, change: ChangeText) -> Any:
-    """A tool's names and allowed values stay, since no call could be made without them."""
+def _with_schema_changed(schema: Any, change: ChangeText, *, has_names: bool = False) -> Any:
+    """A tool's parameter names and allowed values stay, since no call could be made without them."""
     if isinstance(schema, list):
-        return [_with_prose_changed(item, change) for item in schema]
+        return [_with_schema_changed(item, change) for item in schema]
     if not isinstance(schema, dict):
-        return schema
+        return with_texts_changed(schema, change, change)
     changed = {}
     for name, item in schema.items():
-        if name in _PROSE_FIELDS and not isinstance(item, dict):
+        if has_names:
+            changed[name] = _with_schema_changed(item, change)
+        elif name in _NEEDED_FOR_A_CALL:
+            changed[name] = item
+        elif name in _HOLD_VALUES:
             changed[name] = with_texts_changed(item, change, change)
         else:
-            changed[name] = _with_prose_changed(item, change)
+            changed[name] = _with_schema_changed(item, change, has_names=name in _HOLD_NAMES)
     return changed
 
 

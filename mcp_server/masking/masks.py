@@ -3,7 +3,7 @@
 import json
 import re
 from bisect import bisect
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,8 @@ _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+")
 _AFTER_SCHEME = re.compile(r"(?i:bearer|basic|token) +(\S{16,})")
 _ENCODED_LINE = re.compile(r"[A-Za-z0-9+/=_-]{32,}")
 _HAS_PARTS = re.compile(r"[:=].")
+_RANDOM_FIELD = re.compile(r"[/=](?=[\w-]*\d[A-Za-z]+\d)([\w-]{20,})(?=[/?&;#]|$)")
+"""A segment of a path, or the value in a query or a cookie, that looks like no word."""
 _MARK = re.compile(MARK_PATTERN)
 _OPAQUE = ("nextCursor", "requestState", "progressToken", "requestId", "taskId", "elicitationId", "protocolVersion")
 """Fields of a result or of params that the other side must give back, or match, as they are."""
@@ -97,12 +99,19 @@ def _parts_of(value: str) -> set[str]:
     if header:
         parts.add(header[1])
     if _HAS_PARTS.search(value):
-        from mcp_server.audit_log.secret_spans import readings, secret_spans, without_scheme
-
-        for start, end in secret_spans(value, also_unclear=False):
-            inner = map(without_scheme, readings(value[start:end]))
-            parts.update(part for part in inner if not _PLAIN_WORD.fullmatch(part))
+        parts.update(part for part in _credentials_within(value) if not _PLAIN_WORD.fullmatch(part))
     return {part for part in parts if len(part) >= _SHORTEST}
+
+
+def _credentials_within(value: str) -> Iterator[str]:
+    from urllib.parse import unquote
+
+    from mcp_server.audit_log.secret_spans import parts_of, readings, secret_spans, without_scheme
+
+    for start, end in secret_spans(value, also_unclear=False):
+        for secret in readings(value[start:end]):
+            yield from (without_scheme(secret), unquote(secret), *parts_of(secret))
+    yield from _RANDOM_FIELD.findall(value)
 
 
 def _first_kind(value: str) -> int:

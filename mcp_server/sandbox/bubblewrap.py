@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mcp_server.sandbox.git_author import author_config
+from mcp_server.sandbox.git_settings import git_files
 from mcp_server.sandbox.links import is_within, resolve
 from mcp_server.sandbox.mounts import TEMPORARY_FOLDER, Mounts
 from mcp_server.sandbox.rules import Rules, SandboxError
@@ -52,6 +52,7 @@ def confined(rules: Rules, command: Sequence[str], variables: Mapping[str, str],
     runtime.read += map(Path, rules.program)
     inside = {name: value for name, value in variables.items() if name.upper() not in _OUT_OF_REACH}
     inside |= runtime.variables | {"TMPDIR": TEMPORARY_FOLDER}
+    inside["JAVA_TOOL_OPTIONS"] = f"-Djava.io.tmpdir={TEMPORARY_FOLDER} {inside.get('JAVA_TOOL_OPTIONS', '')}".strip()
     with ExitStack() as stack:
         files = [_file_with(compiled_filter(), stack)]
         options = [*_ISOLATION, "--seccomp", str(files[0])]
@@ -64,10 +65,9 @@ def confined(rules: Rules, command: Sequence[str], variables: Mapping[str, str],
             inside |= network.variables
             files += [network.channel, network.lifeline]
             options += ["--sync-fd", str(network.lifeline)]
-        author = author_config(mounts.writable, variables)
-        if author:  # a listed home folder is mounted over it
-            files.append(_file_with(author, stack))
-            options += ["--file", str(files[-1]), str(resolve(rules.home).real / ".gitconfig")]
+        for path, content in git_files(mounts.writable, variables, resolve(rules.home).real).items():
+            files.append(_file_with(content, stack))
+            options += ["--file", str(files[-1]), str(path)]  # a listed home folder is mounted over it
         options += mounts.arguments(runtime, variables, folder)
         for path in filter(mounts.is_in_memory, (resolve(path).real for path in runtime.copied)):
             files.append(_file_with(path.read_bytes(), stack))

@@ -88,7 +88,8 @@ class Mounts:
         except OSError as error:
             raise SandboxError(f"its sandbox lists {path}, which cannot be used: {error.strerror}") from None
         if mode == _WRITE and not is_folder:  # once anyone saved it anew, the server's writes would go to the old one
-            raise SandboxError(f"a sandbox can write only in folders, and {path} is a file. List its folder")
+            folder = "the one that `git rev-parse --git-common-dir` prints" if real.name == ".git" else "its folder"
+            raise SandboxError(f"a sandbox can write only in folders, and {path} is a file. List {folder}")
         if self._modes.get(real) != _WRITE:
             self._modes[real] = mode
         self._links.update(links)

@@ -9,6 +9,7 @@ import re
 import socket
 import threading
 from base64 import b64encode
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -16,7 +17,7 @@ from typing import Any
 
 _CHUNK = 1 << 16
 _MOST_CONNECTIONS = 256
-_HEAD_END, _CLOSE = b"\r\n\r\n", b"Connection: close\r\n"
+_HEAD_END = b"\r\n\r\n"
 _CONNECT = re.compile(rb"CONNECT (\S+) HTTP/1\.[01]")
 _PLAIN_REQUEST = re.compile(
     rb"(?P<method>\S+) http://(?:[^/@\s]*@)?(?P<host>\[[^\]\s]+\]|[^:/?\s]+)(?::(?P<port>\d+))?"
@@ -88,7 +89,7 @@ def _tunnel(inner: socket.socket, outer: socket.socket, login: bytes) -> None:
         return
     outer.sendall(b"CONNECT %s HTTP/1.1\r\nHost: %s\r\nProxy-Authorization: Basic %s\r\n\r\n" % (target, target, login))
     answer, early = _read_head(outer)
-    is_open = answer.split(b" ")[1:2] == [b"200"]
+    is_open = _status_of(answer) == b"200"
     if not (plain and is_open):
         inner.sendall(answer + _HEAD_END + early)
         if is_open:
@@ -96,20 +97,24 @@ def _tunnel(inner: socket.socket, outer: socket.socket, login: bytes) -> None:
             _carry(inner, outer)
         else:
             outer.shutdown(socket.SHUT_WR)
-            _copy(outer, inner, b"")
+            _copy(outer, inner)
         return
     # The next request may be for another host, so each gets a connection of its own.
-    closing = b"" if any(line.lower().startswith(b"upgrade:") for line in headers) else _CLOSE
-    dropped = (b"proxy-", b"connection:", b"keep-alive:") if closing else (b"proxy-",)
-    kept = b"".join(line + b"\r\n" for line in headers if not line.lower().startswith(dropped))
-    path = b"/" + plain["path"].removeprefix(b"/")
-    outer.sendall(b"%s %s %s\r\n%s%s\r\n%s" % (plain["method"], path, plain["version"], kept, closing, rest))
-    _carry(inner, outer, closing)
+    wants_upgrade = any(line.lower().startswith(b"upgrade:") for line in headers)
+    kept = [line for line in headers if not line.lower().startswith(b"proxy-")]
+    first = b"%s /%s %s" % (plain["method"], plain["path"].removeprefix(b"/"), plain["version"])
+    head = b"\r\n".join([first, *kept])
+    outer.sendall((head if wants_upgrade else _closing(head)) + _HEAD_END + rest)
+    _carry(inner, outer, _copy_answer)
 
 
-def _read_head(source: socket.socket) -> tuple[bytes, bytes]:
+def _closing(head: bytes) -> bytes:
+    kept = (line for line in head.split(b"\r\n") if not line.lower().startswith((b"connection:", b"keep-alive:")))
+    return b"\r\n".join([*kept, b"Connection: close"])
+
+
+def _read_head(source: socket.socket, data: bytes = b"") -> tuple[bytes, bytes]:
     """An HTTP message's lines, and what has come after them. Raises OSError."""
-    data = b""
     while _HEAD_END not in data:
         chunk = source.recv(_CHUNK)
         if not chunk or len(data) > _CHUNK:
@@ -119,22 +124,36 @@ def _read_head(source: socket.socket) -> tuple[bytes, bytes]:
     return head, rest
 
 
-def _carry(inner: socket.socket, outer: socket.socket, header: bytes = b"") -> None:
-    """`header` goes after the first line of the answer."""
-    answers = threading.Thread(target=_copy, args=(outer, inner, header), daemon=True)
-    answers.start()
-    _copy(inner, outer, b"")
-    answers.join()
-
-
-def _copy(source: socket.socket, target: socket.socket, header: bytes) -> None:
+def _copy(source: socket.socket, target: socket.socket) -> None:
     with suppress(OSError):
         while data := source.recv(_CHUNK):
-            if header and b"\n" in data:
-                data, header = data.replace(b"\n", b"\n" + header, 1), b""
             target.sendall(data)
     with suppress(OSError):
         target.shutdown(socket.SHUT_WR)
+
+
+def _copy_answer(source: socket.socket, target: socket.socket) -> None:
+    """Its last head says that the connection ends, unless that has become another protocol's."""
+    with suppress(OSError):
+        head, rest = _read_head(source)
+        while _status_of(head).startswith(b"1") and _status_of(head) != b"101":
+            target.sendall(head + _HEAD_END)
+            head, rest = _read_head(source, rest)
+        target.sendall((head if _status_of(head) == b"101" else _closing(head)) + _HEAD_END + rest)
+    _copy(source, target)
+
+
+def _status_of(head: bytes) -> bytes:
+    return head.partition(b" ")[2][:3]
+
+
+def _carry(
+    inner: socket.socket, outer: socket.socket, copy_back: Callable[[socket.socket, socket.socket], None] = _copy
+) -> None:
+    answers = threading.Thread(target=copy_back, args=(outer, inner), daemon=True)
+    answers.start()
+    _copy(inner, outer)
+    answers.join()
 
 
 if __name__ == "__main__":

@@ -9,5 +9,9 @@ class NoKeychainError(SecretError):
     """This environment has no keychain. One that is locked, or does not answer, is another matter."""
 
 
+class LockedKeychainError(SecretError):
+    """It answered at once, so another may still be asked."""
+
+
 class EarlierValueLeftError(SecretError):
     """A value was stored, but the one that it replaces could not be deleted from the keychain."""

@@ -6,20 +6,19 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from mcp_server.installation import package_variables
-from mcp_server.secret_store.errors import NoKeychainError, SecretError
+from mcp_server.secret_store.errors import LockedKeychainError, NoKeychainError, SecretError
 
 BUS_VARIABLE = "DBUS_SESSION_BUS_ADDRESS"
 SERVING_SECONDS = 8.0
 """Codex gives a server ten seconds to start."""
 PERSON_SECONDS = 120.0
 """Time to answer the keychain's own dialog."""
-_ABSENT = "No keychain can be reached from here. Log in to the desktop that has it, and try again."
+_ABSENT = "No keychain can be reached from here that has it. Log in to the desktop where it was set, or set it again."
 _ARGUMENTS = ("-P", "-m", "mcp_server.secret_store.keychain_child")
 
 
@@ -65,15 +64,21 @@ class KeychainClient:
             return self._ask(request, self._variables), ""
         runtime = self._variables.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
         addresses = (self._variables.get(BUS_VARIABLE, ""), keychain.bus, f"unix:path={runtime}/bus")
-        has_answered = False
+        failure: SecretError | None = NoKeychainError(_ABSENT)
         for address in list(filter(_may_be_open, dict.fromkeys(addresses))) or [keychain.bus]:
-            with suppress(NoKeychainError):
+            try:
                 found = self._ask(request, {**self._variables, BUS_VARIABLE: address})
-                if found:
-                    return found, address
-                has_answered = True
-        if not has_answered:
-            raise NoKeychainError(_ABSENT)
+            except LockedKeychainError as error:
+                failure = error
+                continue
+            except NoKeychainError:
+                continue
+            if found:
+                return found, address
+            if address == keychain.bus and isinstance(failure, NoKeychainError):  # another may be another keychain
+                failure = None
+        if failure:
+            raise failure
         return {}, keychain.bus
 
     def _ask(self, request: Mapping[str, object], variables: Mapping[str, str]) -> Any:
@@ -109,7 +114,7 @@ def _result_of(output: bytes, status: int) -> Any:
     if failure == "absent":
         raise NoKeychainError(_ABSENT)
     if failure == "locked":
-        raise SecretError("The keychain is locked. Unlock it, and try again.")
+        raise LockedKeychainError("The keychain is locked. Unlock it, and try again.")
     if failure:
         raise SecretError(f"The keychain refused: {failure}.")
     return answer["result"]

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from mcp_server.errors import INTERNAL_ERROR, ConfigError
 from mcp_server.masking.watch import watch_of
@@ -15,6 +15,9 @@ from mcp_server.wrap.line import read_wrap_line
 from mcp_server.wrap.masked_lines import finish_stderr, masked_stderr
 from mcp_server.wrap.peers import CannotStart, Child, Peer, send
 from mcp_server.wrap.target import Target, given_environment
+
+if TYPE_CHECKING:
+    from mcp_server.wrap.journal import Journal
 
 JoinBackground = Callable[[Target], Peer | None]
 """Gives a front of the background process for a shared server, or None if there can be none."""
@@ -32,27 +35,25 @@ def run(words: list[str], join_background: JoinBackground) -> NoReturn:
     if target.remote:
         ignore_other_propagators()
     watch_of(target.data_dir).is_current()  # the keychain is read while the server starts
-    start = partial(_start, target, join_background)
     try:
-        server = start()
+        server = _start(target, join_background)
     except CannotStart as reason:
         from mcp_server.wrap.journal import Journal
 
         journal = Journal(target)
         journal.note_problem(str(reason))
         _fail(f"Server '{target.name}' {journal.mask(str(reason))}.", _NOT_STARTED)
-    if target.secrets:
-        start = partial(_start_with_new_secrets, words, target, join_background)
-    _relay(target, server, start)
+    _relay(target, server, partial(_start_again, words, join_background))
 
 
-def _start_with_new_secrets(words: list[str], earlier: Target, join_background: JoinBackground) -> Peer:
-    try:
-        target = Target(read_wrap_line(words), given_environment())
-    except ConfigError as error:
-        say(f"ariel: warning: it restarts with the secrets that it had. Otherwise: {error}", WARNING)
-        target = earlier
-    return _start(target, join_background)
+def _start_again(words: list[str], join_background: JoinBackground, journal: "Journal") -> Peer:
+    """With the secrets as they are now."""
+    if journal.launched.secrets:
+        try:
+            journal.follow(Target(read_wrap_line(words), given_environment()))
+        except ConfigError as error:
+            say(f"ariel: warning: it restarts with the secrets that it had. Otherwise: {error}", WARNING)
+    return _start(journal.launched, join_background)
 
 
 def _start(target: Target, join_background: JoinBackground) -> Peer:
@@ -67,7 +68,7 @@ def _start(target: Target, join_background: JoinBackground) -> Peer:
         return Child(target.command, target.variables, target.cwd, target.sandbox)
 
 
-def _relay(target: Target, server: Peer, start: Callable[[], Peer]) -> NoReturn:
+def _relay(target: Target, server: Peer, start: Callable[["Journal"], Peer]) -> NoReturn:
     from mcp_server.wrap.control import ControlSocket
     from mcp_server.wrap.journal import Journal, warn
     from mcp_server.wrap.relay import Relay
@@ -87,7 +88,7 @@ def _relay(target: Target, server: Peer, start: Callable[[], Peer]) -> NoReturn:
         return with_policies(bare, target, journal)
 
     try:
-        relay = Relay(served(server), lambda: served(start()), journal, target.advice)
+        relay = Relay(served(server), lambda: served(start(journal)), journal, target.advice)
     except ConfigError as error:
         server.stop()
         _fail(str(error), _BAD_USAGE)

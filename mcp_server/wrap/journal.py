@@ -65,7 +65,7 @@ class Journal:
     """No failure of its own reaches the client or the server."""
 
     def __init__(self, target: Target) -> None:
-        self._target = target
+        self._target = self.launched = target
         self.stored = watch_of(target.data_dir)
         self.is_plain = target.is_plain
         self._known = KnownServers(target.data_dir)
@@ -211,6 +211,13 @@ class Journal:
                 parts: Json = {part: answer[part] for part in ("result", "error") if part in answer}
                 exchange = self.exchange({"sent": request.params.get("arguments") or {}, **parts}, self.setup)
         self.record(call, None, exchange)
+
+    def follow(self, launched: Target) -> None:
+        """The server restarts with other secrets, so a replay must see another launch. Its name and source stay."""
+        self.launched = launched
+        if self.setup:
+            secrets = [*self.setup.secrets, *launched.secrets.values()]
+            self.setup = record_setup(launched, secrets)._replace(source=self.setup.source)
 
     def exchange(self, parts: Json, setup: Setup) -> Exchange:
         return self._audit.exchange(parts, setup)

@@ -39,7 +39,7 @@ def allows_project(line: WrapLine, environment: Environment) -> bool:
     """--sandbox does, unless another flag says what of the project the server gets."""
     paths = map(environment.absolute, (*line.options.get("allow_read", ()), *line.options.get("allow_write", ())))
     parts = (path for path in paths if path.name != ".git")
-    within = (Path(os.path.normpath(path)).is_relative_to(environment.cwd) for path in parts)
+    within = (Path(os.path.realpath(path)).is_relative_to(os.path.realpath(environment.cwd)) for path in parts)
     return bool(line.options.get("sandbox")) and not any(within)
 
 

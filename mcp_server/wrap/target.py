@@ -148,7 +148,8 @@ class Target:
             raise ConfigError(f"Server '{key}' has `enabled = false` in {config.expected_path}.")
         self._may_add_project = entry.sandbox is False and not entry.openapi
         if self._has_sandbox_flags and entry.sandbox is False and (entry.command or entry.openapi):
-            entry = entry.model_copy(update={"sandbox": SandboxTable()})  # with what the entry itself needs
+            needs = SandboxTable(read=[entry.cwd] if entry.cwd and self.options.get("sandbox") else [])
+            entry = entry.model_copy(update={"sandbox": needs})  # which also gives it what the entry itself needs
         try:
             launch = launch_for(key, entry, config)
             if launch.command:

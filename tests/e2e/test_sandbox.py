@@ -145,10 +145,11 @@ def test_what_runs_outside_the_sandbox_stays_read_only_in_the_project(account):
     tries += [("write", ".git/config"), ("write", ".git/hooks/post-commit"), ("rename", ".git"), ("rename", ".github")]
     tries += [("write", ".git/commondir"), ("write", account.file("project/sub/.git/config"))]
     account.file(".gitconfig", '[user]\nname = "Ada \\"Ä\\""\n')
+    account.file(".config/git/ignore", ".env\n")
     committing = account.wrap("--sandbox", "--allow-write", ".git")
     assert works(committing, "write", ".git/COMMIT_EDITMSG") and works(committing, "write", "notes.txt")
     assert not any(works(committing, "write", path) for path in (".git/config", ".git/hooks/post-commit"))
-    assert value_of(committing, "git_author", None) == 'Ada "Ä"'
+    assert value_of(committing, "git_author", None) == 'Ada "Ä"' and value_of(committing, "git_ignores", ".env")
     assert works(account.wrap("--allow-write", ".", "--allow-write", ".claude"), "write", ".claude/settings.json")
     assert_only_the_sandbox_stops(tries, account.wrap(), account.wrap("--sandbox"))
 
@@ -197,9 +198,15 @@ def test_it_reaches_only_the_listed_hosts(account):
 def test_plain_http_takes_a_second_request_and_a_chunked_body(account):
     listed = account.enter_context(web_server())
     confined = account.wrap("--sandbox", "--allow-host", listed.host, env={"http_proxy": "unused:1", "no_proxy": "*"})
-    assert value_of(confined, "converse", listed.url) == ["hello", "hello"]
+    assert value_of(confined, "converse", listed.url) == [["hello", True]] * 2
     assert listed.requests == ["/GET?a=1", "/POST?a=1 in chunks"]
     assert works(confined, "write", "notes.txt")
+
+
+def test_a_project_that_is_listed_for_reading_through_a_link_is_not_written(account):
+    (account.home / "link").symlink_to(account.project)
+    confined = account.wrap("--sandbox", "--allow-read", account.home / "link")
+    assert works(confined, "read", "notes.txt") and not works(confined, "write", "notes.txt")
 
 
 def test_no_write_succeeds_that_nobody_would_find(account, tmp_path):

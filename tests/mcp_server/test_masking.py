@@ -84,9 +84,23 @@ def test_the_credential_within_a_value_is_masked_alone(stored):
     assert Masks([("a", stored)]).text(f"KEY={LONG} for ann", RESULT) == f"KEY={MARK} for ann"
 
 
+@pytest.mark.parametrize(
+    ("stored", "alone"),
+    [
+        ("https://x.example/mcp?key=0a1b2c3d4e5f60718293a4b5c6d7e8f9", "0a1b2c3d4e5f60718293a4b5c6d7e8f9"),
+        ("https://x.example/s/Zq81xLm0Pw7Rt5YvZq81xLm0/mcp", "Zq81xLm0Pw7Rt5YvZq81xLm0"),
+        ("postgresql://app:p%40ssw0rd-long-enough-1@db/app", "p@ssw0rd-long-enough-1"),
+        ("theme=dark; session=Zq81xLm0Pw7Rt5YvZq81xLm0", "Zq81xLm0Pw7Rt5YvZq81xLm0"),
+    ],
+)
+def test_a_key_within_an_address_or_a_cookie_is_masked_alone(stored, alone):
+    assert Masks([("a", stored)]).text(f"{alone} at x.example", RESULT) == f"{MARK} at x.example"
+
+
 def test_a_tool_keeps_the_names_and_values_that_a_call_needs():
     def definition(prose):
-        schema = {"properties": {LONG: {"enum": [LONG], "description": prose}}, "required": [LONG]}
+        others = {"enum": {"default": {"type": f"Bearer {prose}"}, "x-note": prose}}
+        schema = {"properties": {LONG: {"enum": [LONG], "description": prose}, **others}, "required": [LONG]}
         return {"name": f"query_{LONG}", "description": prose, "inputSchema": schema}
 
     assert Masks([("a", LONG)]).value([definition(LONG)], RESULT) == [definition(MARK)]

@@ -72,10 +72,16 @@ def converse(url):
 
     proxy = os.environ.get("HTTP_PROXY", url).removeprefix("http://")
     connection, answers = http.client.HTTPConnection(proxy, timeout=10), []
-    for method, body in (("GET", None), ("POST", iter([b"in ", b"chunks"]))):
-        connection.request(method, f"{url}/{method}?a=1", body)
-        answers.append(connection.getresponse().read().decode())
+    upgrade, expect = {"Connection": "Upgrade", "Upgrade": "h2c"}, {"Expect": "100-continue"}
+    for method, body, headers in (("GET", None, upgrade), ("POST", iter([b"in ", b"chunks"]), expect)):
+        connection.request(method, f"{url}/{method}?a=1", body, headers)
+        answer = connection.getresponse()
+        answers.append([answer.read().decode(), answer.will_close])
     return answers
+
+
+def git_ignores(name):
+    return subprocess.call(["git", "check-ignore", "--quiet", name]) == 0
 
 
 def git_author(_):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.fixture_server import ECHO, META, READS
+from tests.support.stored_secrets import store_in
 from tests.support.upstreams import tool
 from tests.support.web import eventually
 from tests.support.wire import ARIEL, LEGACY, MODERN, Wire, WireError, run
@@ -107,6 +108,20 @@ def test_a_write_is_replayed_only_in_a_relay_with_the_same_launch(wrapping, flag
     session(2)
     other("pid")  # the one that was last used is not the one that fits
     assert wrapping.report("log", "replay", write.id, "--yes")["launch_changes"] == []
+
+
+def test_a_write_is_not_replayed_after_a_restart_with_another_secret(wrapping):
+    store_in().set({"db": "staging-address"})
+    server = wrapping.server(tools=TOOLS)
+    wire = wrapping.wrap(server, "--record", "--secret", "DB=db")
+    wire.tools()
+    wire("buy")
+    store_in().set({"db": "production-address"})
+    assert run("restart", "fx").returncode == 0
+    wire("buy")
+    before, after = lines(wrapping, 2)
+    assert "differ: the variable DB" in run("log", "replay", before.id, "--yes").stderr
+    assert wrapping.report("log", "replay", after.id, "--yes")["launch_changes"] == []
 
 
 def test_a_shared_servers_results_have_its_own_name(wrapping):

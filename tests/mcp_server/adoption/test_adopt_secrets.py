@@ -42,6 +42,20 @@ ORDINARY = {
     "OAUTH_AUDIENCE": "https://api.acme.example",
     "BYPASS_LIST": "localhost,127.0.0.1",
     "BRAVE_API_KEY": "YOUR_API_KEY_HERE",
+    "OPENAI_API_KEY": "ollama",
+    "GOOGLE_APPLICATION_CREDENTIALS": "service-account.json",
+    "projectId": "0a1b2c3d-1111-2222-3333-444455556666",
+    "JIRA_PROJECT_KEYS": "PROJ,DEV,SUPPORT",
+    "FIGMA_FILE_KEY": "Zq81xLm0Pw7Rt5YvZq81xL",
+    "AUTH_SERVER": "login.example.com",
+}
+PASSWORDS = {
+    **dict.fromkeys(("DBPASS", "SSHPASS", "DBPWD", "SNOWFLAKE_PASSCODE", "LITELLM_MASTERKEY"), "Tr0ub4dor&3x"),
+    "DB_PASSWORD_RO": "correct-horse-battery-staple",
+    "API_KEY_PROD": "my-super-secret-key",
+    "BASICAUTH": "admin:s3cret99",
+    "auth": "correct-horse-battery",
+    "MYSQL_DSN": "root:Secr3t99@tcp(db:3306)/x",
 }
 AS_GIVEN = {"env": SHOP["env"], "args": [DATABASE]}
 
@@ -372,6 +386,7 @@ def test_a_secret_stays_where_moving_it_would_change_what_the_server_gets(cli):
             },
             ["tulip-field", "a1b2c3", "x9y8z7", "q5q5q5"],
         ),
+        ({"env": PASSWORDS}, list(PASSWORDS.values())),
         ({"url": "https://a.example/v1/mcp", "headers": {"Authorization": "Bearer ${TOKEN}"}}, []),
     ],
 )

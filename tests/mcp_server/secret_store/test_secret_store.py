@@ -1,12 +1,15 @@
 import json
 import os
 import stat
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from mcp_server.secret_store import SecretError, SecretStore, store
-from tests.support.keychain import BUS
+from tests.support.keychain import BUS, Keychain
+from tests.support.web import eventually
 
 VALUE = 'tok-ü-"9f8e"\n second line '
 
@@ -48,6 +51,20 @@ def test_a_process_that_has_a_new_logins_bus_notes_it_for_the_others(keychain, f
     fresh().path.write_text(fresh().path.read_text().replace(keychain.address, "unix:path=/no/such/bus"))
     assert "No keychain can be reached" in fresh(without=[BUS]).read().problems["other"]
     assert (fresh().get("key"), fresh(without=[BUS]).get("other")) == ("a", "b")
+
+
+def test_a_second_keychain_is_not_taken_for_the_first(keychain, fresh, monkeypatch):
+    fresh().set({"key": "a"})
+    with tempfile.TemporaryDirectory(prefix="keys") as folder, closing(Keychain(folder)) as second:
+        eventually(second.is_ready)
+        monkeypatch.setenv(BUS, second.address)
+        second.lock()
+        assert fresh().get("key") == "a"
+        second.unlock()
+        keychain.close()
+        with pytest.raises(SecretError, match="No keychain can be reached"):
+            fresh().remove("key")
+    assert list(fresh().listed()) == ["key"]
 
 
 def test_two_data_folders_keep_one_name_apart(keychain, fresh):
