@@ -147,3 +147,21 @@ def test_a_bad_name_or_value_stores_nothing(fresh, values):
     with pytest.raises(SecretError):
         fresh().set({"good": "value", **values})
     assert fresh().listed() == {}
+
+
+FORMAT_1 = """{"version": 1, "removed": ["old"], "secrets": {
+  "a": {"set_at": 1.5, "revision": "r1", "value": "in the file"},
+  "b": {"set_at": 2.5, "revision": "r2", "account": "b (r2)",
+        "keychain": {"backend": "keyring.backends.SecretService.Keyring", "bus": "unix:path=/no/such/bus"}}
+}}"""
+
+
+def test_the_first_format_opens_whole(fresh):
+    fresh().path.parent.mkdir(parents=True)
+    fresh().path.write_text(FORMAT_1)
+    fresh().set({"c": "new"}, in_file=True)
+    assert (fresh().get("a"), fresh().listed()["b"].account, fresh().removed_names()) == (
+        "in the file",
+        "b (r2)",
+        ["old"],
+    )
