@@ -17,7 +17,7 @@ from mcp_server.config.light import LightSettings
 from mcp_server.config.secrets import holds_secret
 from mcp_server.errors import ConfigError
 from mcp_server.messages import Json, object_in
-from mcp_server.wrap.line import FROM_VARIABLE, IN_ARGUMENT, WrapLine, read_wrap_line, wrap_position
+from mcp_server.wrap.line import FROM_VARIABLE, IN_ARGUMENT, WrapLine, filled_argument, read_wrap_line, wrap_position
 
 _URL_VARIABLE, _HEADER_VARIABLE = "MCP_URL", "MCP_HEADER_"
 _NESTED = (("command", "path"), ("transport", "command"))
@@ -223,7 +223,7 @@ def bare_entry(server: ClientServer) -> Json:
     secrets = {variable: f"${{secret:{name}}}" for variable, name in secret_names(line).items()}
     variables = object_in(entry, "env") | secrets
     if line.command:
-        words = [IN_ARGUMENT.sub(lambda found: secrets.get(found[1], found[0]), word) for word in line.command]
+        words = [filled_argument(word, secrets) for word in line.command]
         return entry | {"command": words[0], "args": words[1:]} | ({"env": variables} if secrets else {})
 
     def filled(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mcp_server.audit_log.files import append_privately
 from mcp_server.messages import Json, compact
+from slots.common.atomic_write import make_private_folder, write_atomically
 from slots.common.locks import folder_lock
 
 _SUFFIX = ".v1.jsonl"
@@ -38,8 +39,7 @@ class Record:
 
     def append(self, lines: bytes, limits: RecordLimits) -> str:
         """Gives the name of the file that has them."""
-        self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.folder.mkdir(mode=0o700, exist_ok=True)
+        make_private_folder(self.folder)
         age = limits.days * _DAY_MS
         with folder_lock(self.folder):
             expiry = int(time.time() * 1000 + age)
@@ -81,8 +81,6 @@ class Record:
 
     def clear(self, owner: str | None = None) -> int:
         """Remove every call, or one owner's, and give their number."""
-        from slots.common.atomic_write import write_atomically
-
         if not self.folder.exists():
             return 0
         theirs = re.compile(rb'\{"id":"\w+","owner":' + re.escape(compact(owner).encode(errors="replace")))

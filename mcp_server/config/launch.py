@@ -238,7 +238,7 @@ def launch_of(
         protocol=entry.protocol,
         defaults=defaults,
         secrets=longest_first(with_encodings(evident | _long_values(without_paths(values, workdir)))),
-        evident_secrets=longest_first(distinct_secrets([*values, *other_values], workdir)),
+        evident_secrets=longest_first(distinct_secrets(evident)),
         possible_secrets=longest_first(evident_secrets([*values, *other_values]) | _long_values(values)),
         server_object=entry.server if isinstance(entry, ObjectEntry) else None,
         sandbox=sandbox,

@@ -25,10 +25,6 @@ _Key = str | tuple[str, ...]
 """A secret's account in the keychain, or a command's words."""
 
 
-class LookupFailedError(Exception):
-    """Whole sentences, without a value."""
-
-
 class LookupPendingError(Exception):
     """A value is not there yet. The text says which."""
 
@@ -40,7 +36,7 @@ def secret_store(data_dir: Path, environment: Environment, *, attended: bool = F
 
 
 class Lookups:
-    """Gets each value once, and blocks until it has it. Commands run in `folder`."""
+    """Gets each value once, and blocks until it has it. Commands run in `folder`. Raises SecretError."""
 
     def __init__(self, data_dir: Path, environment: Environment, folder: Path) -> None:
         self.store, self._environment, self._folder = secret_store(data_dir, environment), environment, folder
@@ -48,13 +44,10 @@ class Lookups:
         self._may_prompt = True
 
     def secret(self, name: str, *, is_optional: bool) -> str | None:
-        try:
-            stored = self.store.listed().get(name)
-        except SecretError as error:
-            raise LookupFailedError(str(error)) from None
+        stored = self.store.listed().get(name)
         if stored is None and is_optional:
             return None
-        read = partial(self._read, name, self._may_prompt)
+        read = partial(self.store.get, name, may_prompt=self._may_prompt)
         return self._value(stored.account, read, "the keychain") if stored and stored.keychain else read()
 
     def output(self, words: tuple[str, ...]) -> str:
@@ -64,12 +57,6 @@ class Lookups:
         if key not in self._values:
             self._values[key] = get()
         return self._values[key]
-
-    def _read(self, name: str, may_prompt: bool) -> str:
-        try:
-            return self.store.get(name, may_prompt=may_prompt)
-        except SecretError as error:
-            raise LookupFailedError(str(error)) from None
 
     def _run(self, words: tuple[str, ...]) -> str:
         """No error quotes stdout, or an argument."""
@@ -90,18 +77,18 @@ class Lookups:
                 complaints.seek(0)
                 done.stderr = complaints.read()
         except subprocess.TimeoutExpired:
-            raise LookupFailedError(f"{subject} did not end within {COMMAND_SECONDS} s.") from None
+            raise SecretError(f"{subject} did not end within {COMMAND_SECONDS} s.") from None
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or "its line holds a null character, or one that the locale lacks"
-            raise LookupFailedError(f"{subject} cannot start: {cause}. It runs with no shell.") from None
+            raise SecretError(f"{subject} cannot start: {cause}. It runs with no shell.") from None
         if done.returncode:
-            raise LookupFailedError(f"{subject} exited with status {done.returncode}{_complaint_of(done)}")
+            raise SecretError(f"{subject} exited with status {done.returncode}{_complaint_of(done)}")
         try:
             value = done.stdout.decode("utf-8-sig").strip()
         except ValueError:
-            raise LookupFailedError(f"{subject} printed something other than UTF-8 text.") from None
+            raise SecretError(f"{subject} printed something other than UTF-8 text.") from None
         if not value:
-            raise LookupFailedError(f"{subject} printed nothing{_complaint_of(done)}")
+            raise SecretError(f"{subject} printed nothing{_complaint_of(done)}")
         return value
 
 
@@ -170,5 +157,5 @@ def _complaint_of(done: subprocess.CompletedProcess[bytes]) -> str:
     text = done.stderr.decode(errors="replace")
     if printed := done.stdout.decode(errors="replace").strip():
         text = text.replace(printed, credentials.MASK)
-    text = safe_message(credentials.mask(text)[0]).strip()[-_STDERR_SHOWN:].rstrip(".")
+    text = safe_message(text).strip()[-_STDERR_SHOWN:].rstrip(".")
     return f": {text}." if text else "."

@@ -41,7 +41,12 @@ _RANDOM_SEGMENT = re.compile(
 def is_secret_name(name: str) -> bool:
     if _SECRET_PART.search(name.lower()):
         return True
-    return any(word.lower() in _SECRET_WORDS for word in _WORD.findall(name))
+    return not _SECRET_WORDS.isdisjoint(words_of(name))
+
+
+def words_of(name: str) -> list[str]:
+    """In lower case, from `SNAKE_CASE`, `camelCase` or `--a-flag`."""
+    return [word.lower() for word in _WORD.findall(name)]
 
 
 def secrets_among(values: Iterable[NamedValue]) -> Iterator[str]:
@@ -79,9 +84,8 @@ def _secrets_within(value: str) -> Iterator[str]:
             yield from (segment, unquote(segment))
 
 
-def distinct_secrets(values: Iterable[NamedValue], workdir: str) -> set[str]:
-    """The evident secrets that no ordinary text has, in each spelling. `serve` and `wrap` both go by this."""
-    evident = evident_secrets(without_paths(values, workdir))
+def distinct_secrets(evident: Iterable[str]) -> set[str]:
+    """Those that no ordinary text has, in each spelling. `serve` and `wrap` both go by this."""
     return with_encodings(secret for secret in evident if not may_be_ordinary(secret))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from mcp_server.config.command_words import split_command_line
 from mcp_server.config.environment import Environment
-from mcp_server.config.lookups import LookupFailedError, Lookups
+from mcp_server.config.lookups import Lookups
 from mcp_server.config.watch import FileStamp, stamp_of
 from mcp_server.messages import map_texts
 from mcp_server.secret_store import SecretError, check_name
@@ -109,7 +109,7 @@ class Variables:
                 value = self._secret(rest, self._lookups, is_optional)
             else:
                 value = self._lookups.output(self._words(rest))
-        except (LookupFailedError, SecretError) as error:
+        except SecretError as error:
             text = str(error)
             raise EntryError(text[0].lower() + text[1:].removesuffix(".")) from None
         if value:
@@ -155,12 +155,6 @@ def variables_of(entry: Mapping[str, Any]) -> list[str]:
     """The environment variables that an entry reads."""
     names = (name for name in _names_in(entry) if name not in (*_PLACES, _OWNER) and not name.startswith(SOURCES))
     return list(dict.fromkeys([*map(_source, names), *_texts(entry.get("pass_env"))]))
-
-
-def secrets_of(entry: Mapping[str, Any]) -> list[str]:
-    """The stored secrets that an entry names, as they are written."""
-    names = (name.removeprefix("secret:") for name in _names_in(entry) if name.startswith("secret:"))
-    return list(dict.fromkeys(names))
 
 
 def _names_in(value: Any) -> Iterator[str]:

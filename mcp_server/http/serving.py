@@ -23,6 +23,7 @@ from mcp_server.gateway.scheduler import switch_threads_often
 from mcp_server.http.address import AllowedHosts
 from mcp_server.http.app import App
 from mcp_server.http.responses import HttpError
+from mcp_server.http.uvicorn_options import PLAIN_HTTP
 from mcp_server.server import Server
 
 logger = logging.getLogger(__name__)
@@ -51,16 +52,9 @@ async def serve_http(server: Server, listener: socket.socket, hosts: AllowedHost
     web = _Uvicorn(
         uvicorn.Config(
             app,
-            interface="asgi3",
             http=connection_class(server.gateway, open_files),
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            log_level="error",
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            **PLAIN_HTTP,
         )
     )
     signals = asyncio.Semaphore(0)

@@ -165,6 +165,7 @@ async def check_server(gateway: AssembledGateway, name: str) -> Check:
     servers = [server for server in gateway.upstreams.servers.values() if server.served.name == name]
     if not servers:
         raise ToolError(f"The config has no server '{name}' that is served here.")
+    await gateway.upstreams.look_up(servers)
     [report] = await gateway.upstreams.probe(servers, lambda: None, refresh=True)
     return Check(report, _launch_key(servers[0].served), time.time())
 

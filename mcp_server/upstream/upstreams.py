@@ -228,7 +228,7 @@ class Upstreams(Source):
     async def probe(
         self, servers: Sequence[Upstream], done: Callable[[], None], *, refresh: bool
     ) -> list[ServerReport]:
-        """Really start these servers, side by side. With `refresh`, no client keeps an older catalog of them."""
+        """After `look_up`, start these, side by side. With `refresh`, no client keeps an older catalog of them."""
 
         async def report_on(server: Upstream) -> ServerReport:
             started, caller, served = time.monotonic(), server.local_caller, server.served
@@ -243,7 +243,6 @@ class Upstreams(Source):
             needs_sign_in = server.state == NEEDS_SIGN_IN
             return ServerReport(served.name, served.tier, seconds, tools, problem, needs_sign_in, view.unapproved)
 
-        await self.look_up(servers)
         return await asyncio.gather(*map(report_on, servers))
 
     async def look_up(self, servers: Iterable[Upstream]) -> None:

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
+from mcp_server.http.uvicorn_options import PLAIN_HTTP
 from mcp_server.web.access import HOST, Access
 from mcp_server.web.app import build_app
 from mcp_server.web.rendering import templates
@@ -75,15 +76,8 @@ async def serve_page(flags: Flags, access: Access, listener: socket.socket) -> N
     actions = _Actions(build_app(site, access))
     config = uvicorn.Config(
         actions,
-        interface="asgi3",
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        log_level="error",
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
         timeout_graceful_shutdown=_GRACE_SECONDS,
+        **PLAIN_HTTP,
     )
     await _Server(config, site, actions).serve([listener])
 

@@ -10,9 +10,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mcp_server.audit_log import UNKNOWN_TOOL, AuditLog, CallRecord, Cause, Withheld, new_call_id
 from mcp_server.audit_log.exchange import Exchange, Setup
-from mcp_server.audit_log.lines import estimated_tokens, outcome_of, sizes_of
+from mcp_server.audit_log.lines import FAILURES, estimated_tokens, outcome_of, sizes_of
 from mcp_server.audit_log.memory_servers import is_ariel, may_be_memory_tool
-from mcp_server.config.secrets import distinct_secrets, longest_first, masked, values_in_line
+from mcp_server.config.secrets import (
+    distinct_secrets,
+    evident_secrets,
+    longest_first,
+    masked,
+    values_in_line,
+    without_paths,
+)
 from mcp_server.ipc import encode
 from mcp_server.masking.known import SERVER_ERROR
 from mcp_server.masking.marks import refusal
@@ -108,7 +115,7 @@ class Journal:
     def secrets(self) -> tuple[str, ...]:
         target = self._target
         values = [*target.variables.items(), *values_in_line(target.command)]
-        found = distinct_secrets(values, target.cwd or ".")
+        found = distinct_secrets(evident_secrets(without_paths(values, target.cwd or ".")))
         if target.launch:
             found.update(target.launch.evident_secrets)
         return longest_first(found)
@@ -350,7 +357,7 @@ class Journal:
 
 
 def _cause_of(outcome: str, *, is_unknown: bool) -> Cause | None:
-    if outcome not in ("error", "rejected"):
+    if outcome not in FAILURES:
         return None
     if is_unknown:
         return Cause.UNKNOWN_TOOL

@@ -1,7 +1,7 @@
 """The command line of `ariel wrap`: its options, reading one, and writing one into a client's entry."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mcp_server.errors import ConfigError
@@ -146,6 +146,11 @@ def read_wrap_line(words: list[str]) -> WrapLine:
     if problems:
         raise ConfigError(f"{problems[0]} {_USAGE}")
     return line
+
+
+def filled_argument(word: str, values: Mapping[str, str]) -> str:
+    """With the value of the variable that it ends in, if that is one of these."""
+    return IN_ARGUMENT.sub(lambda found: values.get(found[1], found[0]), word)
 
 
 def is_on(value: object) -> bool:

@@ -12,7 +12,16 @@ from mcp_server.config.light import LightSettings
 from mcp_server.errors import ConfigError
 from mcp_server.flags import read_switch
 from mcp_server.stderr import WARNING, say
-from mcp_server.wrap.line import FROM_VARIABLE, IN_ARGUMENT, OPTIONS, POLICIES, SANDBOX, SAVINGS, WrapLine, is_on
+from mcp_server.wrap.line import (
+    FROM_VARIABLE,
+    OPTIONS,
+    POLICIES,
+    SANDBOX,
+    SAVINGS,
+    WrapLine,
+    filled_argument,
+    is_on,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -117,7 +126,7 @@ class Target:
                 say(f"ariel: warning: {variable} has another value, but --secret gives the stored one. {fix}", WARNING)
         self.variables |= self.secrets
         self.environment = Environment(dict(self.variables), self.environment.cwd)
-        self.command = [IN_ARGUMENT.sub(lambda it: self.secrets.get(it[1], it[0]), word) for word in self.command]
+        self.command = [filled_argument(word, self.secrets) for word in self.command]
 
     def _not_started(self, sentences: str) -> ConfigError:
         """The cause is also noted for `ariel doctor` and the page."""

@@ -6,7 +6,6 @@ import os
 import random
 import string
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -14,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median, quantiles
 
-from benchmarks.measuring import FLOOR, calling, in_turn, report, resident_mib, spawning, written
+from benchmarks.measuring import FLOOR, calling, in_turn, report, resident_mib, run_parts, spawning, written
 from mcp_server.masking.known import RESULT
 from mcp_server.masking.masks import Masks
 from mcp_server.secret_store import SecretStore
@@ -150,17 +149,11 @@ def small(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (size, others, small)}
     parser = argparse.ArgumentParser("scripts/bench masking", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--large", type=int, default=9, help="rounds with a large result")
     parser.add_argument("--rounds", type=int, default=200, help="of 10 small calls each")
     parser.add_argument("--spawns", type=int, default=7)
-    options = parser.parse_args()
-    for name in options.only:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ.update(XDG_CONFIG_HOME=folder, XDG_DATA_HOME=folder)
-            parts[name](Path(folder), options)
+    run_parts(parser, size, others, small)
 
 
 if __name__ == "__main__":

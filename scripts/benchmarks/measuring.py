@@ -1,8 +1,10 @@
 """Timing rivals in turn, so that whatever else the machine does falls on all of them alike."""
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -67,3 +69,14 @@ def report(measure, ours, theirs, target=None, unit="ms"):
     ratio = ours / theirs
     verdict = "" if target is None else f"target {target:<5} {'met' if ratio <= target else 'MISSED'}"
     print(f"{measure:<58} {ours:>8.2f} / {theirs:>8.2f} {unit:<3} = {ratio:5.2f}  {verdict}", flush=True)
+
+
+def run_parts(parser, *parts):
+    """Run those that --only names, or all. Each gets a folder of its own, which is also Ariel's, and the options."""
+    by_name = {part.__name__: part for part in parts}
+    parser.add_argument("--only", nargs="+", choices=by_name, default=list(by_name))
+    options = parser.parse_args()
+    for name in options.only:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ.update(XDG_CONFIG_HOME=folder, XDG_DATA_HOME=folder)
+            by_name[name](Path(folder), options)

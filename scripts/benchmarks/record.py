@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import random
-import tempfile
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -15,7 +14,7 @@ from unittest.mock import patch
 
 import psutil
 
-from benchmarks.measuring import FLOOR, calling, in_turn, report, written
+from benchmarks.measuring import FLOOR, calling, in_turn, report, run_parts, written
 from mcp_server.audit_log import FILE_NAME, CallRecord, new_call_id, read_audit
 from mcp_server.audit_log.lines import line_of
 from mcp_server.config import load_config
@@ -139,17 +138,11 @@ def write_log(data, count):
 
 
 def main():
-    parts = {part.__name__: part for part in (calls, delays, reading)}
     parser = argparse.ArgumentParser("scripts/bench record", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--rounds", type=int, default=300, help="of 10 calls each")
     parser.add_argument("--spawns", type=int, default=7)
     parser.add_argument("--calls", type=int, default=1_000_000, help="in the long log; each takes 270 bytes")
-    options = parser.parse_args()
-    for name in options.only:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ.update(XDG_CONFIG_HOME=folder, XDG_DATA_HOME=folder)
-            parts[name](Path(folder), options)
+    run_parts(parser, calls, delays, reading)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ from cryptography.fernet import Fernet, InvalidToken
 from mcp_server.adoption.record import AdoptionRecord, AdoptionRecords, EncryptedRecord, SecretContents, SecretName
 from mcp_server.adoption.secrets.stores import is_set, refusing, store_in, values_of
 from mcp_server.errors import ConfigError
+from mcp_server.secret_store import OWN_PREFIX
 
 
 def key_name(records: AdoptionRecords, file: Path) -> SecretName:
-    return SecretName(records.data_dir, f"ariel/undo-key/{records.path_of(file).stem}")
+    return SecretName(records.data_dir, f"{OWN_PREFIX}undo-key/{records.path_of(file).stem}")
 
 
 def ensure_key(file: Path) -> Fernet:

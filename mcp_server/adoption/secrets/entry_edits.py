@@ -14,7 +14,7 @@ from mcp_server.clients.model import Dialect
 from mcp_server.config.secrets import holds_secret
 from mcp_server.messages import Json
 from mcp_server.secret_store.keychain import BUS_VARIABLE
-from mcp_server.wrap.line import IN_ARGUMENT
+from mcp_server.wrap.line import IN_ARGUMENT, filled_argument
 
 _WORD_VARIABLE = "MCP_SECRET_"
 """With a number, it carries a word of the command line."""
@@ -115,9 +115,7 @@ def _variables_in(words: Iterable[Any]) -> set[str]:
 
 
 def _filled(word: Any, values: Mapping[str, str]) -> Any:
-    if not isinstance(word, str):
-        return word
-    return IN_ARGUMENT.sub(lambda found: values.get(found[1], found[0]), word)
+    return filled_argument(word, values) if isinstance(word, str) else word
 
 
 def _pairs(names: Mapping[str, str]) -> list[str]:

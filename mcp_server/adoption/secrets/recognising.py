@@ -3,11 +3,9 @@
 import os
 import re
 
-from mcp_server.config.secrets import evident_secrets, holds_secret, may_be_ordinary
+from mcp_server.config.secrets import evident_secrets, holds_secret, may_be_ordinary, words_of
 from slots.common import credentials
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-"""Names are judged by whole words: `KEYSPACE`, `AUTHOR` and `TOKENIZER` name no secret."""
 _PASSWORD_WORD = re.compile(
     r"(?!bypass|compass|hotkey|monkey).*(pass(word|wd|phrase|code)?|pwd|secret|token|key)|pw|pat"
 )
@@ -34,7 +32,7 @@ _MYSQL_ADDRESS = re.compile(r"[\w.-]+:\S+@(tcp|unix)\(")
 
 def is_secret(name: str, text: str, bare_text: str) -> bool:
     """`bare_text` is without any `${NAME}`, which a server may fill in itself where its client does not."""
-    words = [word.lower() for word in _WORD.findall(name)]
+    words = words_of(name)  # whole words, since `KEYSPACE`, `AUTHOR` and `TOKENIZER` name no secret
     ends_like_a_password = bool(words and _PASSWORD_WORD.fullmatch(words[-1]))
     if _PATH.fullmatch(text) and (not ends_like_a_password or os.path.lexists(text) or re.search(r"[.~\\]", text)):
         return False
