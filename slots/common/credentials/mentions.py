@@ -1,4 +1,4 @@
-"""Sentences that speak of a password, in any wording.
+"""Sentences that name a password.
 
 No list has every way to give one, so what is stored without anyone's asking leaves these sentences out.
 """
