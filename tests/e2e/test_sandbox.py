@@ -17,6 +17,7 @@ import pytest
 
 from mcp_server.sandbox.advice import ADVICE
 from tests.support.sandboxing import PROBE, attempt, needs_bubblewrap, value_of, web_server, works
+from tests.support.upstreams import is_running
 from tests.support.web import Served, eventually
 from tests.support.wire import ARIEL, Wire, WireError, run
 
@@ -95,7 +96,7 @@ def family_of(wire):
 
 
 def have_ended(processes):
-    return not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in processes)
+    return not any(is_running(process.pid) for process in processes)
 
 
 def test_it_reads_and_writes_only_what_is_listed(account):
