@@ -27,7 +27,7 @@ from mcp_server.projects import project_for
 from slots.call import Services
 from slots.common import credentials
 from slots.errors import ToolError
-from slots.memory.capture.auto_save import ASSISTANT, LONGEST_MESSAGE, LONGEST_REQUEST, may_repeat
+from slots.memory.capture.auto_save import ASSISTANT, LONGEST_MESSAGE, LONGEST_REQUEST, is_watched, may_repeat
 from slots.memory.capture.requests import requests_in
 from slots.memory.capture.screening import screen, shortened
 from slots.memory.capture.spool import Entry, Retraction
@@ -44,6 +44,7 @@ T = TypeVar("T")
 
 _OTHER_EVENTS = ("PostCompact", "SessionEnd")
 """They are answered for every client, though not installed for all."""
+_NOT_LOGGED = "Nothing is logged or summarised while stored secrets cannot be read, since they could not be masked."
 _READ_SECONDS, _CHECK_SECONDS, _KEYCHAIN_SECONDS = 2, 1, 3
 # In the background process a write goes on after the answer. In a process of its own it ends with it.
 _SHARED_WRITE_SECONDS, _PRIVATE_WRITE_SECONDS = 0.25, 1
@@ -70,11 +71,14 @@ def answer(
         return _refusal("The event has no `hook_event_name`.")
     if name not in events_of(hooks):
         return _refusal(f"The event {name[:40]!a} is not used. Those are: {', '.join(hooks.events)}.")
+    watch = watch_of(config.settings.data_dir)
     try:
-        masks = watch_of(config.settings.data_dir).current(_KEYCHAIN_SECONDS)
+        masks = watch.current(_KEYCHAIN_SECONDS)
     except TimeoutError:
         return _refusal("The keychain does not answer, so nothing was saved or recalled. Unlock or restart it.")
-    handler = _Handler(config, services, client, hooks, fields, event_id, private, masks)
+    handler = _Handler(config, services, client, hooks, fields, event_id, private, masks, can_mask=not watch.problem)
+    if not handler.can_mask:
+        handler.problems.append(_NOT_LOGGED)
     context = handler.handle(name)
     if masks:
         context = masks.text(context, RESULT)
@@ -106,7 +110,8 @@ class _Handler:
     fields: dict[str, Any]
     event_id: str
     private: bool
-    masks: "Masks | None" = None
+    masks: "Masks | None"
+    can_mask: bool
     problems: list[str] = field(default_factory=list)
     state: Session = field(default_factory=Session)
     _kept_state: Session = field(default_factory=Session)
@@ -126,7 +131,8 @@ class _Handler:
         elif name == self.hooks.turn_end:
             self._at_turn_end(self._text(self.hooks.reply_field))
         else:
-            self._save_from_model(self._text("compact_summary") or self._text("summary"), session=self._own_sessions[1])
+            summary = self._from_model(self._text("compact_summary") or self._text("summary"))
+            self._save_from_model(summary, session=self._own_sessions[1])
             # Without a start to follow, `auto` comes even when nothing is compacted.
             if name == self.hooks.compaction and self.fields.get("trigger") != "auto":
                 self.state.awaits_start = not self.hooks.starts_after_compaction
@@ -138,7 +144,8 @@ class _Handler:
             self.state.project = None  # the client has started, and with it the server, in this folder
             session.remove_old(self.config.settings.data_dir)
         if source in ("startup", "clear"):
-            self.state.started, self.state.holds_secret = time.time(), False
+            self.state.started = time.time()
+            self.state.holds_secret = self.state.was_told = False
         if source != "resume":
             self.state.given = []
         self.state.awaits_start = False
@@ -158,17 +165,17 @@ class _Handler:
         requests = [self._storable(request, LONGEST_REQUEST) for request in asked]
         if credential_count and any(self._masked(request) != request for request in asked):
             notes.append(contexts.MASKED)
-        if (screened.is_confidential or credential_count) and not self.state.holds_secret:
+        if screened.is_confidential or credential_count or credentials.may_give_a_password(screened.text):
             self.state.holds_secret = True
+        if self.state.holds_secret and not self.state.was_told:
+            self.state.was_told = True
             if not screened.is_refused and not self.config.settings.read_only:
                 notes.append(contexts.NO_SUMMARY)
-        may_give_a_password = credentials.mask_mentions(screened.text) != screened.text
-        self.state.awaits_confirmation |= bool(requests) or may_give_a_password
+        self.state.awaits_confirmation |= bool(requests)
         self._keep_state()
-        entry = self._entry(screened.text, event="new_message", sender="user", requests=requests)
+        entry = self._entry(screened.text, event="new_message", sender="user", requests=requests, is_logged=self._logs)
         if screened.may_point_back and turn_before is not None and not self.config.settings.read_only:
-            retraction = Retraction(turn_before, list(self._own_sessions))
-            entry = Entry(self.event_id, time.time(), self._project, "", retraction=retraction)
+            entry = self._retraction(turn_before)
             notes.append(contexts.RETRACTED)
         is_waiting = self._save(entry)
         if is_waiting and requests:
@@ -182,13 +189,27 @@ class _Handler:
 
     def _at_turn_end(self, reply: str) -> None:
         """The summary is stored at every turn, since a client may be killed, or not wait for its last event."""
+        text = self._from_model(reply)
         if self.state.awaits_confirmation:
-            self.state.awaits_confirmation, reply = False, ""
-        self._save_from_model(reply, event="on_turn_end", sender=ASSISTANT, session=self._own_sessions[0])
+            self.state.awaits_confirmation, text = False, ""
+        self._save_from_model(text, event="on_turn_end", sender=ASSISTANT, session=self._own_sessions[0])
 
-    def _save_from_model(self, said: str, **fields: Any) -> None:
-        text = "" if self.state.holds_secret else screen(said, from_person=False).text
+    def _from_model(self, said: str) -> str:
+        """What may be stored of it. A model that names a password may ask for one, or have read one in the prompt."""
+        if not self.state.holds_secret and credentials.may_give_a_password(said):
+            self.state.holds_secret = True
+            self._keep_state()
+            if self.state.prompted is not None:
+                self._save(self._retraction(self.state.prompted))
+        return screen(said, from_person=False).text if self._logs else ""
+
+    def _save_from_model(self, text: str, **fields: Any) -> None:
         self._save(self._entry(text, known_since=self.state.started, **fields))
+
+    @property
+    def _logs(self) -> bool:
+        """Whether text that nobody asked to save may be stored."""
+        return self.can_mask and not self.state.holds_secret
 
     @property
     def _guidance(self) -> list[str]:
@@ -242,8 +263,11 @@ class _Handler:
     def _entry(self, said: str, **fields: Any) -> Entry | None:
         if not said or self.config.settings.read_only:
             return None
-        text = credentials.mask_mentions(self._storable(said))
-        return self._checked(Entry(self.event_id, time.time(), self._project, text, **fields), said)
+        return self._checked(Entry(self.event_id, time.time(), self._project, self._storable(said), **fields), said)
+
+    def _retraction(self, start: float) -> Entry:
+        retraction = Retraction(start, list(self._own_sessions))
+        return Entry(self.event_id, time.time(), self._project, "", retraction=retraction)
 
     def _checked(self, entry: Entry, said: str) -> Entry | None:
         """Without what repeats a private or erased value. Saving checks that again, so a late answer is no loss."""
@@ -254,7 +278,8 @@ class _Handler:
             # A mask can hide a part of such a value, and leave the rest.
             if credentials.MASK in entry.text and not may_repeat(space, shortened(said, LONGEST_MESSAGE)):
                 return None
-            if may_repeat(space, entry.text):
+            is_wanted = entry.is_logged or is_watched(space, self.services.rules, entry.text)
+            if is_wanted and may_repeat(space, entry.text):
                 return entry
             requests = [request for request in entry.requests if not space.withheld.holds_secret(request)]
             if not requests:

@@ -25,8 +25,8 @@ HOLDS_EVERYWHERE = (
 )
 NOT_STORED = "This prompt, or its <private> part, was not stored. Do not save what the user keeps out of memory."
 NO_SUMMARY = (
-    "This prompt may be confidential, so no more replies or summaries of this session are stored. What the user wants "
-    "to last needs `think`."
+    "This session may hold a password or confidential text, so no more of it is logged or summarised. What the user "
+    "wants to last needs `think`."
 )
 RETRACTED = (
     "The log of the turn before is deleted too. If the user means something that was saved as a memory, or said "

@@ -31,7 +31,9 @@ class Session:
     prompted: float | None = None
     """When the person's latest prompt came, by the store's clock."""
     holds_secret: bool = False
-    """The window holds a confidential prompt or a credential, which any reply or summary may repeat."""
+    """The window may hold a confidential prompt or a credential, which any later message may repeat."""
+    was_told: bool = False
+    """The agent knows that the session is no longer logged."""
     awaits_confirmation: bool = False
     """The next reply is to a request to remember. It would outlast the fact, in words that no erasure finds."""
     awaits_start: bool = False

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -16,6 +15,7 @@ from mcp_server.hooks import answer as answering
 from mcp_server.hooks import contexts
 from slots.memory.capture.spool import Entry
 from slots.store.model import Project
+from tests.support.hooks import be_patient, hook, on_disk, say
 from tests.support.repositories import repository
 from tests.support.tour import stored
 from tests.support.web import eventually
@@ -31,8 +31,7 @@ ASKED = {"hook_event_name": "UserPromptSubmit", "prompt": "Which port does stagi
 
 @pytest.fixture
 def patient(monkeypatch):
-    for patience in ("_READ_SECONDS", "_CHECK_SECONDS", "_SHARED_WRITE_SECONDS"):
-        monkeypatch.setattr(answering, patience, 60)
+    be_patient(monkeypatch)
 
 
 @pytest.fixture
@@ -40,19 +39,6 @@ def ariel(start, patient):
     ariel = start(expose="all")
     ariel("memory_remember", key="staging", value="Staging listens on port 6432")
     return ariel
-
-
-def hook(ariel, name, client="claude-code", warns="", **more):
-    """The context, after a check that the answer has the keys that every client accepts, and no other."""
-    event = json.dumps({"hook_event_name": name, "session_id": "abc", "cwd": str(Path.cwd()), **more})
-    reply = answering.answer(ariel.gateway.config, ariel.gateway.services, client, event, os.urandom(8).hex())
-    assert warns in reply["stderr"] if warns else reply["stderr"] == ""
-    if not reply["stdout"]:
-        return ""
-    output = json.loads(reply["stdout"])
-    context = output["hookSpecificOutput"]["additionalContext"]
-    assert output == {"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}
-    return context
 
 
 @pytest.mark.parametrize("client", EVENTS)
@@ -70,16 +56,6 @@ def test_what_one_session_says_reaches_the_next(ariel, client):
     assert "use pnpm not npm" in context and "other file" not in context
     assert (ariel("memory_session_list")["count"], ariel("memory_episode_list")["count"]) == (1, 0)
     assert "use pnpm not npm" in hook(ariel, prompt, client, prompt="npm install left-pad", session_id="third")
-
-
-def say(ariel, prompt, **more):
-    return hook(ariel, "UserPromptSubmit", prompt=prompt, **more)
-
-
-def on_disk(ariel):
-    """All rows, and the files beside the store."""
-    files = ariel.data_dir.rglob("*.json")
-    return repr(stored(ariel)) + "".join(path.read_text(encoding="utf-8") for path in files)
 
 
 def test_an_empty_store_still_tells_the_agent_when_to_save(start):
@@ -211,15 +187,6 @@ def test_words_that_may_be_a_password_are_masked_and_the_agent_is_told(ariel):
     assert contexts.MASKED in say(ariel, "Remember that the wifi password is over the rainbow. It is for guests.")
     hook(ariel, "Stop", last_assistant_message="Noted: over the rainbow")
     assert "password is [masked]" in on_disk(ariel) and "rainbow" not in on_disk(ariel)
-
-
-def test_a_sentence_that_may_give_a_password_is_not_logged_and_nor_is_the_reply(ariel):
-    say(ariel, "Fix the password reset flow. Grumpy pelican is the password of the laptop. Then deploy.")
-    hook(ariel, "Stop", last_assistant_message="I got in with grumpy pelican")
-    assert "Fix the password reset flow. password: [masked]. Then deploy." in on_disk(ariel)
-    say(ariel, "Go on")
-    hook(ariel, "Stop", last_assistant_message="Deployed to Zurich. Pelican toast works as a password there.")
-    assert "Deployed to Zurich" in on_disk(ariel) and "elican" not in on_disk(ariel)
 
 
 def test_a_mask_does_not_let_the_rest_of_a_private_value_through(ariel):

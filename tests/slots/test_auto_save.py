@@ -325,10 +325,11 @@ def test_memory_hook_stores_nothing_from_a_model_that_knows_a_secret(ariel, sess
         ariel("forget", key="Yorick", scope="fuzzy", shadow_bin=False)
     if cause == "private":
         ariel("memory_remember", key="patient", value="Yorick", visibility="private")
-    assert is_logged("new_message", "Draft the letter")
+    was_in_a_prompt = cause not in ("erasure", "private")
+    assert is_logged("new_message", "Draft the letter") is not was_in_a_prompt
     assert not is_logged("on_turn_end", "First reply")
     assert is_logged("on_turn_end", "Elsewhere", session="other")
-    assert is_logged("new_message", "Go on")
+    assert is_logged("new_message", "Go on") is not (was_in_a_prompt and bool(session))
     assert is_logged("on_turn_end", "Second reply") is (not session)
     assert is_logged("session_ended", "The summary") is (not session)
 

@@ -10,6 +10,8 @@ from tests.support.harness import text_of
 from tests.support.tour import SECRET, stored, tour
 
 UNCLEAR = [
+    "the passwords are ‹lemurkiwi and badgerplum›",
+    "Die Passwörter sind ‹nebelkraehe und kieselwurm›",
     "the password is ‹over the rainbow›",
     "the password is ‹my dog Rex›",
     "the password is ‹let me in›",
@@ -50,6 +52,7 @@ UNCLEAR = [
     "パスワードは‹ひらけごま›。",
 ]
 PLAIN = [
+    "passwords are hashed with argon2id",
     "the password is stored in the blue folder",
     "The password is required, Maria said",
     "the password is not working",
@@ -96,24 +99,6 @@ def test_quotes_do_not_get_them_stored(marked):
 @pytest.mark.parametrize("text", PLAIN)
 def test_a_plain_description_is_stored(text):
     assert outcome(text) == "Stored"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Grafana user ops, password = QuietPelican",
-        "Als Passwort habe ich erstmal roter Pelican genommen",
-        "Le puse de contraseña pelican azul al zip",
-        "В качестве пароля взял pelican",
-        "「ペンギンpelican」が共有PCのパスワードです",
-        "pelican就是那台共享电脑的密码",
-    ],
-)
-def test_a_logged_message_keeps_no_sentence_that_may_give_a_password(start, text):
-    ariel = start(expose="all")
-    ariel("memory_hook", event="new_message", payload={"text": f"The password is too short.\n{text}\nHash passwords."})
-    (logged,) = ariel("memory_hook", event="post_session_diff")["results"][0]["unsaved"]
-    assert re.fullmatch(r"The password is too short.\n\w+: \[masked]\nHash passwords.", logged["text"])
 
 
 def test_the_examples_in_the_manual_hold():

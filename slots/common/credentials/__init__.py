@@ -7,7 +7,7 @@ from slots.common.credentials.masking import (
     spans,
     unclear_passwords,
 )
-from slots.common.credentials.mentions import mask_mentions
+from slots.common.credentials.mentions import may_give_a_password
 from slots.common.credentials.patterns import MASK
 from slots.common.credentials.unclear import may_be_the_password
 
@@ -16,8 +16,8 @@ __all__ = [
     "UnclearPassword",
     "mask",
     "mask_json",
-    "mask_mentions",
     "may_be_the_password",
+    "may_give_a_password",
     "spans",
     "unclear_passwords",
 ]

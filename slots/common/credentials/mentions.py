@@ -1,46 +1,49 @@
-"""Sentences that name a password.
+"""Whether a text is about a password at all.
 
-No list has every way to give one, so what is stored without anyone's asking leaves these sentences out.
+Its value can be any word of the text or of a later one. So what nobody asked to save is judged whole, and by its topic.
 """
 
 import re
 
-from slots.common.credentials.descriptions import is_plainly_a_description
-from slots.common.credentials.ordinary_words import Kind, kind_of
-from slots.common.credentials.patterns import MASK, compiled
-from slots.common.credentials.phrases import ANY_NAME, CLAUSE, LEAD
-from slots.common.credentials.unclear import UNSPACED_STARTS, names_a_password
+from slots.common.credentials.patterns import compiled
 
-_SENTENCE = r"(?:[^.!?。！？\n]|[.!?](?=\S))++"
-_NAME = rf"(?i:(?:{ANY_NAME}|парол(?:я|ем))(?![\w(-])|{'|'.join(UNSPACED_STARTS)})"
-_NEXT_WORD = r" (\w+)"
+_PARTS_OF_WORDS = (
+    *("passphrase", "pass phrase", "pass word", "passcode", "seed phrase", "recovery phrase", "mnemonic", "credential"),
+    *("kennw", "zugangsdaten", "anmeldedaten", "zugangscode", "geheimzahl", "wachtwoord", "lösenord", "adgangskode"),
+    *("contraseñ", "contrasen", "credencia", "credenziali", "frase secreta", "frase de paso", "frase semilla"),
+    *("mot de passe", "mots de passe", "phrase de passe", "phrase secrète", "identifiants", "code secret"),
+    *("palavra-passe", "palavras-passe", "frase-passe", "parola d'ordine", "hasło", "hasła", "salasan", "şifre"),
+    *("парол", "кодовая фраза", "секретная фраза", "кодовое слово", "пин-код", "учётные данные", "учетные данные"),
+    *("パスワード", "パスフレーズ", "パスコード", "暗証番号", "合言葉", "密码", "密碼", "口令", "비밀번호"),
+)
+_NEAR = r"(?:[^.\n]|\.\S){0,80}?"
+_WORDINGS = (
+    r"pas{1,3}w[oöar]{0,3}[dt]|passord",  # also German, and the usual typing errors
+    r"\b(?:pws?|psw|pswd|creds|mdp|senhas?|claves?|heslo)\b|[_.-](?:pass|pwd|pw)\b(?=[\"'`]? ?[:=\n])",
+    r"\b(?:pass|pwd|pin|secret|login)s?(?: (?:is|was|are|ist|lautet|es|est|é)\b|\*{0,2} ?[:=|])",
+    r"\b(?:the|my|your|our|their|with|admin|root) (?:pass|pwd|pin)\b|user\w* ?(?:/|and|&) ?(?:pass|pwd)\b",
+    r"\b(?:pin|door|gate|alarm|access|unlock|recovery|backup|wi-?fi|wpa2?)[ -](?:codes?|keys?)\b",
+    r"\bsecret (?:word|answer)",
+    rf"\b(?:(?:log|sign)\w{{0,4}}[ -]?(?:in|on)(?:to)?|authenticate|unlock)\b{_NEAR} (?:with|as|using|is)\b",
+    r"\b(?:admin|root|[\w.]{1,40}@[\w.]{1,40})[`*]{0,2} / \S",
+    rf"\b(?:melde? dich|logge? dich|anmelden|einloggen)\b{_NEAR} (?:mit|als)\b",
+    rf"\b(?:inicia\w* sesión|connecte\w*-(?:toi|vous)|faça login)\b{_NEAR} (?:con|avec|com)\b",
+    rf"\b(?:войди\w*|залогинься)\b{_NEAR} (?:как|под|с)\b",
+)
+_WORDING = "|".join(_WORDINGS)
+_CHOSEN_PASSWORD = (
+    r"(?<![^\s`\"'(])(?=[\w!@#$%^&*-]{8,40}(?:[\s`\"',.)]|\Z))"
+    r"(?=\S{0,40}[a-z])(?=\S{0,40}[A-Z])(?=\S{0,40}\d)(?=\S{0,40}\w[!#$%^&*])|\bPINs?\b"
+)
+"""A word with both cases, a digit and a symbol, as a site's rules ask for."""
+_ONE_ODD_WORD = r"(?=.*\d)(?=.*[^\W\d])[^\s/]{6,64}"
 
 
-def mask_mentions(text: str) -> str:
-    """Each such sentence with only the word for password left."""
-    if not names_a_password(text):
-        return text
-    return compiled(_SENTENCE).sub(_masked, text)
-
-
-def _masked(match: re.Match[str]) -> str:
-    sentence = match[0]
-    if not names_a_password(sentence):
-        return sentence
-    for name in compiled(_NAME).finditer(sentence):
-        if _may_give_one(name):
-            indent = sentence[: len(sentence) - len(sentence.lstrip())]
-            return f"{indent}{name[0]}: {MASK}"
-    return sentence
-
-
-def _may_give_one(name: re.Match[str]) -> bool:
-    """Not if its value is masked or described, or if it is a part of another thing's name: "password reset"."""
-    sentence = name.string
-    if MASK in sentence[name.end() : name.end() + 200]:
-        return False
-    stated = compiled(rf"{LEAD}(?P<clause>{CLAUSE})").match(sentence, name.start())
-    if stated:
-        return not is_plainly_a_description(stated["clause"].split())
-    following = compiled(_NEXT_WORD).match(sentence, name.end())
-    return not following or kind_of(following[1]) is not Kind.DESCRIBING
+def may_give_a_password(text: str) -> bool:
+    """Whether it has a word for a password, tells how to sign in, or has a word that is shaped like a password."""
+    lowered = text.lower()
+    if any(part in lowered for part in _PARTS_OF_WORDS):
+        return True
+    if re.fullmatch(_ONE_ODD_WORD, text[:100]):
+        return True
+    return bool(compiled(_WORDING).search(lowered) or compiled(_CHOSEN_PASSWORD).search(text))

@@ -63,7 +63,13 @@ _BEFORE_ITS_NAME = (
     rf"(?={_MARKUP} {_AS_A_PASSWORD})"
 )
 
-UNSPACED_STARTS = (*UNSPACED_NAMES, "合言葉")
+_SEVERAL = (
+    rf"((?i:(?:pass(?:word|phrase|code)s{WHICH}(?: are| were| ?:)|(?:passwörter|kennwörter){WHOSE} (?:sind|lauten)"
+    rf"|(?:contraseñas|senhas){WHOSE} s(?:on|ão)|mots de passe{WHOSE} sont)(?: now)?:? ){_MARKUP})(?P<clause>{CLAUSE})"
+)
+_PLURAL_STARTS = ("pass", "kennw", "contraseñas", "senhas", "mots de passe")
+
+_UNSPACED_STARTS = (*UNSPACED_NAMES, "合言葉")
 _IN_JAPANESE = r"(?:パスワード|パスフレーズ|合言葉)"
 _UNSPACED_CLAUSE = r"[^\W\d][\w -]{1,40}"
 _WITHOUT_SPACES = (
@@ -153,13 +159,14 @@ def may_be_the_password(name: str, value: str) -> bool:
 def names_a_password(text: str) -> bool:
     """A quick test. False means that the text has no word for a password."""
     lowered = text.lower()
-    return any(name in lowered for name in (*STARTS, "парол", *UNSPACED_STARTS))
+    return any(name in lowered for name in (*STARTS, "парол", *_PLURAL_STARTS, *_UNSPACED_STARTS))
 
 
 UNCLEAR = [
     Shape(STARTS, rf"({LEAD})(?P<clause>{CLAUSE})", accepts=_is_unclear, end=_end_of_parts),
     Shape(STARTS, _IN_QUOTES, needs=_QUOTE, accepts=_is_unclear_after_the_lead, end=_end_of_parts),
     Shape(STARTS, _ON_THE_NEXT_LINE, needs="\n", accepts=_is_no_description),
+    Shape(_PLURAL_STARTS, _SEVERAL, accepts=_is_no_description, end=_end_of_parts),
     Shape(("clave",), _A_KEY, accepts=_is_unclear_key, end=_end_of_parts),
     Shape((*STARTS, "паролем"), _WITHOUT_A_VERB, accepts=_is_unclear_without_a_verb, end=_end_of_parts),
     Shape(
@@ -168,6 +175,6 @@ UNCLEAR = [
         needs=rf"(?i:{ANY_NAME}|пароля)",
         accepts=_is_unclear_before_its_name,
     ),
-    Shape(UNSPACED_STARTS, _WITHOUT_SPACES, accepts=_is_unclear_without_spaces),
-    Shape(UNSPACED_STARTS, _CHANGED_IN_JAPANESE, accepts=_is_unclear_without_spaces),
+    Shape(_UNSPACED_STARTS, _WITHOUT_SPACES, accepts=_is_unclear_without_spaces),
+    Shape(_UNSPACED_STARTS, _CHANGED_IN_JAPANESE, accepts=_is_unclear_without_spaces),
 ]

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from slots.common import credentials
 from slots.memory.capture import proposals
 from slots.memory.capture.rules import RuleBook
 from slots.memory.capture.screening import is_shortened, shortened
@@ -63,6 +62,8 @@ class Message:
     """The parts of it that ask to be remembered."""
     importance: float | None = None
     """If its reporter gave one."""
+    is_logged: bool = True
+    """False if its session may hold a secret. Then only what is asked for is saved of it."""
 
 
 def is_from_person(event: str, sender: str) -> bool:
@@ -80,12 +81,20 @@ def capture_message(space: Space, rules: RuleBook, message: Message) -> Result:
         saved = _save_requests(space, message.requests, report.tags)
     else:
         saved, reason = _save(space, report, message.requests)
-        text = credentials.mask_mentions(shortened(message.text, LONGEST_MESSAGE))
-        logged = log_message(space, text, message.sender, saved=bool(saved))
-        if not saved:
-            space.history.note(NOT_SAVED, logged)
+        if message.is_logged:
+            logged = log_message(space, shortened(message.text, LONGEST_MESSAGE), message.sender, saved=bool(saved))
+            if not saved:
+                space.history.note(NOT_SAVED, logged)
+        elif not saved:
+            reason = f"{reason}; it is not logged, since its session may hold a password or confidential text"
     scores = {"importance": report.importance, "boost": applied.boost, "tags": report.tags}
     return {"saved": bool(saved), **present(records=saved, reason=reason, warning=rules.problem), **scores}
+
+
+def is_watched(space: Space, rules: RuleBook, text: str) -> bool:
+    """Whether a watch or an operator's rule may ask to save or tag the text."""
+    applied = rules.apply(text)
+    return bool(applied.boost or applied.tags or space.find(Type.WATCH, kind=ENABLED, limit=1))
 
 
 def may_repeat(space: Space, text: str) -> bool:

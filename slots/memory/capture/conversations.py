@@ -1,4 +1,4 @@
-"""Which replies and summaries `memory_hook` leaves out, because the model that wrote them may know a secret.
+"""Which messages and summaries `memory_hook` leaves out, because their session may hold a secret.
 
 Without a session's id, all that is known is the latest turn.
 """
@@ -13,7 +13,8 @@ def note_start(transaction: Access, session: str) -> None:
         hook_notes.keep_conversation(transaction, session, _known(transaction, session))
 
 
-def note_prompt(transaction: Access, session: str, *, holds_secret: bool, has_request: bool) -> None:
+def note_prompt(transaction: Access, session: str, *, holds_secret: bool, has_request: bool) -> bool:
+    """False if it is not to be logged."""
     state = _known(transaction, session)
     if state.is_answered:
         state = Conversation(state.started, state.holds_secret) if session else Conversation()
@@ -21,6 +22,7 @@ def note_prompt(transaction: Access, session: str, *, holds_secret: bool, has_re
     state.holds_secret |= holds_secret
     state.saved_request |= has_request
     hook_notes.keep_conversation(transaction, session, state)
+    return not state.holds_secret
 
 
 def latest_prompt(transaction: Access, session: str) -> float | None:
@@ -28,14 +30,16 @@ def latest_prompt(transaction: Access, session: str) -> float | None:
     return _known(transaction, session).prompted
 
 
-def admit_reply(transaction: Access, session: str) -> bool:
+def admit_reply(transaction: Access, session: str, *, holds_secret: bool) -> bool:
     """Note a reply. False if it is not to be stored."""
-    if not session and hook_notes.conversation(transaction, session) is None:
+    if not session and not holds_secret and hook_notes.conversation(transaction, session) is None:
         return True
     state = _known(transaction, session)
-    state.is_answered = True
+    is_admitted = not state.saved_request and not _knows_secret(transaction, state)
+    state.holds_secret |= holds_secret
+    state.is_answered = not holds_secret  # it may ask for a password, so the turn goes on to the answer
     hook_notes.keep_conversation(transaction, session, state)
-    return not state.saved_request and not _knows_secret(transaction, state)
+    return is_admitted
 
 
 def admit_summary(transaction: Access, session: str) -> bool:

@@ -61,9 +61,10 @@ def handle(ctx: Context, space: Space, event: str, payload: dict[str, Any] | Non
             return {"context": packer.markdown, **packer.report()}
         case "session_ended":
             summary = _needed(event, "summary", given.summary or given.text)
+            may_give_a_password = credentials.may_give_a_password(summary)
             summary = _storable(space, summary)
             session = _session_to_close(space.own(), given.session_id)
-            if not conversations.admit_summary(space.transaction, given.session_id):
+            if not conversations.admit_summary(space.transaction, given.session_id) or may_give_a_password:
                 close_session(space, session, "", [], {}, given.message_count)
                 return {"saved": False, "session_id": session.key, "reason": _MAY_REPEAT}
             close_session(space, session, summary, given.topics, given.state_deltas, given.message_count)
@@ -100,23 +101,28 @@ def _capture(ctx: Context, space: Space, event: str, given: _Event) -> Result:
     is_judged_by_caller = given.importance is not None or event == "auto_save_candidate"
     requests = requests_in(text) if from_person and not is_judged_by_caller else []
     reason = _CONFIDENTIAL if is_confidential else _NOT_STORABLE
-    if screened.may_point_back:
+    holds_secret = credentials.may_give_a_password(screened.text)
+    # A model that names a password may have read one in the prompt.
+    if screened.may_point_back or (holds_secret and not from_person):
         turn_before = conversations.latest_prompt(space.transaction, given.session_id)
         if turn_before is not None:
             auto_save.retract_turn(space, turn_before)
+    is_logged = not holds_secret
     if from_person and (text or is_confidential):
-        holds_secret = is_confidential or text != screened.text
-        conversations.note_prompt(
+        holds_secret |= is_confidential or text != screened.text
+        is_logged = conversations.note_prompt(
             space.transaction, given.session_id, holds_secret=holds_secret, has_request=bool(requests)
         )
-    elif not from_person and not conversations.admit_reply(space.transaction, given.session_id):
+    elif not from_person and not conversations.admit_reply(
+        space.transaction, given.session_id, holds_secret=holds_secret
+    ):
         text, reason = "", _MAY_REPEAT
     # A mask can hide a part of such a value, and leave the rest.
     if text and text != screened.text and not auto_save.may_repeat(space, screened.text):
         text, reason = "", _REPEATS
     if not text:
         return {"saved": False, "reason": reason, "importance": 0, "boost": 0, "tags": []}
-    message = auto_save.Message(event, text, given.sender, requests, given.importance)
+    message = auto_save.Message(event, text, given.sender, requests, given.importance, is_logged)
     return auto_save.capture_message(space, ctx.services.rules, message)
 
 

@@ -62,6 +62,7 @@ class Entry:
     known_since: float | None = None
     """For a model's text: when its session started. It may repeat whatever was erased or made secret since."""
     retraction: Retraction | None = None
+    is_logged: bool = True
 
 
 class Spool:
@@ -143,7 +144,7 @@ class Spool:
         """A person may ask anew to remember what was erased, but a request from before the erasure is void."""
         requests = [text for text in entry.requests if not (is_overtaken and space.withheld.repeats_erased(text))]
         if entry.event:
-            message = auto_save.Message(entry.event, entry.text, entry.sender, requests)
+            message = auto_save.Message(entry.event, entry.text, entry.sender, requests, is_logged=entry.is_logged)
             auto_save.capture_message(space, self._rules, message)
         if entry.session:
             auto_save.save_summary(space, entry.session, entry.text)

@@ -1,0 +1,126 @@
+"""What nobody asked to save keeps no password, through `ariel hook` and through `memory_hook`."""
+
+import subprocess
+
+import pytest
+
+from mcp_server.hooks import contexts
+from tests.support.hooks import be_patient, hook, on_disk, say
+from tests.support.wire import ARIEL
+
+TEXTS = [
+    "The passwords are pelican and badgerplum.",
+    "Passwords:\n- staging: lemurcactus\n\n- backup: pelican",
+    "I reset the admin password. The new one is `pelican`. Change it soon.",
+    "| User | Password |\n| --- | --- |\n| alice | pelican |",
+    "Done.\n\n**Password**\n\n```\npelican\n```",
+    "env:\n  - name: DB_PASS\n    value: pelican",
+    "After the password reset it is now pelican.",
+    "Grumpy pelican works as the passphrase of the laptop.",
+    "Log in with admin and pelican, and check the dashboard.",
+    "Grafana: admin / pelican",
+    "You can sign in as demo@example.com with `Hazel-pelican-42`.",
+    "The user is ops and the pass is pelican.",
+    "the pasword is pelican",
+    "Try Gr4vel!pelican on the second box.",
+    "pelican77",
+    "Het wachtwoord is pelican.",
+    "Als Passwort habe ich erstmal roter pelican genommen",
+    "Le puse de contraseña pelican azul al zip",
+    "В качестве пароля взял pelican",
+    "「ペンギンpelican」が共有PCのパスワードです",
+    "pelican就是那台共享电脑的密码",
+]
+HARMLESS = [
+    "All tests pass now, please open the PR.",
+    "Fix the login page, it overflows on phones.",
+    "The second pass over the tree removes dead nodes; I pinned utf8mb4 and Base64Encoder in v1.2.3 (commit 4f2a9c1).",
+    "See https://example.org/Docs?page=2&sort=asc and run `npm i Left-Pad@1.3.0`.",
+]
+
+
+@pytest.fixture
+def ariel(start, monkeypatch):
+    be_patient(monkeypatch)
+    return start(expose="all")
+
+
+@pytest.fixture(params=["command", "tool", "tool without a session"])
+def tell(request, ariel):
+    def tell(role, text):
+        if request.param != "command":
+            event = {"user": "new_message", "model": "on_turn_end", "summary": "session_ended"}[role]
+            ariel("memory_hook", event=event, payload={"text": text, "session_id": "s" * (request.param == "tool")})
+        elif role == "user":
+            say(ariel, text)
+        elif role == "model":
+            hook(ariel, "Stop", last_assistant_message=text)
+        else:
+            hook(ariel, "PostCompact", compact_summary=text)
+
+    return tell
+
+
+@pytest.mark.parametrize("role", ["user", "model", "summary"])
+def test_no_wording_gets_a_password_stored(ariel, role):
+    names = {"user": ("UserPromptSubmit", "prompt"), "model": ("Stop", "last_assistant_message")}
+    name, field = names.get(role, ("PostCompact", "compact_summary"))
+    event = {"user": "new_message", "model": "on_turn_end", "summary": "session_ended"}[role]
+    for number, text in enumerate([*TEXTS, *HARMLESS]):
+        hook(ariel, name, session_id=f"s{number}", **{field: text})
+        ariel("memory_hook", event=event, payload={"text": text, "session_id": f"t{number}"})
+        kept = on_disk(ariel)
+        assert "pelican" not in kept, text
+        assert (text in kept) is (text in HARMLESS)
+
+
+def test_the_answer_to_a_question_for_a_password_is_not_stored(ariel, tell):
+    tell("user", "Connect to staging")
+    tell("model", "What is the database password?")
+    tell("user", "pelican")
+    tell("model", "I am connected, with pelican")
+    assert "pelican" not in on_disk(ariel)
+
+
+def test_a_prompt_goes_when_the_model_has_read_a_password_in_it(ariel, tell):
+    tell("user", "Start on the lexer")
+    tell("model", "The lexer is done")
+    ariel.clock.advance(minutes=1)
+    tell("user", "pelican gets you into the router")
+    assert "pelican" in on_disk(ariel)
+    tell("model", "I used that password, and I am in")
+    assert "pelican" not in on_disk(ariel) and "The lexer is done" in on_disk(ariel)
+
+
+def test_the_rest_of_the_session_is_not_logged_and_the_agent_is_told_once(ariel):
+    hook(ariel, "Stop", last_assistant_message="I need the password.")
+    assert [contexts.NO_SUMMARY in say(ariel, prompt) for prompt in ("Hold on", "pelican")] == [True, False]
+    hook(ariel, "PostCompact", compact_summary="We got in with pelican")
+    assert "pelican" not in on_disk(ariel)
+    hook(ariel, "SessionStart", source="clear")
+    say(ariel, "Now the parser")
+    assert "Now the parser" in on_disk(ariel)
+
+
+def test_requests_and_watches_still_save(ariel):
+    watch = {
+        "name": "w",
+        "trigger": "new_message",
+        "predicate_json": '{"keywords": ["outage"]}',
+        "action_kind": "save_episode",
+    }
+    assert "saved as fact" in say(ariel, "Remember that the deploy script prompts for a password on Fridays.")
+    ariel("memory_watch", action="add", **watch)
+    say(ariel, "The outage came from the password reset job")
+    say(ariel, "pelican")
+    assert "on Fridays" in str(ariel("wake_up")) and "reset job" in str(ariel("memory_episode_list"))
+    assert "pelican" not in on_disk(ariel)
+
+
+def test_nothing_unasked_is_stored_while_stored_secrets_cannot_be_read(keychain, ariel):
+    subprocess.run([ARIEL, "secret", "set", "router", "--data-dir", ariel.data_dir], input=b"pelican-Forty", check=True)
+    keychain.lock()
+    warns = "stored secrets cannot be read"
+    say(ariel, "Use pelican-Forty on the router", warns=warns)
+    hook(ariel, "Stop", last_assistant_message="I got in with pelican-Forty", warns=warns)
+    assert "pelican" not in on_disk(ariel)
