@@ -153,7 +153,7 @@ class Store:
                 path = files.backups(self.options.data_dir).fresh(files.BEFORE_UPGRADE, now)
                 backup = write_backup(Side(self.backend, connection, version), path, now)["path"]
             upgrading.upgrade(connection)
-            if version is not None and version != upgrading.CURRENT:
+            if version is not None and version < upgrading.THIRD:
                 upgrading.upgrade_rows(connection, self.search, self.options, version)
                 # Older formats did not tell an erasure from housekeeping.
                 meta.copy_all(connection, meta.LAST_ERASURE, connection, meta.LAST_ASKED_ERASURE)

@@ -57,7 +57,8 @@ marks = _table(
 )
 projects = _table("projects", texts="owner uid name path remote", numbers="", has_project=False)
 meta = Table("meta", metadata, Column("name", Text), Column("value", Text))
-api_keys = _table("api_keys", texts="hash owner label role surface", numbers="created last_used revoked")
+api_keys = _table("api_keys", texts="hash owner label role surface", numbers="created last_used revoked expires")
+logins = _table("logins", texts="owner server name value", numbers="expires", has_project=False)
 
 RECORD_FIELDS = [field.name for field in fields(Record)]
 RECORD_COLUMNS = [records.c[name] for name in RECORD_FIELDS]

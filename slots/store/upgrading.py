@@ -22,7 +22,7 @@ from slots.store.privacy.visibility import is_secret
 from slots.store.space import Space, Transaction
 from slots.store.tables import changes, records, rows_by_id
 
-FIRST, SECOND, CURRENT = "0001", "0002", "0003"
+FIRST, SECOND, THIRD, CURRENT = "0001", "0002", "0003", "0004"
 """The migrations, each of which is a format. Kept here so that opening an up-to-date store does not import Alembic."""
 
 PROJECT_LISTS = ("decisions", "artifacts")

@@ -90,7 +90,7 @@ def restore(
                 kept = {"safety_copy": write_backup(target, safety, now, progress)["name"]}
             target.empty()
             copy(source, target, source.memory, progress, index=True)
-            if source.version != upgrading.CURRENT:
+            if source.version < upgrading.THIRD:
                 with store.explaining_errors():
                     upgrading.upgrade_rows(target.connection, store.search, store.options, source.version)
         return {"restored": path.name, **kept, **source.counts(source.memory)}

@@ -56,6 +56,7 @@ _BEFORE_PROJECTS = tuple(Part.of(part.name, part.current, without="project") for
 _MEMORY_BY_FORMAT = {
     upgrading.FIRST: _BEFORE_PROJECTS[:3],
     upgrading.SECOND: _BEFORE_PROJECTS[:4],
+    upgrading.THIRD: MEMORY,
     upgrading.CURRENT: MEMORY,
 }
 
@@ -73,7 +74,7 @@ class Side:
         return _MEMORY_BY_FORMAT[self.version]
 
     def table_of(self, part: Part) -> TableClause:
-        name = part.current.name if self.version == upgrading.CURRENT else part.name
+        name = part.current.name if self.version >= upgrading.THIRD else part.name
         return table(name, *(column(each, part.current.c[each].type) for each in part.columns))
 
     def counts(self, parts: Sequence[Part]) -> dict[str, int]:
