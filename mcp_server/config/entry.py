@@ -54,8 +54,11 @@ class OAuthTable(Table):
     redirect_uri: str = ""
     client_metadata_url: str = ""
     private_key: str = ""
+    certificate: str = ""
     algorithm: Algorithm = "RS256"
+    authorization_params: dict[str, Text] = {}
     assume_pkce_support: bool = False
+    allow_issuer_mismatch: bool = False
 
 
 class SandboxTable(Table):

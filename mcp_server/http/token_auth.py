@@ -189,11 +189,26 @@ def _groups_of(claims: Json, oidc: OidcTable) -> list[Group]:
     if not oidc.groups:
         return [Group()]
     claimed = _claim(claims, oidc.groups_claim)
+    if claimed is None and _has_too_many_groups(claims, oidc.groups_claim):
+        raise HttpError(
+            403,
+            f"The access token has no `{oidc.groups_claim}`, because you are in too many groups for a token. "
+            "Ask the operator to have the provider send only those assigned to the application, or app roles with "
+            '`groups_claim = "roles"` in [mcp.oidc].',
+        )
     if isinstance(claimed, str):
         claimed = claimed.split() if oidc.groups_claim in ("scope", "scp") else [claimed]
     names = [str(name) for name in claimed] if isinstance(claimed, list) else []
     listed = [group for name, group in oidc.groups.items() if name in names]
     return listed or [oidc.groups.get(_NO_LISTED_GROUP, Group(expose=""))]
+
+
+def _has_too_many_groups(claims: Json, name: str) -> bool:
+    """Entra then leaves them all out, and the row for no listed group may be wider than theirs."""
+    elsewhere = claims.get("_claim_names")
+    if isinstance(elsewhere, dict) and name in elsewhere:
+        return True
+    return name == "groups" and claims.get("hasgroups") in (True, "true")
 
 
 def _narrowing(groups: list[Group], server: Exposure) -> Exposure:

@@ -1,6 +1,7 @@
 """A small OAuth authorization server that guards a RemoteServer. `scripts/bench sign-in` uses a real one."""
 
 import base64
+import json
 import secrets
 import time
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -19,12 +20,13 @@ class AuthServer(LoopbackServer):
         super().__init__()
         self.access, self.refresh, self._codes = {}, {}, {}
         """Each live token, with its account and scope."""
+        self.issuer = self.origin
         self.issued, self.spent, self.refresh_seconds, self.call_scope = [], [], 0, "read"
 
     def guard(self, server):
         def check(request):
             if request.path.startswith("/.well-known/"):
-                named = {"authorization_servers": [self.origin], "scopes_supported": ["read"]}
+                named = {"authorization_servers": [self.issuer], "scopes_supported": ["read"]}
                 return Reply(200, named | {"resource": server.url})
             token = request.headers.get("authorization", "").removeprefix("Bearer ")
             account, scope = self.access.get(token, (None, ""))
@@ -60,7 +62,7 @@ class AuthServer(LoopbackServer):
             return Reply(200)
         endpoints = {"authorization": "authorize", "token": "token", "registration": "register", "revocation": "revoke"}
         metadata = {f"{name}_endpoint": f"{self.origin}/{path}" for name, path in endpoints.items()}
-        return Reply(200, metadata | {"issuer": self.origin, "code_challenge_methods_supported": ["S256"]})
+        return Reply(200, metadata | {"issuer": self.issuer, "code_challenge_methods_supported": ["S256"]})
 
     def _token(self, request, form):
         basic = base64.b64decode(request.headers.get("authorization", "").removeprefix("Basic ")).decode()
@@ -80,3 +82,18 @@ class AuthServer(LoopbackServer):
         self.issued += [access, refresh]
         tokens = {"access_token": access, "refresh_token": refresh, "scope": grant[1]}
         return Reply(200, tokens | {"token_type": "Bearer", "expires_in": 3600})
+
+
+def headers_seen(ariel):
+    """A new login means a new session, which a second block then tells of."""
+    result = ariel.call("fx", {"action": "headers"})
+    assert not result.get("isError"), result
+    return json.loads(result["content"][0]["text"])
+
+
+def account_of(ariel):
+    return headers_seen(ariel)["account"]
+
+
+def refusal_of(ariel):
+    return ariel.error("fx", action="headers")

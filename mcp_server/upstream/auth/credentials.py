@@ -38,6 +38,7 @@ class Credentials:
         self._printed: dict[str, str] | None = None
         self._running_command = asyncio.Lock()
         self._command_failure: CredentialsError | None = None
+        self._refresh_failure = ""
         self._secrets: deque[bytes] = deque(maxlen=_SECRETS_KEPT)
         self.latest: dict[str, str] = {}
         """What the latest request was sent with."""
@@ -65,10 +66,12 @@ class Credentials:
             if not self._printed.items() <= sent.items():
                 return True
         if response.status_code == 401 and (oauth := await self._oauth_client()):
-            # `refusal` words it if this fails, with what the server said.
-            with suppress(SignInRequiredError):
-                rejected = sent.get("authorization", "").removeprefix("Bearer ")
+            rejected = sent.get("authorization", "").removeprefix("Bearer ")
+            self._refresh_failure = ""
+            try:
                 return await oauth.access_token(rejected, response) != rejected
+            except SignInRequiredError as error:  # `refusal` words it, with what the server said
+                self._refresh_failure = str(error).partition(": ")[2]
         return False
 
     async def refusal(self, response: httpx2.Response, reason: str) -> UpstreamError:
@@ -88,6 +91,8 @@ class Credentials:
             with suppress(OSError):  # a login can usually do without it
                 await asyncio.to_thread(self._files.write, "challenge", record)
         need = "sign-in with more scopes" if needs_scope else "sign-in again" if self._oauth else "sign-in"
+        if self._refresh_failure and not needs_scope:
+            reason += f". {self._refresh_failure}"
         return SignInRequiredError(f"needs {need}: it {reason}")
 
     def mask(self, message: bytes) -> bytes:

@@ -10,7 +10,6 @@ from mcp.client.oauth import (
     Challenge,
     Discovery,
     OAuthError,
-    OAuthSteps,
     PendingAuthorization,
     RegisteredClient,
     StepContext,
@@ -21,10 +20,11 @@ from mcp_server.config.launch import Launch
 from mcp_server.upstream.auth.changes import announce_change
 from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.auth.oauth import OAuthClient
+from mcp_server.upstream.auth.providers import ProviderSteps
 from mcp_server.upstream.transports.transport import CredentialsError, SignInRequiredError
 
 
-class _RecordingSteps(OAuthSteps):
+class _RecordingSteps(ProviderSteps):
     """The SDK offers a loopback address that redirects. A browser on another machine needs the real one."""
 
     pending: PendingAuthorization

@@ -4,8 +4,6 @@ The SDK refreshes under a lock in its token database, which keeps processes from
 """
 
 import asyncio
-import secrets
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,7 +17,6 @@ from mcp.client.oauth import (
     InMemoryOAuthStore,
     OAuthApp,
     OAuthError,
-    OAuthSteps,
     PreRegistrationRequiredError,
     RegisteredClient,
     ServerSettings,
@@ -32,12 +29,12 @@ from mcp_server.config.launch import Launch
 from mcp_server.messages import Json
 from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.auth.login_key import LoginKey, LoginKeys
+from mcp_server.upstream.auth.providers import ProviderSteps, assertion
 from mcp_server.upstream.transports.network import new_client
 from mcp_server.upstream.transports.transport import CredentialsError, SignInRequiredError
 
 _REGISTERED_REDIRECT_URI = "http://127.0.0.1:0/callback"
 """A client that was registered by hand has one issuer, so its path need not name the issuer."""
-_ASSERTION_SECONDS = 300
 _DESCRIPTION_SHOWN = 200
 # The SDK's own sentences for these reasons advise Python arguments.
 _CAUSES = {
@@ -54,7 +51,7 @@ _CAUSES = {
 
 
 class OAuthClient:
-    def __init__(self, launch: Launch, files: LoginFiles, steps: OAuthSteps | None = None) -> None:
+    def __init__(self, launch: Launch, files: LoginFiles, steps: ProviderSteps | None = None) -> None:
         """`steps` are those of a new login, which a person watches."""
         self._launch, self._files, self._steps = launch, files, steps
         self._table = launch.oauth or OAuthTable()
@@ -130,7 +127,7 @@ class OAuthClient:
                 store=self._in_memory or FileOAuthStore(self._files.tokens_folder(revision), encryption_key=material),
                 client_metadata_url=self._table.client_metadata_url or None,
                 server_settings={self._launch.url: settings},
-                steps=self._steps,
+                steps=self._steps or ProviderSteps(),
                 http_client_factory=partial(new_client, self._launch),
             )
         except ValueError as error:
@@ -151,6 +148,8 @@ class OAuthClient:
                 redirect_uri=table.redirect_uri or (_REGISTERED_REDIRECT_URI if table.client_id else None),
                 allow_fixed_redirect_uri=bool(table.redirect_uri or table.client_id or table.client_metadata_url),
                 assume_pkce_support=table.assume_pkce_support,
+                authorization_params={name: value or None for name, value in table.authorization_params.items()},
+                skip_issuer_metadata_validation=table.allow_issuer_mismatch,
             )
             if not table.client_id:
                 return settings
@@ -158,7 +157,7 @@ class OAuthClient:
                 issuer=await self._issuer(settings),
                 client_id=table.client_id,
                 client_secret=table.client_secret or None,
-                assertion_provider=self._assertion if table.private_key else None,
+                assertion_provider=partial(assertion, table) if table.private_key else None,
             )
             return replace(settings, client=client, grant=client_credentials if unattended else None)
         except ValueError as error:
@@ -172,23 +171,14 @@ class OAuthClient:
         self.binding |= {"client_id": self._table.client_id, "issuer": issuer}
         return issuer
 
-    async def _assertion(self, audience: str) -> str:
-        """RFC 7523's proof that the client holds its private key."""
-        import jwt
-
-        table, now = self._table, int(time.time())
-        claims = {"iss": table.client_id, "sub": table.client_id, "aud": audience, "jti": secrets.token_hex(16)}
-        times = {"iat": now, "exp": now + _ASSERTION_SECONDS}
-        try:
-            return jwt.encode(claims | times, table.private_key, table.algorithm)
-        except (jwt.PyJWTError, ValueError, TypeError):
-            raise OAuthError(f"`oauth.private_key` is no PEM key for the `algorithm` {table.algorithm}") from None
-
 
 def _cause(error: OAuthError) -> str:
     if isinstance(error, PreRegistrationRequiredError):
         redirect = "with the redirect URI http://127.0.0.1/callback on any port, or the one in `oauth.redirect_uri`"
         return f"{error.issuer} does not register clients by itself. Register one {redirect}, and set `oauth.client_id`"
+    if error.reason == "issuer_mismatch":
+        fix = "set `oauth.allow_issuer_mismatch = true`"
+        return f"{error}. If that is right, as at Atlassian or multi-tenant Entra, {fix}"
     if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ProxyError):
         return f"{error}: {error.__cause__}"
     return _CAUSES.get(error.reason, str(error))

@@ -108,6 +108,13 @@ def test_groups_narrow_as_a_key_does_and_only_a_group_makes_an_operator(server, 
         assert server.fetch("/metrics", token).status == (200 if "operator" in key else 403)
 
 
+@pytest.mark.parametrize("claims", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}])
+def test_someone_in_too_many_groups_for_entra_is_refused_with_the_cause(server, provider, claims):
+    refused = server.fetch("/mcp", provider.token(**claims), method="POST")
+    assert refused.status == 403 and "too many groups" in refused.text
+    assert server.client(provider.token(groups=["writers"], _claim_names={"photo": "src1"})).names()
+
+
 def test_a_wrong_token_is_401_and_reaches_no_log(server, provider):
     good = provider.token()
     unsigned = base64.urlsafe_b64encode(b'{"alg":"none","kid":"first"}').decode().rstrip("=")

@@ -1,76 +1,14 @@
 import asyncio
 import json
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx2
 import pytest
 
-from mcp_server.config import load_config
-from mcp_server.upstream.auth.login import log_in, log_out
-from mcp_server.upstream.entries import find_entry, launch_for
+from mcp_server.upstream.auth.login import log_out
 from mcp_server.upstream.transports.transport import UpstreamError
-from tests.support.auth_server import CLIENT, AuthServer
+from tests.support.auth_server import CLIENT, AuthServer, account_of, headers_seen, refusal_of
 from tests.support.remote_server import RemoteServer, Reply, SseServer, eventually
-
-
-@pytest.fixture
-def provider():
-    with AuthServer() as server:
-        yield server
-
-
-@pytest.fixture
-def remote(provider):
-    with RemoteServer() as server:
-        provider.guard(server)
-        yield server
-
-
-@pytest.fixture
-def front(start, fixtures, remote):
-    def front(flags=None, **keys):
-        return start(
-            fixtures.toml({"fx": {"url": remote.url, **keys}}), memory=False, **({"meta": "1"} | (flags or {}))
-        )
-
-    return front
-
-
-@pytest.fixture
-def launch(tmp_path):
-    def launch(owner=None):
-        config = load_config({"config": tmp_path / "ariel.toml", "data_dir": tmp_path / "data"})
-        return launch_for(*find_entry(config, "fx"), config, owner), config.settings.data_dir
-
-    return launch
-
-
-@pytest.fixture
-def login(launch, provider):
-    def login(account="alice", owner=None):
-        def browse(url, _):
-            threading.Thread(target=lambda: httpx2.get(provider.approve(url, account), trust_env=False)).start()
-
-        return asyncio.run(log_in(*launch(owner), browse, 30))
-
-    return login
-
-
-def headers_seen(ariel):
-    """A new login means a new session, which a second block then tells of."""
-    result = ariel.call("fx", {"action": "headers"})
-    assert not result.get("isError"), result
-    return json.loads(result["content"][0]["text"])
-
-
-def account_of(ariel):
-    return headers_seen(ariel)["account"]
-
-
-def refusal_of(ariel):
-    return ariel.error("fx", action="headers")
 
 
 @pytest.mark.parametrize("earlier", [None, "alice"])
