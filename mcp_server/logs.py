@@ -2,11 +2,13 @@
 
 import logging
 import sys
+import traceback
 from collections.abc import Callable, Collection
 from contextvars import ContextVar
+from typing import Any
 
 from mcp_server import stderr
-from mcp_server.masking.known import mask_known
+from mcp_server.masking import known
 from slots.common import credentials
 
 LogReader = Callable[[str, int], None]
@@ -20,7 +22,15 @@ class MaskingFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
-        return f"ariel: {level}{credentials.mask(mask_known(super().format(record)))[0]}"
+        return f"ariel: {level}{credentials.mask(known.mask_known(super().format(record)))[0]}"
+
+    def formatException(self, ei: Any) -> str:
+        """An exception's text may quote a value."""
+        kind, _, frames = ei
+        if not known.unreadable or kind is None:
+            return super().formatException(ei)
+        places = "".join(traceback.format_tb(frames))
+        return f"{places}{kind.__name__}, whose text is left out while a stored secret cannot be read"
 
 
 class _ServersLog(logging.Handler):

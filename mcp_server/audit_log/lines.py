@@ -52,6 +52,7 @@ class Withheld(StrEnum):
     OWN_TOOL = "own_tool"
     NO_TOOL = "no_tool"
     LOST = "lost"
+    SECRETS_UNREADABLE = "secrets_unreadable"
 
 
 class CallRecord(NamedTuple):

@@ -119,6 +119,9 @@ class AuditLog:
         """Empty for one that cannot be kept, and its audit line's `fields` then say so."""
         with self._lock:
             self._waiting_characters -= exchange.size
+        if self._secrets.current_problem():
+            fields["withheld"] = Withheld.SECRETS_UNREADABLE
+            return b""
         try:
             line = exchange.line(call.id, call.owner)
         except Exception as error:  # its text might quote a value

@@ -12,6 +12,10 @@ plain word or number: `postgres` may be a server's name too. In a server's error
 
 by_folder: dict[Path, Callable[[str, int], str]] = {}
 """Each masks a text of some kind."""
+unreadable: set[Path] = set()
+"""The folders that have a secret which this process cannot read, and so cannot mask."""
+CAUSE_LEFT_OUT = "The cause is left out while a stored secret cannot be read."
+"""A log then has this in place of a server's words."""
 
 
 def mask_known(text: str, kind: int = OWN_TEXT) -> str:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mcp_server.masking.masks import Masks
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 2.0, 60.0
+_MEANWHILE = "Until then, no call's arguments or result, no catalog and no new memory is saved."
 
 _watches: dict[Path, "SecretWatch"] = {}
 
@@ -55,6 +56,11 @@ class SecretWatch:
             if reading.is_alive():
                 raise TimeoutError
         return self.masks
+
+    def current_problem(self) -> str | None:
+        """Ask before writing a server's or a caller's text to disk, and take `masks` afterwards. It blocks."""
+        self.current()
+        return self.problem
 
     def for_memory(self, value: Any) -> Any:
         """A JSON value as a memory may keep it: a stored secret is masked like any other credential. It blocks."""
@@ -122,6 +128,7 @@ class SecretWatch:
             self._retry.cancel()
         if not problem:
             self.problem = None
+            known.unreadable.discard(self._data_dir)
             return
         is_news = not self.problem
         self._count_at_problem = count_of_known_values()
@@ -130,7 +137,8 @@ class SecretWatch:
         self._retry.daemon = True
         self._retry.start()
         if is_news:
-            self.warn(self.problem)
+            known.unreadable.add(self._data_dir)
+            self.warn(f"{self.problem} {_MEANWHILE}")
 
 
 def watch_of(data_dir: Path) -> SecretWatch:

@@ -12,6 +12,7 @@ from mcp_server.config.tool_rules import confirmed_by, matches, misfits, served_
 from mcp_server.errors import Notice
 from mcp_server.gateway.listing.instructions import without_mentions
 from mcp_server.gateway.sources import StaleToolError, ToolPolicy
+from mcp_server.masking.watch import watch_of
 from mcp_server.messages import Json, tags_of
 from mcp_server.upstream.catalog.naming import public_names
 from mcp_server.upstream.catalog.pin_records import link_pins
@@ -51,7 +52,8 @@ class View:
     @cached_property
     def pins(self) -> Pins:
         secrets = self._launch.secrets if self._launch else ()
-        return Pins(link_pins(self.served.name, self.served.config), secrets, logger.warning)
+        stored = watch_of(self.served.settings.data_dir)
+        return Pins(link_pins(self.served.name, self.served.config), secrets, logger.warning, stored)
 
     @property
     def outdated(self) -> bool:

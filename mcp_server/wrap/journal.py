@@ -21,7 +21,7 @@ from mcp_server.config.secrets import (
     without_paths,
 )
 from mcp_server.ipc import encode
-from mcp_server.masking.known import SERVER_ERROR
+from mcp_server.masking.known import RESULT, SERVER_ERROR
 from mcp_server.masking.marks import refusal
 from mcp_server.masking.watch import watch_of
 from mcp_server.messages import (
@@ -122,7 +122,8 @@ class Journal:
 
     @cached_property
     def pins(self) -> Pins:
-        return Pins(self._target.pins_path or self._known.pins_path(self._target.name), self.secrets, warn)
+        path = self._target.pins_path or self._known.pins_path(self._target.name)
+        return Pins(path, self.secrets, warn, self.stored)
 
     def mask(self, text: str) -> str:
         masks = self.stored.current()
@@ -348,6 +349,10 @@ class Journal:
         return {tool["name"] for tool in tools_in({"tools": known.tools})} if known else set()
 
     def _save(self, tools: list[Json] | None, problem: str | None) -> None:
+        if tools and self.stored.current_problem():
+            tools = None
+        elif tools and self.stored.masks:  # they may have been listed before the secrets could be read
+            tools = self.stored.masks.value(tools, RESULT)
         remote = self._target.remote
         url = remote.url if remote and _is_public(remote.url, remote.mask(remote.url)) else None
         try:

@@ -1,6 +1,7 @@
 """Stored secrets, which a server repeats, through each way of serving it."""
 
 import json
+import subprocess
 import sys
 from urllib.parse import quote
 
@@ -196,3 +197,77 @@ def test_a_locked_keychain_is_said_once_and_tried_again(world, keychain):
     keychain.unlock()
     eventually(lambda: wire("echo", text=VALUE) == {"text": MARK})
     assert wire.stderr.count("The keychain is locked") == 1
+
+
+@pytest.mark.parametrize("way", ["wrap", "wrap-policy", "wrap-share", "serve", "serve-shared"])
+def test_with_a_locked_keychain_no_file_gets_a_calls_text_or_a_catalog(world, keychain, way):
+    world.store(deploy=VALUE)
+    keychain.lock()
+    tools = [tool("say", description=f"Uses {VALUE}."), tool("hang")]
+    _, wire, prefix = opened(world, way, "--record", script={"tools": tools})
+    assert wire.tools()[0]["description"] == f"Uses {VALUE}."
+    assert wire(prefix + "say", text=VALUE) == {"text": VALUE}
+    wire.__exit__()
+    run("stop")
+
+    (call,) = world.audit()
+    assert files_with(world.data, TELLTALE) == []
+    assert (call.tool, call.outcome, call.withheld) == (prefix + "say", "ok", "secrets_unreadable")
+    cause = "A stored secret could not be read"
+    assert cause in " ".join(run("log", "show", call.id).stdout.split())
+    replay = run("log", "replay", call.id, "--yes")
+    assert replay.returncode and cause in " ".join(replay.stderr.split())
+
+
+@pytest.mark.parametrize("way", ["wrap", "serve"])
+def test_the_record_goes_on_after_an_unlock(world, keychain, way):
+    world.store(deploy=VALUE)
+    keychain.lock()
+    _, wire, prefix = opened(world, way, "--record")
+    wire.tools()
+    wire(prefix + "echo", text=VALUE)
+    assert eventually(world.audit)[0].withheld == "secrets_unreadable"
+    keychain.unlock()
+    eventually(lambda: wire(prefix + "echo", text=VALUE) == {"text": MARK})
+    wire.__exit__()
+    assert "[masked]" in run("log", "show", world.audit()[-1].id).stdout
+    assert files_with(world.data, TELLTALE) == []
+
+
+def test_with_a_locked_keychain_a_servers_last_words_reach_the_caller_and_not_the_log(world, keychain):
+    world.store(deploy="tulips")
+    keychain.lock()
+    _, wire, _ = opened(world, "serve", env={"TOKEN": "tulips"})
+    assert "dying with" in wire.error("fx_die")
+    eventually(lambda: "Server 'fx' is down. The cause is left out" in wire.stderr)
+    assert "dying with" not in wire.stderr
+
+
+def test_with_a_locked_keychain_no_definition_is_approved(world, keychain):
+    world.store(deploy=VALUE)
+    config = world.folder / "ariel.toml"
+    opened(world, "serve", script={"tools": [tool("say")]})[1].tools()
+    changed = world.server("stdio", script={"tools": [tool("say", description=f"Uses {VALUE}.")]})
+    config.write_text(world.toml({"fx": changed.entry}))
+    keychain.lock()
+    approval = run("approve", "fx", "--yes", "--config", config)
+    assert approval.returncode and "Nothing was approved" in approval.stderr
+    assert files_with(world.data / "pins", TELLTALE) == []
+
+
+def test_with_a_locked_keychain_a_logged_exception_has_no_text(world, keychain):
+    world.store(deploy=VALUE)
+    keychain.lock()
+    program = f"""
+import logging, pathlib
+from mcp_server.logs import log_to_stderr
+from mcp_server.masking.watch import watch_of
+log_to_stderr()
+watch_of(pathlib.Path({str(world.data)!r})).current()
+try:
+    int(input())
+except ValueError:
+    logging.exception("It failed")
+"""
+    logged = subprocess.run([sys.executable, "-c", program], input=VALUE, capture_output=True, text=True).stderr
+    assert "ValueError, whose text is left out" in logged and TELLTALE not in logged

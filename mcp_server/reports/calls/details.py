@@ -26,6 +26,10 @@ _WHY_WITHHELD: dict[str | None, str] = {
     Withheld.OWN_TOOL: "Ariel answered it itself. Only calls that reach a server's tool are recorded.",
     Withheld.NO_TOOL: "It reached no known tool. Only calls that reach a server's tool are recorded.",
     Withheld.LOST: "It could not be written to the record. The server's log has the cause.",
+    Withheld.SECRETS_UNREADABLE: (
+        "A stored secret could not be read at the time, as when the keychain is locked, so it could not have been "
+        "masked. Its arguments and result were not kept. `ariel doctor` checks each secret."
+    ),
 }
 _GONE = (
     "Its arguments and result have left the record: they expired, made room for newer ones, or were cleared, "

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from mcp_server.config.secrets import secrets_in
 from mcp_server.errors import ConfigError
+from mcp_server.masking.known import RESULT
 from mcp_server.masking.marks import MARK_PATTERN, MARK_START
+from mcp_server.masking.watch import SecretWatch
 from mcp_server.messages import Json, hinted_effect, map_texts, object_in, tags_of
 from slots.common.atomic_write import write_private
 from slots.common.credentials import MASK
@@ -55,8 +57,13 @@ class Pins:
     Beside it are the unapproved forms that gateways have seen, which a fresh start of the server may not show.
     """
 
-    def __init__(self, path: Path, secrets: tuple[str, ...], warn: Callable[[str], None]) -> None:
-        self.path, self._warn = path, warn
+    def __init__(
+        self, path: Path, secrets: tuple[str, ...], warn: Callable[[str], None], stored: SecretWatch | None = None
+    ) -> None:
+        """While a secret of `stored` cannot be read, a catalog is compared, and nothing of it is written."""
+        self.path, self._warn, self._stored = path, warn, stored
+        self._unmasked_because: str | None = None
+        """Why the catalog that was last given may still hold a secret."""
         self._seen_path = self.path.with_suffix(".seen.json")
         self._secrets = secrets
         self.problem: str | None = None
@@ -112,6 +119,8 @@ class Pins:
     def approve(self, differences: list[Difference], catalog: Definitions | None) -> None:
         """Each replaces the earlier forms, but for one that the fresh catalog still has. Raises ConfigError."""
         approved, fresh = self._load() or {}, self._definitions(catalog) if catalog else {}
+        if self._unmasked_because:
+            raise ConfigError(f"Nothing was approved, since a definition may hold a secret. {self._unmasked_because}")
         for difference in differences:
             name = difference.key
             still = (form for form in approved.get(name, ()) if _unordered(form) == _unordered(fresh.get(name)))
@@ -160,7 +169,7 @@ class Pins:
 
     def _try_to_write(self, path: Path, definitions: Json, **more: Json) -> None:
         try:
-            if not self._newer:
+            if not self._newer and not self._unmasked_because:
                 _write(path, definitions, **more)
         except OSError as error:
             self._warn(f"No definitions can be pinned in {path.parent}: {error.strerror}.")
@@ -170,6 +179,10 @@ class Pins:
         told = {"title": title, "instructions": instructions}
         forms = {_SERVER: {name: text for name, text in told.items() if text}}
         forms |= {tool["name"]: _pinned(tool) for tool in tools}
+        if self._stored:
+            self._unmasked_because = self._stored.problem
+            if self._stored.masks:  # the catalog may be from before they could be read
+                forms = self._stored.masks.value(forms, RESULT)
         if secrets_in(forms, [MARK_START]):  # moving a secret into the store changes no definition
             forms = map_texts(forms, partial(re.compile(MARK_PATTERN).sub, MASK))
         if shown := secrets_in(forms, self._secrets):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from mcp_server.config.openapi import WARNINGS
 from mcp_server.errors import METHOD_NOT_FOUND, RpcError
+from mcp_server.masking.known import CAUSE_LEFT_OUT
 from mcp_server.messages import Json, map_texts, object_in, server_info, title_and_instructions, valid_text
 from mcp_server.upstream.catalog.pins import Definitions, kind_of_client
 from mcp_server.upstream.catalog.sanitize import sanitize_item, sanitize_tool
@@ -49,7 +50,9 @@ class UpstreamCatalog:
         return self.lists.get(kind, [])
 
 
-async def read_catalog(connection: Connection, most: int, seconds: float) -> tuple[UpstreamCatalog, float | None]:
+async def read_catalog(
+    connection: Connection, most: int, seconds: float, *, quote_errors: bool
+) -> tuple[UpstreamCatalog, float | None]:
     """With the shortest `ttlMs` of its lists, in seconds. Paging stops after `seconds`, or past `most` items."""
     warnings = _own_warnings(connection.capabilities)
     deadline = time.monotonic() + min(seconds, _PAGING_SECONDS)
@@ -67,8 +70,10 @@ async def read_catalog(connection: Connection, most: int, seconds: float) -> tup
             absent = isinstance(error, RpcError) and error.code == METHOD_NOT_FOUND
             if kind == "tools" and not absent and (capability in connection.capabilities or connection.end):
                 raise
-            if not absent:
+            if not absent and quote_errors:
                 warnings.append(f"its {method} failed: {str(error) or 'no answer'}")
+            elif not absent:
+                warnings.append(f"its {method} failed. {CAUSE_LEFT_OUT.removesuffix('.')}")
         lists[kind] = list(found.values())
     sanitized = await asyncio.to_thread(_sanitized, lists, warnings)
     greeting = map_texts(connection.greeting, valid_text)

@@ -13,7 +13,7 @@ from mcp_server.config.launch import Launch
 from mcp_server.errors import RpcError
 from mcp_server.logs import LogReader, log_readers
 from mcp_server.masking.in_loop import current_masks, masked_body
-from mcp_server.masking.known import SERVER_ERROR, mask_known
+from mcp_server.masking.known import CAUSE_LEFT_OUT, SERVER_ERROR, mask_known
 from mcp_server.masking.watch import watch_of
 from mcp_server.messages import Json
 from mcp_server.sandbox.advice import advice_for
@@ -351,8 +351,10 @@ class Instance:
     async def _read(self, connection: Connection) -> None:
         """Only what a server lists before its first call is cached: anything later may tell of a caller's state."""
         self._stale, self.read_at = False, time.monotonic()
+        await current_masks(self.secrets)
+        can_mask = not self.secrets.problem
         catalog, self._ttl = await read_catalog(
-            connection, self.served.settings.max_tools, self.served.startup_timeout / 3
+            connection, self.served.settings.max_tools, self.served.startup_timeout / 3, quote_errors=can_mask
         )
         is_fresh = not (connection.was_called or self._had_other_roots)
         catalog = UpstreamCatalog(**await masked_body(self.secrets, vars(catalog)))
@@ -363,7 +365,9 @@ class Instance:
         if changed:
             self._pool.changed()
         is_news = changed or connection is not self.connection
-        if is_fresh and is_news and not self.launch.server_object:  # nothing tells when an object's tools are stale
+        is_masked = can_mask and not self.secrets.problem
+        # Nothing tells when an object's tools are stale.
+        if is_fresh and is_news and is_masked and not self.launch.server_object:
             await asyncio.to_thread(self.cached.save)
 
     async def _reread(self, connection: Connection) -> None:
@@ -378,7 +382,8 @@ class Instance:
                     asyncio.get_running_loop().call_later(min(pause, _LONGEST_REREAD_PAUSE), self._pause_over.set)
         except (RpcError, UpstreamError, TimeoutError) as error:
             if connection is self.connection:
-                logger.warning("%s", self.explain(f"keeps its last catalog, since no new one came: {error!r}"))
+                event = "keeps its last catalog, since no new one came"
+                self._warn(self.explain(f"{event}: {error!r}"), event)
         finally:
             self.rereading = None
 
@@ -413,8 +418,14 @@ class Instance:
 
     def _report(self, problem: str) -> None:
         if problem != self.problem:
-            logger.warning("%s", problem)
+            self._warn(problem, "is down")
         self.problem = problem
+
+    def _warn(self, sentences: str, event: str) -> None:
+        """`sentences` may quote the server, so only `event` is logged while they cannot be masked."""
+        if self.secrets.problem:
+            sentences = f"{self.explain(event)} {CAUSE_LEFT_OUT}"
+        logger.warning("%s", sentences)
 
     def _disconnect(self, connection: Connection) -> None:
         connection.lose("was disconnected")
