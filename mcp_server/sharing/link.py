@@ -128,11 +128,13 @@ def join(settings: FrontSettings, **more: object) -> tuple[FrontLink, int]:
     raise CannotShare(f"the background process ended as it started. See {log}")
 
 
-def link_to_child(command: list[str], variables: Mapping[str, str], cwd: str | None = None) -> FrontLink:
+def link_to_child(
+    command: list[str], variables: Mapping[str, str], cwd: str | None = None, stderr: int | None = None
+) -> FrontLink:
     """For a front that loses sharing with its client already connected."""
     import subprocess
 
     ours, theirs = socket.socketpair()
     with theirs:
-        subprocess.Popen(command, stdin=theirs.fileno(), stdout=theirs.fileno(), env=variables, cwd=cwd)
+        subprocess.Popen(command, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=stderr, env=variables, cwd=cwd)
     return FrontLink(ours, ours.makefile("rb"))

@@ -12,8 +12,8 @@ from mcp_server.sharing.front_settings import FrontSettings
 from mcp_server.sharing.link import BadSettings, FrontLink, join, link_to_child
 from mcp_server.sharing.liveness import Unresponsive, ask
 from mcp_server.sharing.protocol import request_line, settings_fields
-from mcp_server.wrap.masked_lines import masked_stderr
 from mcp_server.wrap.peers import CannotStart, InBackground, Peer, start_process
+from mcp_server.wrap.server_stderr import masked_stderr
 from mcp_server.wrap.target import Target
 
 _TIME_LIMITS = ("startup_timeout", "idle_timeout")
@@ -50,10 +50,10 @@ def join_background(target: Target) -> Peer | None:
         Front(link, longest_line, connect, start_private, answers).carry(requests)
 
     def start_private() -> FrontLink:
-        with masked_stderr(watch_of(target.data_dir)):
+        with masked_stderr(watch_of(target.data_dir)) as stderr:
             if target.sandbox:
-                return _link_to_sandbox(target)
-            return link_to_child(target.command, target.variables, target.cwd)
+                return _link_to_sandbox(target, stderr)
+            return link_to_child(target.command, target.variables, target.cwd, stderr)
 
     def ask_background(kind: str, fields: dict[str, object], body: bytes) -> Message:
         """The process that it last joined is asked. After an upgrade, the address would give another."""
@@ -67,11 +67,11 @@ def join_background(target: Target) -> Peer | None:
     return InBackground(serve, ask_background)
 
 
-def _link_to_sandbox(target: Target) -> FrontLink:
+def _link_to_sandbox(target: Target, stderr: int | None) -> FrontLink:
     """As `link_to_child`. In a session of its own, the server cannot signal the client's process group."""
     ours, theirs = socket.socketpair()
     with theirs:
-        options = {"stdin": theirs.fileno(), "stdout": theirs.fileno(), "start_new_session": True}
+        options = {"stdin": theirs.fileno(), "stdout": theirs.fileno(), "stderr": stderr, "start_new_session": True}
         try:
             start_process(target.command, target.variables, target.cwd, target.sandbox, **options)
         except CannotStart as reason:

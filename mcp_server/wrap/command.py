@@ -12,8 +12,8 @@ from mcp_server.masking.watch import watch_of
 from mcp_server.stderr import ERROR, LEVELS, WARNING, say, set_level
 from mcp_server.tracing.setup import ignore_other_propagators, start_export
 from mcp_server.wrap.line import read_wrap_line
-from mcp_server.wrap.masked_lines import finish_stderr, masked_stderr
 from mcp_server.wrap.peers import CannotStart, Child, Peer, send
+from mcp_server.wrap.server_stderr import finish_stderr, masked_stderr
 from mcp_server.wrap.target import Target, given_environment
 
 if TYPE_CHECKING:
@@ -64,8 +64,8 @@ def _start(target: Target, join_background: JoinBackground) -> Peer:
     shared = join_background(target) if target.is_shared else None
     if shared:
         return shared
-    with masked_stderr(watch_of(target.data_dir)):
-        return Child(target.command, target.variables, target.cwd, target.sandbox)
+    with masked_stderr(watch_of(target.data_dir)) as stderr:
+        return Child(target.command, target.variables, target.cwd, target.sandbox, stderr)
 
 
 def _relay(target: Target, server: Peer, start: Callable[["Journal"], Peer]) -> NoReturn:
@@ -91,6 +91,7 @@ def _relay(target: Target, server: Peer, start: Callable[["Journal"], Peer]) -> 
         relay = Relay(served(server), lambda: served(start(journal)), journal, target.advice)
     except ConfigError as error:
         server.stop()
+        finish_stderr()
         _fail(str(error), _BAD_USAGE)
     control = ControlSocket(target, journal, lambda: relay.server.pid, relay.restart, relay.send_own)
     control.open()

@@ -46,10 +46,15 @@ class Peer(Protocol):
 
 
 class Child:
-    """A server's process. It has this process's stderr, limits and, outside a sandbox, open files."""
+    """A server's process. It has this process's limits and, outside a sandbox, open files."""
 
     def __init__(
-        self, command: list[str], variables: Mapping[str, str], cwd: str | None, sandbox: "Rules | None" = None
+        self,
+        command: list[str],
+        variables: Mapping[str, str],
+        cwd: str | None,
+        sandbox: "Rules | None",
+        stderr: int | None,
     ) -> None:
         self._watchdog: subprocess.Popen[bytes] | None = None
         try:
@@ -61,6 +66,7 @@ class Child:
                 sandbox,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
+                stderr=stderr,
                 close_fds=bool(sandbox),
                 process_group=self._watchdog.pid if self._watchdog else None,
                 creationflags=_NO_WINDOW,
