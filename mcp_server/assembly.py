@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from itertools import count
 from weakref import WeakSet
 
@@ -52,7 +51,7 @@ class Resources:
         for known in self._services:
             if known.options == options:
                 return known
-        services = Services(replace(options, mask_secrets=watch_of(options.data_dir).for_memory), self._clock)
+        services = Services(options, self._clock)
         self._services.append(services)
         services.on_erasure = self._services[0].on_erasure
         services.on_asked_erasure.append(Record(options.data_dir).clear_after_erasure)

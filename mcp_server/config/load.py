@@ -14,6 +14,7 @@ from mcp_server.config.oidc import OidcTable, read_oidc
 from mcp_server.config.sources import FileSource, FlagSource, SettingsSource, VariableSource
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
+from mcp_server.masking.watch import watch_of
 from mcp_server.sandbox.rules import Rules
 from mcp_server.settings import ENV_PREFIX, RELOADING, Names, Settings
 from slots.catalog import UPSTREAMS
@@ -99,7 +100,9 @@ class Config:
 
     @property
     def options(self) -> Options:
+        """Every store that is opened with them masks the stored secrets."""
         settings = self.settings
+        secrets = watch_of(settings.data_dir)
         return Options(
             data_dir=settings.data_dir,
             database_url=settings.database_url.get_secret_value() if settings.database_url else None,
@@ -112,6 +115,8 @@ class Config:
             max_text_bytes=settings.max_text_bytes,
             max_limit=settings.max_limit,
             max_import_bytes=settings.max_import_bytes,
+            mask_secrets=secrets.for_memory,
+            secrets_problem=secrets.current_problem,
         )
 
     @property

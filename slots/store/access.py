@@ -78,7 +78,7 @@ class Access:
                 continue
             if _longest_text(value) > limit:
                 raise LimitError("A text's size in bytes", limit, "max_text_bytes")
-            known = self._without_secrets(value)
+            known = self.options.without_secrets(value)
             cleaned[name], masked = credentials.mask_json(known)
             self.masked += masked + (known is not value)
         if fields.get("key"):
@@ -93,14 +93,10 @@ class Access:
 
     def safe_key(self, key: str) -> str:
         """A key that holds a credential is masked too, with a digest that keeps two such keys apart."""
-        masked, _ = credentials.mask(self._without_secrets(key))
+        masked, _ = credentials.mask(self.options.without_secrets(key))
         if masked == key:
             return key
         return f"{masked}#{sha256(key.encode()).hexdigest()[:6]}"
-
-    def _without_secrets(self, value: Any) -> Any:
-        mask = self.options.mask_secrets
-        return mask(value) if mask else value
 
 
 def _longest_text(value: Any) -> int:
