@@ -30,6 +30,7 @@ from slots.errors import ToolError
 from slots.memory.capture.auto_save import ASSISTANT, LONGEST_MESSAGE, LONGEST_REQUEST, is_watched, may_repeat
 from slots.memory.capture.requests import requests_in
 from slots.memory.capture.screening import screen, shortened
+from slots.memory.capture.secrecy import Keep, judge
 from slots.memory.capture.spool import Entry, Retraction
 from slots.memory.context.framing import framed
 from slots.memory.context.sources import HOOK_SOURCE
@@ -121,8 +122,9 @@ class _Handler:
         self.state = session.load(self._state_path)
         self._kept_state = deepcopy(self.state)
         if self.state.started is None:
-            # Of a session that is resumed and not known, any earlier erasure may have been a part.
-            self.state.started = 0 if self._text("source") == "resume" else time.time()
+            self.state.started = time.time()
+            # A session that goes on and is not known, such as a fork, may have been told anything.
+            self.state.holds_secret = self._text("source") not in ("", "startup", "clear")
         context = ""
         if name == self.hooks.start:
             context = self._at_start(self._text("source"))
@@ -131,8 +133,7 @@ class _Handler:
         elif name == self.hooks.turn_end:
             self._at_turn_end(self._text(self.hooks.reply_field))
         else:
-            summary = self._from_model(self._text("compact_summary") or self._text("summary"))
-            self._save_from_model(summary, session=self._own_sessions[1])
+            self._save_from_model(self._text("compact_summary") or self._text("summary"), session=self._own_sessions[1])
             # Without a start to follow, `auto` comes even when nothing is compacted.
             if name == self.hooks.compaction and self.fields.get("trigger") != "auto":
                 self.state.awaits_start = not self.hooks.starts_after_compaction
@@ -145,7 +146,7 @@ class _Handler:
             session.remove_old(self.config.settings.data_dir)
         if source in ("startup", "clear"):
             self.state.started = time.time()
-            self.state.holds_secret = self.state.was_told = False
+            self.state.holds_secret = self.state.awaits_password = self.state.was_told = False
         if source != "resume":
             self.state.given = []
         self.state.awaits_start = False
@@ -165,17 +166,17 @@ class _Handler:
         requests = [self._storable(request, LONGEST_REQUEST) for request in asked]
         if credential_count and any(self._masked(request) != request for request in asked):
             notes.append(contexts.MASKED)
-        if screened.is_confidential or credential_count or credentials.may_give_a_password(screened.text):
-            self.state.holds_secret = True
+        self.state.holds_secret |= screened.is_confidential or credential_count > 0
+        keep = self._judge(screened.text, from_person=True)
         if self.state.holds_secret and not self.state.was_told:
             self.state.was_told = True
             if not screened.is_refused and not self.config.settings.read_only:
                 notes.append(contexts.NO_SUMMARY)
         self.state.awaits_confirmation |= bool(requests)
         self._keep_state()
-        entry = self._entry(screened.text, event="new_message", sender="user", requests=requests, is_logged=self._logs)
+        entry = self._entry(screened.text, event="new_message", sender="user", requests=requests, keep=keep)
         if screened.may_point_back and turn_before is not None and not self.config.settings.read_only:
-            entry = self._retraction(turn_before)
+            entry = self._retraction(Retraction(turn_before, list(self._own_sessions)))
             notes.append(contexts.RETRACTED)
         is_waiting = self._save(entry)
         if is_waiting and requests:
@@ -189,27 +190,23 @@ class _Handler:
 
     def _at_turn_end(self, reply: str) -> None:
         """The summary is stored at every turn, since a client may be killed, or not wait for its last event."""
-        text = self._from_model(reply)
-        if self.state.awaits_confirmation:
-            self.state.awaits_confirmation, text = False, ""
-        self._save_from_model(text, event="on_turn_end", sender=ASSISTANT, session=self._own_sessions[0])
+        if self.state.prompted is not None and not self.state.holds_secret and credentials.may_give_a_password(reply):
+            # The model may have read one in the prompt, in words that no pattern knows.
+            self._save(self._retraction(Retraction(self.state.prompted, [], only_prompt=True)))
+        self._save_from_model(reply, event="on_turn_end", sender=ASSISTANT, session=self._own_sessions[0])
+        self.state.awaits_confirmation = False
 
-    def _from_model(self, said: str) -> str:
-        """What may be stored of it. A model that names a password may ask for one, or have read one in the prompt."""
-        if not self.state.holds_secret and credentials.may_give_a_password(said):
-            self.state.holds_secret = True
-            self._keep_state()
-            if self.state.prompted is not None:
-                self._save(self._retraction(self.state.prompted))
-        return screen(said, from_person=False).text if self._logs else ""
+    def _save_from_model(self, said: str, **fields: Any) -> None:
+        text = screen(said, from_person=False).text
+        keep = self._judge(text, from_person=False) if text else Keep.ALL
+        if self.state.holds_secret or (self.state.awaits_confirmation and "event" in fields):
+            text = ""
+        self._save(self._entry(text, known_since=self.state.started, keep=keep, **fields))
 
-    def _save_from_model(self, text: str, **fields: Any) -> None:
-        self._save(self._entry(text, known_since=self.state.started, **fields))
-
-    @property
-    def _logs(self) -> bool:
-        """Whether text that nobody asked to save may be stored."""
-        return self.can_mask and not self.state.holds_secret
+    def _judge(self, text: str, *, from_person: bool) -> Keep:
+        keep = judge(self.state, text, from_person=from_person)
+        self._keep_state()
+        return keep if self.can_mask else Keep.REQUESTS
 
     @property
     def _guidance(self) -> list[str]:
@@ -263,10 +260,12 @@ class _Handler:
     def _entry(self, said: str, **fields: Any) -> Entry | None:
         if not said or self.config.settings.read_only:
             return None
-        return self._checked(Entry(self.event_id, time.time(), self._project, self._storable(said), **fields), said)
+        entry = Entry(self.event_id, time.time(), self._project, self._storable(said), **fields)
+        if entry.keep is Keep.REQUESTS:
+            entry = replace(entry, text=" ".join(entry.requests))
+        return self._checked(entry, said) if entry.text else None
 
-    def _retraction(self, start: float) -> Entry:
-        retraction = Retraction(start, list(self._own_sessions))
+    def _retraction(self, retraction: Retraction) -> Entry:
         return Entry(self.event_id, time.time(), self._project, "", retraction=retraction)
 
     def _checked(self, entry: Entry, said: str) -> Entry | None:
@@ -278,7 +277,7 @@ class _Handler:
             # A mask can hide a part of such a value, and leave the rest.
             if credentials.MASK in entry.text and not may_repeat(space, shortened(said, LONGEST_MESSAGE)):
                 return None
-            is_wanted = entry.is_logged or is_watched(space, self.services.rules, entry.text)
+            is_wanted = entry.keep is Keep.ALL or is_watched(space, self.services.rules, entry.text)
             if is_wanted and may_repeat(space, entry.text):
                 return entry
             requests = [request for request in entry.requests if not space.withheld.holds_secret(request)]

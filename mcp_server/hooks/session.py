@@ -32,6 +32,8 @@ class Session:
     """When the person's latest prompt came, by the store's clock."""
     holds_secret: bool = False
     """The window may hold a confidential prompt or a credential, which any later message may repeat."""
+    awaits_password: bool = False
+    """The latest reply may have asked for one."""
     was_told: bool = False
     """The agent knows that the session is no longer logged."""
     awaits_confirmation: bool = False

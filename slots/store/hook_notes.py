@@ -65,6 +65,8 @@ class Conversation:
     is_answered: bool = False
     prompted: float | None = None
     """When the latest prompt came, by the store's clock."""
+    awaits_password: bool = False
+    """The latest reply may have asked for one."""
 
 
 def conversation(transaction: Access, session: str) -> Conversation | None:

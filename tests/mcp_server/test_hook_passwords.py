@@ -24,6 +24,10 @@ TEXTS = [
     "the pasword is pelican",
     "Try Gr4vel!pelican on the second box.",
     "pelican77",
+    "server 10.0.3.7 root Gh0stpelican, go look at the nginx logs",
+    "keytool -list -storepass pelican says tampered",
+    'GraphDatabase.driver(uri, auth=("neo4j", "pelican"))',
+    "Elasticsearch at :9200, login elastic / pelican.",
     "Het wachtwoord is pelican.",
     "Als Passwort habe ich erstmal roter pelican genommen",
     "Le puse de contraseña pelican azul al zip",
@@ -32,9 +36,12 @@ TEXTS = [
     "pelican就是那台共享电脑的密码",
 ]
 HARMLESS = [
+    "The logic in parser.py is wrong; check the logs in /var/log with tail.",
+    "All tests pass: 214 passed. The login button is misaligned, and OAuth login with GitHub works.",
+    "把超时改成30秒",
     "All tests pass now, please open the PR.",
     "Fix the login page, it overflows on phones.",
-    "The second pass over the tree removes dead nodes; I pinned utf8mb4 and Base64Encoder in v1.2.3 (commit 4f2a9c1).",
+    "The second pass removes dead nodes; I pinned utf8mb4 and parse_v2_header in v1.2.3 (commit 4f2a9c1e).",
     "See https://example.org/Docs?page=2&sort=asc and run `npm i Left-Pad@1.3.0`.",
 ]
 
@@ -102,6 +109,32 @@ def test_the_rest_of_the_session_is_not_logged_and_the_agent_is_told_once(ariel)
     assert "Now the parser" in on_disk(ariel)
 
 
+def test_the_name_of_another_thing_leaves_out_only_its_message(ariel, tell):
+    tell("user", "Add a forgot password link")
+    tell("model", "The link is in the footer")
+    assert "forgot" not in on_disk(ariel) and "in the footer" in on_disk(ariel)
+
+
+def test_a_reply_deletes_no_message_of_a_parallel_session(ariel):
+    say(ariel, "Audit the repository")
+    say(ariel, "Start on the lexer", session_id="other")
+    hook(ariel, "Stop", last_assistant_message="One password is in the history")
+    assert "Audit" not in on_disk(ariel) and "lexer" in on_disk(ariel)
+
+
+def test_a_fork_stores_no_reply_since_it_may_know_a_secret(ariel):
+    hook(ariel, "SessionStart", source="resume", session_id="fork")
+    hook(ariel, "Stop", last_assistant_message="Ran sudo with pelican again", session_id="fork")
+    assert "pelican" not in on_disk(ariel)
+
+
+@pytest.mark.parametrize("event", ["new_message", "on_turn_end", "auto_save_candidate", "state_entered"])
+def test_no_importance_gets_a_password_saved(ariel, event):
+    for text in ("Fixed the password reset page", "Log in with admin / pelican"):
+        ariel("memory_hook", event=event, payload={"text": text, "importance": 0.9})
+    assert "reset page" in on_disk(ariel) and "pelican" not in on_disk(ariel)
+
+
 def test_requests_and_watches_still_save(ariel):
     watch = {
         "name": "w",
@@ -112,7 +145,9 @@ def test_requests_and_watches_still_save(ariel):
     assert "saved as fact" in say(ariel, "Remember that the deploy script prompts for a password on Fridays.")
     ariel("memory_watch", action="add", **watch)
     say(ariel, "The outage came from the password reset job")
-    say(ariel, "pelican")
+    say(ariel, "To look at the outage, log in as admin with pelican")
+    hook(ariel, "Stop", last_assistant_message="That failed. What is the password?")
+    say(ariel, "pelican, and then the outage")
     assert "on Fridays" in str(ariel("wake_up")) and "reset job" in str(ariel("memory_episode_list"))
     assert "pelican" not in on_disk(ariel)
 

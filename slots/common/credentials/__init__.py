@@ -7,7 +7,7 @@ from slots.common.credentials.masking import (
     spans,
     unclear_passwords,
 )
-from slots.common.credentials.mentions import may_give_a_password
+from slots.common.credentials.mentions import mask_odd_words, may_give_a_password, speaks_of_passwords
 from slots.common.credentials.patterns import MASK
 from slots.common.credentials.unclear import may_be_the_password
 
@@ -16,8 +16,10 @@ __all__ = [
     "UnclearPassword",
     "mask",
     "mask_json",
+    "mask_odd_words",
     "may_be_the_password",
     "may_give_a_password",
     "spans",
+    "speaks_of_passwords",
     "unclear_passwords",
 ]

@@ -5,7 +5,7 @@ Its value can be any word of the text or of a later one. So what nobody asked to
 
 import re
 
-from slots.common.credentials.patterns import compiled
+from slots.common.credentials.patterns import MASK, compiled
 
 _PARTS_OF_WORDS = (
     *("passphrase", "pass phrase", "pass word", "passcode", "seed phrase", "recovery phrase", "mnemonic", "credential"),
@@ -17,33 +17,57 @@ _PARTS_OF_WORDS = (
     *("パスワード", "パスフレーズ", "パスコード", "暗証番号", "合言葉", "密码", "密碼", "口令", "비밀번호"),
 )
 _NEAR = r"(?:[^.\n]|\.\S){0,80}?"
+_SIGN_IN = r"(?:(?:log(?:s|ged|ging)?|sign(?:s|ed|ing)?)(?<!logs)[ -]?(?:in|on)(?:to)?|authenticate|unlock)"
+_A_PROVIDER = r"(?:google|github|gitlab|apple|microsoft|facebook|okta|sso|oauth|oidc|saml|a |an )"
 _WORDINGS = (
     r"pas{1,3}w[oöar]{0,3}[dt]|passord",  # also German, and the usual typing errors
     r"\b(?:pws?|psw|pswd|creds|mdp|senhas?|claves?|heslo)\b|[_.-](?:pass|pwd|pw)\b(?=[\"'`]? ?[:=\n])",
-    r"\b(?:pass|pwd|pin|secret|login)s?(?: (?:is|was|are|ist|lautet|es|est|é)\b|\*{0,2} ?[:=|])",
-    r"\b(?:the|my|your|our|their|with|admin|root) (?:pass|pwd|pin)\b|user\w* ?(?:/|and|&) ?(?:pass|pwd)\b",
-    r"\b(?:pin|door|gate|alarm|access|unlock|recovery|backup|wi-?fi|wpa2?)[ -](?:codes?|keys?)\b",
-    r"\bsecret (?:word|answer)",
-    rf"\b(?:(?:log|sign)\w{{0,4}}[ -]?(?:in|on)(?:to)?|authenticate|unlock)\b{_NEAR} (?:with|as|using|is)\b",
-    r"\b(?:admin|root|[\w.]{1,40}@[\w.]{1,40})[`*]{0,2} / \S",
+    r"\b(?:store|key)pass\b|\bsudo -s\b|\bauth ?= ?\(",
+    r"\b(?:pwd|pin|secret|login)s?(?: (?:is|was|are|ist|lautet|es|est|é)\b|\*{0,2} ?[:=])",
+    r"(?:^|[,;|\n]|\b(?:the|my|your|our|their|with|admin|root)) ?pass(?: (?:is|was)\b|\*{0,2} ?[:=])",
+    r"\buser\w*:?(?: \S{1,40})? ?(?:[/&|,]|and) ?(?:pass|pwd)\b|\b(?:with|admin|root) (?:pass|pwd|pin)\b",
+    r"\b(?:pin|door|gate|alarm|unlock|recovery|backup|wi-?fi|wpa2?)[ -](?:codes?|keys?)\b",
+    r"\bsecret (?:word|answer)|\baccess code",
+    rf"\b{_SIGN_IN}\b{_NEAR} (?:with|as|using) (?!{_A_PROVIDER})",
+    r"\b(?:admin|root|login:? \S{1,40}|[\w.]{1,40}@[\w.]{1,40})[`*]{0,2} / \S",
     rf"\b(?:melde? dich|logge? dich|anmelden|einloggen)\b{_NEAR} (?:mit|als)\b",
     rf"\b(?:inicia\w* sesión|connecte\w*-(?:toi|vous)|faça login)\b{_NEAR} (?:con|avec|com)\b",
     rf"\b(?:войди\w*|залогинься)\b{_NEAR} (?:как|под|с)\b",
 )
 _WORDING = "|".join(_WORDINGS)
-_CHOSEN_PASSWORD = (
-    r"(?<![^\s`\"'(])(?=[\w!@#$%^&*-]{8,40}(?:[\s`\"',.)]|\Z))"
-    r"(?=\S{0,40}[a-z])(?=\S{0,40}[A-Z])(?=\S{0,40}\d)(?=\S{0,40}\w[!#$%^&*])|\bPINs?\b"
+_ANOTHER_THING = (
+    r"(?i)(?:forgot|hash(?:ed)?|show|hide|confirm|validate)[ _-]?passwords?"
+    r"|passwords?[ _-]?(?:reset|field|input|link|page|form|hash|polic|manager|validat|strength|toggle|rule|less)"
+    r"|credentials?\b(?! ?(?:is\b|are\b|for\b|[:=*]))"
 )
-"""A word with both cases, a digit and a symbol, as a site's rules ask for."""
-_ONE_ODD_WORD = r"(?=.*\d)(?=.*[^\W\d])[^\s/]{6,64}"
+
+_SIGN = "!@#$%^&*"
+_WORD = rf"(?<![\w/.{_SIGN}-])[\w{_SIGN}-]{{8,64}}+(?![\w/({_SIGN}-]|\.\w)"
+_ODD = rf"[A-Za-z]\d|\d[A-Za-z]|[A-Za-z][{_SIGN}]+[A-Za-z\d]"
+_NO_PASSWORD = r"[\da-fA-F-]+|[\dTZ-]+|[\w-]*_[\w-]*|\d+[a-z]{1,8}(?:-[a-z]+)*|.*\*\*.*"
+"""A hash, a time, a name in code, an amount, or bold text."""
 
 
-def may_give_a_password(text: str) -> bool:
-    """Whether it has a word for a password, tells how to sign in, or has a word that is shaped like a password."""
+def speaks_of_passwords(text: str) -> bool:
+    """Whether it has a word for a password, or tells how to sign in."""
     lowered = text.lower()
     if any(part in lowered for part in _PARTS_OF_WORDS):
         return True
-    if re.fullmatch(_ONE_ODD_WORD, text[:100]):
-        return True
-    return bool(compiled(_WORDING).search(lowered) or compiled(_CHOSEN_PASSWORD).search(text))
+    return bool(compiled(_WORDING).search(lowered) or compiled(r"\bPINs?\b").search(text))
+
+
+def may_give_a_password(text: str) -> bool:
+    """Not if each such word is a part of another thing's name, as in "the password reset page"."""
+    return speaks_of_passwords(compiled(_ANOTHER_THING).sub(" ", text))
+
+
+def mask_odd_words(text: str) -> str:
+    """Without the words that are spelt like a password, such as `Gh0stRider`. Some are names, such as `argon2id`."""
+    return compiled(_WORD).sub(_masked_if_odd, text)
+
+
+def _masked_if_odd(match: re.Match[str]) -> str:
+    word = match[0]
+    if word.isascii() and compiled(_ODD).search(word) and not compiled(_NO_PASSWORD).fullmatch(word):
+        return MASK
+    return word

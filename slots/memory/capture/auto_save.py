@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from slots.common import credentials
 from slots.memory.capture import proposals
 from slots.memory.capture.rules import RuleBook
 from slots.memory.capture.screening import is_shortened, shortened
+from slots.memory.capture.secrecy import Keep
 from slots.memory.context.sources import CLOSED, ENABLED, REMEMBERED, latest_episodes
 from slots.memory.facts.saving import save_unnamed_fact, unnamed_key
 from slots.memory.records.messages import MOST_MESSAGES, log_message
@@ -26,6 +28,7 @@ WATCHED_EVENTS = (*MESSAGE_EVENTS, "session_ended", "state_entered", "state_exit
 WATCH_ACTIONS = ("save_episode", "save_fact", "propose")
 THRESHOLD = 0.5
 ASSISTANT = "assistant"
+MAY_GIVE_A_PASSWORD = "it may give a password, so no more than a request to remember is saved of it"
 LONGEST_REQUEST = 600
 LONGEST_MESSAGE = 4000
 _NOT_A_PERSON = (ASSISTANT, "agent", "ai", "bot", "model", "system", "tool")
@@ -62,8 +65,7 @@ class Message:
     """The parts of it that ask to be remembered."""
     importance: float | None = None
     """If its reporter gave one."""
-    is_logged: bool = True
-    """False if its session may hold a secret. Then only what is asked for is saved of it."""
+    keep: Keep = Keep.ALL
 
 
 def is_from_person(event: str, sender: str) -> bool:
@@ -79,10 +81,13 @@ def capture_message(space: Space, rules: RuleBook, message: Message) -> Result:
     reason: str | None = "it repeats an erased text"
     if space.withheld.repeats_erased(message.text):
         saved = _save_requests(space, message.requests, report.tags)
+    elif message.keep is Keep.REQUESTS:
+        saved, reason = _save_requests(space, message.requests, report.tags), MAY_GIVE_A_PASSWORD
     else:
         saved, reason = _save(space, report, message.requests)
-        if message.is_logged:
-            logged = log_message(space, shortened(message.text, LONGEST_MESSAGE), message.sender, saved=bool(saved))
+        if message.keep is Keep.ALL:
+            text = credentials.mask_odd_words(shortened(message.text, LONGEST_MESSAGE))
+            logged = log_message(space, text, message.sender, saved=bool(saved))
             if not saved:
                 space.history.note(NOT_SAVED, logged)
         elif not saved:
@@ -116,6 +121,7 @@ def save_summary(space: Space, session_id: str, text: str) -> None:
     if not may_repeat(space, text) or (earlier and len(text) < min(len(earlier.body), _SHORTEST_SUMMARY)):
         return
     space.destroy([earlier] if earlier else [])  # an update would keep every reply in the history
+    text = credentials.mask_odd_words(text)
     space.add(Type.SESSION, key=session_id, kind=CLOSED, body=text, data={"state_deltas": {}, "message_count": 0})
 
 
@@ -129,6 +135,12 @@ def retract_turn(space: Space, start: float, session_keys: Sequence[str] = ()) -
     for key in session_keys:
         logged += own.find(Type.SESSION, scope=Scope.ANY, order=None, key=key, created_since=round(start, 3))
     own.destroy(logged)
+
+
+def retract_prompt(space: Space, start: float) -> None:
+    """Delete the first message that was logged since a prompt came, which is that prompt."""
+    own = space.own()
+    own.destroy(own.find(Type.MESSAGE, scope=Scope.ANY, order=Order.OLDEST, created_since=round(start, 3), limit=1))
 
 
 def run_watches(space: Space, report: Report) -> list[Result]:

@@ -3,6 +3,7 @@
 Without a session's id, all that is known is the latest turn.
 """
 
+from slots.memory.capture.secrecy import Keep, judge
 from slots.store import hook_notes
 from slots.store.access import Access
 from slots.store.hook_notes import Conversation
@@ -13,16 +14,18 @@ def note_start(transaction: Access, session: str) -> None:
         hook_notes.keep_conversation(transaction, session, _known(transaction, session))
 
 
-def note_prompt(transaction: Access, session: str, *, holds_secret: bool, has_request: bool) -> bool:
-    """False if it is not to be logged."""
+def note_prompt(transaction: Access, session: str, text: str, *, holds_secret: bool, has_request: bool) -> Keep:
     state = _known(transaction, session)
-    if state.is_answered:
-        state = Conversation(state.started, state.holds_secret) if session else Conversation()
+    if state.is_answered and not session and not state.awaits_password:
+        state = Conversation()
+    elif state.is_answered:
+        state.is_answered = state.saved_request = False
     state.prompted = transaction.now
     state.holds_secret |= holds_secret
     state.saved_request |= has_request
+    keep = judge(state, text, from_person=True)
     hook_notes.keep_conversation(transaction, session, state)
-    return not state.holds_secret
+    return keep
 
 
 def latest_prompt(transaction: Access, session: str) -> float | None:
@@ -30,16 +33,16 @@ def latest_prompt(transaction: Access, session: str) -> float | None:
     return _known(transaction, session).prompted
 
 
-def admit_reply(transaction: Access, session: str, *, holds_secret: bool) -> bool:
-    """Note a reply. False if it is not to be stored."""
-    if not session and not holds_secret and hook_notes.conversation(transaction, session) is None:
-        return True
+def note_reply(transaction: Access, session: str, text: str) -> Keep | None:
+    """None if it may repeat what the model has been told."""
+    is_known = bool(session) or hook_notes.conversation(transaction, session) is not None
     state = _known(transaction, session)
-    is_admitted = not state.saved_request and not _knows_secret(transaction, state)
-    state.holds_secret |= holds_secret
-    state.is_answered = not holds_secret  # it may ask for a password, so the turn goes on to the answer
-    hook_notes.keep_conversation(transaction, session, state)
-    return is_admitted
+    may_repeat = state.saved_request or _knows_secret(transaction, state)
+    keep = judge(state, text, from_person=False)
+    state.is_answered = True
+    if is_known or state.awaits_password:
+        hook_notes.keep_conversation(transaction, session, state)
+    return None if may_repeat else keep
 
 
 def admit_summary(transaction: Access, session: str) -> bool:

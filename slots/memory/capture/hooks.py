@@ -12,6 +12,7 @@ from slots.errors import ArgumentError
 from slots.memory.capture import auto_save
 from slots.memory.capture.requests import requests_in
 from slots.memory.capture.screening import screen
+from slots.memory.capture.secrecy import Keep
 from slots.memory.context import sources
 from slots.memory.context.token_budget import estimate
 from slots.memory.records.messages import shown_messages
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from slots.store.space import Space
 
 _KEPT_UNDER_PRESSURE = 10
-_NOT_STORABLE = "it is private or erased text, or the client's own"
+_NOT_STORABLE = "it is private or erased text, may give a password, or is the client's own"
 _CONFIDENTIAL = "the person keeps this turn out of memory"
 _REPEATS = "it repeats a private or hidden fact, or an erased text"
 _MAY_REPEAT = "it may repeat a confidential prompt, a credential, a request to remember, or an erased or private value"
@@ -61,10 +62,10 @@ def handle(ctx: Context, space: Space, event: str, payload: dict[str, Any] | Non
             return {"context": packer.markdown, **packer.report()}
         case "session_ended":
             summary = _needed(event, "summary", given.summary or given.text)
-            may_give_a_password = credentials.may_give_a_password(summary)
-            summary = _storable(space, summary)
+            speaks_of_passwords = credentials.speaks_of_passwords(summary)
+            summary = credentials.mask_odd_words(_storable(space, summary))
             session = _session_to_close(space.own(), given.session_id)
-            if not conversations.admit_summary(space.transaction, given.session_id) or may_give_a_password:
+            if not conversations.admit_summary(space.transaction, given.session_id) or speaks_of_passwords:
                 close_session(space, session, "", [], {}, given.message_count)
                 return {"saved": False, "session_id": session.key, "reason": _MAY_REPEAT}
             close_session(space, session, summary, given.topics, given.state_deltas, given.message_count)
@@ -101,34 +102,35 @@ def _capture(ctx: Context, space: Space, event: str, given: _Event) -> Result:
     is_judged_by_caller = given.importance is not None or event == "auto_save_candidate"
     requests = requests_in(text) if from_person and not is_judged_by_caller else []
     reason = _CONFIDENTIAL if is_confidential else _NOT_STORABLE
-    holds_secret = credentials.may_give_a_password(screened.text)
-    # A model that names a password may have read one in the prompt.
-    if screened.may_point_back or (holds_secret and not from_person):
-        turn_before = conversations.latest_prompt(space.transaction, given.session_id)
-        if turn_before is not None:
-            auto_save.retract_turn(space, turn_before)
-    is_logged = not holds_secret
-    if from_person and (text or is_confidential):
-        holds_secret |= is_confidential or text != screened.text
-        is_logged = conversations.note_prompt(
-            space.transaction, given.session_id, holds_secret=holds_secret, has_request=bool(requests)
+    turn_before = conversations.latest_prompt(space.transaction, given.session_id)
+    if screened.may_point_back and turn_before is not None:
+        auto_save.retract_turn(space, turn_before)
+    keep: Keep | None = Keep.ALL
+    if not from_person:
+        keep = conversations.note_reply(space.transaction, given.session_id, screened.text)
+        if keep is Keep.REQUESTS and turn_before is not None:  # the model may have read a password in the prompt
+            auto_save.retract_prompt(space, turn_before)
+    elif text or is_confidential:
+        holds_secret = is_confidential or text != screened.text
+        keep = conversations.note_prompt(
+            space.transaction, given.session_id, screened.text, holds_secret=holds_secret, has_request=bool(requests)
         )
-    elif not from_person and not conversations.admit_reply(
-        space.transaction, given.session_id, holds_secret=holds_secret
-    ):
-        text, reason = "", _MAY_REPEAT
+    if keep is None:
+        text, reason, keep = "", _MAY_REPEAT, Keep.REQUESTS
     # A mask can hide a part of such a value, and leave the rest.
     if text and text != screened.text and not auto_save.may_repeat(space, screened.text):
         text, reason = "", _REPEATS
     if not text:
         return {"saved": False, "reason": reason, "importance": 0, "boost": 0, "tags": []}
-    message = auto_save.Message(event, text, given.sender, requests, given.importance, is_logged)
+    message = auto_save.Message(event, text, given.sender, requests, given.importance, keep)
     return auto_save.capture_message(space, ctx.services.rules, message)
 
 
 def _storable(space: Space, text: str) -> str:
     screened = screen(text, from_person=False).text
-    return "" if space.withheld.repeats_erased(screened) else _masked(space, screened)
+    if space.withheld.repeats_erased(screened) or credentials.may_give_a_password(screened):
+        return ""
+    return _masked(space, screened)
 
 
 def _masked(space: Space, text: str) -> str:

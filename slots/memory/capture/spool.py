@@ -20,6 +20,7 @@ from slots.common.atomic_write import PARTIAL, write_private
 from slots.errors import StoreError, ToolError
 from slots.memory.capture import auto_save
 from slots.memory.capture.rules import RuleBook
+from slots.memory.capture.secrecy import Keep
 from slots.memory.context.sources import HOOK_SOURCE
 from slots.options import Options
 from slots.store.model import Project
@@ -37,11 +38,18 @@ _PATIENCE_SECONDS = 1
 
 @dataclass(frozen=True)
 class Retraction:
-    """A turn that the person has asked afterwards not to store."""
+    """A turn that the person has asked afterwards not to store, or whose reply shows that it gave a password."""
 
     start: float
     """By the store's clock."""
     session_keys: list[str]
+    only_prompt: bool = False
+
+    def apply(self, space: Space) -> None:
+        if self.only_prompt:
+            auto_save.retract_prompt(space, self.start)
+        else:
+            auto_save.retract_turn(space, self.start, self.session_keys)
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,7 @@ class Entry:
     known_since: float | None = None
     """For a model's text: when its session started. It may repeat whatever was erased or made secret since."""
     retraction: Retraction | None = None
-    is_logged: bool = True
+    keep: Keep = Keep.ALL
 
 
 class Spool:
@@ -131,7 +139,7 @@ class Spool:
             if not path.exists() or not hook_notes.claim(transaction, entry.id):
                 return
             if entry.retraction:
-                auto_save.retract_turn(transaction.space("user"), entry.retraction.start, entry.retraction.session_keys)
+                entry.retraction.apply(transaction.space("user"))
                 return
             if entry.known_since is not None and hook_notes.has_secret_since(transaction, entry.known_since):
                 return
@@ -144,9 +152,9 @@ class Spool:
         """A person may ask anew to remember what was erased, but a request from before the erasure is void."""
         requests = [text for text in entry.requests if not (is_overtaken and space.withheld.repeats_erased(text))]
         if entry.event:
-            message = auto_save.Message(entry.event, entry.text, entry.sender, requests, is_logged=entry.is_logged)
+            message = auto_save.Message(entry.event, entry.text, entry.sender, requests, keep=entry.keep)
             auto_save.capture_message(space, self._rules, message)
-        if entry.session:
+        if entry.session and entry.keep is Keep.ALL:
             auto_save.save_summary(space, entry.session, entry.text)
 
     def _waiting(self, owner: str) -> list[Path]:
