@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from mcp_server.sandbox.git_settings import git_files
 from mcp_server.sandbox.links import is_within, resolve
+from mcp_server.sandbox.mounted import MountedPaths
 from mcp_server.sandbox.mounts import TEMPORARY_FOLDER, Mounts
 from mcp_server.sandbox.rules import Rules, SandboxError
 from mcp_server.sandbox.runtime import Runtime
@@ -36,6 +37,7 @@ class Confined(NamedTuple):
 
     words: list[str]
     files: tuple[int, ...]
+    mounted: MountedPaths
 
 
 @contextmanager
@@ -76,7 +78,9 @@ def confined(rules: Rules, command: Sequence[str], variables: Mapping[str, str],
         if any("\0" in word for word in options):
             raise ValueError("embedded null byte")
         files.append(_file_with(b"".join(os.fsencode(word) + b"\0" for word in options), stack))
-        yield Confined([program, "--args", str(files[-1]), "--", *command], tuple(files))
+        yield Confined(
+            [program, "--args", str(files[-1]), "--", *command], tuple(files), MountedPaths(mounts.replaceable())
+        )
 
 
 @cache

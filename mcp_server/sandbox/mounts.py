@@ -58,6 +58,11 @@ class Mounts:
         self._pin_parents()
         return list(self._words(cwd))
 
+    def replaceable(self) -> list[str]:
+        """After `arguments`: what is listed, and what has a mount of its own inside another."""
+        inner = [path for path, mode in self._modes.items() if mode != _SCRATCH and self._shows(path.parent)]
+        return list(dict.fromkeys([*self._rules.read, *self._rules.write, *map(str, inner)]))
+
     def is_in_memory(self, path: Path) -> bool:
         return self._mode_at(path) == _SCRATCH
 

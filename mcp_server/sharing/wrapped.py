@@ -6,6 +6,7 @@ from typing import IO
 from mcp_server.config.environment import Environment
 from mcp_server.ipc import Message
 from mcp_server.masking.watch import watch_of
+from mcp_server.sandbox.mounted import MountedPaths
 from mcp_server.sharing.address import CannotShare
 from mcp_server.sharing.front import Front, say_private
 from mcp_server.sharing.front_settings import FrontSettings
@@ -31,6 +32,7 @@ def join_background(target: Target) -> Peer | None:
         wrapped["sandbox"] = target.sandbox._asdict()
 
     link: FrontLink
+    mounted: MountedPaths | None = None
 
     def connect() -> tuple[FrontLink, int]:
         nonlocal link
@@ -50,9 +52,11 @@ def join_background(target: Target) -> Peer | None:
         Front(link, longest_line, connect, start_private, answers).carry(requests)
 
     def start_private() -> FrontLink:
+        nonlocal mounted
         with masked_stderr(watch_of(target.data_dir)) as stderr:
             if target.sandbox:
-                return _link_to_sandbox(target, stderr)
+                private, mounted = _link_to_sandbox(target, stderr)
+                return private
             return link_to_child(target.command, target.variables, target.cwd, stderr)
 
     def ask_background(kind: str, fields: dict[str, object], body: bytes) -> Message:
@@ -64,17 +68,17 @@ def join_background(target: Target) -> Peer | None:
         except (OSError, Unresponsive):
             return {}
 
-    return InBackground(serve, ask_background)
+    return InBackground(serve, ask_background, lambda: mounted)
 
 
-def _link_to_sandbox(target: Target, stderr: int | None) -> FrontLink:
+def _link_to_sandbox(target: Target, stderr: int | None) -> tuple[FrontLink, MountedPaths | None]:
     """As `link_to_child`. In a session of its own, the server cannot signal the client's process group."""
     ours, theirs = socket.socketpair()
     with theirs:
         options = {"stdin": theirs.fileno(), "stdout": theirs.fileno(), "stderr": stderr, "start_new_session": True}
         try:
-            start_process(target.command, target.variables, target.cwd, target.sandbox, **options)
+            _, mounted = start_process(target.command, target.variables, target.cwd, target.sandbox, **options)
         except CannotStart as reason:
             ours.close()
             raise OSError(str(reason)) from None
-    return FrontLink(ours, ours.makefile("rb"))
+    return FrontLink(ours, ours.makefile("rb")), mounted

@@ -14,6 +14,7 @@ from typing import IO, TYPE_CHECKING, Any, Protocol
 from mcp_server.wording import not_found
 
 if TYPE_CHECKING:
+    from mcp_server.sandbox.mounted import MountedPaths
     from mcp_server.sandbox.rules import Rules
 
 GRACE_SECONDS = 3
@@ -38,6 +39,9 @@ class Peer(Protocol):
     def pid(self) -> int | None:
         """Of the server, if that is a child of this process."""
 
+    def replaced_path(self) -> str | None:
+        """A file or folder that was replaced after this process had mounted it in the server's sandbox."""
+
     def wait(self) -> int:
         """Its exit status, once it has ended."""
 
@@ -59,7 +63,7 @@ class Child:
         self._watchdog: subprocess.Popen[bytes] | None = None
         try:
             self._watchdog = _start_watchdog()
-            self._process = start_process(
+            self._process, self._mounted = start_process(
                 _found(command, variables),
                 variables,
                 cwd,
@@ -88,6 +92,9 @@ class Child:
     @property
     def pid(self) -> int:
         return self._process.pid
+
+    def replaced_path(self) -> str | None:
+        return self._mounted.replaced() if self._mounted else None
 
     def wait(self) -> int:
         status = self._process.wait()
@@ -138,6 +145,9 @@ class InThread:
     def pid(self) -> int | None:
         return self._inner.pid if self._inner else None
 
+    def replaced_path(self) -> str | None:
+        return self._inner.replaced_path() if self._inner else None
+
     def wait(self) -> int:
         self._thread.join()
         return self._status or (self._inner.wait() if self._inner else 0)
@@ -161,23 +171,33 @@ AskBackground = Callable[[str, dict[str, object], bytes], dict[str, Any]]
 class InBackground(InThread):
     """A front of the background process, which runs the server."""
 
-    def __init__(self, serve: Callable[[IO[bytes], IO[bytes]], None], ask: AskBackground) -> None:
+    def __init__(
+        self,
+        serve: Callable[[IO[bytes], IO[bytes]], None],
+        ask: AskBackground,
+        mounted: "Callable[[], MountedPaths | None]",
+    ) -> None:
+        """`mounted` gives those of the sandbox that the front starts itself if it loses the background process."""
         super().__init__(serve)
-        self.ask = ask
+        self.ask, self._mounted = ask, mounted
+
+    def replaced_path(self) -> str | None:
+        mounted = self._mounted()
+        return mounted.replaced() if mounted else None
 
 
 def start_process(
     command: list[str], variables: Mapping[str, str], cwd: str | None, sandbox: "Rules | None", **options: Any
-) -> "subprocess.Popen[bytes]":
+) -> "tuple[subprocess.Popen[bytes], MountedPaths | None]":
     """Raises what `Popen` does, and CannotStart for a sandbox that cannot be enforced."""
     if sandbox is None:
-        return subprocess.Popen(command, env=variables, cwd=cwd, **options)
+        return subprocess.Popen(command, env=variables, cwd=cwd, **options), None
     from mcp_server.sandbox.bubblewrap import confined
     from mcp_server.sandbox.rules import SandboxError
 
     try:
         with confined(sandbox, command, variables, cwd) as start:
-            return subprocess.Popen(start.words, env={}, cwd=cwd, pass_fds=start.files, **options)
+            return subprocess.Popen(start.words, env={}, cwd=cwd, pass_fds=start.files, **options), start.mounted
     except SandboxError as error:
         raise CannotStart(f"cannot start: {error}") from None
 

@@ -13,11 +13,12 @@ from queue import SimpleQueue
 from typing import NoReturn
 
 from mcp_server.ipc import Message, decode, decode_batch, encode
-from mcp_server.stderr import ERROR, say
+from mcp_server.stderr import ERROR, INFO, say
 from mcp_server.wrap.journal import Journal
 from mcp_server.wrap.masked_lines import read_line
 from mcp_server.wrap.peers import GRACE_SECONDS, CannotStart, Peer, end_input, send
 from mcp_server.wrap.session import ClientSession
+from mcp_server.wrap.waiting_requests import WaitingRequests
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, name)]
 _POLL_SECONDS = 0.05
@@ -45,6 +46,8 @@ class Relay:
         """A line of the server has been read, and the client has not yet taken it."""
         self._is_signalled = False
         self._replaced: Peer | None = None
+        self._waiting = WaitingRequests(self._renew_sandbox, self._pass_on)
+        self._why_gone = "has ended"
         self.on_exit: list[Callable[[], None]] = [journal.close]
 
     def run(self) -> NoReturn:
@@ -73,6 +76,7 @@ class Relay:
         message = {"jsonrpc": "2.0", **fields}
         if self._journal.refuse_mask(message):
             return
+        self._renew_sandbox()
         with self._sending:
             self._journal.from_client(message)
             send(self.server.input, encode(message))
@@ -94,12 +98,9 @@ class Relay:
                         continue
                     if not message:
                         line = self._without_refused(line)
-                with self._sending:
-                    for each in _messages_in(line, message):
-                        self._journal.from_client(each)
-                    sendable = self._session.from_client(self._journal.traced(line, message), message)
-                    if sendable:
-                        send(self.server.input, sendable)
+                if not self._waiting.takes(line, message, self.server.replaced_path):
+                    self._pass_on(line, message)
+        self._waiting.wait()
         self._journal.client_has_left = True
         self._client_left.set()
         end_input(self.server)
@@ -107,6 +108,43 @@ class Relay:
             time.sleep(_POLL_SECONDS)
         time.sleep(_LINGER_SECONDS)
         self._jobs.put(partial(self._exit, 0))
+
+    def _pass_on(self, line: bytes, message: Message) -> None:
+        with self._sending:
+            for each in _messages_in(line, message):
+                self._journal.from_client(each)
+            sendable = self._session.from_client(self._journal.traced(line, message), message)
+            if sendable:
+                send(self.server.input, sendable)
+
+    def _renew_sandbox(self) -> bool:
+        """Restart a server whose sandbox is out of date. False if it did not come back."""
+        path = self.server.replaced_path()
+        if path is None:
+            return True
+        from mcp_server.sandbox.mounted import restart_cause
+
+        event = self._journal.mask(
+            f"Server '{self._journal.launched.name}' was started anew, since it {restart_cause(path)}."
+        )
+        if self.restart():
+            return False
+        say(f"ariel: {event}", INFO)
+        self._session.note = f"{event} What it held from earlier calls is gone."
+        return True
+
+    def _fail_waiting(self) -> None:
+        """The server has ended, or has not come back from the restart that they waited for."""
+        unsent = self._waiting.unsent()
+        if not unsent:
+            return
+        for line, message in unsent:
+            for each in _messages_in(line, message):
+                self._journal.from_client(each)
+                self._session.from_client(line, each)
+        text = f"Server '{self._journal.launched.name}' needed a new sandbox, and {self._why_gone}."
+        say(f"ariel: {text}", ERROR)
+        send(self._stdout, b"".join(self._session.fail_all(text)))
 
     def _refuses(self, message: Message) -> bool:
         answer = self._journal.refuse_mask(message)
@@ -185,11 +223,14 @@ class Relay:
             for_server, for_client = self._session.replay()
             if for_server:
                 self._server_spoke.clear()
+            else:  # it has nothing to answer
+                self._server_spoke.set()
             self._follow(self.server)
             send(self.server.input, b"".join(for_server))
             send(self._stdout, b"".join(for_client))
         except CannotStart as reason:
-            return self._journal.mask(str(reason))
+            self._why_gone = self._journal.mask(str(reason))
+            return self._why_gone
         finally:
             self._sending.release()
         return None
@@ -199,6 +240,8 @@ class Relay:
         self._reader.join(GRACE_SECONDS)  # its last answers still reach the client
         while self._is_passing and self._reader.is_alive() and not self._is_signalled:
             self._reader.join(GRACE_SECONDS)
+        if not self._journal.client_has_left:
+            self._fail_waiting()
         for finish in self.on_exit:
             finish()
         with suppress(OSError, ValueError):

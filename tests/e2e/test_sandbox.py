@@ -19,7 +19,7 @@ from mcp_server.sandbox.advice import ADVICE
 from tests.support.sandboxing import PROBE, attempt, needs_bubblewrap, value_of, web_server, works
 from tests.support.upstreams import is_running
 from tests.support.web import Served, eventually
-from tests.support.wire import ARIEL, Wire, WireError, run
+from tests.support.wire import ARIEL, MODERN, Wire, WireError, run
 
 pytestmark = needs_bubblewrap
 
@@ -297,6 +297,76 @@ def test_launches_with_other_rules_share_no_instance(account):
 def test_a_server_that_cannot_be_shared_is_still_confined(account):
     account.file(".local/share/ariel/run")  # so there can be no socket
     assert not works(account.wrap("--share", "owner", "--sandbox"), "read", account.file("other/diary.txt"))
+
+
+def save_anew(path, text):
+    """As an editor does."""
+    path.with_name("draft").write_text(text)
+    path.with_name("draft").replace(path)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [("wrap", "probe"), ("wrap", "probe", "--timeout", "60"), ("wrap", "probe", "--share", "owner"), ("serve",)],
+    ids=" ".join,
+)
+def test_a_replaced_file_is_read_anew_and_stays_protected(account, words):
+    listed, protected = account.file("other/diary.txt"), account.file("project/.mcp.json")
+    account.configure(f'{{ read = ["{listed}"], write = ["{account.project}"] }}')
+    account.callback(run, "stop")
+    server = account.start(*words)
+    assert value_of(server, "temporary", "state")[1] is False
+
+    listed.write_text("in place")
+    save_anew(account.project / "notes.txt", "has no mount of its own")
+    assert value_of(server, "read", listed) == "in place"
+    assert value_of(server, "temporary", "state")[1] is True  # so it was not restarted
+
+    save_anew(listed, "second")
+    content = attempt(server, "read", listed)["content"]
+    assert content[0]["text"] == '"second"'
+    assert f"{listed} was replaced" in content[-1]["text"]
+
+    for text in ("mine", "mine again"):  # the second may get the number of the first inode
+        save_anew(protected, text)
+    assert not works(server, "write", protected)
+    assert protected.read_text() == "mine again"
+
+
+def test_calls_under_way_end_before_the_restart_and_later_ones_keep_their_order(account):
+    listed, pipe = account.file("other/diary.txt"), account.project / "pipe"
+    os.mkfifo(pipe)
+    server = account.wrap("--sandbox", "--allow-read", listed)
+
+    def begin_reading(path):
+        return server.begin("tools/call", {"name": "attempt", "arguments": {"action": "read", "target": str(path)}})
+
+    under_way = begin_reading(pipe)
+    with pipe.open("w") as writer:
+        save_anew(listed, "second")
+        later = [begin_reading(listed), begin_reading("notes.txt")]
+        server.process.stdin.close()
+        writer.write("whole")
+    answers = [message for message in map(json.loads, server.process.stdout) if "id" in message]
+    texts = [(answer["id"], answer["result"]["content"][0]["text"]) for answer in answers]
+    assert texts == [(under_way, '"whole"'), (later[0], '"second"'), (later[1], '"private"')]
+
+
+def test_a_file_that_is_replaced_before_the_first_request_is_read_anew(account):
+    listed = account.file("other/diary.txt")
+    server = account.wrap("--allow-read", listed, era=MODERN)
+    eventually(lambda: list(account.data.glob("run/*.wrap")))
+    save_anew(listed, "second")
+    assert value_of(server, "read", listed) == "second"
+
+
+def test_a_call_learns_why_a_new_sandbox_cannot_start(account):
+    listed, removed = account.file("other/diary.txt"), account.file("other/removed.txt")
+    server = account.wrap("--allow-read", listed, "--allow-read", removed)
+    removed.unlink()
+    assert works(server, "read", listed)
+    save_anew(listed, "second")
+    assert f"lists {removed}, which is not there" in attempt(server, "read", listed)["content"][0]["text"]
 
 
 def test_a_reload_applies_new_rules_and_a_crash_names_the_sandbox(account):

@@ -17,6 +17,7 @@ from mcp_server.masking.known import CAUSE_LEFT_OUT, SERVER_ERROR, mask_known
 from mcp_server.masking.watch import watch_of
 from mcp_server.messages import Json
 from mcp_server.sandbox.advice import advice_for
+from mcp_server.sandbox.mounted import restart_cause
 from mcp_server.tasks import Tasks
 from mcp_server.upstream.catalog.cache import LAST_START_SECONDS, CachedCatalog
 from mcp_server.upstream.catalog.reading import UpstreamCatalog, read_catalog
@@ -197,6 +198,7 @@ class Instance:
             self.start()
             if self.starting:
                 await asyncio.wait([self.starting])  # a caller who gives up does not stop it
+        await self._renew_sandbox()
         if self.roots:
             await self.roots.wait_until_applied()
         if self.connection is None:
@@ -285,6 +287,14 @@ class Instance:
         await self._tasks.close()
         if self._closings:
             await asyncio.wait(self._closings)
+
+    async def _renew_sandbox(self) -> None:
+        """Otherwise the server would read a replaced file as it was, or could write one that is protected."""
+        path = self.connection.transport.replaced_path() if self.connection else None
+        if path:
+            logger.info("%s", self.explain(f"is started anew, since it {restart_cause(path)}"))
+            self.retire(self.connection, restart_cause(path))
+            await self.restart()
 
     async def _start(self) -> None:
         attempts: list[Connection] = []

@@ -69,6 +69,9 @@ class HttpTransport:
     def login_changed(self) -> bool:
         return self._credentials.login_changed()
 
+    def replaced_path(self) -> str | None:
+        return None
+
     async def close(self) -> None:
         await self._tasks.close()
         await self._client.aclose()

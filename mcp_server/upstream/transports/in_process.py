@@ -39,6 +39,9 @@ class InProcessTransport:
     def login_changed(self) -> bool:
         return False
 
+    def replaced_path(self) -> str | None:
+        return None
+
     async def close(self) -> None:
         self._is_closed = True
         await self._tasks.close()

@@ -12,6 +12,7 @@ from typing import Any
 
 from mcp_server.config.launch import Launch
 from mcp_server.messages import Json
+from mcp_server.sandbox.mounted import MountedPaths
 from mcp_server.sandbox.rules import Rules, SandboxError
 from mcp_server.upstream.transports.command_line import NO_WINDOW, child_command
 from mcp_server.upstream.transports.lines import Lines, Pace
@@ -59,6 +60,7 @@ class StdioTransport(asyncio.SubprocessProtocol):
         """Lines that wait while the pipe is full. A request is under its id, so that it can be taken back whole."""
         self._is_full = False
         self._stdin_copy: int | None = None
+        self._mounted: MountedPaths | None = None
 
     async def open(self, receiver: Receiver) -> None:
         self._receiver, launch = receiver, self._launch
@@ -94,6 +96,7 @@ class StdioTransport(asyncio.SubprocessProtocol):
 
         with ExitStack() as stack:
             start = await asyncio.to_thread(stack.enter_context, confined(rules, words, env, self._launch.workdir))
+            self._mounted = start.mounted
             await self._start(start.words, {}, start.files)
 
     def send(self, message: Json, headers: Mapping[str, str]) -> None:
@@ -119,7 +122,11 @@ class StdioTransport(asyncio.SubprocessProtocol):
     def is_stalled(self) -> bool:
         return self._is_full or bool(self._bytes_in_pipe())
 
+    def replaced_path(self) -> str | None:
+        return self._mounted.replaced() if self._mounted else None
+
     async def close(self) -> None:
+        self._mounted = None
         if self._tree is None:
             return
         if self._scan:

@@ -72,6 +72,9 @@ class Transport(Protocol):
     def login_changed(self) -> bool:
         """Whether someone has signed in or out since it was made."""
 
+    def replaced_path(self) -> str | None:
+        """A file or folder that was replaced after the server's sandbox had mounted it."""
+
     async def close(self) -> None: ...
 
     def stderr_tail(self) -> str:
