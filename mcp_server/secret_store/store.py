@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mcp_server.secret_store.errors import EarlierValueLeftError, NoKeychainError, SecretError
 from mcp_server.secret_store.index import StoredSecret, editing_index, index_path, new_revision, read_index
 from mcp_server.secret_store.keychain import PERSON_SECONDS, SERVING_SECONDS, Keychain, KeychainClient
+from mcp_server.secret_store.pending import abandoned_notes, note_pending
 
 OWN_PREFIX = "ariel/"
 """It starts the names of Ariel's own keys, which encrypt logins and adoption records."""
@@ -105,10 +106,41 @@ class SecretStore:
         for name, value in values.items():
             check_name(name)
             check_value(name, value)
-        self.listed()  # a file that cannot be used is refused before the keychain changes
-        made = self._new_secrets(values, None if in_file else self.keychain())
-        if keychain_only and not all(secret.keychain for secret in made.values()):
-            return {}
+        listed = self.listed()  # a file that cannot be used is refused before the keychain changes
+        made = _new_secrets(values, None if in_file else self.keychain())
+        note = note_pending(self.path.parent, [*made.values(), *(listed[name] for name in values if name in listed)])
+        try:
+            for keychain, group in _by_keychain(made.values()).items():
+                self._client.write(keychain, {secret.account: values[secret.name] for secret in group})
+        except NoKeychainError:
+            made = _new_secrets(values, None)
+        stored = {}
+        if not keychain_only or all(secret.keychain for secret in made.values()):
+            stored = self._list(made, replace=replace)
+        if note:
+            note.unlink(missing_ok=True)
+            self._clear_abandoned()
+        return stored
+
+    def remove(self, name: str, *, force: bool = False) -> StoredSecret:
+        """With `force`, the name goes even if the keychain cannot be reached."""
+        secret = self.listed().get(name)
+        if secret is None:
+            raise SecretError(f"There is no secret '{name}'. `ariel secret list` shows those that are set.")
+        try:
+            self._delete_values([secret])
+        except SecretError:
+            if not force:
+                raise
+        with editing_index(self.path) as secrets:
+            if name in secrets and secrets[name].revision == secret.revision:
+                del secrets[name]
+        if secret.keychain and not force:
+            self._clear_abandoned()
+        return secret
+
+    def _list(self, made: Mapping[str, StoredSecret], *, replace: bool) -> dict[str, StoredSecret]:
+        """Put them in the index, and delete the values that it then does not name."""
         unused = list(made.values())
         try:
             with editing_index(self.path) as secrets:
@@ -126,34 +158,17 @@ class SecretStore:
             raise EarlierValueLeftError(
                 f"The new value is set, but the keychain still has the earlier one, as {accounts}. {error}"
             ) from None
-        return {name: secrets[name] for name in values}
+        return {name: secrets[name] for name in made}
 
-    def remove(self, name: str, *, force: bool = False) -> StoredSecret:
-        """With `force`, the name goes even if the keychain cannot be reached."""
-        secret = self.listed().get(name)
-        if secret is None:
-            raise SecretError(f"There is no secret '{name}'. `ariel secret list` shows those that are set.")
-        try:
-            self._delete_values([secret])
-        except SecretError:
-            if not force:
-                raise
-        with editing_index(self.path) as secrets:
-            if name in secrets and secrets[name].revision == secret.revision:
-                del secrets[name]
-        return secret
-
-    def _new_secrets(self, values: Mapping[str, str], keychain: Keychain | None) -> dict[str, StoredSecret]:
-        """Each value gets an account of its own, so the earlier one is whole until the index names the new one."""
-        made = {name: StoredSecret(name, time.time(), new_revision(), value=value) for name, value in values.items()}
-        if keychain is None:
-            return made
-        accounts = {name: f"{name} ({secret.revision})" for name, secret in made.items()}
-        try:
-            self._client.write(keychain, {accounts[name]: value for name, value in values.items()})
-        except NoKeychainError:
-            return made
-        return {name: it._replace(keychain=keychain, account=accounts[name], value="") for name, it in made.items()}
+    def _clear_abandoned(self) -> None:
+        """Delete the items that a killed or failed `set` has left unlisted. A note stays until that succeeds."""
+        for note, items in abandoned_notes(self.path.parent):
+            with suppress(SecretError, OSError):
+                in_use = {secret.account for secret in self.listed().values()}
+                for keychain, account in items:
+                    if account not in in_use:
+                        self._client.delete(keychain, [account])
+                note.unlink()
 
     def _delete_values(self, secrets: Iterable[StoredSecret]) -> None:
         for keychain, group in _by_keychain(secrets).items():
@@ -196,6 +211,18 @@ class SecretStore:
         if name == LOGIN_KEY:
             return f"Run `ariel secret remove {name} --force{self._flags}`, and sign in again."
         return f"Run `ariel secret set {shlex.quote(name)}{self._flags}`."
+
+
+def _new_secrets(values: Mapping[str, str], keychain: Keychain | None) -> dict[str, StoredSecret]:
+    """Each value gets an account of its own, so the earlier one is whole until the index names the new one."""
+    made = {}
+    for name, value in values.items():
+        revision = new_revision()
+        if keychain:
+            made[name] = StoredSecret(name, time.time(), revision, keychain, f"{name} ({revision})")
+        else:
+            made[name] = StoredSecret(name, time.time(), revision, value=value)
+    return made
 
 
 def _by_keychain(secrets: Iterable[StoredSecret]) -> dict[Keychain, list[StoredSecret]]:

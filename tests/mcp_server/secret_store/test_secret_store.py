@@ -1,6 +1,9 @@
 import json
 import os
+import signal
 import stat
+import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -165,3 +168,26 @@ def test_the_first_format_opens_whole(fresh):
         "b (r2)",
         ["old"],
     )
+
+
+@pytest.mark.parametrize(
+    ("step", "kept"), [("store.editing_index", "the first"), ("store.SecretStore._delete_values", "the second")]
+)
+def test_what_a_killed_set_leaves_in_the_keychain_is_deleted_later(keychain, tmp_path, step, kept):
+    store = SecretStore(tmp_path, os.environ)
+    store.set({"deploy": "the first"})
+    program = f"""
+import os, pathlib, signal
+from mcp_server.secret_store import store
+{step} = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+store.SecretStore(pathlib.Path({str(tmp_path)!r}), os.environ).set({{"deploy": "the second"}})
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGKILL
+    store.set({"other": "another"})
+    assert keychain.values() == ["another", "the first", "the second"]  # that `set` might still be running
+
+    for path in (tmp_path / "secrets").glob("pending/*"):
+        os.utime(path, (0, 0))
+    store.remove("other")
+    assert (keychain.values(), store.get("deploy")) == ([kept], kept)
+    assert list((tmp_path / "secrets").glob("pending/*")) == []
