@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from slots.errors import StoreError
-
 MIB = 1024 * 1024
 
 
@@ -33,8 +31,6 @@ class Options:
     max_import_bytes: int = 512 * MIB
     mask_secrets: Callable[[Any], Any] | None = field(default=None, compare=False, repr=False)
     """Masks the operator's stored secrets in a JSON value. One that holds none comes back as the same object."""
-    secrets_problem: Callable[[], str | None] | None = field(default=None, compare=False, repr=False)
-    """Says why some of those secrets cannot be masked now, if so."""
 
     @property
     def rules_path(self) -> Path:
@@ -42,9 +38,3 @@ class Options:
 
     def without_secrets(self, value: Any) -> Any:
         return self.mask_secrets(value) if self.mask_secrets else value
-
-    def refuse_if_unmaskable(self) -> None:
-        """Raises while new text could bring a stored secret into the store. Reading and erasing go on."""
-        problem = self.secrets_problem() if self.secrets_problem else None
-        if problem:
-            raise StoreError(f"Nothing was saved, since the text may hold a secret. {problem}")

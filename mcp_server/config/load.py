@@ -102,7 +102,6 @@ class Config:
     def options(self) -> Options:
         """Every store that is opened with them masks the stored secrets."""
         settings = self.settings
-        secrets = watch_of(settings.data_dir)
         return Options(
             data_dir=settings.data_dir,
             database_url=settings.database_url.get_secret_value() if settings.database_url else None,
@@ -115,8 +114,7 @@ class Config:
             max_text_bytes=settings.max_text_bytes,
             max_limit=settings.max_limit,
             max_import_bytes=settings.max_import_bytes,
-            mask_secrets=secrets.for_memory,
-            secrets_problem=secrets.current_problem,
+            mask_secrets=watch_of(settings.data_dir).for_memory,
         )
 
     @property

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from mcp_server.masking.masks import Masks
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 2.0, 60.0
-_MEANWHILE = "Until then, no call's arguments or result, no catalog and no new memory is saved."
+_MEANWHILE = "Until then, no call's arguments or result and no catalog is saved."
 
 _watches: dict[Path, "SecretWatch"] = {}
 

@@ -75,9 +75,7 @@ class Keys:
             raise ToolError(f"For a key's user, use 1 to {LONGEST_OWNER} printable characters.")
         if len(label) > _LONGEST_LABEL or not label.isprintable():
             raise ToolError(f"For a key's label, use at most {_LONGEST_LABEL} printable characters.")
-        if label:
-            self._store.options.refuse_if_unmaskable()
-            label = self._store.options.without_secrets(label)
+        label = self._store.options.without_secrets(label)
         with self._writing() as connection:
             # Ids are random, so that the keys of two stores do not share them.
             number = secrets.randbits(32)

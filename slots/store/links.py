@@ -41,7 +41,6 @@ class Links:
         """Link two records once. Returns the link's id and whether it is new."""
         call = self._transaction
         call.refuse_unclear({"kind": relation})
-        call.options.refuse_if_unmaskable()
         relation = call.cleaned({"kind": relation})["kind"]
         ends = {"origin_id": origin.id, "target_id": target.id, "relation": relation}
         same = select(links.c.id).where(self._mine, *(links.c[name] == value for name, value in ends.items()))

@@ -91,7 +91,6 @@ class Space(Reader):
     ) -> Record:
         if self.layer is None:
             raise RuntimeError("a new record needs a layer")
-        self.transaction.options.refuse_if_unmaskable()
         self.transaction.refuse_unclear(fields)
         # Time leads the uid so that new rows land at the end of its index.
         uid = uid or f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
@@ -120,8 +119,6 @@ class Space(Reader):
     def update(self, record: Record, *, operation: str = "update", stated: bool = False, **fields: Any) -> Record:
         """Change these fields. When they already have these values, nothing is written or logged."""
         self.transaction.refuse_unclear(fields, record)
-        if _said_in(replace(record, **fields)) != _said_in(record):
-            self.transaction.options.refuse_if_unmaskable()
         changed = replace(record, **self.cleaned(fields))
         if self.is_borrowed(record) and _said_in(changed) != _said_in(record):
             return self.take_over(record, operation=operation, stated=stated, **fields)

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.support.stored_secrets import store_in
+from tests.support.web import eventually
 from tests.support.wire import run, serve
 
 VALUE = "violet-harbour-lantern-evening"
@@ -54,20 +55,10 @@ def test_a_keys_label_is_masked():
     assert "for [masked]" in run("keys", "list", "--json").stdout
 
 
-def test_with_a_locked_keychain_no_text_is_saved_but_memories_are_read_and_erased(memory, keychain, tmp_path):
-    memory("memory_remember", key="pet", value="Has a heron")
+def test_a_locked_keychain_loses_no_memory_and_a_value_saved_meanwhile_is_masked_afterwards(memory, keychain):
     store_in().set({"deploy": VALUE})
     keychain.lock()
-    assert "The keychain is locked" in memory.error("memory_remember", key="way", value=f"Uses {VALUE}")
-    for refused in (edit(f"Lives at {VALUE}"), run("store", "import", foreign_file(tmp_path))):
-        assert refused.returncode and "Nothing was saved" in refused.stderr
-    assert VALUE not in exported(tmp_path)
-
-    assert "Porto" in json.dumps(memory("dream", query="Porto"))
-    assert not run("memory", "forget", "pet").returncode
-    assert not run("memory", "forget", "city", "--erase").returncode
-    assert "Porto" not in exported(tmp_path)
-
+    memory("memory_remember", key="way", value=f"The heron uses {VALUE}")
+    assert "heron" in json.dumps(memory("dream", query="heron"))
     keychain.unlock()
-    assert not run("store", "import", foreign_file(tmp_path)).returncode
-    assert "Uses [masked]" in exported(tmp_path)
+    eventually(lambda: "The heron uses [ariel-secret deploy" in json.dumps(memory("dream", query="heron")))

@@ -158,4 +158,5 @@ def test_nothing_unasked_is_stored_while_stored_secrets_cannot_be_read(keychain,
     warns = "stored secrets cannot be read"
     say(ariel, "Use pelican-Forty on the router", warns=warns)
     hook(ariel, "Stop", last_assistant_message="I got in with pelican-Forty", warns=warns)
+    assert "saved as fact" in say(ariel, "Remember that I like tea", warns=warns)
     assert "pelican" not in on_disk(ariel)

@@ -43,7 +43,6 @@ def import_export(
     store: Store, transaction: Transaction, export: Export, progress: Progress = unwatched
 ) -> dict[str, Any]:
     """A record is the same as one here if it has its key and project, or else its uid. The newer state wins."""
-    transaction.options.refuse_if_unmaskable()
     total = 2 * len(export.records) + len(export.links) + len(export.changes) + len(export.marks)
     total += len(export.projects)
     merge = _Merge(transaction, export, Meter(progress, total))
