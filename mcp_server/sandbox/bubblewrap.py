@@ -78,9 +78,8 @@ def confined(rules: Rules, command: Sequence[str], variables: Mapping[str, str],
         if any("\0" in word for word in options):
             raise ValueError("embedded null byte")
         files.append(_file_with(b"".join(os.fsencode(word) + b"\0" for word in options), stack))
-        yield Confined(
-            [program, "--args", str(files[-1]), "--", *command], tuple(files), MountedPaths(mounts.replaceable())
-        )
+        mounted = MountedPaths(mounts.replaceable(), rules.write)
+        yield Confined([program, "--args", str(files[-1]), "--", *command], tuple(files), mounted)
 
 
 @cache

@@ -2,14 +2,16 @@
 
 import os
 import weakref
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 
 class MountedPaths:
     """The inode that each of a sandbox's listed, protected and hidden paths had when it started."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
+    def __init__(self, paths: Iterable[str], created: Collection[str]) -> None:
+        """A start makes those of `created` that are missing."""
+        self._created = created
         self._inodes: dict[str, os.stat_result] = {}
         for path in paths:
             with suppress(OSError):  # it is gone already, which bubblewrap reports
@@ -22,8 +24,10 @@ class MountedPaths:
         for path, earlier in self._inodes.items():
             try:
                 now = os.stat(path)  # noqa: PTH116  (it runs for every call)
-            except OSError:  # an editor may be about to put it back, and no sandbox could start without it
-                continue
+            except OSError:
+                if path in self._created:
+                    return path
+                continue  # an editor may be about to put it back, and no sandbox could start without it
             if not os.path.samestat(now, earlier):
                 return path
         return None

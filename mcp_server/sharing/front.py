@@ -148,7 +148,7 @@ class Front:
 
     def _reconnect(self) -> None:
         try:
-            link = self._next_link()
+            link, is_private = self._next_link()
         except (BadSettings, OSError, ImportError) as error:  # the last two while an upgrade has removed the files
             problem = f"Ariel cannot start again: {error}"
             if problem != self._link.problem:
@@ -156,19 +156,24 @@ class Front:
             self._link.problem = problem
             self._write(self._session.fail_all(problem))
             return
-        for_server, for_client = self._session.replay()
-        link.send(b"".join(for_server))
-        self._link = link
+        replay = self._session.replay()
+        link.send(replay.greeting)
         self._start_reading(link)
-        self._write(for_client)
+        while is_private and not link.closed.is_set():  # it may be a wrapped server, and not an Ariel
+            if self._session.is_greeted.wait(0.05):
+                break
+        self._link = link
+        link.send(replay.rest)
+        self._write(replay.for_client)
 
-    def _next_link(self) -> FrontLink:
+    def _next_link(self) -> tuple[FrontLink, bool]:
+        """With whether it is a private one."""
         try:
             link, self._longest_line = self._connect()
         except CannotShare as reason:
             say_private(reason)
-            return self._start_private()
-        return link
+            return self._start_private(), True
+        return link, False
 
     def _start_reading(self, link: FrontLink) -> None:
         threading.Thread(target=self._carry_answers, args=(link,), daemon=True).start()

@@ -17,7 +17,7 @@ from mcp_server.stderr import ERROR, INFO, say
 from mcp_server.wrap.journal import Journal
 from mcp_server.wrap.masked_lines import read_line
 from mcp_server.wrap.peers import GRACE_SECONDS, CannotStart, Peer, end_input, send
-from mcp_server.wrap.session import ClientSession
+from mcp_server.wrap.session import ClientSession, Replay
 from mcp_server.wrap.waiting_requests import WaitingRequests
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, name)]
@@ -25,6 +25,7 @@ _POLL_SECONDS = 0.05
 _LINGER_SECONDS = 5
 """How long a server may go on after its client has left and its last request is answered."""
 _RESTART_SECONDS = 120
+_ROOTS_SECONDS, _APPLYING_SECONDS = 2, 0.1
 
 
 class Relay:
@@ -40,7 +41,9 @@ class Relay:
         self._sending = threading.Lock()
         """Held to send a line or to replace the server."""
         self._jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()
-        self._client_left, self._server_spoke = threading.Event(), threading.Event()
+        self._client_left = threading.Event()
+        self._restarting = threading.Lock()
+        """Requests wait while it is held."""
         self._parent = os.getppid()
         self._is_passing = False
         """A line of the server has been read, and the client has not yet taken it."""
@@ -64,12 +67,24 @@ class Relay:
         deadline = time.monotonic() + _RESTART_SECONDS
         while self._session.awaits_answers and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
-        outcome: SimpleQueue[str | None] = SimpleQueue()
-        self._jobs.put(lambda: outcome.put(self._replace_server()))
-        problem = outcome.get()
-        if not problem:
-            self._server_spoke.wait(_RESTART_SECONDS)
-        return problem
+        with self._restarting:
+            outcome: SimpleQueue[Replay | str] = SimpleQueue()
+            self._jobs.put(lambda: outcome.put(self._replace_server()))
+            replay = outcome.get()
+            if isinstance(replay, str):
+                return replay
+            self._finish_handshake(replay)
+        return None
+
+    def _finish_handshake(self, replay: Replay) -> None:
+        """A server takes up roots in the background and confirms nothing, so a call right behind could miss them."""
+        self._session.is_greeted.wait(_RESTART_SECONDS)
+        awaits_roots = not self._session.has_roots.is_set()
+        with self._sending:
+            send(self.server.input, replay.rest)
+        send(self._stdout, b"".join(replay.for_client))
+        if awaits_roots and self._session.has_roots.wait(_ROOTS_SECONDS):
+            time.sleep(_APPLYING_SECONDS)
 
     def send_own(self, fields: Message) -> None:
         """Send a message as if it were the client's. From any thread."""
@@ -98,7 +113,7 @@ class Relay:
                         continue
                     if not message:
                         line = self._without_refused(line)
-                if not self._waiting.takes(line, message, self.server.replaced_path):
+                if not self._waiting.takes(line, message, self._is_not_ready):
                     self._pass_on(line, message)
         self._waiting.wait()
         self._journal.client_has_left = True
@@ -117,9 +132,13 @@ class Relay:
             if sendable:
                 send(self.server.input, sendable)
 
+    def _is_not_ready(self) -> bool:
+        return self._restarting.locked() or self.server.replaced_path() is not None
+
     def _renew_sandbox(self) -> bool:
-        """Restart a server whose sandbox is out of date. False if it did not come back."""
-        path = self.server.replaced_path()
+        """Wait for a restart under way, and restart a server whose sandbox is outdated. False if it stays away."""
+        with self._restarting:
+            path = self.server.replaced_path()
         if path is None:
             return True
         from mcp_server.sandbox.mounted import restart_cause
@@ -142,7 +161,7 @@ class Relay:
             for each in _messages_in(line, message):
                 self._journal.from_client(each)
                 self._session.from_client(line, each)
-        text = f"Server '{self._journal.launched.name}' needed a new sandbox, and {self._why_gone}."
+        text = f"Server '{self._journal.launched.name}' had to be restarted, and {self._why_gone}."
         say(f"ariel: {text}", ERROR)
         send(self._stdout, b"".join(self._session.fail_all(text)))
 
@@ -178,7 +197,6 @@ class Relay:
                     self._journal.client_has_left = True
                     self._jobs.put(partial(self._exit, 0))
                     return
-                self._server_spoke.set()
                 for each in _messages_in(line, message):
                     self._journal.from_server(each)
 
@@ -208,7 +226,8 @@ class Relay:
             self._journal.note_problem(problem)
         self._exit(status)
 
-    def _replace_server(self) -> str | None:
+    def _replace_server(self) -> Replay | str:
+        """Gives what is left to send, or why no new server runs."""
         if not self._sending.acquire(timeout=GRACE_SECONDS):
             self.server.stop()
             return "it does not read its input, so it was stopped"
@@ -220,20 +239,15 @@ class Relay:
             send(self._stdout, b"".join(self._session.lose_server("The server was restarted")))
             self._journal.drop_open_calls()
             self.server = self._start_another()
-            for_server, for_client = self._session.replay()
-            if for_server:
-                self._server_spoke.clear()
-            else:  # it has nothing to answer
-                self._server_spoke.set()
+            replay = self._session.replay()
             self._follow(self.server)
-            send(self.server.input, b"".join(for_server))
-            send(self._stdout, b"".join(for_client))
+            send(self.server.input, replay.greeting)
         except CannotStart as reason:
             self._why_gone = self._journal.mask(str(reason))
             return self._why_gone
         finally:
             self._sending.release()
-        return None
+        return replay
 
     def _exit(self, status: int, number: int = signal.SIGTERM) -> NoReturn:
         self.server.stop(number)

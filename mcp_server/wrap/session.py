@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcp_server.errors import INTERNAL_ERROR
 from mcp_server.ipc import Message, decode, encode
@@ -37,6 +37,14 @@ class _Request:
         self.acknowledged = False
 
 
+class Replay(NamedTuple):
+    """A server that gets `rest` before it has answered the `greeting` may miss what the client can do."""
+
+    greeting: bytes
+    rest: bytes
+    for_client: list[bytes]
+
+
 class ClientSession:
     """The open requests and questions of a session, and the requests that set its state. Two threads use it."""
 
@@ -47,6 +55,12 @@ class ClientSession:
         """The server's open requests to the client: the id that the server used, by the id that the client saw."""
         self._state: dict[tuple[str, str], Message] = {}
         self._losses = 0
+        self._uses_roots = False
+        self._roots_question: Id | None = None
+        self.is_greeted, self.has_roots = threading.Event(), threading.Event()
+        """After a replay: the server has answered its greeting, and the client has answered it with its roots."""
+        self.is_greeted.set()
+        self.has_roots.set()
         self.note: str | None = None
         """For the end of the next tool's result."""
 
@@ -69,6 +83,8 @@ class ClientSession:
         return line
 
     def _answer_to_question(self, line: bytes, message: Message, seen_as: Id) -> bytes | None:
+        if seen_as == self._roots_question:
+            self.has_roots.set()
         asked_as = self._questions.pop(seen_as, None)
         if asked_as is None and self._losses:
             return None
@@ -92,6 +108,7 @@ class ClientSession:
             if "method" in message:
                 return self._for_client(line, message, message_id)
             if isinstance(message_id, str) and message_id.startswith(_REPLAY_ID):
+                self.is_greeted.set()
                 return None
             if message_id not in self._requests:
                 return line
@@ -137,17 +154,21 @@ class ClientSession:
                 del self._requests[request_id]
             return [_failure(request_id, request, text) for request_id, request in failed.items()]
 
-    def replay(self) -> tuple[list[bytes], list[bytes]]:
-        """The lines that bring a new process to where the last one was, and those that tell the client."""
+    def replay(self) -> Replay:
+        """The lines that bring a new process to where the last one was."""
         with self._lock:
-            for_server, for_client = [], []
+            greeting, rest, for_client = b"", b"", []
             for number, message in enumerate(self._state.values()):
-                for_server.append(encode(message | {"id": f"{_REPLAY_ID}{number}"}))
+                line = encode(message | {"id": f"{_REPLAY_ID}{number}"})
                 if message["method"] == "initialize":
-                    for_server.append(_notification("notifications/initialized", {}))
+                    greeting, line = line, _notification("notifications/initialized", {})
                     for_client.append(_notification(_TOOLS_CHANGED, {}))  # what the session had loaded is unloaded
-            for_server += [encode(request.message) for request in self._requests.values() if request.message]
-            return for_server, for_client
+                    self.is_greeted.clear()
+                    if self._uses_roots:
+                        self.has_roots.clear()
+                rest += line
+            rest += b"".join(encode(request.message) for request in self._requests.values() if request.message)
+            return Replay(greeting, rest, for_client)
 
     def _remember(self, message: Message) -> None:
         uri = str(_params(message).get("uri"))
@@ -161,6 +182,8 @@ class ClientSession:
         if message_id is not None:
             seen = self._seen_as(message_id)
             self._questions[seen] = message_id
+            if message["method"] == "roots/list":
+                self._uses_roots, self._roots_question = True, seen
             if seen != message_id:
                 return encode(message | {"id": seen})
         elif message["method"] == _ACKNOWLEDGED:

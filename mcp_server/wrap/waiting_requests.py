@@ -1,4 +1,4 @@
-"""The requests that wait while a server whose sandbox is out of date is restarted."""
+"""The requests that wait while a server is restarted."""
 
 import threading
 from collections import deque
@@ -41,9 +41,15 @@ class WaitingRequests:
     def _has(self, request_id: object) -> bool:
         return request_id is not None and any(message.get("id") == request_id for _, message in self._lines)
 
+    def _is_cancelled(self, request: Message) -> bool:
+        with self._lock:
+            return "id" in request and any(cancelled_id(later) == request["id"] for _, later in self._lines)
+
     def _pass_all(self) -> None:
         while self._renew():
-            self._pass_on(*self._lines[0])
+            line, message = self._lines[0]
+            if not self._is_cancelled(message):
+                self._pass_on(line, message)
             with self._lock:
                 self._lines.popleft()
                 if not self._lines:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -333,7 +334,7 @@ def test_a_replaced_file_is_read_anew_and_stays_protected(account, words):
     assert protected.read_text() == "mine again"
 
 
-def test_calls_under_way_end_before_the_restart_and_later_ones_keep_their_order(account):
+def test_calls_under_way_end_before_the_restart_and_later_ones_keep_their_order_unless_cancelled(account):
     listed, pipe = account.file("other/diary.txt"), account.project / "pipe"
     os.mkfifo(pipe)
     server = account.wrap("--sandbox", "--allow-read", listed)
@@ -345,6 +346,7 @@ def test_calls_under_way_end_before_the_restart_and_later_ones_keep_their_order(
     with pipe.open("w") as writer:
         save_anew(listed, "second")
         later = [begin_reading(listed), begin_reading("notes.txt")]
+        server.send({"method": "notifications/cancelled", "params": {"requestId": begin_reading(pipe)}})
         server.process.stdin.close()
         writer.write("whole")
     answers = [message for message in map(json.loads, server.process.stdout) if "id" in message]
@@ -358,6 +360,14 @@ def test_a_file_that_is_replaced_before_the_first_request_is_read_anew(account):
     eventually(lambda: list(account.data.glob("run/*.wrap")))
     save_anew(listed, "second")
     assert value_of(server, "read", listed) == "second"
+
+
+def test_a_deleted_folder_for_writing_is_made_again(account):
+    out = account.project / "out"
+    server = account.wrap("--allow-write", out)
+    assert works(server, "write", out / "first.txt")
+    shutil.rmtree(out)
+    assert works(server, "write", out / "second.txt") and (out / "second.txt").exists()
 
 
 def test_a_call_learns_why_a_new_sandbox_cannot_start(account):

@@ -1,13 +1,16 @@
 """A wrapped server starts, fails and ends as it does directly, whatever happens to the rest of Ariel."""
 
+import json
 import os
 import re
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
+from tests.support import roots_server
 from tests.support.clients import put
 from tests.support.harness import text_of
 from tests.support.upstreams import is_running
@@ -140,6 +143,27 @@ def test_a_restart_keeps_the_session(wrapping, era, flags):
     (restarted,) = wrapping.report("restart", "fx")["servers"]
     assert wire("pid") == restarted["pid"] != before and not is_running(before)
     assert "Did you mean" in run("restart", "fxx").stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--timeout", "60"]], ids=["plain", "policy"])
+def test_a_restarted_server_has_the_clients_roots_before_its_next_call(wrapping, flags):
+    roots, call = [{"uri": "file:///project"}], {"name": "roots", "arguments": {}}
+
+    def question():
+        while (message := wire.receive()).get("method") != "roots/list":
+            assert "result" not in message
+        return message["id"]
+
+    command = [ARIEL, "wrap", "fx", *flags, "--", sys.executable, roots_server.__file__]
+    with Wire(command, capabilities={"roots": {}}) as wire, ThreadPoolExecutor(1) as thread:
+        wire.send({"id": question(), "result": {"roots": roots}})
+        eventually(lambda: wrapping.report("status")["wrapped"])
+        restart = thread.submit(run, "restart", "fx")
+        asked = question()
+        early = wire.begin("tools/call", call)
+        wire.send({"id": asked, "result": {"roots": roots}})
+        assert json.loads(text_of(wire.finish(early))) == roots
+        assert restart.result().returncode == 0
 
 
 def test_an_entry_of_ariel_toml_is_served_as_itself_with_its_protections(wrapping, tmp_path):
