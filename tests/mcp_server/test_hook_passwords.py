@@ -24,6 +24,7 @@ TEXTS = [
     "the pasword is pelican",
     "Try Gr4vel!pelican on the second box.",
     "pelican77",
+    "docker run -e NEO4J_AUTH=neo4j/pelican neo4j:5",
     "server 10.0.3.7 root Gh0stpelican, go look at the nginx logs",
     "keytool -list -storepass pelican says tampered",
     'GraphDatabase.driver(uri, auth=("neo4j", "pelican"))',

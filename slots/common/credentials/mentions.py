@@ -22,7 +22,7 @@ _A_PROVIDER = r"(?:google|github|gitlab|apple|microsoft|facebook|okta|sso|oauth|
 _WORDINGS = (
     r"pas{1,3}w[oöar]{0,3}[dt]|passord",  # also German, and the usual typing errors
     r"\b(?:pws?|psw|pswd|creds|mdp|senhas?|claves?|heslo)\b|[_.-](?:pass|pwd|pw)\b(?=[\"'`]? ?[:=\n])",
-    r"\b(?:store|key)pass\b|\bsudo -s\b|\bauth ?= ?\(",
+    r"\b(?:store|key)pass\b|\bsudo -s\b|\bauth ?= ?\(|_auth=",
     r"\b(?:pwd|pin|secret|login)s?(?: (?:is|was|are|ist|lautet|es|est|é)\b|\*{0,2} ?[:=])",
     r"(?:^|[,;|\n]|\b(?:the|my|your|our|their|with|admin|root)) ?pass(?: (?:is|was)\b|\*{0,2} ?[:=])",
     r"\buser\w*:?(?: \S{1,40})? ?(?:[/&|,]|and) ?(?:pass|pwd)\b|\b(?:with|admin|root) (?:pass|pwd|pin)\b",
