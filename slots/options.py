@@ -35,3 +35,6 @@ class Options:
     @property
     def rules_path(self) -> Path:
         return self.rules_file or self.data_dir / "rules.toml"
+
+    def without_secrets(self, value: Any) -> Any:
+        return self.mask_secrets(value) if self.mask_secrets else value

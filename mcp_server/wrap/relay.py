@@ -13,17 +13,19 @@ from queue import SimpleQueue
 from typing import NoReturn
 
 from mcp_server.ipc import Message, decode, decode_batch, encode
-from mcp_server.stderr import ERROR, say
+from mcp_server.stderr import ERROR, INFO, say
 from mcp_server.wrap.journal import Journal
 from mcp_server.wrap.masked_lines import read_line
 from mcp_server.wrap.peers import GRACE_SECONDS, CannotStart, Peer, end_input, send
-from mcp_server.wrap.session import ClientSession
+from mcp_server.wrap.session import ClientSession, Replay
+from mcp_server.wrap.waiting_requests import WaitingRequests
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, name)]
 _POLL_SECONDS = 0.05
 _LINGER_SECONDS = 5
 """How long a server may go on after its client has left and its last request is answered."""
 _RESTART_SECONDS = 120
+_ROOTS_SECONDS, _APPLYING_SECONDS = 2, 0.1
 
 
 class Relay:
@@ -39,12 +41,16 @@ class Relay:
         self._sending = threading.Lock()
         """Held to send a line or to replace the server."""
         self._jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()
-        self._client_left, self._server_spoke = threading.Event(), threading.Event()
+        self._client_left = threading.Event()
+        self._restarting = threading.Lock()
+        """Requests wait while it is held."""
         self._parent = os.getppid()
         self._is_passing = False
         """A line of the server has been read, and the client has not yet taken it."""
         self._is_signalled = False
         self._replaced: Peer | None = None
+        self._waiting = WaitingRequests(self._renew_sandbox, self._pass_on)
+        self._why_gone = "has ended"
         self.on_exit: list[Callable[[], None]] = [journal.close]
 
     def run(self) -> NoReturn:
@@ -61,18 +67,31 @@ class Relay:
         deadline = time.monotonic() + _RESTART_SECONDS
         while self._session.awaits_answers and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
-        outcome: SimpleQueue[str | None] = SimpleQueue()
-        self._jobs.put(lambda: outcome.put(self._replace_server()))
-        problem = outcome.get()
-        if not problem:
-            self._server_spoke.wait(_RESTART_SECONDS)
-        return problem
+        with self._restarting:
+            outcome: SimpleQueue[Replay | str] = SimpleQueue()
+            self._jobs.put(lambda: outcome.put(self._replace_server()))
+            replay = outcome.get()
+            if isinstance(replay, str):
+                return replay
+            self._finish_handshake(replay)
+        return None
+
+    def _finish_handshake(self, replay: Replay) -> None:
+        """A server takes up roots in the background and confirms nothing, so a call right behind could miss them."""
+        self._session.is_greeted.wait(_RESTART_SECONDS)
+        awaits_roots = not self._session.has_roots.is_set()
+        with self._sending:
+            send(self.server.input, replay.rest)
+        send(self._stdout, b"".join(replay.for_client))
+        if awaits_roots and self._session.has_roots.wait(_ROOTS_SECONDS):
+            time.sleep(_APPLYING_SECONDS)
 
     def send_own(self, fields: Message) -> None:
         """Send a message as if it were the client's. From any thread."""
         message = {"jsonrpc": "2.0", **fields}
         if self._journal.refuse_mask(message):
             return
+        self._renew_sandbox()
         with self._sending:
             self._journal.from_client(message)
             send(self.server.input, encode(message))
@@ -94,12 +113,9 @@ class Relay:
                         continue
                     if not message:
                         line = self._without_refused(line)
-                with self._sending:
-                    for each in _messages_in(line, message):
-                        self._journal.from_client(each)
-                    sendable = self._session.from_client(self._journal.traced(line, message), message)
-                    if sendable:
-                        send(self.server.input, sendable)
+                if not self._waiting.takes(line, message, self._is_not_ready):
+                    self._pass_on(line, message)
+        self._waiting.wait()
         self._journal.client_has_left = True
         self._client_left.set()
         end_input(self.server)
@@ -107,6 +123,47 @@ class Relay:
             time.sleep(_POLL_SECONDS)
         time.sleep(_LINGER_SECONDS)
         self._jobs.put(partial(self._exit, 0))
+
+    def _pass_on(self, line: bytes, message: Message) -> None:
+        with self._sending:
+            for each in _messages_in(line, message):
+                self._journal.from_client(each)
+            sendable = self._session.from_client(self._journal.traced(line, message), message)
+            if sendable:
+                send(self.server.input, sendable)
+
+    def _is_not_ready(self) -> bool:
+        return self._restarting.locked() or self.server.replaced_path() is not None
+
+    def _renew_sandbox(self) -> bool:
+        """Wait for a restart under way, and restart a server whose sandbox is outdated. False if it stays away."""
+        with self._restarting:
+            path = self.server.replaced_path()
+        if path is None:
+            return True
+        from mcp_server.sandbox.mounted import restart_cause
+
+        event = self._journal.mask(
+            f"Server '{self._journal.launched.name}' was started anew, since it {restart_cause(path)}."
+        )
+        if self.restart():
+            return False
+        say(f"ariel: {event}", INFO)
+        self._session.note = f"{event} What it held from earlier calls is gone."
+        return True
+
+    def _fail_waiting(self) -> None:
+        """The server has ended, or has not come back from the restart that they waited for."""
+        unsent = self._waiting.unsent()
+        if not unsent:
+            return
+        for line, message in unsent:
+            for each in _messages_in(line, message):
+                self._journal.from_client(each)
+                self._session.from_client(line, each)
+        text = f"Server '{self._journal.launched.name}' had to be restarted, and {self._why_gone}."
+        say(f"ariel: {text}", ERROR)
+        send(self._stdout, b"".join(self._session.fail_all(text)))
 
     def _refuses(self, message: Message) -> bool:
         answer = self._journal.refuse_mask(message)
@@ -140,7 +197,6 @@ class Relay:
                     self._journal.client_has_left = True
                     self._jobs.put(partial(self._exit, 0))
                     return
-                self._server_spoke.set()
                 for each in _messages_in(line, message):
                     self._journal.from_server(each)
 
@@ -170,7 +226,8 @@ class Relay:
             self._journal.note_problem(problem)
         self._exit(status)
 
-    def _replace_server(self) -> str | None:
+    def _replace_server(self) -> Replay | str:
+        """Gives what is left to send, or why no new server runs."""
         if not self._sending.acquire(timeout=GRACE_SECONDS):
             self.server.stop()
             return "it does not read its input, so it was stopped"
@@ -182,23 +239,23 @@ class Relay:
             send(self._stdout, b"".join(self._session.lose_server("The server was restarted")))
             self._journal.drop_open_calls()
             self.server = self._start_another()
-            for_server, for_client = self._session.replay()
-            if for_server:
-                self._server_spoke.clear()
+            replay = self._session.replay()
             self._follow(self.server)
-            send(self.server.input, b"".join(for_server))
-            send(self._stdout, b"".join(for_client))
+            send(self.server.input, replay.greeting)
         except CannotStart as reason:
-            return self._journal.mask(str(reason))
+            self._why_gone = self._journal.mask(str(reason))
+            return self._why_gone
         finally:
             self._sending.release()
-        return None
+        return replay
 
     def _exit(self, status: int, number: int = signal.SIGTERM) -> NoReturn:
         self.server.stop(number)
         self._reader.join(GRACE_SECONDS)  # its last answers still reach the client
         while self._is_passing and self._reader.is_alive() and not self._is_signalled:
             self._reader.join(GRACE_SECONDS)
+        if not self._journal.client_has_left:
+            self._fail_waiting()
         for finish in self.on_exit:
             finish()
         with suppress(OSError, ValueError):
