@@ -22,10 +22,6 @@ from slots.store.transfer import files
 from slots.store.transfer.copying import Side, write_backup
 
 logger = logging.getLogger(__name__)
-_UPGRADED = (
-    "The store was upgraded to format {}, in which memory belongs to a project. Earlier records hold everywhere. "
-    "The earlier Ariel can restore {} into a new store."
-)
 
 
 class Store:
@@ -159,6 +155,14 @@ class Store:
                 meta.copy_all(connection, meta.LAST_ERASURE, connection, meta.LAST_ASKED_ERASURE)
             if not upgrading.index_is_current(connection):
                 upgrading.rebuild_index(connection, self.backend.fulltext)
-        if backup:
-            self.upgrade_notice = _UPGRADED.format(int(upgrading.CURRENT), backup)
+        if version and backup:
+            self.upgrade_notice = _upgrade_notice(version, backup)
             logger.warning("%s", self.upgrade_notice)
+
+
+def _upgrade_notice(earlier: str, backup: str) -> str:
+    sentences = [f"The store was upgraded to format {int(upgrading.CURRENT)}."]
+    if earlier < upgrading.THIRD:
+        sentences.append("Memory now belongs to a project, and earlier records hold everywhere.")
+    sentences.append(f"The earlier Ariel can restore {backup} into a new store.")
+    return " ".join(sentences)

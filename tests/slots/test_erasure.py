@@ -131,6 +131,7 @@ def test_erasure_knows_every_text_column():
         "projects": "owner uid name path remote",  # `remaining.project_names` tells of these
         "meta": "name value",
         "api_keys": "hash owner role surface project",
+        "logins": "owner server name value",
     }
     for name, table in tables.metadata.tables.items():
         texts = {column.name for column in table.c if isinstance(column.type, Text)}

@@ -208,7 +208,7 @@ def _import_own(config: Config, path: Path, as_json: bool) -> None:
 @command.command
 @takes(*FILES, "read_only")
 def move(url: str | None = None, /, *, json: AsJson = False, flags: Flags) -> None:
-    """Copy the SQLite store, keys included, to an empty PostgreSQL database, and verify it. Stop its servers first.
+    """Copy the SQLite store, with keys and logins, to an empty PostgreSQL database, verified. Stop its servers first.
 
     Example: ARIEL_DATABASE_URL=postgresql://ariel@localhost/ariel ariel store move
 
@@ -224,7 +224,8 @@ def move(url: str | None = None, /, *, json: AsJson = False, flags: Flags) -> No
     terminal.print_result(
         done,
         json,
-        f"PostgreSQL at {done['to']} holds the store, verified: {_contents(done)}, and {done['api_keys']:,} keys.\n"
+        f"PostgreSQL at {done['to']} holds the store, verified: {_contents(done)}, {done['api_keys']:,} keys and "
+        f"{done['logins']:,} logins.\n"
         f"Start the servers with ARIEL_DATABASE_URL set. {done['from']} is unchanged; delete it when you are ready.",
     )
 

@@ -1,4 +1,4 @@
-"""Backups and the replica. On either engine each is a SQLite file with the store's own tables, and no keys."""
+"""Backups and the replica. On either engine each is a SQLite file of the store's tables, without keys or logins."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress

@@ -16,6 +16,7 @@ from slots.store.transfer import files
 
 FORMAT = "ariel-export"
 VERSION = 3
+"""Format 4 of the store added nothing that an export holds."""
 
 _Number = Annotated[float, AfterValidator(lambda number: number + 0.0)]  # the engines disagree on -0.0
 _Time = Annotated[_Number, Field(ge=-62_135_596_800, lt=253_402_300_800)]  # the years 1 to 9999

@@ -1,8 +1,10 @@
-"""Moving a whole SQLite store, keys included, to PostgreSQL."""
+"""Moving a whole SQLite store, keys and logins included, to PostgreSQL."""
 
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
+
+from sqlalchemy import func, select
 
 from slots.common.progress import Progress, unwatched
 from slots.errors import ToolError
@@ -10,11 +12,11 @@ from slots.options import Options
 from slots.store import meta
 from slots.store.database import Store
 from slots.store.engines.sqlite import FILE_NAME
-from slots.store.tables import api_keys
+from slots.store.tables import api_keys, logins
 from slots.store.transfer.backup import side_of
-from slots.store.transfer.copying import MEMORY, Meter, Part, copy
+from slots.store.transfer.copying import MEMORY, Meter, Part, Side, copy
 
-_EVERYTHING = (*MEMORY, Part.of("api_keys", api_keys))
+_EVERYTHING = (*MEMORY, Part.of("api_keys", api_keys), Part.of("logins", logins))
 
 
 def move(options: Options, progress: Progress = unwatched) -> dict[str, Any]:
@@ -34,6 +36,7 @@ def move(options: Options, progress: Progress = unwatched) -> dict[str, Any]:
         counts = source.counts(_EVERYTHING)
         if not any(target.counts(_EVERYTHING).values()):
             copy(source, target, _EVERYTHING, progress, index=True)
+            _skip_login_ids(target)
             meta.copy_all(source.connection, meta.LAST_ASKED_ERASURE, target.connection, meta.LAST_ASKED_ERASURE)
         elif source.checksum(_EVERYTHING, Meter()) != target.checksum(_EVERYTHING, Meter()):
             raise ToolError(
@@ -41,3 +44,9 @@ def move(options: Options, progress: Progress = unwatched) -> dict[str, Any]:
                 "Move to an empty database, or merge each user with `ariel store export` and `ariel store import`."
             )
     return {"from": old.backend.location, "to": new.backend.location, "verified": True, **counts}
+
+
+def _skip_login_ids(target: Side) -> None:
+    """The rows came with their ids, which PostgreSQL would otherwise give out again."""
+    last = target.connection.scalar(select(func.max(logins.c.id))) or 0
+    target.backend.skip_ids(target.connection, {logins.name: last})
