@@ -1,7 +1,7 @@
 """Slot `admin`: operating the store. Store modules are imported on use, so that listing tools loads no SQL."""
 
 from collections import Counter
-from typing import Literal
+from typing import Any, Literal
 
 from slots.call import WIPE_PENDING, Context
 from slots.declare import DESTRUCTIVE, READ, WRITE, tool
@@ -17,26 +17,46 @@ _CONSOLIDATED_FROM = 0.7
 
 @tool(
     "admin",
-    effect={"list": READ, "create": WRITE, "revoke": DESTRUCTIVE},
-    takes={"create": "label?", "revoke": "api_key"},
+    effect={"list": READ, "create": WRITE, "edit": DESTRUCTIVE, "revoke": DESTRUCTIVE},
+    takes={
+        "create": "label? settings? target_user_id?",
+        "edit": "api_key label? settings?",
+        "revoke": "api_key? target_user_id?",
+    },
 )
 def memory_api_key(
-    ctx: Context, action: Literal["list", "create", "revoke"] = "list", label: str = "", api_key: str = ""
+    ctx: Context,
+    action: Literal["list", "create", "edit", "revoke"] = "list",
+    label: str = "",
+    api_key: str = "",
+    settings: dict[str, Any] | None = None,
+    target_user_id: str = "",
 ) -> Result:
-    """Create an HTTP key for user_id (shown once), list all keys, or revoke api_key (a key or its id).
+    """Create an HTTP key for user_id (shown once), list all keys, edit or revoke api_key (a key or its id), or revoke
+    all keys of target_user_id. settings: {expires, expose, profile, meta, detail, read_only, project, operator, clear}.
 
-    `ariel keys create` also makes operators' keys, and keys with a narrower surface.
+    `expires` is a span such as 90d, a date, or never. `expose` or `profile`, `meta`, `detail` and `read_only` narrow
+    the server's surface. `edit` changes only what is named; `clear` lists what to take off the key: `label`, any
+    setting, or `surface` for all five. Revoking by `target_user_id` also deletes that user's upstream logins.
     """
+    from slots.memory.key_settings import KeySettings, create_key, edit_key
     from slots.store.keys import Keys
 
     keys = Keys(ctx.services.store)
-    if action == "create":
-        return keys.create(ctx.owner, now=ctx.now, label=label)
+    if action == "list":
+        return {"keys": keys.list()}
     if action == "revoke":
-        need(api_key=api_key)
+        if bool(api_key) == bool(target_user_id):
+            raise ArgumentError("This action needs either `api_key`, or `target_user_id` for all of a user's keys.")
+        if target_user_id:
+            return keys.revoke_user(target_user_id, now=ctx.now)
         key = keys.revoke(api_key, now=ctx.now)
         return key | {"revoked": True, "revoked_at": key["revoked"]}
-    return {"keys": keys.list()}
+    asked = KeySettings.read("settings", (settings or {}) | present(label=label))
+    if action == "create":
+        return create_key(keys, target_user_id or ctx.owner, asked, ctx.reach.catalog, ctx.now)
+    need(api_key=api_key)
+    return edit_key(keys, api_key, asked, ctx.reach.catalog, ctx.now)
 
 
 @tool(

@@ -23,6 +23,7 @@ from slots.store.privacy.visibility import listed_key
 if TYPE_CHECKING:
     from slots.store.database import Store
     from slots.store.space import Space, Transaction
+    from tiers import Catalog
 
 WIPE_PENDING = (
     "No read returns the text now, but the database's files still hold it: another reader is in the way, or the disk "
@@ -50,6 +51,9 @@ class Reach(Protocol):
 
     def suggest(self, intent: str, limit: int) -> list[dict[str, Any]]:
         """Tools that this caller can reach, best for the intent first; all of them for an empty one."""
+
+    def catalog(self) -> Catalog:
+        """Every tool and tier, whether or not this caller can reach it."""
 
 
 class Services:

@@ -52,7 +52,7 @@ _GROUPS = {
     },
     "Maintain": {
         "memory": "List, search, edit and forget memories.",
-        "keys": "Create, list and revoke API keys.",
+        "keys": "Create, list, edit, revoke and back up API keys.",
         "store": "Look after the memory store.",
         "model": "Fetch and inspect the embedding model.",
         "completion": "Print the completion script for a shell.",

@@ -3,8 +3,10 @@
 from mcp_server.assembly import AssembledGateway, build_gateway
 from mcp_server.cli.output import terminal
 from mcp_server.config import load_config
+from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
 from mcp_server.gateway import Gateway
+from mcp_server.reports.key_view import view_as_key
 from mcp_server.upstream.upstreams import ServerReport
 
 STARTING = "Starting servers"
@@ -19,6 +21,18 @@ def known_gateway(flags: Flags) -> AssembledGateway:
             reports = gateway.probe_once(progress, only_unknown=True)
         gateway.inventory.check()
     warn_of(gateway, reports)
+    return gateway
+
+
+def gateway_seen_by(key: str | None, flags: Flags) -> AssembledGateway:
+    """`known_gateway`, as the holder of an API key sees it if one is named. The flags describe the server."""
+    if key is None:
+        return known_gateway(flags)
+    if "user_id" in flags:
+        raise ConfigError("A key has its own user, so --user-id would have no effect beside --key. Keep one.")
+    gateway = known_gateway(flags)
+    for warning in view_as_key(gateway, key):
+        terminal.warn(warning)
     return gateway
 
 

@@ -17,7 +17,7 @@ from mcp_server.messages import Json, answer, failure
 from slots.call import Context, Services
 from slots.catalog import PRESETS, PRESETS_WITHOUT_MEMORY, TIERS, declared_tools
 from slots.declare import Declared
-from tiers import PRIMITIVES, Card, Effect, Tier
+from tiers import PRIMITIVES, Card, Catalog, Effect, Tier
 
 WORKERS = 8
 """Threads for reads, and as many again for writes, which may all be waiting for a lock."""
@@ -39,6 +39,9 @@ class _Reach:
 
     def suggest(self, intent: str, limit: int) -> list[Json]:
         return self.call.suggest(intent, limit)
+
+    def catalog(self) -> Catalog:
+        return self.call.surface.catalog
 
 
 @dataclass(frozen=True)

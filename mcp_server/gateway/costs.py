@@ -8,7 +8,7 @@ from mcp_server.gateway.listing.entries import tool_entry
 from mcp_server.gateway.listing.tokens import count_tokens, listing_tokens, priced_part
 from mcp_server.messages import Json, compact
 from mcp_server.settings import META_VALUES
-from tiers import Card, Detail, Surface, resolve
+from tiers import Card, Detail, Exposure, Meta, Surface, parse, resolve
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def overview(gateway: Gateway) -> Overview:
     config = gateway.config
     surface = current_surface(gateway)
     listing = gateway.listing(surface)
-    return Overview(
+    served = Overview(
         setting=config.surface_setting,
         selection=surface.selection.label,
         source=config.source_of(config.surface_setting),
@@ -84,3 +84,29 @@ def overview(gateway: Gateway) -> Overview:
         reachable=len(surface.permitted),
         total=len(surface.catalog.cards),
     )
+    narrowing = gateway.local_caller.viewer.narrowing
+    if narrowing is None:
+        return served
+    return _for_key(served, narrowing, gateway)
+
+
+def servers_selection(gateway: Gateway) -> str:
+    """The label of the server's own selection, whatever a key makes of it."""
+    inventory = gateway.inventory
+    return parse(inventory.exposure.selection or "", inventory.catalog, strict=inventory.exposure.profile).label
+
+
+def key_in_words(gateway: Gateway) -> str:
+    """The API key whose view the gateway shows, as the source of a setting."""
+    caller = gateway.local_caller
+    return f"key {caller.key} of {caller.viewer.owner}"
+
+
+def _for_key(served: Overview, narrowing: Exposure, gateway: Gateway) -> Overview:
+    if narrowing.meta is not Meta.OFF:
+        served = replace(served, meta=META_VALUES[narrowing.meta])
+    if narrowing.selection is None:
+        return replace(served, source=f"{served.source}, for {key_in_words(gateway)}")
+    servers = f"{served.setting}={servers_selection(gateway)} from {served.source}"
+    setting = "profile" if narrowing.profile else "expose"
+    return replace(served, setting=setting, source=f"{key_in_words(gateway)}, within {servers}")

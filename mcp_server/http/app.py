@@ -15,11 +15,11 @@ from starlette.types import Receive, Scope, Send
 
 from mcp_server.gateway.caller import Caller, keyless_viewer
 from mcp_server.http.address import MCP_PATH, AllowedHosts
-from mcp_server.http.auth import Authenticator
+from mcp_server.http.auth import Authenticator, Refusals
 from mcp_server.http.limits import BodyReader, RateLimit, Sessions, check_unread, too_many
 from mcp_server.http.metrics import Metrics
 from mcp_server.http.principal import Principal, seal_with_callers_key
-from mcp_server.http.responses import HttpError, OpenRequest, Unauthorized, invalid_key, unavailable
+from mcp_server.http.responses import HttpError, OpenRequest, Unauthorized, unavailable
 from mcp_server.http.token_auth import METADATA_PATH, resource_metadata
 from mcp_server.messages import Json
 from mcp_server.server.handlers import CALLER_IN_SCOPE, Server
@@ -191,14 +191,16 @@ class App:
 
     async def _sweep_credentials(self) -> None:
         """End what a revoked key has open, and the streams of an expired token: a stream makes no next request."""
-        revoked: set[str] = set()
+        revoked: Refusals = {}
         while True:
             # Acting a round late lets a call that revokes its own key deliver its answer.
             await asyncio.sleep(_SWEEP_SECONDS)
+            with suppress(HttpError):
+                revoked = await self._auth.revoked(revoked)  # an edit may have mended a key meanwhile
             signed_in = [(current, current.principal) for current in self._open if current.principal]
             for current, principal in signed_in:
                 if principal.client_id in revoked:
-                    current.abort(invalid_key())
+                    current.abort(revoked[principal.client_id]())
                 elif current.is_stream and self._auth.has_expired(principal):
                     current.abort(Unauthorized("The access token has expired. Refresh it, or sign in again."))
             for client_id in revoked:

@@ -1,12 +1,14 @@
 """Authenticating a request by its API key or its access token, and noticing when either stops being valid."""
 
 import asyncio
+import hashlib
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
@@ -16,17 +18,20 @@ from starlette.requests import Request
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import signed_in_viewer
 from mcp_server.http.principal import Principal
-from mcp_server.http.responses import HttpError, invalid_key, missing_key, unavailable
+from mcp_server.http.responses import HttpError, Unauthorized, invalid_key, missing_key, unavailable
 from mcp_server.http.token_auth import TOKEN_PREFIX, TokenVerifier, check_groups
 from slots.call import Services
 from slots.errors import ToolError
-from slots.store.keys import Key, Keys, hash_of
+from slots.store.keys import Key, Keys, hash_of, is_usable, moment
 from tiers import Catalog, Exposure, ExposureError, parse
 
 _KEY_PREFIX = "ariel_"
 logger = logging.getLogger(__name__)
 _LOOKUP_SECONDS = 10
 _LAST_USED_SECONDS = 60
+
+Refusals = dict[str, Callable[[], HttpError]]
+"""By `Principal.client_id`, what makes the answer to a request that is still open under it."""
 
 
 class Authenticator:
@@ -69,18 +74,29 @@ class Authenticator:
                 fix = "Ask the operator to mend [mcp.oidc.groups]."
             else:
                 whose = f"key {principal.id}"
-                fix = "Ask for a new key."
+                fix = "Ask the operator to edit the key."
             # Not the error's hint, which would name tiers that this caller may not see.
             raise HttpError(403, f"The surface of {whose} no longer resolves. {error.problem} {fix}") from None
         checked.add(narrowing)
 
-    async def revoked(self, client_ids: Collection[str]) -> set[str]:
-        """Those that belong to a revoked key. Raises HttpError while the store is down."""
-        hashes = {client_id for client_id in client_ids if not client_id.startswith(TOKEN_PREFIX)}
+    async def revoked(self, client_ids: Collection[str]) -> Refusals:
+        """Those whose key was revoked, has expired or has new rights. Raises HttpError while the store is down."""
+        of_keys = [client_id for client_id in client_ids if not client_id.startswith(TOKEN_PREFIX)]
+        hashes = {client_id: client_id.partition(":")[0] for client_id in of_keys}
         if not hashes:
-            return set()
-        live = await self.keys.live(hashes)
-        return hashes - live.keys()
+            return {}
+        live = await self.keys.live(hashes.values())
+        now = self._gateway.services.clock()
+        refusals: Refusals = {}
+        for client_id, hashed in hashes.items():
+            key = live.get(hashed)
+            if key is None:
+                refusals[client_id] = invalid_key
+            elif key.has_expired(now):
+                refusals[client_id] = partial(_expired_key, key)
+            elif _client_id(key) != client_id:
+                refusals[client_id] = _edited_key
+        return refusals
 
     def has_expired(self, principal: Principal) -> bool:
         token = principal.token
@@ -91,6 +107,22 @@ class Authenticator:
         await self._tokens.close()
 
 
+def _client_id(key: Key) -> str:
+    """It changes with the key's rights, so that nothing opened under other rights answers to the key."""
+    rights = repr((key.operator, key.surface, key.project))
+    return f"{key.hash}:{hashlib.sha256(rights.encode()).hexdigest()}"
+
+
+def _expired_key(key: Key) -> Unauthorized:
+    problem = f"The API key {key.id} expired at {moment(key.expires)}."
+    return Unauthorized(f"{problem} Ask the server's operator to extend it, or for a new one.")
+
+
+def _edited_key() -> HttpError:
+    problem = "The API key's rights were changed during this request. It may or may not have been done."
+    return HttpError(409, f"{problem} Connect again.")
+
+
 @dataclass
 class _Lookup:
     hashes: set[str] = field(default_factory=set)
@@ -99,7 +131,7 @@ class _Lookup:
 
 
 class KeyVerifier:
-    """Checks keys against the store. Nothing is cached, so a revocation holds at once on every replica.
+    """Checks keys against the store. Nothing is cached, so a revocation or an edit holds at once on every replica.
 
     Requests that arrive during one query share the next, so the cost per request falls as load rises.
     """
@@ -121,18 +153,20 @@ class KeyVerifier:
         key = (await self.live([hashed])).get(hashed)
         if key is None:
             raise invalid_key()
+        now = self._services.clock()
+        if key.has_expired(now):
+            raise _expired_key(key)
         if key.surface is None:
             problem = f"The surface of key {key.id} no longer resolves. It is damaged, or from a newer Ariel."
             raise HttpError(403, f"{problem} Ask for a new key.")
-        now = self._services.clock()
         if now - self._marked.get(key.hash, key.last_used or 0) >= _LAST_USED_SECONDS:
             self._marked[key.hash] = now
             self._writer.submit(self._mark_used, key.hash, now)
         viewer = signed_in_viewer(key.owner, granted_operator=key.operator, narrowing=key.surface)
-        return Principal(key.id, key.hash, presented, viewer, project=key.project)
+        return Principal(key.id, _client_id(key), presented, viewer, project=key.project)
 
     async def live(self, hashes: Collection[str]) -> dict[str, Key]:
-        """At least those of the keys that are live, as read after this was called. Refuses while the store is down."""
+        """At least the unrevoked ones of these keys, as read after this call. Refuses while the store is down."""
         lookup = self._next = self._next or _Lookup()
         lookup.hashes.update(hashes)
         if self._querying is None or self._querying.done():
@@ -149,7 +183,8 @@ class KeyVerifier:
         except ToolError as error:
             self._note_outage(str(error))
             return
-        if all(key["revoked"] for key in keys):
+        now = self._services.clock()
+        if not any(is_usable(key, now) for key in keys):
             logger.warning("No key can connect yet. Make one with `ariel keys create USER`.")
 
     def close(self) -> None:

@@ -26,7 +26,7 @@ class Principal:
     id: str
     """The key's id, or the token's subject. Limits are counted by it, and it is no secret."""
     client_id: str
-    """The SDK ties sessions and questions to it: a key's hash, or a token's subject and rights."""
+    """The SDK ties sessions and questions to it: a key's hash or a token's subject, with its rights."""
     state_key: str = field(repr=False)
     """Seals `requestState`. It is the same on every replica, and after a token is refreshed."""
     viewer: Viewer

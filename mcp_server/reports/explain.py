@@ -14,7 +14,7 @@ from mcp_server.reports import tool_lookup
 from mcp_server.reports.catalog import OwnToolRow, ToolRow, own_tool_row, tool_row
 from mcp_server.settings import META_VALUES
 from mcp_server.wording import counted
-from tiers import Card, Placement, Rule, Surface
+from tiers import Card, Exposure, Meta, Placement, Rule, Surface
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,11 @@ def _of_tool(name: str, gateway: Gateway, surface: Surface) -> ToolExplanation:
     row = replace(tool_row(name, surface), description=card.description)
     rule = surface.verdicts[name].rule
     deciding = []
-    if rule is Rule.SELECTION:
+    if rule is Rule.SELECTION and row.placement is Placement.HIDDEN:
         deciding.append(gateway.config.surface_setting)
-    elif rule not in (Rule.PRIMITIVE, Rule.APP_ONLY):
+    elif rule in (Rule.SELECTION, Rule.KEY):
+        deciding.append(_chooser(gateway))
+    elif rule not in (Rule.PRIMITIVE, Rule.APP_ONLY, Rule.UNSEEN):
         deciding.append(rule.value)
     if row.placement is Placement.DISPATCHED:
         deciding.append("meta")
@@ -109,7 +111,7 @@ def _call_of(card: Card, gateway: Gateway, surface: Surface) -> ExampleCall | No
 
 def _of_own_tool(name: str, gateway: Gateway, surface: Surface) -> OwnToolExplanation:
     entry = costs.definition_of(name, gateway)
-    deciding = [gateway.config.surface_setting]
+    deciding = [_chooser(gateway)]
     arguments = usage.example(entry["inputSchema"])
     if name in surface.dispatchers:
         deciding.append("meta")
@@ -125,7 +127,10 @@ def _of_own_tool(name: str, gateway: Gateway, surface: Surface) -> OwnToolExplan
     )
     if entry in gateway.listing(surface):
         return explanation
-    fix = f"Use --profile {shlex.quote(surface.selection.label)}"
+    flag = f"--profile {shlex.quote(surface.selection.label)}"
+    fix = f"Use {flag}"
+    if gateway.local_caller.key:
+        fix = f"Run `ariel keys edit {gateway.local_caller.key} {flag}`"
     return replace(explanation, placement=Placement.HIDDEN, call=None, fix=fix)
 
 
@@ -138,15 +143,37 @@ def _reason_for_own_tool(name: str, gateway: Gateway, surface: Surface) -> str:
     return "the setting `result_tokens` or `scripts` brings it"
 
 
+def _chooser(gateway: Gateway) -> str:
+    """What selects the caller's tools: a key's own selection, or else the server's."""
+    narrowing = gateway.local_caller.viewer.narrowing
+    if narrowing and narrowing.selection is not None:
+        return Rule.KEY.value
+    return gateway.config.surface_setting
+
+
 def _settings(names: list[str], gateway: Gateway, surface: Surface) -> list[DecidingSetting]:
     config = gateway.config
-    allowed = config.allowlist.get(config.settings.user_id or "*", config.allowlist.get("*", ()))
+    viewer = gateway.local_caller.viewer
+    allowed = config.allowlist.get(viewer.owner or "*", config.allowlist.get("*", ()))
     values = {
-        config.surface_setting: surface.selection.label,
+        config.surface_setting: costs.servers_selection(gateway),
         "meta": META_VALUES[config.settings.meta],
         "read_only": "1",
-        "allowlist": ",".join(allowed),
     }
-    sources = {name: config.source_of(name) for name in names}
-    sources["allowlist"] = f"[mcp.allowlist] in {config.path}"
-    return [DecidingSetting(name, values[name], sources[name]) for name in names]
+    known = {name: DecidingSetting(name, value, config.source_of(name)) for name, value in values.items()}
+    known["allowlist"] = DecidingSetting("allowlist", ",".join(allowed), f"[mcp.allowlist] in {config.path}")
+    if viewer.narrowing:
+        known |= _settings_of_key(viewer.narrowing, costs.key_in_words(gateway), surface)
+    return [known[name] for name in names]
+
+
+def _settings_of_key(own: Exposure, source: str, surface: Surface) -> dict[str, DecidingSetting]:
+    known = {
+        Rule.KEY.value: DecidingSetting("profile" if own.profile else "expose", surface.selection.label, source),
+        Rule.OPERATOR.value: DecidingSetting("operator", "0", source),
+    }
+    if own.meta is not Meta.OFF:
+        known["meta"] = DecidingSetting("meta", META_VALUES[own.meta], source)
+    if own.read_only:
+        known["read_only"] = DecidingSetting("read_only", "1", source)
+    return known

@@ -1,11 +1,12 @@
 """Finding the tool that a person means, and saying what to change when it is unknown or hidden."""
 
 import shlex
+from dataclasses import replace
 
 from mcp_server.assembly import AssembledGateway
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway import Gateway, costs
-from tiers import PRIMITIVES, Rule, nearest
+from tiers import PRIMITIVES, Rule, nearest, resolve
 from tiers.items import tools_of
 
 
@@ -59,13 +60,27 @@ def how_to_expose(name: str, gateway: Gateway) -> str:
     rule = surface.verdicts[name].rule
     if rule is Rule.APP_ONLY:
         return "No setting offers it to a model"
+    if rule is Rule.UNSEEN:
+        return "Its server decides that, and no setting of Ariel's"
+    caller = gateway.local_caller
+    own = caller.viewer.narrowing
+    edit = f"ariel keys edit {caller.key}"
     steps = []
     if rule is Rule.ALLOWLIST:
-        owner = config.settings.user_id
+        owner = caller.viewer.owner
         steps.append(f"add '{card.tiers[0]}' to the row of '{owner}' under [mcp.allowlist] in {config.path}")
+    elif rule is Rule.KEY and own:
+        flag = "--profile" if own.profile else "--expose"
+        steps.append(f"run `{edit} {flag} {shlex.quote(selection_with(name, gateway))}`")
+    elif rule is Rule.OPERATOR:
+        steps.append(f"run `{edit} --operator`")
+    elif rule is Rule.SELECTION and own:
+        steps.append(f"have the server expose it, as `ariel explain {name}` says without --key")
     elif rule is Rule.SELECTION:
         steps.append(f"use --{config.surface_setting} {shlex.quote(selection_with(name, gateway))}")
-    if surface.read_only and not card.can_read:
+    if own and own.read_only and not card.can_read:
+        steps.append(f"run `{edit} --clear read-only`")
+    if gateway.inventory.exposure.read_only and not card.can_read:
         steps.append(f"turn off read-only mode ({config.source_of('read_only')})")
     sentence = ", and ".join(steps)
     return sentence[0].upper() + sentence[1:]
@@ -82,7 +97,8 @@ def selection_with(name: str, gateway: Gateway) -> str:
     if any(item.via for item in removals):  # a preset removes it, so the presets are spelled out
         items = (*selection.additions, *selection.removals)
     words = [str(item) for item in items if item not in removals]
-    widened = costs.what_if(gateway, selection=",".join(words), read_only=False, allowlist={})
+    alone = replace(gateway.inventory.exposure, selection=",".join(words), read_only=False, allowlist={})
+    widened = resolve(surface.catalog, alone)
     if name not in widened.permitted:
         words.append(f"tool:{name}")
     words.sort(key=lambda word: word.startswith("-"))

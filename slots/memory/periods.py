@@ -30,6 +30,14 @@ def iso_time(text: str) -> float | None:
         return None
 
 
+def span_seconds(text: str) -> int | None:
+    """The length of a span such as `7d`. None for any other text."""
+    span = _SPAN.fullmatch(text.strip().lower())
+    if span is None:
+        return None
+    return int(span[1]) * _SECONDS[span[2]]
+
+
 def time_of(name: str, given: str | float, now: float, *, is_end: bool = False) -> float | None:
     """None for an empty value. As the end of a period, a date includes its whole day."""
     if not isinstance(given, str):
@@ -37,9 +45,9 @@ def time_of(name: str, given: str | float, now: float, *, is_end: bool = False) 
     text = given.strip()
     if not text:
         return None
-    span = _SPAN.fullmatch(text.lower())
-    if span:
-        return now - int(span[1]) * _SECONDS[span[2]]
+    span = span_seconds(text)
+    if span is not None:
+        return now - span
     if _UNIX_TIME.fullmatch(text):
         return float(text)
     time = iso_time(text)

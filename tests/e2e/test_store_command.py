@@ -4,7 +4,7 @@ import pytest
 
 from slots.store.keys import Keys, hash_of
 from tests.support.databases import PASSWORD
-from tests.support.stores import episodes, found, memory, rows, store_of, write_every_type
+from tests.support.stores import add_login, episodes, found, memory, rows, store_of, write_every_type
 from tests.support.wire import run
 
 
@@ -19,6 +19,9 @@ def test_move_takes_memory_and_keys_to_postgres_and_never_overwrites(start, post
     last = old("memory_episode_save", summary="Bob's own", user_id="bob")["episode_id"]
     live, revoked = (old("memory_api_key", action="create")["api_key"] for _ in range(2))
     old("memory_api_key", action="revoke", api_key=revoked)
+    old("memory_api_key", action="edit", api_key=live, settings={"expires": "2099-01-31"})
+    with store_of(old) as source:
+        add_login(source, "bob", "tracker", "token-of-bob")
 
     moved = store(old, "move", env={"ARIEL_DATABASE_URL": url})
     assert "verified" in moved.stdout, moved.stderr
@@ -27,6 +30,11 @@ def test_move_takes_memory_and_keys_to_postgres_and_never_overwrites(start, post
         assert list(Keys(target).live([hash_of(live), hash_of(revoked)])) == [hash_of(live)]
     assert found(new, "walrus") == ["A pinned walrus"]
     assert json.loads(store(old, "move", url, "--json").stdout)["verified"] is True
+
+    assert new("memory_api_key")["keys"][0]["expires"] == "2099-01-31T23:59:59Z"
+    with store_of(new) as target:
+        add_login(target, "bob", "mail", "another")  # under an id of its own
+    assert new("memory_api_key", action="revoke", target_user_id="bob")["logins_deleted"] == 2
 
     assert new("memory_episode_save", summary="Only here", user_id="bob")["episode_id"] > last
     refused = store(old, "move", url)

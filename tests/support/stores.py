@@ -10,7 +10,7 @@ from slots.options import Options
 from slots.store import upgrading
 from slots.store.database import Store
 from slots.store.engines.sqlite_files import SavedCopy
-from slots.store.tables import from_json
+from slots.store.tables import from_json, logins
 from slots.store.transfer.copying import MEMORY, Side, copy
 
 
@@ -34,6 +34,11 @@ def load_unmigrated(backup, data_dir, database_url=None):
         source = Side(saved, reading, upgrading.version_of(reading))
         upgrading.upgrade(connection, source.version)
         copy(source, Side(store.backend, connection, source.version), source.memory, unwatched, index=False)
+
+
+def add_login(store, owner, server, value):
+    with store.connection(writes=True) as connection:
+        connection.execute(logins.insert().values(owner=owner, server=server, name="tokens", value=value))
 
 
 def rows(store):

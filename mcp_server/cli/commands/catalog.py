@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from mcp_server.cli.completers import slot_names, tier_names
 from mcp_server.cli.flags import FILES, SURFACE, AsJson, Switch, takes
-from mcp_server.cli.loading import known_gateway
+from mcp_server.cli.loading import gateway_seen_by
 from mcp_server.cli.output import terminal
 from mcp_server.cli.output.catalog import show_catalog
 from mcp_server.errors import ConfigError
@@ -24,6 +24,7 @@ def command(
     tier: Annotated[list[str] | None, Parameter(negative="", completer=tier_names)] = None,
     summary: Switch = False,
     all: Switch = False,
+    key: str | None = None,
     json: AsJson = False,
     flags: Flags,
 ) -> None:
@@ -43,10 +44,12 @@ def command(
         One row per slot.
     all
         One row per tool, even past 100 tools.
+    key
+        Show what the API key with this id sees. The settings then describe its server.
     """
     if summary and all:
         raise ConfigError("--summary gives a row per slot, and --all a row per tool. Keep one.")
-    report = catalog_report(known_gateway(flags), text or "", slots=slot or (), tiers=tier or ())
+    report = catalog_report(gateway_seen_by(key, flags), text or "", slots=slot or (), tiers=tier or ())
     if json:
         terminal.print_json(asdict(report))
     else:

@@ -39,8 +39,8 @@ def show_overview(console: Console, overview: Overview) -> None:
         paragraph(console, extra, Text("Plus", "bold"), _OVERVIEW_INDENT)
 
 
-def show_explanation(console: Console, tool: Explanation, call_flags: list[str]) -> None:
-    """`call_flags` end the `ariel call` line, so that it meets the same surface."""
+def show_explanation(console: Console, tool: Explanation, call_flags: list[str] | None) -> None:
+    """`call_flags` end the `ariel call` line, so that it meets the same surface. None leaves that line out."""
     console.print(heading(tool.name, _remark(tool), console.options))
     paragraph(console, tool.description.strip() or "(no description)")
     console.print()
@@ -60,6 +60,7 @@ def show_explanation(console: Console, tool: Explanation, call_flags: list[str])
         console.print()
         console.print("A client calls", style="bold")
         verbatim(console, compact({"name": tool.call.tool, "arguments": tool.call.arguments}), 2)
+    if tool.call and call_flags is not None:
         console.print("From here", style="bold")
         verbatim(console, shlex.join(["ariel", "call", tool.call.tool, *as_pairs(tool.call.arguments), *call_flags]), 2)
 

@@ -48,6 +48,13 @@ def for_reading(store: "Store") -> Iterator["Store"]:
         yield empty
 
 
+def store_in_words(config: Config, store: "Store") -> str:
+    """Where the store is, and which setting chose it. It holds no password."""
+    if config.options.database_url:
+        return f"{store.backend.location} (PostgreSQL, {config.source_of('database_url')})"
+    return f"{store.backend.location} ({config.source_of('data_dir')})"
+
+
 def catch_up_with_hooks(config: Config, store: "Store", *, writes: bool) -> None:
     """Save what waits in the spool, so that a command shows it and an erasure reaches it."""
     from slots.memory.capture.rules import RuleBook

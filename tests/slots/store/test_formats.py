@@ -4,8 +4,10 @@ Each folder of tests/formats holds a store after `write_every_type` and one `mem
 and export that the tools then made of it. `1-projects` is format 1 too, with what format 2 has to convert: a project's
 lists, trimmed messages, and values made private after a snapshot and a branch were taken. `2-hooks` has what the hooks
 of format 2 saved. In `3`, `write_every_type` holds everywhere, and the project `acme` has records of its own.
+`4` is the same with a key that expires. Its export has version 3, since format 4 added nothing that an export holds.
 """
 
+import json
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -21,7 +23,7 @@ from slots.store.index.postings import INDEX_VERSION, tokens_of
 from slots.store.model import Record, Type
 from slots.store.privacy import fingerprints
 from slots.store.transfer.copying import Meter, Side
-from tests.support.stores import found, load_unmigrated, memory, rows, store_of, values
+from tests.support.stores import add_login, found, load_unmigrated, memory, rows, store_of, values
 
 SAMPLES = Path(__file__).parents[2] / "formats"
 every_version = pytest.mark.parametrize("version", range(1, int(upgrading.CURRENT) + 1))
@@ -55,7 +57,8 @@ def test_a_store_opens(start, tmp_path, version):
     place(version, "ariel.db", tmp_path / "data")
     ariel = start(expose="all")
     assert_whole(ariel)
-    assert [key["user_id"] for key in ariel("memory_api_key")["keys"]] == ["default"]
+    expires = "2027-06-30T23:59:59Z" if version >= 4 else None
+    assert [(key["user_id"], key["expires"]) for key in ariel("memory_api_key")["keys"]] == [("default", expires)]
 
 
 @every_version
@@ -70,6 +73,27 @@ def test_an_export_imports(ariel, version):
     place(version, "export.json", ariel.data_dir / "exports")
     ariel("memory_data", action="import", file_path="export.json")
     assert_whole(ariel)
+
+
+def test_an_export_still_has_the_version_and_the_sections_of_format_3(ariel):
+    ariel("think", text="Kettle")
+    made = json.loads(Path(ariel("memory_data", action="export")["path"]).read_text())
+    sample = json.loads((SAMPLES / "3" / "export.json").read_text())
+    assert (made["version"], made.keys(), made["records"][0].keys()) == (3, sample.keys(), sample["records"][0].keys())
+
+
+def test_no_copy_holds_a_login_and_a_restore_leaves_them_alone(ariel):
+    ariel("think", text="Kettle")
+    with store_of(ariel) as store:
+        add_login(store, "default", "tracker", "upstream-token")
+    backup = ariel("memory_backup", action="now")["name"]
+    ariel("memory_backup", action="restore", backup_name=backup)
+    ariel("memory_data", action="export")
+    ariel("memory_sync_replica")
+    for folder in ("backups", "exports", "replica"):
+        content = b"".join(path.read_bytes() for path in (ariel.data_dir / folder).iterdir())
+        assert b"Kettle" in content and b"upstream-token" not in content
+    assert ariel("memory_api_key", action="revoke", target_user_id="default")["logins_deleted"] == 1
 
 
 @pytest.mark.parametrize("name", ["ariel.db", "backup.db", "export.json"])
@@ -101,7 +125,7 @@ def test_what_format_2_stores_differently_is_converted(start, tmp_path, database
     assert_converted(ariel)
 
 
-@pytest.mark.parametrize("sample", ["1-projects", "2"])
+@pytest.mark.parametrize("sample", ["1-projects", "2", "3"])
 def test_an_older_postgres_store_is_migrated(start, tmp_path, postgres, sample):
     url = postgres.empty_database()
     load_unmigrated(SAMPLES / sample / "backup.db", tmp_path / "data", url)
@@ -156,7 +180,7 @@ def test_stored_tokens_and_fingerprints_are_what_their_versions_promise():
     assert (fingerprints.digest(parts), fingerprints.anchors(parts, 2)[0]) == ("970637fc0fc6bd954ac40653", 838297)
 
 
-@pytest.mark.parametrize("sample", ["1-projects", "2"])
+@pytest.mark.parametrize("sample", ["1-projects", "2", "3"])
 def test_an_older_store_is_backed_up_in_its_own_format_first(start, tmp_path, database, sample, caplog):
     def content(path):
         with closing(SavedCopy(path)) as saved, saved.reading() as connection:
@@ -169,6 +193,7 @@ def test_an_older_store_is_backed_up_in_its_own_format_first(start, tmp_path, da
     notice = ariel("wake_up")["store_upgraded"]
     [backup] = (ariel.data_dir / "backups").iterdir()
     assert str(backup) in notice and notice in caplog.text and "store_upgraded" not in ariel("wake_up")
+    assert ("belongs to a project" in notice) == (sample != "3")
     assert content(backup) == content(SAMPLES / sample / "backup.db")
 
 
