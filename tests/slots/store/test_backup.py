@@ -83,7 +83,7 @@ def test_keys_are_neither_copied_nor_rolled_back(ariel):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda path: edit(path, "UPDATE alembic_version SET version_num = '0004'"), "has format 4"),
+        (lambda path: edit(path, "UPDATE alembic_version SET version_num = '0005'"), "has format 5"),
         (lambda path: path.write_bytes(path.read_bytes().replace(b"Backed", b"Hacked")), "checksum"),
         (lambda path: path.write_bytes(path.read_bytes()[:20_000]), "damaged"),
         (lambda path: path.write_text("Not a database. " * 100), "damaged"),

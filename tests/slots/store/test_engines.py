@@ -89,9 +89,9 @@ def test_a_newer_store_is_refused_untouched_also_by_a_process_that_had_it_open(s
     running = start(expose="all", **database)
     running("memory_episode_save", summary="Kept")
     before = rows(store)
-    set_version("0004")
+    set_version("0005")
     for ariel in (running, start(expose="all", **database)):
-        assert "has format 4" in ariel.error("memory_episode_save", summary="New")
+        assert "has format 5" in ariel.error("memory_episode_save", summary="New")
         assert "Upgrade Ariel" in ariel.error("memory_backup", action="now")
     set_version(upgrading.CURRENT)
     assert rows(store) == before
