@@ -190,7 +190,7 @@ class App:
         return [current for current in self._open if current.is_stream]
 
     async def _sweep_credentials(self) -> None:
-        """End what a revoked key has open, and the streams of an expired token: a stream makes no next request."""
+        """End what a revoked, expired or edited key has open, and an expired token's streams: they make no request."""
         revoked: Refusals = {}
         while True:
             # Acting a round late lets a call that revokes its own key deliver its answer.

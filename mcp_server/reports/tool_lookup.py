@@ -1,12 +1,11 @@
 """Finding the tool that a person means, and saying what to change when it is unknown or hidden."""
 
 import shlex
-from dataclasses import replace
 
 from mcp_server.assembly import AssembledGateway
 from mcp_server.errors import INVALID_PARAMS, RpcError
 from mcp_server.gateway import Gateway, costs
-from tiers import PRIMITIVES, Rule, nearest, resolve
+from tiers import PRIMITIVES, Exposure, Rule, nearest, resolve
 from tiers.items import tools_of
 
 
@@ -97,8 +96,7 @@ def selection_with(name: str, gateway: Gateway) -> str:
     if any(item.via for item in removals):  # a preset removes it, so the presets are spelled out
         items = (*selection.additions, *selection.removals)
     words = [str(item) for item in items if item not in removals]
-    alone = replace(gateway.inventory.exposure, selection=",".join(words), read_only=False, allowlist={})
-    widened = resolve(surface.catalog, alone)
+    widened = resolve(surface.catalog, Exposure(",".join(words), profile=surface.discovery))
     if name not in widened.permitted:
         words.append(f"tool:{name}")
     words.sort(key=lambda word: word.startswith("-"))

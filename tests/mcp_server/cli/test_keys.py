@@ -249,7 +249,7 @@ def test_a_newer_or_damaged_backup_of_keys_is_refused_whole(cli, tmp_path, damag
 )
 def test_explain_says_why_a_key_lacks_a_tool_and_its_fix_works(cli, flags, tool, rule):
     key_id = cli.json("keys", "create", "ann", *flags)["id"]
-    explain = ("explain", tool, "--expose", "all", "--key", key_id)
+    explain = ("explain", tool, "--profile", "all", "--key", key_id)
     hidden = cli.json(*explain)
     assert (hidden["placement"], hidden["rule"]) == ("hidden", rule)
     assert hidden["decided_by"][0]["source"] == f"key {key_id} of ann"
