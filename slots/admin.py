@@ -33,11 +33,12 @@ def memory_api_key(
     target_user_id: str = "",
 ) -> Result:
     """Create an HTTP key for user_id (shown once), list all keys, edit or revoke api_key (a key or its id), or revoke
-    all keys of target_user_id. settings: {expires, expose, profile, meta, detail, read_only, project, operator, clear}.
+    all keys of target_user_id. settings: {expires, expose, profile, meta, detail, read_only, project, clear}.
 
     `expires` is a span such as 90d, a date, or never. `expose` or `profile`, `meta`, `detail` and `read_only` narrow
     the server's surface. `edit` changes only what is named; `clear` lists what to take off the key: `label`, any
     setting, or `surface` for all five. Revoking by `target_user_id` also deletes that user's upstream logins.
+    Only `ariel keys` makes or edits an operator's key.
     """
     from slots.memory.key_settings import KeySettings, create_key, edit_key
     from slots.store.keys import Keys
@@ -53,9 +54,13 @@ def memory_api_key(
         key = keys.revoke(api_key, now=ctx.now)
         return key | {"revoked": True, "revoked_at": key["revoked"]}
     asked = KeySettings.read("settings", (settings or {}) | present(label=label))
+    if action == "edit":
+        need(api_key=api_key)
+    # Otherwise an operator's key could outlive its expiry, or widen its own surface.
+    if asked.operator or (action == "edit" and keys.get(api_key).operator):
+        raise ArgumentError("Only `ariel keys`, on the server's machine, makes or edits an operator's key.")
     if action == "create":
         return create_key(keys, target_user_id or ctx.owner, asked, ctx.reach.catalog, ctx.now)
-    need(api_key=api_key)
     return edit_key(keys, api_key, asked, ctx.reach.catalog, ctx.now)
 
 

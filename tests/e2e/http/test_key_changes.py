@@ -57,14 +57,26 @@ def test_nothing_that_was_opened_under_a_keys_old_rights_keeps_them(server):
     assert not any(list(stream) for stream in streams)
 
 
-def test_a_new_label_or_expiry_keeps_the_session_and_a_key_can_narrow_itself(server):
-    key = server.key("root", operator=True)
+def test_a_new_label_or_expiry_keeps_the_session(server):
+    key, operator = server.key(), server.client(server.key("root", operator=True))
     session = server.client(key, LEGACY)
-    session("memory_api_key", action="edit", api_key=key, label="desk", settings={"expires": "30d"})
+    operator("memory_api_key", action="edit", api_key=key, label="desk", settings={"expires": "30d"})
     assert "wiki_add" in session.names()
-    edited = session("memory_api_key", action="edit", api_key=key, settings={"read_only": True})
+    edited = operator("memory_api_key", action="edit", api_key=key, settings={"read_only": True})
     assert (edited["label"], edited["changed"]) == ("desk", ["surface"])
     assert "wiki_add" not in server.client(key, LEGACY).names()
+
+
+def test_an_operator_can_neither_extend_its_key_nor_make_another_operator(server):
+    key = server.key("root", operator=True)
+    operator = server.client(key)
+    before = operator("memory_api_key")
+    attempts = [
+        {"action": "edit", "api_key": key, "settings": {"expires": "never"}},
+        {"action": "create", "settings": {"operator": True}},
+    ]
+    assert all("Only `ariel keys`" in operator.error("memory_api_key", **attempt) for attempt in attempts)
+    assert len(operator("memory_api_key")["keys"]) == len(before["keys"])
 
 
 def test_a_server_accepts_no_key_once_a_newer_ariel_has_upgraded_its_store(tmp_path, database):

@@ -77,8 +77,8 @@ def test_expiry_is_a_span_or_a_date_and_is_listed(cli, start):
 )
 def test_an_edit_changes_only_what_is_named_by_either_route(cli, start, flags, settings, change):
     ariel = start(expose="all")
-    narrow = {"expires": "2099-01-31", "project": "shop", "operator": True, **SURFACE}
-    typed = cli.json("keys", "create", "ann", *NARROW)
+    narrow = {"expires": "2099-01-31", "project": "shop", **SURFACE}
+    typed = cli.json("keys", "create", "ann", *(flag for flag in NARROW if flag != "--operator"))
     called = ariel("memory_api_key", action="create", user_id="ann", label="laptop", settings=narrow)
     before = listed(cli)
     assert before[typed["id"]] | {"id": 0, "created": 0} == before[called["id"]] | {"id": 0, "created": 0}
