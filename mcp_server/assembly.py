@@ -6,14 +6,15 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from weakref import WeakSet
 
 import anyio
 
 from mcp_server.audit_log.record import Record
-from mcp_server.config import Config
-from mcp_server.config.watch import FileStamp, saves, stamp_of
+from mcp_server.config import Config, load_config
+from mcp_server.config.watch import FileStamp, saves, settled_stamp, stamp_of
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.builtin import Builtins
@@ -82,6 +83,9 @@ class AssembledGateway(Gateway):
         self._resources, self._closes_resources = resources, closes_resources
         self._stamp = stamp_of(config.expected_path)
         self._reported: str | None = None
+        self.rejection: str | None = None
+        """Why the last reload was rejected, if it was."""
+        self.on_rejected_reload: list[Callable[[], None]] = []
         self.pool = resources.pool
         services = resources.services(config.options)
         builtins = resources.builtins(services, config.settings.memory)
@@ -134,24 +138,45 @@ class AssembledGateway(Gateway):
     async def follow_config(self) -> None:
         """Apply each saved change of the config file, until cancelled. Run it inside `running`."""
         async for stamp in saves(self.config.expected_path, self._stamp):
-            try:
-                async with self._resources.reloading:
-                    before = self.config
-                    await self._reload(stamp)
-                if self.config is not before:
-                    await self.pool.wait_for_stops()  # a successor may need the same port or lock
-                    self.upstreams.start_unknown()
-            except ConfigError as error:
-                self._report(f"The config stays as it was. {error}")
-            except Exception:
-                logger.exception("%s could not be applied", self.config.expected_path)
+            await self._try_reload(stamp, asked=False)
 
-    async def _reload(self, stamp: FileStamp) -> None:
+    async def reload(self) -> None:
+        """Read the config and its credentials again, and log what came of it. Run it inside `running`."""
+        path = self.config.expected_path
+        is_missing = not path.exists()
+        if path.is_file() or (is_missing and self.config.path):
+            await self._try_reload(await settled_stamp(path), asked=True)
+        else:  # a pipe would now read as empty
+            logger.info("nothing has changed: there is no config file at %s", path)
+        await self.upstreams.run_commands_again()
+
+    async def _try_reload(self, stamp: FileStamp, *, asked: bool) -> None:
+        path = self.config.expected_path
+        try:
+            async with self._resources.reloading:
+                before = self.config
+                if asked:
+                    self._reported = None  # whoever asks is told again
+                await self._reload(stamp, asked=asked)
+            if self.config is not before:
+                await self.pool.wait_for_stops()  # a successor may need the same port or lock
+                self.upstreams.start_unknown()
+        except ConfigError as error:
+            self._reject(str(error))
+            self._report(f"The config stays as it was. {error}")
+        except Exception:
+            self._reject(f"{path} could not be applied. The log has the cause.")
+            logger.exception("%s could not be applied", path)
+
+    async def _reload(self, stamp: FileStamp, *, asked: bool) -> None:
         path = self.config.expected_path
         if stamp is None:
             raise ConfigError(f"{path} is gone.")
+        read = self.config.reload
+        if asked:  # only a whole reading finds a setting that an earlier save left waiting for a restart
+            read = partial(load_config, self.config.flags, self.config.environment)
         try:
-            saved = await asyncio.to_thread(self.config.reload)
+            saved = await asyncio.to_thread(read)
         except ConfigError:
             if stamp == stamp_of(path):
                 raise
@@ -162,10 +187,18 @@ class AssembledGateway(Gateway):
         if config != self.config or any(it.served.is_outdated() for it in self.upstreams.servers.values()):
             self._apply(config)
             logger.info("reloaded %s", path)
+        elif asked or self.rejection:
+            logger.info("nothing has changed: %s is as it was last loaded", path)
+        self.rejection = None
         problem = None
         if need_restart:
             problem = f"Restart Ariel to apply {', '.join(need_restart)} from {path}."
         self._report(problem)
+
+    def _reject(self, cause: str) -> None:
+        self.rejection = cause
+        for listener in self.on_rejected_reload:
+            listener()
 
     def _apply(self, config: Config) -> None:
         builtins = self._resources.builtins(self.services, config.settings.memory)

@@ -19,6 +19,10 @@ def main() -> None:
 
         run_wrap(sys.argv[2:], _join_background)
     if sys.argv[1:2] == ["serve"]:
+        from mcp_server import hangups
+
+        hangups.hold()  # before the slow imports
+
         from mcp_server.sharing.front import serve_if_shared
         from mcp_server.sharing.front_settings import front_flags
 

@@ -31,6 +31,6 @@ async def start_unknown_servers(gateway: AssembledGateway) -> list[ServerReport]
 
 
 def warn_of(gateway: Gateway, reports: list[ServerReport]) -> None:
-    problems = [report.problem for report in reports if report.problem]
+    problems = [report.problem for report in reports if report.problem and not report.per_owner]
     for warning in dict.fromkeys([*gateway.warnings, *problems]):
         terminal.warn(warning)

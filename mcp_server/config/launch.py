@@ -187,7 +187,7 @@ def launch_of(
         return environment.expand_home(variables.expand(text).strip())
 
     if entry.env_file:
-        env |= _read_env_file(folder / path_of(entry.env_file), variables)
+        env |= _read_env_file(folder / path_of(entry.env_file), entry.env_file, variables)
     env |= lasting_variables({key: outer[key] for key in entry.pass_env if key in outer})
     env |= {key: variables.expand(value) for key, value in entry.env.items()}
     command = path_of(entry.command)
@@ -306,13 +306,13 @@ def _with_home(word: str, environment: Environment) -> str:
     return (found[1] or "") + environment.expand_home(found[2]) if found else word
 
 
-def _read_env_file(path: Path, variables: Variables) -> dict[str, str]:
+def _read_env_file(path: Path, written: str, variables: Variables) -> dict[str, str]:
     from dotenv import dotenv_values
 
     try:
         values = dotenv_values(stream=io.StringIO(variables.read(path)))
     except (OSError, ValueError):
-        raise EntryError(f"its env file {path} cannot be read. Check the path") from None
+        raise variables.error_about(written, f"its env file {path} cannot be read. Check the path") from None
     return {name: value for name, value in values.items() if value is not None}
 
 

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -27,6 +28,16 @@ _Key = str | tuple[str, ...]
 
 class LookupPendingError(Exception):
     """A value is not there yet. The text says which."""
+
+
+@dataclass
+class Rerun:
+    """What has come of running an entry's commands again."""
+
+    commands: int
+    changed: int = 0
+    problems: list[str] = field(default_factory=list)
+    is_done: bool = False
 
 
 def secret_store(data_dir: Path, environment: Environment, *, attended: bool = False) -> SecretStore:
@@ -107,12 +118,12 @@ class BackgroundLookups(Lookups):
         self._jobs: dict[_Key, Future[str]] = {}
         self._failed_at: dict[_Key, float] = {}
         self._is_started = False
-        self._renewals = 0
+        self._renewals = self._changes = 0
 
     @property
-    def state(self) -> tuple[int, int]:
+    def state(self) -> tuple[int, int, int]:
         """It differs whenever asking again may give another answer."""
-        return self._renewals, sum(job.done() for job in self._jobs.values())
+        return self._renewals, self._changes, sum(job.done() for job in self._jobs.values())
 
     @property
     def is_busy(self) -> bool:
@@ -128,6 +139,29 @@ class BackgroundLookups(Lookups):
         """The keychain may have been unlocked."""
         if self._forget_failures([key for key in list(self._failed_at) if isinstance(key, str)], _QUIET_RETRY_SECONDS):
             self._may_prompt = False
+
+    def run_commands_again(self) -> Rerun:
+        """In a thread, one by one. Each value serves until its command has given another."""
+        finished = {key: job for key, job in self._jobs.items() if job.done() and not job.exception()}
+        values = {key: job.result() for key, job in finished.items() if isinstance(key, tuple)}
+        rerun = Rerun(len(values), is_done=not values)
+        if values:
+            threading.Thread(target=self._rerun, args=(values, rerun), name="ariel-lookup", daemon=True).start()
+        return rerun
+
+    def _rerun(self, values: dict[tuple[str, ...], str], rerun: Rerun) -> None:
+        for words, earlier in values.items():
+            job: Future[str] = Future()
+            try:
+                job.set_result(self._run(words))
+            except Exception as error:
+                rerun.problems.append(str(error))
+                continue
+            if job.result() != earlier:
+                self._jobs[words] = job
+                self._changes += 1
+                rerun.changed += 1
+        rerun.is_done = True
 
     def _forget_failures(self, keys: list[_Key], seconds: float) -> bool:
         due = [key for key in keys if time.monotonic() > self._failed_at[key] + seconds]

@@ -26,7 +26,7 @@ _REFERENCE = re.compile(
 SOURCES = ("file:", "secret:", "command:")
 """The kinds of reference that are no variable."""
 _PLACES = ("userHome", "workspaceFolder", "workspaceFolderBasename", "pathSeparator", "/")
-_OWNER = "owner"
+_OWNER, _OWNER_REFERENCE = "owner", "${owner}"
 # Where file names ignore case, `Ada` and `ada` must still differ.
 _ESCAPED_IN_OWNER = re.compile(
     r"^[.-]|\.\Z|" + ("[^a-z0-9_.-]" if sys.platform in ("darwin", "win32") else "[^A-Za-z0-9_.-]")
@@ -35,6 +35,10 @@ _ESCAPED_IN_OWNER = re.compile(
 
 class EntryError(Exception):
     """An entry that cannot be used. It stops that server only."""
+
+
+class OwnersValueError(EntryError):
+    """A file, secret or command that is named after the owner gives no value. Another owner's may."""
 
 
 class Variables:
@@ -96,6 +100,12 @@ class Variables:
         self._files.setdefault(path, stamp_of(path))
         return read_text(path)
 
+    def error_about(self, written: str, problem: str) -> EntryError:
+        """For a file, secret or command that gave no value. `written` is its name in the entry."""
+        if _OWNER_REFERENCE in written:
+            return OwnersValueError(problem)
+        return EntryError(problem)
+
     def _value(self, name: str, *, is_optional: bool) -> str | None:
         if not name.startswith(SOURCES):
             return self._values.get(_source(name))
@@ -111,7 +121,7 @@ class Variables:
                 value = self._lookups.output(self._words(rest))
         except SecretError as error:
             text = str(error)
-            raise EntryError(text[0].lower() + text[1:].removesuffix(".")) from None
+            raise self.error_about(rest, text[0].lower() + text[1:].removesuffix(".")) from None
         if value:
             self.secrets.append(value)
         return value
@@ -120,7 +130,8 @@ class Variables:
         try:
             return self.read(self._folder / self._environment.expand_home(self._expand_name(name))).strip()
         except (OSError, ValueError, RuntimeError):
-            raise EntryError(f"the file of ${{file:{name}}} cannot be read. Check the path") from None
+            shown = name.replace(_OWNER_REFERENCE, self._fixed.get(_OWNER, _OWNER_REFERENCE))
+            raise self.error_about(name, f"the file of ${{file:{shown}}} cannot be read. Check the path") from None
 
     def _secret(self, written: str, lookups: Lookups, is_optional: bool) -> str | None:
         name = self._expand_name(written).strip()

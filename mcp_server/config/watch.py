@@ -29,8 +29,20 @@ async def saves(path: Path, known: FileStamp) -> AsyncIterator[FileStamp]:
         stamp = stamp_of(path)
         if stamp == known:
             continue
-        is_empty = stamp is None or stamp[0] == 0
-        await asyncio.sleep(_EMPTY_SETTLE_SECONDS if is_empty else _SETTLE_SECONDS)
-        if stamp == stamp_of(path):
+        if await _stays(path, stamp):
             known = stamp
             yield stamp
+
+
+async def settled_stamp(path: Path) -> FileStamp:
+    """The file's stamp, once no save is under way."""
+    while True:
+        stamp = stamp_of(path)
+        if await _stays(path, stamp):
+            return stamp
+
+
+async def _stays(path: Path, stamp: FileStamp) -> bool:
+    is_empty = stamp is None or stamp[0] == 0
+    await asyncio.sleep(_EMPTY_SETTLE_SECONDS if is_empty else _SETTLE_SECONDS)
+    return stamp == stamp_of(path)

@@ -6,8 +6,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.exposition import choose_encoder
 from starlette.responses import Response
 
+from mcp_server.assembly import AssembledGateway
 from mcp_server.audit_log import CallRecord
-from mcp_server.gateway import Gateway
 
 MAX_TOOL_LABELS = 500
 _OTHER_TOOLS = "(other)"
@@ -17,7 +17,7 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10,
 class Metrics:
     """Counts calls and responses, and answers `/metrics`."""
 
-    def __init__(self, gateway: Gateway, sessions: Callable[[], int], streams: Callable[[], int]) -> None:
+    def __init__(self, gateway: AssembledGateway, sessions: Callable[[], int], streams: Callable[[], int]) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._gateway = gateway
         self._tools: set[str] = set()
@@ -33,6 +33,10 @@ class Metrics:
         Gauge("ariel_calls_running", "Tool calls under way.", registry=registry).set_function(lambda: gateway.busy)
         Gauge("ariel_sessions", "Open sessions of older clients.", registry=registry).set_function(sessions)
         Gauge("ariel_streams", "Open notification streams.", registry=registry).set_function(streams)
+        rejections = Counter("ariel_config_reloads_rejected", "Reloads that kept the old config.", registry=registry)
+        gateway.on_rejected_reload.append(rejections.inc)
+        rejected = Gauge("ariel_config_last_reload_rejected", "1 if the last reload was rejected.", registry=registry)
+        rejected.set_function(lambda: gateway.rejection is not None)
 
     def count_call(self, call: CallRecord) -> None:
         if len(self._tools) < MAX_TOOL_LABELS:
@@ -47,6 +51,7 @@ class Metrics:
 
     def response(self, accept: str) -> Response:
         inventory = self._gateway.inventory
+        self._down.clear()  # a reload may have removed a server
         for tier in inventory.catalog.tiers:
             health = inventory.health(tier)
             if health is not None:

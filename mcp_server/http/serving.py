@@ -1,4 +1,4 @@
-"""Running the application on a socket until a signal asks it to stop, with limits on its connections."""
+"""Running the application on a socket, reloading and stopping on signals, with limits on its connections."""
 
 import asyncio
 import errno
@@ -18,6 +18,8 @@ import uvicorn
 from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from mcp_server import hangups
+from mcp_server.assembly import AssembledGateway
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.scheduler import switch_threads_often
 from mcp_server.http.address import AllowedHosts
@@ -63,8 +65,11 @@ async def serve_http(server: Server, listener: socket.socket, hosts: AllowedHost
 
     async with app.running(), asyncio.TaskGroup() as tasks:
         serving = tasks.create_task(web.serve([listener]))
+        reloading = tasks.create_task(_reload_on_hangups(server.gateway))
         ready()
+        _tell_systemd("READY=1")
         await signals.acquire()
+        reloading.cancel()
         web.should_exit = True
         app.begin_stopping()
         grace = server.gateway.config.settings.shutdown_grace
@@ -83,6 +88,34 @@ async def serve_http(server: Server, listener: socket.socket, hosts: AllowedHost
         forced_exit = threading.Timer(_CLEAN_UP_SECONDS, _force_exit)
         forced_exit.daemon = True
         forced_exit.start()
+
+
+async def _reload_on_hangups(gateway: AssembledGateway) -> None:
+    """Signals that come during a reload give one more."""
+    loop, asked = asyncio.get_running_loop(), asyncio.Event()
+    with hangups.calling(lambda: loop.call_soon_threadsafe(asked.set)):
+        while True:
+            await asked.wait()
+            asked.clear()
+            logger.info("SIGHUP: reading the config again")
+            try:
+                await gateway.reload()
+            except Exception:
+                logger.exception("The reload failed.")
+
+
+def _tell_systemd(state: str) -> None:
+    """For a unit of `Type=notify`, whose start then fails if Ariel's does."""
+    address = os.environ.get("NOTIFY_SOCKET")
+    if not address or sys.platform != "linux":
+        return
+    if address.startswith("@"):  # an abstract socket
+        address = "\0" + address[1:]
+    try:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
+            connection.sendto(state.encode(), socket.MSG_DONTWAIT, address)
+    except OSError as error:
+        logger.warning("systemd was not told that the server is ready (NOTIFY_SOCKET): %s.", error.strerror or error)
 
 
 def _force_exit() -> None:

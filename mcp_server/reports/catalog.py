@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mcp_server.assembly import AssembledGateway
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
-from mcp_server.gateway import Gateway, costs
+from mcp_server.gateway import costs
 from mcp_server.messages import Json, hinted_effect
 from mcp_server.wrap.known import KnownServer, KnownServers
 from slots.search.text.terms import fold
@@ -82,10 +83,12 @@ class CatalogReport(costs.Overview):
     dispatchers: list[OwnToolRow]
     discovery: list[OwnToolRow]
     wrapped: list[WrappedServer]
+    per_owner: list[str]
+    """The servers whose tools are not known, since they start only with an owner's own credential."""
 
 
 def catalog_report(
-    gateway: Gateway, text: str = "", *, slots: Sequence[str] = (), tiers: Sequence[str] = ()
+    gateway: AssembledGateway, text: str = "", *, slots: Sequence[str] = (), tiers: Sequence[str] = ()
 ) -> CatalogReport:
     """The tools that have every word of `text`, and are in one of `slots` and in one of `tiers` or presets."""
     surface = costs.current_surface(gateway)
@@ -93,8 +96,11 @@ def catalog_report(
     wrapped = wrapped_servers(known, text)
     wrapped_names = [server.name.lower() for server in known if server.tools]
     tools = [tool_row(name, surface) for name in _matching(surface.catalog, text, slots, tiers, wrapped_names)]
+    servers = gateway.upstreams.servers
+    per_owner = [tier for tier, server in servers.items() if server.served.needs_an_owner and _has_words(text, tier)]
     for chosen in filter(None, (slots, tiers)):
         wrapped = [server for server in wrapped if server.name.lower() in _names_in(chosen)]
+        per_owner = [tier for tier in per_owner if tier in _names_in(chosen)]
     own = [own_tool_row(entry, surface) for entry in gateway.listing(surface) if entry["name"] not in surface.flat]
     return CatalogReport(
         **vars(costs.overview(gateway)),
@@ -103,6 +109,7 @@ def catalog_report(
         dispatchers=[tool for tool in own if tool.name in surface.dispatchers],
         discovery=[tool for tool in own if tool.name not in surface.dispatchers],
         wrapped=wrapped,
+        per_owner=per_owner,
     )
 
 

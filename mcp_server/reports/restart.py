@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from mcp_server.gateway.caller import DEFAULT_OWNER
 from mcp_server.ipc import Message
 from mcp_server.reports.status import none_runs, status_report
 from mcp_server.sharing import control, private
@@ -23,6 +24,7 @@ class Restart:
 
 def restart_server(address: Address, server: str) -> Restart:
     """It blocks until running calls have ended and the server is back. Raises ToolError if nothing has the server."""
+    control.check_access(address)
     shared, unresponsive = control.restart(address, server)
     wrapped = relays.restart(address.data_dir, server)
     for relay in wrapped:
@@ -40,9 +42,12 @@ def restart_server(address: Address, server: str) -> Restart:
 def _sentence(instance: Message) -> str:
     if instance.get("state") == "idle":
         return f"{instance['server']} starts at its next call."
+    done = f"{instance['server']} was restarted"
+    if instance.get("owner") not in (None, DEFAULT_OWNER):
+        done += f" for {instance['owner']}"
     if instance["pid"]:
-        return f"{instance['server']} was restarted as process {instance['pid']}."
-    return f"{instance['server']} was restarted."
+        return f"{done} as process {instance['pid']}."
+    return f"{done}."
 
 
 def _why_not_found(server: str, address: Address) -> str:

@@ -82,6 +82,8 @@ class InstanceRow:
     """With its children: a server is often a launcher, such as npx, with the real one beneath it."""
     sandbox: str | None = None
     """Its rules, in words."""
+    per_owner: bool = False
+    """Its server runs only for owners who have a credential of their own."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,11 @@ class PrivateRow:
     """That of its latest call."""
     cwd: str
     servers: list[InstanceRow]
+    config: str = ""
+    url: str | None = None
+    """Where it listens, on HTTP."""
+    rejection: str | None = None
+    """Why its last reload was rejected, if it was."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +157,7 @@ class StatusReport:
 
 def status_report(address: Address) -> StatusReport:
     """Ask the processes at `control.address_of(flags)`, and start none. It waits for their answers."""
+    control.check_access(address)
     processes, clients, servers = [], [], []
     replies, silent = control.status(address)
     unresponsive = [UnresponsiveRow(process.pid or None, process.problem) for process in silent]

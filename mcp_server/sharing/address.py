@@ -33,8 +33,9 @@ class CannotShare(Exception):
 class Address:
     """The place of the background processes for one data folder and config file."""
 
-    def __init__(self, data_dir: Path, config: Path) -> None:
-        self.data_dir, self.config = data_dir, _as_named(config)
+    def __init__(self, data_dir: Path, config: Path, *, names_config: bool = True) -> None:
+        """Without `names_config`, no flag or variable chose the config: it is the default one."""
+        self.data_dir, self.config, self.names_config = data_dir, _as_named(config), names_config
         self.folder = socket_folder(data_dir)
 
     def socket_path(self) -> Path:

@@ -1,5 +1,6 @@
 """Asking the running background processes, for `ariel status`, `stop` and `restart`. Nothing here starts one."""
 
+import os
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,20 @@ _EXIT_SECONDS = 20
 def address_of(flags: Flags) -> Address:
     """Where the background process listens. It is found as a front finds it, so a broken config file is no obstacle."""
     return FrontSettings(flags, Environment()).address()
+
+
+def check_access(address: Address) -> None:
+    """Another account's folder would look as if nothing ran there. Raises ToolError."""
+    try:
+        with os.scandir(address.folder):
+            pass
+    except PermissionError:
+        raise ToolError(
+            f"This account may not open {address.folder}, so it cannot see what runs there. "
+            "Run the command as the folder's owner, as with `sudo -u ariel`."
+        ) from None
+    except OSError:  # nothing has run there
+        pass
 
 
 def status(address: Address) -> tuple[list[Message], list[Unresponsive]]:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, NoReturn
 
+from mcp_server import hangups
 from mcp_server.config.environment import Environment
 from mcp_server.flags import Flags, as_words
 from mcp_server.ipc import Message, decode, encode
@@ -28,6 +29,7 @@ def serve_if_shared(flags: Flags) -> None:
     settings = FrontSettings(flags, Environment())
     if not (settings.shared and settings.on_stdio):
         return
+    hangups.release()
     set_level(settings.value("log_level"))
     try:
         link, longest_line = join(settings)

@@ -32,4 +32,4 @@ class FrontSettings(LightSettings):
         return (self.value("transport") or "stdio") == "stdio"
 
     def address(self) -> Address:
-        return Address(self.data_dir, self.config)
+        return Address(self.data_dir, self.config, names_config=bool(self._given("config")))

@@ -14,7 +14,7 @@ from mcp_server.config.light import LightSettings
 from mcp_server.config.lookups import BackgroundLookups, LookupPendingError, Lookups, NoLookups
 from mcp_server.config.own_places import hiding_own_places
 from mcp_server.config.secrets import secrets_in
-from mcp_server.config.variables import SOURCES, EntryError
+from mcp_server.config.variables import SOURCES, EntryError, OwnersValueError
 from mcp_server.config.watch import FileStamp, stamp_of
 from mcp_server.errors import ConfigError, Notice
 from mcp_server.gateway.caller import DEFAULT_OWNER
@@ -29,6 +29,12 @@ _Read = tuple[Entry, str | None]
 
 class _Waiting(str):
     """Stands for a launch until the keychain or a command has given its values."""
+
+    __slots__ = ()
+
+
+class _Lacking(str):
+    """Stands for the launch of an owner who lacks a file, secret or command's value of their own."""
 
     __slots__ = ()
 
@@ -67,6 +73,10 @@ class ServedEntry:
         """By owner, or under None for all. It is text for one that cannot be used: a whole sentence."""
         own = self._launch_or_problem(None)
         self.problem = own if isinstance(own, str) and not self.is_waiting(None) else None
+        self.needs_an_owner = isinstance(own, _Lacking) and settings.user_id is None
+        """Its `problem` is only the default owner's, whom no one has named. It may work for every other."""
+        self.serves_keys_only = settings.transport == "http" and settings.auth and settings.user_id is None
+        """No caller is the default owner, unless a key says so."""
         self.gets_roots = bool(entry.roots) if isinstance(own, str) else gets_roots(entry, own)
         if (
             before
@@ -78,11 +88,16 @@ class ServedEntry:
     def launch(self, owner: str | None) -> Launch:
         """None stands for the gateway's own owner. Raises UpstreamError, with a whole sentence."""
         launch = self._launch_or_problem(owner)
+        if isinstance(launch, str) and self._key(owner) is not None:
+            launch = self.launches[owner] = self._resolve(owner)  # the owner's file may be there by now
         if isinstance(launch, str):
-            if self._key(owner) is not None:
-                del self.launches[owner]  # the owner's file may be there by the next call
             raise UpstreamError(launch)
         return launch
+
+    @property
+    def waits_for_owners(self) -> bool:
+        """It has no launch of its own, and needs none: each key's owner brings theirs."""
+        return self.needs_an_owner and self.serves_keys_only
 
     def usable_launch(self, owner: str | None) -> Launch | None:
         launch = self._launch_or_problem(owner)
@@ -154,7 +169,10 @@ class ServedEntry:
             return _Waiting(f"Server '{self.name}' is not started yet: it waits for {source}. Try again.")
         except EntryError as error:
             end = "" if str(error).endswith((".", "?")) else "."
-            return f"Server '{self.name}' is not started: {error}{end}"
+            problem = f"Server '{self.name}' is not started: {error}{end}"
+            if isinstance(error, OwnersValueError):
+                return _Lacking(problem)
+            return problem
 
 
 def launch_for(
@@ -234,7 +252,12 @@ def served_entries(
             text = f"Server '{name}' is served as '{tier}', since '{wanted}' is taken; `tier` in its entry gives it "
             warnings.append(Notice(text + "another name.", server=name))
         served[tier] = one
-    warnings += [Notice(one.problem, server=one.name, fault=True) for one in served.values() if one.problem]
+    for one in served.values():
+        if one.problem and not one.needs_an_owner:
+            warnings.append(Notice(one.problem, server=one.name, fault=True))
+        elif one.problem and not one.waits_for_owners:
+            text = f"{one.problem} It is per owner, and may work for another: name one with --user-id."
+            warnings.append(Notice(text, server=one.name))
     return list(served.values()), warnings
 
 

@@ -72,7 +72,7 @@ class Upstream:
         if is_personal and UP not in states:
             return IDLE  # one owner's trouble says nothing about another's launch
         known = (state for state in (UP, STARTING, NEEDS_SIGN_IN, DOWN) if state in states)
-        return next(known, DOWN if self.served.problem else IDLE)
+        return next(known, DOWN if self.served.problem and not self.served.waits_for_owners else IDLE)
 
     def instance_for(self, caller: Caller) -> Instance:
         """This does not start it. Raises UpstreamError, with a whole sentence."""
@@ -124,7 +124,9 @@ class Upstream:
             return
         self._settled, self.log_readers = served, log_readers.get() or ()
         self._pool.unusable.pop(self, None)
-        if served.problem:
+        if served.waits_for_owners:
+            self._pool.unusable[self] = InstanceStatus(served.name, IDLE, served.entry.share, per_owner=True)
+        elif served.problem:
             self._pool.unusable[self] = InstanceStatus(served.name, DOWN, served.entry.share, problem=served.problem)
         same_scopes = before is not None and before.entry.share == served.entry.share
         self._renew([self._scope(self.local_caller), *(self.held if same_scopes else ())], linger=False)

@@ -27,6 +27,7 @@ from mcp_server.upstream.server import REREAD_SECONDS, Upstream
 from mcp_server.upstream.snapshot import snapshot_of
 from mcp_server.upstream.transports.transport import UpstreamError
 from mcp_server.upstream.view import View
+from mcp_server.wording import counted
 from slots.errors import ToolError
 from tiers import Surface
 
@@ -53,6 +54,8 @@ class ServerReport:
     needs_sign_in: bool = False
     changed: tuple[str, ...] = ()
     """The definitions that are not approved."""
+    per_owner: bool = False
+    """Its `problem` is only the default owner's, who lacks a credential that each owner needs."""
 
 
 class Upstreams(Source):
@@ -153,16 +156,25 @@ class Upstreams(Source):
         for server in self.servers.values():
             _start_if_unknown(server, server.local_caller)
 
+    async def run_commands_again(self) -> None:
+        """Renew each ${command:...} that has given a value, and log what came of it. `_poll` takes up new values."""
+        reruns = {server.served.name: server.served.lookups.run_commands_again() for server in self.servers.values()}
+        while not all(rerun.is_done for rerun in reruns.values()):
+            await asyncio.sleep(_LOOKUP_POLL_SECONDS)
+        for name, rerun in reruns.items():
+            for problem in dict.fromkeys(rerun.problems):
+                logger.warning("Server '%s' keeps an earlier value. %s", name, problem)
+            if rerun.commands:
+                ran, new = counted(rerun.commands, "command"), counted(rerun.changed, "new value")
+                logger.info("ran %s of server '%s' again: %s", ran, name, new)
+
     async def wait_for_catalogs(self, caller: Caller, may_use: Callable[[str], bool]) -> None:
         """A server is waited for in the first moments of its first attempt, and not if it has been late before."""
         client = client_greeting_as(caller.channel.client_name)
         seconds, is_patient = self._config.settings.listing_wait, "listing_wait" in self._config.sources
         if client and client.habits.lists_once:
             seconds, is_patient = max(seconds, _ONLY_LISTING_SECONDS), True
-        readers = {
-            server: caller if server.served.is_personal and may_use(tier) else server.local_caller
-            for tier, server in self.servers.items()
-        }
+        readers = {server: _reader_of(server, caller, may_use) for server in self.servers.values()}
         for server, reader in readers.items():
             _start_if_unknown(server, reader)  # these start while others wait for their values
         await self._look_up(readers, seconds)
@@ -241,7 +253,10 @@ class Upstreams(Source):
             seconds, tools = time.monotonic() - started, 0 if problem else len(view.tools)
             done()
             needs_sign_in = server.state == NEEDS_SIGN_IN
-            return ServerReport(served.name, served.tier, seconds, tools, problem, needs_sign_in, view.unapproved)
+            per_owner = served.needs_an_owner or (needs_sign_in and served.is_personal and served.serves_keys_only)
+            return ServerReport(
+                served.name, served.tier, seconds, tools, problem, needs_sign_in, view.unapproved, per_owner
+            )
 
         return await asyncio.gather(*map(report_on, servers))
 
@@ -314,6 +329,16 @@ class Upstreams(Source):
             self._announcing.cancel()
             self._announcing = None
             self._context.copy().run(self._changed)
+
+
+def _reader_of(server: Upstream, caller: Caller, may_use: Callable[[str], bool]) -> Caller:
+    """Whose instance gives the catalog for the caller's listing."""
+    served = server.served
+    if served.is_personal and may_use(served.tier):
+        return caller
+    if served.needs_an_owner and (caller.viewer.operator or not served.entry.restricted):
+        return caller  # no other catalog can tell whether a `tool:` or `tag:` of its selection is this server's
+    return server.local_caller
 
 
 def _start_if_unknown(server: Upstream, caller: Caller) -> CachedCatalog | None:

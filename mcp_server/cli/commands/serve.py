@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sys
 
+from mcp_server import hangups
 from mcp_server.assembly import AssembledGateway, build_gateway
 from mcp_server.cli.flags import takes
 from mcp_server.code_snapshot import keep_code
@@ -36,6 +37,8 @@ def command(*, flags: Flags) -> None:
     Example: ariel serve --transport http --port 8000 --expose operator
     """
     config = load_config(flags)
+    if config.settings.transport == "stdio":
+        hangups.release()
     log_while_serving(config.settings.log_level)
     _refuse_flags_of_the_other_transport(config)
     if front_flags(sys.argv[2:]) is None:  # otherwise `main` has tried already
@@ -95,4 +98,4 @@ def _serve_http(gateway: AssembledGateway) -> None:
             server = Server(gateway)
         keep_code()
         serving = serve_http(server, listener, names, ready=lambda: logger.info("%s", line))
-        asyncio.run(ControlSocket(gateway).beside(serving))
+        asyncio.run(ControlSocket(gateway, url_of(listener)).beside(serving))

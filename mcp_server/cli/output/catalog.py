@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from mcp_server.cli.output.surface import EFFECT_STYLES, PLACEMENT_STYLES, show_overview
-from mcp_server.cli.output.table import Bar, Column, ReportTable, paragraph
+from mcp_server.cli.output.table import Bar, Column, ReportTable, heading, paragraph
 from mcp_server.cli.output.terminal import plain
 from mcp_server.reports.catalog import CatalogReport, OwnToolRow, SlotRow, ToolRow, WrappedServer, by_slot
 from mcp_server.reports.tiers import PresetRow, SelectionCost, TiersReport
@@ -27,8 +27,13 @@ def show_catalog(console: Console, report: CatalogReport, *, summary: bool, filt
     if report.wrapped:
         console.print(_wrapped_table(report.wrapped, each_tool=(filtered or everything) and not summary))
         console.print()
-        if not report.tools:
-            return
+    if report.per_owner:
+        console.print(heading("per owner", "--user-id NAME shows one owner's tools", console.options))
+        for name in report.per_owner:
+            paragraph(console, plain(f"{name} needs an owner's own credential, so its tools are not counted."))
+        console.print()
+    if not report.tools and (report.wrapped or report.per_owner):
+        return
     if not report.tools:
         console.print("No tool matches." if filtered else "The catalog is empty. `ariel add` adds a server.")
     elif summary:

@@ -70,8 +70,13 @@ def _private(gateway: PrivateRow) -> list[RenderableType]:
     client = "HTTP" if gateway.transport == "http" else gateway.client or "(unnamed)"
     facts = plain(f"  process {gateway.pid}, for {client} in {short_path(gateway.cwd)}")
     table = _servers(gateway.servers, terminal.console().width >= _WIDE)
+    heading = [Text.assemble(("ariel serve", "bold"), facts)]
+    if gateway.url:
+        heading.append(plain(f"URL    {gateway.url}\nConfig {short_path(gateway.config)}", "dim"))
+    if gateway.rejection:
+        heading.append(plain(f"Its last reload was rejected, so the earlier config holds. {gateway.rejection}", "red"))
     return [
-        Text.assemble(("ariel serve", "bold"), facts),
+        *heading,
         *_notes(gateway.servers),
         table,
         *_sandboxes(gateway.servers),
@@ -122,6 +127,8 @@ def _notes(rows: list[InstanceRow]) -> list[Text]:
             styles[" ".join(row.problem.split())] = "red"
         if row.changed:
             styles[_changed(row)] = "yellow"
+        if row.per_owner:
+            styles[f"{name} is per owner: `ariel doctor --user-id NAME` checks it for one."] = "dim"
     return [plain(note, style) for note, style in styles.items()]
 
 
@@ -136,10 +143,12 @@ def _servers(rows: list[InstanceRow], wide: bool) -> RenderableType:
     for row in sorted(rows, key=lambda row: row.server):
         state = Text(*_STATES.get(row.state, (row.state, "dim")))
         remarks = []
-        if row.share in ("all", "owner"):
+        if row.share in ("all", "owner") and not row.per_owner:
             remarks.append("shared")
         if row.sandbox:
             remarks.append("sandboxed")
+        if row.per_owner and not row.owner:
+            remarks.append("per owner")
         if row.owner not in (None, DEFAULT_OWNER):
             remarks.append(row.owner)
         if row.sign_in == "signed in":

@@ -15,6 +15,7 @@ from mcp_server.clients.records import CLIENTS
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
+from mcp_server.gateway.caller import DEFAULT_OWNER
 from mcp_server.settings import SURFACE_SETTINGS, Settings, variable_for
 from mcp_server.tracing.setup import open_export, wanted_exporters
 from mcp_server.upstream.upstreams import ServerReport
@@ -46,8 +47,10 @@ def of_settings(gateway: Gateway, reports: Sequence[ServerReport]) -> Iterator[F
     for warning in gateway.inventory.selection_warnings:
         yield Finding("settings", "selection", "fault", warning, "Correct or remove it. `ariel tiers` has the names.")
     said = {report.problem for report in reports}
+    per_owner = {report.name for report in reports if report.per_owner}
     for notice in gateway.inventory.source_warnings:
-        if notice not in said:
+        repeats_a_report = notice.server in per_owner and any(problem and problem in notice for problem in said)
+        if notice not in said and not repeats_a_report:
             yield Finding("settings", "servers", "fault" if notice.fault else "note", notice)
     yield from _overridden(gateway.config)
     hidden = tuple(hidden_servers(gateway))
@@ -161,6 +164,9 @@ def of_servers(reports: Sequence[ServerReport]) -> list[Finding]:
 
 def _of_server(report: ServerReport) -> Finding:
     name = report.name
+    if report.per_owner:
+        detail = f"It is per owner, so it was not checked. For the owner `{DEFAULT_OWNER}`: {report.problem}"
+        return Finding("servers", name, "note", detail, "`ariel doctor --user-id NAME` checks it for one owner.")
     if report.needs_sign_in:
         return Finding("servers", name, "fault", "It needs sign-in.", shlex.join(["ariel", "login", name]))
     if report.problem is not None:

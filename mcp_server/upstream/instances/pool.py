@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -36,6 +36,8 @@ class InstanceStatus:
     """The definitions that are not approved."""
     problem: str | None = None
     sandbox: str | None = None
+    per_owner: bool = False
+    """Its server runs only for owners who have a credential of their own."""
 
 
 class InstancePool:
@@ -137,15 +139,15 @@ class InstancePool:
             else:
                 rows.append(row)
         rows += [replace(row, clients=clients) for row, clients in unused.items()]
-        return sorted([*rows, *dict.fromkeys(self.unusable.values())], key=lambda row: row.server)
+        return sorted(_with_unusable(rows, self.unusable.values()), key=lambda row: row.server)
 
     async def restart(self, name: str) -> list[InstanceStatus]:
         """Restart a server's instances, by its entry's name or its tier. If none runs, one is started."""
         named = [it for it in self._instances.values() if name in (it.launch.name, it.served.tier)]
         chosen = [instance for instance in named if instance.state != IDLE] or named[:1]
         await asyncio.gather(*(instance.restart() for instance in chosen))
-        unusable = {row: None for holder, row in self.unusable.items() if name in (row.server, holder.served.tier)}
-        return [*map(_status_of, chosen), *unusable]
+        unusable = [row for holder, row in self.unusable.items() if name in (row.server, holder.served.tier)]
+        return _with_unusable([*map(_status_of, chosen)], unusable)
 
     async def wait_for_stops(self) -> None:
         """Until the instances that no one holds, and no call uses, are gone."""
@@ -172,6 +174,12 @@ class InstancePool:
         task.add_done_callback(lambda _: self._leaving.pop(instance))
 
 
+def _with_unusable(rows: list[InstanceStatus], unusable: Iterable[InstanceStatus]) -> list[InstanceStatus]:
+    """The row of a server that waits for owners gives way to theirs."""
+    shown = {row.server for row in rows}
+    return rows + [row for row in dict.fromkeys(unusable) if not (row.per_owner and row.server in shown)]
+
+
 def _status_of(instance: Instance) -> InstanceStatus:
     launch, connection = instance.launch, instance.connection
     idle = 0 if instance.busy else round(time.monotonic() - instance.used_at, 1)
@@ -190,6 +198,7 @@ def _status_of(instance: Instance) -> InstanceStatus:
         changed=instance.holder.unapproved_in(instance),
         problem=instance.problem,
         sandbox=launch.sandbox_summary,
+        per_owner=instance.served.waits_for_owners,
     )
 
 
