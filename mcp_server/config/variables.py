@@ -27,6 +27,7 @@ SOURCES = ("file:", "secret:", "command:")
 """The kinds of reference that are no variable."""
 _PLACES = ("userHome", "workspaceFolder", "workspaceFolderBasename", "pathSeparator", "/")
 _OWNER, _OWNER_REFERENCE = "owner", "${owner}"
+_NO_FILES_STAMP = (-1, -1, -1, -1)
 # Where file names ignore case, `Ada` and `ada` must still differ.
 _ESCAPED_IN_OWNER = re.compile(
     r"^[.-]|\.\Z|" + ("[^a-z0-9_.-]" if sys.platform in ("darwin", "win32") else "[^A-Za-z0-9_.-]")
@@ -97,8 +98,14 @@ class Variables:
 
     def read(self, path: Path) -> str:
         """Raises OSError or ValueError."""
-        self._files.setdefault(path, stamp_of(path))
+        self._note(path)
         return read_text(path)
+
+    def _note(self, path: Path) -> None:
+        """A file that was read in two states matches neither from then on, since it may go back to the first."""
+        stamp = stamp_of(path)
+        if self._files.setdefault(path, stamp) != stamp:
+            self._files[path] = _NO_FILES_STAMP
 
     def error_about(self, written: str, problem: str) -> EntryError:
         """For a file, secret or command that gave no value. `written` is its name in the entry."""
@@ -136,7 +143,7 @@ class Variables:
     def _secret(self, written: str, lookups: Lookups, is_optional: bool) -> str | None:
         name = self._expand_name(written).strip()
         check_name(name)
-        self._files.setdefault(lookups.store.path, stamp_of(lookups.store.path))
+        self._note(lookups.store.path)
         return lookups.secret(name, is_optional=is_optional)
 
     def _words(self, line: str) -> tuple[str, ...]:

@@ -223,8 +223,8 @@ def _add_relay(row: ServerRow, relay: WrappedRow) -> None:
 
 def _add_entry(row: ServerRow, served: ServedEntry) -> None:
     row.configured, row.remote = True, bool(served.entry.url)
-    is_broken = not served.waits_for_owners and not row.instances  # a client may have a variable that is missing here
-    if served.problem and is_broken:
+    runs_for_others = served.waits_for_owners or bool(row.instances)  # who may have a value that is missing here
+    if served.problem and not runs_for_others:
         row.problems.append(_problem(row, served.problem))
     row.can_check = not served.problem and not row.can_restart
     if served.pin != "off" and not row.changed:

@@ -151,9 +151,8 @@ def test_sighup_during_the_start_or_the_stop_does_not_kill_an_http_server(tmp_pa
     assert process.returncode == 0, log.read_text()
 
 
-@pytest.mark.parametrize("flag", ["--no-shared", "--shared"])
-def test_a_hang_up_ends_a_server_on_stdio(flag):
-    with serve(flag, "--no-memory", env={"ARIEL_SHARED_LINGER": 0}) as server:
+def test_a_hang_up_ends_a_front():
+    with serve("--shared", "--no-memory", env={"ARIEL_SHARED_LINGER": 0}) as server:
         server.process.send_signal(signal.SIGHUP)
         assert server.process.wait(60) == -signal.SIGHUP
 

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from tests.support.auth_server import AuthServer
 from tests.support.console import Cli
+from tests.support.remote_server import RemoteServer
 from tests.support.upstreams import Fixtures, is_running
 from tests.support.web import Served, eventually
 from tests.support.wire import LEGACY, WireError
@@ -71,8 +73,10 @@ def test_each_owner_lists_and_calls_with_their_own_file(team, owner, name):
 def test_an_owner_without_a_file_is_told_its_name_and_served_once_it_is_there(team):
     client = team.client(team.key("new@example.org"))
     assert "creds/new%40example.org.token} cannot be read" in token_of(client)
-    give(team, "new%40example.org", "late token")
+    path = give(team, "new%40example.org", "late token")
     assert token_of(client) == "late token"
+    path.unlink()  # before the server's own look at its files has seen it
+    eventually(lambda: "cannot be read" in token_of(client))
 
 
 def test_a_key_for_one_of_its_tools_lists_that(team):
@@ -126,3 +130,11 @@ def test_doctor_and_catalog_explain_it_and_check_one_owner(cli, tmp_path, transp
     shown = cli("catalog", "--slot", "fx", *flags).words
     assert "per owner" in shown and "--user-id" in shown and "dotenv" not in shown
     assert "fx_env" in cli("catalog", "--user-id", "ann", *flags).words
+
+
+def test_doctor_does_not_fault_the_default_owners_missing_login_where_keys_name_the_owners(cli, tmp_path):
+    with Fixtures(tmp_path) as fixtures, AuthServer() as provider, RemoteServer() as remote:
+        provider.guard(remote)
+        flags = fixtures.flags({"fx": {"url": remote.url, "share": "owner"}}, mcp={"transport": "http"})
+        assert cli.json("doctor", *flags)["servers"][0]["per_owner"]
+        assert cli.json("doctor", *flags, "--user-id", "ann", status=1)["servers"][0]["needs_sign_in"]
