@@ -59,7 +59,6 @@ def test_expiry_is_a_span_or_a_date_and_is_listed(cli, start):
     [
         (("--label", "desk"), {"label": "desk"}, {"label": "desk"}),
         (("--expires", "never"), {"expires": "never"}, {"expires": None}),
-        (("--no-operator",), {"operator": False}, {"operator": False}),
         (("--project", "bank"), {"project": "bank"}, {"project": "bank"}),
         (("--meta", "0"), {"meta": False}, {"surface": without(SURFACE, "meta")}),
         (("--profile", "core"), {"profile": "core"}, {"surface": without(SURFACE, "expose") | {"profile": "core"}}),
@@ -69,9 +68,9 @@ def test_expiry_is_a_span_or_a_date_and_is_listed(cli, start):
         (("--clear", "read-only"), {"clear": ["read_only"]}, {"surface": without(SURFACE, "read_only")}),
         (("--clear", "surface", "--meta"), {"clear": ["surface"], "meta": "on"}, {"surface": {"meta": "on"}}),
         (
-            ("--clear", "label,expires", "--clear", "project,operator"),
-            {"clear": ["label", "expires", "project", "operator"]},
-            {"label": "", "expires": None, "project": None, "operator": False},
+            ("--clear", "label,expires", "--clear", "project"),
+            {"clear": ["label", "expires", "project"]},
+            {"label": "", "expires": None, "project": None},
         ),
     ],
 )
