@@ -1,4 +1,4 @@
-"""Export the plan of a real `ariel adopt` on six real servers to docs/adopt.svg, and print it.
+"""Export the plan of a real `ariel adopt` on six real servers to docs/images/adopt.svg, and print it.
 
 `PYTHONPATH=. python scripts/adoption_picture.py`. It installs the servers, so it needs npm.
 """
@@ -18,7 +18,7 @@ from rich.text import Text
 from benchmarks.upstreams import six_servers
 from tests.support.wire import ARIEL
 
-PICTURE = Path(__file__).parents[1] / "docs" / "adopt.svg"
+PICTURE = Path(__file__).parents[1] / "docs" / "images" / "adopt.svg"
 COMMAND, COLUMNS = ["adopt", "claude-code"], 80
 
 

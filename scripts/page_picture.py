@@ -1,4 +1,4 @@
-"""Take the README's picture of the page, docs/page.png: `PYTHONPATH=. python scripts/page_picture.py`.
+"""Take the README's picture of the page, docs/images/page.png: `PYTHONPATH=. python scripts/page_picture.py`.
 
 It is a real `ariel ui` in Chromium. The day's calls are made up, and written to the audit log of a scratch home.
 """
@@ -14,7 +14,7 @@ from mcp_server.audit_log import FILE_NAME, CallRecord
 from mcp_server.audit_log.lines import line_of, new_call_id
 from tests.support.page import Ui, chromium
 
-PICTURE = Path(__file__).parents[1] / "docs" / "page.png"
+PICTURE = Path(__file__).parents[1] / "docs" / "images" / "page.png"
 ROWS = 6
 TOOLS = [
     # server, tool, share of calls, usual tokens, usual milliseconds, share that fails

@@ -1,4 +1,4 @@
-"""Export the real `ariel catalog` table to docs/catalog.svg: `python scripts/picture.py`."""
+"""Export the real `ariel catalog` table to docs/images/catalog.svg: `python scripts/picture.py`."""
 
 import io
 import re
@@ -13,7 +13,7 @@ from mcp_server.config import Config
 from mcp_server.reports.catalog import catalog_report
 from mcp_server.settings import Settings
 
-PICTURE = Path(__file__).parents[1] / "docs" / "catalog.svg"
+PICTURE = Path(__file__).parents[1] / "docs" / "images" / "catalog.svg"
 EXPOSE, SLOTS, COLUMNS = "agent", ("core", "wiki", "admin"), 124
 THEME = TerminalTheme(
     (22, 26, 34),

@@ -30,12 +30,12 @@ def generated() -> dict[str, str]:
     gateway = build_gateway(Config(Settings()))
     catalog = gateway.inventory.catalog
     files = {
-        "docs/tools.md": _tools(catalog),
-        "docs/tiers.md": _tiers(gateway),
-        "docs/settings.md": _settings(),
+        "docs/reference/tools.md": _tools(catalog),
+        "docs/reference/tiers.md": _tiers(gateway),
+        "docs/reference/settings.md": _settings(),
         "mcp_server/flag_table.py": _flag_table(),
-        "docs/cli.md": _cli(),
-        "docs/catalog.svg": picture.render(),
+        "docs/reference/cli.md": _cli(),
+        "docs/images/catalog.svg": picture.render(),
     }
     for slot in SLOTS:
         entries = {name: tool_entry(catalog.cards[name]) for name in catalog.slots[slot]}

@@ -9,7 +9,7 @@ import pytest
 
 from scripts.references import ROOT, generated
 
-DOCS = sorted((ROOT / "docs").glob("*.md"))
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]
 
 
@@ -36,11 +36,11 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in DOCS if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in DOCS if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
 
 
 def test_the_architecture_page_names_only_files_that_exist():
-    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "internals" / "architecture.md").read_text(encoding="utf-8")
     folders = ("mcp_server", "slots", "tiers", "tests", "scripts")
     paths = [f"/{path.relative_to(ROOT).as_posix()}" for folder in folders for path in (ROOT / folder).rglob("*")]
     named = re.findall(r"`([\w/]+(?:\.py|/))`", page)

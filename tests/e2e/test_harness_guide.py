@@ -1,4 +1,4 @@
-"""The examples of docs/harnesses.md that need no framework. `scripts/bench frameworks` runs the others."""
+"""The examples of docs/guides/harnesses.md that need no framework. `scripts/bench frameworks` runs the others."""
 
 import json
 import os

@@ -102,7 +102,7 @@ def test_a_plain_description_is_stored(text):
 
 
 def test_the_examples_in_the_manual_hold():
-    manual = (Path(__file__).parents[2] / "docs" / "memory.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "memory.md").read_text(encoding="utf-8")
     table = manual.split("| Plain words |")[1].split("\n\n")[0]
     rows = [line.split(" | ")[1:] for line in table.splitlines()[2:]]
     promised = {example: result for result, examples in rows for example in examples.strip(" |").split("; ")}

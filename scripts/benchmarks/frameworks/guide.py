@@ -1,9 +1,9 @@
-"""The examples of docs/harnesses.md."""
+"""The examples of docs/guides/harnesses.md."""
 
 import re
 from pathlib import Path
 
-PAGE = Path(__file__).resolve().parents[3] / "docs" / "harnesses.md"
+PAGE = Path(__file__).resolve().parents[3] / "docs" / "guides" / "harnesses.md"
 
 
 def example(heading, language):

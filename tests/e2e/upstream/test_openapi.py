@@ -13,7 +13,7 @@ from tests.support.http_api import HttpApi
 from tests.support.web import eventually
 from tests.support.wire import ARIEL, MODERN, Wire, WireError, run, serve
 
-GUIDE = (Path(__file__).parents[3] / "docs" / "openapi.md").read_text(encoding="utf-8")
+GUIDE = (Path(__file__).parents[3] / "docs" / "guides" / "openapi.md").read_text(encoding="utf-8")
 EXAMPLE = dict(re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL))
 TOKEN = "tok-3f9a1c77e2"
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.wire import Wire
 
-DOCS = Path(__file__).parents[3] / "docs"
+DOCS = Path(__file__).parents[3] / "docs" / "guides"
 FOR_AUTHORS = (DOCS / "fastmcp.md").read_text(encoding="utf-8")
 ROWS = re.findall(r"^\| (`ARIEL_.*) \| (.*) \|$", FOR_AUTHORS, re.MULTILINE)
 
