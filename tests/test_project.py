@@ -10,6 +10,7 @@ import pytest
 from scripts.references import ROOT, generated
 
 DOCS = sorted((ROOT / "docs").rglob("*.md"))
+INDEX = ROOT / "docs" / "README.md"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]
 
 
@@ -23,7 +24,7 @@ def test_generated_files_and_schema_snapshots_are_fresh():
         assert not stale, f"run scripts/docs, and check that the change breaks no client\n{stale}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -34,9 +35,19 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in DOCS if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
+def unlisted(pages, listing):
+    text = listing.read_text(encoding="utf-8")
+    paths = [page.relative_to(listing.parent).as_posix() for page in pages if page != listing]
+    return [path for path in paths if f"({path})" not in text]
+
+
+def test_the_index_lists_every_page():
+    assert unlisted(DOCS, INDEX) == []
+
+
+def test_the_readme_lists_every_guide_and_the_index():
+    guides = [page for page in DOCS if page.parent.name == "guides"]
+    assert unlisted([*guides, INDEX], ROOT / "README.md") == []
 
 
 def test_the_architecture_page_names_only_files_that_exist():

@@ -14,7 +14,7 @@ from tests.support.web import eventually
 from tests.support.wire import ARIEL, MODERN, Wire, WireError, run, serve
 
 GUIDE = (Path(__file__).parents[3] / "docs" / "guides" / "openapi.md").read_text(encoding="utf-8")
-EXAMPLE = dict(re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL))
+EXAMPLE = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL)))  # the first block of each language
 TOKEN = "tok-3f9a1c77e2"
 
 
