@@ -1,6 +1,7 @@
 """The official conformance suite's `auth` client scenarios, with Ariel as the client. It needs Node 22 or later.
 
-It fails if a scenario does not pass, unless it is one of the extensions that docs/reference/sign-in.md names as unsupported.
+It fails if a scenario does not pass, unless it is one of the extensions that docs/reference/sign-in.md names as
+unsupported.
 """
 
 import argparse

@@ -1,4 +1,7 @@
-"""Run the examples of docs/guides/harnesses.md against a scripted model, and check that calls arrive. It exits 1 on a miss."""
+"""Run the examples of docs/guides/harnesses.md against a scripted model, and check that calls arrive.
+
+It exits 1 on a miss.
+"""
 
 import argparse
 import sys
