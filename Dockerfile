@@ -1,4 +1,4 @@
-# Ariel as a team's HTTP server. docs/team.md says how to run it, and what has been tested.
+# Ariel as a team's HTTP server. docs/guides/team.md says how to run it, and what has been tested.
 FROM python:3.11-slim AS build
 COPY . /src
 RUN python -m venv /opt/ariel \

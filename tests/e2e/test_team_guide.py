@@ -1,4 +1,4 @@
-"""docs/team.md, and the files that it installs. The machine is a folder, and `Service` stands in for systemd."""
+"""docs/guides/team.md, and the files that it installs. The machine is a folder, and `Service` stands in for systemd."""
 
 import json
 import os
@@ -20,7 +20,7 @@ from tests.support.web import Web, eventually
 from tests.support.wire import ARIEL, MODERN
 
 ROOT = Path(__file__).resolve().parents[2]
-GUIDE = (ROOT / "docs" / "team.md").read_text(encoding="utf-8")
+GUIDE = (ROOT / "docs" / "guides" / "team.md").read_text(encoding="utf-8")
 UNIT = (ROOT / "deploy" / "ariel.service").read_text(encoding="utf-8")
 PLACES = re.compile(r"(?<![\w/])(/etc/ariel|/etc/systemd/system|/opt/ariel|/var/lib/ariel|/usr/local/bin)")
 
