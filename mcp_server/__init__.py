@@ -1,3 +1,3 @@
 """The edge of Ariel: settings, the call path, transports and the command line."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

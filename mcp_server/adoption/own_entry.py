@@ -161,6 +161,11 @@ def _updates(client: Client, old: Any, entry: Json, config: Config) -> Changes:
     return changes
 
 
+def is_gone(program: str) -> bool:
+    """Whether an entry or a hook starts Ariel by a path that it no longer has."""
+    return "$" not in program and Path(program).is_absolute() and not Path(program).exists()
+
+
 def program(*, portable: bool = False, ignoring_variables: bool = False) -> list[str]:
     """The words that start this Ariel. `portable` ones have no path of this machine."""
     if portable:

@@ -5,12 +5,13 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from mcp_server.adoption.editing.merge import Changes, KeyPath, value_at
 from mcp_server.adoption.editing.safe_write import EditError
-from mcp_server.adoption.own_entry import DATABASE_URL, program, settings_as_variables
+from mcp_server.adoption.own_entry import DATABASE_URL, is_gone, program, settings_as_variables
 from mcp_server.clients.model import Client, Hooks
 from mcp_server.config import Config
 from mcp_server.errors import ConfigError
@@ -50,6 +51,18 @@ def hook_changes(client: Client, document: Json, config: Config, *, portable: bo
 
 def has_hooks(document: Json) -> bool:
     return bool(without_hooks(document, {}))
+
+
+def missing_program(document: Json) -> str | None:
+    """The path by which a handler starts Ariel, if nothing is there."""
+    for groups in object_in(document, "hooks").values():
+        handlers = [each for group in groups for each in _handlers(group)] if isinstance(groups, list) else []
+        for handler in filter(_is_ariels, handlers):
+            with suppress(ValueError):  # not a line of a POSIX shell
+                first = shlex.split(str(handler["command"]))[0]
+                if is_gone(first):
+                    return first
+    return None
 
 
 def mentions_hooks(text: str) -> bool:

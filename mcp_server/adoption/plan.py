@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mcp_server.adoption import finding, memory_entry, own_hooks, trial
+from mcp_server.adoption import finding, memory_entry, own_entry, own_hooks, trial
 from mcp_server.adoption.client_file import ClientFile, settings_of
 from mcp_server.adoption.consent import is_accounts_file
 from mcp_server.adoption.conversion import Conversion
@@ -136,10 +136,13 @@ class Plan:
 
     @property
     def writes_memory_entry(self) -> bool:
-        """One that is there changes only as flags ask."""
+        """One that is there changes only as flags ask, or if Ariel has moved."""
         if not self.config.settings.memory or self.is_name_taken:
             return False
         if self.source.ariel is None or self.conversion:
+            return True
+        entry = self.source.ariel.entry
+        if entry.get("args") == ["serve"] and own_entry.is_gone(entry["command"]):
             return True
         return any(name in self.wishes.flags for name in memory_entry.SETTINGS)
 

@@ -179,6 +179,8 @@ def ariel_has_moved(home):
     gone = "/opt/old/bin/ariel"
     wrapped = {"command": gone, "args": ["wrap", "git", "--", "mcp-server-git"]}
     client_with(home, git=wrapped, ariel={"command": gone, "args": ["serve"]})
+    handler = {"type": "command", "command": f"{gone} hook claude-code"}
+    home.write(".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [handler]}]}}))
 
 
 def config_is(text):
@@ -186,7 +188,8 @@ def config_is(text):
 
 
 def mistyped_server(home):
-    assert "/opt/old" not in (home.path / ".claude.json").read_text()  # the fix for a moved Ariel has worked
+    for name in (".claude.json", ".claude/settings.json"):  # the fix for a moved Ariel has worked
+        assert "/opt/old" not in (home.path / name).read_text()
     client_with(home)
     home.write(CONFIG, '[servers.git]\ncommand = "mcp-server-gti"\n')
 
@@ -256,6 +259,7 @@ GUIDES = {
     "guides/page.md": Guide(not_run={"ariel ui": BROWSER}, interrupted=("ariel ui --no-browser",)),
     "guides/record.md": Guide(before={"": recorded_call}),
     "guides/saving-tokens.md": Guide(before={"": files_server}, files={"toml": CONFIG}, after=the_listing_shrank),
+    "guides/team.md": Guide(tested_by="tests/e2e/test_team_guide.py"),
     "guides/tracing.md": Guide(
         before={"": collector, "Trace your client's calls": traced_client},
         not_run={"uv tool install --reinstall '/path/to/ariel[scripts,otel]'": INSTALLS},

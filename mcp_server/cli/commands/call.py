@@ -25,7 +25,7 @@ from mcp_server.tracing.setup import context_in
 from slots.errors import ToolError
 
 
-@takes(*CALL_SETTINGS)
+@takes(*CALL_SETTINGS, "record")
 def command(
     tool: Annotated[str, Parameter(completer=tool_names)],
     /,

@@ -25,6 +25,7 @@ from slots.search.embedding.model import Model, ModelError
 from slots.store.transfer.foreign import a_memory_folder
 
 Status = Literal["ok", "note", "fault"]
+NEEDS_SIGN_IN = "It needs sign-in. If it takes an API key instead, put that in its headers."
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,7 @@ def _of_server(report: ServerReport) -> Finding:
         detail = f"It is per owner, so it was not checked. For the owner `{DEFAULT_OWNER}`: {report.problem}"
         return Finding("servers", name, "note", detail, "`ariel doctor --user-id NAME` checks it for one owner.")
     if report.needs_sign_in:
-        return Finding("servers", name, "fault", "It needs sign-in.", shlex.join(["ariel", "login", name]))
+        return Finding("servers", name, "fault", NEEDS_SIGN_IN, shlex.join(["ariel", "login", name]))
     if report.problem is not None:
         fix = "Correct its entry in the config file, or set `enabled = false` there."
         return Finding("servers", name, "fault", report.problem, fix)

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from mcp_server.adoption import trial
+from mcp_server.adoption import own_hooks, trial
 from mcp_server.adoption.client_file import ClientFile, command_line_of, layered, settings_of
 from mcp_server.adoption.consent import is_agreed
+from mcp_server.adoption.editing import merge
+from mcp_server.adoption.editing.safe_write import EditError, KeptFile
 from mcp_server.adoption.importing import entry_of
 from mcp_server.clients.model import Client, Kind
 from mcp_server.config import Config, load_config
@@ -98,6 +100,7 @@ class ClientSetUp:
 
     def findings(self, gateway: Gateway) -> Iterator[Finding]:
         yield self._of_entry()
+        yield from self._of_hooks()
         yield from self._findings
         hidden = trial.hidden_servers(gateway)
         served = [view.served for name, view in trial.views_of(gateway).items() if name not in hidden]
@@ -128,6 +131,22 @@ class ClientSetUp:
             detail = f"Ariel's entry in {path} has a bad command line. {' '.join(problems)}"
             return Finding(_AREA, "entry", "fault", detail, "Correct its arguments there. See `ariel serve --help`.")
         return Finding(_AREA, "entry", "ok", f"In {path}. Its settings are the ones checked here.")
+
+    def _of_hooks(self) -> Iterator[Finding]:
+        if self._client.hooks is None:
+            return
+        for project, flag in ((None, ""), (Path.cwd(), " --project")):
+            path = own_hooks.hooks_file(self._client, project)
+            if project and path == own_hooks.hooks_file(self._client, None):
+                continue
+            try:
+                program = own_hooks.missing_program(merge.parsed(KeptFile(path).text, "json"))
+            except EditError as error:
+                yield Finding(_AREA, "hooks", "note", f"{path} was not checked: {error}.")
+                continue
+            if program:
+                detail = f"Ariel's hooks in {path} start {program}, which is not there."
+                yield Finding(_AREA, "hooks", "fault", detail, f"ariel adopt {self._client.name} --hooks{flag}")
 
     def _others(self) -> list[ClientServer]:
         return [

@@ -19,7 +19,7 @@ from mcp_server.config.tool_rules import misfits
 from mcp_server.config.variables import variables_of
 from mcp_server.errors import ConfigError
 from mcp_server.messages import object_in
-from mcp_server.reports.doctor.checks import Finding
+from mcp_server.reports.doctor.checks import NEEDS_SIGN_IN, Finding
 from mcp_server.reports.doctor.hint_checks import of_wrapped_hints
 from mcp_server.reports.doctor.sandbox_checks import of_wrap_line
 from mcp_server.wording import counted
@@ -94,7 +94,7 @@ def _of_entry(wrapped: _Wrapped, tried: trial.Trial | None) -> Iterator[Finding]
     elif tried is None:
         yield Finding(_AREA, name, "ok", f"In {path}. It was not started.")
     elif tried.report.needs_sign_in:
-        yield Finding(_AREA, name, "fault", "It needs sign-in.", shlex.join(["ariel", "login", name]))
+        yield Finding(_AREA, name, "fault", NEEDS_SIGN_IN, shlex.join(["ariel", "login", name]))
     elif tried.report.problem:
         yield Finding(_AREA, name, "fault", tried.report.problem, f"Correct its entry in {path}.")
     else:

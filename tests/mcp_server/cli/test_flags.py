@@ -156,6 +156,7 @@ SPECIAL = {
     ("explain", "--detail"): Case("explain insight"),
     ("explain", "--no-memory"): Case(refusal="--no-memory leaves those out"),
     ("explain", "--scripts"): Case("explain ariel_run", refusal="no tool 'ariel_run'"),
+    ("call", "--record"): Case("call shop_buy"),
     ("call", "--yes"): Case("call shop_pay", refusal="needs confirmation"),
     ("call", "--expose --read-only"): Case("call shop_buy", refusal="shop_buy is hidden"),
     ("call", "--profile"): Case("call memory_smart_load intent=wiki", refusal="Unknown tool"),
