@@ -18,3 +18,4 @@ def upgrade() -> None:
         sa.Column("expires", sa.Double),
     )
     op.create_index("logins_by_name", "logins", ["owner", "server", "name"], unique=True)
+    op.create_index("logins_by_link", "logins", ["name"])
