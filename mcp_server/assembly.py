@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from itertools import count
+from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 import anyio
@@ -28,6 +29,9 @@ from mcp_server.upstream.upstreams import ServerReport, Upstreams
 from slots.call import Services
 from slots.common.progress import Progress, unwatched
 from slots.options import Options
+
+if TYPE_CHECKING:
+    from mcp_server.upstream.auth.own.logins import OwnLogins
 
 logger = logging.getLogger(__name__)
 
@@ -78,14 +82,17 @@ class Resources:
 class AssembledGateway(Gateway):
     """A gateway over the built-in tools and the configured servers, which can follow its config file."""
 
-    def __init__(self, config: Config, resources: Resources, *, closes_resources: bool) -> None:
+    def __init__(
+        self, config: Config, resources: Resources, *, closes_resources: bool, for_people: bool = False
+    ) -> None:
         self._resources, self._closes_resources = resources, closes_resources
         self._stamp = stamp_of(config.expected_path)
         self._reported: str | None = None
         self.pool = resources.pool
         services = resources.services(config.options)
         builtins = resources.builtins(services, config.settings.memory)
-        self.upstreams = Upstreams(config, builtins.tools, resources.pool)
+        self.own_logins = _own_logins(config, services) if for_people else None
+        self.upstreams = Upstreams(config, builtins.tools, resources.pool, self.own_logins)
         self.passthrough = Passthrough(self, self.upstreams)
         self._has_run = False
         sources = [builtins, self.upstreams]
@@ -186,8 +193,23 @@ class AssembledGateway(Gateway):
         self._reported = problem
 
 
+def _own_logins(config: Config, services: Services) -> "OwnLogins":
+    from mcp_server.upstream.auth.own.logins import OwnLogins  # it loads SQLAlchemy
+
+    return OwnLogins(config, services, is_served=True)
+
+
 def build_gateway(
-    config: Config, clock: Callable[[], float] = time.time, resources: Resources | None = None
+    config: Config,
+    clock: Callable[[], float] = time.time,
+    resources: Resources | None = None,
+    *,
+    for_people: bool = False,
 ) -> AssembledGateway:
-    """Without `resources`, the gateway has its own store and servers, and ends them when it stops."""
-    return AssembledGateway(config, resources or Resources(clock), closes_resources=resources is None)
+    """Without `resources`, the gateway has its own store and servers, and ends them when it stops.
+
+    `for_people` is for HTTP with keys, where each caller signs in to servers for themselves.
+    """
+    return AssembledGateway(
+        config, resources or Resources(clock), closes_resources=resources is None, for_people=for_people
+    )

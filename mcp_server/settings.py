@@ -49,6 +49,7 @@ class Flag:
 RELOADS = object()
 """Marks a setting that is read each time it is needed, so that a running Ariel takes up a saved change."""
 _IS_PATH = object()
+_SHORTEST_LOGIN_KEY = 32
 
 
 def _project_name(name: str) -> str:
@@ -82,6 +83,12 @@ def check_owner(name: str) -> str:
 def _database_url(url: SecretStr) -> SecretStr:
     postgres_url(url.get_secret_value())
     return url
+
+
+def _login_key(key: SecretStr) -> SecretStr:
+    if len(key.get_secret_value()) < _SHORTEST_LOGIN_KEY:
+        raise ValueError(f"use at least {_SHORTEST_LOGIN_KEY} random characters, as from `openssl rand -hex 32`")
+    return key
 
 
 def _comma_list(value: Any) -> Any:
@@ -203,6 +210,8 @@ class Settings(BaseSettings):
     """Public names behind a proxy, as a comma list of URLs or hosts. They pass the Host and Origin checks."""
     auth: Annotated[Switch, Flag("Serve without keys, on loopback only.", http=True)] = True
     """Off serves HTTP without keys, on loopback only."""
+    login_key: Annotated[SecretStr, AfterValidator(_login_key)] | None = None
+    """Encrypts people's own logins, and is the same on every replica. Unset: the secret `ariel/logins`."""
     rate_limit: Annotated[int, Field(ge=0)] = 6000
     """Requests a minute per key and replica; 0 is no limit. Without keys it applies only when set."""
     shutdown_grace: PositiveFloat = 30

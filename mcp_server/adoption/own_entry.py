@@ -63,6 +63,7 @@ def entry_for(client: Client, config: Config, *, portable: bool = False) -> Json
 def settings_as_variables(config: Config, *, portable: bool = False) -> dict[str, str]:
     settings = config.settings
     given = {name: getattr(settings, name) for name, source in config.sources.items() if not source.startswith("[mcp]")}
+    given.pop("login_key", None)  # only HTTP needs it, and a client's file is no place for it
     if config.surface_setting in given:
         given[config.surface_setting] = config.exposure.selection or PRIMITIVES
     if config.path:

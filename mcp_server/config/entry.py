@@ -95,6 +95,7 @@ class Entry(Table):
     headers_command: Names = []
     oauth: OAuthTable | None = None
     grant: Grant | None = None
+    login: Literal["own", "shared"] = "own"
     transport: Literal["stdio", "http", "sse"] | None = None
     protocol: Literal["auto", "handshake", "stateless"] = "auto"
     enabled: bool = True
@@ -140,7 +141,7 @@ def read_entry(table: Any) -> tuple[Entry, str | None]:
         bad = {found["loc"][0] for found in error.errors()}
         entry = model.model_validate({key: value for key, value in table.items() if key not in bad})
         return entry, _key_problem(first_problem(error))
-    return entry, _address_problem(entry)
+    return entry, _address_problem(entry) or _login_problem(entry)
 
 
 def _key_problem(problem: Problem) -> str:
@@ -175,6 +176,21 @@ def _address_problem(entry: Entry) -> str | None:
     if entry.transport and (entry.transport == "stdio") != bool(entry.command):
         given = "command" if entry.command else "url"
         return f"transport '{entry.transport}' does not go with `{given}`"
+    return None
+
+
+def _login_problem(entry: Entry) -> str | None:
+    if "${personal:" not in compact([entry.headers, entry.env]).replace("$${", ""):
+        return None
+    conflicts = {
+        'share = "all"': entry.share == "all",
+        'login = "shared"': entry.login == "shared",
+        "oauth": entry.oauth,
+        "grant": entry.grant,
+    }
+    for key, is_set in conflicts.items():
+        if is_set:
+            return f"`{key}` does not go with ${{personal:...}}, which is each person's own token. Remove one of them"
     return None
 
 

@@ -7,7 +7,7 @@ import re
 import sys
 from base64 import b64encode
 from collections import ChainMap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
@@ -22,6 +22,7 @@ from mcp_server.config.inherited import LOGIN_VARIABLES, inherited_variables
 from mcp_server.config.launch_parts import named_parts, process_parts
 from mcp_server.config.lookups import Lookups
 from mcp_server.config.openapi import ARGUMENTS, Api, is_url
+from mcp_server.config.own_login import OwnLogin, tokens_asked_by
 from mcp_server.config.sandbox import rules_of
 from mcp_server.config.secrets import (
     LONG_ENOUGH,
@@ -40,7 +41,7 @@ from mcp_server.config.server_object import ServerObject
 from mcp_server.config.variables import EntryError, Variables
 from mcp_server.config.watch import FileStamp
 from mcp_server.confinement import confinement
-from mcp_server.messages import Json, compact, safe_message
+from mcp_server.messages import Json, compact, map_texts, safe_message
 from mcp_server.sandbox.rules import Rules
 
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e]*", re.ASCII)
@@ -57,7 +58,7 @@ class Launch:
     name: str
     """The entry's key in the config file."""
     owner: str | None
-    """Whose login it uses. None unless the entry has a `url` and `share = "owner"`."""
+    """Whose login it uses. None unless that is a person's own, or the entry has a `url` and `share = "owner"`."""
     command: str
     args: tuple[str, ...]
     env: dict[str, str]
@@ -85,6 +86,10 @@ class Launch:
     """With those that name a file. A server may create one, so keys and the catalog cache go by these."""
     server_object: ServerObject | None = None
     sandbox: Rules | None = None
+    own_login: OwnLogin | None = None
+    """None where the login is one that `ariel login` keeps in the data folder."""
+    lacks_token: bool = False
+    """It needs a personal token that has not been given, and so must not start."""
 
     @property
     def sandbox_summary(self) -> str | None:
@@ -95,6 +100,18 @@ class Launch:
 
     def mask_evident(self, text: str) -> str:
         return masked(text, self.evident_secrets)
+
+    def without_personal_tokens(self, message: Json) -> Json:
+        """A server may repeat one anywhere: in an error, a result or a tool's description."""
+        if not self._personal_tokens:
+            return message
+        cleaned: Json = map_texts(message, lambda text: masked(text, self._personal_tokens))
+        return cleaned
+
+    @cached_property
+    def _personal_tokens(self) -> tuple[str, ...]:
+        tokens = list(self.own_login.values.values()) if self.own_login else []
+        return longest_first(with_encodings(tokens) | {compact(token)[1:-1] for token in tokens})
 
     @cached_property
     def unrecorded_secrets(self) -> tuple[str, ...]:
@@ -142,6 +159,8 @@ class Launch:
             process.append(self.sandbox.identity)
         remote = [self.url, sorted(self.headers.items()), self.headers_command, self.transport]
         sign_in = [self.owner, self.oauth and self.oauth.model_dump(mode="json"), self.grant]
+        if self.own_login:
+            sign_in.append(self.own_login.id)
         return digest([process, remote, sign_in, self.protocol, self.possible_secrets, *more])
 
     def repeats(self, config: Path | None, data_dir: Path) -> bool:
@@ -172,6 +191,7 @@ def launch_of(
     lookups: Lookups | None = None,
     files: dict[Path, FileStamp] | None = None,
     secrets: Iterable[str] = (),
+    own_login: OwnLogin | None = None,
 ) -> Launch:
     """Relative paths start at `folder`, the config file's. Raises EntryError, and whatever `lookups` does.
 
@@ -180,6 +200,7 @@ def launch_of(
     environment = environment or Environment()
     outer, project = environment.variables, project_of(entry, folder, environment)
     env: dict[str, str] = {}
+    personal = own_login.values if own_login else None
     workspace = project or environment.cwd
     variables = Variables(ChainMap(dict(outer), env), environment, folder, workspace, owner, lookups, files)
 
@@ -189,12 +210,12 @@ def launch_of(
     if entry.env_file:
         env |= _read_env_file(folder / path_of(entry.env_file), variables)
     env |= lasting_variables({key: outer[key] for key in entry.pass_env if key in outer})
-    env |= {key: variables.expand(value) for key, value in entry.env.items()}
+    env |= {key: variables.expand_with_personal(value, personal) for key, value in entry.env.items()}
     command = path_of(entry.command)
     args = tuple(map(variables.expand, entry.args))
     if PureWindowsPath(command).stem not in _RUNS_ELSEWHERE:
         args = tuple(_with_home(word, environment) for word in args)
-    headers, url = _headers(entry, variables), variables.expand(entry.url).strip()
+    headers, url = _headers(entry, variables, personal), variables.expand(entry.url).strip()
     headers_command = tuple(_with_home(variables.expand(word), environment) for word in entry.headers_command)
     oauth = entry.oauth and OAuthTable.model_validate(variables.expand_within(entry.oauth.model_dump()))
     defaults = variables.expand_within(entry.defaults)
@@ -203,7 +224,7 @@ def launch_of(
     cwd = folder / path_of(entry.cwd) if entry.cwd else project
     workdir = str(cwd or environment.cwd)
     values = [*env.items(), *headers.items(), *_url_fields(url), *(("", used) for used in variables.used)]
-    values += [("secret", secret) for secret in (*variables.secrets, *secrets)]
+    values += [("secret", secret) for secret in (*variables.secrets, *secrets, *(personal or {}).values())]
     if is_url(document):
         values += _url_fields(document, "openapi")
     if oauth:
@@ -219,9 +240,11 @@ def launch_of(
         inherited |= {key: value for key, value in own if key in entry.pass_env or not is_secret_name(key)}
     else:
         inherited = lasting_variables(inherited)
+    is_signed_in = bool(own_login and own_login.id)
+    has_login_by_owner = bool(url) and entry.share == "owner" and entry.login != "shared"
     launch = Launch(
         name=name,
-        owner=owner if url and entry.share == "owner" else None,
+        owner=owner if is_signed_in or has_login_by_owner else None,
         command=command,
         args=args,
         env=env,
@@ -242,6 +265,8 @@ def launch_of(
         possible_secrets=longest_first(evident_secrets([*values, *other_values]) | _long_values(values)),
         server_object=entry.server if isinstance(entry, ObjectEntry) else None,
         sandbox=sandbox,
+        own_login=own_login,
+        lacks_token=own_login is not None and not is_signed_in and bool(tokens_asked_by(entry)),
     )
     if not entry.openapi:
         return launch
@@ -270,6 +295,11 @@ def _openapi_launch(remote: Launch, document: str, path_slashes: bool, folder: P
     )
 
 
+def target_of(entry: Entry) -> str:
+    """A person's login is for this, so it does not follow the entry's name to another address or program."""
+    return digest([entry.url, entry.command, sorted(tokens_asked_by(entry))])
+
+
 def digest(value: object) -> str:
     return hashlib.sha256(compact(value).encode(errors="replace")).hexdigest()[:32]
 
@@ -292,8 +322,8 @@ def project_of(entry: Entry, folder: Path, environment: Environment) -> Path | N
     return folder / environment.expand_home(entry.project) if entry.project else None
 
 
-def _headers(entry: Entry, variables: Variables) -> dict[str, str]:
-    headers = {name: variables.expand(value).strip() for name, value in entry.headers.items()}
+def _headers(entry: Entry, variables: Variables, personal: Mapping[str, str] | None) -> dict[str, str]:
+    headers = {name: variables.expand_with_personal(value, personal).strip() for name, value in entry.headers.items()}
     for name, value in headers.items():
         if not _HEADER.fullmatch(f"{name}:{value}"):
             raise EntryError(f"the header {name!r} holds a character that HTTP does not allow. Use plain ASCII")

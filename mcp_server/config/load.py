@@ -187,7 +187,7 @@ def _validated(sources: list[SettingsSource], environment: Environment) -> Setti
         problem = first_problem(error)
         name = problem.place[0]
         value, origin = _given(name, sources)
-        shown = "its value" if name == "database_url" else repr(value)
+        shown = "its value" if name in ("database_url", "login_key") else repr(value)
         raise ConfigError(f"Setting `{name}` from {origin} cannot be {shown}: {problem.fix}.") from None
     if settings.data_dir.is_file():
         _, origin = _given("data_dir", sources)

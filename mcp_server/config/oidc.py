@@ -63,6 +63,10 @@ class OidcTable(Table):
     """None asks the issuer's metadata."""
     scopes: Names = []
     """What clients are told to ask the provider for."""
+    client_id: str = ""
+    """Ariel's own client at the provider, through which a browser shows whose it is."""
+    client_secret: Annotated[str, Field(repr=False)] = ""
+    """It takes variables, as an entry does."""
     groups: dict[str, Annotated[Group, BeforeValidator(_group_table)]] = {}
 
 

@@ -27,6 +27,9 @@ SOURCES = ("file:", "secret:", "command:")
 """The kinds of reference that are no variable."""
 _PLACES = ("userHome", "workspaceFolder", "workspaceFolderBasename", "pathSeparator", "/")
 _OWNER = "owner"
+ASKS_EACH_PERSON = "is each person's own, and only HTTP with keys can ask for it"
+_PERSONAL = "personal:"
+_PERSONAL_NAME = re.compile(r"[A-Za-z][\w-]{0,39}", re.ASCII)
 # Where file names ignore case, `Ada` and `ada` must still differ.
 _ESCAPED_IN_OWNER = re.compile(
     r"^[.-]|\.\Z|" + ("[^a-z0-9_.-]" if sys.platform in ("darwin", "win32") else "[^A-Za-z0-9_.-]")
@@ -69,6 +72,30 @@ class Variables:
     def expand(self, text: str) -> str:
         return _REFERENCE.sub(self._replacement, text)
 
+    def expand_with_personal(self, text: str, personal: Mapping[str, str] | None) -> str:
+        """For a header or a variable. Anywhere else, a person's value could choose a program, a file or a host.
+
+        `personal` is None where no one can be asked. A name that it lacks is empty, and the server is not started.
+        """
+
+        def replacement(reference: re.Match[str]) -> str:
+            written = reference["name"] or ""
+            if not written.startswith(_PERSONAL):
+                return self._replacement(reference)
+            name = written.removeprefix(_PERSONAL)
+            if not _PERSONAL_NAME.fullmatch(name):
+                raise EntryError("its ${personal:NAME} needs a name of up to 40 letters, digits, _ and -")
+            if personal is not None:
+                return personal.get(name, "")
+            if reference["default"] is None:
+                raise EntryError(
+                    f"its ${{{written}}} {ASKS_EACH_PERSON}. "
+                    f"For use here, give it a default: ${{{written}:-${{secret:NAME}}}}"
+                )
+            return self.expand(reference["default"])
+
+        return _REFERENCE.sub(replacement, text)
+
     def _replacement(self, reference: re.Match[str]) -> str:
         name, default = reference["name"], reference["default"]
         if reference["unclosed"]:
@@ -78,6 +105,8 @@ class Variables:
             )
         if name is None:
             return "${"
+        if name.startswith(_PERSONAL):
+            raise EntryError("${personal:...} works only in `headers` and `env`, and not within another reference")
         if name in self._fixed:
             return self._fixed[name]
         value = self._value(name, is_optional=default is not None)
@@ -153,8 +182,15 @@ def owner_word(owner: str) -> str:
 
 def variables_of(entry: Mapping[str, Any]) -> list[str]:
     """The environment variables that an entry reads."""
-    names = (name for name in _names_in(entry) if name not in (*_PLACES, _OWNER) and not name.startswith(SOURCES))
+    kinds = (*SOURCES, _PERSONAL)
+    names = (name for name in _names_in(entry) if name not in (*_PLACES, _OWNER) and not name.startswith(kinds))
     return list(dict.fromkeys([*map(_source, names), *_texts(entry.get("pass_env"))]))
+
+
+def personal_names(value: Any) -> list[str]:
+    """Each NAME of a `${personal:NAME}` in a JSON value."""
+    names = (name.removeprefix(_PERSONAL) for name in _names_in(value) if name.startswith(_PERSONAL))
+    return list(dict.fromkeys(names))
 
 
 def _names_in(value: Any) -> Iterator[str]:

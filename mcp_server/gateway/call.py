@@ -14,7 +14,7 @@ from mcp_server.gateway.client_channel import Confirmations
 from mcp_server.gateway.inventory import Inventory
 from mcp_server.gateway.results.cache import HeldResults, Origin
 from mcp_server.gateway.schema.repair import UnknownName
-from mcp_server.gateway.sources import Source, Tool
+from mcp_server.gateway.sources import SignInNeededError, Source, Tool
 from mcp_server.masking.watch import SecretWatch
 from mcp_server.messages import Json
 from slots.errors import ToolError
@@ -107,6 +107,10 @@ class Call:
     """The JSON-RPC error that it ended in."""
     cause: Cause | None = None
     """Why it failed, if it did."""
+    sign_in: SignInNeededError | None = None
+    """What it, or an inner call, needs of the person."""
+    has_inner_writes: bool = False
+    """An inner call may have changed something."""
 
     def __post_init__(self) -> None:
         self.owner = self.caller.viewer.owner or DEFAULT_OWNER
@@ -155,6 +159,15 @@ class Call:
         """A call by the same caller, for a route to give to `host.enter`."""
         reads_only |= self.reads_only
         return Call(self.host, name, arguments, self.caller, self, reads_only, whole=True, origin=self.origin)
+
+    def report_to_parent(self) -> None:
+        """For a call that has ended."""
+        if self.parent is None:
+            return
+        self.parent.sign_in = self.parent.sign_in or self.sign_in
+        was_turned_away = self.sign_in is not None and not self.sign_in.is_guess
+        if self.ran and self.effect is not Effect.READ and not was_turned_away:
+            self.parent.has_inner_writes = True
 
     def own_result(self) -> Json:
         """The result without the gateway's warning."""

@@ -15,7 +15,7 @@ from mcp_server.gateway.routes.dispatcher import DispatcherRoute
 from mcp_server.gateway.routes.flat import AppToolRoute, FlatRoute
 from mcp_server.gateway.routes.result_reader import ResultReaderRoute
 from mcp_server.gateway.routes.script_runner import ScriptRunnerRoute
-from mcp_server.gateway.sources import CallTimeoutError, StaleToolError
+from mcp_server.gateway.sources import CallTimeoutError, SignedInError, SignInNeededError, StaleToolError
 from mcp_server.gateway.steps.access import bind_owner, check_effect, check_exposure
 from mcp_server.gateway.steps.arguments import (
     name_unknown_arguments,
@@ -26,7 +26,7 @@ from mcp_server.gateway.steps.arguments import (
 from mcp_server.gateway.steps.confirm import carry_confirmation, confirm
 from mcp_server.gateway.steps.masks import mask_own_result, refuse_masks
 from mcp_server.gateway.steps.run import cap_result, note_origin, run_tool
-from mcp_server.messages import Json, failure
+from mcp_server.messages import Json, failure, text_block
 from slots.errors import ArgumentError, LimitError, StoreError, ToolError
 from tiers import Card, Surface
 
@@ -91,6 +91,10 @@ async def follow_path(call: Call) -> Json:
     except ArgumentError as error:
         call.cause = Cause.ARGUMENTS
         call.result = failure(f"{error}{_usage(call)}{_route_of(call).advice(sent)}")
+    except SignInNeededError as error:
+        call.sign_in, call.result = error, failure(str(error))
+    except SignedInError as news:
+        call.result = {"content": [text_block(str(news))], "isError": False}
     except ToolError as error:
         call.cause = next((cause for kind, cause in _CAUSE_BY_ERROR.items() if isinstance(error, kind)), call.cause)
         call.result = failure(str(error))

@@ -97,6 +97,10 @@ class InnerChannel(ClientChannel):
         return self.outer.meta
 
     @property
+    def mcp_request(self) -> McpRequest | None:
+        return self.outer.mcp_request
+
+    @property
     def progress_token(self) -> str | int | None:
         return self.outer.progress_token
 

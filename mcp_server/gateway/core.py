@@ -24,6 +24,7 @@ from mcp_server.gateway.inventory import Inventory, Surfaces
 from mcp_server.gateway.listing.instructions import instructions_for
 from mcp_server.gateway.results.cache import HeldResults, ResultCache
 from mcp_server.gateway.routes.flat import app_only_entries, viewer_of
+from mcp_server.gateway.sign_in import call_with_sign_in
 from mcp_server.gateway.sources import Snapshot, Source
 from mcp_server.masking.in_loop import masked_body
 from mcp_server.masking.watch import SecretWatch
@@ -174,7 +175,13 @@ class Gateway:
 
     async def call(self, name: str, arguments: Json, caller: Caller, *, whole: bool = False) -> Json:
         """The MCP result of a `tools/call`; with `whole`, never a preview. Raises RpcError."""
-        return await self.enter(Call(self, name, arguments, caller, whole=whole))
+
+        async def make_call(caller: Caller) -> Call:
+            call = Call(self, name, arguments, caller, whole=whole)
+            await self.enter(call)
+            return call
+
+        return await call_with_sign_in(make_call, caller)
 
     async def enter(self, call: Call) -> Json:
         """Take a call along the call path, and audit it. A route's inner calls come in here too."""
@@ -184,6 +191,7 @@ class Gateway:
                 return await follow_path(call)
         finally:
             self.busy -= 1
+            call.report_to_parent()
             self.note_end(call)
 
     def note_end(self, call: Call) -> None:

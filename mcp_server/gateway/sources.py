@@ -1,6 +1,6 @@
 """Tools, and the sources that they come from. The call path knows built-in and upstream tools only as these."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -13,6 +13,9 @@ from slots.errors import ToolError
 from slots.store.model import Project
 from tiers import Card, Effect, Surface, Tier
 
+LINK_MINUTES = 10
+"""How long a link to sign in works."""
+
 
 class StaleToolError(ToolError):
     """Starting the server brought another definition than the call was checked against. Nothing was run."""
@@ -20,6 +23,27 @@ class StaleToolError(ToolError):
 
 class CallTimeoutError(ToolError):
     """A server did not answer in time."""
+
+
+@dataclass(eq=False)
+class SignInNeededError(ToolError):
+    """The caller must sign in to a server for themselves. The message holds no link, so it may be logged."""
+
+    problem: str
+    server: str
+    wants_token: bool
+    is_guess: bool
+    """The server failed, perhaps over the person's token. It may have done something."""
+    new_link: Callable[[], Awaitable[str]]
+    wait: Callable[[], Awaitable[None]]
+    """Returns once the person has signed in anew."""
+
+    def __str__(self) -> str:
+        return self.problem
+
+
+class SignedInError(ToolError):
+    """The tool that only asks for sign-in was called by someone who has signed in. The call counts as a success."""
 
 
 @dataclass(frozen=True)

@@ -61,9 +61,20 @@ class AllowedHosts:
         asked = _parse_origin(host)
         for site in self._public:
             if asked and site.scheme and site.name == asked.name and asked.port in (None, site.port):
-                port = "" if site.port == _DEFAULT_PORTS[site.scheme] else f":{site.port}"
-                return f"{site.scheme}://{_bracketed(site.name)}{port}"
+                return _url(site)
         return f"http://{quote(host, safe=':[]')}"
+
+    def url_for_browsers(self, listener: socket.socket) -> str:
+        """The first URL in `public_url`, or else its first host, or else the listener's own address."""
+        for site in self._public:
+            if site.scheme:
+                return _url(site)
+        host, port = listener.getsockname()[:2]
+        if self._public:
+            host, port = self._public[0].name, self._public[0].port or port
+        elif ip_address(host).is_unspecified:
+            host = "::1" if ":" in host else "127.0.0.1"
+        return _url(_Origin("http", host, port))
 
 
 class _Listener(socket.socket):
@@ -117,6 +128,11 @@ def listen(config: Config) -> socket.socket:
 def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://{_bracketed(host)}:{port}{MCP_PATH}"
+
+
+def _url(site: _Origin) -> str:
+    port = "" if site.port == _DEFAULT_PORTS[site.scheme] else f":{site.port}"
+    return f"{site.scheme}://{_bracketed(site.name)}{port}"
 
 
 def _is_page_of(page: _Origin, site: _Origin) -> bool:

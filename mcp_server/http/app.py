@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
@@ -23,6 +23,7 @@ from mcp_server.http.responses import HttpError, OpenRequest, Unauthorized, inva
 from mcp_server.http.token_auth import METADATA_PATH, resource_metadata
 from mcp_server.messages import Json
 from mcp_server.server.handlers import CALLER_IN_SCOPE, Server
+from mcp_server.upstream.auth.own.logins import PAGES_PATH
 from tiers import Viewer
 
 logger = logging.getLogger(__name__)
@@ -30,16 +31,19 @@ _SWEEP_SECONDS = 1
 _STOPPING = "This server is shutting down. Try again."
 _METADATA_PATHS = (METADATA_PATH, METADATA_PATH + MCP_PATH)
 _viewer: ContextVar[Viewer] = ContextVar("viewer")
+MakePages = Callable[[Authenticator], Callable[[Request], Awaitable[Response]]]
+"""Makes what answers under /logins. That is in web/, which stands above this folder."""
 
 
 class App:
-    """Checks each request, and serves MCP, health, metrics and OAuth metadata."""
+    """Checks each request, and serves MCP, health, metrics, OAuth metadata and the pages of logins."""
 
-    def __init__(self, server: Server, hosts: AllowedHosts) -> None:
+    def __init__(self, server: Server, hosts: AllowedHosts, pages: MakePages | None = None) -> None:
         self._gateway, self._hosts = server.gateway, hosts
         config = server.gateway.config
         self._settings = settings = config.settings
         self._auth = Authenticator(server.gateway)
+        self._pages = pages(self._auth) if pages else None
         limited = settings.auth or "rate_limit" in config.sources
         self._rate = RateLimit(settings.rate_limit if limited else 0)
         self._bodies = BodyReader()
@@ -108,7 +112,10 @@ class App:
             raise HttpError(405, f"{path} takes GET.", {"Allow": "GET, HEAD"})
         if path == "/healthz":  # a load balancer's probe names any host, and learns nothing private
             return await self._health()
-        self._check_host_and_origin(request)
+        self._check_host(request)
+        if self._pages and f"{path}/".startswith(f"{PAGES_PATH}/"):
+            return await self._pages(request)  # they check for themselves where a form came from
+        self._check_origin(request)
         if path == "/metrics":
             if not (await self._authenticate(current)).viewer.operator:
                 raise HttpError(403, "/metrics needs an operator's key: `ariel keys create USER --operator`.")
@@ -132,10 +139,12 @@ class App:
     def _base_url(self, request: Request) -> str:
         return self._hosts.base_url(request.headers.get("host", ""))
 
-    def _check_host_and_origin(self, request: Request) -> None:
-        host = request.headers.get("host", "")
-        if not self._hosts.allows_host(host):
+    def _check_host(self, request: Request) -> None:
+        if not self._hosts.allows_host(request.headers.get("host", "")):
             raise HttpError(421, "The Host header is not a name of this server. Add that name to ARIEL_PUBLIC_URL.")
+
+    def _check_origin(self, request: Request) -> None:
+        host = request.headers.get("host", "")
         if not all(self._hosts.allows_origin(origin, host) for origin in request.headers.getlist("origin")):
             raise HttpError(
                 403, "Pages of that Origin may not call this server. ARIEL_PUBLIC_URL lists those that may."

@@ -36,7 +36,7 @@ class Authenticator:
         check_groups(gateway.config, gateway.inventory.catalog)
         self._gateway = gateway
         self.keys = KeyVerifier(gateway.services)
-        self._tokens = TokenVerifier()
+        self.tokens = TokenVerifier()
         self._checked_surfaces: WeakKeyDictionary[Catalog, set[Exposure]] = WeakKeyDictionary()
 
     async def authenticate(self, request: Request) -> Principal:
@@ -48,7 +48,7 @@ class Authenticator:
         if config.oidc is None or presented.startswith(_KEY_PREFIX):
             principal = await self.keys.verify(presented)
         else:
-            principal = await self._tokens.verify(presented, config.oidc, config.exposure)
+            principal = await self.tokens.verify(presented, config.oidc, config.exposure)
         # By this the SDK ties a session, or a question to the user, to the principal.
         access = AccessToken(token=principal.state_key, client_id=principal.client_id, scopes=[])
         request.scope["user"] = AuthenticatedUser(access)
@@ -88,7 +88,7 @@ class Authenticator:
 
     async def close(self) -> None:
         self.keys.close()
-        await self._tokens.close()
+        await self.tokens.close()
 
 
 @dataclass

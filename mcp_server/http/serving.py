@@ -21,7 +21,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.scheduler import switch_threads_often
 from mcp_server.http.address import AllowedHosts
-from mcp_server.http.app import App
+from mcp_server.http.app import App, MakePages
 from mcp_server.http.responses import HttpError
 from mcp_server.http.uvicorn_options import PLAIN_HTTP
 from mcp_server.server import Server
@@ -42,9 +42,11 @@ class _Uvicorn(uvicorn.Server):
         yield
 
 
-async def serve_http(server: Server, listener: socket.socket, hosts: AllowedHosts, ready: Callable[[], None]) -> None:
+async def serve_http(
+    server: Server, listener: socket.socket, hosts: AllowedHosts, ready: Callable[[], None], pages: MakePages | None
+) -> None:
     """Serve until SIGTERM or SIGINT, then let running calls finish. A second signal does not wait for them."""
-    app = App(server, hosts)
+    app = App(server, hosts, pages)
     loop = asyncio.get_running_loop()
     switch_threads_often()
     open_files = OpenFiles()

@@ -152,8 +152,8 @@ async def _discover_jwks_uri(issuer: str, client: httpx2.AsyncClient) -> str:
     raise ValueError("it has no `jwks_uri`. Set that in [mcp.oidc]")
 
 
-def _principal_of(claims: Json, grant: TokenGrant, server: Exposure) -> Principal:
-    oidc = grant.oidc
+def owner_in(claims: Json, oidc: OidcTable) -> str:
+    """Raises HttpError."""
     owner = _claim(claims, oidc.owner_claim)
     if type(owner) is int:
         owner = str(owner)
@@ -165,6 +165,12 @@ def _principal_of(claims: Json, grant: TokenGrant, server: Exposure) -> Principa
         )
     if oidc.owner_claim == "email" and claims.get("email_verified") in (False, "false"):
         raise HttpError(403, "The access token's email address is not verified. Verify it with the provider.")
+    return owner
+
+
+def _principal_of(claims: Json, grant: TokenGrant, server: Exposure) -> Principal:
+    oidc = grant.oidc
+    owner = owner_in(claims, oidc)
     groups = _groups_of(claims, oidc)
     viewer = signed_in_viewer(
         owner, granted_operator=any(group.operator for group in groups), narrowing=_narrowing(groups, server)

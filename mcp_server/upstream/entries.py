@@ -9,9 +9,10 @@ from pathlib import Path
 from mcp_server.config import Config
 from mcp_server.config.entry import Entry, read_entry
 from mcp_server.config.inherited import variables_for_privacy
-from mcp_server.config.launch import ANCESTORS, Launch, digest, launch_of, project_of
+from mcp_server.config.launch import ANCESTORS, Launch, digest, launch_of, project_of, target_of
 from mcp_server.config.light import LightSettings
 from mcp_server.config.lookups import BackgroundLookups, LookupPendingError, Lookups, NoLookups
+from mcp_server.config.own_login import NOT_SIGNED_IN, OwnLogin, takes_own_logins, tokens_asked_by
 from mcp_server.config.own_places import hiding_own_places
 from mcp_server.config.secrets import secrets_in
 from mcp_server.config.variables import SOURCES, EntryError
@@ -37,9 +38,20 @@ class ServedEntry:
     """An entry under one config, with its launch for each owner. A reload keeps it unless one of those has changed."""
 
     def __init__(
-        self, name: str, tier: str, entry: Entry, fault: str | None, config: Config, before: "ServedEntry | None"
+        self,
+        name: str,
+        tier: str,
+        entry: Entry,
+        fault: str | None,
+        config: Config,
+        before: "ServedEntry | None",
+        *,
+        for_people: bool = False,
     ) -> None:
-        """`fault` is what is wrong with its keys, and `before` is what it was until this reload."""
+        """`fault` is what is wrong with its keys, and `before` is what it was until this reload.
+
+        `for_people` says that the gateway's callers can sign in for themselves.
+        """
         self.name, self.tier, self.entry, self.fault, self.config = name, tier, entry, fault, config
         self.settings = settings = config.settings
         self.prefix = safe_prefix(tier if entry.prefix is None else entry.prefix)
@@ -62,7 +74,15 @@ class ServedEntry:
         self._last_seen: dict[Path, FileStamp] = {}
         self._lookups_state = self.lookups.state
         self.is_personal = entry.share != "all" and ("${owner" in text or bool(entry.url and entry.share == "owner"))
-        """Its launch differs by owner."""
+        """Its launch differs by owner, whoever has signed in."""
+        self.has_own_logins = for_people and takes_own_logins(entry)
+        self.token_names = tokens_asked_by(entry) if for_people else []
+        self.target = target_of(entry)
+        self.logins: dict[str, OwnLogin] = before.logins if before else {}
+        """By owner, as they were last read from the store."""
+        has_asked = bool(before and before.target == self.target and before.asks_sign_in)
+        self.asks_sign_in: bool = self.has_own_logins and (has_asked or bool(self.token_names))
+        """The server is known to want a login of each person."""
         self.launches: dict[str | None, Launch | str] = {}
         """By owner, or under None for all. It is text for one that cannot be used: a whole sentence."""
         own = self._launch_or_problem(None)
@@ -87,6 +107,17 @@ class ServedEntry:
     def usable_launch(self, owner: str | None) -> Launch | None:
         launch = self._launch_or_problem(owner)
         return None if isinstance(launch, str) else launch
+
+    def login_of(self, owner: str | None) -> OwnLogin | None:
+        """The owner's own, if it is for the entry as that is now."""
+        login = self.logins.get(owner or "") if self.has_own_logins else None
+        return login if login and login.target == self.target else None
+
+    def set_login(self, owner: str, login: OwnLogin | None) -> None:
+        self.launches.pop(owner, None)
+        self.logins.pop(owner, None)
+        if login:
+            self.logins[owner] = login
 
     @cached_property
     def shown_launch(self) -> Launch | None:
@@ -137,6 +168,8 @@ class ServedEntry:
         return self._lookups_state != self.lookups.state
 
     def _key(self, owner: str | None) -> str | None:
+        if self.login_of(owner):
+            return owner
         return owner if self.is_personal and owner != own_owner(self.config) else None
 
     def _launch_or_problem(self, owner: str | None) -> Launch | str:
@@ -145,11 +178,20 @@ class ServedEntry:
             self.launches[owner] = self._resolve(owner)
         return self.launches[owner]
 
+    def _own_login(self, owner: str | None) -> OwnLogin | None:
+        if not self.has_own_logins:
+            return None
+        if self.entry.share == "owner" and not self.token_names:
+            return self.login_of(owner)  # without one, what `ariel login --user-id` has left in the data folder
+        return self.login_of(owner) or NOT_SIGNED_IN
+
     def _resolve(self, owner: str | None) -> Launch | str:
         try:
             if self.fault:
                 raise EntryError(self.fault)
-            return launch_for(self.name, self.entry, self.config, owner, self.lookups, self._files)
+            return launch_for(
+                self.name, self.entry, self.config, owner, self.lookups, self._files, self._own_login(owner)
+            )
         except LookupPendingError as source:
             return _Waiting(f"Server '{self.name}' is not started yet: it waits for {source}. Try again.")
         except EntryError as error:
@@ -164,6 +206,7 @@ def launch_for(
     owner: str | None = None,
     lookups: Lookups | None = None,
     files: dict[Path, FileStamp] | None = None,
+    own_login: OwnLogin | None = None,
 ) -> Launch:
     """The launch for one owner, by default the gateway's own. Raises EntryError. Without `lookups`, it may block."""
     launch = launch_of(
@@ -175,6 +218,7 @@ def launch_for(
         local=config.settings.transport == "stdio",
         lookups=lookups or Lookups(config.settings.data_dir, config.environment, _folder(config)),
         files=files,
+        own_login=own_login,
     )
     added = {ANCESTORS: " ".join([*_ancestors(config), _mark(config)])}
     if entry.share != "all" and config.settings.transport == "http" and config.settings.auth:
@@ -208,7 +252,7 @@ def find_entry(config: Config, name: str) -> tuple[str, Entry]:
 
 
 def served_entries(
-    config: Config, reserved: Set[str], earlier: Iterable[ServedEntry] = ()
+    config: Config, reserved: Set[str], earlier: Iterable[ServedEntry] = (), *, for_people: bool = False
 ) -> tuple[list[ServedEntry], list[Notice]]:
     """In the config's order, with warnings. No tier gets a name in `reserved`. `earlier` are kept where they fit."""
     if config.file.servers and _mark(config) in _ancestors(config):
@@ -226,7 +270,7 @@ def served_entries(
         tier = free_tier(wanted, reserved, served.keys())
         one = kept.get(name)
         if one is None or not one.still_holds(tier, config):
-            one = ServedEntry(name, tier, entry, fault, config, before.get(name))
+            one = ServedEntry(name, tier, entry, fault, config, before.get(name), for_people=for_people)
             if one.starts_this_gateway():
                 warnings.append(Notice(f"Server '{name}' is skipped: it would start this gateway again.", server=name))
                 continue

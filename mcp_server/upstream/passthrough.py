@@ -2,10 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from mcp_server.errors import INTERNAL_ERROR, INVALID_PARAMS, RESOURCE_NOT_FOUND, RpcError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import Caller, Session
+from mcp_server.gateway.sign_in import link_text
+from mcp_server.gateway.sources import SignInNeededError
 from mcp_server.masking.in_loop import masked_body
 from mcp_server.messages import Json, object_in, safe_message
 from mcp_server.upstream.catalog.naming import public_names
@@ -185,7 +188,11 @@ async def _ask(server: Upstream, method: str, params: Json, caller: Caller) -> J
     try:
         return await server.request(Request(method, params), caller)
     except ToolError as error:
-        raise RpcError(INTERNAL_ERROR, str(error)) from None
+        problem = str(error)
+        if isinstance(error, SignInNeededError) and method != "completion/complete":
+            with suppress(ToolError):
+                problem += f"\n{await link_text(error)}"
+        raise RpcError(INTERNAL_ERROR, problem) from None
 
 
 def _shown(served: ServedEntry, uri: str) -> str:

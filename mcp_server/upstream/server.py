@@ -1,33 +1,39 @@
 """One configured server in one gateway: the instance that a caller reaches, and the view that a caller has."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
+from functools import partial
+from typing import NoReturn, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from mcp_server.audit_log.exchange import Setup
 from mcp_server.audit_log.launch_digest import LaunchDigest
 from mcp_server.config.launch import Launch, digest
+from mcp_server.config.own_login import OwnLogin
 from mcp_server.config.secrets import secrets_in
 from mcp_server.errors import RpcError
 from mcp_server.gateway.caller import Caller, Session, local_viewer
+from mcp_server.gateway.sources import SignedInError, SignInNeededError
 from mcp_server.logs import LogReader, log_readers
-from mcp_server.messages import Json, compact
+from mcp_server.messages import Json, compact, text_in
 from mcp_server.sandbox.advice import error_with_advice, with_advice
 from mcp_server.upstream.catalog.cache import CachedCatalog
 from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.instances.instance import DOWN, IDLE, NEEDS_SIGN_IN, STARTING, UP, Instance, InstanceKey
 from mcp_server.upstream.instances.pool import InstancePool, InstanceStatus
-from mcp_server.upstream.instances.scope import LocalClient, Scope, scope_of
+from mcp_server.upstream.instances.scope import LocalClient, Scope, owner_of, scope_of
 from mcp_server.upstream.instances.timing import wait_for
+from mcp_server.upstream.people import People, sounds_like_refused_token, warn_of_unshared_login
 from mcp_server.upstream.relay.links import ResourceLinks
 from mcp_server.upstream.relay.requests import Relay, Request
 from mcp_server.upstream.tool import UpstreamTool, needs_task
 from mcp_server.upstream.transports.connection import ANSWERABLE, client_of
-from mcp_server.upstream.transports.transport import UpstreamError
+from mcp_server.upstream.transports.transport import SignInRequiredError, UpstreamError
 from mcp_server.upstream.view import View
 from slots.errors import ToolError
 
+T = TypeVar("T")
 REREAD_SECONDS = 1
 """How long anyone waits for a catalog that is being read again."""
 _REFRESH_COOL_DOWN_SECONDS = 5
@@ -36,13 +42,16 @@ _REFRESH_COOL_DOWN_SECONDS = 5
 class Upstream:
     """It outlasts reloads, which give it another `served`. It holds one instance for each scope that has needed one."""
 
-    def __init__(self, served: ServedEntry, pool: InstancePool, client: LocalClient, links: ResourceLinks) -> None:
+    def __init__(
+        self, served: ServedEntry, pool: InstancePool, client: LocalClient, links: ResourceLinks, people: People | None
+    ) -> None:
         self.served, self.client, self._pool, self._links = served, client, pool, links
+        self._people = people
         self.held: dict[Scope, Instance] = {}
         self.log_readers: Collection[LogReader] = ()
         self._relay = Relay(self)
         self._cached: dict[str, CachedCatalog] = {}
-        self._views: WeakValueDictionary[tuple[str | None, int], View] = WeakValueDictionary()
+        self._views: WeakValueDictionary[tuple[str | None, int, bool], View] = WeakValueDictionary()
         self._told: WeakKeyDictionary[Session, tuple[str, ...]] = WeakKeyDictionary()
         self._settled: ServedEntry | None = None
         """The entry that `held` follows. None unless the gateway runs."""
@@ -69,7 +78,7 @@ class Upstream:
         """Of all its instances, the best that is known."""
         states = {instance.state for instance in self.held.values()}
         is_personal = self.served.is_personal and any(scope != self._scope(self.local_caller) for scope in self.held)
-        if is_personal and UP not in states:
+        if (is_personal or self.served.asks_sign_in) and UP not in states:
             return IDLE  # one owner's trouble says nothing about another's launch
         known = (state for state in (UP, STARTING, NEEDS_SIGN_IN, DOWN) if state in states)
         return next(known, DOWN if self.served.problem else IDLE)
@@ -124,10 +133,29 @@ class Upstream:
             return
         self._settled, self.log_readers = served, log_readers.get() or ()
         self._pool.unusable.pop(self, None)
+        if served.has_own_logins and not (before and before.has_own_logins):
+            warn_of_unshared_login(served)
         if served.problem:
             self._pool.unusable[self] = InstanceStatus(served.name, DOWN, served.entry.share, problem=served.problem)
         same_scopes = before is not None and before.entry.share == served.entry.share
         self._renew([self._scope(self.local_caller), *(self.held if same_scopes else ())], linger=False)
+
+    def take_login(self, owner: str, login: OwnLogin | None) -> None:
+        """Another login is another launch, with instances and a catalog of its own."""
+        served = self.served
+        if login == served.logins.get(owner):
+            return
+        earlier = served.launches.get(owner)
+        if isinstance(earlier, Launch):
+            self._cached.pop(earlier.instance_key, None)
+        served.set_login(owner, login)
+        for scope in [scope for scope in self.held if scope.owner == owner]:
+            self._pool.release(self, self.held.pop(scope), linger=False)
+            with suppress(UpstreamError):
+                instance = self._hold(scope)
+                if not instance.cached.known:
+                    instance.start()
+        self._pool.changed()
 
     def client_changed(self) -> None:
         """Follow the local client's roots and capabilities. A session keeps an instance that it has called."""
@@ -167,6 +195,14 @@ class Upstream:
 
     async def connect(self, caller: Caller, *, reread: bool = False) -> None:
         """Start the caller's instance, and wait until its catalog is up to date. Raises ToolError."""
+        await self._as_caller(caller, partial(self._connect, caller, reread))
+
+    async def confirm_sign_in(self, caller: Caller) -> NoReturn:
+        """Raises SignedInError if the caller needs no sign-in, and else the ToolError that says why."""
+        await self.connect(caller)
+        raise SignedInError(f"The person is signed in to '{self.served.name}'. Its tools can be listed and called now.")
+
+    async def _connect(self, caller: Caller, reread: bool) -> None:
         instance = None
         try:
             while instance is not self.instance_for(caller):  # a reload may replace it meanwhile
@@ -176,8 +212,33 @@ class Upstream:
                 with instance.in_use():
                     await instance.connected()
                 await wait_for([instance.rereading], REREAD_SECONDS)
+        except SignInRequiredError:
+            raise
         except UpstreamError as error:
             raise ToolError(str(error)) from None
+
+    async def _as_caller(self, caller: Caller, work: Callable[[], Awaitable[T]]) -> T:
+        """Under the caller's own login, if the entry takes those. A sign-in that is needed becomes a ToolError."""
+        try:
+            if self._people is None or not self.served.has_own_logins:
+                return await work()
+            return await self._people.as_owner(self, owner_of(caller), work)
+        except SignInRequiredError as error:
+            raise ToolError(str(error)) from None
+        except SignInNeededError:
+            raise
+        except ToolError as error:
+            instance = self.held_for(caller)
+            if instance and instance.state == DOWN:
+                self._suspect_token(caller, str(error))
+            raise
+
+    def _suspect_token(self, caller: Caller, problem: str) -> None:
+        """Raises SignInNeededError if a program that runs with the caller's personal token has failed."""
+        owner, served = owner_of(caller), self.served
+        is_program = served.entry.command or served.entry.openapi
+        if self._people and is_program and served.login_of(owner):
+            raise self._people.needed(self, owner, problem, {}, is_guess=True) from None
 
     async def refresh(self, caller: Caller) -> None:
         instance = self.held_for(caller)
@@ -190,11 +251,15 @@ class Upstream:
         """The server's result. Raises its own RpcError, or a ToolError that names it."""
         is_sandboxed = self.served.entry.sandbox or self.served.config.sandbox
         try:
-            result = await self._relay.request(request, caller)
+            result = await self._as_caller(caller, partial(self._relay.request, request, caller))
         except RpcError as error:
+            if self.served.token_names and sounds_like_refused_token(error.message):
+                self._suspect_token(caller, error.message)
             if is_sandboxed:
                 raise RpcError(error.code, error_with_advice(error.message), error.data) from None
             raise
+        if self.served.token_names and result.get("isError") and sounds_like_refused_token(text_in(result)):
+            self._suspect_token(caller, text_in(result))
         if is_sandboxed:
             result = with_advice(result)
         self._links.note(result, self.served.tier, caller)
@@ -288,7 +353,7 @@ class Upstream:
 
     def _view(self, launch: Launch | None, lister: Instance | CachedCatalog | None) -> View:
         catalog = lister.catalog if lister else None
-        key = launch.instance_key if launch else None, id(catalog)
+        key = launch.instance_key if launch else None, id(catalog), catalog is None and self.served.asks_sign_in
         view = self._views.get(key)
         if view is None:
             view = self._views[key] = View(self.served, self, launch, catalog)
@@ -298,6 +363,8 @@ class Upstream:
 def _stand_in(earlier: CachedCatalog, old: Launch, cached: CachedCatalog, new: Launch) -> None:
     """Serve a program's catalog until its changed launch has given one, unless an old secret would go unmasked."""
     if cached.catalog or not earlier.catalog or (old.command, old.url) != (new.command, new.url):
+        return
+    if (old.owner, old.own_login) != (new.owner, new.own_login):  # it was read under someone else's login
         return
     if not secrets_in(vars(earlier.catalog), set(old.secrets) - set(new.secrets)):
         cached.stand_in(earlier.catalog)

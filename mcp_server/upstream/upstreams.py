@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from weakref import WeakSet, WeakValueDictionary
 
 from mcp_server.clients.records import client_greeting_as
@@ -15,20 +16,26 @@ from mcp_server.gateway.call_path import own_cards
 from mcp_server.gateway.caller import Caller, Session
 from mcp_server.gateway.group_names import reserved_names
 from mcp_server.gateway.sources import Snapshot, Source, Tool
+from mcp_server.tasks import Tasks
 from mcp_server.upstream.auth.changes import login_stamp
 from mcp_server.upstream.catalog.cache import CachedCatalog
 from mcp_server.upstream.entries import served_entries
 from mcp_server.upstream.instances.instance import NEEDS_SIGN_IN
 from mcp_server.upstream.instances.pool import InstancePool
-from mcp_server.upstream.instances.scope import LocalClient
+from mcp_server.upstream.instances.scope import LocalClient, owner_of
 from mcp_server.upstream.instances.timing import wait_for
+from mcp_server.upstream.people import People
 from mcp_server.upstream.relay.links import ResourceLinks
 from mcp_server.upstream.server import REREAD_SECONDS, Upstream
+from mcp_server.upstream.sign_in_tool import SIGN_IN_TOOL, sign_in_tool_of
 from mcp_server.upstream.snapshot import snapshot_of
 from mcp_server.upstream.transports.transport import UpstreamError
 from mcp_server.upstream.view import View
 from slots.errors import ToolError
 from tiers import Surface
+
+if TYPE_CHECKING:
+    from mcp_server.upstream.auth.own.logins import OwnLogins
 
 logger = logging.getLogger(__name__)
 _ONLY_LISTING_SECONDS = 8
@@ -58,7 +65,12 @@ class ServerReport:
 class Upstreams(Source):
     """A caller's snapshot is made from the servers' views when it is asked for, and kept until the pool changes."""
 
-    def __init__(self, config: Config, built_in: Sequence[Tool], pool: InstancePool) -> None:
+    def __init__(
+        self, config: Config, built_in: Sequence[Tool], pool: InstancePool, logins: "OwnLogins | None" = None
+    ) -> None:
+        """With `logins`, callers sign in to servers for themselves."""
+        self._people = People(logins, lambda: self.servers.values()) if logins else None
+        self._polling = Tasks()
         self.client, self.links, self._pool = LocalClient(), ResourceLinks(), pool
         self.servers: dict[str, Upstream] = {}
         """By tier, in the config's order."""
@@ -79,11 +91,12 @@ class Upstreams(Source):
         self._config, self._room = config, config.settings.max_tools - len(built_in)
         self._own_tools = {tool.card.name for tool in built_in} | own_cards(config).keys()
         earlier = [server.served for server in self._by_name.values()]
-        entries, self._warnings = served_entries(config, reserved_names(config) | self._own_tools, earlier)
+        reserved = reserved_names(config) | self._own_tools
+        entries, self._warnings = served_entries(config, reserved, earlier, for_people=self._people is not None)
         self.servers = {}
         for served in entries:
             if served.name not in self._by_name:
-                self._by_name[served.name] = Upstream(served, self._pool, self.client, self.links)
+                self._by_name[served.name] = Upstream(served, self._pool, self.client, self.links, self._people)
             self.servers[served.tier] = self._by_name[served.name]
             self.servers[served.tier].configure(served)
         self._configs += 1
@@ -117,14 +130,16 @@ class Upstreams(Source):
     def start(self, changed: Callable[[], None]) -> None:
         self._changed, self._context = changed, copy_context()
         self._pool.listeners.append(self._announce_soon)
-        self._polling = asyncio.create_task(self._poll())
+        self._polling.spawn(self._poll())
+        if self._people:
+            self._polling.spawn(self._people.poll())
         self.settle()
 
     async def close(self) -> None:
         self._pool.listeners.remove(self._announce_soon)
-        for waiting in (self._announcing, self._polling):
-            if waiting:
-                waiting.cancel()
+        self._polling.cancel()
+        if self._announcing:
+            self._announcing.cancel()
         self._announcing = None
         for server in self._by_name.values():
             server.close(linger=True)
@@ -159,8 +174,10 @@ class Upstreams(Source):
         seconds, is_patient = self._config.settings.listing_wait, "listing_wait" in self._config.sources
         if client and client.habits.lists_once:
             seconds, is_patient = max(seconds, _ONLY_LISTING_SECONDS), True
+        if self._people and caller.remote:
+            await self._people.before_listing(owner_of(caller))
         readers = {
-            server: caller if server.served.is_personal and may_use(tier) else server.local_caller
+            server: caller if _differs_by_caller(server) and may_use(tier) else server.local_caller
             for tier, server in self.servers.items()
         }
         for server, reader in readers.items():
@@ -201,12 +218,15 @@ class Upstreams(Source):
             served = server.served
             if served.tier not in reachable and server.view_for(caller).catalog:
                 continue
+            is_sign_in = name == sign_in_tool_of(served) or (tier == served.tier and name == SIGN_IN_TOOL)
             try:
                 await self._look_up({server: caller})
                 await server.connect(caller, reread=True)
+                if is_sign_in and served.asks_sign_in and name not in server.view_for(caller).tools:
+                    await server.confirm_sign_in(caller)  # the client's list is from before the sign-in
             except ToolError:
                 # Only a caller who may use a server learns of it.
-                is_named = tier == served.tier or (served.prefix and name.startswith(served.prefix))
+                is_named = is_sign_in or tier == served.tier or (served.prefix and name.startswith(served.prefix))
                 if served.tier in reachable and is_named:
                     raise
         self._announce()
@@ -314,6 +334,11 @@ class Upstreams(Source):
             self._announcing.cancel()
             self._announcing = None
             self._context.copy().run(self._changed)
+
+
+def _differs_by_caller(server: Upstream) -> bool:
+    served = server.served
+    return served.is_personal or served.asks_sign_in or bool(served.logins)
 
 
 def _start_if_unknown(server: Upstream, caller: Caller) -> CachedCatalog | None:

@@ -18,7 +18,8 @@ from mcp_server.upstream.catalog.pin_records import link_pins
 from mcp_server.upstream.catalog.pins import Pins
 from mcp_server.upstream.catalog.reading import UpstreamCatalog
 from mcp_server.upstream.entries import ServedEntry
-from mcp_server.upstream.tool import ToolServer, UpstreamTool, card_for, defaulted_in, needs_task
+from mcp_server.upstream.sign_in_tool import SignInServer, SignInTool
+from mcp_server.upstream.tool import UpstreamTool, card_for, defaulted_in, needs_task
 from mcp_server.wording import some_of
 from slots.errors import ToolError
 from tiers import Effect, Tier
@@ -31,9 +32,9 @@ class View:
     """What callers are shown of a server. It never changes: another catalog, entry or approval gets another view."""
 
     def __init__(
-        self, served: ServedEntry, server: ToolServer, launch: Launch | None, catalog: UpstreamCatalog | None
+        self, served: ServedEntry, server: SignInServer, launch: Launch | None, catalog: UpstreamCatalog | None
     ) -> None:
-        """With no catalog yet, it has only a tier that is pending."""
+        """With no catalog yet, it has a tier that is pending, and perhaps a tool to sign in with."""
         self.served, self.catalog, self._server, self._launch = served, catalog, server, launch
         entry = served.entry
         parts = () if entry.tiers == "tags" else None
@@ -47,6 +48,9 @@ class View:
         self._withheld: list[str] = []
         if catalog:
             self._fill(catalog)
+        elif served.asks_sign_in:
+            tool = SignInTool(served, server)
+            self.tools[tool.card.name] = tool
 
     @cached_property
     def pins(self) -> Pins:

@@ -15,7 +15,9 @@ from mcp_server.cli.output.terminal import visible
 from mcp_server.config import load_config
 from mcp_server.flags import Flags
 from mcp_server.logs import log_to_stderr
-from mcp_server.reports.sign_in import LOGIN_SECONDS, login_launch, sign_in
+from mcp_server.reports.own_logins import is_kept_in_store, sign_in_own
+from mcp_server.reports.sign_in import LOGIN_SECONDS, find_remote, login_launch, sign_in
+from mcp_server.upstream.entries import own_owner
 
 
 @takes(*FILES, "user_id")
@@ -34,7 +36,7 @@ def command(
     Parameters
     ----------
     server
-        A server of the config, or a wrapped one. With `share = "owner"`, --user-id says whose login it is.
+        A server of the config, or a wrapped one. With --user-id, the login is that person's own.
     no_browser
         Print the address on stdout. Then wait for the redirect, or for the address that it led to on stdin.
     timeout
@@ -43,7 +45,12 @@ def command(
     log_to_stderr()
     config = load_config(flags)
     show_address = _print_address if no_browser else _open_browser
-    sentence = asyncio.run(sign_in(login_launch(config, server), config.settings.data_dir, show_address, timeout))
+    name, entry = find_remote(config, server)
+    if is_kept_in_store(config, entry):
+        signing_in = sign_in_own(config, own_owner(config), name, entry, show_address, timeout)
+    else:
+        signing_in = sign_in(login_launch(config, server), config.settings.data_dir, show_address, timeout)
+    sentence = asyncio.run(signing_in)
     # With --no-browser, stdout holds the address and nothing else.
     print(visible(sentence), file=sys.stderr if no_browser else sys.stdout)
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sys
+from functools import partial
 
 from mcp_server.assembly import AssembledGateway, build_gateway
 from mcp_server.cli.flags import takes
@@ -41,7 +42,7 @@ def command(*, flags: Flags) -> None:
     if front_flags(sys.argv[2:]) is None:  # otherwise `main` has tried already
         serve_if_shared(flags)
     raise_open_files_limit()
-    gateway = build_gateway(config)
+    gateway = build_gateway(config, for_people=config.settings.transport == "http" and config.settings.auth)
     log_warnings(gateway)
     log_calls(gateway)
     gateway.spans.export_as_in(config.environment)
@@ -91,8 +92,13 @@ def _serve_http(gateway: AssembledGateway) -> None:
         with garbage_collection_paused():
             from mcp_server.http.serving import serve_http
             from mcp_server.server import Server
+            from mcp_server.web.own_logins.pages import Pages
 
             server = Server(gateway)
+        pages = None
+        if gateway.own_logins:
+            gateway.own_logins.base_url = names.url_for_browsers(listener)
+            pages = partial(Pages, gateway, gateway.own_logins)
         keep_code()
-        serving = serve_http(server, listener, names, ready=lambda: logger.info("%s", line))
+        serving = serve_http(server, listener, names, ready=lambda: logger.info("%s", line), pages=pages)
         asyncio.run(ControlSocket(gateway).beside(serving))

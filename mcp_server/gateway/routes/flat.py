@@ -12,6 +12,7 @@ from mcp_server.gateway.listed_names import denial, tool_hint
 from mcp_server.gateway.listing.entries import tool_entry
 from mcp_server.gateway.routes.base import Forward, Route
 from mcp_server.gateway.routes.discovery import not_loaded
+from mcp_server.gateway.sources import SignedInError, SignInNeededError
 from mcp_server.messages import APPS_EXTENSION, Json, object_in, safe_message
 from slots.errors import ToolError
 from tiers import Card, Surface, Viewer
@@ -33,6 +34,8 @@ class FlatRoute(Route):
         name = call.name
         try:
             await call.find_unknown_tool(name)
+        except (SignInNeededError, SignedInError):
+            raise
         except ToolError as error:
             raise RpcError(INVALID_PARAMS, f"Tool '{safe_message(name[:80])}' is not available. {error}") from None
 

@@ -33,7 +33,7 @@ def has_own_authorization(launch: Launch) -> bool:
 class Credentials:
     def __init__(self, launch: Launch, data_dir: Path) -> None:
         self._launch, self._files = launch, LoginFiles(launch, data_dir)
-        self._login_id = self._files.login_id()
+        self._login_id = self._stored_login_id()
         self._oauth: OAuthClient | None = None
         self._printed: dict[str, str] | None = None
         self._running_command = asyncio.Lock()
@@ -45,7 +45,7 @@ class Credentials:
 
     def login_changed(self) -> bool:
         """A session may belong to whoever opened it, so it must not outlast a login or logout."""
-        return self._files.login_id() != self._login_id
+        return self._stored_login_id() != self._login_id
 
     async def headers(self) -> dict[str, str]:
         if self._launch.headers_command and self._printed is None:
@@ -80,6 +80,10 @@ class Credentials:
         given = [f"`{key}`" for key in ("headers", "headers_command") if getattr(launch, key)]
         needs_scope = response.status_code == 403 and "insufficient_scope" in challenge
         offers_oauth = self._oauth or launch.oauth or "bearer" in challenge.lower()
+        if launch.own_login and launch.own_login.values:
+            if response.status_code == 401:
+                return SignInRequiredError(f"refused the personal token: it {reason}")
+            return UpstreamError(reason)
         if self._authorized_otherwise() or (given and not offers_oauth):
             return UpstreamError(f"{reason}. Check the credentials in its {' and '.join(given) or '`url`'}")
         if launch.grant == "client_credentials":
@@ -87,13 +91,14 @@ class Credentials:
         if response.status_code == 403 and not needs_scope:
             return UpstreamError(reason)
         record = {"status": response.status_code, "header": challenge}
-        if not record.items() <= self._files.read("challenge").items():
+        is_own = launch.own_login and launch.own_login.id
+        if not is_own and not record.items() <= self._files.read("challenge").items():
             with suppress(OSError):  # a login can usually do without it
                 await asyncio.to_thread(self._files.write, "challenge", record)
         need = "sign-in with more scopes" if needs_scope else "sign-in again" if self._oauth else "sign-in"
         if self._refresh_failure and not needs_scope:
             reason += f". {self._refresh_failure}"
-        return SignInRequiredError(f"needs {need}: it {reason}")
+        return SignInRequiredError(f"needs {need}: it {reason}", record)
 
     def mask(self, message: bytes) -> bytes:
         """A server may repeat a token in any message: in an error, a result or a tool's description."""
@@ -111,13 +116,22 @@ class Credentials:
     def _authorized_otherwise(self) -> bool:
         return has_own_authorization(self._launch) or "authorization" in (self._printed or {})
 
+    def _stored_login_id(self) -> str | None:
+        """A person's own login is part of the launch, so another one gets another connection anyway."""
+        return None if self._launch.own_login else self._files.login_id()
+
+    def _has_login(self) -> bool:
+        if self._launch.own_login:
+            return self._launch.own_login.tokens is not None
+        return self._launch.grant == "client_credentials" or bool(self._files.login_id())
+
     async def _oauth_client(self) -> "OAuthClient | None":
-        if self._authorized_otherwise() or not (self._launch.grant == "client_credentials" or self._files.login_id()):
+        if self._authorized_otherwise() or not self._has_login():
             return None
         if self._oauth is None:
             # The SDK takes a second to import.
             module = await asyncio.to_thread(importlib.import_module, "mcp_server.upstream.auth.oauth")
-            self._oauth = self._oauth or module.OAuthClient(self._launch, self._files)
+            self._oauth = self._oauth or module.client_for(self._launch, self._files)
         return self._oauth
 
     async def _run_command(self, outdated: dict[str, str] | None) -> None:

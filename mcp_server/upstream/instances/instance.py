@@ -85,6 +85,7 @@ class Instance:
         self._untold: dict[object, str] = {}
         """Why its state was lost, for each client that has yet to be told, and under None for whoever calls first."""
         self.needs_sign_in = False
+        self._challenge: Json = {}
         self.starting: asyncio.Task[None] | None = None
         self.rereading: asyncio.Task[None] | None = None
         self.read_at = self.used_at = 0.0
@@ -199,6 +200,8 @@ class Instance:
                 await asyncio.wait([self.starting])  # a caller who gives up does not stop it
         if self.roots:
             await self.roots.wait_until_applied()
+        if self.connection is None and self.needs_sign_in and self.problem:
+            raise SignInRequiredError(self.problem, self._challenge)
         if self.connection is None:
             pause = self.backoff.remaining
             retry = f"\nA call after {pause:.0f} s tries again." if pause > _WAITED_OUT_SECONDS else ""
@@ -234,14 +237,23 @@ class Instance:
             else:
                 self._spawn(self._disconnect_when_idle(connection), self._tasks)
 
-    def require_sign_in(self, error: SignInRequiredError) -> str:
-        """Enter that state, and give the message for it. There is no back-off, so a login works at once."""
-        words = ["ariel", "login", self.launch.name]
-        if self.launch.owner is not None:
-            words += ["--user-id", self.launch.owner]
-        self.needs_sign_in = True
-        self._report(problem := f"{self.explain(error)} Run `{shlex.join(words)}`.")
-        return problem
+    def require_sign_in(self, error: SignInRequiredError) -> SignInRequiredError:
+        """Enter that state, and give the error as a whole sentence. There is no back-off, so a login works at once."""
+        self.needs_sign_in, self._challenge = True, error.challenge
+        problem = self.explain(error)
+        if self.served.has_own_logins:
+            self.problem = problem  # it is for the person, and is no news for the log
+            if not self.served.asks_sign_in:
+                logger.info("Server '%s' asks for sign-in. A call gives each person a link.", self.launch.name)
+                self.served.asks_sign_in = True
+                self._pool.changed()
+        else:
+            words = ["ariel", "login", self.launch.name]
+            if self.launch.owner is not None:
+                words += ["--user-id", self.launch.owner]
+            problem += f" Run `{shlex.join(words)}`."
+            self._report(problem)
+        return SignInRequiredError(problem, error.challenge)
 
     def reread(self, *, at_once: bool = False) -> None:
         """Without `at_once` it is paced, so that a server which keeps announcing changes holds up no one."""
@@ -355,7 +367,7 @@ class Instance:
             connection, self.served.settings.max_tools, self.served.startup_timeout / 3
         )
         is_fresh = not (connection.was_called or self._had_other_roots)
-        catalog = UpstreamCatalog(**await masked_body(self.secrets, vars(catalog)))
+        catalog = UpstreamCatalog(**await masked_body(self.secrets, self.launch.without_personal_tokens(vars(catalog))))
         changed = catalog != self.catalog
         if is_fresh:
             changed |= self.cached.take(catalog)

@@ -196,6 +196,8 @@ def _status_of(instance: Instance) -> InstanceStatus:
 def _sign_in_of(instance: Instance) -> str | None:
     if instance.needs_sign_in:
         return "needed"
+    if instance.launch.own_login:
+        return "signed in" if instance.launch.own_login.id else None
     try:
         is_signed_in = instance.launch.url and LoginFiles(instance.launch, instance.served.settings.data_dir).login_id()
     except UpstreamError:  # its `problem` says why

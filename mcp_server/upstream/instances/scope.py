@@ -34,11 +34,15 @@ class Scope(NamedTuple):
     session: LocalClient | Session | None = None
 
 
+def owner_of(caller: Caller) -> str:
+    return caller.viewer.owner or DEFAULT_OWNER
+
+
 def scope_of(caller: Caller, share: str, local: LocalClient) -> Scope:
     """The one rule for which callers meet in an instance. `share` is the entry's."""
     if share == "all":
         return Scope()
-    owner = caller.viewer.owner or DEFAULT_OWNER
+    owner = owner_of(caller)
     if share == "owner":
         return Scope(owner)
     if not caller.remote:

@@ -116,7 +116,7 @@ class Relay:
         return self._server.served.timeout
 
     async def request(self, request: Request, caller: Caller) -> Json:
-        """The server's result. Raises its own RpcError, or a ToolError that names it."""
+        """The server's result. Raises its own RpcError, SignInRequiredError, or a ToolError that names it."""
         continuation = caller.channel.continuation
         try:
             if continuation and str(continuation.get("requestState")).startswith(_HELD):
@@ -127,6 +127,8 @@ class Relay:
                 if instance.connection and instance.connection.may_hang(client_of(caller, self._server.client)):
                     await instance.replace_if_hung()
                 return await self._rounds(instance, request, continuation, caller)
+        except SignInRequiredError:
+            raise
         except UpstreamError as error:
             raise ToolError(str(error)) from None
 
@@ -209,14 +211,14 @@ class Relay:
                 while isinstance(event := await pending.sent.events.get(), dict) and "method" in event:
                     pending.deadline = min(asyncio.get_running_loop().time() + self.timeout, pending.last_deadline)
                     limit.reschedule(pending.deadline)
-                    event = await masked_message(instance.secrets, event)
+                    event = await masked_message(instance.secrets, instance.launch.without_personal_tokens(event))
                     if "id" not in event:
                         await caller.channel.notify(event["method"], _masked(object_in(event, "params"), instance))
                     elif held := self._put_question(pending, event, caller):
                         return held
             pending.task_id = None
             if isinstance(event, dict):
-                event = await masked_message(instance.secrets, event)
+                event = await masked_message(instance.secrets, instance.launch.without_personal_tokens(event))
             result = result_of(event)
         except TimeoutError:
             timed_out = True
@@ -227,7 +229,7 @@ class Relay:
             raise CallTimeoutError(instance.explain(cause)) from None
         except SignInRequiredError as error:
             instance.retire(connection, "needed a new sign-in")
-            raise ToolError(instance.require_sign_in(error)) from None
+            raise instance.require_sign_in(error) from None
         except UndeliveredError:
             raise
         except UpstreamError as error:

@@ -29,6 +29,8 @@ async def connect(
         await connection.negotiate(launch.protocol, expect_handshake=expect_handshake)
         return connection
 
+    if launch.lacks_token:
+        raise SignInRequiredError("needs a personal token")
     if launch.server_object:
         return await attempt(InProcessTransport(launch.server_object), False)
     limit = settings.max_result_bytes

@@ -39,7 +39,12 @@ class CredentialsError(UpstreamError):
 
 
 class SignInRequiredError(CredentialsError):
-    """The server wants a sign-in that is missing or has ended. The caller adds the command that gives one."""
+    """The server wants a sign-in that is missing or has ended. The caller adds how to get one."""
+
+    def __init__(self, cause: str, challenge: Json | None = None) -> None:
+        """`challenge` has the `status` and `header` with which the server asked."""
+        super().__init__(cause)
+        self.challenge = challenge or {}
 
 
 class Receiver(Protocol):
