@@ -77,6 +77,8 @@ class ServedEntry:
         """Its launch differs by owner, whoever has signed in."""
         self.has_own_logins = for_people and takes_own_logins(entry)
         self.token_names = tokens_asked_by(entry) if for_people else []
+        self.runs_with_tokens = bool(self.token_names and (entry.command or entry.openapi))
+        """It is a local program that gets personal tokens, so it cannot refuse one with a status."""
         self.target = target_of(entry)
         self.logins: dict[str, OwnLogin] = before.logins if before else {}
         """By owner, as they were last read from the store."""

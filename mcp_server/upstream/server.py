@@ -78,7 +78,7 @@ class Upstream:
         """Of all its instances, the best that is known."""
         states = {instance.state for instance in self.held.values()}
         is_personal = self.served.is_personal and any(scope != self._scope(self.local_caller) for scope in self.held)
-        if (is_personal or self.served.asks_sign_in) and UP not in states:
+        if (is_personal or self.served.runs_with_tokens) and UP not in states:
             return IDLE  # one owner's trouble says nothing about another's launch
         known = (state for state in (UP, STARTING, NEEDS_SIGN_IN, DOWN) if state in states)
         return next(known, DOWN if self.served.problem else IDLE)
@@ -235,9 +235,8 @@ class Upstream:
 
     def _suspect_token(self, caller: Caller, problem: str) -> None:
         """Raises SignInNeededError if a program that runs with the caller's personal token has failed."""
-        owner, served = owner_of(caller), self.served
-        is_program = served.entry.command or served.entry.openapi
-        if self._people and is_program and served.login_of(owner):
+        owner = owner_of(caller)
+        if self._people and self.served.runs_with_tokens and self.served.login_of(owner):
             raise self._people.needed(self, owner, problem, {}, is_guess=True) from None
 
     async def refresh(self, caller: Caller) -> None:
@@ -253,12 +252,12 @@ class Upstream:
         try:
             result = await self._as_caller(caller, partial(self._relay.request, request, caller))
         except RpcError as error:
-            if self.served.token_names and sounds_like_refused_token(error.message):
+            if self.served.runs_with_tokens and sounds_like_refused_token(error.message):
                 self._suspect_token(caller, error.message)
             if is_sandboxed:
                 raise RpcError(error.code, error_with_advice(error.message), error.data) from None
             raise
-        if self.served.token_names and result.get("isError") and sounds_like_refused_token(text_in(result)):
+        if self.served.runs_with_tokens and result.get("isError") and sounds_like_refused_token(text_in(result)):
             self._suspect_token(caller, text_in(result))
         if is_sandboxed:
             result = with_advice(result)

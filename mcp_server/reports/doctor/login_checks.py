@@ -1,40 +1,38 @@
 """The checks of `ariel doctor` on servers that each person signs in to."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from mcp_server.assembly import AssembledGateway
 from mcp_server.config.own_login import takes_own_logins
 from mcp_server.config.variables import ASKS_EACH_PERSON
-from mcp_server.reports.doctor.checks import Finding
+from mcp_server.reports.doctor.checks import Finding, of_servers
 from mcp_server.upstream.people import unshared_login_notice
+from mcp_server.upstream.upstreams import ServerReport
 from slots.errors import StoreError
 
 
-def with_tokens_explained(findings: list[Finding], gateway: AssembledGateway) -> list[Finding]:
-    """A server that waits for each person's token cannot be tried here, and that is no fault."""
-    waiting = {
-        server.served.name
-        for server in gateway.upstreams.servers.values()
-        if ASKS_EACH_PERSON in (server.served.problem or "")
-    }
-    detail = "Not tried: over HTTP with keys, each person enters a token of their own."
-    return [Finding("servers", it.name, "note", detail) if it.name in waiting else it for it in findings]
+def of_servers_and_logins(gateway: AssembledGateway, reports: Sequence[ServerReport]) -> list[Finding]:
+    """A server that waits for each person's login cannot be tried here, and that is no fault. It blocks."""
+    entries = {server.served.name: server.served for server in gateway.upstreams.servers.values()}
+    own = [report for report in reports if takes_own_logins(entries[report.name].entry)]
+    if not own or not _serves_people(gateway):
+        return of_servers(reports)
+    untried, notes = [], []
+    for report in own:
+        name = report.name
+        if report.needs_sign_in or ASKS_EACH_PERSON in (report.problem or ""):
+            untried.append(report)
+            notes.append(Finding("servers", name, "note", "Not tried: over HTTP, each person signs in for themselves."))
+        notice = unshared_login_notice(name, entries[name].shown_launch, gateway.config.settings.data_dir)
+        if notice:
+            notes.append(Finding("servers", name, "note", notice))
+    return [*of_servers([report for report in reports if report not in untried]), *notes]
 
 
-def of_logins(gateway: AssembledGateway) -> Iterator[Finding]:
-    """It blocks. `--transport` is a flag of `serve` alone, so a store with keys also counts as serving HTTP."""
+def _serves_people(gateway: AssembledGateway) -> bool:
+    """`--transport` is a flag of `serve` alone, so an identity provider or a key is a sign too."""
     settings = gateway.config.settings
-    notices = {}
-    for server in gateway.upstreams.servers.values():
-        served = server.served
-        if takes_own_logins(served.entry):
-            notices[served.name] = unshared_login_notice(served.name, served.shown_launch, settings.data_dir)
-    if not any(notices.values()) or not settings.auth:
-        return
-    if settings.transport == "http" or _has_keys(gateway) or gateway.config.oidc:
-        for name, notice in notices.items():
-            if notice:
-                yield Finding("servers", name, "note", notice)
+    return settings.auth and (settings.transport == "http" or gateway.config.oidc is not None or _has_keys(gateway))
 
 
 def _has_keys(gateway: AssembledGateway) -> bool:

@@ -14,7 +14,7 @@ from mcp_server.reports.doctor.checks import Finding
 from mcp_server.reports.doctor.client_checks import ClientSetUp
 from mcp_server.reports.doctor.hint_checks import of_hints
 from mcp_server.reports.doctor.listing_checks import of_dispatchers
-from mcp_server.reports.doctor.login_checks import of_logins, with_tokens_explained
+from mcp_server.reports.doctor.login_checks import of_servers_and_logins
 from mcp_server.reports.doctor.sandbox_checks import of_sandboxes
 from mcp_server.reports.doctor.secret_checks import of_secrets
 from mcp_server.reports.doctor.wrapped_checks import of_wrapped
@@ -63,9 +63,8 @@ async def doctor_report(
         servers = await gateway.probe(progress)
         of_tracing = await asyncio.to_thread(list, checks.of_tracing(config))
         findings = [*checks.of_settings(gateway, servers), *of_tracing, *of_store]
-        findings += with_tokens_explained(checks.of_servers(servers), gateway)
+        findings += await asyncio.to_thread(of_servers_and_logins, gateway, servers)
         findings += await asyncio.to_thread(list, of_secrets(config))
-        findings += await asyncio.to_thread(list, of_logins(gateway))
         findings += of_hints(gateway.inventory.catalog.cards.values())
         findings += await asyncio.to_thread(list, of_sandboxes(config))
         findings += await asyncio.to_thread(of_wrapped, config, client, file)

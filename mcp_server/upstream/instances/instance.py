@@ -119,7 +119,14 @@ class Instance:
     def state(self) -> str:
         if self.connection:
             return UP
+        if self.waits_for_person:
+            return IDLE
         return NEEDS_SIGN_IN if self.needs_sign_in else DOWN if self.problem else STARTING if self.starting else IDLE
+
+    @property
+    def waits_for_person(self) -> bool:
+        """Its owner has not signed in, which is nothing for an operator to mend."""
+        return self.needs_sign_in and self.served.has_own_logins
 
     @property
     def running(self) -> bool:

@@ -31,7 +31,7 @@ class InstanceStatus:
     active_calls: int = 0
     idle_seconds: float | None = None
     sign_in: str | None = None
-    """`needed`, `signed in`, or None for a server that has not asked for one."""
+    """`needed`, `signed in`, or None for a server that has not asked an operator for one."""
     changed: tuple[str, ...] = ()
     """The definitions that are not approved."""
     problem: str | None = None
@@ -188,12 +188,14 @@ def _status_of(instance: Instance) -> InstanceStatus:
         idle_seconds=idle if connection else None,
         sign_in=_sign_in_of(instance),
         changed=instance.holder.unapproved_in(instance),
-        problem=instance.problem,
+        problem=None if instance.waits_for_person else instance.problem,
         sandbox=launch.sandbox_summary,
     )
 
 
 def _sign_in_of(instance: Instance) -> str | None:
+    if instance.waits_for_person:
+        return None
     if instance.needs_sign_in:
         return "needed"
     if instance.launch.own_login:

@@ -116,6 +116,7 @@ class Pages:
         except UpstreamError as error:
             raise _failure(served, error, "This link still works.") from None
         await self._use_up(link)
+        await self._proofs.renew(visit)
         return visit.leave_for(url)
 
     async def _prove(self, visit: Visit, form: dict[str, str], link: Link | None, then: str) -> Response | None:

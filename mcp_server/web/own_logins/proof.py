@@ -32,6 +32,12 @@ class Proofs:
             return None
         return str(proof["owner"])
 
+    async def renew(self, visit: Visit) -> None:
+        """So that the proof outlasts a visit to a server's provider."""
+        proof = await visit.sealed(PROOF)
+        if proof:
+            await visit.seal(PROOF, proof)
+
     async def holds_a_key(self, texts: Iterable[str]) -> bool:
         hashes = set(filter(None, map(hash_of, texts)))
         return bool(hashes and hashes.intersection(await self._auth.keys.live(hashes)))
