@@ -1,0 +1,176 @@
+"""Replicas, their key, an operator's logins and commands, and changes to the config."""
+
+import json
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import httpx2
+import pytest
+
+from tests.support.auth_server import AuthServer
+from tests.support.harness import text_of
+from tests.support.own_logins import LOGIN_KEY, Browser, change_rows, config_of, link_in, rows_of, seen_by
+from tests.support.remote_server import RemoteServer
+from tests.support.web import Served, eventually
+from tests.support.wire import ARIEL, run
+
+
+@pytest.fixture
+def provider():
+    with AuthServer() as server:
+        yield server
+
+
+@pytest.fixture
+def remote(provider):
+    with RemoteServer() as server:
+        provider.guard(server)
+        yield server
+
+
+@pytest.fixture
+def serve(tmp_path):
+    with ExitStack() as stack:
+        yield lambda servers, name="a", **settings: stack.enter_context(
+            Served(tmp_path / name, toml=config_of(servers), memory=0, **settings)
+        )
+
+
+def log_in(provider, account, *arguments):
+    command = [ARIEL, "login", "--no-browser", *map(str, arguments)]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as login:
+        httpx2.get(provider.approve(login.stdout.readline().strip(), account), trust_env=False)
+    assert login.returncode == 0
+
+
+def files_of(server):
+    return ["--config", server.settings["config"], "--data-dir", server.settings["data_dir"]]
+
+
+def test_a_flow_ends_on_any_replica_and_a_refresh_token_is_spent_once(serve, provider, remote, database, tmp_path):
+    settings = database | {"login_key": LOGIN_KEY} if database else {"data_dir": tmp_path / "data"}
+    first, second = (serve({"fx": {"url": remote.url}}, name, **settings) for name in "ab")
+    ann = Browser("ann", first.key("ann"))
+    ann.prove(link_in(second.client(ann.key).call("fx_headers", {})).replace(f":{second.port}/", f":{first.port}/"))
+    ann.press("connect", follow=False)
+    back = provider.approve(ann.next_address, "ann")
+    assert "You are signed in" in ann.open(back.replace(f":{first.port}/", f":{second.port}/")).text
+    clients = [replica.client(ann.key) for replica in (first, second) * 3]
+    assert {seen_by(client)["account"] for client in clients} == {"ann"}
+    provider.access.clear()
+    provider.refresh_seconds = 0.3
+    with ThreadPoolExecutor(len(clients)) as threads:
+        assert {seen["account"] for seen in threads.map(seen_by, clients)} == {"ann"}
+    assert len(provider.spent) == 1
+
+    ben = first.client(first.key("ben"))
+    change_rows(first, "", owner="ben")
+    assert link_in(ben.call("fx_headers", {})), "a row is of no use under another owner"
+    assert link_in(clients[1].call("fx_headers", {})), "and deleting an owner's rows signs them out"
+
+
+def test_a_replica_with_another_key_says_so_and_changes_nothing(serve, remote, postgres):
+    servers, url = {"fx": {"url": remote.url}}, postgres.empty_database()
+    good = serve(servers, database_url=url, login_key=LOGIN_KEY)
+    ann, ben = Browser("ann", good.key("ann")), good.key("ben")
+    ann.sign_in(link_in(good.client(ann.key).call("fx_headers", {})))
+    link_in(good.client(good.key("cy")).call("fx_headers", {}))
+    change_rows(good, "link/", expires=time.time() - 1)
+    link = link_in(good.client(good.key("di")).call("fx_headers", {}))
+    before = [row for row in rows_of(good) if row.owner != "cy"]
+    other = serve(servers, "b", database_url=url)
+    eventually(lambda: "ARIEL_LOGIN_KEY" in other.stderr)
+    for key in (ann.key, ben):
+        client = other.client(key)
+        client.tools()
+        assert "another key" in text_of(client.call("fx_sign_in", {}))
+    assert "another key" in ann.open(link.replace(f":{good.port}/", f":{other.port}/")).text
+    lost = {"ARIEL_DATABASE_URL": url, "ARIEL_LOGIN_KEY": LOGIN_KEY[::-1]}
+    assert "another key" in run("logout", "fx", "--user-id", "ann", *files_of(other), env=lost).stderr
+    assert rows_of(good) == before, "only the expired row has gone"
+    assert seen_by(good.client(ann.key))["account"] == "ann"
+    assert "Forgot 1 login" in run("logout", "fx", "--everyone", *files_of(other), env=lost).stdout
+    assert link_in(other.client(ben).call("fx_sign_in", {}))
+
+
+def test_an_operators_login_serves_others_only_if_the_entry_says_so(serve, provider, remote, tmp_path):
+    servers = {"fx": {"url": remote.url}, "earlier": {"url": remote.url, "share": "owner"}}
+    config = tmp_path / "before.toml"
+    config.write_text(config_of(servers))
+    files = ["--config", config, "--data-dir", tmp_path / "a" / "data"]
+    log_in(provider, "operator", "fx", *files)
+    log_in(provider, "ann", "earlier", "--user-id", "ann", *files)
+    assert "fx_headers" in run("catalog", "--json", *files).stdout  # now it is cached
+    server = serve(servers)
+    ann = Browser("ann", server.key("ann"))
+    client, other = server.client(ann.key), server.client(server.key("default"))
+    for caller in (client, other):
+        assert "fx_headers" not in caller.names()
+        assert link_in(caller.call("fx_headers", {}))
+    assert 'login = "shared"' in server.stderr
+    findings = json.loads(run("doctor", "--json", *files).stdout)["findings"]
+    assert [it["name"] for it in findings if 'login = "shared"' in it["detail"]] == ["fx"]
+
+    assert seen_by(client, "earlier_headers")["account"] == "ann"
+    assert link_in(other.call("earlier_headers", {}))
+    assert "Sign out of earlier" in ann.prove(server.url.replace("/mcp", "/logins")).text
+    assert "has revoked" in ann.press("sign-out", server="earlier").text
+    assert link_in(client.call("earlier_headers", {}))
+
+    server.settings["config"].write_text(config_of({"fx": {"url": remote.url, "login": "shared"}}))
+    eventually(lambda: "fx_headers" in other.names())
+    assert seen_by(other)["account"] == "operator"
+
+
+def test_an_operator_signs_a_person_in_and_out(serve, provider, remote):
+    server = serve({"fx": {"url": remote.url}})
+    client = server.client(server.key("ann"))
+    log_in(provider, "ann", "fx", "--user-id", "ann", *files_of(server))
+    assert seen_by(client)["account"] == "ann"
+    logout = run("logout", "fx", "--user-id", "ann", *files_of(server))
+    assert (logout.stdout, logout.stderr) == ("Signed out of 'fx' for the owner 'ann'.\n", "")
+    assert not provider.refresh and not rows_of(server)
+    assert link_in(client.call("fx_headers", {}))
+
+
+def test_a_token_does_not_follow_its_entry_to_another_address(serve):
+    with RemoteServer() as old, RemoteServer() as new:
+        headers = {"X-Key": "${personal:token:-the-operators-own}"}
+        server = serve({"fx": {"url": old.url, "headers": headers}})
+        ann = Browser("ann", server.key("ann"))
+        client = server.client(ann.key)
+        ann.sign_in(link_in(client.call("fx_headers", {})), token="anns-own-0123")
+        seen_by(client)
+        assert {request.headers["x-key"] for request in old.requests} == {"anns-own-0123"}
+        server.settings["config"].write_text(config_of({"fx": {"url": new.url, "headers": headers}}))
+        eventually(lambda: "fx_sign_in" in client.names())
+        assert link_in(client.call("fx_headers", {})) and not new.requests
+
+
+def test_a_server_that_needs_no_sign_in_does_without_the_table(serve):
+    with RemoteServer() as remote:
+        server = serve({"fx": {"url": remote.url}})
+        client = server.client(server.key())
+        with server.store.connection(writes=True) as connection:
+            connection.exec_driver_sql("DROP TABLE logins")
+        assert "authorization" not in seen_by(client)
+
+
+def test_a_link_under_the_public_url_is_given_as_text_once_the_wait_is_over(serve, remote):
+    server = serve({"fx": {"url": remote.url}}, public_url="ariel.internal,https://ariel.example.com", call_timeout=0.5)
+    client, call = server.client(server.key(), capabilities={"elicitation": {"url": {}}}), {"name": "fx_headers"}
+    asked = client.request("tools/call", call)
+    answer = {"requestState": asked["requestState"], "inputResponses": {"sign_in": {"action": "accept"}}}
+    link = link_in(client.request("tools/call", call | answer)["content"])
+    assert "ariel login" not in run("status", *files_of(server)).stdout
+    assert link.startswith("https://ariel.example.com/logins/link/")
+    cookie = server.fetch(link.removeprefix("https://ariel.example.com")).getheader("set-cookie")
+    assert cookie.startswith("__Host-") and {"HttpOnly", "Secure", "SameSite=lax"} <= set(cookie.split("; "))
+
+
+def test_without_keys_nothing_changes(serve, remote):
+    server = serve({"fx": {"url": remote.url}}, auth=0, meta=1)
+    assert "Run `ariel login fx`" in text_of(server.client(None).call("fx", {"action": "headers"}))
+    assert server.fetch("/logins").status == 404
