@@ -26,7 +26,7 @@ const provider = new Provider(issuer, {
       client_id: "example",
       client_secret: "example-client-secret",
       grant_types: ["authorization_code", "refresh_token", "client_credentials"],
-      redirect_uris: ["http://127.0.0.1/callback"],
+      redirect_uris: ["http://127.0.0.1/callback", "http://127.0.0.1/logins/identity"],
       application_type: "native",
     },
   ],
