@@ -56,8 +56,8 @@ def act_as_user(url):
     """Call the server's first tool through a running gateway, and log in whenever Ariel says to."""
     with tempfile.TemporaryDirectory() as folder:
         (config := Path(folder, "ariel.toml")).write_text(tomlkit.dumps({"servers": {"server": entry_for(url)}}))
-        flags = ["--config", config, "--data-dir", folder, "--no-memory"]
-        with serve(*flags, "--meta") as ariel:
+        flags = ["--config", config, "--data-dir", folder]
+        with serve(*flags, "--no-memory", "--meta") as ariel:
             for logins in range(MOST_LOGINS + 1):
                 result = ariel.call("server", {"action": "list"})
                 if not result.get("isError"):

@@ -72,8 +72,8 @@ def sign_in(folder, stack, expiries):
     client = {"client_id": CLIENT_ID, "client_secret": CLIENT_SECRET, "scopes": ["mcp"]}
     entries = {"team": {}, "registered": {"oauth": client}, "robot": {"oauth": client, "grant": "client_credentials"}}
     servers = {name: entry | {"url": url, "prefix": name} for name, entry in entries.items()}
-    flags = [*flags_for(folder / "gateway", servers=servers), "--no-memory"]
-    gateways = [stack.enter_context(serve(*flags, "--meta")) for _ in range(3)]
+    flags = flags_for(folder / "gateway", servers=servers)
+    gateways = [stack.enter_context(serve(*flags, "--no-memory", "--meta")) for _ in range(3)]
     first = gateways[0]
 
     check("a call says to log in", "ariel login team" in (text := said(first, "team")), text)
