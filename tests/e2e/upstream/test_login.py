@@ -89,10 +89,16 @@ def test_login_opens_the_browser_and_takes_its_redirect(servers, fixtures, tmp_p
 def test_a_login_that_would_not_do_what_is_meant_is_refused(fixtures, monkeypatch):
     monkeypatch.setattr("mcp_server.cli.commands.login.log_to_stderr", lambda: None)  # pytest's handlers stay
     url = "http://127.0.0.1:1/mcp"
-    entries = {"all": {"url": url}, "local": {"command": "x"}, "keyed": {"url": url, "headers": {"authorization": "x"}}}
+    entries = {
+        "all": {"url": url, "login": "shared"},
+        "local": {"command": "x"},
+        "keyed": {"url": url, "headers": {"authorization": "x"}},
+        "personal": {"url": url, "headers": {"authorization": "${personal:token}"}},
+    }
     config = str(fixtures.flags(entries)[1])
     for server, owner, cause in [
-        ("all", "ann", 'set `share = "owner"`'),
+        ("all", "ann", "one login, which all owners use"),
+        ("personal", "ann", "takes a personal token"),
         ("local", None, "Only a server with a `url`"),
         ("keyed", None, "Remove the Authorization header"),
     ]:
