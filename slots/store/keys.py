@@ -16,6 +16,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, or_, select
 from slots.common import credentials
 from slots.errors import ArgumentError, ToolError
 from slots.store import meta
+from slots.store.logins import LOGIN
 from slots.store.model import LONGEST_OWNER, LONGEST_PROJECT_NAME, is_owner_name, is_project_name
 from slots.store.tables import api_keys, from_json, logins, to_json
 from tiers import Detail, Exposure, Meta, nearest
@@ -139,16 +140,17 @@ class Keys:
         with writing_keys(self._store) as connection:
             theirs = api_keys.c.owner == owner
             rows = connection.execute(select(api_keys).where(theirs).order_by("created", "id")).all()
-            deleted = connection.execute(logins.delete().where(logins.c.owner == owner)).rowcount
+            deleted = list(connection.scalars(select(logins.c.name).where(logins.c.owner == owner)))
+            connection.execute(logins.delete().where(logins.c.owner == owner))
             if not rows and not deleted:  # a misspelt name must not pass for an offboarding
                 hint = nearest(owner, set(connection.scalars(select(api_keys.c.owner))))
                 raise ToolError(f"The user {owner!r} has no key and no login.{hint} List the keys to see their users.")
             _revoke(connection, theirs, now)
-            must_wipe = deleted > 0 and self._store.backend.can_wipe
+            must_wipe = deleted and self._store.backend.can_wipe
             if must_wipe:
                 meta.add(connection, meta.WIPE_PENDING, secrets.token_hex(8))
         revoked = [f"{row.id:08x}" for row in rows if row.revoked is None]
-        result = {"user_id": owner, "revoked_keys": revoked, "logins_deleted": deleted}
+        result = {"user_id": owner, "revoked_keys": revoked, "logins_deleted": deleted.count(LOGIN)}
         if must_wipe and not self._store.wiper.wipe():
             result["wipe_pending"] = _WIPE_PENDING
         return result

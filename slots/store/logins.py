@@ -13,6 +13,8 @@ from slots.store.tables import in_chunks, logins
 if TYPE_CHECKING:
     from slots.store.database import Store
 
+LOGIN = "login"
+"""The name of the row that says an owner is signed in to a server. Tokens and links have other rows."""
 MOST_PENDING = 20
 """Rows of one kind that expire, for one owner and server. The oldest makes room."""
 _LOCK = "\tlogins"  # never an owner's name, so these writes wait only for each other

@@ -255,6 +255,7 @@ GUIDES = {
     ),
     "guides/harnesses.md": Guide(files={"toml": "shop/ariel.toml"}),
     "guides/openapi.md": Guide(before={"": shop_api}, files={"toml": CONFIG, "yaml": ".config/ariel/shop.yaml"}),
+    "guides/own-sign-in.md": Guide(tested_by="tests/e2e/http/own_logins/test_own_operating.py"),
     "guides/owner.md": Guide(before={"": three_memories}),
     "guides/page.md": Guide(not_run={"ariel ui": BROWSER}, interrupted=("ariel ui --no-browser",)),
     "guides/record.md": Guide(before={"": recorded_call}),

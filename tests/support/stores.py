@@ -38,7 +38,7 @@ def load_unmigrated(backup, data_dir, database_url=None):
 
 def add_login(store, owner, server, value):
     with store.connection(writes=True) as connection:
-        connection.execute(logins.insert().values(owner=owner, server=server, name="tokens", value=value))
+        connection.execute(logins.insert().values(owner=owner, server=server, name="login", value=value))
 
 
 def rows(store):

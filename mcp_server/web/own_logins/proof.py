@@ -24,11 +24,11 @@ class Proofs:
         self._provider: IdentityProvider | None = None
 
     async def owner_of(self, visit: Visit) -> str | None:
-        """A proof by a key ends when that is revoked."""
+        """A proof by a key ends when that is revoked, expires or gets other rights."""
         proof = await visit.sealed(PROOF)
         if proof is None:
             return None
-        if "key" in proof and proof["key"] not in await self._auth.keys.live([proof["key"]]):
+        if "key" in proof and await self._auth.revoked([proof["key"]]):
             return None
         return str(proof["owner"])
 

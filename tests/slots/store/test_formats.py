@@ -4,9 +4,11 @@ Each folder of tests/formats holds a store after `write_every_type` and one `mem
 and export that the tools then made of it. `1-projects` is format 1 too, with what format 2 has to convert: a project's
 lists, trimmed messages, and values made private after a snapshot and a branch were taken. `2-hooks` has what the hooks
 of format 2 saved. In `3`, `write_every_type` holds everywhere, and the project `acme` has records of its own.
-`4` is the same with a key that expires. Its export has version 3, since format 4 added nothing that an export holds.
+`4` is the same with a key that expires, and a personal token under the tests' LOGIN_KEY. Its export has version 3,
+since format 4 added nothing that an export holds.
 """
 
+import asyncio
 import json
 import shutil
 from contextlib import closing
@@ -15,6 +17,9 @@ from pathlib import Path
 import pytest
 from sqlalchemy import text
 
+from mcp_server.config.entry import Entry
+from mcp_server.upstream.auth.own.logins import OwnLogins
+from mcp_server.upstream.entries import target_of
 from slots.errors import StoreError
 from slots.store import upgrading
 from slots.store.checks import examine
@@ -23,6 +28,7 @@ from slots.store.index.postings import INDEX_VERSION, tokens_of
 from slots.store.model import Record, Type
 from slots.store.privacy import fingerprints
 from slots.store.transfer.copying import Meter, Side
+from tests.support.own_logins import LOGIN_KEY
 from tests.support.stores import add_login, found, load_unmigrated, memory, rows, store_of, values
 
 SAMPLES = Path(__file__).parents[2] / "formats"
@@ -73,6 +79,15 @@ def test_an_export_imports(ariel, version):
     place(version, "export.json", ariel.data_dir / "exports")
     ariel("memory_data", action="import", file_path="export.json")
     assert_whole(ariel)
+
+
+def test_a_persons_login_of_format_4_opens_and_still_fits_its_entry(start, tmp_path, monkeypatch):
+    place(4, "ariel.db", tmp_path / "data")
+    monkeypatch.setenv("ARIEL_LOGIN_KEY", LOGIN_KEY)
+    gateway = start().gateway
+    login = asyncio.run(OwnLogins(gateway.config, gateway.services, is_served=False).get("default", "code"))
+    entry = Entry(url="https://code.example/mcp", headers={"Authorization": "Bearer ${personal:token}"})
+    assert (login.values, login.target) == ({"token": "a-walrus-token"}, target_of(entry))
 
 
 def test_an_export_still_has_the_version_and_the_sections_of_format_3(ariel):

@@ -13,13 +13,13 @@ from mcp_server.gateway.sources import LINK_MINUTES
 from mcp_server.messages import Json
 from mcp_server.upstream.auth.own.vault import Vault
 from slots.call import Services
-from slots.store.logins import LoginRow
+from slots.store.logins import LOGIN, LoginRow
 
 if TYPE_CHECKING:
     from mcp.client.oauth import StoreKey
 
 PAGES_PATH = "/logins"
-_LOGIN, _CLIENT = "login", "client"
+_CLIENT = "client"
 _NO_OWNER = ""
 
 
@@ -60,22 +60,22 @@ class OwnLogins:
 
     async def of(self, owners: Collection[str]) -> dict[tuple[str, str], OwnLogin]:
         """By owner and server."""
-        return {(row.owner, row.server): self._login(row) for row in await self.vault.of_owners(owners, _LOGIN)}
+        return {(row.owner, row.server): self._login(row) for row in await self.vault.of_owners(owners, LOGIN)}
 
     async def get(self, owner: str, server: str) -> OwnLogin | None:
-        value = await self.vault.get(owner, server, _LOGIN)
+        value = await self.vault.get(owner, server, LOGIN)
         if value is None:
             return None
-        return self._login(LoginRow(owner, server, _LOGIN, value))
+        return self._login(LoginRow(owner, server, LOGIN, value))
 
     async def owners_at(self, server: str) -> list[str]:
-        return await self.vault.owners_at(server, _LOGIN)
+        return await self.vault.owners_at(server, LOGIN)
 
     async def save(
         self, owner: str, server: str, target: str, *, values: Mapping[str, str] | None = None, issuer: str = ""
     ) -> None:
         record = {"id": secrets.token_hex(8), "target": target, "values": dict(values or {}), "issuer": issuer}
-        await self.vault.put(LoginRow(owner, server, _LOGIN, json.dumps(record)))
+        await self.vault.put(LoginRow(owner, server, LOGIN, json.dumps(record)))
 
     def tokens(self, owner: str, server: str) -> TokenStore:
         return TokenStore(self.vault, owner, server)

@@ -1,11 +1,13 @@
 """What a client gets for a call that needs sign-in, and afterwards."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
+from slots.store.keys import Keys
 from slots.store.logins import MOST_PENDING
 from tests.support.harness import text_of
 from tests.support.own_logins import link_in, rows_of, seen_by
@@ -116,6 +118,14 @@ def test_someone_who_may_not_use_a_server_gets_no_link_to_it(team, person):
         with pytest.raises(WireError) as refusal:
             client.call(tool, {})
         assert "/logins/" not in refusal.value.message
+
+
+def test_revoking_a_user_ends_their_login(team, person):
+    ann = person()
+    ann.sign_in(link_in(team.server.client(ann.key).call("fx_headers", {})))
+    assert seen_by(team.server.client(ann.key))["account"] == ann.name
+    assert Keys(team.server.store).revoke_user(ann.name, now=time.time())["logins_deleted"] == 1
+    assert link_in(team.server.client(team.server.key(ann.name)).call("fx_headers", {}))
 
 
 def test_a_revoked_login_and_a_missing_scope_each_lead_to_a_new_link(team, person, monkeypatch):
