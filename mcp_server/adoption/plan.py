@@ -303,7 +303,7 @@ class Plan:
             return
         row.after = self._cost(row, row.options, row.notes)
         if row.after.tokens > row.before.tokens:
-            row.notes.append("it has so few tools that the savings' own cost more in each request than they do")
+            row.notes.append(f"it is too small to gain. To list it flat, adopt with --only {row.server.name} --meta 0")
         if self.client.habits.sends == "schemas":
             row.with_meta = self._cost(row, row.options | self.wrapping.savings(assume_meta=True), [])
 

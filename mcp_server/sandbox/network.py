@@ -18,6 +18,7 @@ from itertools import count
 
 from mcp_server.installation import package_variables
 from mcp_server.sandbox.rules import SandboxError
+from slots.common.extras import how_to_add
 
 _LOCAL_PORT = re.compile(r"(localhost|127\.0\.0\.1):(\d+)")
 _FIRST_FREE_PORT, _PROXY_PORT = 1024, 43128
@@ -43,7 +44,8 @@ class Network:
     def __init__(self, hosts: Sequence[str], variables: Mapping[str, str], stack: ExitStack) -> None:
         """`stack` closes this process's copies of the sockets."""
         if find_spec("nono_py") is None:
-            raise SandboxError("a sandbox with hosts needs Ariel's `sandbox` extra. Install Ariel again with it")
+            fix = how_to_add("sandbox").removesuffix(".")
+            raise SandboxError(f"a sandbox with hosts needs Ariel's `sandbox` extra. {fix}")
         local = [found for found in map(_LOCAL_PORT.fullmatch, hosts) if found and int(found[2]) >= _FIRST_FREE_PORT]
         forwarded = {int(found[2]): found[1] for found in local}
         port = next(port for port in count(_PROXY_PORT) if port not in forwarded)

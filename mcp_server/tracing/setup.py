@@ -7,6 +7,7 @@ from importlib import import_module
 
 from mcp_server.config.environment import Environment, process_variables
 from mcp_server.errors import ConfigError
+from slots.common.extras import how_to_add
 
 TYPE_CHECKING = False  # importing `typing` would slow the start
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def open_export(environment: Environment, warn: Callable[[str], None]) -> "Expor
     except ImportError:
         raise ConfigError(
             "The OTEL_ variables ask for traces, which need the extra `otel`. "
-            "Reinstall Ariel with it: `uv tool install '.[otel]'`. Or set OTEL_TRACES_EXPORTER=none."
+            f"{how_to_add('otel')} Or set OTEL_TRACES_EXPORTER=none."
         ) from None
     except ConfigError:
         raise

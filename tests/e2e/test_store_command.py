@@ -58,7 +58,7 @@ def test_backup_and_restore_work_beside_a_running_server(start):
     ariel = start(expose="all")
     ariel("memory_episode_save", summary="Saved")
     assert "There is no backup" in store(ariel, "restore").stderr
-    assert "1 records" in store(ariel, "backup").stdout
+    assert "1 record," in store(ariel, "backup").stdout
     ariel("memory_episode_save", summary="Not saved")
     assert "To undo this" in store(ariel, "restore").stdout
     assert episodes(ariel) == ["Saved"]
@@ -75,7 +75,7 @@ def test_restoring_a_backup_from_before_an_erasure_takes_a_flag(tmp_path, more):
     refused = command("store", "restore", *more)
     assert (refused.returncode, "--with-erased" in refused.stderr) == (1, True)
     assert [path.name for path in tmp_path.glob("damaged-*")] == []
-    assert "Restored 1 records" in command("store", "restore", *more, "--with-erased").stdout
+    assert "Restored 1 record," in command("store", "restore", *more, "--with-erased").stdout
     assert "--with-erased" in command("store", "restore").stderr
 
 

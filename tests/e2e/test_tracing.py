@@ -246,6 +246,6 @@ def test_without_the_extra_there_is_one_message_and_the_context_still_passes(fro
     with Wire([ARIEL, "serve", *fronts.place], env=env) as wire:
         assert [context_seen(call(wire, "fx_env")) for _ in range(2)] == [CONTEXT] * 2
     (warning,) = warnings(wire.stderr)
-    assert "install '.[otel]'" in warning
+    assert "'.[otel,postgres," in warning  # it keeps the extras that are there
     findings = json.loads(fronts.command("doctor", "--json", env=env).stdout)["findings"]
-    assert [found["status"] for found in findings if "install '.[otel]'" in found["detail"]] == ["note"]
+    assert [found["status"] for found in findings if "'.[otel," in found["detail"]] == ["note"]

@@ -14,7 +14,7 @@ from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
 from mcp_server.reports.memory.project_choice import typed_project
 from mcp_server.reports.memory.store_access import opened, owner_of, writable
-from mcp_server.wording import some_of
+from mcp_server.wording import counted, some_of
 from slots.errors import ToolError
 from slots.store.model import is_owner_name
 from slots.store.transfer import files
@@ -252,4 +252,4 @@ def _located(name: str, folder: files.Folder, *, or_folder: bool = False) -> Pat
 
 
 def _contents(counts: Mapping[str, Any]) -> str:
-    return ", ".join(f"{counts[name]:,} {name}" for name in ("records", "links", "changes"))
+    return ", ".join(counted(counts[f"{noun}s"], noun) for noun in ("record", "link", "change"))

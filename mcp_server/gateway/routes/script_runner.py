@@ -12,6 +12,7 @@ from mcp_server.gateway.listing.entries import tool_entry
 from mcp_server.gateway.routes.base import Route, checked_arguments, parameter
 from mcp_server.gateway.scripts.run import run_script
 from mcp_server.messages import Json
+from slots.common.extras import how_to_add
 from slots.errors import ToolError
 from slots.parameters import Text, schema_of
 from tiers import Card, Effect, Surface
@@ -29,7 +30,7 @@ class ScriptRunnerRoute(Route):
         if find_spec("pydantic_monty") is None:
             raise ConfigError(
                 f"Setting `scripts` from {config.source_of('scripts')} needs the extra `scripts`. "
-                "Reinstall Ariel with it: `uv tool install '.[scripts]'`."
+                f"{how_to_add('scripts')}"
             )
         effect = Effect.DESTRUCTIVE if config.settings.scripts == "write" else Effect.READ
         yield Card(NAME, _description(effect), schema_of(_PARAMETERS, config.options), "scripts", (), effect)

@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from slots.search.embedding.model import (
-    NEEDS_EXTRA,
     RECEIPT,
     RECEIPT_VERSION,
     TOKENIZER,
@@ -18,6 +17,7 @@ from slots.search.embedding.model import (
     Model,
     ModelError,
     has_extra,
+    missing_extra,
 )
 
 Progress = Callable[[float, float | None], None]
@@ -26,7 +26,7 @@ Progress = Callable[[float, float | None], None]
 def pull(model: Model, progress: Progress) -> None:
     """Download beside the model's folder, try the model, and only then put it in place."""
     if not has_extra():
-        raise ModelError(NEEDS_EXTRA)
+        raise missing_extra()
     model.check_version()
     try:
         model.folder.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

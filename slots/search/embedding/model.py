@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from slots.common.extras import how_to_add
 from slots.errors import ToolError
 from slots.options import Options
 
@@ -25,7 +26,6 @@ WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx
 """Where a model keeps its weights, in order of preference."""
 RECEIPT = "ariel.json"
 RECEIPT_VERSION = 1
-NEEDS_EXTRA = "The extra `semantic` is not installed. Reinstall Ariel with it: `uv tool install '.[semantic]'`."
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _Stamp = tuple[int, int] | None
 _loaded: dict[Model, tuple[_Stamp, Embedder | None]] = {}
@@ -66,7 +66,7 @@ class Model:
 
     def load(self) -> Embedder:
         if not has_extra():
-            raise ModelError(NEEDS_EXTRA)
+            raise missing_extra()
         fix = "Run `ariel model pull`." if self.on_hub else f"Its folder needs {TOKENIZER} and {WEIGHTS[1]}."
         try:
             weights = self.weights
@@ -152,3 +152,7 @@ def _load(model: Model) -> Embedder | None:
         never_asked_for = model.on_hub and not model.folder.exists() and not has_extra()
         logger.log(logging.DEBUG if never_asked_for else logging.WARNING, "Searching by words alone. %s", error)
         return None
+
+
+def missing_extra() -> ModelError:
+    return ModelError(f"The extra `semantic` is not installed. {how_to_add('semantic')}")

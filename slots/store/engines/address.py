@@ -3,6 +3,8 @@
 import re
 from importlib.util import find_spec
 
+from slots.common.extras import how_to_add
+
 _SCHEME = re.compile(r"postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
 _HOST = r"(?:\[[^\]@/]*\]|[^\[\]@/:?,]*)(?::[0-9]*)?"
 # libpq would take a part of an unescaped password for the host or port, and then quote it in its errors.
@@ -20,5 +22,6 @@ def postgres_url(url: str) -> str:
     if not _REST.fullmatch(rest) or _BAD_ESCAPE.search(rest):
         raise ValueError("give a numeric port, and in names and passwords write @ / % and space as %40 %2F %25 %20")
     if find_spec("psycopg") is None:
-        raise ValueError("install Ariel again with the extra `postgres`, which brings the driver")
+        fix = how_to_add("postgres").removesuffix(".")
+        raise ValueError(f"install Ariel again with the extra `postgres`, which brings the driver. {fix}")
     return f"postgresql://{rest}"

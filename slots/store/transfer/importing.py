@@ -34,6 +34,7 @@ from slots.store.transfer.exporting import familiar_counts
 from slots.store.upgrading import upgraded
 
 _ROWS_PER_BATCH = 200
+_MOST_NAMED = 20
 _BULK = 1000
 _Item = TypeVar("_Item")
 _Slot = tuple[str, str, str, str]
@@ -55,11 +56,17 @@ def import_export(
         store.backend.after_bulk_load(transaction.connection)
     result = {"name": export.path.name, "user_id": transaction.owner, **counts, **familiar_counts(merge.written)}
     erased = meta.read_time(transaction.connection, meta.LAST_ASKED_ERASURE + transaction.owner)
+    warnings = []
+    if merge.revived:
+        ids = ", ".join(map(str, merge.revived[:_MOST_NAMED])) + (", …" if len(merge.revived) > _MOST_NAMED else "")
+        warnings.append(f"Records that you had forgotten are back from the bin ({len(merge.revived):,}): {ids}.")
     if export.made < erased and (counts["added"] or counts["updated"]):
-        result["warning"] = (
+        warnings.append(
             f"{export.path.name} is from before the erasure at {files.in_words(erased)}. "
             "Erased text may have come back with it: erase that again."
         )
+    if warnings:
+        result["warning"] = " ".join(warnings)
     return result
 
 
@@ -71,6 +78,7 @@ class _Merge:
         self._space = transaction.whole()
         self.written: Counter[str] = Counter()
         """Live records added or updated, by type."""
+        self.revived: list[int] = []
         self._ids: dict[str, int] = {}
         """The id here of each uid in the file."""
         self._local_uids: dict[str, str] = {}
@@ -234,6 +242,8 @@ class _Merge:
         merged = self._space.withheld.guard(local, merged, stated=False)
         if merged.state() == local.state():
             return "kept"
+        if local.deleted is not None and merged.deleted is None:
+            self.revived.append(local_id)
         self._space.history.log("import", local, merged)
         self._space.overwrite(local, merged)
         old_slot, new_slot = _slot_of(local), _slot_of(merged)

@@ -66,7 +66,7 @@ def test_an_import_brings_back_what_was_forgotten_since(ariel):
         ariel("memory_remember", key=key, value="Back again")
         path = exported(ariel)
         ariel("forget", key=key, scope="exact", shadow_bin=binned)
-        load(ariel, path, "default")
+        assert ("back from the bin (1)" in load(ariel, path, "default")["warning"]) is binned
         assert values(ariel)[key] == "Back again"
 
 
