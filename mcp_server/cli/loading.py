@@ -6,15 +6,15 @@ from mcp_server.config import load_config
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
 from mcp_server.gateway import Gateway
-from mcp_server.reports.key_view import view_as_key
+from mcp_server.reports.key_view import find_key, view_as_key
 from mcp_server.upstream.upstreams import ServerReport
 
 STARTING = "Starting servers"
 
 
-def known_gateway(flags: Flags) -> AssembledGateway:
+def known_gateway(flags: Flags, *, for_people: bool = False) -> AssembledGateway:
     """For a command that only looks: the catalog is as whole as it can be, and nothing is left running."""
-    gateway = build_gateway(load_config(flags))
+    gateway = build_gateway(load_config(flags), for_people=for_people)
     reports = []
     if gateway.inventory.pending:
         with terminal.progress(STARTING) as progress:
@@ -30,9 +30,13 @@ def gateway_seen_by(key: str | None, flags: Flags) -> AssembledGateway:
         return known_gateway(flags)
     if "user_id" in flags:
         raise ConfigError("A key has its own user, so --user-id would have no effect beside --key. Keep one.")
-    gateway = known_gateway(flags)
-    for warning in view_as_key(gateway, key):
+    found = find_key(load_config(flags), key)
+    gateway = known_gateway({**flags, "user_id": found.owner}, for_people=True)
+    for warning in view_as_key(gateway, found):
         terminal.warn(warning)
+    for server in gateway.upstreams.servers.values():
+        if server.served.asks_sign_in and not server.local_view.catalog:
+            terminal.warn(f"Server '{server.served.name}' is shown as it is before {found.owner} signs in.")
     return gateway
 
 

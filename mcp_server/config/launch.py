@@ -90,6 +90,8 @@ class Launch:
     """None where the login is one that `ariel login` keeps in the data folder."""
     lacks_token: bool = False
     """It needs a personal token that has not been given, and so must not start."""
+    target: str = ""
+    """The digest of its address or program. A person's login does not follow the entry's name to another."""
 
     @property
     def sandbox_summary(self) -> str | None:
@@ -266,6 +268,7 @@ def launch_of(
         server_object=entry.server if isinstance(entry, ObjectEntry) else None,
         sandbox=sandbox,
         own_login=own_login,
+        target=digest([url, entry.command, entry.args, sorted(tokens_asked_by(entry))]),
         lacks_token=own_login is not None and not is_signed_in and bool(tokens_asked_by(entry)),
     )
     if not entry.openapi:
@@ -293,11 +296,6 @@ def _openapi_launch(remote: Launch, document: str, path_slashes: bool, folder: P
         headers={},
         protocol="handshake",
     )
-
-
-def target_of(entry: Entry) -> str:
-    """A person's login is for this, so it does not follow the entry's name to another address or program."""
-    return digest([entry.url, entry.command, sorted(tokens_asked_by(entry))])
 
 
 def digest(value: object) -> str:

@@ -37,6 +37,9 @@ class Metrics:
         gateway.on_rejected_reload.append(rejections.inc)
         rejected = Gauge("ariel_config_last_reload_rejected", "1 if the last reload was rejected.", registry=registry)
         rejected.set_function(lambda: gateway.rejection is not None)
+        logins = gateway.own_logins
+        unreadable = Gauge("ariel_logins_unreadable", "1 if people's logins have another key.", registry=registry)
+        unreadable.set_function(lambda: bool(logins and logins.vault.has_other_key))
 
     def count_call(self, call: CallRecord) -> None:
         if len(self._tools) < MAX_TOOL_LABELS:

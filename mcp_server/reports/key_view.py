@@ -1,5 +1,8 @@
 """Making a command's gateway show what one API key sees."""
 
+from typing import TYPE_CHECKING
+
+from mcp_server.config import Config
 from mcp_server.errors import ConfigError
 from mcp_server.gateway import Gateway
 from mcp_server.gateway.caller import Caller, signed_in_viewer
@@ -7,18 +10,26 @@ from mcp_server.reports.memory.store_access import for_reading, opened, store_in
 from slots.errors import StoreError, ToolError
 from tiers import ExposureError, parse
 
+if TYPE_CHECKING:
+    from slots.store.keys import Key
 
-def view_as_key(gateway: Gateway, id_or_key: str) -> list[str]:
-    """From now on the gateway's reports are for the key's holder. Gives warnings. Only for a gateway that won't run."""
-    from slots.store.keys import Keys, moment
 
-    with opened(gateway.config) as store, for_reading(store) as found:
+def find_key(config: Config, id_or_key: str) -> "Key":
+    from slots.store.keys import Keys
+
+    with opened(config) as store, for_reading(store) as found:
         try:
-            key = Keys(found).get(id_or_key)
+            return Keys(found).get(id_or_key)
         except StoreError:
             raise
         except ToolError as error:
-            raise ToolError(f"{error} Ariel looked in {store_in_words(gateway.config, store)}.") from None
+            raise ToolError(f"{error} Ariel looked in {store_in_words(config, store)}.") from None
+
+
+def view_as_key(gateway: Gateway, key: "Key") -> list[str]:
+    """From now on the gateway's reports are for the key's holder. Gives warnings. Only for a gateway that won't run."""
+    from slots.store.keys import moment
+
     if key.surface is None:
         problem = f"Key {key.id} gets 403: its surface is damaged, or from a newer Ariel."
         raise ConfigError(f"{problem} To replace it: ariel keys edit {key.id} --clear surface")

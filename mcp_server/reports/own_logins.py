@@ -27,7 +27,7 @@ class LoginSummary:
 
 
 @contextmanager
-def _opened_logins(config: Config) -> Iterator[OwnLogins]:
+def opened_logins(config: Config) -> Iterator[OwnLogins]:
     """For a command."""
     services = Services(config.options)
     try:
@@ -70,10 +70,10 @@ async def sign_in_own(
     except EntryError as error:
         raise ConfigError(f"Server '{server}' cannot be used: {error}.") from None
     refuse_if_authorized(launch)
-    with _opened_logins(config) as logins:
+    with opened_logins(config) as logins:
         try:
             challenge = LoginFiles(replace(launch, owner=None), config.settings.data_dir).read("challenge")
-            scopes = await OwnFlow(logins, owner, entry, launch).log_in_here(show, timeout, challenge)
+            scopes = await OwnFlow(logins, owner, launch).log_in_here(show, timeout, challenge)
         except UpstreamError as error:
             raise failure_of(launch, error) from None
     return signed_in_sentence(launch, scopes)
@@ -94,13 +94,13 @@ async def sign_out_own(config: Config, logins: OwnLogins | None, owner: str, ser
 
 async def sign_out_person(config: Config, owner: str, server: str) -> bool | None:
     """`sign_out_own` for a command, which creates no store."""
-    with _opened_logins(config) as logins:
+    with opened_logins(config) as logins:
         return await sign_out_own(config, logins if logins.vault.exists() else None, owner, server)
 
 
 async def sign_out_everyone(config: Config, server: str) -> tuple[int, int]:
     """How many logins in the store were forgotten, and how many of them revoked. It works without their key."""
-    with _opened_logins(config) as logins:
+    with opened_logins(config) as logins:
         if not await logins.owners_at(server):
             server, _ = find_entry(config, server)  # it may be a tier's name, or a slip
         owners = await logins.owners_at(server)

@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Iterable, Set
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from mcp_server.config import Config
 from mcp_server.config.entry import Entry, read_entry
 from mcp_server.config.inherited import variables_for_privacy
-from mcp_server.config.launch import ANCESTORS, Launch, digest, launch_of, project_of, target_of
+from mcp_server.config.launch import ANCESTORS, Launch, digest, launch_of, project_of
 from mcp_server.config.light import LightSettings
 from mcp_server.config.lookups import BackgroundLookups, LookupPendingError, Lookups, NoLookups
 from mcp_server.config.own_login import NOT_SIGNED_IN, OwnLogin, takes_own_logins, tokens_asked_by
@@ -85,10 +85,9 @@ class ServedEntry:
         self.token_names = tokens_asked_by(entry) if for_people else []
         self.runs_with_tokens = bool(self.token_names and (entry.command or entry.openapi))
         """It is a local program that gets personal tokens, so it cannot refuse one with a status."""
-        self.target = target_of(entry)
         self.logins: dict[str, OwnLogin] = before.logins if before else {}
         """By owner, as they were last read from the store."""
-        has_asked = bool(before and before.target == self.target and before.asks_sign_in)
+        has_asked = bool(before and before.entry.url == entry.url and before.asks_sign_in)
         self.asks_sign_in: bool = self.has_own_logins and (has_asked or bool(self.token_names))
         """The server is known to want a login of each person."""
         self.launches: dict[str | None, Launch | str] = {}
@@ -126,9 +125,8 @@ class ServedEntry:
         return None if isinstance(launch, str) else launch
 
     def login_of(self, owner: str | None) -> OwnLogin | None:
-        """The owner's own, if it is for the entry as that is now."""
-        login = self.logins.get(owner or "") if self.has_own_logins else None
-        return login if login and login.target == self.target else None
+        """The owner's own. It is used only while the launch has its `target`."""
+        return self.logins.get(owner or "") if self.has_own_logins else None
 
     def set_login(self, owner: str, login: OwnLogin | None) -> None:
         self.launches.pop(owner, None)
@@ -195,20 +193,23 @@ class ServedEntry:
             self.launches[owner] = self._resolve(owner)
         return self.launches[owner]
 
-    def _own_login(self, owner: str | None) -> OwnLogin | None:
-        if not self.has_own_logins:
-            return None
-        if self.entry.share == "owner" and not self.token_names:
-            return self.login_of(owner)  # without one, what `ariel login --user-id` has left in the data folder
-        return self.login_of(owner) or NOT_SIGNED_IN
+    def _launch_of(self, owner: str | None) -> Launch:
+        """With the owner's login, if that was given for this address or program."""
+        launch_with = partial(launch_for, self.name, self.entry, self.config, owner, self.lookups, self._files)
+        login = self.login_of(owner)
+        if login:
+            launch = launch_with(login)
+            if launch.target == login.target:
+                return launch
+        # With `share = "owner"`, `ariel login --user-id` may have left a login in the data folder.
+        uses_files = not self.has_own_logins or (self.entry.share == "owner" and not self.token_names)
+        return launch_with(None if uses_files else NOT_SIGNED_IN)
 
     def _resolve(self, owner: str | None) -> Launch | str:
         try:
             if self.fault:
                 raise EntryError(self.fault)
-            return launch_for(
-                self.name, self.entry, self.config, owner, self.lookups, self._files, self._own_login(owner)
-            )
+            return self._launch_of(owner)
         except LookupPendingError as source:
             return _Waiting(f"Server '{self.name}' is not started yet: it waits for {source}. Try again.")
         except EntryError as error:

@@ -96,7 +96,7 @@ def list_keys(*, json: AsJson = False, flags: Flags) -> None:
     """
     from slots.store.keys import Keys
 
-    with _named_store(load_config(flags)) as store:
+    with _named_store(_servers_config(flags)) as store:
         rows = Keys(store).list()
     if json:
         print_json(rows)
@@ -175,7 +175,7 @@ def revoke(id: str | None = None, /, *, user_id: str | None = None, json: AsJson
 
     if (id is None) == (user_id is None):
         raise ConfigError("Give either a key's id, or --user-id USER for all of a user's keys.")
-    with _named_store(load_config(flags)) as store:
+    with _named_store(_servers_config(flags)) as store:
         if user_id is not None:
             done = Keys(store).revoke_user(user_id, now=time())
             sentence = offboarding_in_words(done)
@@ -202,7 +202,7 @@ def backup(file: str, /, *, json: AsJson = False, flags: Flags) -> None:
     from slots.store.keys import Keys
     from slots.store.transfer.key_backup import back_up_keys
 
-    with _named_store(load_config(flags)) as store:
+    with _named_store(_servers_config(flags)) as store:
         if not Keys(store).list():
             raise ToolError("There are no keys to back up. Use the server's --data-dir or ARIEL_DATABASE_URL.")
         made = back_up_keys(store, Path(file).expanduser().absolute(), time())
@@ -223,7 +223,7 @@ def restore(file: str, /, *, json: AsJson = False, flags: Flags) -> None:
     """
     from slots.store.transfer.key_backup import read_key_backup, restore_keys
 
-    with _named_store(load_config(flags), may_create=True) as store:
+    with _named_store(_servers_config(flags), may_create=True) as store:
         done = restore_keys(store, read_key_backup(Path(file).expanduser()))
     print_result(done, json, restore_in_words(done))
 
@@ -271,7 +271,12 @@ def _asked(flags: Flags, **others: Any) -> "KeySettings":
 
 
 def _servers_config(flags: Flags) -> Config:
-    return load_config({name: flags.get(name) for name in FILES})
+    """A key must be revocable while the config is broken, but only the config may know the store."""
+    try:
+        return load_config({name: flags.get(name) for name in FILES})
+    except ConfigError as error:
+        without = f"add `--config {os.devnull}`, with the server's --data-dir or ARIEL_DATABASE_URL"
+        raise ConfigError(f"{error} To go on without the file, {without}.") from None
 
 
 def _catalog_of(config: Config) -> Callable[[], Catalog]:

@@ -1,11 +1,14 @@
 """The checks of `ariel doctor` on servers that each person signs in to."""
 
-from collections.abc import Sequence
+import asyncio
+import shutil
+from collections.abc import Iterator, Sequence
 
 from mcp_server.assembly import AssembledGateway
 from mcp_server.config.own_login import takes_own_logins
 from mcp_server.config.variables import ASKS_EACH_PERSON
 from mcp_server.reports.doctor.checks import Finding, of_servers
+from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.people import unshared_login_notice
 from mcp_server.upstream.upstreams import ServerReport
 from slots.errors import StoreError
@@ -22,11 +25,35 @@ def of_servers_and_logins(gateway: AssembledGateway, reports: Sequence[ServerRep
         name = report.name
         if report.needs_sign_in or ASKS_EACH_PERSON in (report.problem or ""):
             untried.append(report)
-            notes.append(Finding("servers", name, "note", "Not tried: over HTTP, each person signs in for themselves."))
+            notes.append(_of_untried(entries[name]))
         notice = unshared_login_notice(name, entries[name].shown_launch, gateway.config.settings.data_dir)
         if notice:
             notes.append(Finding("servers", name, "note", notice))
-    return [*of_servers([report for report in reports if report not in untried]), *notes]
+    return [*of_servers([report for report in reports if report not in untried]), *notes, *_of_key(gateway)]
+
+
+def _of_untried(served: ServedEntry) -> Finding:
+    command = served.entry.command
+    is_plain = command and not any(sign in command for sign in "$~ ") and "PATH" not in served.entry.env
+    if is_plain and not served.entry.cwd and not shutil.which(command):
+        fix = "Install it, or give its full path."
+        return Finding("servers", served.name, "fault", f"Its command '{command}' was not found.", fix)
+    return Finding("servers", served.name, "note", "Not tried: over HTTP, each person signs in for themselves.")
+
+
+def _of_key(gateway: AssembledGateway) -> Iterator[Finding]:
+    from mcp_server.reports.own_logins import opened_logins  # SQLAlchemy is slow to import
+    from mcp_server.upstream.auth.own.vault import OtherKeyError
+
+    if not _has_current_store(gateway):
+        return
+    try:
+        with opened_logins(gateway.config) as logins:
+            asyncio.run(logins.vault.check_key())
+    except OtherKeyError as error:
+        yield Finding("servers", "logins", "fault", str(error))
+    except StoreError as error:
+        yield Finding("servers", "logins", "note", f"Their key was not checked. {error}")
 
 
 def _serves_people(gateway: AssembledGateway) -> bool:
@@ -36,15 +63,23 @@ def _serves_people(gateway: AssembledGateway) -> bool:
 
 
 def _has_keys(gateway: AssembledGateway) -> bool:
-    from slots.store import upgrading  # SQLAlchemy is slow to import
-    from slots.store.keys import Keys
+    from slots.store.keys import Keys  # SQLAlchemy is slow to import
+
+    try:
+        return _has_current_store(gateway) and bool(Keys(gateway.services.store).list())
+    except StoreError:  # another check reports it
+        return False
+
+
+def _has_current_store(gateway: AssembledGateway) -> bool:
+    """Reading any other would create or upgrade it."""
+    from slots.store import upgrading
 
     store = gateway.services.store
     try:
         if not store.exists():
             return False
         with store.explaining_errors(), store.backend.reading() as connection:
-            is_current = upgrading.version_of(connection) == upgrading.CURRENT  # or reading would upgrade it
-        return is_current and bool(Keys(store).list())
+            return upgrading.version_of(connection) == upgrading.CURRENT
     except StoreError:  # another check reports it
         return False

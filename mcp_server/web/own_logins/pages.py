@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mcp_server.assembly import AssembledGateway
+from mcp_server.config.launch import Launch
 from mcp_server.gateway.sources import LINK_MINUTES
 from mcp_server.http.auth import Authenticator
 from mcp_server.http.responses import HttpError
@@ -139,8 +140,9 @@ class Pages:
         if await self._proofs.holds_a_key(values.values()):
             problem = f"That is a key of this Ariel, which no server gets. Enter the token that {link.server} gave you."
             return self._connect_page(visit, link, served, problem)
+        target = _launch(served, link.owner).target
         await self._use_up(link)
-        await self._logins.save(link.owner, link.server, served.target, values=values)
+        await self._logins.save(link.owner, link.server, target, values=values)
         return visit.page("done", owner=link.owner, server=link.server)
 
     async def _return_from_server(self, visit: Visit, tier: str) -> Response:
@@ -180,14 +182,18 @@ class Pages:
         await _load_oauth()
         from mcp_server.upstream.auth.own.flows import OwnFlow
 
-        try:
-            return OwnFlow(self._logins, owner, served.entry, served.launch(owner))
-        except UpstreamError as error:
-            raise Refusal(503, _FAILED, str(error)) from None
+        return OwnFlow(self._logins, owner, _launch(served, owner))
 
     def _callback(self, served: ServedEntry) -> str:
         """Each server has its own, so that one's provider cannot answer for another's."""
         return f"{self._logins.base_url}{PAGES_PATH}/callback/{served.tier}"
+
+
+def _launch(served: ServedEntry, owner: str) -> Launch:
+    try:
+        return served.launch(owner)
+    except UpstreamError as error:
+        raise Refusal(503, _FAILED, str(error)) from None
 
 
 def _for_anyone(error: ToolError) -> str:

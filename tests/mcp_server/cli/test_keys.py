@@ -144,6 +144,14 @@ def test_revoking_a_user_ends_their_keys_and_logins_and_nobody_elses(cli, ariel,
     assert not files_holding(ariel, "token-of-ann")
 
 
+def test_a_broken_config_names_the_way_to_revoke_without_it(cli, tmp_path, monkeypatch):
+    key_id = cli.json("keys", "create", "ann")["id"]
+    (tmp_path / "broken.toml").write_text("[[bad")
+    monkeypatch.setenv("ARIEL_CONFIG", str(tmp_path / "broken.toml"))
+    assert "--config /dev/null" in cli("keys", "revoke", key_id).err
+    assert cli.json("keys", "revoke", key_id, "--config", "/dev/null")["revoked"]
+
+
 def test_revoking_a_user_takes_their_exact_name_and_no_default(cli, start, monkeypatch):
     cli("keys", "create", "alice")
     monkeypatch.setenv("ARIEL_USER_ID", "alice")

@@ -19,7 +19,7 @@ from sqlalchemy import text
 
 from mcp_server.config.entry import Entry
 from mcp_server.upstream.auth.own.logins import OwnLogins
-from mcp_server.upstream.entries import target_of
+from mcp_server.upstream.entries import launch_for
 from slots.errors import StoreError
 from slots.store import upgrading
 from slots.store.checks import examine
@@ -87,7 +87,8 @@ def test_a_persons_login_of_format_4_opens_and_still_fits_its_entry(start, tmp_p
     gateway = start().gateway
     login = asyncio.run(OwnLogins(gateway.config, gateway.services, is_served=False).get("default", "code"))
     entry = Entry(url="https://code.example/mcp", headers={"Authorization": "Bearer ${personal:token}"})
-    assert (login.values, login.target) == ({"token": "a-walrus-token"}, target_of(entry))
+    launch = launch_for("code", entry, gateway.config, "default", own_login=login)
+    assert (launch.headers, launch.target) == ({"Authorization": "Bearer a-walrus-token"}, login.target)
 
 
 def test_an_export_still_has_the_version_and_the_sections_of_format_3(ariel):

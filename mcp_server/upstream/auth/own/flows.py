@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 
 from mcp.client.oauth import OAuthError
 
-from mcp_server.config.entry import Entry
-from mcp_server.config.launch import Launch, target_of
+from mcp_server.config.launch import Launch
 from mcp_server.config.oidc import is_loopback
 from mcp_server.config.own_login import OwnLogin
 from mcp_server.messages import Json
@@ -21,8 +20,8 @@ from mcp_server.upstream.transports.transport import CredentialsError, UpstreamE
 class OwnFlow:
     """Its methods raise UpstreamError or StoreError. A sign-in that fails leaves an earlier login as it was."""
 
-    def __init__(self, logins: OwnLogins, owner: str, entry: Entry, launch: Launch) -> None:
-        self._logins, self._owner, self._entry, self._launch = logins, owner, entry, launch
+    def __init__(self, logins: OwnLogins, owner: str, launch: Launch) -> None:
+        self._logins, self._owner, self._launch = logins, owner, launch
         self._client_id = launch.oauth.client_id if launch.oauth else ""
         self._steps = RecordingSteps()
 
@@ -65,7 +64,7 @@ class OwnFlow:
         server, issuer = self._launch.name, client.binding.get("issuer", "")
         if issuer:
             await self._logins.bind_client(server, self._client_id, issuer)
-        await self._logins.save(self._owner, server, target_of(self._entry), issuer=issuer)
+        await self._logins.save(self._owner, server, self._launch.target, issuer=issuer)
 
 
 async def sign_out(logins: OwnLogins, owner: str, server: str, launch: Launch | None) -> bool | None:

@@ -39,6 +39,8 @@ class Vault:
         self._writer = ThreadPoolExecutor(1, "ariel-logins-writer")
         self._cipher: Cipher | None = None
         self._is_served, self._logged = is_served, ""
+        self.has_other_key = False
+        """Whether the latest `check_key` found rows of another key."""
 
     def exists(self) -> bool:
         """Whether there is a store. It blocks."""
@@ -91,7 +93,15 @@ class Vault:
         """Remove what has expired, and check the key against the rest."""
         if await self._run(LoginRows.has_expired_rows):
             await self._run(LoginRows.remove_expired_rows, writes=True)
-        await self._run(lambda rows: self._value_of(rows.oldest()))
+        await self.check_key()
+
+    async def check_key(self) -> None:
+        try:
+            await self._run(lambda rows: self._value_of(rows.oldest()))
+        except OtherKeyError:
+            self.has_other_key = True
+            raise
+        self.has_other_key = False
 
     async def _run(self, work: Callable[[LoginRows], T], *, writes: bool = False) -> T:
         def in_transaction() -> T:

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -9,6 +10,7 @@ from contextlib import ExitStack
 import httpx2
 import pytest
 
+from tests.support import fixture_server
 from tests.support.auth_server import AuthServer
 from tests.support.harness import text_of
 from tests.support.own_logins import LOGIN_KEY, Browser, change_rows, config_of, link_in, rows_of, seen_by
@@ -89,6 +91,9 @@ def test_a_replica_with_another_key_says_so_and_changes_nothing(serve, remote, p
     assert "another key" in ann.open(link.replace(f":{good.port}/", f":{other.port}/")).text
     lost = {"ARIEL_DATABASE_URL": url, "ARIEL_LOGIN_KEY": LOGIN_KEY[::-1]}
     assert "another key" in run("logout", "fx", "--user-id", "ann", *files_of(other), env=lost).stderr
+    assert [replica.metric(good.key(operator=True), "ariel_logins_unreadable") for replica in (good, other)] == [0, 1]
+    doctor = run("doctor", *files_of(other), env=lost)
+    assert doctor.returncode == 1 and "another key" in " ".join(doctor.stdout.split())
     assert rows_of(good) == before, "only the expired row has gone"
     assert seen_by(good.client(ann.key))["account"] == "ann"
     assert "Forgot 1 login" in run("logout", "fx", "--everyone", *files_of(other), env=lost).stdout
@@ -147,6 +152,36 @@ def test_a_token_does_not_follow_its_entry_to_another_address(serve):
         server.settings["config"].write_text(config_of({"fx": {"url": new.url, "headers": headers}}))
         eventually(lambda: "fx_sign_in" in client.names())
         assert link_in(client.call("fx_headers", {})) and not new.requests
+
+
+def test_a_token_follows_neither_an_address_in_a_file_nor_other_arguments(serve, tmp_path):
+    with RemoteServer() as old, RemoteServer() as new:
+        (tmp_path / "url").write_text(old.url)
+        remote = {"url": f"${{file:{tmp_path / 'url'}}}", "headers": {"X-Key": "${personal:token}"}}
+        local = {"command": sys.executable, "args": [fixture_server.__file__, "--journal", str(tmp_path / "journal")]}
+        local["env"] = {"TOKEN": "${personal:token}"}
+        server = serve({"fx": remote, "local": local})
+        ann = Browser("ann", server.key("ann"))
+        client = server.client(ann.key)
+        for name in ("fx", "local"):
+            ann.sign_in(link_in(client.call(f"{name}_sign_in", {})), token="anns-own-0123")
+        eventually(lambda: {"fx_headers", "local_echo"} <= set(client.names()))
+        (tmp_path / "url").write_text(new.url)
+        eventually(lambda: "fx_sign_in" in client.names())
+        assert link_in(client.call("fx_headers", {})) and not new.requests
+        server.settings["config"].write_text(config_of({"local": local | {"args": ["-I", *local["args"]]}}))
+        eventually(lambda: "local_sign_in" in client.names())
+
+
+def test_a_keys_view_has_no_operators_login_and_doctor_finds_a_missing_program(serve, provider, remote):
+    missing = {"command": "no-such-program", "env": {"TOKEN": "${personal:token}"}}
+    server = serve({"fx": {"url": remote.url}, "gone": missing})
+    log_in(provider, "operator", "fx", *files_of(server))
+    shown = run("catalog", "--json", "--expose", "upstreams", "--key", server.key("cy"), *files_of(server))
+    assert "fx_sign_in" in shown.stdout and "fx_headers" not in shown.stdout
+    assert "before cy signs in" in shown.stderr and "ariel login" not in shown.stderr
+    findings = json.loads(run("doctor", "--json", *files_of(server)).stdout)["findings"]
+    assert [it["name"] for it in findings if it["status"] == "fault"] == ["gone"]
 
 
 def test_a_server_that_needs_no_sign_in_does_without_the_table(serve):
