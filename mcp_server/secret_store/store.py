@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mcp_server.secret_store.errors import EarlierValueLeftError, NoKeychainError, SecretError
+from mcp_server.secret_store.errors import EarlierValueLeftError, LockedKeychainError, NoKeychainError, SecretError
 from mcp_server.secret_store.index import StoredSecret, editing_index, index_path, new_revision, read_index
 from mcp_server.secret_store.keychain import PERSON_SECONDS, SERVING_SECONDS, Keychain, KeychainClient
 from mcp_server.secret_store.pending import abandoned_notes, note_pending
@@ -114,6 +114,10 @@ class SecretStore:
                 self._client.write(keychain, {secret.account: values[secret.name] for secret in group})
         except NoKeychainError:
             made = _new_secrets(values, None)
+        except LockedKeychainError:  # it has taken nothing
+            if note:
+                note.unlink(missing_ok=True)
+            raise
         stored = {}
         if not keychain_only or all(secret.keychain for secret in made.values()):
             stored = self._list(made, replace=replace)

@@ -134,6 +134,7 @@ def _admin(call):
     transition = next(row for row in call("memory_history")["rows"] if row["operation"] == "promote")
     call("memory_proposals", action="revert_transition", transition_id=transition["id"])
     key = call("memory_api_key", action="create")["api_key"]
+    call("memory_api_key", action="edit", api_key=key, settings={"expires": "30d"})
     call("memory_api_key", action="list")
     call("memory_api_key", action="revoke", api_key=key)
     call("memory_saga", action="backup")

@@ -137,4 +137,6 @@ def test_doctor_does_not_fault_the_default_owners_missing_login_where_keys_name_
         provider.guard(remote)
         flags = fixtures.flags({"fx": {"url": remote.url, "share": "owner"}}, mcp={"transport": "http"})
         assert cli.json("doctor", *flags)["servers"][0]["per_owner"]
-        assert cli.json("doctor", *flags, "--user-id", "ann", status=1)["servers"][0]["needs_sign_in"]
+        assert cli.json("doctor", *flags, "--user-id", "ann")["servers"][0][
+            "needs_sign_in"
+        ]  # she may have a login by link

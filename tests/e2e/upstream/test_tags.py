@@ -106,7 +106,7 @@ def test_a_key_whose_removal_finds_nothing_is_refused_and_learns_no_name(shop, t
         for removal in ("-tag:admn", "-admn", "-wiki", "-tool:delete_*"):
             refused = refusal_of(client(f"all,{removal}").call, "shop_delete_user", {})
             assert refused.status == 403
-            assert f"'{removal}' finds nothing to remove. Ask for a new key." in refused.text
+            assert f"'{removal}' finds nothing to remove. Ask the operator to edit the key." in refused.text
     assert shop.calls() == []
 
 

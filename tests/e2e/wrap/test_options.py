@@ -45,7 +45,7 @@ def test_every_flag_has_a_test_here_and_every_policy_of_an_entry_has_a_flag():
     launch = {"command", "args", "env", "env_file", "pass_env", "cwd", "headers", "headers_command", "oauth", "grant"}
     launch |= {"openapi", "path_slashes"}
     of_a_merged_list = {"protocol", "enabled", "roots", "project", "prefix", "description", "restricted"}
-    of_a_merged_list |= {"tier", "tiers"}
+    of_a_merged_list |= {"tier", "tiers", "login"}
     assert Entry.model_fields.keys() - OPTIONS.keys() == launch | of_a_merged_list
 
 

@@ -1,11 +1,14 @@
 """Replicas, their key, an operator's logins and commands, and changes to the config."""
 
 import json
+import re
+import shlex
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -138,6 +141,26 @@ def test_an_operator_signs_a_person_in_and_out(serve, provider, remote):
     assert (logout.stdout, logout.stderr) == ("Signed out of 'fx' for the owner 'ann'.\n", "")
     assert not provider.refresh and not rows_of(server)
     assert link_in(client.call("fx_headers", {}))
+
+
+def test_the_guides_config_and_commands(tmp_path, provider, remote):
+    page = (Path(__file__).parents[4] / "docs" / "guides" / "own-sign-in.md").read_text(encoding="utf-8")
+    toml = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1].replace('public_url = "https://ariel.example.com"', "")
+    lines = re.findall(r"^ariel (log.*)", page, re.MULTILINE)
+    sign_out, sign_out_all, sign_in = (shlex.split(line, comments=True) for line in lines)
+    with RemoteServer() as code:
+        toml = toml.replace("https://tracker.example/mcp", remote.url).replace("https://code.example/mcp", code.url)
+        with Served(tmp_path, toml=toml, memory=0) as server:
+            alice = Browser("alice", server.key("alice"))
+            client = server.client(alice.key)
+            alice.sign_in(link_in(client.call("code_sign_in", {})), token="her-own-0123")
+            seen_by(client, "code_headers")
+            assert code.requests[-1].headers["authorization"] == "Bearer her-own-0123"
+            for command in (sign_out, sign_out_all):
+                log_in(provider, "alice", *sign_in[1:], *files_of(server))
+                assert seen_by(client, "tracker_headers")["account"] == "alice"
+                assert run(*command, *files_of(server)).returncode == 0
+                assert link_in(client.call("tracker_headers", {}))
 
 
 def test_a_token_does_not_follow_its_entry_to_another_address(serve):
