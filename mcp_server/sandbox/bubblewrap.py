@@ -110,7 +110,9 @@ def _working_program(writable: tuple[Path, ...]) -> str:
 
 
 def _file_with(content: bytes, stack: ExitStack) -> int:
-    file = stack.enter_context(os.fdopen(os.memfd_create("sandbox"), "w+b"))
+    from mcp_server.sandbox.memory_files import memory_file
+
+    file = stack.enter_context(memory_file())
     file.write(content)
     file.seek(0)
     return file.fileno()

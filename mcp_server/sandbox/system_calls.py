@@ -5,6 +5,7 @@ import errno
 import os
 from functools import cache
 
+from mcp_server.sandbox.memory_files import memory_file
 from mcp_server.sandbox.rules import SandboxError
 
 _ALLOW, _FAIL_WITH = 0x7FFF0000, 0x00050000
@@ -52,7 +53,7 @@ def compiled_filter() -> bytes:
             _check(
                 library.seccomp_rule_add_array(context, _FAIL_WITH | errno.EPERM, number, bool(argument), comparison)
             )
-        with os.fdopen(os.memfd_create("filter"), "rb") as file:
+        with memory_file() as file:
             _check(library.seccomp_export_bpf(context, file.fileno()))
             file.seek(0)
             return file.read()

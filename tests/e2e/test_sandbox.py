@@ -17,6 +17,7 @@ import psutil
 import pytest
 
 from mcp_server.sandbox.advice import ADVICE
+from mcp_server.sandbox.system_calls import compiled_filter
 from tests.support.sandboxing import PROBE, attempt, needs_bubblewrap, value_of, web_server, works
 from tests.support.upstreams import is_running
 from tests.support.web import Served, eventually
@@ -360,6 +361,11 @@ def test_a_file_that_is_replaced_before_the_first_request_is_read_anew(account):
     eventually(lambda: list(account.data.glob("run/*.wrap")))
     save_anew(listed, "second")
     assert value_of(server, "read", listed) == "second"
+
+
+def test_a_python_without_memfd_create_can_confine(monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    assert compiled_filter.__wrapped__()
 
 
 def test_a_deleted_folder_for_writing_is_made_again(account):
