@@ -1,4 +1,4 @@
-"""Files that are never on disk. The Pythons of conda and uv lack `os.memfd_create`, so this asks the C library."""
+"""Files that are never on disk. Some Pythons, such as conda's, lack `os.memfd_create`, so this asks the C library."""
 
 import ctypes
 import os
