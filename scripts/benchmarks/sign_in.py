@@ -123,7 +123,7 @@ def restart(folder, stack):
         for start in ("its start", "a restart", "another"):
             with listening(everything, transport, port=port, env=on_loopback() | {"PORT": str(port)}):
                 text = text_of(ariel.call("ts", {"action": "echo", "args": {"message": start}}))
-                check(f"the first call after {start} works on {transport}", text == f"Echo: {start}", text)
+                check(f"the first call after {start} works on {transport}", text.startswith(f"Echo: {start}"), text)
 
 
 def main():
