@@ -175,10 +175,10 @@ def test_every_clients_file_loses_its_secret_and_gets_it_back_after_later_change
 
 
 ESCAPED = {
-    "cursor": '{"mcpServers": {"a": {"command": "run", "args": [\n  "--token", // why\n  "\\u0041b1\\/x9Z\\"é", // it\n'
-    '  "y"\n]}}}',
-    "codex": "[mcp_servers.a]\ncommand = 'run'\n[mcp_servers.a.env]\nTOKEN = '''\nAb1/x9Z\"é''' # why # it\n",
-    "goose": 'extensions:\n  a:\n    cmd: run\n    args:\n    - --token  # why\n    - "\\x41b1/x9Z\\"é"  # it\n',
+    "cursor": '{"mcpServers": {"a": {"command": "run", "args": [\n  "--token", // why\n'
+    '  "\\u0041b1\\/x9ZkQ7wR\\"é", // it\n  "y"\n]}}}',
+    "codex": "[mcp_servers.a]\ncommand = 'run'\n[mcp_servers.a.env]\nTOKEN = '''\nAb1/x9ZkQ7wR\"é''' # why # it\n",
+    "goose": 'extensions:\n  a:\n    cmd: run\n    args:\n    - --token  # why\n    - "\\x41b1/x9ZkQ7wR\\"é"  # it\n',
 }
 
 
@@ -188,7 +188,9 @@ def test_an_undo_gives_back_any_escapes_and_encoding_and_comments_stay(cli, tmp_
     path = put(CLIENTS[name].user_file.path(), "")
     path.write_bytes(before := ESCAPED[name].replace("\n", "\r\n", 2).encode(encoding))
     (moved,) = adopt(cli, name)["secrets"]["found"]
-    assert secrets(tmp_path).get(moved["name"]) == 'Ab1/x9Z"é' and holding(tmp_path, "x9Z") == ["secrets.json"]
+    assert secrets(tmp_path).get(moved["name"]) == 'Ab1/x9ZkQ7wR"é' and holding(tmp_path, "x9ZkQ7wR") == [
+        "secrets.json"
+    ]
     assert "why" in path.read_text(encoding) and " it" in path.read_text(encoding)
     assert cli.json("adopt", name, "--undo")["same_bytes"] and path.read_bytes() == before
 

@@ -48,7 +48,7 @@ def workers():
 def test_it_is_off_unless_set_and_needs_its_extra(start, monkeypatch):
     assert "ariel_run" not in start().names()
     monkeypatch.setitem(sys.modules, "pydantic_monty", None)
-    with pytest.raises(ConfigError, match=r"install '\.\[scripts\]'"):
+    with pytest.raises(ConfigError, match=r"--reinstall '\.\[otel,.*scripts,"):
         start(scripts="read")
 
 
