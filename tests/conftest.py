@@ -7,7 +7,7 @@ from hypothesis import settings
 from mcp_server.masking import known
 from tests.support.harness import InProcess
 
-pytest_plugins = ["tests.support.databases", "tests.support.keychain"]
+pytest_plugins = ["tests.support.databases", "tests.support.keychain", "tests.support.oauth_fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

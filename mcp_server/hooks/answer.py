@@ -193,13 +193,14 @@ class _Handler:
         if self.state.prompted is not None and not self.state.holds_secret and credentials.may_give_a_password(reply):
             # The model may have read one in the prompt, in words that no pattern knows.
             self._save(self._retraction(Retraction(self.state.prompted, [], only_prompt=True)))
-        self._save_from_model(reply, event="on_turn_end", sender=ASSISTANT, session=self._own_sessions[0])
+        fields = {"event": "on_turn_end", "sender": ASSISTANT, "session": self._own_sessions[0]}
+        self._save_from_model(reply, is_confirmation=self.state.awaits_confirmation, **fields)
         self.state.awaits_confirmation = False
 
-    def _save_from_model(self, said: str, **fields: Any) -> None:
+    def _save_from_model(self, said: str, *, is_confirmation: bool = False, **fields: Any) -> None:
         text = screen(said, from_person=False).text
         keep = self._judge(text, from_person=False) if text else Keep.ALL
-        if self.state.holds_secret or (self.state.awaits_confirmation and "event" in fields):
+        if self.state.holds_secret or is_confirmation:
             text = ""
         self._save(self._entry(text, known_since=self.state.started, keep=keep, **fields))
 

@@ -102,14 +102,17 @@ def _capture(ctx: Context, space: Space, event: str, given: _Event) -> Result:
     is_judged_by_caller = given.importance is not None or event == "auto_save_candidate"
     requests = requests_in(text) if from_person and not is_judged_by_caller else []
     reason = _CONFIDENTIAL if is_confidential else _NOT_STORABLE
-    turn_before = conversations.latest_prompt(space.transaction, given.session_id)
-    if screened.may_point_back and turn_before is not None:
-        auto_save.retract_turn(space, turn_before)
+    if screened.may_point_back:
+        turn_before = conversations.latest_prompt(space.transaction, given.session_id)
+        if turn_before is not None:
+            auto_save.retract_turn(space, turn_before)
     keep: Keep | None = Keep.ALL
     if not from_person:
         keep = conversations.note_reply(space.transaction, given.session_id, screened.text)
-        if keep is Keep.REQUESTS and turn_before is not None:  # the model may have read a password in the prompt
-            auto_save.retract_prompt(space, turn_before)
+        if keep is Keep.REQUESTS:  # the model may have read a password in the prompt
+            prompted = conversations.latest_prompt(space.transaction, given.session_id)
+            if prompted is not None:
+                auto_save.retract_prompt(space, prompted)
     elif text or is_confidential:
         holds_secret = is_confidential or text != screened.text
         keep = conversations.note_prompt(

@@ -14,25 +14,11 @@ import httpx2
 import pytest
 
 from tests.support import fixture_server
-from tests.support.auth_server import AuthServer
 from tests.support.harness import text_of
 from tests.support.own_logins import LOGIN_KEY, Browser, change_rows, config_of, link_in, rows_of, seen_by
 from tests.support.remote_server import RemoteServer
 from tests.support.web import Served, eventually
 from tests.support.wire import ARIEL, run
-
-
-@pytest.fixture
-def provider():
-    with AuthServer() as server:
-        yield server
-
-
-@pytest.fixture
-def remote(provider):
-    with RemoteServer() as server:
-        provider.guard(server)
-        yield server
 
 
 @pytest.fixture

@@ -7,21 +7,6 @@ import pytest
 from mcp_server.config import load_config
 from mcp_server.upstream.auth.login import log_in
 from mcp_server.upstream.entries import find_entry, launch_for
-from tests.support.auth_server import AuthServer
-from tests.support.remote_server import RemoteServer
-
-
-@pytest.fixture
-def provider():
-    with AuthServer() as server:
-        yield server
-
-
-@pytest.fixture
-def remote(provider):
-    with RemoteServer() as server:
-        provider.guard(server)
-        yield server
 
 
 @pytest.fixture
