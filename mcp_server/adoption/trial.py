@@ -100,7 +100,7 @@ def _try_group(
         if client:
             gateway.upstreams.client.answerable = _answerable_by(client)
         reports = gateway.probe_once(progress)
-    catalogs = {name: view.catalog or UpstreamCatalog() for name, view in views_of(gateway).items()}
+        catalogs = {name: view.catalog or UpstreamCatalog() for name, view in views_of(gateway).items()}
     return {
         report.name: Trial(report, catalogs[report.name].items("tools"), catalogs[report.name].instructions)
         for report in reports

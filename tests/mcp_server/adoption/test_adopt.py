@@ -81,6 +81,15 @@ def test_a_dry_run_a_no_and_a_second_adoption_change_nothing(cli, tmp_path, monk
         assert everything_in(tmp_path) == adopted
 
 
+def test_trying_the_servers_leaves_no_temporary_file(cli, tmp_path, monkeypatch):
+    clients_file("cursor", tmp_path)
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    assert "shop 3 " in cli("adopt", "cursor", "--dry-run").words
+    assert not list(temporary.iterdir())
+
+
 def test_flags_change_what_is_wrapped_already_and_keep_what_was_added_by_hand(cli, tmp_path):
     shop = server(tmp_path)
     by_hand = {"command": ARIEL, "args": ["wrap", "shop", "--confirm", "buy", "--", shop["command"], *shop["args"]]}
