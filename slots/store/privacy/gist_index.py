@@ -13,7 +13,7 @@ from sqlalchemy import Row, bindparam, select
 from slots.store.access import Access
 from slots.store.model import Record, projects_overlap
 from slots.store.privacy import fingerprints
-from slots.store.privacy.gists import Gist, is_chatter, terms_in
+from slots.store.privacy.gists import Gist, Gists, is_chatter, terms_in
 from slots.store.privacy.visibility import VISIBLE
 from slots.store.tables import in_chunks, marks
 
@@ -34,15 +34,17 @@ class GistIndex:
 
     def __init__(self, transaction: Access) -> None:
         self._transaction = transaction
-        self.changed: dict[str, set[int]] = defaultdict(set)
-        """By project, the terms of the gists that came or went."""
+        self.changed: dict[str, Gists] = defaultdict(Gists)
+        """By project, the gists that came or went."""
 
     def resembles(self, record: Record) -> bool:
         """Whether a record has the gist of a secret value that bears on its project."""
         if not self._read(_ANY):
             return False
         said = terms_in(record.body)
-        gists = {_gist_in(row) for row in self._by_terms(said) if projects_overlap(row.project, record.project)}
+        spelled = set(map(str, said))
+        rows = (row for row in self._by_terms(said) if _may_match(row, spelled))
+        gists = {_gist_in(row) for row in rows if projects_overlap(row.project, record.project)}
         return any(gist.is_in(said, strictly=not is_chatter(record)) for gist in gists)
 
     def add(self, versions: Sequence[Record]) -> None:
@@ -58,13 +60,13 @@ class GistIndex:
         """Those of a record's values with these digests, or of all."""
         rows = [row for row in self._of(uid) if digests is None or row.digest in digests]
         for row in rows:
-            self.changed[row.project] |= _gist_in(row).terms
+            self.changed[row.project].add(_gist_in(row))
         for chunk in in_chunks([row.id for row in rows]):
             self._transaction.write(marks.delete().where(_c.id.in_(chunk)))
 
     def _add(self, value: Record, digest: str) -> None:
         gist = Gist.of(value)
-        self.changed[value.project] |= gist.terms
+        self.changed[value.project].add(gist)
         taken = Counter(row.anchor for row in self._by_terms(gist.terms) if row.project == value.project)
         listed = [*sorted(gist.distinctive), *sorted(gist.terms - gist.distinctive)]
         row = {"owner": self._transaction.owner, "layer": value.layer, "uid": value.uid, "project": value.project}
@@ -86,6 +88,12 @@ class GistIndex:
 
 def _anchor(term: int) -> int:
     return FIRST_ANCHOR - term
+
+
+def _may_match(row: Row[Any], spelled: set[str]) -> bool:
+    """A quick test. Most gists have one plain term in common with a text, and are not worth parsing."""
+    terms = row.context.split()
+    return bool(row.length) or 2 * len(spelled.intersection(terms)) > len(terms)
 
 
 def _gist_in(row: Row[Any]) -> Gist:

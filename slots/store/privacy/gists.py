@@ -55,15 +55,18 @@ class Gist:
 class Gists:
     """Those of some values. Testing a record costs little, however many there are."""
 
-    def __init__(self, values: Iterable[Record]) -> None:
-        self._by_term = defaultdict(set)
+    def __init__(self, values: Iterable[Record] = ()) -> None:
+        self._by_term: dict[int, set[Gist]] = defaultdict(set)
         self._statements = set()
         for value in values:
             gist = Gist.of(value)
-            for term in gist.terms:
-                self._by_term[term].add(gist)
+            self.add(gist)
             if len(gist.terms) > 1:
                 self._statements.add(_statement(value.body))
+
+    def add(self, gist: Gist) -> None:
+        for term in gist.terms:
+            self._by_term[term].add(gist)
 
     def resemble(self, record: Record) -> bool:
         said = terms_in(record.body)

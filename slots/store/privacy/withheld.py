@@ -130,7 +130,8 @@ class Withheld:
         if is_secret(after.visibility):
             versions = self._history.versions([after])
             self._followers.withhold(versions)
-            self._gists.changed[after.project].update(*(gists.Gist.of(value).terms for value in versions))
+            for value in versions:
+                self._gists.changed[after.project].add(gists.Gist.of(value))
 
     def learn(self, found: Iterable[Record]) -> None:
         """Mark what the history of these records shows was withheld, after an import or a migration."""
@@ -209,9 +210,9 @@ class Withheld:
                 folded = fold(fingerprints.copied_text(copy))
                 if len(clues) > _MANY_CLUES or any(clue in folded for clue in clues):
                     copies[copy.id] = copy
-        for project, terms in self._gists.changed.items():
+        for project, changed in self._gists.changed.items():
             for copy in Reader(self._transaction, None, borne_on_by(project)).every(Type.MESSAGE, Type.STASHED):
-                if not terms.isdisjoint(gists.terms_in(copy.body)):
+                if changed.resemble(copy):
                     copies[copy.id] = copy
         copies |= self._followers.concerned()
         self._gists.changed.clear()
