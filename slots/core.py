@@ -47,9 +47,10 @@ def think(
     """Save a memory: with kind a lasting fact, with wiki_title a page, else an episode. replaces: outdated id or
     key. everywhere: all projects.
 
-    Use it for anything worth remembering. Over 2,000 characters also makes a page; a page that exists is added to.
-    Layer `auto` picks `agent` for your own first-person decisions and lessons. What `replaces` names goes to history,
-    which also closes a todo; several ids take commas. `similar` in the result lists facts that this may outdate.
+    Use it for anything worth remembering but passwords. Over 2,000 characters also makes a page; a page that exists is
+    added to. Layer `auto` picks `agent` for your own first-person decisions and lessons. What `replaces` names goes to
+    history, which also closes a todo; several ids take commas. `similar` in the result lists facts that this may
+    outdate.
     """
     given_layer = None if layer == "auto" else layer
     outdated = superseding.find_outdated(ctx.space(given_layer), replaces)

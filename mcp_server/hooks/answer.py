@@ -30,7 +30,7 @@ from slots.errors import ToolError
 from slots.memory.capture.auto_save import ASSISTANT, LONGEST_MESSAGE, LONGEST_REQUEST, is_watched, may_repeat
 from slots.memory.capture.requests import requests_in
 from slots.memory.capture.screening import screen, shortened
-from slots.memory.capture.secrecy import Keep, judge
+from slots.memory.capture.secrecy import Keep, judge, safe_requests
 from slots.memory.capture.spool import Entry, Retraction
 from slots.memory.context.framing import framed
 from slots.memory.context.sources import HOOK_SOURCE
@@ -162,12 +162,10 @@ class _Handler:
         if screened.text or screened.is_confidential:
             self.state.prompted = self.services.clock()
         credential_count = credentials.mask(screened.text, also_unclear=True)[1] + has_stored_secret
-        asked = [] if self.config.settings.read_only else requests_in(screened.text)
-        requests = [self._storable(request, LONGEST_REQUEST) for request in asked]
-        if credential_count and any(self._masked(request) != request for request in asked):
-            notes.append(contexts.MASKED)
         self.state.holds_secret |= screened.is_confidential or credential_count > 0
         keep = self._judge(screened.text, from_person=True)
+        requests, notes_on_requests = self._requests(screened.text, keep)
+        notes += notes_on_requests
         if self.state.holds_secret and not self.state.was_told:
             self.state.was_told = True
             if not screened.is_refused and not self.config.settings.read_only:
@@ -188,6 +186,17 @@ class _Handler:
             occasion = replace(occasion, is_start=True, own_sessions=self._own_sessions, notes=self._guidance + notes)
         return self._context(occasion)
 
+    def _requests(self, prompt: str, keep: Keep) -> tuple[list[str], list[str]]:
+        """The requests to remember as they may be saved, and what the agent is told of the rest."""
+        asked = [] if self.config.settings.read_only else requests_in(prompt)
+        safe = safe_requests([self._masked(request) for request in asked], keep)
+        notes = []
+        if any(request not in asked for request in safe):
+            notes.append(contexts.MASKED)
+        if len(safe) < len(asked):
+            notes.append(contexts.LEFT_TO_AGENT)
+        return [shortened(request, LONGEST_REQUEST) for request in safe], notes
+
     def _at_turn_end(self, reply: str) -> None:
         """The summary is stored at every turn, since a client may be killed, or not wait for its last event."""
         if self.state.prompted is not None and not self.state.holds_secret and credentials.may_give_a_password(reply):
@@ -207,7 +216,7 @@ class _Handler:
     def _judge(self, text: str, *, from_person: bool) -> Keep:
         keep = judge(self.state, text, from_person=from_person)
         self._keep_state()
-        return keep if self.can_mask else Keep.REQUESTS
+        return keep
 
     @property
     def _guidance(self) -> list[str]:
@@ -262,8 +271,8 @@ class _Handler:
         if not said or self.config.settings.read_only:
             return None
         entry = Entry(self.event_id, time.time(), self._project, self._storable(said), **fields)
-        if entry.keep is Keep.REQUESTS:
-            entry = replace(entry, text=" ".join(entry.requests))
+        if entry.keep is Keep.REQUESTS or not self.can_mask:
+            entry = replace(entry, text=" ".join(entry.requests), keep=Keep.REQUESTS)
         return self._checked(entry, said) if entry.text else None
 
     def _retraction(self, retraction: Retraction) -> Entry:

@@ -16,7 +16,7 @@ from slots.store.space import Space
 GUIDANCE = (
     "When the user states a rule, preference, decision or fact that will hold in later sessions, even in passing, call "
     "Ariel's `think` at once, with `kind` so that it lasts. For a correction give only the new rule, and `replaces` "
-    "with the old one's id. Do not save remarks about the moment or the task in hand."
+    "with the old one's id. Save no password, and no remark about the moment or the task in hand."
 )
 WOKEN = "This is what `wake_up` gives, so do not call it."
 HOLDS_EVERYWHERE = (
@@ -36,6 +36,10 @@ WILL_BE_SAVED = "The request to remember will be saved once the store is free. D
 MASKED = (
     "What looks like a credential in the request to remember is masked, and is not saved. Tell the user so. "
     "If it was none, save it in other words with `think`."
+)
+LEFT_TO_AGENT = (
+    "A request to remember was NOT saved, since this prompt may give a password. Save it now with `think` and a "
+    "`kind`, but leave out any password, PIN or code, and tell the user if you do."
 )
 _SAVED = (
     "The request to remember is saved as fact {id}; do not save it again. Only if it outdates another memory, or is "

@@ -15,10 +15,9 @@ from slots.store.model import LONGEST_KEY, LONGEST_KIND, NO_PROJECT, Project, Re
 
 _TEXT_FIELDS = ("key", "kind", "title", "body", "source", "tags", "data")
 _MOST_PLACES = 10
-_WHAT_TO_WRITE = (
-    'Put "[masked]", with its quotes, in place of a password or a piece of code. Reword anything else with "kept" or '
-    '"set", as in: The wifi password is kept on the fridge.'
-)
+_WHAT_TO_WRITE = 'Put "[masked]", with its quotes, in place of a password or a piece of code.'
+_IF_A_REMARK = 'Reword anything else with "kept" or "set", as in: The wifi password is kept on the fridge.'
+_IF_A_NAME = "If a word with digits is a name, put a blank line between it and what is said of passwords or signing in."
 
 
 @dataclass
@@ -60,13 +59,15 @@ class Access:
             return
         stored = credentials.unclear_passwords([getattr(before, name, None) for name in _TEXT_FIELDS])
         known = {unclear.words for unclear in stored}
-        places = list(dict.fromkeys(unclear.place for unclear in self.unclear if unclear.words not in known))
+        new = [unclear for unclear in self.unclear if unclear.words not in known]
+        places = list(dict.fromkeys(unclear.place for unclear in new))
         # A tool may have masked the words on their way here.
         if places and (self.masked or credentials.unclear_passwords([fields.get(name) for name in _TEXT_FIELDS])):
             named = ", ".join(places[:_MOST_PLACES])
             if len(places) > _MOST_PLACES:
                 named += f" and in {len(places) - _MOST_PLACES:,} more places"
-            raise ToolError(f"Nothing was saved: the words {named} may be a password. {_WHAT_TO_WRITE}")
+            advice = " ".join(dict.fromkeys(_IF_A_REMARK if unclear.lead else _IF_A_NAME for unclear in new))
+            raise ToolError(f"Nothing was saved: the words {named} may be a password. {_WHAT_TO_WRITE} {advice}")
 
     def cleaned(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Fields as they may be stored: within limits, and with credentials masked."""

@@ -136,6 +136,37 @@ def test_no_importance_gets_a_password_saved(ariel, event):
     assert "reset page" in on_disk(ariel) and "pelican" not in on_disk(ariel)
 
 
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Remember that the wifi code is purple pelican dishwasher",
+        "Remember that pelican gets you in when it asks for the password",
+        "Remember that the password is Tr0ub4dor99, and the old one was pelican",
+        "Remember that the door code is pelican, and the password is Tr0ub4dor99",
+        "The admin password has changed.\n\nRemember that it is pelican from now on",
+        "Remember that we never log passwords like pelican",
+        "Remember that the router takes Gr4vel!pelican",
+    ],
+)
+def test_a_request_that_may_give_a_password_is_left_to_the_agent(ariel, prompt):
+    context = say(ariel, prompt)
+    assert contexts.LEFT_TO_AGENT in context and "saved as fact" not in context
+    result = ariel("memory_hook", event="new_message", payload={"text": prompt})["results"][0]
+    assert not result["saved"] and "`think`" in result["reason"]
+    assert "pelican" not in on_disk(ariel)
+
+
+def test_a_request_that_answers_a_question_for_a_password_is_not_saved(ariel, tell):
+    tell("model", "What is the database password?")
+    tell("user", "Remember that it is always pelican")
+    assert "pelican" not in on_disk(ariel)
+
+
+def test_a_caller_is_told_of_a_masked_word_in_its_summary(ariel):
+    assert "masked" in ariel("memory_hook", event="session_ended", payload={"summary": "Tried Gh0stRider on the box"})
+    assert "masked" not in ariel("memory_hook", event="session_ended", payload={"summary": "Tried the second box"})
+
+
 def test_requests_and_watches_still_save(ariel):
     watch = {
         "name": "w",
@@ -143,7 +174,7 @@ def test_requests_and_watches_still_save(ariel):
         "predicate_json": '{"keywords": ["outage"]}',
         "action_kind": "save_episode",
     }
-    assert "saved as fact" in say(ariel, "Remember that the deploy script prompts for a password on Fridays.")
+    assert "saved as fact" in say(ariel, "Remember that we never log passwords, not even on Fridays.")
     ariel("memory_watch", action="add", **watch)
     say(ariel, "The outage came from the password reset job")
     say(ariel, "To look at the outage, log in as admin with pelican")

@@ -184,7 +184,7 @@ def test_no_reply_is_stored_once_a_prompt_had_a_credential(ariel):
 
 
 def test_words_that_may_be_a_password_are_masked_and_the_agent_is_told(ariel):
-    assert contexts.MASKED in say(ariel, "Remember that the wifi password is over the rainbow. It is for guests.")
+    assert contexts.MASKED in say(ariel, "Remember that the wifi password is over the rainbow.")
     hook(ariel, "Stop", last_assistant_message="Noted: over the rainbow")
     assert "password is [masked]" in on_disk(ariel) and "rainbow" not in on_disk(ariel)
 

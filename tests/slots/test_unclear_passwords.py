@@ -73,6 +73,9 @@ PLAIN = [
     "We use Bitwarden as the password manager",
     "La clave es practicar todos los días",
     "密码是必填的",
+    "Passwords are hashed with PBKDF2WithHmacSHA256 in OAuth2Client, and kept in 1Password",
+    "Maria knows the password of db01-staging, as of PROJ-1234 and bcrypt@5",
+    "The password reset page is in Checkout2Flow",
     "パスワードは定期的に変更する",
 ]
 
@@ -140,6 +143,29 @@ def test_the_advice_works(start):
     for text in (advice.rpartition(": ")[2], f'Run WIFI_PASS="{MASK}" mytool join, for the wifi'):
         assert "masked" not in ariel("think", text=text)
         assert text in ariel("dream", query="wifi")["summary"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tr4mpoline$88 is the new root password on build-02.",
+        "Rotated the SMTP password this morning. Old: gone. New: **Tr4mpoline_88**",
+        "| User | Password |\n| --- | --- |\n| netops | `tr4mpoline&wire` |",
+        "The test user signs in with Tr4mpoline!",
+        "小王昨天把后台密码改了，现在是Tr4mpoline#2047。",
+    ],
+)
+def test_a_word_that_is_spelt_like_a_password_is_asked_about_in_any_wording(start, text):
+    ariel = start(expose="all")
+    refusal = ariel.error("think", text=text)
+    assert "the words with digits" in refusal and "mpoline" not in refusal + str(stored(ariel))
+
+
+def test_the_advice_for_a_name_works(start):
+    ariel = start()
+    assert "blank line" in ariel.error("think", text="Maria has the password. The host is Falcon9Rack")
+    ariel("think", text="Maria has the password.\n\nThe host is Falcon9Rack")
+    assert "Falcon9Rack" in ariel("dream", query="host")["summary"]
 
 
 def test_the_refusal_names_the_first_lines_and_counts_the_rest(start):

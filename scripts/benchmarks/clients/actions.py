@@ -1,9 +1,10 @@
 """Calls whose effect shows: a random word reaches the model or a file only if the server ran the call."""
 
 import json
+import random
+import string
 from collections.abc import Callable
 from dataclasses import dataclass
-from uuid import uuid4
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,8 @@ class Action:
 
 
 def random_word():
-    return "w" + uuid4().hex[:12]
+    """Letters only, since hooks mask a word that is spelt like a password."""
+    return "".join(random.choices(string.ascii_lowercase, k=13))
 
 
 def _reaches_model(word):

@@ -7,13 +7,15 @@ from slots.common.credentials.masking import (
     spans,
     unclear_passwords,
 )
-from slots.common.credentials.mentions import mask_odd_words, may_give_a_password, speaks_of_passwords
+from slots.common.credentials.mentions import ends_in_its_mask, may_give_a_password, speaks_of_passwords
+from slots.common.credentials.odd_words import mask_odd_words, very_odd_words
 from slots.common.credentials.patterns import MASK
 from slots.common.credentials.unclear import may_be_the_password
 
 __all__ = [
     "MASK",
     "UnclearPassword",
+    "ends_in_its_mask",
     "mask",
     "mask_json",
     "mask_odd_words",
@@ -22,4 +24,5 @@ __all__ = [
     "spans",
     "speaks_of_passwords",
     "unclear_passwords",
+    "very_odd_words",
 ]

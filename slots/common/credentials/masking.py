@@ -5,6 +5,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from slots.common.credentials.odd_words import near_a_password
 from slots.common.credentials.patterns import MASK, REACH, REFERENCE, USUAL_VALUE, Shape, compiled
 from slots.common.credentials.phrases import PHRASES
 from slots.common.credentials.sentences import SENTENCES
@@ -23,6 +24,7 @@ class UnclearPassword(NamedTuple):
     """Words that may be a password or a description of one, and the words that lead to them."""
 
     lead: str
+    """Empty for a word that is spelt like a password."""
     words: str
     line: int | None
     """None in a text of one line."""
@@ -30,9 +32,10 @@ class UnclearPassword(NamedTuple):
     @property
     def place(self) -> str:
         """Where they are, without the words themselves."""
+        place = f"after `{self.lead}`" if self.lead else "with digits"
         if self.line is None:
-            return f"after `{self.lead}`"
-        return f"after `{self.lead}` in line {self.line}"
+            return place
+        return f"{place} in line {self.line}"
 
 
 def mask(text: str, *, also_unclear: bool = False) -> tuple[str, int]:
@@ -68,17 +71,21 @@ def unclear_passwords(value: object) -> list[UnclearPassword]:
         value = [*value, *value.values()]
     if isinstance(value, list | tuple):
         return [unclear for item in value for unclear in unclear_passwords(item)]
-    if not isinstance(value, str) or not names_a_password(value):
+    if not isinstance(value, str) or not (names_a_password(value) or any(near_a_password(value))):
         return []
     text = _mask(value, _EVIDENT)[0]
     lowered = _lowered(text)
     line_starts = [0, *(line_break.end() for line_break in re.finditer("\n", text))]
+
+    def line_of(match: re.Match[str]) -> int | None:
+        return bisect(line_starts, match.start()) if len(line_starts) > 1 else None
+
     found = []
     for shape in UNCLEAR:
         for match in _matches(shape, text, sorted(_places(lowered, shape.starts))):
-            line = bisect(line_starts, match.start()) if len(line_starts) > 1 else None
-            found.append(UnclearPassword(" ".join(match[1].split()), text[match.end(1) : shape.end(match)], line))
-    return found
+            words = text[match.end(1) : shape.end(match)]
+            found.append(UnclearPassword(" ".join(match[1].split()), words, line_of(match)))
+    return found + [UnclearPassword("", match[0], line_of(match)) for match in near_a_password(text)]
 
 
 def _mask(text: str, shapes: list[Shape]) -> tuple[str, int]:

@@ -3,8 +3,6 @@
 Its value can be any word of the text or of a later one. So what nobody asked to save is judged whole, and by its topic.
 """
 
-import re
-
 from slots.common.credentials.patterns import MASK, compiled
 
 _PARTS_OF_WORDS = (
@@ -27,7 +25,11 @@ _WORDINGS = (
     r"(?:^|[,;|\n]|\b(?:the|my|your|our|their|with|admin|root)) ?pass(?: (?:is|was)\b|\*{0,2} ?[:=])",
     r"\buser\w*:?(?: \S{1,40})? ?(?:[/&|,]|and) ?(?:pass|pwd)\b|\b(?:with|admin|root) (?:pass|pwd|pin)\b",
     r"\b(?:pin|door|gate|alarm|unlock|recovery|backup|wi-?fi|wpa2?)[ -](?:codes?|keys?)\b",
-    r"\bsecret (?:word|answer)|\baccess code",
+    r"\bsecret (?:word|answer)|\baccess code|\bkeypad\b|\bbasic auth\b|\bgets? you in\b",
+    r"\bпасс\b|ログイン情報",
+    rf"(?:\bwi-?fi|\bwlan|вай-?фай){_NEAR}(?:\bkey\b|schlüssel|ключ|入力)|\bcode (?:du )?wi-?fi",
+    r"\b(?:protected|encrypted|decrypted|locked) (?:with|using) (?:the word|[\"“])",
+    rf"\bunlocks? (?:the|my|our){_NEAR}\b(?:vault|archive|laptop|phone|disk|drive|backup|keychain)",
     rf"\b{_SIGN_IN}\b{_NEAR} (?:with|as|using) (?!{_A_PROVIDER})",
     r"\b(?:admin|root|login:? \S{1,40}|[\w.]{1,40}@[\w.]{1,40})[`*]{0,2} / \S",
     rf"\b(?:melde? dich|logge? dich|anmelden|einloggen)\b{_NEAR} (?:mit|als)\b",
@@ -39,13 +41,9 @@ _ANOTHER_THING = (
     r"(?i)(?:forgot|hash(?:ed)?|show|hide|confirm|validate)[ _-]?passwords?"
     r"|passwords?[ _-]?(?:reset|field|input|link|page|form|hash|polic|manager|validat|strength|toggle|rule|less)"
     r"|credentials?\b(?! ?(?:is\b|are\b|for\b|[:=*]))"
+    r"|(?:never|n['’]t|not) (?:log|print|commit|store|share|hard-?code|put|send) passwords(?! ?(?:like|such|[:(]))"
 )
-
-_SIGN = "!@#$%^&*"
-_WORD = rf"(?<![\w/.{_SIGN}-])[\w{_SIGN}-]{{8,64}}+(?![\w/({_SIGN}-]|\.\w)"
-_ODD = rf"[A-Za-z]\d|\d[A-Za-z]|[A-Za-z][{_SIGN}]+[A-Za-z\d]"
-_NO_PASSWORD = r"[\da-fA-F-]+|[\dTZ-]+|[\w-]*_[\w-]*|\d+[a-z]{1,8}(?:-[a-z]+)*|.*\*\*.*"
-"""A hash, a time, a name in code, an amount, or bold text."""
+_CLAUSE_END = r"[.;,] |[\n。；，、]| and "
 
 
 def speaks_of_passwords(text: str) -> bool:
@@ -61,13 +59,9 @@ def may_give_a_password(text: str) -> bool:
     return speaks_of_passwords(compiled(_ANOTHER_THING).sub(" ", text))
 
 
-def mask_odd_words(text: str) -> str:
-    """Without the words that are spelt like a password, such as `Gh0stRider`. Some are names, such as `argon2id`."""
-    return compiled(_WORD).sub(_masked_if_odd, text)
-
-
-def _masked_if_odd(match: re.Match[str]) -> str:
-    word = match[0]
-    if word.isascii() and compiled(_ODD).search(word) and not compiled(_NO_PASSWORD).fullmatch(word):
-        return MASK
-    return word
+def ends_in_its_mask(text: str) -> bool:
+    """Whether each clause that may give a password has a mask, and no word after the last mask could be another."""
+    _, mask, rest = text.rpartition(MASK)
+    if not mask or compiled(r"\w").search(rest):
+        return False
+    return all(MASK in clause for clause in compiled(_CLAUSE_END).split(text) if may_give_a_password(clause))

@@ -86,7 +86,7 @@ def capture_message(space: Space, rules: RuleBook, message: Message) -> Result:
     else:
         saved, reason = _save(space, report, message.requests)
         if message.keep is Keep.ALL:
-            text = credentials.mask_odd_words(shortened(message.text, LONGEST_MESSAGE))
+            text = without_odd_words(space, shortened(message.text, LONGEST_MESSAGE))
             logged = log_message(space, text, message.sender, saved=bool(saved))
             if not saved:
                 space.history.note(NOT_SAVED, logged)
@@ -107,6 +107,12 @@ def may_repeat(space: Space, text: str) -> bool:
     return not space.withheld.holds_secret(text) and not space.withheld.repeats_erased(text)
 
 
+def without_odd_words(space: Space, text: str) -> str:
+    masked = credentials.mask_odd_words(text)
+    space.transaction.masked += masked != text
+    return masked
+
+
 def fact_of_request(space: Space, request: str) -> Record | None:
     """The fact that a request to remember has become."""
     fact = space.by_key(Type.FACT, unnamed_key(space, REMEMBERED, shortened(request, LONGEST_REQUEST)))
@@ -121,7 +127,7 @@ def save_summary(space: Space, session_id: str, text: str) -> None:
     if not may_repeat(space, text) or (earlier and len(text) < min(len(earlier.body), _SHORTEST_SUMMARY)):
         return
     space.destroy([earlier] if earlier else [])  # an update would keep every reply in the history
-    text = credentials.mask_odd_words(text)
+    text = without_odd_words(space, text)
     space.add(Type.SESSION, key=session_id, kind=CLOSED, body=text, data={"state_deltas": {}, "message_count": 0})
 
 

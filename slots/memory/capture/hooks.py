@@ -12,7 +12,7 @@ from slots.errors import ArgumentError
 from slots.memory.capture import auto_save
 from slots.memory.capture.requests import requests_in
 from slots.memory.capture.screening import screen
-from slots.memory.capture.secrecy import Keep
+from slots.memory.capture.secrecy import Keep, safe_requests
 from slots.memory.context import sources
 from slots.memory.context.token_budget import estimate
 from slots.memory.records.messages import shown_messages
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _KEPT_UNDER_PRESSURE = 10
 _NOT_STORABLE = "it is private or erased text, may give a password, or is the client's own"
 _CONFIDENTIAL = "the person keeps this turn out of memory"
+_LEFT_TO_CALLER = "a request to remember may give a password, and is not saved. Save it with `think`, without one"
 _REPEATS = "it repeats a private or hidden fact, or an erased text"
 _MAY_REPEAT = "it may repeat a confidential prompt, a credential, a request to remember, or an erased or private value"
 
@@ -63,7 +64,7 @@ def handle(ctx: Context, space: Space, event: str, payload: dict[str, Any] | Non
         case "session_ended":
             summary = _needed(event, "summary", given.summary or given.text)
             speaks_of_passwords = credentials.speaks_of_passwords(summary)
-            summary = credentials.mask_odd_words(_storable(space, summary))
+            summary = auto_save.without_odd_words(space, _storable(space, summary))
             session = _session_to_close(space.own(), given.session_id)
             if not conversations.admit_summary(space.transaction, given.session_id) or speaks_of_passwords:
                 close_session(space, session, "", [], {}, given.message_count)
@@ -125,8 +126,12 @@ def _capture(ctx: Context, space: Space, event: str, given: _Event) -> Result:
         text, reason = "", _REPEATS
     if not text:
         return {"saved": False, "reason": reason, "importance": 0, "boost": 0, "tags": []}
-    message = auto_save.Message(event, text, given.sender, requests, given.importance, keep)
-    return auto_save.capture_message(space, ctx.services.rules, message)
+    safe = safe_requests(requests, keep)
+    message = auto_save.Message(event, text, given.sender, safe, given.importance, keep)
+    result = auto_save.capture_message(space, ctx.services.rules, message)
+    if len(safe) < len(requests):
+        result["reason"] = _LEFT_TO_CALLER
+    return result
 
 
 def _storable(space: Space, text: str) -> str:

@@ -11,7 +11,7 @@ class Keep(StrEnum):
     ASKED = "asked"
     """What a request, a watch, a rule or the caller's importance asks for. It is not logged, and is no summary."""
     REQUESTS = "requests"
-    """Only the person's own requests to remember."""
+    """At most the person's own requests to remember."""
 
 
 class Secrecy(Protocol):
@@ -33,3 +33,11 @@ def judge(session: Secrecy, text: str, *, from_person: bool) -> Keep:
     if speaks or session.holds_secret:
         return Keep.ASKED
     return Keep.ALL
+
+
+def safe_requests(masked_requests: list[str], keep: Keep) -> list[str]:
+    """Those that a hook may save. Any word of the others could be a password, which the agent can tell."""
+    safe = [request for request in masked_requests if not any(credentials.very_odd_words(request))]
+    if keep is Keep.REQUESTS:
+        return list(filter(credentials.ends_in_its_mask, safe))
+    return safe

@@ -1,0 +1,59 @@
+"""Words that are spelt like a password, such as `Gh0stRider`. Some are names, such as `argon2id`."""
+
+import re
+from bisect import bisect
+from collections.abc import Iterator
+
+from slots.common.credentials.mentions import may_give_a_password
+from slots.common.credentials.patterns import MASK, compiled
+
+_SIGN = "!@#$%^&*~"
+_WORD = rf"(?<![\w/.{_SIGN}-])[\w{_SIGN}-]{{8,64}}+(?![\w/({_SIGN}-]|\.\w)"
+_ODD = rf"[A-Za-z]\d|\d[A-Za-z]|[A-Za-z][{_SIGN}]+[A-Za-z\d]"
+_NO_PASSWORD = r"[\da-fA-F-]+|[\dTZ-]+|[\w-]*_[\w-]*|\d+[a-z]{1,8}(?:-[a-z]+)*|.*\*\*.*"
+"""A hash, a time, a name in code, an amount, or bold text."""
+
+_ASCII_WORD = rf"(?a)(?<![\w/.\\{_SIGN}-])(?=[A-Za-z_{_SIGN}-]*+\d)[\w{_SIGN}-]{{8,64}}+(?![/(]|\.\w|[\w{_SIGN}-])"
+_MIXED = rf"(?=.*[a-z]{{2}})(?:.*[A-Z]|.*[a-z\d][{_SIGN}]+[a-z\d]).*"
+_TECHNICAL = (
+    r"(?i:oauth|argon|pbkdf|base|sha-?|aes-?|rsa-?|hs|rs|ed|utf-?|ipv|wpa|pkcs#?|md|ec|win|python|int|float|route)\d"
+    r"|(?i:1password|auth0|2fa|i18n|k8s|log4j|neo4j|x509|e2e)|S3|V\d|[a-z]@\d\b|-\d+(?:-|$)|^-"
+)
+_MARKUP = "*~!"
+_BLANK_LINE = r"\n[ \t\r]*\n"
+_NEAR = 150
+
+
+def mask_odd_words(text: str) -> str:
+    """For a text that nobody asked to keep, in which losing a name costs little."""
+    return compiled(_WORD).sub(_masked_if_odd, text)
+
+
+def _masked_if_odd(match: re.Match[str]) -> str:
+    word = match[0]
+    if word.isascii() and compiled(_ODD).search(word) and not compiled(_NO_PASSWORD).fullmatch(word):
+        return MASK
+    return word
+
+
+def very_odd_words(text: str) -> Iterator[re.Match[str]]:
+    """Those that few names resemble: small letters and digits, with a capital or an inner symbol."""
+    for match in compiled(_ASCII_WORD).finditer(text):
+        word = match[0].strip(_MARKUP)
+        if compiled(_MIXED).fullmatch(word) and not compiled(_TECHNICAL).search(word):
+            yield match
+
+
+def near_a_password(text: str) -> Iterator[re.Match[str]]:
+    """The very odd words whose paragraph may give a password close to them."""
+    breaks: list[int] = []
+    judged: dict[tuple[int, int], bool] = {}
+    for match in very_odd_words(text):
+        breaks = breaks or [0, *(blank.end() for blank in compiled(_BLANK_LINE).finditer(text)), len(text)]
+        paragraph = bisect(breaks, match.start())
+        block = match.start() - match.start() % _NEAR  # neighbours share a window, which keeps the cost linear
+        window = max(block - _NEAR, breaks[paragraph - 1]), min(block + 2 * _NEAR, breaks[paragraph])
+        if window not in judged:
+            judged[window] = may_give_a_password(text[window[0] : window[1]])
+        if judged[window]:
+            yield match
