@@ -22,6 +22,9 @@ from tests.support.collector import Collector
 from tests.support.console import tool
 from tests.support.guides import Home, blocks_of, first_missing, parse, programs_of
 from tests.support.http_api import HttpApi
+from tests.support.sandboxing import needs_bubblewrap
+from tests.support.web import eventually
+from tests.support.wire import LEGACY, Wire
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
@@ -32,7 +35,12 @@ RUNNABLE = {"ariel", "cp", "echo", "export", "seq"}
 MEASURING = re.compile(r"ariel (adopt \S+ --hooks|catalog|doctor|fit|log|usage)")
 
 INSTALLS, BROWSER = "installs or removes a program", "needs a browser"
-REAL_SERVER, SANDBOX = "needs a real server, or its address", "needs the sandbox, and a real server's package"
+
+TOKEN = "an-invented-token-9876543210"
+WRAP_WITH_A_SECRET = "ariel wrap github --secret GITHUB_TOKEN=github -- github-mcp-server stdio"
+WRAP_IN_A_SANDBOX = "ariel wrap files --allow-read . --allow-write out -- mcp-server-filesystem ."
+HELLO = {"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": Wire.client}
+INITIALIZE = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO}) + "\n"
 
 
 @dataclass
@@ -162,17 +170,50 @@ def the_span_arrived(home, outputs):
     assert [(span.name, span.service) for span in home.started["collector"].spans] == [("tools/call dream", "ariel")]
 
 
-def recorded_call(home):
-    client_with_two_servers(home)
-    home.write(CONFIG, '[servers.git]\ncommand = "mcp-server-git"\n')
-    assert home.run("ARIEL_RECORD=1 ariel call git_log repo_path=.")[0] == 0
-    home.replaced["1w3k9d4qz8hm"] = json.loads((home.data / "audit.jsonl").read_text())["id"]
+def install_files_server(home):
+    source = FIXTURE.with_name("files_server.py").read_text(encoding="utf-8")
+    home.write("bin/mcp-server-filesystem", f"#!{sys.executable}\n{source}").chmod(0o755)
+
+
+def client_with_a_files_server(home):
+    install_files_server(home)
+    client_with(home, files={"command": "mcp-server-filesystem", "args": ["."]})
+
+
+def agent_reads_a_missing_file(home):
+    """Through the entry that the adoption wrote. The client stays open, as a replay needs."""
+    entry = json.loads((home.path / ".claude.json").read_text())["mcpServers"]["files"]
+    variables = [f"{name}={value}" for name, value in home.variables.items()]
+    command = ["env", "-i", *variables, entry["command"], *entry["args"]]
+    server = home.stack.enter_context(Wire(command, cwd=home.project))
+    server.tools()
+    assert server.call("read_text_file", {"path": "NOTES.md"})["isError"]
+    log = home.data / "audit.jsonl"
+    eventually(lambda: log.exists() and log.read_text().endswith("\n"))
+    home.replaced["1w3k9d4qz8hm"] = json.loads(log.read_text())["id"]
 
 
 def client_with_a_secret(home):
-    home.write("shop/key.pem", "an-invented-signing-key\n")
-    github = {"command": "mcp-server-git", "env": {"GITHUB_TOKEN": "an-invented-token-0123456789"}}
+    install_files_server(home)
+    home.stand_in("github-mcp-server", reading_tools("get_issue"))
+    home.write("shop/.env", f"GITHUB_TOKEN={TOKEN}\n")
+    github = {"command": "github-mcp-server", "env": {"GITHUB_TOKEN": "an-invented-token-0123456789"}}
     home.write(".cursor/mcp.json", json.dumps({"mcpServers": {"github": github}}))
+
+
+def bubblewrap_is_installed(home):
+    [missing] = needs_bubblewrap.args
+    if missing:
+        pytest.skip("the rest of the page needs bubblewrap")
+
+
+def the_wrapped_servers_answered(home, outputs):
+    assert "serverInfo" in outputs[WRAP_WITH_A_SECRET]
+    assert "serverInfo" in outputs[WRAP_IN_A_SANDBOX]
+
+
+def browser_that_does_nothing(home):
+    home.variables["BROWSER"] = "true"
 
 
 def ariel_has_moved(home):
@@ -232,20 +273,17 @@ GUIDES = {
         },
     ),
     "guides/containment.md": Guide(
-        before={"": client_with_a_secret},
+        before={"": client_with_a_secret, "Confine a server": bubblewrap_is_installed},
+        files={"toml": CONFIG},
         piped={
-            "ariel secret set github": "an-invented-token-9876543210",
+            "ariel secret set github": TOKEN,
             "ariel secret set cursor/github/GITHUB_TOKEN": "an-invented-token-5555555555",
+            WRAP_WITH_A_SECRET: INITIALIZE,
+            WRAP_IN_A_SANDBOX: INITIALIZE,
         },
-        not_run={
-            "ariel wrap github --secret GITHUB_TOKEN=github -- github-mcp-server stdio": REAL_SERVER,
-            "ariel wrap tracker --secret KEY=tracker --url https://tracker.example/mcp "
-            '--header "Authorization: Bearer env:KEY"': REAL_SERVER,
-            "sudo apt install bubblewrap": INSTALLS,
-            "ariel wrap files --sandbox -- npx -y @modelcontextprotocol/server-filesystem .": SANDBOX,
-            "ariel wrap git --sandbox --allow-write .git -- uvx mcp-server-git": SANDBOX,
-            "ariel wrap fetch --allow-host docs.python.org -- uvx mcp-server-fetch": SANDBOX,
-        },
+        not_run={"sudo apt install bubblewrap": INSTALLS},
+        statuses={("Confine a server", "ariel call files_write_file path=notes.txt content=hello"): 1},
+        after=the_wrapped_servers_answered,
     ),
     "guides/fastmcp.md": Guide(tested_by="tests/mcp_server/api/test_guides.py"),
     "guides/first-steps.md": Guide(
@@ -257,8 +295,8 @@ GUIDES = {
     "guides/openapi.md": Guide(before={"": shop_api}, files={"toml": CONFIG, "yaml": ".config/ariel/shop.yaml"}),
     "guides/own-sign-in.md": Guide(tested_by="tests/e2e/http/own_logins/test_own_operating.py"),
     "guides/owner.md": Guide(before={"": three_memories}),
-    "guides/page.md": Guide(not_run={"ariel ui": BROWSER}, interrupted=("ariel ui --no-browser",)),
-    "guides/record.md": Guide(before={"": recorded_call}),
+    "guides/page.md": Guide(before={"": browser_that_does_nothing}, interrupted=("ariel ui", "ariel ui --no-browser")),
+    "guides/record.md": Guide(before={"": client_with_a_files_server, "Find the call": agent_reads_a_missing_file}),
     "guides/saving-tokens.md": Guide(before={"": files_server}, files={"toml": CONFIG}, after=the_listing_shrank),
     "guides/team.md": Guide(tested_by="tests/e2e/test_team_guide.py"),
     "guides/tracing.md": Guide(
