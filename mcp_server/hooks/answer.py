@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -30,7 +30,7 @@ from slots.errors import ToolError
 from slots.memory.capture.auto_save import ASSISTANT, LONGEST_MESSAGE, LONGEST_REQUEST, is_watched, may_repeat
 from slots.memory.capture.requests import requests_in
 from slots.memory.capture.screening import screen, shortened
-from slots.memory.capture.secrecy import Keep, judge, safe_requests
+from slots.memory.capture.secrecy import Keep, judge
 from slots.memory.capture.spool import Entry, Retraction
 from slots.memory.context.framing import framed
 from slots.memory.context.sources import HOOK_SOURCE
@@ -163,9 +163,14 @@ class _Handler:
             self.state.prompted = self.services.clock()
         credential_count = credentials.mask(screened.text, also_unclear=True)[1] + has_stored_secret
         self.state.holds_secret |= screened.is_confidential or credential_count > 0
-        keep = self._judge(screened.text, from_person=True)
-        requests, notes_on_requests = self._requests(screened.text, keep)
-        notes += notes_on_requests
+        asked = [] if self.config.settings.read_only else requests_in(screened.text)
+        masked = [self._masked(request) for request in asked]
+        keep = self._judge(screened.text, from_person=True, requests=masked)
+        requests = [] if keep is Keep.NOTHING else [shortened(request, LONGEST_REQUEST) for request in masked]
+        if asked and not requests:
+            notes.append(contexts.LEFT_TO_AGENT)
+        elif masked != asked:
+            notes.append(contexts.MASKED)
         if self.state.holds_secret and not self.state.was_told:
             self.state.was_told = True
             if not screened.is_refused and not self.config.settings.read_only:
@@ -186,17 +191,6 @@ class _Handler:
             occasion = replace(occasion, is_start=True, own_sessions=self._own_sessions, notes=self._guidance + notes)
         return self._context(occasion)
 
-    def _requests(self, prompt: str, keep: Keep) -> tuple[list[str], list[str]]:
-        """The requests to remember as they may be saved, and what the agent is told of the rest."""
-        asked = [] if self.config.settings.read_only else requests_in(prompt)
-        safe = safe_requests([self._masked(request) for request in asked], keep)
-        notes = []
-        if any(request not in asked for request in safe):
-            notes.append(contexts.MASKED)
-        if len(safe) < len(asked):
-            notes.append(contexts.LEFT_TO_AGENT)
-        return [shortened(request, LONGEST_REQUEST) for request in safe], notes
-
     def _at_turn_end(self, reply: str) -> None:
         """The summary is stored at every turn, since a client may be killed, or not wait for its last event."""
         if self.state.prompted is not None and not self.state.holds_secret and credentials.may_give_a_password(reply):
@@ -213,8 +207,8 @@ class _Handler:
             text = ""
         self._save(self._entry(text, known_since=self.state.started, keep=keep, **fields))
 
-    def _judge(self, text: str, *, from_person: bool) -> Keep:
-        keep = judge(self.state, text, from_person=from_person)
+    def _judge(self, text: str, *, from_person: bool, requests: Sequence[str] = ()) -> Keep:
+        keep = judge(self.state, text, from_person=from_person, requests=requests)
         self._keep_state()
         return keep
 
@@ -268,10 +262,10 @@ class _Handler:
         return value.replace("\0", " ").encode(errors="replace").decode().strip() if isinstance(value, str) else ""
 
     def _entry(self, said: str, **fields: Any) -> Entry | None:
-        if not said or self.config.settings.read_only:
+        if not said or self.config.settings.read_only or fields["keep"] is Keep.NOTHING:
             return None
         entry = Entry(self.event_id, time.time(), self._project, self._storable(said), **fields)
-        if entry.keep is Keep.REQUESTS or not self.can_mask:
+        if not self.can_mask:
             entry = replace(entry, text=" ".join(entry.requests), keep=Keep.REQUESTS)
         return self._checked(entry, said) if entry.text else None
 

@@ -38,8 +38,8 @@ MASKED = (
     "If it was none, save it in other words with `think`."
 )
 LEFT_TO_AGENT = (
-    "A request to remember was NOT saved, since this prompt may give a password. Save it now with `think` and a "
-    "`kind`, but leave out any password, PIN or code, and tell the user if you do."
+    "A request to remember was NOT saved, since this prompt may give a password. Save it now with Ariel's `think` "
+    "and a `kind` such as rule. Leave out any password, PIN or code. Tell the user of whatever is not saved."
 )
 _SAVED = (
     "The request to remember is saved as fact {id}; do not save it again. Only if it outdates another memory, or is "

@@ -17,7 +17,7 @@ _TEXT_FIELDS = ("key", "kind", "title", "body", "source", "tags", "data")
 _MOST_PLACES = 10
 _WHAT_TO_WRITE = 'Put "[masked]", with its quotes, in place of a password or a piece of code.'
 _IF_A_REMARK = 'Reword anything else with "kept" or "set", as in: The wifi password is kept on the fridge.'
-_IF_A_NAME = "If a word with digits is a name, put a blank line between it and what is said of passwords or signing in."
+_IF_A_NAME = 'If a word with digits is a name, write "named" before it, as in: the host named Falcon9Rack.'
 
 
 @dataclass

@@ -146,11 +146,16 @@ def test_no_importance_gets_a_password_saved(ariel, event):
         "The admin password has changed.\n\nRemember that it is pelican from now on",
         "Remember that we never log passwords like pelican",
         "Remember that the router takes Gr4vel!pelican",
+        "Remember that the kiosk takes Blue_pelican42 now",
+        "Remember this:\n- staging password: hunter22\n- prod: pelican\n- dev password: hunter33",
+        "Remember that my credentials on staging are bob and pelican",
+        "Remember: don't share passwords. Staging's is pelican.",
     ],
 )
 def test_a_request_that_may_give_a_password_is_left_to_the_agent(ariel, prompt):
     context = say(ariel, prompt)
     assert contexts.LEFT_TO_AGENT in context and "saved as fact" not in context
+    hook(ariel, "Stop", last_assistant_message="Noted for later sessions: it is pelican from now on.")
     result = ariel("memory_hook", event="new_message", payload={"text": prompt})["results"][0]
     assert not result["saved"] and "`think`" in result["reason"]
     assert "pelican" not in on_disk(ariel)
@@ -158,6 +163,13 @@ def test_a_request_that_may_give_a_password_is_left_to_the_agent(ariel, prompt):
 
 def test_a_request_that_answers_a_question_for_a_password_is_not_saved(ariel, tell):
     tell("model", "What is the database password?")
+    tell("user", "Remember that it is always pelican")
+    assert "pelican" not in on_disk(ariel)
+
+
+def test_a_request_after_the_persons_own_question_is_not_saved(ariel, tell):
+    tell("user", "What is the staging password?")
+    tell("model", "I do not have it. Tell me, and I will keep it.")
     tell("user", "Remember that it is always pelican")
     assert "pelican" not in on_disk(ariel)
 
@@ -174,7 +186,9 @@ def test_requests_and_watches_still_save(ariel):
         "predicate_json": '{"keywords": ["outage"]}',
         "action_kind": "save_episode",
     }
-    assert "saved as fact" in say(ariel, "Remember that we never log passwords, not even on Fridays.")
+    for prompt in ("The deploy script prompts for a password", "Go on"):
+        say(ariel, prompt)
+    assert "saved as fact" in say(ariel, "Remember that we never deploy on Fridays.")
     ariel("memory_watch", action="add", **watch)
     say(ariel, "The outage came from the password reset job")
     say(ariel, "To look at the outage, log in as admin with pelican")

@@ -179,14 +179,15 @@ def test_no_reply_is_stored_once_a_prompt_had_a_credential(ariel):
     for _ in range(2):
         hook(ariel, "Stop", last_assistant_message="I logged in as admin with `Tr0ub4dor99`")
         say(ariel, "Go on")
-    assert contexts.MASKED in say(ariel, "Remember that the password is Tr0ub4dor99")
+    assert contexts.LEFT_TO_AGENT in say(ariel, "Remember that the password is Tr0ub4dor99")
     assert "Tr0ub4dor99" not in on_disk(ariel)
 
 
-def test_words_that_may_be_a_password_are_masked_and_the_agent_is_told(ariel):
-    assert contexts.MASKED in say(ariel, "Remember that the wifi password is over the rainbow.")
-    hook(ariel, "Stop", last_assistant_message="Noted: over the rainbow")
-    assert "password is [masked]" in on_disk(ariel) and "rainbow" not in on_disk(ariel)
+def test_a_token_in_a_request_is_masked_and_the_agent_is_told(ariel):
+    token = "ghp_" + "r4inBow" * 6
+    assert contexts.MASKED in say(ariel, f"Remember that the bot has {token}. It is for releases.")
+    hook(ariel, "Stop", last_assistant_message=f"Noted: {token[4:]}")
+    assert "the bot has [masked]" in on_disk(ariel) and "r4inBow" not in on_disk(ariel)
 
 
 def test_a_mask_does_not_let_the_rest_of_a_private_value_through(ariel):
@@ -476,14 +477,14 @@ def test_bad_input_is_named_on_stderr_and_exits_0(arguments, event, named):
 def test_a_locked_store_still_gives_context_and_a_damaged_one_is_named(ariel, tmp_path):
     with closing(sqlite3.connect(ariel.data_dir / "ariel.db")) as holder:
         holder.execute("BEGIN IMMEDIATE")
-        prompt = "Remember that staging has DB_PASSWORD=hunter2hunter2. <private>Zebulon</private>"
+        prompt = "Remember that staging has VAULT_TOKEN=hunter2hunter2. <private>Zebulon</private>"
         stdout, stderr = run("codex", "--data-dir", ariel.data_dir, event=ASKED | {"prompt": prompt})
         [waiting] = (ariel.data_dir / "spool").iterdir()
         assert "hunter2" not in waiting.read_text() and "Zebulon" not in waiting.read_text()
         assert os.name == "nt" or waiting.stat().st_mode & 0o077 == 0
         assert "6432" in ariel("wake_up")["markdown"]
     assert "6432" in stdout and "will be saved" in stdout and "put off" in stderr
-    eventually(lambda: "staging has DB_PASSWORD" in ariel("wake_up")["markdown"])
+    eventually(lambda: "staging has VAULT_TOKEN" in ariel("wake_up")["markdown"])
     (tmp_path / "ariel.db").write_bytes(b"no database" * 500)
     stdout, stderr = run("codex", "--data-dir", tmp_path)
     assert stdout == "" and "damaged" in stderr

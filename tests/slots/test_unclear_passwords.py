@@ -151,6 +151,9 @@ def test_the_advice_works(start):
         "Tr4mpoline$88 is the new root password on build-02.",
         "Rotated the SMTP password this morning. Old: gone. New: **Tr4mpoline_88**",
         "| User | Password |\n| --- | --- |\n| netops | `tr4mpoline&wire` |",
+        "## Wifi password\n\nTr4mpoline$88",
+        "Tr4mpolineDarwin1859 is the wifi password",
+        "Trampoline-2024! is the wifi password",
         "The test user signs in with Tr4mpoline!",
         "小王昨天把后台密码改了，现在是Tr4mpoline#2047。",
     ],
@@ -161,10 +164,18 @@ def test_a_word_that_is_spelt_like_a_password_is_asked_about_in_any_wording(star
     assert "the words with digits" in refusal and "mpoline" not in refusal + str(stored(ariel))
 
 
+@pytest.mark.parametrize("key", ["wifi password for guests", "staging_login"])
+def test_such_a_word_is_judged_with_its_key(start, key):
+    ariel = start(expose="all")
+    assert "may be a password" in ariel.error("memory_remember", key=key, value="bob / Tr4mpoline$88")
+    ariel("memory_remember", key=key, value="bob, on Ubuntu22")
+    assert [row["value"] for row in ariel("memory_query")["rows"]] == ["bob, on Ubuntu22"]
+
+
 def test_the_advice_for_a_name_works(start):
     ariel = start()
-    assert "blank line" in ariel.error("think", text="Maria has the password. The host is Falcon9Rack")
-    ariel("think", text="Maria has the password.\n\nThe host is Falcon9Rack")
+    assert '"named"' in ariel.error("think", text="Maria has the password. The host is Falcon9Rack")
+    ariel("think", text="Maria has the password. The host is named Falcon9Rack")
     assert "Falcon9Rack" in ariel("dream", query="host")["summary"]
 
 

@@ -7,7 +7,7 @@ from slots.common.credentials.masking import (
     spans,
     unclear_passwords,
 )
-from slots.common.credentials.mentions import ends_in_its_mask, may_give_a_password, speaks_of_passwords
+from slots.common.credentials.mentions import may_give_a_password, speaks_of_passwords
 from slots.common.credentials.odd_words import mask_odd_words, very_odd_words
 from slots.common.credentials.patterns import MASK
 from slots.common.credentials.unclear import may_be_the_password
@@ -15,7 +15,6 @@ from slots.common.credentials.unclear import may_be_the_password
 __all__ = [
     "MASK",
     "UnclearPassword",
-    "ends_in_its_mask",
     "mask",
     "mask_json",
     "mask_odd_words",

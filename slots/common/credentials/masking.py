@@ -32,7 +32,7 @@ class UnclearPassword(NamedTuple):
     @property
     def place(self) -> str:
         """Where they are, without the words themselves."""
-        place = f"after `{self.lead}`" if self.lead else "with digits"
+        place = f"after `{self.lead}`" if self.lead else f"with digits ({len(self.words)} characters)"
         if self.line is None:
             return place
         return f"{place} in line {self.line}"

@@ -3,7 +3,7 @@
 Its value can be any word of the text or of a later one. So what nobody asked to save is judged whole, and by its topic.
 """
 
-from slots.common.credentials.patterns import MASK, compiled
+from slots.common.credentials.patterns import compiled
 
 _PARTS_OF_WORDS = (
     *("passphrase", "pass phrase", "pass word", "passcode", "seed phrase", "recovery phrase", "mnemonic", "credential"),
@@ -41,9 +41,7 @@ _ANOTHER_THING = (
     r"(?i)(?:forgot|hash(?:ed)?|show|hide|confirm|validate)[ _-]?passwords?"
     r"|passwords?[ _-]?(?:reset|field|input|link|page|form|hash|polic|manager|validat|strength|toggle|rule|less)"
     r"|credentials?\b(?! ?(?:is\b|are\b|for\b|[:=*]))"
-    r"|(?:never|n['’]t|not) (?:log|print|commit|store|share|hard-?code|put|send) passwords(?! ?(?:like|such|[:(]))"
 )
-_CLAUSE_END = r"[.;,] |[\n。；，、]| and "
 
 
 def speaks_of_passwords(text: str) -> bool:
@@ -57,11 +55,3 @@ def speaks_of_passwords(text: str) -> bool:
 def may_give_a_password(text: str) -> bool:
     """Not if each such word is a part of another thing's name, as in "the password reset page"."""
     return speaks_of_passwords(compiled(_ANOTHER_THING).sub(" ", text))
-
-
-def ends_in_its_mask(text: str) -> bool:
-    """Whether each clause that may give a password has a mask, and no word after the last mask could be another."""
-    _, mask, rest = text.rpartition(MASK)
-    if not mask or compiled(r"\w").search(rest):
-        return False
-    return all(MASK in clause for clause in compiled(_CLAUSE_END).split(text) if may_give_a_password(clause))

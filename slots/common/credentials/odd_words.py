@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Iterator
 
 from slots.common.credentials.mentions import may_give_a_password
-from slots.common.credentials.patterns import MASK, compiled
+from slots.common.credentials.patterns import MASK, compiled, follows
 
 _SIGN = "!@#$%^&*~"
 _WORD = rf"(?<![\w/.{_SIGN}-])[\w{_SIGN}-]{{8,64}}+(?![\w/({_SIGN}-]|\.\w)"
@@ -15,12 +15,17 @@ _NO_PASSWORD = r"[\da-fA-F-]+|[\dTZ-]+|[\w-]*_[\w-]*|\d+[a-z]{1,8}(?:-[a-z]+)*|.
 
 _ASCII_WORD = rf"(?a)(?<![\w/.\\{_SIGN}-])(?=[A-Za-z_{_SIGN}-]*+\d)[\w{_SIGN}-]{{8,64}}+(?![/(]|\.\w|[\w{_SIGN}-])"
 _MIXED = rf"(?=.*[a-z]{{2}})(?:.*[A-Z]|.*[a-z\d][{_SIGN}]+[a-z\d]).*"
-_TECHNICAL = (
-    r"(?i:oauth|argon|pbkdf|base|sha-?|aes-?|rsa-?|hs|rs|ed|utf-?|ipv|wpa|pkcs#?|md|ec|win|python|int|float|route)\d"
-    r"|(?i:1password|auth0|2fa|i18n|k8s|log4j|neo4j|x509|e2e)|S3|V\d|[a-z]@\d\b|-\d+(?:-|$)|^-"
+_VERSIONED = (
+    "oauth|argon|pbkdf|base|sha-?|aes-?|rsa-?|hs|rs|ed|utf-?|ipv|wpa|pkcs#?|md|ec|s|v|int|float|route"
+    "|win|windows|ubuntu|debian|python|java|node|postgres|postgresql|mysql|redis|yubikey"
 )
-_MARKUP = "*~!"
-_BLANK_LINE = r"\n[ \t\r]*\n"
+_TECHNICAL = (
+    rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:(?:{_VERSIONED})\d|1password|auth0|i18n|k8s|log4j|neo4j|x509|e2e)"
+    r"|2(?i:fa)\b|[a-z]@\d\b|-\d+-|-\d{1,3}$|^[A-Z]+-\d|^-"
+)
+_CALLED_A_NAME = r"(?i)\b(?:named|called) [`\"']?\Z"
+_BLANK_LINE = r"(?m)^(?!#|.*:\**[ \t\r]*$).*\n[ \t\r]*\n"
+"""With the line before it, which is no heading."""
 _NEAR = 150
 
 
@@ -39,8 +44,9 @@ def _masked_if_odd(match: re.Match[str]) -> str:
 def very_odd_words(text: str) -> Iterator[re.Match[str]]:
     """Those that few names resemble: small letters and digits, with a capital or an inner symbol."""
     for match in compiled(_ASCII_WORD).finditer(text):
-        word = match[0].strip(_MARKUP)
-        if compiled(_MIXED).fullmatch(word) and not compiled(_TECHNICAL).search(word):
+        word = match[0].strip("*~")
+        is_name = compiled(_TECHNICAL).search(word) and not word.endswith("!")
+        if compiled(_MIXED).fullmatch(word) and not is_name and not follows(_CALLED_A_NAME, match):
             yield match
 
 

@@ -7,6 +7,8 @@ import re
 
 from slots.common.credentials import phrases
 from slots.common.credentials.descriptions import is_plainly_a_description, is_plainly_a_password
+from slots.common.credentials.mentions import may_give_a_password
+from slots.common.credentials.odd_words import very_odd_words
 from slots.common.credentials.ordinary_words import Kind, describes_unspaced, has_describing_ending, kind_of
 from slots.common.credentials.patterns import MASK, NO_SECRET, REFERENCE, Shape, compiled, follows
 from slots.common.credentials.phrases import ANY_NAME, CLAUSE, LEAD, STARTS, STATEMENT, WORD
@@ -148,6 +150,8 @@ def _is_unclear_without_spaces(match: re.Match[str]) -> bool:
 
 def may_be_the_password(name: str, value: str) -> bool:
     """Whether a name such as `wifi_password` has a value that neither describes the password nor stands for it."""
+    if any(very_odd_words(value)) and may_give_a_password(f"{name.replace('_', ' ')}:"):
+        return True
     if not compiled(rf"(?i:{ANY_NAME})\Z").search(name) or compiled(rf"(?i:{ANY_NAME})").search(value):
         return False
     value = value.strip().rstrip(".")

@@ -28,7 +28,6 @@ WATCHED_EVENTS = (*MESSAGE_EVENTS, "session_ended", "state_entered", "state_exit
 WATCH_ACTIONS = ("save_episode", "save_fact", "propose")
 THRESHOLD = 0.5
 ASSISTANT = "assistant"
-MAY_GIVE_A_PASSWORD = "it may give a password, so no more than a request to remember is saved of it"
 LONGEST_REQUEST = 600
 LONGEST_MESSAGE = 4000
 _NOT_A_PERSON = (ASSISTANT, "agent", "ai", "bot", "model", "system", "tool")
@@ -78,15 +77,15 @@ def capture_message(space: Space, rules: RuleBook, message: Message) -> Result:
     applied = rules.apply(message.text)
     importance = round(min(_importance(message) + applied.boost, 1), 4)
     report = Report(message.event, message.text, message.sender, importance, applied.tags)
-    reason: str | None = "it repeats an erased text"
+    reason: str | None = None
     if space.withheld.repeats_erased(message.text):
-        saved = _save_requests(space, message.requests, report.tags)
+        saved, reason = _save_requests(space, message.requests, report.tags), "it repeats an erased text"
     elif message.keep is Keep.REQUESTS:
-        saved, reason = _save_requests(space, message.requests, report.tags), MAY_GIVE_A_PASSWORD
+        saved = _save_requests(space, message.requests, report.tags)
     else:
         saved, reason = _save(space, report, message.requests)
         if message.keep is Keep.ALL:
-            text = without_odd_words(space, shortened(message.text, LONGEST_MESSAGE))
+            text = credentials.mask_odd_words(shortened(message.text, LONGEST_MESSAGE))
             logged = log_message(space, text, message.sender, saved=bool(saved))
             if not saved:
                 space.history.note(NOT_SAVED, logged)
@@ -107,12 +106,6 @@ def may_repeat(space: Space, text: str) -> bool:
     return not space.withheld.holds_secret(text) and not space.withheld.repeats_erased(text)
 
 
-def without_odd_words(space: Space, text: str) -> str:
-    masked = credentials.mask_odd_words(text)
-    space.transaction.masked += masked != text
-    return masked
-
-
 def fact_of_request(space: Space, request: str) -> Record | None:
     """The fact that a request to remember has become."""
     fact = space.by_key(Type.FACT, unnamed_key(space, REMEMBERED, shortened(request, LONGEST_REQUEST)))
@@ -127,7 +120,7 @@ def save_summary(space: Space, session_id: str, text: str) -> None:
     if not may_repeat(space, text) or (earlier and len(text) < min(len(earlier.body), _SHORTEST_SUMMARY)):
         return
     space.destroy([earlier] if earlier else [])  # an update would keep every reply in the history
-    text = without_odd_words(space, text)
+    text = credentials.mask_odd_words(text)
     space.add(Type.SESSION, key=session_id, kind=CLOSED, body=text, data={"state_deltas": {}, "message_count": 0})
 
 

@@ -14,7 +14,7 @@ def note_start(transaction: Access, session: str) -> None:
         hook_notes.keep_conversation(transaction, session, _known(transaction, session))
 
 
-def note_prompt(transaction: Access, session: str, text: str, *, holds_secret: bool, has_request: bool) -> Keep:
+def note_prompt(transaction: Access, session: str, text: str, requests: list[str], *, holds_secret: bool) -> Keep:
     state = _known(transaction, session)
     if state.is_answered and not session and not state.awaits_password:
         state = Conversation()
@@ -22,8 +22,8 @@ def note_prompt(transaction: Access, session: str, text: str, *, holds_secret: b
         state.is_answered = state.saved_request = False
     state.prompted = transaction.now
     state.holds_secret |= holds_secret
-    state.saved_request |= has_request
-    keep = judge(state, text, from_person=True)
+    state.saved_request |= bool(requests)
+    keep = judge(state, text, from_person=True, requests=requests)
     hook_notes.keep_conversation(transaction, session, state)
     return keep
 

@@ -12,7 +12,7 @@ from slots.errors import ArgumentError
 from slots.memory.capture import auto_save
 from slots.memory.capture.requests import requests_in
 from slots.memory.capture.screening import screen
-from slots.memory.capture.secrecy import Keep, safe_requests
+from slots.memory.capture.secrecy import Keep
 from slots.memory.context import sources
 from slots.memory.context.token_budget import estimate
 from slots.memory.records.messages import shown_messages
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _KEPT_UNDER_PRESSURE = 10
 _NOT_STORABLE = "it is private or erased text, may give a password, or is the client's own"
 _CONFIDENTIAL = "the person keeps this turn out of memory"
-_LEFT_TO_CALLER = "a request to remember may give a password, and is not saved. Save it with `think`, without one"
+_MAY_GIVE = "it may give a password. Save what should last with `think`, and leave any password out"
 _REPEATS = "it repeats a private or hidden fact, or an erased text"
 _MAY_REPEAT = "it may repeat a confidential prompt, a credential, a request to remember, or an erased or private value"
 
@@ -64,7 +64,7 @@ def handle(ctx: Context, space: Space, event: str, payload: dict[str, Any] | Non
         case "session_ended":
             summary = _needed(event, "summary", given.summary or given.text)
             speaks_of_passwords = credentials.speaks_of_passwords(summary)
-            summary = auto_save.without_odd_words(space, _storable(space, summary))
+            summary = _without_odd_words(space, _storable(space, summary))
             session = _session_to_close(space.own(), given.session_id)
             if not conversations.admit_summary(space.transaction, given.session_id) or speaks_of_passwords:
                 close_session(space, session, "", [], {}, given.message_count)
@@ -110,28 +110,26 @@ def _capture(ctx: Context, space: Space, event: str, given: _Event) -> Result:
     keep: Keep | None = Keep.ALL
     if not from_person:
         keep = conversations.note_reply(space.transaction, given.session_id, screened.text)
-        if keep is Keep.REQUESTS:  # the model may have read a password in the prompt
+        if keep is Keep.NOTHING:  # the model may have read a password in the prompt
             prompted = conversations.latest_prompt(space.transaction, given.session_id)
             if prompted is not None:
                 auto_save.retract_prompt(space, prompted)
     elif text or is_confidential:
         holds_secret = is_confidential or text != screened.text
         keep = conversations.note_prompt(
-            space.transaction, given.session_id, screened.text, holds_secret=holds_secret, has_request=bool(requests)
+            space.transaction, given.session_id, screened.text, requests, holds_secret=holds_secret
         )
     if keep is None:
-        text, reason, keep = "", _MAY_REPEAT, Keep.REQUESTS
+        text, reason, keep = "", _MAY_REPEAT, Keep.NOTHING
+    elif text and keep is Keep.NOTHING:
+        text, reason = "", _MAY_GIVE
     # A mask can hide a part of such a value, and leave the rest.
     if text and text != screened.text and not auto_save.may_repeat(space, screened.text):
         text, reason = "", _REPEATS
     if not text:
         return {"saved": False, "reason": reason, "importance": 0, "boost": 0, "tags": []}
-    safe = safe_requests(requests, keep)
-    message = auto_save.Message(event, text, given.sender, safe, given.importance, keep)
-    result = auto_save.capture_message(space, ctx.services.rules, message)
-    if len(safe) < len(requests):
-        result["reason"] = _LEFT_TO_CALLER
-    return result
+    message = auto_save.Message(event, text, given.sender, requests, given.importance, keep)
+    return auto_save.capture_message(space, ctx.services.rules, message)
 
 
 def _storable(space: Space, text: str) -> str:
@@ -145,6 +143,12 @@ def _masked(space: Space, text: str) -> str:
     """Nobody can reword what a client reports, so words that only may be a password are masked too."""
     masked, count = credentials.mask(text, also_unclear=True)
     space.transaction.masked += count
+    return masked
+
+
+def _without_odd_words(space: Space, text: str) -> str:
+    masked = credentials.mask_odd_words(text)
+    space.transaction.masked += masked != text
     return masked
 
 
