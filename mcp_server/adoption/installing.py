@@ -57,12 +57,12 @@ def install_hooks(client: Client, path: Path, config: Config, *, write: bool) ->
     return done
 
 
-def notes_on_hooks_project(client: Client, entry_file: Path, config: Config) -> list[str]:
-    """Says so if hooks with these settings would have another project than the entry's tools."""
+def notes_on_hooks_tools(client: Client, entry_file: Path, config: Config) -> list[str]:
+    """Says so if hooks with these settings would have no tools beside them, or another project than those."""
     document = _document(entry_file, client)
     entry = merge.value_at(document, own_entry.entry_place(client, document))
     if not isinstance(entry, dict):
-        return []
+        return [f"Hooks have the agent call `think`, which needs Ariel's entry. Run `ariel install {client.name}` too."]
     of_tools = object_in(entry, client.dialect.env_key).get(own_entry.PROJECT) or None
     if of_tools == own_entry.settings_as_variables(config).get(own_entry.PROJECT):
         return []
@@ -120,4 +120,6 @@ def _notes(client: Client, entry: Json, config: Config, done: Installation) -> l
         notes.append(f"Your servers need {', '.join(variables)}, which {client.title} takes from {where}.")
     if done.kept_env:
         notes.append(f"The entry keeps its earlier {', '.join(done.kept_env)}.")
+    if "ARIEL_EXPOSE" in done.kept_env and config.file.servers:
+        notes.append("A server that ARIEL_EXPOSE does not select stays hidden. --expose replaces it.")
     return notes

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mcp_server.adoption import own_entry, own_hooks
 from mcp_server.adoption.editing import merge
-from mcp_server.adoption.installing import Installation, install_entry, install_hooks, notes_on_hooks_project
+from mcp_server.adoption.installing import Installation, install_entry, install_hooks, notes_on_hooks_tools
 from mcp_server.assembly import build_gateway
 from mcp_server.cli.flags import ALL_BUT_HTTP, AsJson, Switch, refuse_others, takes
 from mcp_server.cli.loading import warn_of
@@ -62,7 +62,7 @@ def command(
     else:
         hooks_file = own_hooks.hooks_file(chosen, Path.cwd() if project else None)
         done = install_hooks(chosen, hooks_file, config, write=write)
-        done.notes += notes_on_hooks_project(chosen, path, config)
+        done.notes += notes_on_hooks_tools(chosen, path, config)
     if json:
         terminal.print_json(_as_json(chosen, done, hooks))
     else:

@@ -39,7 +39,7 @@ def _of_store(store: SecretStore) -> Iterator[Finding]:
     if in_keychain := sum(secret.kept_in == "keychain" for secret in readable):
         yield Finding(_AREA, "keychain", "ok", f"{counted(in_keychain, 'secret')} in the keychain")
     if in_file := tuple(secret.name for secret in readable if secret.kept_in == "file"):
-        detail = f"Not encrypted, in {store.path}, which only this account can read:"
+        detail = f"Not encrypted, in {store.path}, which only this account can read"
         fix = "`ariel secret set NAME` puts one in the keychain."
         if not store.keychain():
             detail, fix = f"There is no keychain. {detail}", ""

@@ -217,3 +217,14 @@ def test_the_project_goes_to_the_entry_and_the_hooks_and_a_difference_is_named(c
     assert "'--project=my shop'" in json.dumps(hooks["hooks"]) and hooks["notes"] == []
     monkeypatch.delenv("ARIEL_PROJECT")
     assert "with ARIEL_PROJECT=my shop" in cli("install", "claude-code", "--hooks").err
+
+
+def test_hooks_without_the_entry_say_that_they_need_it(cli):
+    assert "Run `ariel install claude-code` too" in cli("install", "claude-code", "--hooks").err.replace("\n", " ")
+
+
+def test_a_kept_selection_is_said_to_hide_servers(cli, tmp_path):
+    (tmp_path / "servers.toml").write_text('[servers.shop]\ncommand = "shop"\n')
+    cli.json("install", "claude-code", "--expose", "primitives", "--write")
+    notes = cli.json("install", "claude-code", "--config", tmp_path / "servers.toml", "--write")["notes"]
+    assert any("stays hidden" in note for note in notes)

@@ -45,9 +45,13 @@ def workers():
     return [one for one in running if one.info["name"] == "monty" and one.info["ppid"] == os.getpid()]
 
 
-def test_it_is_off_unless_set_and_needs_its_extra(start, monkeypatch):
+def test_it_is_off_unless_set_and_needs_its_extra(start, monkeypatch, tmp_path):
     assert "ariel_run" not in start().names()
     monkeypatch.setitem(sys.modules, "pydantic_monty", None)
+    with pytest.raises(ConfigError, match=r"-m pip install '\.\[otel,.*scripts,"):
+        start(scripts="read")
+    (tmp_path / "uv-receipt.toml").touch()
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
     with pytest.raises(ConfigError, match=r"--reinstall '\.\[otel,.*scripts,"):
         start(scripts="read")
 
