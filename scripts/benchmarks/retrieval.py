@@ -77,11 +77,11 @@ def tool_hits(data, name, mode, env):
         catalog = data / f"{name}-catalog.json"
     config = Path(env["ARIEL_DATA_DIR"], f"{name}.json")
     config.write_text(json.dumps(replay_config(catalog)), encoding="utf-8")
-    flags = ("--config", config, "--no-memory", "--profile", "core")
+    flags = ("--config", config, "--no-memory")
     ariel(*(("model", "embed") if mode == "semantic" else ("catalog",)), *flags, env=env)
     served = served_names(catalog, config)
     ranks = []
-    with wire.serve(*flags, env=env, era=wire.MODERN) as server:
+    with wire.serve(*flags, "--profile", "core", env=env, era=wire.MODERN) as server:
         for line in (data / f"{name}-queries.jsonl").read_text(encoding="utf-8").splitlines():
             query = json.loads(line)
             found = ask(server, mode, "ariel_smart_load", intent=query["query"], limit=5)["tools"]

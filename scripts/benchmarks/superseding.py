@@ -66,7 +66,7 @@ def main() -> None:
         print(f"A new session. The user says: {STORY[told]}" if told < len(STORY) else "There are no more messages.")
         return
     os.environ.update(XDG_CONFIG_HOME=str(given.folder), ARIEL_SEMANTIC="0")
-    with InProcess(data_dir=given.folder / "data") as ariel:
+    with InProcess(data_dir=given.folder / "data", project="lantern") as ariel:  # whatever folder it is run in
         ariel.clock.advance(days=DAYS_BETWEEN * told, minutes=len(entries))
         if given.command == "tools":
             print(json.dumps(ariel.tools()))

@@ -1,10 +1,11 @@
 """The scenarios. Each sets a client up as a user would, adopts it, and then plays its model."""
 
+import os
 import sys
 import tempfile
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -223,7 +224,11 @@ def secrets(trial):
         with trial.session(trial.client.approving_flags(["shop"])) as session:
             trial.check("Secrets: the server gets both", session, both, RAN)
     if trial.mode != DIRECT:
-        texts = [path.read_bytes() for path in home.root.rglob("*") if path.is_file()]
+        texts = []
+    for folder, _, names in os.walk(home.root):
+        for path in filter(Path.is_file, (Path(folder, name) for name in names)):
+            with suppress(FileNotFoundError):  # a process that is ending may still remove its files
+                texts.append(path.read_bytes())
         is_left = any(secret.encode() in text for text in texts for secret in (token, password))
         trial.claim("Secrets: no file of the home has one", not is_left)
 
