@@ -3,9 +3,9 @@
 from mcp_server.assembly import AssembledGateway, build_gateway
 from mcp_server.cli.output import terminal
 from mcp_server.config import load_config
+from mcp_server.config.own_login import takes_own_logins
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
-from mcp_server.gateway import Gateway
 from mcp_server.reports.key_view import find_key, view_as_key
 from mcp_server.upstream.upstreams import ServerReport
 
@@ -36,7 +36,10 @@ def gateway_seen_by(key: str | None, flags: Flags) -> AssembledGateway:
         terminal.warn(warning)
     for server in gateway.upstreams.servers.values():
         if server.served.asks_sign_in and not server.local_view.catalog:
-            terminal.warn(f"Server '{server.served.name}' is shown as it is before {found.owner} signs in.")
+            terminal.warn(
+                f"Server '{server.served.name}' is shown as it is before {found.owner} signs in. If they have, "
+                "`ariel doctor` tells whether this command has the key of the logins."
+            )
     return gateway
 
 
@@ -48,7 +51,21 @@ async def start_unknown_servers(gateway: AssembledGateway) -> list[ServerReport]
         return await gateway.probe(progress, only_unknown=True)
 
 
-def warn_of(gateway: Gateway, reports: list[ServerReport]) -> None:
+def warn_of(gateway: AssembledGateway, reports: list[ServerReport]) -> None:
+    """Over HTTP, the advice for an operator's own login would mislead."""
+    personal = _signed_in_to_by_each(gateway, reports)
     problems = [report.problem for report in reports if report.problem and not report.per_owner]
+    misleading = {report.problem for report in personal}
     for warning in dict.fromkeys([*gateway.warnings, *problems]):
-        terminal.warn(warning)
+        if warning not in misleading:
+            terminal.warn(warning)
+    for report in personal:
+        terminal.warn(f"Server '{report.name}' is left out: each person signs in to it. --key ID shows what one gets.")
+
+
+def _signed_in_to_by_each(gateway: AssembledGateway, reports: list[ServerReport]) -> list[ServerReport]:
+    settings = gateway.config.settings
+    if gateway.own_logins or settings.transport != "http" or not settings.auth:
+        return []
+    servers = gateway.upstreams.servers
+    return [it for it in reports if it.lacks_login and takes_own_logins(servers[it.tier].served.entry)]

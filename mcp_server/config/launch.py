@@ -20,6 +20,7 @@ from mcp_server.config.entry import Entry, Grant, OAuthTable, ObjectEntry, start
 from mcp_server.config.environment import Environment
 from mcp_server.config.inherited import LOGIN_VARIABLES, inherited_variables
 from mcp_server.config.launch_parts import named_parts, process_parts
+from mcp_server.config.login_target import login_target
 from mcp_server.config.lookups import Lookups
 from mcp_server.config.openapi import ARGUMENTS, Api, is_url
 from mcp_server.config.own_login import OwnLogin, tokens_asked_by
@@ -268,7 +269,7 @@ def launch_of(
         server_object=entry.server if isinstance(entry, ObjectEntry) else None,
         sandbox=sandbox,
         own_login=own_login,
-        target=digest([url, entry.command, entry.args, sorted(tokens_asked_by(entry))]),
+        target=digest(login_target(entry, url, args, env)),
         lacks_token=own_login is not None and not is_signed_in and bool(tokens_asked_by(entry)),
     )
     if not entry.openapi:

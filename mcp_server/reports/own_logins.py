@@ -24,6 +24,8 @@ from slots.call import Services
 class LoginSummary:
     server: str
     is_token: bool
+    is_used: bool = True
+    """False once its entry is gone, or leads elsewhere."""
 
 
 @contextmanager
@@ -47,12 +49,15 @@ def is_kept_in_store(config: Config, entry: Entry) -> bool:
 
 async def logins_of(config: Config, logins: OwnLogins, owner: str) -> list[LoginSummary]:
     """With those that `ariel login --user-id` has left in the data folder."""
-    found = {server: bool(login.values) for (_, server), login in (await logins.of([owner])).items()}
+    found = {}
+    for (_, server), login in (await logins.of([owner])).items():
+        launch = await asyncio.to_thread(_launch, config, server, owner)
+        found[server] = LoginSummary(server, bool(login.values), bool(launch and launch.target == login.target))
     for server in config.file.servers:
         earlier = await asyncio.to_thread(_launch_with_files, config, server, owner)
         if earlier:
-            found.setdefault(server, False)
-    return [LoginSummary(server, is_token) for server, is_token in sorted(found.items())]
+            found.setdefault(server, LoginSummary(server, is_token=False))
+    return [found[server] for server in sorted(found)]
 
 
 async def sign_in_own(

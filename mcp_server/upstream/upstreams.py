@@ -12,6 +12,7 @@ from weakref import WeakSet, WeakValueDictionary
 
 from mcp_server.clients.records import client_greeting_as
 from mcp_server.config import Config
+from mcp_server.config.variables import ASKS_EACH_PERSON
 from mcp_server.gateway.call_path import own_cards
 from mcp_server.gateway.caller import Caller, Session
 from mcp_server.gateway.group_names import reserved_names
@@ -63,6 +64,10 @@ class ServerReport:
     """The definitions that are not approved."""
     per_owner: bool = False
     """Its `problem` is only the default owner's, who lacks a credential that each owner needs."""
+
+    @property
+    def lacks_login(self) -> bool:
+        return self.needs_sign_in or ASKS_EACH_PERSON in (self.problem or "")
 
 
 class Upstreams(Source):

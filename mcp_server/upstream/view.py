@@ -52,6 +52,7 @@ class View:
         elif served.asks_sign_in:
             tool = SignInTool(served, server)
             self.tools[tool.card.name] = tool
+            self.tier = replace(self.tier, description=entry.description or f"{served.tier} tools, after a sign-in")
 
     @cached_property
     def pins(self) -> Pins:

@@ -53,6 +53,9 @@ class LoginRows:
     def of_server(self, server: str, name: str) -> list[LoginRow]:
         return self._rows(logins.c.server == server, logins.c.name == name)
 
+    def servers(self) -> list[str]:
+        return sorted(self._connection.scalars(select(logins.c.server).where(logins.c.expires.is_(None)).distinct()))
+
     def put(self, row: LoginRow, seconds: float | None) -> None:
         """With `seconds`, it expires after that long."""
         self.remove(row.owner, row.server, row.name)

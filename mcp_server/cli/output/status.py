@@ -151,8 +151,8 @@ def _servers(rows: list[InstanceRow], wide: bool) -> RenderableType:
             remarks.append("per owner")
         if row.owner not in (None, DEFAULT_OWNER):
             remarks.append(row.owner)
-        if row.sign_in == "signed in":
-            remarks.append("signed in")
+        if row.sign_in in ("signed in", "not signed in"):
+            remarks.append(row.sign_in)
         if row.cwd and instances[row.server] > 1:
             remarks.append(_folder(row.cwd, wide))
         table.row(row.server, state, *_numbers(row), row.clients, tail=plain(", ".join(remarks), "dim"))

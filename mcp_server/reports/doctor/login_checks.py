@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from mcp_server.assembly import AssembledGateway
 from mcp_server.config.own_login import takes_own_logins
-from mcp_server.config.variables import ASKS_EACH_PERSON
 from mcp_server.reports.doctor.checks import Finding, of_servers
 from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.people import unshared_login_notice
@@ -18,18 +17,18 @@ def of_servers_and_logins(gateway: AssembledGateway, reports: Sequence[ServerRep
     """A server that waits for each person's login cannot be tried here, and that is no fault. It blocks."""
     entries = {server.served.name: server.served for server in gateway.upstreams.servers.values()}
     own = [report for report in reports if takes_own_logins(entries[report.name].entry)]
-    if not own or not _serves_people(gateway):
+    if not _serves_people(gateway):
         return of_servers(reports)
     untried, notes = [], []
     for report in own:
         name = report.name
-        if report.needs_sign_in or ASKS_EACH_PERSON in (report.problem or ""):
+        if report.lacks_login:
             untried.append(report)
             notes.append(_of_untried(entries[name]))
         notice = unshared_login_notice(name, entries[name].shown_launch, gateway.config.settings.data_dir)
         if notice:
             notes.append(Finding("servers", name, "note", notice))
-    return [*of_servers([report for report in reports if report not in untried]), *notes, *_of_key(gateway)]
+    return [*of_servers([report for report in reports if report not in untried]), *notes, *_of_stored(gateway)]
 
 
 def _of_untried(served: ServedEntry) -> Finding:
@@ -41,19 +40,25 @@ def _of_untried(served: ServedEntry) -> Finding:
     return Finding("servers", served.name, "note", "Not tried: over HTTP, each person signs in for themselves.")
 
 
-def _of_key(gateway: AssembledGateway) -> Iterator[Finding]:
+def _of_stored(gateway: AssembledGateway) -> Iterator[Finding]:
     from mcp_server.reports.own_logins import opened_logins  # SQLAlchemy is slow to import
     from mcp_server.upstream.auth.own.vault import OtherKeyError
 
     if not _has_current_store(gateway):
         return
+    servers: list[str] = []
     try:
         with opened_logins(gateway.config) as logins:
+            servers = asyncio.run(logins.vault.servers())
             asyncio.run(logins.vault.check_key())
     except OtherKeyError as error:
-        yield Finding("servers", "logins", "fault", str(error))
+        yield Finding("servers", "logins", "fault", f"{error} They are of", None, tuple(servers))
     except StoreError as error:
         yield Finding("servers", "logins", "note", f"Their key was not checked. {error}")
+    removed = tuple(server for server in servers if server not in gateway.config.file.servers)
+    if removed:
+        fix = "`ariel logout NAME --everyone` forgets them."
+        yield Finding("servers", "logins", "note", "People have logins to servers that the config lacks", fix, removed)
 
 
 def _serves_people(gateway: AssembledGateway) -> bool:

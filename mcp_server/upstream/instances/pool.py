@@ -8,11 +8,14 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from mcp_server.config.launch import Launch
+from mcp_server.gateway.caller import DEFAULT_OWNER
 from mcp_server.messages import Json, compact
 from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.catalog.cache import CachedCatalog
 from mcp_server.upstream.instances.instance import IDLE, Holder, Instance, InstanceKey
 from mcp_server.upstream.transports.transport import UpstreamError
+
+NOT_SIGNED_IN = "not signed in"
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class InstanceStatus:
     active_calls: int = 0
     idle_seconds: float | None = None
     sign_in: str | None = None
-    """`needed`, `signed in`, or None for a server that has not asked an operator for one."""
+    """`needed` of an operator, `not signed in` for a person, `signed in`, or None if the server has not asked."""
     changed: tuple[str, ...] = ()
     """The definitions that are not approved."""
     problem: str | None = None
@@ -176,8 +179,14 @@ class InstancePool:
 
 def _with_unusable(rows: list[InstanceStatus], unusable: Iterable[InstanceStatus]) -> list[InstanceStatus]:
     """The row of a server that waits for owners gives way to theirs."""
+    with_people = {row.server for row in rows if row.owner not in (None, DEFAULT_OWNER)}
+    rows = [row for row in rows if not (_stands_for_nobody(row) and row.server in with_people)]
     shown = {row.server for row in rows}
     return rows + [row for row in dict.fromkeys(unusable) if not (row.per_owner and row.server in shown)]
+
+
+def _stands_for_nobody(row: InstanceStatus) -> bool:
+    return row.sign_in == NOT_SIGNED_IN and row.owner in (None, DEFAULT_OWNER)
 
 
 def _status_of(instance: Instance) -> InstanceStatus:
@@ -203,12 +212,13 @@ def _status_of(instance: Instance) -> InstanceStatus:
 
 
 def _sign_in_of(instance: Instance) -> str | None:
-    if instance.waits_for_person:
-        return None
+    login = instance.launch.own_login
+    if instance.waits_for_person or (instance.served.asks_sign_in and login and not login.id):
+        return NOT_SIGNED_IN
     if instance.needs_sign_in:
         return "needed"
-    if instance.launch.own_login:
-        return "signed in" if instance.launch.own_login.id else None
+    if login:
+        return "signed in" if login.id else None
     try:
         is_signed_in = instance.launch.url and LoginFiles(instance.launch, instance.served.settings.data_dir).login_id()
     except UpstreamError:  # its `problem` says why

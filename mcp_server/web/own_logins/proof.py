@@ -6,14 +6,14 @@ from collections.abc import Iterable
 
 from starlette.responses import Response
 
-from mcp_server.gateway import Gateway
+from mcp_server.assembly import AssembledGateway
 from mcp_server.http.auth import Authenticator
 from mcp_server.http.responses import Unauthorized
-from mcp_server.messages import Json
 from mcp_server.upstream.auth.own.logins import PAGES_PATH, Link, OwnLogins
 from mcp_server.web.own_logins.identity import IdentityProvider
+from mcp_server.web.own_logins.key_rights import usable_keys, why_no_proof
 from mcp_server.web.own_logins.visit import ATTEMPT, PROOF, Refusal, Visit
-from slots.store.keys import Keys, hash_of, is_usable
+from slots.store.keys import hash_of
 
 IDENTITY_PATH = "/identity"
 
@@ -21,7 +21,7 @@ IDENTITY_PATH = "/identity"
 class Proofs:
     """Each way ends at `then`, a path under the pages."""
 
-    def __init__(self, gateway: Gateway, logins: OwnLogins, auth: Authenticator) -> None:
+    def __init__(self, gateway: AssembledGateway, logins: OwnLogins, auth: Authenticator) -> None:
         self._gateway, self._logins, self._auth = gateway, logins, auth
         self._provider: IdentityProvider | None = None
 
@@ -58,9 +58,9 @@ class Proofs:
             principal = await self._auth.keys.verify(key.strip())
         except Unauthorized:
             return self.ask(visit, link, "That is no Ariel key, or it is no longer valid. A key starts with `ariel_`.")
-        wider = await asyncio.to_thread(self._wider_key, principal.id, str(principal.viewer.owner))
-        if wider:
-            problem = f"That key is narrowed, and a login also serves your other keys. Use the key {wider}."
+        theirs = await asyncio.to_thread(usable_keys, self._gateway, str(principal.viewer.owner))
+        problem = why_no_proof(self._gateway, principal.id, theirs)
+        if problem:
             return self.ask(visit, link, problem)
         await visit.seal(PROOF, {"owner": principal.viewer.owner, "key": principal.client_id})
         return visit.redirect(then)
@@ -79,13 +79,6 @@ class Proofs:
         await visit.seal(PROOF, {"owner": await self._identity_provider().owner(attempt, returned)})
         return visit.redirect(attempt["then"])
 
-    def _wider_key(self, key_id: str, owner: str) -> str | None:
-        """The id of one that the owner has. A job's key must not choose the account behind its owner's calls."""
-        services = self._gateway.services
-        theirs = [key for key in Keys(services.store).list() if key["user_id"] == owner]
-        widths = {key["id"]: _width(key["surface"] or {}) for key in theirs if is_usable(key, services.clock())}
-        return next((other for other, width in widths.items() if width > widths.get(key_id, ())), None)
-
     def _identity_provider(self) -> IdentityProvider:
         config = self._gateway.config
         if config.oidc is None or not config.oidc.client_id:
@@ -94,8 +87,3 @@ class Proofs:
             redirect_uri = self._logins.base_url + PAGES_PATH + IDENTITY_PATH
             self._provider = IdentityProvider(config, config.oidc, self._auth.tokens, redirect_uri)
         return self._provider
-
-
-def _width(surface: Json) -> tuple[bool, bool]:
-    """Whether a key may write, and whether it has the server's whole selection."""
-    return not surface.get("read_only"), surface.keys().isdisjoint(("expose", "profile"))

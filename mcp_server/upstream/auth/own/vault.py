@@ -24,7 +24,7 @@ class OtherKeyError(StoreError):
         super().__init__(
             "The logins in the database are encrypted with another key than this Ariel has, so it neither "
             "reads nor changes them. The operator must give every replica and command the same ARIEL_LOGIN_KEY. "
-            "If that key is lost, `ariel logout NAME --everyone` for each server clears them."
+            "If that key is lost, `ariel logout NAME --everyone` clears them. `ariel doctor` lists the names."
         )
 
 
@@ -63,6 +63,10 @@ class Vault:
     async def owners_at(self, server: str, name: str) -> list[str]:
         """It needs no key."""
         return await self._run(lambda rows: [row.owner for row in rows.of_server(server, name)])
+
+    async def servers(self) -> list[str]:
+        """Those that have lasting rows. It needs no key."""
+        return await self._run(LoginRows.servers)
 
     async def put(self, row: LoginRow, seconds: float | None = None) -> None:
         await self._run(lambda rows: self._put(rows, row, seconds), writes=True)

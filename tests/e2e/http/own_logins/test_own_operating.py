@@ -19,13 +19,14 @@ from tests.support.own_logins import LOGIN_KEY, Browser, change_rows, config_of,
 from tests.support.remote_server import RemoteServer
 from tests.support.web import Served, eventually
 from tests.support.wire import ARIEL, run
+from tiers import Exposure
 
 
 @pytest.fixture
 def serve(tmp_path):
     with ExitStack() as stack:
         yield lambda servers, name="a", **settings: stack.enter_context(
-            Served(tmp_path / name, toml=config_of(servers), memory=0, **settings)
+            Served(tmp_path / name, toml=config_of(servers), **{"memory": 0} | settings)
         )
 
 
@@ -180,6 +181,65 @@ def test_a_token_follows_neither_an_address_in_a_file_nor_other_arguments(serve,
         assert link_in(client.call("fx_headers", {})) and not new.requests
         server.settings["config"].write_text(config_of({"local": local | {"args": ["-I", *local["args"]]}}))
         eventually(lambda: "local_sign_in" in client.names())
+
+
+def test_a_token_follows_no_host_in_a_variable_and_outlasts_a_rotated_secret(serve, tmp_path):
+    journal = str(tmp_path / "journal")
+
+    def config(host, secret):
+        env = {"TOKEN": "${personal:token}", "GIT_HOST": host, "TEAM_SECRET": secret}
+        local = {"command": sys.executable, "args": [fixture_server.__file__, "--journal", journal], "env": env}
+        return {"local": local, "fx": {"url": f"{remote.url}?key={secret}", "headers": {"X-Key": "${personal:token}"}}}
+
+    with RemoteServer() as remote:
+        server = serve(config("old.example", "first-secret"))
+        ann = Browser("ann", server.key("ann"))
+        client = server.client(ann.key)
+        for name in ("fx", "local"):
+            ann.sign_in(link_in(client.call(f"{name}_sign_in", {})), token="anns-own-0123")
+        server.settings["config"].write_text(config_of(config("old.example", "second-secret")))
+        eventually(lambda: client.call("fx_headers", {}) and "second-secret" in remote.requests[-1].path)
+        assert remote.requests[-1].headers["x-key"] == "anns-own-0123"
+        eventually(lambda: "local_echo" in client.names())
+        overview = server.url.replace("/mcp", "/logins")
+        assert "No longer used" not in ann.prove(overview).text
+        server.settings["config"].write_text(config_of(config("new.example", "second-secret")))
+        eventually(lambda: "local_sign_in" in client.names())
+        assert ann.prove(overview).text.count("No longer used") == 1
+        server.settings["config"].write_text(config_of({}))
+        findings = json.loads(run("doctor", "--json", *files_of(server)).stdout)["findings"]
+        assert [it["about"] for it in findings if it["name"] == "logins"] == [["fx", "local"]]
+
+
+def test_a_narrowed_key_proves_its_owner_only_if_it_covers_their_other_keys(serve):
+    code = {"url": "http://127.0.0.1:9/mcp", "headers": {"X-Key": "${personal:token}"}}
+    server = serve({"code": code}, memory=1, expose="all")
+    read_only, both = Exposure(read_only=True), Exposure("agent,code")
+    cases = [
+        ({}, {"surface": read_only}, [True, False]),
+        ({}, {"project": "shop"}, [True, False]),
+        ({"surface": both}, {"surface": Exposure("code")}, [True, False]),
+        ({"surface": Exposure("code")}, {"surface": Exposure("context")}, [True, False]),
+        ({"surface": read_only}, {"surface": Exposure("context")}, [True, False]),
+        ({"surface": read_only}, {"surface": Exposure("code")}, [False, False]),
+        ({"surface": both}, {"surface": both}, [True, True]),
+    ]
+    for number, (*terms, accepted) in enumerate(cases):
+        browsers = [Browser("x", server.key(f"person{number}", **own)) for own in terms]
+        pages = [browser.prove(server.url.replace("/mcp", "/logins")).text for browser in browsers]
+        assert ["That key is narrowed" not in page for page in pages] == accepted, terms
+
+
+def test_reports_say_who_has_not_signed_in(serve, remote):
+    code = {"url": "http://127.0.0.1:9/mcp", "headers": {"X-Key": "${personal:token}"}}
+    server = serve({"code": code, "fx": {"url": remote.url}}, meta=1)
+    client = server.client(server.key("ann"))
+    assert "after a sign-in" in str(client.tools())
+    link_in(client.call("fx", {"action": "headers"}))
+    rows = json.loads(run("status", "--json", *files_of(server)).stdout)["private"][0]["servers"]
+    assert [(row["owner"], row["sign_in"]) for row in rows if row["server"] == "fx"] == [("ann", "not signed in")]
+    warnings = run("catalog", "--summary", *files_of(server), env={"ARIEL_TRANSPORT": "http"}).stderr
+    assert "--key" in warnings and "give it a default" not in warnings
 
 
 def test_a_keys_view_has_no_operators_login_and_doctor_finds_a_missing_program(serve, provider, remote):

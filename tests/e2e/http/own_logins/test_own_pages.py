@@ -65,11 +65,10 @@ def test_a_proof_ends_with_its_key_and_is_of_no_use_in_another_browser(team, ann
 
 
 @pytest.mark.parametrize("surface", [Exposure(read_only=True), Exposure("upstreams")])
-def test_a_narrowed_key_proves_nothing_while_its_owner_has_a_wider_one(team, ann, surface):
+def test_a_narrowed_key_proves_nothing_where_its_owner_may_have_access_tokens(team, ann, surface):
     job = Browser(ann.name, team.server.key(ann.name, surface=surface))
-    assert "That key is narrowed" in job.prove(ann.link).text
     team.server.revoke(ann.key)
-    assert 'value="connect"' in job.prove(ann.link).text
+    assert "That key is narrowed" in job.prove(ann.link).text
 
 
 def test_every_page_has_the_headers(ann):
