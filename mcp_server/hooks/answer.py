@@ -175,7 +175,7 @@ class _Handler:
             self.state.was_told = True
             if not screened.is_refused and not self.config.settings.read_only:
                 notes.append(contexts.NO_SUMMARY)
-        self.state.awaits_confirmation |= bool(requests)
+        self.state.awaits_confirmation |= bool(asked)
         self._keep_state()
         entry = self._entry(screened.text, event="new_message", sender="user", requests=requests, keep=keep)
         if screened.may_point_back and turn_before is not None and not self.config.settings.read_only:

@@ -174,6 +174,17 @@ def test_a_request_after_the_persons_own_question_is_not_saved(ariel, tell):
     assert "pelican" not in on_disk(ariel)
 
 
+def test_a_request_with_an_odd_word_does_not_end_the_log(ariel, tell):
+    tell("user", "Remember that we target Blue_pelican42")
+    tell("model", "Noted, as you have asked")
+    tell("user", "Remember that we use tabs")
+    tell("model", "Noted")
+    tell("user", "Now the lexer")
+    tell("model", "The lexer is built for Blue_pelican42")
+    kept = on_disk(ariel)
+    assert "we use tabs" in kept and "built for [masked]" in kept and "pelican" not in kept
+
+
 def test_a_caller_is_told_of_a_masked_word_in_its_summary(ariel):
     assert "masked" in ariel("memory_hook", event="session_ended", payload={"summary": "Tried Gh0stRider on the box"})
     assert "masked" not in ariel("memory_hook", event="session_ended", payload={"summary": "Tried the second box"})

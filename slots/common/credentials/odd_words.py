@@ -31,6 +31,8 @@ _NEAR = 150
 
 def mask_odd_words(text: str) -> str:
     """For a text that nobody asked to keep, in which losing a name costs little."""
+    very_odd = {match.start() for match in very_odd_words(text)}
+    text = compiled(_ASCII_WORD).sub(lambda match: MASK if match.start() in very_odd else match[0], text)
     return compiled(_WORD).sub(_masked_if_odd, text)
 
 

@@ -26,13 +26,13 @@ class Secrecy(Protocol):
 def judge(session: Secrecy, text: str, *, from_person: bool, requests: Sequence[str] = ()) -> Keep:
     """It also notes in the session what the message means for later ones. `requests` are the text's, masked."""
     speaks = credentials.speaks_of_passwords(text)
-    may_give = speaks and credentials.may_give_a_password(text)
     # A request is saved word for word, so a doubt is enough. The agent can tell which word is a password.
-    may_give |= any(speaks or any(credentials.very_odd_words(request)) for request in requests)
+    may_give = speaks and (bool(requests) or credentials.may_give_a_password(text))
+    has_odd_request = any(any(credentials.very_odd_words(request)) for request in requests)
     is_answer = from_person and session.awaits_password
     session.awaits_password = may_give or (session.awaits_password and not from_person)
     session.holds_secret |= may_give
-    if may_give or is_answer:
+    if may_give or is_answer or has_odd_request:
         return Keep.NOTHING
     if speaks or session.holds_secret:
         return Keep.ASKED
