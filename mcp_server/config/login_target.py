@@ -1,35 +1,39 @@
 """Where a person's login goes. One that was given for another target is not used."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import urlsplit
 
 from mcp_server.config.entry import Entry
 from mcp_server.config.own_login import tokens_asked_by
-from mcp_server.config.variables import personal_names
 
-_ADDRESS_NAME = re.compile(r"(?:^|_)(?:HOST(?:NAME)?|DOMAIN|ENDPOINT|SERVER|ADDR(?:ESS)?|SITE|URL|URI)$", re.IGNORECASE)
-_HOST_IN_URL = re.compile(r"[\w+.-]+://(?:[^/\s]*@)?([^/?#\s]*)")
+_ADDRESS_NAME = re.compile(r"(?i)(?:^|[_-])(?:host(?:name)?|domain|endpoint|server|addr(?:ess)?|site|ur[li])$")
+_HOST_IN_URL = re.compile(r"://(?:[^/\s]*@)?([^/?#\s]*)")
 
 
 def login_target(entry: Entry, url: str, args: Sequence[str], env: Mapping[str, str]) -> list[object]:
-    """Given the expanded values. A secret in a URL or a variable is left out, so rotating it signs nobody out."""
+    """Given the expanded values, without any person's. Secrets are left out, so rotating one signs nobody out."""
     parts = urlsplit(url)
     if parts.query or "@" in parts.netloc:
         url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    hosts = filter(None, (_host_in(entry, name, value) for name, value in sorted(env.items())))
-    return [url, entry.command, list(args), sorted(tokens_asked_by(entry)), *hosts]
+    values = [*_expanded_arguments(entry.args, args), *sorted(env.items())]
+    hosts = filter(None, (_host_in(name, value) for name, value in values))
+    return [url, entry.command, entry.args, sorted(tokens_asked_by(entry)), *hosts]
 
 
-def _host_in(entry: Entry, name: str, value: str) -> str | None:
+def _expanded_arguments(written: Sequence[str], args: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each with its flag. The others count as they are written."""
+    for before, as_written, word in zip(("", *written), written, args, strict=False):
+        if word != as_written:
+            flag, sign, value = word.partition("=")
+            yield (flag, value) if sign and flag.startswith("-") else (before, word)
+
+
+def _host_in(name: str, value: str) -> str | None:
     if name.upper().endswith("_PROXY"):
         return None
-    written = entry.env.get(name, "")
-    in_url = _HOST_IN_URL.match(value)
-    host = in_url[1] if in_url else value
-    if personal_names([written]):  # the value differs once the person has signed in
-        as_written = _HOST_IN_URL.match(written)
-        host = as_written[1] if as_written else written
-    if in_url or _ADDRESS_NAME.search(name):
-        return f"{name}={host}"
+    if in_url := _HOST_IN_URL.search(value):
+        return f"{name}={in_url[1]}"
+    if _ADDRESS_NAME.search(name):
+        return f"{name}={value}"
     return None

@@ -182,7 +182,10 @@ def test_the_guide_from_start_to_end(machine, postgres):
 
     machine.follow("Upgrade")
     machine.client(key)("think", text="Carol brought white tea")
+    machine.run("ariel keys revoke --user-id bob")
     machine.follow("Go back")
+    keys = json.loads(machine.run("ariel keys list --json"))
+    assert [key["user_id"] for key in keys if key["revoked"]] == ["bob"]
     assert "green" in remembered() and "white" not in remembered()
 
     with (machine.folder / "etc/ariel/ariel.env").open("a") as env:

@@ -12,12 +12,20 @@ from tiers import Exposure, ExposureError
 @dataclass(frozen=True)
 class _Rights:
     tools: frozenset[str]
+    whole_tiers: frozenset[str]
+    """A server's tools are not known before its owner's first call."""
+    by_tool: str
+    """The selection, if it names single tools, which may not be known either."""
     needs_logins: bool
     writes: bool
     project: str | None
 
     def cover(self, other: "_Rights") -> bool:
-        return self.tools >= other.tools and self.writes >= other.writes and self.project in (None, other.project)
+        if not (self.tools >= other.tools and self.whole_tiers >= other.whole_tiers):
+            return False
+        if self.by_tool not in ("", other.by_tool):
+            return False
+        return self.writes >= other.writes and self.project in (None, other.project)
 
 
 def usable_keys(gateway: AssembledGateway, owner: str) -> list[Key]:
@@ -48,9 +56,16 @@ def _rights_of(gateway: AssembledGateway, key: Key) -> _Rights | None:
         return None
     viewer = signed_in_viewer(key.owner, granted_operator=False, narrowing=key.surface)
     try:
-        cards = gateway.surface(Caller(viewer, remote=True)).permitted
+        surface = gateway.surface(Caller(viewer, remote=True))
     except ExposureError:
         return None
     personal = {tier for tier, server in gateway.upstreams.servers.items() if server.served.has_own_logins}
-    needs_logins = any(personal.intersection(card.tiers) for card in cards.values())
-    return _Rights(frozenset(cards), needs_logins, not key.surface.read_only, key.project)
+    selection = key.surface.selection or ""
+    return _Rights(
+        tools=frozenset(surface.permitted),
+        whole_tiers=frozenset(personal.intersection(surface.families)),
+        by_tool=selection if "tool:" in selection else "",
+        needs_logins=any(personal.intersection(card.tiers) for card in surface.permitted.values()),
+        writes=not key.surface.read_only,
+        project=key.project,
+    )

@@ -13,6 +13,9 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from mcp_server.config.entry import Entry
+from mcp_server.config.launch import launch_of
+from mcp_server.config.own_login import NOT_SIGNED_IN, OwnLogin
 from tests.support import fixture_server
 from tests.support.harness import text_of
 from tests.support.own_logins import LOGIN_KEY, Browser, change_rows, config_of, link_in, rows_of, seen_by
@@ -211,6 +214,25 @@ def test_a_token_follows_no_host_in_a_variable_and_outlasts_a_rotated_secret(ser
         assert [it["about"] for it in findings if it["name"] == "logins"] == [["fx", "local"]]
 
 
+@pytest.mark.parametrize(
+    ("entry", "is_a_host"),
+    [
+        ({"env": {"DATABASE": "postgres://ann:${personal:token}@${file:value}/db"}}, True),
+        ({"env": {"DATABASE": "${personal:token}"}, "args": ["--host", "${file:value}"]}, True),
+        ({"env": {"DATABASE": "${personal:token}"}, "args": ["--api=https://${file:value}/v1"]}, True),
+        ({"env": {"DATABASE": "${personal:token}"}, "args": ["--client-secret", "${file:value}"]}, False),
+    ],
+)
+def test_a_logins_target_follows_hosts_alone(tmp_path, entry, is_a_host):
+    def target(value, login):
+        (tmp_path / "value").write_text(value)
+        return launch_of(Entry(command="program", **entry), tmp_path, own_login=login).target
+
+    signed_in = OwnLogin("id", values={"token": "mongodb://ann:secret@db.example/x"})
+    assert target("old.example", NOT_SIGNED_IN) == target("old.example", signed_in)
+    assert (target("old.example", signed_in) != target("new.example", signed_in)) is is_a_host
+
+
 def test_a_narrowed_key_proves_its_owner_only_if_it_covers_their_other_keys(serve):
     code = {"url": "http://127.0.0.1:9/mcp", "headers": {"X-Key": "${personal:token}"}}
     server = serve({"code": code}, memory=1, expose="all")
@@ -222,6 +244,8 @@ def test_a_narrowed_key_proves_its_owner_only_if_it_covers_their_other_keys(serv
         ({"surface": Exposure("code")}, {"surface": Exposure("context")}, [True, False]),
         ({"surface": read_only}, {"surface": Exposure("context")}, [True, False]),
         ({"surface": read_only}, {"surface": Exposure("code")}, [False, False]),
+        ({"surface": Exposure("code")}, {"surface": Exposure("tool:code_sign_in,tool:code_echo")}, [True, False]),
+        ({"surface": Exposure("code")}, {"surface": Exposure("code,-tool:code_delete")}, [True, False]),
         ({"surface": both}, {"surface": both}, [True, True]),
     ]
     for number, (*terms, accepted) in enumerate(cases):
