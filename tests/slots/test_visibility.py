@@ -267,7 +267,7 @@ def test_copies_follow_their_value_out_of_sight_and_back(ariel):
 
 
 def test_a_secret_is_found_in_a_very_long_message_and_in_any_script(ariel):
-    for number, value in enumerate(("合言葉は山", "синяя цапля")):
+    for number, value in enumerate(("隠れ家は山", "синяя цапля")):
         ariel("memory_remember", key=f"k{number}", value=value, visibility="hidden")
         text = " ".join(f"word{n}" for n in range(1500 * number)) + f" ここの{value.upper()}です"
         result = ariel("memory_hook", event="auto_save_candidate", payload={"text": text})["results"][0]
