@@ -55,11 +55,14 @@ def _serve(settings: FrontSettings, link: FrontLink, longest_line: int) -> NoRet
     try:
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, signal.default_int_handler)
-        front.carry(os.fdopen(0, "rb", 1 << 16, closefd=False))
+        carrier = threading.Thread(target=front.carry, args=(os.fdopen(0, "rb", 1 << 16, closefd=False),), daemon=True)
+        carrier.start()
+        while carrier.is_alive():
+            carrier.join(1)  # a signal that another thread receives does not wake this one
     except KeyboardInterrupt:
         with suppress(KeyboardInterrupt):
             front.leave(_GOODBYE_SECONDS)
-    os._exit(0)  # the other thread may be blocked in a write
+    os._exit(0)  # another thread may be blocked in a read or write
 
 
 class Front:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import NoReturn
 
 from mcp_server.ipc import Message, decode, decode_batch, encode
@@ -22,6 +22,8 @@ from mcp_server.wrap.waiting_requests import WaitingRequests
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, name)]
 _POLL_SECONDS = 0.05
+_SIGNAL_SECONDS = 1
+"""A signal that another thread receives does not wake the main one, which alone runs handlers."""
 _LINGER_SECONDS = 5
 """How long a server may go on after its client has left and its last request is answered."""
 _RESTART_SECONDS = 120
@@ -60,7 +62,11 @@ class Relay:
         self._follow(self.server)
         _in_thread(self._carry_requests)
         while True:
-            self._jobs.get()()
+            try:
+                job = self._jobs.get(timeout=_SIGNAL_SECONDS)
+            except Empty:
+                continue
+            job()
 
     def restart(self) -> str | None:
         """From any thread. Calls under way finish first. Returns why the server did not come back, if it did not."""

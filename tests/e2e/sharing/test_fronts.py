@@ -230,6 +230,14 @@ def test_sigterm_ends_a_front_and_leaves_the_rest(background, join):
     assert staying("old_pid") == pid
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="a thread's id is a target for a signal")
+def test_a_signal_that_another_thread_receives_ends_a_front(join):
+    front = join()
+    front("old_pid")
+    os.kill(psutil.Process(front.process.pid).threads()[-1].id, signal.SIGTERM)
+    assert front.process.wait(20) == 0
+
+
 def test_threads_and_descriptors_stay_flat_as_fronts_come_and_go(background):
     def visit():
         with background.spawn("--result-tokens", "500") as wire:

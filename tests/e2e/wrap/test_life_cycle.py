@@ -90,6 +90,15 @@ def test_killing_the_relay_leaves_no_process(wrapping, number, flags):
     eventually(lambda: not any(map(is_running, [wire.process.pid, server, child, *family])))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="a thread's id is a target for a signal")
+def test_a_signal_that_another_thread_receives_ends_the_relay(wrapping):
+    wire = wrapping.wrap(wrapping.server())
+    wire("pid")
+    other = min(thread.id for thread in psutil.Process(wire.process.pid).threads() if thread.id != wire.process.pid)
+    os.kill(other, signal.SIGTERM)
+    assert wire.process.wait(20) == 128 + signal.SIGTERM
+
+
 def test_a_server_that_ignores_the_end_of_its_input_still_ends_with_the_session(wrapping):
     wire = wrapping.wrap(wrapping.server(fault="stubborn"))
     server = wire("pid")
