@@ -273,6 +273,7 @@ def command(request):
     return request.param
 
 
+@pytest.mark.timeout(600)  # `serve` is started once for each of its flags
 def test_every_flag_that_a_command_accepts_has_an_effect(command, world):
     assert problems_with(world, {flag: case_for(command, flag) for flag in ACCEPTED[command]}) == {}
 
