@@ -31,8 +31,7 @@ _NEAR = 150
 
 def mask_odd_words(text: str) -> str:
     """For a text that nobody asked to keep, in which losing a name costs little."""
-    very_odd = {match.start() for match in very_odd_words(text)}
-    text = compiled(_ASCII_WORD).sub(lambda match: MASK if match.start() in very_odd else match[0], text)
+    text = compiled(_ASCII_WORD).sub(lambda match: MASK if _is_very_odd(match) else match[0], text)
     return compiled(_WORD).sub(_masked_if_odd, text)
 
 
@@ -45,11 +44,13 @@ def _masked_if_odd(match: re.Match[str]) -> str:
 
 def very_odd_words(text: str) -> Iterator[re.Match[str]]:
     """Those that few names resemble: small letters and digits, with a capital or an inner symbol."""
-    for match in compiled(_ASCII_WORD).finditer(text):
-        word = match[0].strip("*~")
-        is_name = compiled(_TECHNICAL).search(word) and not word.endswith("!")
-        if compiled(_MIXED).fullmatch(word) and not is_name and not follows(_CALLED_A_NAME, match):
-            yield match
+    return filter(_is_very_odd, compiled(_ASCII_WORD).finditer(text))
+
+
+def _is_very_odd(match: re.Match[str]) -> bool:
+    word = match[0].strip("*~")
+    is_name = compiled(_TECHNICAL).search(word) and not word.endswith("!")
+    return bool(compiled(_MIXED).fullmatch(word)) and not is_name and not follows(_CALLED_A_NAME, match)
 
 
 def near_a_password(text: str) -> Iterator[re.Match[str]]:
