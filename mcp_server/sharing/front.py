@@ -62,7 +62,8 @@ def _serve(settings: FrontSettings, link: FrontLink, longest_line: int) -> NoRet
     except KeyboardInterrupt:
         with suppress(KeyboardInterrupt):
             front.leave(_GOODBYE_SECONDS)
-    os._exit(0)  # another thread may be blocked in a read or write
+    # Another thread may be blocked in a read or write. If the carrier has failed, its traceback is on stderr.
+    os._exit(0 if front.is_leaving else 1)
 
 
 class Front:
@@ -88,7 +89,7 @@ class Front:
         self._sending = threading.Lock()
         """Held to send a request or to replace the link, so that a replay never repeats a request being sent."""
         self._crashes: list[float] = []
-        self._leaving = False
+        self.is_leaving = False
 
     def carry(self, requests: IO[bytes]) -> None:
         """It returns when the client has left."""
@@ -99,7 +100,7 @@ class Front:
 
     def leave(self, seconds: float | None) -> None:
         """The last answers still reach the client."""
-        self._leaving = True
+        self.is_leaving = True
         self._link.end_input()
         self._link.closed.wait(seconds)
 
@@ -201,11 +202,11 @@ class Front:
         if link.has_state and (crashed or link.unresponsive):
             lost = "what its servers held from earlier calls is gone"
             self._session.note = f"Ariel's background process {how}, so {lost}."
-        if not self._leaving:
+        if not self.is_leaving:
             self._write(self._session.lose_server(f"Ariel's background process {how}"))
         link.closed.set()
         # After an orderly stop, only the client's next request starts another process.
-        if not self._leaving and (self._session.awaits_answers or (crashed and not self._keeps_crashing())):
+        if not self.is_leaving and (self._session.awaits_answers or (crashed and not self._keeps_crashing())):
             with self._sending:
                 self._working_link()
 
@@ -219,7 +220,7 @@ class Front:
             if "stderr" in control:
                 say(control["stderr"], control.get("level", WARNING))  # an older process gives none
             return
-        passed = self._session.from_server(line, outline(line), link.stopping and not self._leaving)
+        passed = self._session.from_server(line, outline(line), link.stopping and not self.is_leaving)
         if passed:
             self._write([passed])
 

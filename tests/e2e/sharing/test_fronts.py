@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import stat
+import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -236,6 +237,14 @@ def test_a_signal_that_another_thread_receives_ends_a_front(join):
     front("old_pid")
     os.kill(psutil.Process(front.process.pid).threads()[-1].id, signal.SIGTERM)
     assert front.process.wait(20) == 0
+
+
+def test_a_front_that_fails_says_why_and_exits_with_1(background):
+    broken = "from mcp_server.sharing import front; front.decode = None; import mcp_server.__main__"
+    command = [sys.executable, "-c", broken, "serve", "--shared", *map(str, background.place)]
+    env = os.environ | {"ARIEL_SHARED_LINGER": "60", "ARIEL_SEMANTIC": "0"}
+    failed = subprocess.run(command, input="{}\n", env=env, capture_output=True, text=True, timeout=60)
+    assert failed.returncode == 1 and "TypeError" in failed.stderr
 
 
 def test_threads_and_descriptors_stay_flat_as_fronts_come_and_go(background):
