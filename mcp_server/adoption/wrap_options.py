@@ -22,6 +22,7 @@ from mcp_server.wrap.line import OPTIONS, SAVINGS, is_on
 _RESULT_TOKENS = "5000"
 _PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME")
 """Meant for a server, they would also make Ariel import the wrong code."""
+_SWITCHES = ("read_only", "record")
 _FROM_FLAGS = ("detail", "result_tokens", "scripts")
 
 
@@ -54,7 +55,11 @@ class Wrapping:
         if "meta" in self.flags and not self.meta:
             options = {name: value for name, value in options.items() if OPTIONS[name].group != SAVINGS}
         options |= self.savings()
-        options |= {name: True for name in ("read_only", "record") if self.flags.get(name)}
+        for name in _SWITCHES:
+            if is_on(self.flags.get(name)):
+                options[name] = True
+            elif name in self.flags:
+                options.pop(name, None)
         if shared:
             options["share"] = "owner"
         if not self.portable:

@@ -81,6 +81,14 @@ def test_a_dry_run_a_no_and_a_second_adoption_change_nothing(cli, tmp_path, monk
         assert everything_in(tmp_path) == adopted
 
 
+@pytest.mark.parametrize("switch", ["--record", "--read-only"])
+def test_a_switch_stays_until_it_is_turned_off(cli, tmp_path, switch):
+    client, path = clients_file("cursor", tmp_path)
+    for flags, is_on in ([switch], True), ([], True), ([f"{switch}=false"], False):
+        cli.json("adopt", "cursor", "--yes", *flags)
+        assert (switch in launch_of(servers_in(client, path)["shop"])[0]) is is_on
+
+
 def test_trying_the_servers_leaves_no_temporary_file(cli, tmp_path, monkeypatch):
     clients_file("cursor", tmp_path)
     temporary = tmp_path / "temporary"
