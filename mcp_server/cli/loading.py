@@ -7,6 +7,7 @@ from mcp_server.config.own_login import takes_own_logins
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
 from mcp_server.reports.key_view import find_key, view_as_key
+from mcp_server.reports.team_server import serves_people
 from mcp_server.upstream.upstreams import ServerReport
 
 STARTING = "Starting servers"
@@ -64,8 +65,8 @@ def warn_of(gateway: AssembledGateway, reports: list[ServerReport]) -> None:
 
 
 def _signed_in_to_by_each(gateway: AssembledGateway, reports: list[ServerReport]) -> list[ServerReport]:
-    settings = gateway.config.settings
-    if gateway.own_logins or settings.transport != "http" or not settings.auth:
-        return []
     servers = gateway.upstreams.servers
-    return [it for it in reports if it.lacks_login and takes_own_logins(servers[it.tier].served.entry)]
+    personal = [it for it in reports if it.lacks_login and takes_own_logins(servers[it.tier].served.entry)]
+    if personal and not gateway.own_logins and serves_people(gateway):
+        return personal
+    return []

@@ -9,6 +9,7 @@ from mcp_server.config.own_login import tokens_asked_by
 
 _ADDRESS_NAME = re.compile(r"(?i)(?:^|[_-])(?:host(?:name)?|domain|endpoint|server|addr(?:ess)?|site|ur[li])$")
 _HOST_IN_URL = re.compile(r"://(?:[^/\s]*@)?([^/?#\s]*)")
+_BARE_HOST = re.compile(r"(?:[\w.-]+@)?[a-z\d-]+(?:\.[a-z\d-]+)+(?::\d+)?")
 
 
 def login_target(entry: Entry, url: str, args: Sequence[str], env: Mapping[str, str]) -> list[object]:
@@ -16,9 +17,9 @@ def login_target(entry: Entry, url: str, args: Sequence[str], env: Mapping[str, 
     parts = urlsplit(url)
     if parts.query or "@" in parts.netloc:
         url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    values = [*_expanded_arguments(entry.args, args), *sorted(env.items())]
-    hosts = filter(None, (_host_in(name, value) for name, value in values))
-    return [url, entry.command, entry.args, sorted(tokens_asked_by(entry)), *hosts]
+    hosts = [_host_in(flag, value) or _bare_host(value) for flag, value in _expanded_arguments(entry.args, args)]
+    hosts += [_host_in(name, value) for name, value in sorted(env.items())]
+    return [url, entry.command, entry.args, sorted(tokens_asked_by(entry)), *filter(None, hosts)]
 
 
 def _expanded_arguments(written: Sequence[str], args: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -27,6 +28,10 @@ def _expanded_arguments(written: Sequence[str], args: Sequence[str]) -> Iterator
         if word != as_written:
             flag, sign, value = word.partition("=")
             yield (flag, value) if sign and flag.startswith("-") else (before, word)
+
+
+def _bare_host(value: str) -> str | None:
+    return value if _BARE_HOST.fullmatch(value) else None
 
 
 def _host_in(name: str, value: str) -> str | None:

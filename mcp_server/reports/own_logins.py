@@ -1,7 +1,7 @@
 """A person's own logins, for their page and for an operator's commands: listing, making and ending them."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from mcp_server.reports.sign_in import failure_of, refuse_if_authorized, sign_ou
 from mcp_server.upstream.auth.login_files import LoginFiles
 from mcp_server.upstream.auth.own.logins import OwnLogins
 from mcp_server.upstream.auth.own.vault import OtherKeyError
-from mcp_server.upstream.entries import find_entry, launch_for
+from mcp_server.upstream.entries import ServedEntry, find_entry, launch_for
 from mcp_server.upstream.transports.transport import UpstreamError
 from slots.call import Services
 
@@ -47,17 +47,29 @@ def is_kept_in_store(config: Config, entry: Entry) -> bool:
     return bool(config.flags.get("user_id"))
 
 
-async def logins_of(config: Config, logins: OwnLogins, owner: str) -> list[LoginSummary]:
+async def logins_of(entries: Iterable[ServedEntry], logins: OwnLogins, owner: str) -> list[LoginSummary]:
     """With those that `ariel login --user-id` has left in the data folder."""
+    by_name = {served.name: served for served in entries if served.has_own_logins}
     found = {}
-    for (_, server), login in (await logins.of([owner])).items():
-        launch = await asyncio.to_thread(_launch, config, server, owner)
-        found[server] = LoginSummary(server, bool(login.values), bool(launch and launch.target == login.target))
-    for server in config.file.servers:
-        earlier = await asyncio.to_thread(_launch_with_files, config, server, owner)
-        if earlier:
-            found.setdefault(server, LoginSummary(server, is_token=False))
-    return [found[server] for server in sorted(found)]
+    for name, served in by_name.items():
+        if _is_in_files(served.entry, served.usable_launch(owner), served.config):
+            found[name] = LoginSummary(name, is_token=False)
+    for (_, name), login in (await logins.of([owner])).items():
+        is_used = name in by_name and _leads_to(by_name[name], owner, login.target)
+        found[name] = LoginSummary(name, bool(login.values), is_used)
+    return [found[name] for name in sorted(found)]
+
+
+def _leads_to(served: ServedEntry, owner: str, target: str) -> bool:
+    launch = served.usable_launch(owner)
+    return launch.target == target if launch else served.is_waiting(owner)
+
+
+def _is_in_files(entry: Entry, launch: Launch | None, config: Config) -> bool:
+    """Whether the launch's owner has a login to it in the data folder."""
+    if entry.share != "owner" or not takes_own_logins(entry):
+        return False
+    return bool(launch and launch.url and LoginFiles(launch, config.settings.data_dir).exists())
 
 
 async def sign_in_own(
@@ -90,9 +102,9 @@ async def sign_out_own(config: Config, logins: OwnLogins | None, owner: str, ser
 
     launch = await asyncio.to_thread(_launch, config, server, owner)
     outcomes = [await flows.sign_out(logins, owner, server, launch)] if logins else []
-    earlier = await asyncio.to_thread(_launch_with_files, config, server, owner)
-    if earlier:
-        outcomes.append(await sign_out(earlier, config.settings.data_dir))
+    entry, _ = read_entry(config.file.servers.get(server))
+    if launch and _is_in_files(entry, launch, config):
+        outcomes.append(await sign_out(replace(launch, own_login=None), config.settings.data_dir))
     ended = [outcome for outcome in outcomes if outcome is not None]
     return all(ended) if ended else None
 
@@ -126,14 +138,3 @@ def _launch(config: Config, server: str, owner: str) -> Launch | None:
         return launch_for(server, entry, config, owner, own_login=NOT_SIGNED_IN)
     except EntryError:
         return None
-
-
-def _launch_with_files(config: Config, server: str, owner: str) -> Launch | None:
-    """None unless the owner has a login to it in the data folder. It blocks."""
-    entry, _ = read_entry(config.file.servers.get(server))
-    if entry.share != "owner" or not takes_own_logins(entry):
-        return None
-    launch = _launch(config, server, owner)
-    if launch and launch.url and LoginFiles(launch, config.settings.data_dir).exists():
-        return replace(launch, own_login=None)
-    return None

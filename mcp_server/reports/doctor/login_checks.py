@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from mcp_server.assembly import AssembledGateway
 from mcp_server.config.own_login import takes_own_logins
 from mcp_server.reports.doctor.checks import Finding, of_servers
+from mcp_server.reports.team_server import has_current_store, serves_people
 from mcp_server.upstream.entries import ServedEntry
 from mcp_server.upstream.people import unshared_login_notice
 from mcp_server.upstream.upstreams import ServerReport
@@ -17,7 +18,7 @@ def of_servers_and_logins(gateway: AssembledGateway, reports: Sequence[ServerRep
     """A server that waits for each person's login cannot be tried here, and that is no fault. It blocks."""
     entries = {server.served.name: server.served for server in gateway.upstreams.servers.values()}
     own = [report for report in reports if takes_own_logins(entries[report.name].entry)]
-    if not _serves_people(gateway):
+    if not serves_people(gateway):
         return of_servers(reports)
     untried, notes = [], []
     for report in own:
@@ -44,7 +45,7 @@ def _of_stored(gateway: AssembledGateway) -> Iterator[Finding]:
     from mcp_server.reports.own_logins import opened_logins  # SQLAlchemy is slow to import
     from mcp_server.upstream.auth.own.vault import OtherKeyError
 
-    if not _has_current_store(gateway):
+    if not has_current_store(gateway):
         return
     servers: list[str] = []
     try:
@@ -59,32 +60,3 @@ def _of_stored(gateway: AssembledGateway) -> Iterator[Finding]:
     if removed:
         fix = "`ariel logout NAME --everyone` forgets them."
         yield Finding("servers", "logins", "note", "People have logins to servers that the config lacks", fix, removed)
-
-
-def _serves_people(gateway: AssembledGateway) -> bool:
-    """`--transport` is a flag of `serve` alone, so an identity provider or a key is a sign too."""
-    settings = gateway.config.settings
-    return settings.auth and (settings.transport == "http" or gateway.config.oidc is not None or _has_keys(gateway))
-
-
-def _has_keys(gateway: AssembledGateway) -> bool:
-    from slots.store.keys import Keys  # SQLAlchemy is slow to import
-
-    try:
-        return _has_current_store(gateway) and bool(Keys(gateway.services.store).list())
-    except StoreError:  # another check reports it
-        return False
-
-
-def _has_current_store(gateway: AssembledGateway) -> bool:
-    """Reading any other would create or upgrade it."""
-    from slots.store import upgrading
-
-    store = gateway.services.store
-    try:
-        if not store.exists():
-            return False
-        with store.explaining_errors(), store.backend.reading() as connection:
-            return upgrading.version_of(connection) == upgrading.CURRENT
-    except StoreError:  # another check reports it
-        return False

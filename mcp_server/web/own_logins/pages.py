@@ -16,7 +16,7 @@ from mcp_server.config.launch import Launch
 from mcp_server.gateway.sources import LINK_MINUTES
 from mcp_server.http.auth import Authenticator
 from mcp_server.http.responses import HttpError
-from mcp_server.reports.own_logins import logins_of, sign_out_own
+from mcp_server.reports.own_logins import LoginSummary, logins_of, sign_out_own
 from mcp_server.upstream.auth.own.logins import PAGES_PATH, Link, OwnLogins
 from mcp_server.upstream.auth.own.vault import OtherKeyError
 from mcp_server.upstream.entries import ServedEntry
@@ -80,15 +80,18 @@ class Pages:
         owner = await self._proofs.owner_of(visit)
         if owner is None:
             return self._proofs.ask(visit, None)
-        config, outcome = self._gateway.config, ""
+        outcome = ""
         if form.get("do") == "sign-out":
             outcome = await self._sign_out(owner, form.get("server", ""))
-        logins = await logins_of(config, self._logins, owner)
-        return visit.page("logins", owner=owner, logins=logins, outcome=outcome)
+        return visit.page("logins", owner=owner, logins=await self._logins_of(owner), outcome=outcome)
+
+    async def _logins_of(self, owner: str) -> list[LoginSummary]:
+        entries = [server.served for server in self._gateway.upstreams.servers.values()]
+        return await logins_of(entries, self._logins, owner)
 
     async def _sign_out(self, owner: str, server: str) -> str:
         config = self._gateway.config
-        if server not in [login.server for login in await logins_of(config, self._logins, owner)]:
+        if server not in [login.server for login in await self._logins_of(owner)]:
             return "You had already signed out."
         await _load_oauth()
         if await sign_out_own(config, self._logins, owner, server):

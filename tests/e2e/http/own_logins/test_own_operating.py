@@ -214,13 +214,38 @@ def test_a_token_follows_no_host_in_a_variable_and_outlasts_a_rotated_secret(ser
         assert [it["about"] for it in findings if it["name"] == "logins"] == [["fx", "local"]]
 
 
+def test_the_page_of_logins_runs_no_command_again(serve, tmp_path):
+    runs = tmp_path / "runs"
+    with RemoteServer() as remote:
+        command = shlex.join(["sh", "-c", f"echo once >> {runs}; echo team-value-0123"])
+        headers = {"X-Key": "${personal:token}", "X-Team": f"${{command:{command}}}"}
+        server = serve({"fx": {"url": remote.url, "headers": headers}})
+        ann = Browser("ann", server.key("ann"))
+        client = server.client(ann.key)
+        eventually(lambda: "fx_sign_in" in client.names())
+        ann.sign_in(link_in(client.call("fx_sign_in", {})), token="anns-own-0123")
+        page = ann.prove(server.url.replace("/mcp", "/logins")).text
+    assert "Personal token" in page and "No longer used" not in page
+    assert runs.read_text() == "once\n"
+
+
+def test_catalog_and_doctor_agree_that_people_sign_in_for_themselves(serve, remote):
+    server = serve({"fx": {"url": remote.url}})
+    assert "ariel login" in run("catalog", *files_of(server)).stderr
+    server.key("ann")
+    for command in ("catalog", "doctor"):
+        result = run(command, *files_of(server))
+        assert "each person signs in" in " ".join((result.stdout + result.stderr).split())
+
+
 @pytest.mark.parametrize(
     ("entry", "is_a_host"),
     [
         ({"env": {"DATABASE": "postgres://ann:${personal:token}@${file:value}/db"}}, True),
         ({"env": {"DATABASE": "${personal:token}"}, "args": ["--host", "${file:value}"]}, True),
         ({"env": {"DATABASE": "${personal:token}"}, "args": ["--api=https://${file:value}/v1"]}, True),
-        ({"env": {"DATABASE": "${personal:token}"}, "args": ["--client-secret", "${file:value}"]}, False),
+        ({"env": {"DATABASE": "${personal:token}"}, "args": ["sync", "${file:value}"]}, True),
+        ({"env": {"DATABASE": "${personal:token}"}, "args": ["--client-secret", "S3-${file:value}"]}, False),
     ],
 )
 def test_a_logins_target_follows_hosts_alone(tmp_path, entry, is_a_host):
