@@ -27,7 +27,9 @@ _RENAMED = (Type.SNAPSHOT, Type.BRANCH, Type.STASH)
 
 
 def move(transaction: Transaction, chosen: Sequence[Record], target: Project) -> list[Record]:
-    """All that moved, as it is now. Raises ToolError if a key is taken there."""
+    """All that moved, as it is now. Raises ToolError if a key is taken there, or a withheld text would show."""
+    from slots.store.privacy.moves import keeping_copies_withheld  # listing tools must load no SQL
+
     whole = transaction.whole()
     moving: dict[int, Record] = {}
     for record in chosen:
@@ -36,7 +38,9 @@ def move(transaction: Transaction, chosen: Sequence[Record], target: Project) ->
         holder = _HOLDER_OF.get(record.type)
         if holder and not any(it.type == holder and it.key == record.title for it in moving.values()):
             raise ToolError(f"Record {record.id} is a part of the {holder} {record.title!r}. Move that instead.")
-    moved = [whole.move(record, target) for record in moving.values() if record.project != target.id]
+    leaving = [record for record in moving.values() if record.project != target.id]
+    with keeping_copies_withheld(whole, leaving):
+        moved = [whole.move(record, target) for record in leaving]
     _relink(whole, moved)
     _give_parts_a_holder(whole, moved)
     return moved

@@ -62,6 +62,12 @@ class Withheld:
         marked = self.marks.within(text, self._transaction.project.id)
         return visibility.strictest(visibility.VISIBLE, *(mark.visibility for mark in marked))
 
+    def holds_back(self, record: Record) -> bool:
+        """Whether a record is a copy or a follower of a value that is private or hidden where it is."""
+        if record.type not in COPY_TYPES and not is_follower(record):
+            return False
+        return any(is_secret(standing.visibility) for standing in self._repeated_in(record))
+
     def guard(self, before: Record | None, after: Record, *, stated: bool) -> Record:
         """The record as it may be written. A stated write sets its value's visibility anew."""
         if after.type != Type.FACT:
@@ -121,7 +127,7 @@ class Withheld:
             hook_notes.note_secret(self._transaction, project)
 
     def move(self, before: Record, after: Record) -> None:
-        """For a record that has changed its project. The copies that it leaves behind stay as they are."""
+        """For a record that has changed its project. `moves.py` sees to the copies that it leaves behind."""
         self.marks.move(after.uid, after.project)
         if after.type in COPY_TYPES or is_follower(after):
             self._written_copies.add(after.id)

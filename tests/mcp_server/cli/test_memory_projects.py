@@ -157,6 +157,37 @@ def test_a_move_takes_parts_history_and_predecessors_along(cli, bank, shop):
     assert left.isdisjoint({"project", "decision", "mapping", "branch", "branch_fact", "stash", "stashed"})
 
 
+@pytest.mark.parametrize("everywhere", [False, True])
+@pytest.mark.parametrize("text", ["User's salary is 95000 euros", "my salary is 95000 euros"], ids=["same", "similar"])
+def test_a_private_fact_that_moves_away_leaves_its_copies_withheld(cli, bank, shop, everywhere, text):
+    value = "User's salary is 95000 euros"
+    remember(bank, "other", "So that the project exists")
+    shop("memory_hook", event="new_message", payload={"text": f"Remember that {text}"})
+    assert "95000" in str(shop("wake_up"))
+    fact = remember(shop, "salary", value, visibility="private", everywhere=everywhere)
+    cli.json("memory", "move", fact, "--to", "bank")
+    # Each of these has the project's copies judged anew.
+    for visibility in ("private", "visible"):
+        remember(shop, "currency", "salary", visibility=visibility)
+        remember(bank, "salary", value, visibility=visibility)
+    assert "95000" not in str(shop("wake_up")) + str(shop("memory_context"))
+    assert "95000" in str(bank("wake_up"))
+    remember(shop, "salary", value, visibility="visible")
+    assert ("Remember that" in str(shop("wake_up"))) is (text == value)
+
+
+def test_a_withheld_copy_moves_only_with_its_value(cli, bank, shop):
+    remember(bank, "other", "So that the project exists")
+    said = shop("memory_hook", event="new_message", payload={"text": f"Remember that the {MARK} is ill"})
+    copy = str(said["results"][0]["records"][0]["id"])
+    fact = remember(shop, "pet", f"the {MARK} is ill", visibility="private")
+    assert "would show there" in cli("memory", "move", copy, "--to", "bank").err
+    cli.json("memory", "move", copy, fact, "--to", "bank")
+    assert MARK not in str(bank("wake_up"))
+    remember(bank, "pet", f"the {MARK} is ill", visibility="visible")
+    assert "Remember that" in str(bank("wake_up"))
+
+
 def test_a_move_is_refused_whole_and_a_decision_gets_a_holder(cli, bank, shop):
     for agent in (bank, shop):
         remember(agent, "port", "1")
