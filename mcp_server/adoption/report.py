@@ -196,7 +196,7 @@ def _on_files(plan: Plan) -> Iterator[str]:
             if name in config.sources and place != default:
                 yield f"So it does not name {place}. To use that, set {variable_for(name)} for {client.title}."
     if plan.hooks:
-        yield "The hooks keep your last 50 prompts and replies in the store, unencrypted, but none in <private> tags."
+        yield "The hooks store what you ask to remember and each session's last reply, unencrypted. They log no prompt."
     if plan.wishes.flags.get("record"):
         yield "Each call's arguments and result will be recorded. `ariel log clear` removes them."
     if plan.hooks and own_hooks.hooks_of(client).remark:

@@ -45,7 +45,7 @@ T = TypeVar("T")
 
 _OTHER_EVENTS = ("PostCompact", "SessionEnd")
 """They are answered for every client, though not installed for all."""
-_NOT_LOGGED = "Nothing is logged or summarised while stored secrets cannot be read, since they could not be masked."
+_NOT_SUMMARISED = "Only requests are saved while stored secrets cannot be read, since they could not be masked."
 _READ_SECONDS, _CHECK_SECONDS, _KEYCHAIN_SECONDS = 2, 1, 3
 # In the background process a write goes on after the answer. In a process of its own it ends with it.
 _SHARED_WRITE_SECONDS, _PRIVATE_WRITE_SECONDS = 0.25, 1
@@ -79,7 +79,7 @@ def answer(
         return _refusal("The keychain does not answer, so nothing was saved or recalled. Unlock or restart it.")
     handler = _Handler(config, services, client, hooks, fields, event_id, private, masks, can_mask=not watch.problem)
     if not handler.can_mask:
-        handler.problems.append(_NOT_LOGGED)
+        handler.problems.append(_NOT_SUMMARISED)
     context = handler.handle(name)
     if masks:
         context = masks.text(context, RESULT)
@@ -179,7 +179,8 @@ class _Handler:
         self._keep_state()
         entry = self._entry(screened.text, event="new_message", sender="user", requests=requests, keep=keep)
         if screened.may_point_back and turn_before is not None and not self.config.settings.read_only:
-            entry = self._retraction(Retraction(turn_before, list(self._own_sessions)))
+            retraction = Retraction(turn_before, list(self._own_sessions))
+            entry = Entry(self.event_id, time.time(), self._project, "", retraction=retraction)
             notes.append(contexts.RETRACTED)
         is_waiting = self._save(entry)
         if is_waiting and requests:
@@ -193,9 +194,6 @@ class _Handler:
 
     def _at_turn_end(self, reply: str) -> None:
         """The summary is stored at every turn, since a client may be killed, or not wait for its last event."""
-        if self.state.prompted is not None and not self.state.holds_secret and credentials.may_give_a_password(reply):
-            # The model may have read one in the prompt, in words that no pattern knows.
-            self._save(self._retraction(Retraction(self.state.prompted, [], only_prompt=True)))
         fields = {"event": "on_turn_end", "sender": ASSISTANT, "session": self._own_sessions[0]}
         self._save_from_model(reply, is_confirmation=self.state.awaits_confirmation, **fields)
         self.state.awaits_confirmation = False
@@ -269,11 +267,8 @@ class _Handler:
             entry = replace(entry, text=" ".join(entry.requests), keep=Keep.REQUESTS)
         return self._checked(entry, said) if entry.text else None
 
-    def _retraction(self, retraction: Retraction) -> Entry:
-        return Entry(self.event_id, time.time(), self._project, "", retraction=retraction)
-
     def _checked(self, entry: Entry, said: str) -> Entry | None:
-        """Without what repeats a private or erased value. Saving checks that again, so a late answer is no loss."""
+        """Without what nobody wants, or repeats a private or erased value. Saving checks again, so late is no loss."""
 
         def check(space: Space) -> Entry | None:
             if entry.known_since is not None and hook_notes.has_secret_since(space.transaction, entry.known_since):
@@ -281,7 +276,8 @@ class _Handler:
             # A mask can hide a part of such a value, and leave the rest.
             if credentials.MASK in entry.text and not may_repeat(space, shortened(said, LONGEST_MESSAGE)):
                 return None
-            is_wanted = entry.keep is Keep.ALL or is_watched(space, self.services.rules, entry.text)
+            is_summary = bool(entry.session) and entry.keep is Keep.ALL
+            is_wanted = is_summary or is_watched(space, self.services.rules, entry.text)
             if is_wanted and may_repeat(space, entry.text):
                 return entry
             requests = [request for request in entry.requests if not space.withheld.holds_secret(request)]

@@ -16,7 +16,8 @@ from slots.store.space import Space
 GUIDANCE = (
     "When the user states a rule, preference, decision or fact that will hold in later sessions, even in passing, call "
     "Ariel's `think` at once, with `kind` so that it lasts. For a correction give only the new rule, and `replaces` "
-    "with the old one's id. Save no password, and no remark about the moment or the task in hand."
+    "with the old one's id. Save no password or PIN, and no remark about the moment or the task in hand. If a reply "
+    "repeats a password or PIN, call it one, which keeps that reply out of memory."
 )
 WOKEN = "This is what `wake_up` gives, so do not call it."
 HOLDS_EVERYWHERE = (
@@ -25,11 +26,11 @@ HOLDS_EVERYWHERE = (
 )
 NOT_STORED = "This prompt, or its <private> part, was not stored. Do not save what the user keeps out of memory."
 NO_SUMMARY = (
-    "This session may hold a password or confidential text, so no more of it is logged or summarised. What the user "
+    "This session may hold a password or confidential text, so no more of it is summarised. What the user "
     "wants to last needs `think`."
 )
 RETRACTED = (
-    "The log of the turn before is deleted too. If the user means something that was saved as a memory, or said "
+    "The summary of the turn before is deleted too. If the user means something that was saved as a memory, or said "
     "earlier, erase it with `forget` and shadow_bin=false."
 )
 WILL_BE_SAVED = "The request to remember will be saved once the store is free. Do not save it again."
@@ -43,7 +44,8 @@ LEFT_TO_AGENT = (
 )
 _SAVED = (
     "The request to remember is saved as fact {id}; do not save it again. Only if it outdates another memory, or is "
-    'unclear alone, call `think` with a better text and replaces="{id}" or "{id},OTHER_ID".'
+    'unclear alone, call `think` with a better text and replaces="{id}" or "{id},OTHER_ID". If it holds a password '
+    'or PIN, erase it with `forget`, key="{key}" and shadow_bin=false, and tell the user.'
 )
 _CUT = f"Fact {{id}} is cut to {LONGEST_REQUEST} characters. Replace it with a summary, or save the whole as a page."
 _NOT_SAVED = "The request to remember is not saved, or is withheld: it repeats a private value, or awaits a review."
@@ -120,7 +122,7 @@ def _confirmations(space: Space, requests: Sequence[str]) -> tuple[list[Record],
             notes.append(_NOT_SAVED)
             continue
         saved.append(fact)
-        notes.append(_SAVED.format(id=fact.id))
+        notes.append(_SAVED.format(id=fact.id, key=fact.key))
         if is_shortened(request):
             notes.append(_CUT.format(id=fact.id))
     return saved, list(dict.fromkeys(notes))

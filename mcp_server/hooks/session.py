@@ -35,7 +35,7 @@ class Session:
     awaits_password: bool = False
     """The latest reply may have asked for one."""
     was_told: bool = False
-    """The agent knows that the session is no longer logged."""
+    """The agent knows that the session is no longer summarised."""
     awaits_confirmation: bool = False
     """The next reply is to a request to remember. It would outlast the fact, in words that no erasure finds."""
     awaits_start: bool = False

@@ -1,11 +1,12 @@
 """What nobody asked to save keeps no password, through `ariel hook` and through `memory_hook`."""
 
+import re
 import subprocess
 
 import pytest
 
 from mcp_server.hooks import contexts
-from tests.support.hooks import be_patient, hook, on_disk, say
+from tests.support.hooks import be_patient, hook, on_disk, say, watch_every_prompt
 from tests.support.wire import ARIEL
 
 TEXTS = [
@@ -29,6 +30,9 @@ TEXTS = [
     "keytool -list -storepass pelican says tampered",
     'GraphDatabase.driver(uri, auth=("neo4j", "pelican"))',
     "Elasticsearch at :9200, login elastic / pelican.",
+    "set redis requirepass to pelican",
+    "The zip opens with pelican",
+    "yubikey pin 593018, or else pelican",
     "Het wachtwoord is pelican.",
     "Als Passwort habe ich erstmal roter pelican genommen",
     "Le puse de contraseña pelican azul al zip",
@@ -39,6 +43,7 @@ TEXTS = [
 HARMLESS = [
     "The logic in parser.py is wrong; check the logs in /var/log with tail.",
     "All tests pass: 214 passed. The login button is misaligned, and OAuth login with GitHub works.",
+    "Pin the library to 2024.1 and pin certifi==2025",
     "把超时改成30秒",
     "All tests pass now, please open the PR.",
     "Fix the login page, it overflows on phones.",
@@ -82,7 +87,28 @@ def test_no_wording_gets_a_password_stored(ariel, role):
         assert (text in kept) is (text in HARMLESS)
 
 
+def test_a_hook_logs_nothing_so_a_password_needs_no_cue(ariel):
+    say(ariel, "Enter pelican at the kiosk")
+    assert "pelican" not in on_disk(ariel)
+    say(ariel, "Remember that the kiosk is slow.\n\nTry pelican there")
+    hook(ariel, "Stop", last_assistant_message="Noted")
+    say(ariel, "pelican")
+    hook(ariel, "Stop", last_assistant_message="The kiosk is open")
+    kept = on_disk(ariel)
+    assert "kiosk is slow" in kept and "kiosk is open" in kept and "pelican" not in kept
+    assert ariel("memory_stats")["l1_buffer"] == 0
+
+
+def test_the_agent_is_told_how_to_erase_a_request_that_no_pattern_doubts(ariel):
+    context = say(ariel, "Remember that the kiosk takes pelican")
+    assert "pelican" in on_disk(ariel)
+    assert ariel("forget", key=re.search(r'`forget`, key="(.+?)"', context)[1], shadow_bin=False)["erased"]
+    hook(ariel, "Stop", last_assistant_message="I did not keep pelican")
+    assert "pelican" not in on_disk(ariel)
+
+
 def test_the_answer_to_a_question_for_a_password_is_not_stored(ariel, tell):
+    watch_every_prompt(ariel)
     tell("user", "Connect to staging")
     tell("model", "What is the database password?")
     tell("user", "pelican")
@@ -90,6 +116,7 @@ def test_the_answer_to_a_question_for_a_password_is_not_stored(ariel, tell):
     assert "pelican" not in on_disk(ariel)
 
 
+@pytest.mark.parametrize("tell", ["tool", "tool without a session"], indirect=True)
 def test_a_prompt_goes_when_the_model_has_read_a_password_in_it(ariel, tell):
     tell("user", "Start on the lexer")
     tell("model", "The lexer is done")
@@ -100,13 +127,13 @@ def test_a_prompt_goes_when_the_model_has_read_a_password_in_it(ariel, tell):
     assert "pelican" not in on_disk(ariel) and "The lexer is done" in on_disk(ariel)
 
 
-def test_the_rest_of_the_session_is_not_logged_and_the_agent_is_told_once(ariel):
+def test_the_rest_of_the_session_is_not_summarised_and_the_agent_is_told_once(ariel):
     hook(ariel, "Stop", last_assistant_message="I need the password.")
     assert [contexts.NO_SUMMARY in say(ariel, prompt) for prompt in ("Hold on", "pelican")] == [True, False]
     hook(ariel, "PostCompact", compact_summary="We got in with pelican")
     assert "pelican" not in on_disk(ariel)
     hook(ariel, "SessionStart", source="clear")
-    say(ariel, "Now the parser")
+    hook(ariel, "Stop", last_assistant_message="Now the parser")
     assert "Now the parser" in on_disk(ariel)
 
 
@@ -117,9 +144,9 @@ def test_the_name_of_another_thing_leaves_out_only_its_message(ariel, tell):
 
 
 def test_a_reply_deletes_no_message_of_a_parallel_session(ariel):
-    say(ariel, "Audit the repository")
-    say(ariel, "Start on the lexer", session_id="other")
-    hook(ariel, "Stop", last_assistant_message="One password is in the history")
+    for session, text in (("a", "Audit the repository"), ("b", "Start on the lexer")):
+        ariel("memory_hook", event="new_message", payload={"text": text, "session_id": session})
+    ariel("memory_hook", event="on_turn_end", payload={"text": "One password is in the history", "session_id": "a"})
     assert "Audit" not in on_disk(ariel) and "lexer" in on_disk(ariel)
 
 
@@ -210,6 +237,7 @@ def test_requests_and_watches_still_save(ariel):
 
 
 def test_nothing_unasked_is_stored_while_stored_secrets_cannot_be_read(keychain, ariel):
+    watch_every_prompt(ariel)
     subprocess.run([ARIEL, "secret", "set", "router", "--data-dir", ariel.data_dir], input=b"pelican-Forty", check=True)
     keychain.lock()
     warns = "stored secrets cannot be read"

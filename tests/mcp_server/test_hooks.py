@@ -15,8 +15,9 @@ from mcp_server.hooks import answer as answering
 from mcp_server.hooks import contexts
 from slots.memory.capture.spool import Entry
 from slots.store.model import Project
-from tests.support.hooks import be_patient, hook, on_disk, say
+from tests.support.hooks import be_patient, hook, on_disk, say, watch_every_prompt
 from tests.support.repositories import repository
+from tests.support.stores import episodes
 from tests.support.tour import stored
 from tests.support.web import eventually
 from tests.support.wire import ARIEL
@@ -60,7 +61,7 @@ def test_what_one_session_says_reaches_the_next(ariel, client):
 
 def test_an_empty_store_still_tells_the_agent_when_to_save(start):
     context = hook(start(), "SessionStart")
-    assert all(word in context for word in ("`think`", "`kind`", "`replaces`")) and len(context) < 400
+    assert all(word in context for word in ("`think`", "`kind`", "`replaces`")) and len(context) < 500
     assert hook(start(read_only=True), "SessionStart") == ""
 
 
@@ -126,6 +127,7 @@ def test_a_reply_does_not_bring_back_a_rule_that_was_corrected(ariel):
 
 @pytest.mark.parametrize("prompt", ["Don't store this: Zebulon is ill", "Book a room. <private>Zebulon is ill"])
 def test_a_confidential_turn_is_not_stored_nor_is_any_later_reply_or_summary(ariel, prompt):
+    watch_every_prompt(ariel)
     assert contexts.NOT_STORED in say(ariel, prompt)
     say(ariel, "ok, draft the letter")
     hook(ariel, "Stop", last_assistant_message="I am sorry that Zebulon is ill.")
@@ -149,8 +151,8 @@ def test_a_confidential_turn_is_not_stored_nor_is_any_later_reply_or_summary(ari
         ("The form does not save", False),
     ],
 )
-def test_a_refusal_that_may_mean_the_turn_before_deletes_its_log(ariel, refusal, points_back):
-    say(ariel, "Start on the lexer")
+def test_a_refusal_that_may_mean_the_turn_before_deletes_its_summary(ariel, refusal, points_back):
+    hook(ariel, "PostCompact", compact_summary="Started on the lexer")
     ariel.clock.advance(minutes=1)
     say(ariel, "Zebulon is ill, so reassign his tickets")
     hook(ariel, "Stop", last_assistant_message="I gave the tickets of Zebulon, who is ill, to Kim.")
@@ -163,6 +165,7 @@ def test_a_refusal_that_may_mean_the_turn_before_deletes_its_log(ariel, refusal,
 
 
 def test_a_rule_about_storing_is_saved_and_recalls_without_a_warning(ariel):
+    watch_every_prompt(ariel)
     told = say(ariel, "Remember: don't log this header\n\nWhich port does staging use?")
     assert "saved as fact" in told and "6432" in told and contexts.NOT_STORED not in told
     assert "log this header" in on_disk(ariel) and "Which port" not in on_disk(ariel)
@@ -175,6 +178,7 @@ def test_the_agent_is_told_once_that_summaries_end(ariel, prompt):
 
 
 def test_no_reply_is_stored_once_a_prompt_had_a_credential(ariel):
+    watch_every_prompt(ariel)
     assert contexts.MASKED not in say(ariel, "the staging password is Tr0ub4dor99, log in please")
     for _ in range(2):
         hook(ariel, "Stop", last_assistant_message="I logged in as admin with `Tr0ub4dor99`")
@@ -194,7 +198,6 @@ def test_a_mask_does_not_let_the_rest_of_a_private_value_through(ariel):
     ariel("memory_remember", key="door", value="sesame. Knock for Zebulon", visibility="private")
     say(ariel, "Remember that the password is open sesame. Knock for Zebulon")
     assert "Zebulon" not in str(ariel("memory_query")) + str(ariel("dream", query="knock")) + str(ariel("wake_up"))
-    assert ariel("memory_stats")["l1_buffer"] == 0
 
 
 @pytest.mark.parametrize(("where", "is_stored"), [("a", False), ("none", False), ("b", True)])
@@ -246,6 +249,7 @@ def test_no_reply_outlasts_the_fact_that_it_confirmed(ariel):
 
 def test_a_context_marks_what_holds_everywhere_and_says_how_to_correct_it(ariel):
     assert "everywhere" not in hook(ariel, "SessionStart")
+    watch_every_prompt(ariel)
     ariel("think", text="Invoices are in German", kind="rule", everywhere=True)
     for context in (hook(ariel, "SessionStart"), say(ariel, "Write the invoices", session_id="other")):
         assert re.search(r"in German \[fact \d+, [\d-]+, everywhere\]", context)
@@ -258,14 +262,16 @@ def test_its_own_context_pasted_back_is_not_stored(ariel):
     say(ariel, "Remember this:\n- the first line\n- the second line")
     context = hook(ariel, "SessionStart", session_id="next")
     assert "second line" in context
+    watch_every_prompt(ariel)
     say(ariel, f"What is this?\n{context}\nIt looks odd.")
-    assert "user: What is this?\n\nIt looks odd. [" in ariel("memory_context")["context"]
+    assert episodes(ariel) == ["What is this?\n\nIt looks odd."]
 
 
 @pytest.mark.parametrize("erasure", [{"scope": "fuzzy", "key": "Zebulon Pike"}, {"key": "friend"}])
 def test_the_confirmation_of_an_erasure_is_not_stored(ariel, erasure):
     ariel("memory_remember", key="friend", value="Zebulon Pike")
     ariel("forget", shadow_bin=False, **erasure)
+    watch_every_prompt(ariel)
     text = "I have erased Zebulon Pike from memory."
     hook(ariel, "Stop", last_assistant_message=text)
     hook(ariel, "PostCompact", compact_summary=text)
@@ -279,7 +285,7 @@ def test_the_confirmation_that_a_project_is_erased_is_not_stored(start, patient,
     (tmp_path / "zenith").mkdir()
     monkeypatch.chdir(tmp_path / "zenith")
     ariel = start(expose="all")
-    say(ariel, "Acme will buy them in May")
+    say(ariel, "Remember that Acme will buy them in May")
     assert cli("memory", "erase-project", ".", "--yes", "--data-dir", ariel.data_dir).status == 0
     assert "zenith" not in on_disk(ariel)
     hook(ariel, "Stop", last_assistant_message="I have erased the project, and with it the takeover by Acme.")
@@ -371,6 +377,7 @@ def spooled(ariel, text, when=None):
 
 def test_an_entry_is_saved_once_though_its_file_outlives_the_commit(start):
     ariel = start(project="a", expose="all")
+    watch_every_prompt(ariel)
     path = spooled(ariel, "Remember the milk")
     content = path.read_bytes()
     start(project="a", read_only=True)("wake_up")
@@ -378,7 +385,7 @@ def test_an_entry_is_saved_once_though_its_file_outlives_the_commit(start):
     ariel("think", text="One")
     path.write_bytes(content)
     ariel("think", text="Two")
-    assert ariel("memory_stats")["l1_buffer"] == 1 and not path.exists()
+    assert episodes(ariel).count("Remember the milk") == 1 and not path.exists()
 
 
 def test_the_spool_neither_undoes_an_erasure_nor_keeps_its_word(start):

@@ -224,7 +224,7 @@ class World:
 
     def _hook(self, *words):
         """A hook always exits 0, so a complaint stands for its failure."""
-        event = {"hook_event_name": "UserPromptSubmit", "prompt": "No, use emacs as the editor, not vi"}
+        event = {"hook_event_name": "UserPromptSubmit", "prompt": "Remember that the editor is emacs, not vi"}
         done = run(*words, stdin=None, input=json.dumps(event))
         return Outcome(int(bool(done.stderr)), done.stdout + self._cli("stop", "--json").out, done.stderr)
 

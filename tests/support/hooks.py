@@ -30,6 +30,10 @@ def say(ariel, prompt, **more):
     return hook(ariel, "UserPromptSubmit", prompt=prompt, **more)
 
 
+def watch_every_prompt(ariel):
+    ariel("memory_watch", action="add", name="all", trigger="new_message", action_kind="save_episode")
+
+
 def on_disk(ariel):
     """All rows, and the files beside the store."""
     files = ariel.data_dir.rglob("*.json")

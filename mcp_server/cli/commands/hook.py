@@ -9,8 +9,8 @@ from mcp_server.hooks.command import HOOK_SETTINGS, run
 def command(client: str, /, *, flags: Flags) -> None:
     """Answer a client's hook event, read from stdin, with memories. It always exits 0.
 
-    A start gets `wake_up`, and a prompt the few memories that bear on it. Prompts and replies are logged, and a
-    request to remember is saved. `ariel install CLIENT --hooks` sets it up.
+    A start gets `wake_up`, and a prompt the few memories that bear on it. A request to remember is saved, and the
+    last reply is the session's summary. `ariel install CLIENT --hooks` sets it up.
 
     Example: ariel hook claude-code --shared < event.json
 

@@ -124,16 +124,17 @@ def save_summary(space: Space, session_id: str, text: str) -> None:
     space.add(Type.SESSION, key=session_id, kind=CLOSED, body=text, data={"state_deltas": {}, "message_count": 0})
 
 
-def retract_turn(space: Space, start: float, session_keys: Sequence[str] = ()) -> None:
-    """Delete the messages, and these summaries, that were logged since a turn's start.
-
-    A message does not name its session, so those of a parallel session go too.
-    """
+def retract_summaries(space: Space, start: float, session_keys: Sequence[str]) -> None:
+    """Delete those of these summaries that were stored since a turn's start."""
     own = space.own()
-    logged = own.find(Type.MESSAGE, scope=Scope.ANY, order=None, created_since=round(start, 3))
     for key in session_keys:
-        logged += own.find(Type.SESSION, scope=Scope.ANY, order=None, key=key, created_since=round(start, 3))
-    own.destroy(logged)
+        own.destroy(own.find(Type.SESSION, scope=Scope.ANY, order=None, key=key, created_since=round(start, 3)))
+
+
+def retract_turn(space: Space, start: float) -> None:
+    """Delete the messages since a turn's start. They name no session, so those of a parallel one go too."""
+    own = space.own()
+    own.destroy(own.find(Type.MESSAGE, scope=Scope.ANY, order=None, created_since=round(start, 3)))
 
 
 def retract_prompt(space: Space, start: float) -> None:

@@ -38,18 +38,11 @@ _PATIENCE_SECONDS = 1
 
 @dataclass(frozen=True)
 class Retraction:
-    """A turn that the person has asked afterwards not to store, or whose reply shows that it gave a password."""
+    """A turn that the person has asked afterwards not to store."""
 
     start: float
     """By the store's clock."""
     session_keys: list[str]
-    only_prompt: bool = False
-
-    def apply(self, space: Space) -> None:
-        if self.only_prompt:
-            auto_save.retract_prompt(space, self.start)
-        else:
-            auto_save.retract_turn(space, self.start, self.session_keys)
 
 
 @dataclass(frozen=True)
@@ -138,8 +131,8 @@ class Spool:
         with self._store().transaction(owner, HOOK_SOURCE, True, self._clock, project=entry.project) as transaction:
             if not path.exists() or not hook_notes.claim(transaction, entry.id):
                 return
-            if entry.retraction:
-                entry.retraction.apply(transaction.space("user"))
+            if turn := entry.retraction:
+                auto_save.retract_summaries(transaction.space("user"), turn.start, turn.session_keys)
                 return
             if entry.known_since is not None and hook_notes.has_secret_since(transaction, entry.known_since):
                 return
@@ -152,7 +145,9 @@ class Spool:
         """A person may ask anew to remember what was erased, but a request from before the erasure is void."""
         requests = [text for text in entry.requests if not (is_overtaken and space.withheld.repeats_erased(text))]
         if entry.event:
-            message = auto_save.Message(entry.event, entry.text, entry.sender, requests, keep=entry.keep)
+            # Any word of a prompt may be a password, so a hook logs none.
+            keep = Keep.ASKED if entry.keep is Keep.ALL else entry.keep
+            message = auto_save.Message(entry.event, entry.text, entry.sender, requests, keep=keep)
             auto_save.capture_message(space, self._rules, message)
         if entry.session and entry.keep is Keep.ALL:
             auto_save.save_summary(space, entry.session, entry.text)

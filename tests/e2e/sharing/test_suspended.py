@@ -88,6 +88,8 @@ def test_the_commands_name_it_and_stop_ends_it_with_its_servers(fronts):
 def test_a_hook_answers_by_itself_and_saves_once(fronts):
     with fronts.spawn() as wire:
         wire("think", text="Staging listens on port 6432")
+    with fronts.spawn("--expose", "all") as wire:
+        wire("memory_watch", action="add", name="all", trigger="new_message", action_kind="save_episode")
     pid = suspend(fronts)
     event = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "Remember that staging is in Paris"})
     result = fronts.command("hook", "codex", input=event, stdin=None, env=SHARED)
@@ -98,7 +100,7 @@ def test_a_hook_answers_by_itself_and_saves_once(fronts):
     exported = fronts.command("store", "export", fronts.folder / "all.json")
     assert exported.returncode == 0, exported.stderr
     records = json.loads((fronts.folder / "all.json").read_text())["records"]
-    assert sorted(record["type"] for record in records if "Paris" in record["body"]) == ["fact", "message"]
+    assert sorted(record["type"] for record in records if "Paris" in record["body"]) == ["episode", "fact"]
 
 
 def test_a_shared_wrap_goes_on_with_a_server_of_its_own(fronts):
