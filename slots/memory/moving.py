@@ -26,7 +26,7 @@ _RENAMED = (Type.SNAPSHOT, Type.BRANCH, Type.STASH)
 """Two of one name are not two versions of one thing."""
 
 
-def move(transaction: Transaction, chosen: Sequence[Record], target: Project) -> list[Record]:
+def move(transaction: Transaction, chosen: Sequence[Record], target: Project, *, show_copies: bool) -> list[Record]:
     """All that moved, as it is now. Raises ToolError if a key is taken there, or a withheld text would show."""
     from slots.store.privacy.moves import keeping_copies_withheld  # listing tools must load no SQL
 
@@ -39,7 +39,7 @@ def move(transaction: Transaction, chosen: Sequence[Record], target: Project) ->
         if holder and not any(it.type == holder and it.key == record.title for it in moving.values()):
             raise ToolError(f"Record {record.id} is a part of the {holder} {record.title!r}. Move that instead.")
     leaving = [record for record in moving.values() if record.project != target.id]
-    with keeping_copies_withheld(whole, leaving):
+    with keeping_copies_withheld(whole, leaving, show_copies=show_copies):
         moved = [whole.move(record, target) for record in leaving]
     _relink(whole, moved)
     _give_parts_a_holder(whole, moved)

@@ -208,6 +208,7 @@ def move(
     *names: Name,
     to: str | None = None,
     everywhere: Switch = False,
+    show_copies: Switch = False,
     layer: Layer = None,
     json: AsJson = False,
     flags: Flags,
@@ -222,10 +223,13 @@ def move(
         A project's name, or `.` for this folder's.
     everywhere
         Make them hold in every project.
+    show_copies
+        Move a private, hidden or forgotten value, though what repeats it then shows.
     """
     if everywhere == (to is not None):
         raise ConfigError("Say where to move them, with either --to PROJECT or --everywhere.")
-    outcome = changing.move(Viewpoint(flags, layer), names, NO_PROJECT.name if to is None else to)
+    target = NO_PROJECT.name if to is None else to
+    outcome = changing.move(Viewpoint(flags, layer), names, target, show_copies=show_copies)
     terminal.print_result(outcome.result, json, outcome.sentence)
 
 

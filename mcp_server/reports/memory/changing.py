@@ -114,14 +114,16 @@ def undo(viewpoint: Viewpoint, names: Sequence[str], seen: str | None = None) ->
     return outcomes
 
 
-def move(viewpoint: Viewpoint, names: Sequence[str], to: str, seen: str | None = None) -> Outcome:
+def move(
+    viewpoint: Viewpoint, names: Sequence[str], to: str, seen: str | None = None, *, show_copies: bool = False
+) -> Outcome:
     """Move them to the project of that name, with their parts, history and what they replaced."""
     writable(viewpoint.flags)
     with viewpoint.space(writes=True) as space:
         transaction = space.transaction
         target = project_named(transaction, to, viewpoint.flags, writes=True)
         records = _as_seen(find_all(space, names, tuple(Type)), seen)
-        moved = [record.id for record in moving.move(transaction, records, target)]
+        moved = [record.id for record in moving.move(transaction, records, target, show_copies=show_copies)]
         name = transaction.projects.by_id.get(target.id, target).name
     parts = [number for number in moved if all(record.id != number for record in records)]
     where = "holds everywhere" if target == NO_PROJECT else f"is in project {name}"

@@ -107,7 +107,7 @@ class Erasure:
     def _withhold_similar(self, space: Space, gists: Gists) -> None:
         similar = [record for record in automatic(space) if self._follows(record) and gists.resemble(record)]
         for record in similar:
-            self.similar[record.id] = kept_from_showing(space, record)
+            self.similar[record.id] = _kept_from_showing(space, record)
         uids = {record.uid for record in similar}
         for holder in space.every(*_HOLDERS):
             for state in holder.data.get("facts", []):
@@ -128,7 +128,7 @@ class Erasure:
             copies = [copy for copy in (*all_messages(space), *following(space)) if is_secret(copy.visibility)]
             if copies:
                 for copy in filter(Gists(known).resemble, copies):
-                    self.similar[copy.id] = kept_from_showing(space, copy)
+                    self.similar[copy.id] = _kept_from_showing(space, copy)
 
     def _follows(self, record: Record) -> bool:
         """Whether a hook saved it, so that it goes with an erased value that it repeats.
@@ -303,7 +303,7 @@ def rehearsal(space: Space) -> Iterator[None]:
     call.erased, call.asked_to_erase, call.changed_everywhere = before
 
 
-def kept_from_showing(space: Space, record: Record) -> Record:
+def _kept_from_showing(space: Space, record: Record) -> Record:
     """A message has no visibility of its own, so it goes to the bin."""
     if record.type in COPY_TYPES:
         return space.overwrite(record, replace(record, deleted=record.deleted or space.now))

@@ -37,15 +37,15 @@ class GistIndex:
         self.changed: dict[str, Gists] = defaultdict(Gists)
         """By project, the gists that came or went."""
 
-    def resembles(self, record: Record) -> bool:
-        """Whether a record has the gist of a secret value that bears on its project."""
+    def resembled_by(self, record: Record) -> set[str]:
+        """The uids of the secret values that bear on a record's project, and whose gist it has."""
         if not self._read(_ANY):
-            return False
+            return set()
         said = terms_in(record.body)
         spelled = set(map(str, said))
         rows = (row for row in self._by_terms(said) if _may_match(row, spelled))
-        gists = {_gist_in(row) for row in rows if projects_overlap(row.project, record.project)}
-        return any(gist.is_in(said, strictly=not is_chatter(record)) for gist in gists)
+        gists = {(row.uid, _gist_in(row)) for row in rows if projects_overlap(row.project, record.project)}
+        return {uid for uid, gist in gists if gist.is_in(said, strictly=not is_chatter(record))}
 
     def add(self, versions: Sequence[Record]) -> None:
         """Secret values of one record."""

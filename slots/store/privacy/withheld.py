@@ -62,11 +62,14 @@ class Withheld:
         marked = self.marks.within(text, self._transaction.project.id)
         return visibility.strictest(visibility.VISIBLE, *(mark.visibility for mark in marked))
 
-    def holds_back(self, record: Record) -> bool:
-        """Whether a record is a copy or a follower of a value that is private or hidden where it is."""
-        if record.type not in COPY_TYPES and not is_follower(record):
-            return False
-        return any(is_secret(standing.visibility) for standing in self._repeated_in(record))
+    def withholders_of(self, copy: Record) -> set[str]:
+        """The uids of the records whose values keep a copy or a follower from showing now."""
+        marks = self.marks.within(fingerprints.copied_text(copy), copy.project)
+        uids = {mark.uid for mark in marks if is_secret(visibility.marked_copy(copy, [mark.standing]).visibility)}
+        return uids | self._resembled_by(copy)
+
+    def judge_anew(self, copy_ids: Iterable[int]) -> None:
+        self._written_copies.update(copy_ids)
 
     def guard(self, before: Record | None, after: Record, *, stated: bool) -> Record:
         """The record as it may be written. A stated write sets its value's visibility anew."""
@@ -255,9 +258,12 @@ class Withheld:
     def _repeated_in(self, copy: Record) -> list[Standing]:
         """The standings of the withheld values that it repeats, word for word or in its gist."""
         standings = [mark.standing for mark in self.marks.within(fingerprints.copied_text(copy), copy.project)]
-        if gists.follows_gists(copy) and self._gists.resembles(copy):
+        if self._resembled_by(copy):
             standings.append(Standing(visibility.PRIVATE))
         return standings
+
+    def _resembled_by(self, copy: Record) -> set[str]:
+        return self._gists.resembled_by(copy) if gists.follows_gists(copy) else set()
 
     def _unmark(self, marks: Mapping[int, Mark]) -> None:
         self.marks.drop(marks)

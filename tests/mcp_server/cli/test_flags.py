@@ -188,6 +188,11 @@ for name in ("memory show", "memory edit", "memory forget", "memory undo"):
 for name in ("memory edit", "memory forget", "memory undo", "store restore", "store import", "store move"):
     SPECIAL[name, "--read-only"] = Case(refusal="--read-only makes it read-only")
 SPECIAL["memory move", "--layer"] = Case("memory move shell --everywhere", refusal="names several memories")
+SPECIAL["memory move", "--show-copies"] = Case(
+    "memory move diary --to general",
+    before="call memory_scratchpad action=write key=note 'content=Not for all'",
+    refusal="could show",
+)
 for name in ("memory move", "memory join", "memory erase-project"):
     SPECIAL[name, "--read-only"] = Case(refusal="--read-only makes it read-only")
 CASES = {(command, flag): case for (command, flags), case in SPECIAL.items() for flag in flags.split()}

@@ -157,35 +157,45 @@ def test_a_move_takes_parts_history_and_predecessors_along(cli, bank, shop):
     assert left.isdisjoint({"project", "decision", "mapping", "branch", "branch_fact", "stash", "stashed"})
 
 
+def request(agent, text):
+    said = agent("memory_hook", event="new_message", payload={"text": f"Remember that {text}"})
+    return str(said["results"][0]["records"][0]["id"])
+
+
 @pytest.mark.parametrize("everywhere", [False, True])
 @pytest.mark.parametrize("text", ["User's salary is 95000 euros", "my salary is 95000 euros"], ids=["same", "similar"])
-def test_a_private_fact_that_moves_away_leaves_its_copies_withheld(cli, bank, shop, everywhere, text):
-    value = "User's salary is 95000 euros"
+def test_a_private_fact_leaves_its_copies_only_when_they_may_show(cli, bank, shop, everywhere, text):
     remember(bank, "other", "So that the project exists")
-    shop("memory_hook", event="new_message", payload={"text": f"Remember that {text}"})
-    assert "95000" in str(shop("wake_up"))
-    fact = remember(shop, "salary", value, visibility="private", everywhere=everywhere)
-    cli.json("memory", "move", fact, "--to", "bank")
-    # Each of these has the project's copies judged anew.
-    for visibility in ("private", "visible"):
-        remember(shop, "currency", "salary", visibility=visibility)
-        remember(bank, "salary", value, visibility=visibility)
+    copy = request(shop, text)
+    fact = remember(shop, "salary", "User's salary is 95000 euros", visibility="private", everywhere=everywhere)
+    assert f"another project: {copy}, " in " ".join(cli("memory", "move", fact, "--to", "bank").err.split())
     assert "95000" not in str(shop("wake_up")) + str(shop("memory_context"))
-    assert "95000" in str(bank("wake_up"))
-    remember(shop, "salary", value, visibility="visible")
-    assert ("Remember that" in str(shop("wake_up"))) is (text == value)
+    cli.json("memory", "move", fact, "--to", "bank", "--show-copies")
+    assert "95000" in str(shop("wake_up")) and "95000" not in str(bank("wake_up"))
 
 
-def test_a_withheld_copy_moves_only_with_its_value(cli, bank, shop):
+def test_a_copy_moves_only_with_every_value_that_withholds_it(cli, bank, shop):
     remember(bank, "other", "So that the project exists")
-    said = shop("memory_hook", event="new_message", payload={"text": f"Remember that the {MARK} is ill"})
-    copy = str(said["results"][0]["records"][0]["id"])
-    fact = remember(shop, "pet", f"the {MARK} is ill", visibility="private")
-    assert "would show there" in cli("memory", "move", copy, "--to", "bank").err
-    cli.json("memory", "move", copy, fact, "--to", "bank")
-    assert MARK not in str(bank("wake_up"))
-    remember(bank, "pet", f"the {MARK} is ill", visibility="visible")
+    texts = {"pet": f"the {MARK} is ill", "flat": "the flat is in Lindenweg"}
+    copy = request(shop, " and ".join(texts.values()))
+    message = str(int(copy) + 1)
+    pet, flat = (remember(shop, key, text, visibility="private") for key, text in texts.items())
+    for chosen in ([copy], [pet], [copy, message, pet], [copy, pet, flat]):
+        assert "--show-copies" in cli("memory", "move", *chosen, "--to", "bank").err
+    cli.json("memory", "move", copy, message, pet, flat, "--to", "bank")
+    for key, text in texts.items():
+        assert "Remember that" not in str(bank("wake_up"))
+        remember(bank, key, text, visibility="visible")
     assert "Remember that" in str(bank("wake_up"))
+
+
+def test_a_message_that_repeats_a_forgotten_value_stops_its_move(cli, bank, shop):
+    remember(bank, "other", "So that the project exists")
+    shop("memory_hook", event="new_message", payload={"text": "So the vendor is Globex Industries now"})
+    remember(shop, "vendor", "the vendor is Globex Industries")
+    shop("forget", key="vendor")
+    remember(shop, "vendor", "Initech")
+    assert "--show-copies" in cli("memory", "move", "vendor", "--to", "bank").err
 
 
 def test_a_move_is_refused_whole_and_a_decision_gets_a_holder(cli, bank, shop):
