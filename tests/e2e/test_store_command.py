@@ -79,6 +79,31 @@ def test_restoring_a_backup_from_before_an_erasure_takes_a_flag(tmp_path, more):
     assert "--with-erased" in command("store", "restore").stderr
 
 
+def test_restoring_a_backup_from_before_a_fact_was_made_private_takes_a_flag(tmp_path):
+    def command(*arguments):
+        return run(*arguments, "--data-dir", tmp_path)
+
+    remember = ("call", "memory_remember", "--expose=all", "key=salary", "value=95000 euros")
+    command(*remember)
+    command("store", "backup")
+    command(*remember, "visibility=private")
+    assert "made private or hidden" in command("store", "restore").stderr
+    assert "95000" not in command("call", "wake_up").stdout
+    command("store", "restore", "--with-erased")
+    assert "95000" in command("call", "wake_up").stdout
+
+
+def test_an_erasure_names_a_store_that_was_set_aside(tmp_path):
+    def command(*arguments):
+        return run(*arguments, "--data-dir", tmp_path)
+
+    command("call", "think", "text=Quillon")
+    command("store", "backup")
+    command("store", "restore", "--set-aside")
+    [folder] = tmp_path.glob("damaged-*")
+    assert folder.name in command("call", "forget", "scope=fuzzy", "key=Quillon", "shadow_bin=false").stdout
+
+
 @pytest.mark.parametrize("command", ["backup", "export"])
 def test_copying_a_store_that_is_not_there_fails_and_creates_nothing(tmp_path, command):
     refused = run("store", command, "--data-dir", tmp_path / "typo")

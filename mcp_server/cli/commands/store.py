@@ -66,7 +66,7 @@ def restore(
     set_aside
         For a damaged SQLite store: move its files away, keys included, instead of copying them. Stop its servers first.
     with_erased
-        Restore a backup from before an erasure, though erased text may come back.
+        Restore a backup, though text that was erased or made private since may show again.
     """
     from slots.store.transfer import backup
 

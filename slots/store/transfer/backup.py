@@ -14,12 +14,14 @@ from slots.store import meta, upgrading
 from slots.store.database import Store
 from slots.store.engines.backend import explaining_errors
 from slots.store.engines.sqlite_files import REPLICA_NAME, SavedCopy, lock_file, store_files
+from slots.store.model import CORE_TYPES, SHOWN_VISIBILITIES
+from slots.store.privacy.visibility import HIDDEN, PRIVATE
 from slots.store.transfer import files
 from slots.store.transfer.copying import Meter, Side, copy, write_backup
 
 
 class ErasedSince(ToolError):
-    """A restore was refused, since it may undo an erasure. The caller adds how to ask for it all the same."""
+    """A restore may undo an erasure or show a secret, and is refused. The caller adds how to ask for it anyway."""
 
 
 @contextmanager
@@ -70,7 +72,7 @@ def restore(
     """Replace all memory with a backup's, in one transaction. What was there is kept in a safety copy.
 
     A damaged store cannot be copied, so `set_aside` moves its files away instead. Raises ErasedSince for a backup from
-    before an erasure, unless `with_erased` allows it.
+    before an erasure, or before a record was made private or hidden, unless `with_erased` allows it.
     """
     with _opened(path) as source:
         kept = {}
@@ -86,6 +88,7 @@ def restore(
             else:
                 if not with_erased:
                     _refuse_if_erased_since(_last_erasure(target.connection), source, path)
+                    _refuse_if_secret_since(target, source, path)
                 safety = files.backups(store.options.data_dir).fresh(files.SAFETY_COPY, now)
                 kept = {"safety_copy": write_backup(target, safety, now, progress)["name"]}
             target.empty()
@@ -109,6 +112,19 @@ def _refuse_if_erased_since(erased: float, source: Side, path: Path) -> None:
         raise ErasedSince(
             f"{path.name} is from before the erasure at {files.in_words(erased)}, so restoring it may bring erased "
             "text back, to be erased again. Nothing was restored."
+        )
+
+
+def _refuse_if_secret_since(target: Side, source: Side, path: Path) -> None:
+    now, then = (side.table_of(side.memory[0]) for side in (target, source))
+    secret = select(now.c.owner, now.c.uid).where(now.c.visibility.in_([PRIVATE, HIDDEN]))
+    shown = select(then.c.owner, then.c.uid).where(then.c.visibility.in_(SHOWN_VISIBILITIES))
+    # Messages and the like take their visibility from a value, and are judged with it.
+    secret_now = set(target.connection.execute(secret.where(now.c.type.in_(CORE_TYPES))))
+    if secret_now and not secret_now.isdisjoint(source.connection.execute(shown)):
+        raise ErasedSince(
+            f"{path.name} is from before a memory was made private or hidden, so restoring it would show that again. "
+            "Nothing was restored."
         )
 
 
@@ -138,7 +154,7 @@ def _opened(path: Path) -> Iterator[Side]:
 
 def _set_aside(store: Store, now: float) -> Path:
     paths = store_files(store.backend)
-    folder = files.Folder(store.options.data_dir, "", "damaged").fresh("damaged", now)
+    folder = files.Folder(store.options.data_dir, "", files.DAMAGED).fresh(files.DAMAGED, now)
     with files.explaining(folder, "written"):
         folder.mkdir(mode=0o700, parents=True)
         for path in paths:

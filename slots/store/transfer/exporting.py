@@ -76,7 +76,7 @@ def owner_of(path: Path) -> str | None:
 def copies_since(data_dir: Path, owner: str, time: float) -> dict[str, list[str]]:
     """The files made since a time that may hold an owner's memory."""
     found = {
-        "backups": files.backups(data_dir).files(),
+        "backups": [*files.backups(data_dir).files(), *files.set_aside_stores(data_dir)],
         "replica": files.replicas(data_dir).files(),
         "exports": [file for file in files.exports(data_dir).files() if owner_of(file.path) in (owner, None)],
     }

@@ -13,7 +13,7 @@ from pathlib import Path
 from slots.common.atomic_write import PARTIAL, replacing
 from slots.errors import StoreError, ToolError
 
-SAFETY_COPY, BEFORE_UPGRADE = "before-restore", "before-upgrade"
+SAFETY_COPY, BEFORE_UPGRADE, DAMAGED = "before-restore", "before-upgrade", "damaged"
 _OWN_FOLDERS = ("backups", "exports", "replica")
 _ABANDONED_SECONDS = 3600
 _STAMP = re.compile(r"-(\d{8}T\d{9})Z-[0-9a-f]{4}\.\w+$")
@@ -104,6 +104,11 @@ def exports(data_dir: Path) -> Folder:
 
 def replicas(data_dir: Path) -> Folder:
     return Folder(data_dir / "replica", ".db", "replica")
+
+
+def set_aside_stores(data_dir: Path) -> list[File]:
+    """The folders that restores have moved a store's files to."""
+    return [File.at(path) for path in sorted(data_dir.glob(f"{DAMAGED}-*")) if path.is_dir()]
 
 
 def newest_backup(data_dir: Path) -> File | None:
