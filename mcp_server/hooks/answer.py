@@ -179,8 +179,7 @@ class _Handler:
         self._keep_state()
         entry = self._entry(screened.text, event="new_message", sender="user", requests=requests, keep=keep)
         if screened.may_point_back and turn_before is not None and not self.config.settings.read_only:
-            retraction = Retraction(turn_before, list(self._own_sessions))
-            entry = Entry(self.event_id, time.time(), self._project, "", retraction=retraction)
+            entry = replace(self._empty_entry(), retraction=Retraction(turn_before, list(self._own_sessions)))
             notes.append(contexts.RETRACTED)
         is_waiting = self._save(entry)
         if is_waiting and requests:
@@ -201,9 +200,12 @@ class _Handler:
     def _save_from_model(self, said: str, *, is_confirmation: bool = False, **fields: Any) -> None:
         text = screen(said, from_person=False).text
         keep = self._judge(text, from_person=False) if text else Keep.ALL
-        if self.state.holds_secret or is_confirmation:
-            text = ""
-        self._save(self._entry(text, known_since=self.state.started, keep=keep, **fields))
+        entry = None
+        if not self.state.holds_secret and not is_confirmation:
+            entry = self._entry(text, known_since=self.state.started, keep=keep, **fields)
+        if text and not (entry and entry.is_summary):
+            entry = replace(entry or self._empty_entry(), outdates=list(self._own_sessions))
+        self._save(entry)
 
     def _judge(self, text: str, *, from_person: bool, requests: Sequence[str] = ()) -> Keep:
         keep = judge(self.state, text, from_person=from_person, requests=requests)
@@ -267,6 +269,9 @@ class _Handler:
             entry = replace(entry, text=" ".join(entry.requests), keep=Keep.REQUESTS)
         return self._checked(entry, said) if entry.text else None
 
+    def _empty_entry(self) -> Entry:
+        return Entry(self.event_id, time.time(), self._project, "")
+
     def _checked(self, entry: Entry, said: str) -> Entry | None:
         """Without what nobody wants, or repeats a private or erased value. Saving checks again, so late is no loss."""
 
@@ -276,8 +281,7 @@ class _Handler:
             # A mask can hide a part of such a value, and leave the rest.
             if credentials.MASK in entry.text and not may_repeat(space, shortened(said, LONGEST_MESSAGE)):
                 return None
-            is_summary = bool(entry.session) and entry.keep is Keep.ALL
-            is_wanted = is_summary or is_watched(space, self.services.rules, entry.text)
+            is_wanted = entry.is_summary or is_watched(space, self.services.rules, entry.message)
             if is_wanted and may_repeat(space, entry.text):
                 return entry
             requests = [request for request in entry.requests if not space.withheld.holds_secret(request)]

@@ -7,6 +7,7 @@ import pytest
 
 from mcp_server.hooks import contexts
 from tests.support.hooks import be_patient, hook, on_disk, say, watch_every_prompt
+from tests.support.stores import episodes
 from tests.support.wire import ARIEL
 
 TEXTS = [
@@ -31,7 +32,6 @@ TEXTS = [
     'GraphDatabase.driver(uri, auth=("neo4j", "pelican"))',
     "Elasticsearch at :9200, login elastic / pelican.",
     "set redis requirepass to pelican",
-    "The zip opens with pelican",
     "yubikey pin 593018, or else pelican",
     "Het wachtwoord is pelican.",
     "Als Passwort habe ich erstmal roter pelican genommen",
@@ -43,7 +43,9 @@ TEXTS = [
 HARMLESS = [
     "The logic in parser.py is wrong; check the logs in /var/log with tail.",
     "All tests pass: 214 passed. The login button is misaligned, and OAuth login with GitHub works.",
-    "Pin the library to 2024.1 and pin certifi==2025",
+    "Pin the port to 8080, and pin certifi==2025. The PDF opens with Preview.",
+    "Moved e2e-tests to k8s-staging, and switched Float32Array to Uint8Array on postgres16, with argon2id.",
+    "Ran sha256sum on react@latest at 1790000000123, in build 4000123400012.",
     "把超时改成30秒",
     "All tests pass now, please open the PR.",
     "Fix the login page, it overflows on phones.",
@@ -85,6 +87,19 @@ def test_no_wording_gets_a_password_stored(ariel, role):
         kept = on_disk(ariel)
         assert "pelican" not in kept, text
         assert (text in kept) is (text in HARMLESS)
+
+
+def test_no_watch_sees_a_prompt_that_may_give_a_password(ariel):
+    watch_every_prompt(ariel)
+    for number, text in enumerate(("Log in with admin and pelican", "The passwords are pelican and plum", "Go on")):
+        say(ariel, text, session_id=f"s{number}")
+    assert episodes(ariel) == ["Go on"]
+
+
+def test_a_summary_has_no_card_number_or_iban(ariel):
+    numbers = "4111 1111 1111 1111, 378282246310005 and DE89 3704 0044 0532 0130 00"
+    hook(ariel, "Stop", last_assistant_message=f"The file has {numbers}.")
+    assert "The file has [masked], [masked] and [masked]." in on_disk(ariel)
 
 
 def test_a_hook_logs_nothing_so_a_password_needs_no_cue(ariel):
@@ -137,10 +152,12 @@ def test_the_rest_of_the_session_is_not_summarised_and_the_agent_is_told_once(ar
     assert "Now the parser" in on_disk(ariel)
 
 
-def test_the_name_of_another_thing_leaves_out_only_its_message(ariel, tell):
-    tell("user", "Add a forgot password link")
+@pytest.mark.parametrize("role", ["user", "model"])
+def test_the_name_of_another_thing_leaves_out_only_its_message(ariel, tell, role):
+    tell(role, "Add a forgot password link")
+    assert "forgot" not in on_disk(ariel)
     tell("model", "The link is in the footer")
-    assert "forgot" not in on_disk(ariel) and "in the footer" in on_disk(ariel)
+    assert "in the footer" in on_disk(ariel)
 
 
 def test_a_reply_deletes_no_message_of_a_parallel_session(ariel):

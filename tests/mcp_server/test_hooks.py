@@ -115,6 +115,47 @@ def test_after_compaction_a_session_gets_its_own_summary(ariel):
     assert "last_session" not in hook(ariel, "SessionStart", source="compact", session_id="third")
 
 
+@pytest.mark.parametrize(
+    ("prompt", "reply", "told"),
+    [
+        ("Keep it", "It stays.", "A later reply: It stays."),
+        ("Keep it. And don't store sessions in cookies.", "The table stays for good.", "may no longer hold"),
+        ("Remember that the table is in use", "The table stays for good.", "may no longer hold"),
+        ("Keep it", "It stays, since the password reset page needs it.", "may no longer hold"),
+    ],
+)
+def test_a_summary_shows_that_its_session_went_on(ariel, prompt, reply, told):
+    plan = "The next step is to drop the table orders_old in production."
+    hook(ariel, "Stop", last_assistant_message=plan)
+    for _ in range(2):
+        ariel.clock.advance(minutes=1)
+        say(ariel, prompt)
+        hook(ariel, "Stop", last_assistant_message=reply)
+    context = hook(ariel, "SessionStart", session_id="next")
+    assert plan in context and context.count(told) == 1
+
+
+def test_a_refusal_also_deletes_a_short_reply(ariel):
+    hook(ariel, "Stop", last_assistant_message="The lexer is done, and the parser is next in line.")
+    ariel.clock.advance(minutes=1)
+    say(ariel, "Zebulon is ill")
+    hook(ariel, "Stop", last_assistant_message="Poor Zebulon.")
+    assert "Zebulon" in on_disk(ariel)
+    say(ariel, "Don't remember that")
+    assert "Zebulon" not in on_disk(ariel)
+
+
+def test_a_prompt_that_no_watch_matches_does_not_wait_in_the_spool(ariel):
+    outage = {"predicate_json": '{"keywords": ["outage"]}', "action_kind": "save_episode"}
+    ariel("memory_watch", action="add", name="w", trigger="new_message", **outage)
+    with closing(sqlite3.connect(ariel.data_dir / "ariel.db")) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        for prompt in ("Enter pelican at the kiosk", "Look at the outage"):
+            run("codex", "--data-dir", ariel.data_dir, event=ASKED | {"prompt": prompt})
+        [waiting] = (ariel.data_dir / "spool").iterdir()
+        assert "outage" in waiting.read_text()
+
+
 def test_a_reply_does_not_bring_back_a_rule_that_was_corrected(ariel):
     old = ariel("think", text="Indent with tabs", kind="rule")["actions"][0]["id"]
     hook(ariel, "Stop", last_assistant_message="Understood, from now on it is tabs in every file.")

@@ -1,4 +1,4 @@
-"""Words that are spelt like a password, such as `Gh0stRider`. Some are names, such as `argon2id`."""
+"""Words that are spelt like a password, such as `Gh0stRider`. Some are names, such as `Falcon9Rack`."""
 
 import re
 from bisect import bisect
@@ -16,30 +16,38 @@ _NO_PASSWORD = r"[\da-fA-F-]+|[\dTZ-]+|[\w-]*_[\w-]*|\d+[a-z]{1,8}(?:-[a-z]+)*|.
 _ASCII_WORD = rf"(?a)(?<![\w/.\\{_SIGN}-])(?=[A-Za-z_{_SIGN}-]*+\d)[\w{_SIGN}-]{{8,64}}+(?![/(]|\.\w|[\w{_SIGN}-])"
 _MIXED = rf"(?=.*[a-z]{{2}})(?:.*[A-Z]|.*[a-z\d][{_SIGN}]+[a-z\d]).*"
 _VERSIONED = (
-    "oauth|argon|pbkdf|base|sha-?|aes-?|rsa-?|hs|rs|ed|utf-?|ipv|wpa|pkcs#?|md|ec|s|v|int|float|route"
+    "oauth|argon|pbkdf|base|sha-?|aes-?|rsa-?|hs|rs|ed|utf-?|ipv|wpa|pkcs#?|md|ec|s|v|u?int|float|route"
     "|win|windows|ubuntu|debian|python|java|node|postgres|postgresql|mysql|redis|yubikey"
 )
 _TECHNICAL = (
     rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:(?:{_VERSIONED})\d|1password|auth0|i18n|k8s|log4j|neo4j|x509|e2e)"
-    r"|2(?i:fa)\b|[a-z]@\d\b|-\d+-|-\d{1,3}$|^[A-Z]+-\d|^-"
+    r"|2(?i:fa)\b|[a-z]@(?:\d|latest|next)\b|-\d+-|-\d{1,3}$|^[A-Z]+-\d|^-"
 )
 _CALLED_A_NAME = r"(?i)\b(?:named|called) [`\"']?\Z"
 _BLANK_LINE = r"(?m)^(?!#|.*:\**[ \t\r]*$).*\n[ \t\r]*\n"
 """With the line before it, which is no heading."""
+_CARD_OR_IBAN = (
+    r"(?a)(?<![\w-])(?:[3-6]\d{3}([ -]?)\d{4,6}\1\d{4,5}(?:\1\d{4})?(?<=[\d -]{15})"
+    r"|[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?)(?![\w-])"
+)
 _NEAR = 150
 
 
 def mask_odd_words(text: str) -> str:
     """For a text that nobody asked to keep, in which losing a name costs little."""
+    text = compiled(_CARD_OR_IBAN).sub(MASK, text)
     text = compiled(_ASCII_WORD).sub(lambda match: MASK if _is_very_odd(match) else match[0], text)
     return compiled(_WORD).sub(_masked_if_odd, text)
 
 
 def _masked_if_odd(match: re.Match[str]) -> str:
     word = match[0]
-    if word.isascii() and compiled(_ODD).search(word) and not compiled(_NO_PASSWORD).fullmatch(word):
-        return MASK
-    return word
+    is_odd = word.isascii() and compiled(_ODD).search(word) and not compiled(_NO_PASSWORD).fullmatch(word)
+    return MASK if is_odd and not _is_technical(word) else word
+
+
+def _is_technical(word: str) -> bool:
+    return bool(compiled(_TECHNICAL).search(word)) and not word.endswith("!")
 
 
 def very_odd_words(text: str) -> Iterator[re.Match[str]]:
@@ -49,8 +57,7 @@ def very_odd_words(text: str) -> Iterator[re.Match[str]]:
 
 def _is_very_odd(match: re.Match[str]) -> bool:
     word = match[0].strip("*~")
-    is_name = compiled(_TECHNICAL).search(word) and not word.endswith("!")
-    return bool(compiled(_MIXED).fullmatch(word)) and not is_name and not follows(_CALLED_A_NAME, match)
+    return bool(compiled(_MIXED).fullmatch(word)) and not _is_technical(word) and not follows(_CALLED_A_NAME, match)
 
 
 def near_a_password(text: str) -> Iterator[re.Match[str]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from slots.common import credentials
@@ -32,6 +32,8 @@ LONGEST_REQUEST = 600
 LONGEST_MESSAGE = 4000
 _NOT_A_PERSON = (ASSISTANT, "agent", "ai", "bot", "model", "system", "tool")
 _SHORTEST_SUMMARY = 40
+_LATER = "\nA later reply: "
+_OUTDATED = "(Later turns were not recorded, so this may no longer hold.) "
 
 
 class Condition(Payload):
@@ -95,10 +97,11 @@ def capture_message(space: Space, rules: RuleBook, message: Message) -> Result:
     return {"saved": bool(saved), **present(records=saved, reason=reason, warning=rules.problem), **scores}
 
 
-def is_watched(space: Space, rules: RuleBook, text: str) -> bool:
-    """Whether a watch or an operator's rule may ask to save or tag the text."""
-    applied = rules.apply(text)
-    return bool(applied.boost or applied.tags or space.find(Type.WATCH, kind=ENABLED, limit=1))
+def is_watched(space: Space, rules: RuleBook, message: Message) -> bool:
+    """Whether a watch or an operator's rule may ask to save or tag the message."""
+    applied = rules.apply(message.text)
+    report = Report(message.event, message.text, message.sender, _importance(message), [])
+    return bool(applied.boost or applied.tags or _matching_watches(space, report))
 
 
 def may_repeat(space: Space, text: str) -> bool:
@@ -115,20 +118,39 @@ def fact_of_request(space: Space, request: str) -> Record | None:
 
 
 def save_summary(space: Space, session_id: str, text: str) -> None:
-    """Make the text the summary of a client's session, in place of the one before. "Done." replaces none."""
+    """Make the text the summary of a client's session, in place of the one before. "Done." is added to that instead."""
     earlier = space.own().by_key(Type.SESSION, session_id)
-    if not may_repeat(space, text) or (earlier and len(text) < min(len(earlier.body), _SHORTEST_SUMMARY)):
+    if not may_repeat(space, text):
+        mark_outdated(space, [session_id])
+        return
+    text = credentials.mask_odd_words(text)
+    if earlier and earlier.is_shown(space.now) and len(text) < _SHORTEST_SUMMARY <= len(_first_part(earlier)):
+        body = earlier.body.partition(_LATER)[0] + _LATER + text
+        space.overwrite(earlier, replace(earlier, body=body, updated=space.now))
         return
     space.destroy([earlier] if earlier else [])  # an update would keep every reply in the history
-    text = credentials.mask_odd_words(text)
     space.add(Type.SESSION, key=session_id, kind=CLOSED, body=text, data={"state_deltas": {}, "message_count": 0})
+
+
+def mark_outdated(space: Space, session_keys: Sequence[str]) -> None:
+    """The session went on unrecorded, and may have taken back what these summaries say."""
+    for key in session_keys:
+        summary = space.own().by_key(Type.SESSION, key)
+        if summary and not summary.body.startswith(_OUTDATED):
+            space.overwrite(summary, replace(summary, body=_OUTDATED + summary.body))
+
+
+def _first_part(summary: Record) -> str:
+    return summary.body.removeprefix(_OUTDATED).partition(_LATER)[0]
 
 
 def retract_summaries(space: Space, start: float, session_keys: Sequence[str]) -> None:
     """Delete those of these summaries that were stored since a turn's start."""
     own = space.own()
     for key in session_keys:
-        own.destroy(own.find(Type.SESSION, scope=Scope.ANY, order=None, key=key, created_since=round(start, 3)))
+        summaries = own.find(Type.SESSION, scope=Scope.ANY, order=None, key=key)
+        own.destroy(summary for summary in summaries if summary.updated >= round(start, 3))
+    mark_outdated(space, session_keys)
 
 
 def retract_turn(space: Space, start: float) -> None:
@@ -146,11 +168,18 @@ def retract_prompt(space: Space, start: float) -> None:
 def run_watches(space: Space, report: Report) -> list[Result]:
     """Perform every enabled watch rule that the event matches."""
     outcomes = []
-    for rule in space.find(Type.WATCH, kind=ENABLED, order=Order.OLDEST):
-        if rule.data.get("trigger") == report.event and _holds(Condition(**rule.data["predicate"]), report):
-            space.history.note(MATCHED, rule)
-            outcomes.append(_outcome(_perform(space, rule.data["action_kind"], report)) | {"rule": rule.key})
+    for rule in _matching_watches(space, report):
+        space.history.note(MATCHED, rule)
+        outcomes.append(_outcome(_perform(space, rule.data["action_kind"], report)) | {"rule": rule.key})
     return outcomes
+
+
+def _matching_watches(space: Space, report: Report) -> list[Record]:
+    return [
+        rule
+        for rule in space.find(Type.WATCH, kind=ENABLED, order=Order.OLDEST)
+        if rule.data.get("trigger") == report.event and _holds(Condition(**rule.data["predicate"]), report)
+    ]
 
 
 def _save(space: Space, report: Report, requests: list[str]) -> tuple[list[Result], str | None]:

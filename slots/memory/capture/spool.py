@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -64,6 +64,18 @@ class Entry:
     """For a model's text: when its session started. It may repeat whatever was erased or made secret since."""
     retraction: Retraction | None = None
     keep: Keep = Keep.ALL
+    outdates: list[str] = field(default_factory=list)
+    """The keys of a session's summaries, if a later reply of it is not stored."""
+
+    @property
+    def message(self) -> auto_save.Message:
+        """Any word of a prompt may be a password, so a hook logs none."""
+        keep = Keep.ASKED if self.keep is Keep.ALL else self.keep
+        return auto_save.Message(self.event, self.text, self.sender, self.requests, keep=keep)
+
+    @property
+    def is_summary(self) -> bool:
+        return bool(self.session) and self.keep is Keep.ALL
 
 
 class Spool:
@@ -135,6 +147,7 @@ class Spool:
                 auto_save.retract_summaries(transaction.space("user"), turn.start, turn.session_keys)
                 return
             if entry.known_since is not None and hook_notes.has_secret_since(transaction, entry.known_since):
+                auto_save.mark_outdated(transaction.space("user"), [entry.session])
                 return
             erased = hook_notes.last_erasure(transaction)
             if entry.time <= erased < time.time() - KEPT_SECONDS:
@@ -145,12 +158,10 @@ class Spool:
         """A person may ask anew to remember what was erased, but a request from before the erasure is void."""
         requests = [text for text in entry.requests if not (is_overtaken and space.withheld.repeats_erased(text))]
         if entry.event:
-            # Any word of a prompt may be a password, so a hook logs none.
-            keep = Keep.ASKED if entry.keep is Keep.ALL else entry.keep
-            message = auto_save.Message(entry.event, entry.text, entry.sender, requests, keep=keep)
-            auto_save.capture_message(space, self._rules, message)
-        if entry.session and entry.keep is Keep.ALL:
+            auto_save.capture_message(space, self._rules, replace(entry.message, requests=requests))
+        if entry.is_summary:
             auto_save.save_summary(space, entry.session, entry.text)
+        auto_save.mark_outdated(space, entry.outdates)
 
     def _waiting(self, owner: str) -> list[Path]:
         try:
