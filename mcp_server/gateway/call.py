@@ -89,6 +89,7 @@ class Call:
     repaired: Json | None = None
     repaired_names: Sequence[str] = ()
     """The declared parameters in which the repair changed something."""
+    omitted_nulls: Sequence[str] = ()
     unknown_names: Sequence[UnknownName] = ()
     """Arguments of an indirect call that the schema does not declare."""
     unchecked: bool = False

@@ -18,6 +18,7 @@ from mcp_server.gateway.routes.script_runner import ScriptRunnerRoute
 from mcp_server.gateway.sources import CallTimeoutError, SignedInError, SignInNeededError, StaleToolError
 from mcp_server.gateway.steps.access import bind_owner, check_effect, check_exposure
 from mcp_server.gateway.steps.arguments import (
+    name_omitted_nulls,
     name_unknown_arguments,
     read_unchecked,
     repair_arguments,
@@ -55,7 +56,13 @@ STEPS: tuple[Step, ...] = (
     run_tool,
 )
 """A step refuses the call by raising, and answers it by setting `call.result`."""
-RESULT_STEPS: tuple[Step, ...] = (mask_own_result, carry_confirmation, name_unknown_arguments, cap_result)
+RESULT_STEPS: tuple[Step, ...] = (
+    mask_own_result,
+    carry_confirmation,
+    name_unknown_arguments,
+    name_omitted_nulls,
+    cap_result,
+)
 """They shape every result, also an error or a route's own answer."""
 _CAUSE_BY_ERROR = {
     LimitError: Cause.LIMIT,

@@ -54,6 +54,8 @@ class Repair:
     changed_values: bool = False
     changed_parameters: list[str] = field(default_factory=list)
     unknown: list[UnknownName] = field(default_factory=list)
+    omitted: list[str] = field(default_factory=list)
+    """The paths of the nulls that it left out."""
     _changes: int = field(default=0, init=False)
     _steps_left: int = field(default=_FREE_STEPS, init=False)
 
@@ -110,6 +112,7 @@ class Repair:
             if value is None and not (is_unknown or self.names_only) and _means_omitted(name, inner, holders):
                 self.changed_values = True
                 self._changes += 1
+                self.omitted.append(inner_path)
             else:
                 repaired[name] = self._value(value, inner, inner_path)
             if not path and self._changes > changes_before:

@@ -42,10 +42,11 @@ async def read_unchecked(call: Call) -> None:
 
 
 async def repair_arguments(call: Call) -> None:
-    call.unknown_names = call.repaired_names = ()
+    call.unknown_names = call.repaired_names = call.omitted_nulls = ()
     if call.unchecked or _goes_as_sent(call) or shapes_of(call.tool.card).plainly_fits(call.arguments):
         return
     repair, call.arguments = await _checking(_repaired, call)
+    call.omitted_nulls = repair.omitted
     if repair.changed_parameters:
         declared = members(shapes_of(call.tool.card).top)[0]
         call.repaired = call.arguments
@@ -63,10 +64,24 @@ async def validate_arguments(call: Call) -> None:
 
 async def name_unknown_arguments(call: Call) -> None:
     """After a reading tool ran with a name that it may have ignored."""
-    result = call.result
     card = call.card
-    if call.ran and call.unknown_names and result and card and result.get("resultType") != INPUT_REQUIRED:
+    if call.unknown_names and card and _has_ended(call):
         add_note(call, f"{_unknown_names(call)} The tool may have ignored it.\n{signature_line(call, card)}")
+
+
+async def name_omitted_nulls(call: Call) -> None:
+    """The caller may have meant to clear a field. No memory tool does that with null."""
+    if not call.omitted_nulls or call.tool.policy.is_memory or not _has_ended(call):
+        return
+    if call.tool.card.effect_of(call.arguments) is not Effect.READ:
+        named = ", ".join(f"`{path[:80]}`" for path in call.omitted_nulls[:_MOST_NAMED])
+        if len(call.omitted_nulls) > _MOST_NAMED:
+            named += f" and {len(call.omitted_nulls) - _MOST_NAMED:,} more"
+        add_note(call, f"Left out, not cleared, since null is not allowed: {named}.")
+
+
+def _has_ended(call: Call) -> bool:
+    return bool(call.ran and call.result and call.result.get("resultType") != INPUT_REQUIRED)
 
 
 async def _checking(work: Callable[[Call], _Outcome], call: Call) -> _Outcome:

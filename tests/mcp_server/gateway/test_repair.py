@@ -12,6 +12,7 @@ from mcp_server.gateway.schema.reader import Shapes
 from mcp_server.gateway.schema.repair import Repair
 from tests.support.console import tool, with_servers
 from tests.support.harness import text_of
+from tests.support.upstreams import fixtures  # noqa: F401
 
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
 FIELDS = {
@@ -284,3 +285,12 @@ def test_an_object_becomes_text_only_where_the_value_itself_is_json(description,
 @pytest.mark.parametrize("kind", ["duration", "date", "date-time", "time"])
 def test_a_number_for_a_time_is_not_turned_into_digits(kind):
     assert repaired(5, format=kind) == 5
+
+
+@pytest.mark.parametrize("only_reads", [False, True])
+def test_a_tool_that_writes_says_that_a_null_cleared_nothing(start, fixtures, only_reads):  # noqa: F811
+    schema = {"type": "object", "properties": {"id": {"type": "integer"}, "assignee": {"type": "string"}}}
+    tool = {"name": "update", "inputSchema": schema, "annotations": {"readOnlyHint": only_reads}}
+    gateway = start(toml=fixtures.toml({"fx": fixtures.server(tools=[tool]).entry}), memory=False)
+    told = [str(gateway.call("fx_update", {"id": 7, **more})) for more in ({"assignee": None}, {})]
+    assert ["not cleared, since null is not allowed: `assignee`" in text for text in told] == [not only_reads, False]
