@@ -302,7 +302,7 @@ class Plan:
             row.after = row.with_meta = row.before
             return
         row.after = self._cost(row, row.options, row.notes)
-        if row.after.tokens > row.before.tokens:
+        if "meta" in row.options and row.after.tokens > row.before.tokens:
             row.notes.append(f"it is too small to gain. To list it flat, adopt with --only {row.server.name} --meta 0")
         if self.client.habits.sends == "schemas":
             row.with_meta = self._cost(row, row.options | self.wrapping.savings(assume_meta=True), [])

@@ -85,7 +85,7 @@ def test_a_dry_run_a_no_and_a_second_adoption_change_nothing(cli, tmp_path, monk
 def test_a_switch_stays_until_it_is_turned_off(cli, tmp_path, switch):
     client, path = clients_file("cursor", tmp_path)
     for flags, is_on in ([switch], True), ([], True), ([f"{switch}=false"], False):
-        cli.json("adopt", "cursor", "--yes", *flags)
+        assert "too small" not in repr(cli.json("adopt", "cursor", "--yes", *flags))
         assert (switch in launch_of(servers_in(client, path)["shop"])[0]) is is_on
 
 
