@@ -1,5 +1,7 @@
 """A gateway for a command. Servers with no cached catalog are started once, to learn theirs."""
 
+from collections.abc import Sequence
+
 from mcp_server.assembly import AssembledGateway, build_gateway
 from mcp_server.cli.output import terminal
 from mcp_server.config import load_config
@@ -21,7 +23,7 @@ def known_gateway(flags: Flags, *, for_people: bool = False) -> AssembledGateway
         with terminal.progress(STARTING) as progress:
             reports = gateway.probe_once(progress, only_unknown=True)
         gateway.inventory.check()
-    warn_of(gateway, reports)
+    warn_of(gateway, reports, _signed_in_to_by_each(gateway, reports))
     return gateway
 
 
@@ -52,16 +54,16 @@ async def start_unknown_servers(gateway: AssembledGateway) -> list[ServerReport]
         return await gateway.probe(progress, only_unknown=True)
 
 
-def warn_of(gateway: AssembledGateway, reports: list[ServerReport]) -> None:
-    """Over HTTP, the advice for an operator's own login would mislead."""
-    personal = _signed_in_to_by_each(gateway, reports)
+def warn_of(gateway: AssembledGateway, reports: list[ServerReport], personal: Sequence[ServerReport] = ()) -> None:
+    """For the `personal` ones, the advice for an operator's own login would mislead."""
     problems = [report.problem for report in reports if report.problem and not report.per_owner]
     misleading = {report.problem for report in personal}
     for warning in dict.fromkeys([*gateway.warnings, *problems]):
         if warning not in misleading:
             terminal.warn(warning)
     for report in personal:
-        terminal.warn(f"Server '{report.name}' is left out: each person signs in to it. --key ID shows what one gets.")
+        advice = "`ariel catalog --key ID` shows what one gets."
+        terminal.warn(f"Server '{report.name}' is left out: each person signs in to it. {advice}")
 
 
 def _signed_in_to_by_each(gateway: AssembledGateway, reports: list[ServerReport]) -> list[ServerReport]:

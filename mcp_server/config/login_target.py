@@ -6,20 +6,21 @@ from urllib.parse import urlsplit
 
 from mcp_server.config.entry import Entry
 from mcp_server.config.own_login import tokens_asked_by
+from mcp_server.config.secrets import is_secret_name
 
-_ADDRESS_NAME = re.compile(r"(?i)(?:^|[_-])(?:host(?:name)?|domain|endpoint|server|addr(?:ess)?|site|ur[li])$")
+_ADDRESS_NAME = re.compile(r"(?i)(?:host(?:name)?|domain|endpoint|server|addr(?:ess)?|site|instance|ur[li])s?$")
 _HOST_IN_URL = re.compile(r"://(?:[^/\s]*@)?([^/?#\s]*)")
-_BARE_HOST = re.compile(r"(?:[\w.-]+@)?[a-z\d-]+(?:\.[a-z\d-]+)+(?::\d+)?")
 
 
 def login_target(entry: Entry, url: str, args: Sequence[str], env: Mapping[str, str]) -> list[object]:
     """Given the expanded values, without any person's. Secrets are left out, so rotating one signs nobody out."""
+    names = sorted(tokens_asked_by(entry))
     parts = urlsplit(url)
-    if parts.query or "@" in parts.netloc:
+    if names and (parts.query or "@" in parts.netloc):  # OAuth tokens are bound to the whole URL
         url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    hosts = [_host_in(flag, value) or _bare_host(value) for flag, value in _expanded_arguments(entry.args, args)]
-    hosts += [_host_in(name, value) for name, value in sorted(env.items())]
-    return [url, entry.command, entry.args, sorted(tokens_asked_by(entry)), *filter(None, hosts)]
+    values = [*_expanded_arguments(entry.args, args), *sorted(env.items())]
+    places = filter(None, (_place_in(name, value) for name, value in values))
+    return [url, entry.command, entry.args, names, *places]
 
 
 def _expanded_arguments(written: Sequence[str], args: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -30,15 +31,17 @@ def _expanded_arguments(written: Sequence[str], args: Sequence[str]) -> Iterator
             yield (flag, value) if sign and flag.startswith("-") else (before, word)
 
 
-def _bare_host(value: str) -> str | None:
-    return value if _BARE_HOST.fullmatch(value) else None
-
-
-def _host_in(name: str, value: str) -> str | None:
+def _place_in(name: str, value: str) -> str | None:
+    """Any value may name a host. Only secrets, proxies and the paths of one machine are known not to."""
     if name.upper().endswith("_PROXY"):
         return None
     if in_url := _HOST_IN_URL.search(value):
         return f"{name}={in_url[1]}"
-    if _ADDRESS_NAME.search(name):
-        return f"{name}={value}"
-    return None
+    if not value or value.startswith("/") or _names_a_secret(name):
+        return None
+    return f"{name}={value}"
+
+
+def _names_a_secret(name: str) -> bool:
+    """`AUTH_HOST` does not."""
+    return is_secret_name(name) and not _ADDRESS_NAME.search(name)

@@ -47,28 +47,33 @@ def is_kept_in_store(config: Config, entry: Entry) -> bool:
     return bool(config.flags.get("user_id"))
 
 
-async def logins_of(entries: Iterable[ServedEntry], logins: OwnLogins, owner: str) -> list[LoginSummary]:
-    """With those that `ariel login --user-id` has left in the data folder."""
-    by_name = {served.name: served for served in entries if served.has_own_logins}
+async def logins_of(
+    config: Config, entries: Iterable[ServedEntry], logins: OwnLogins, owner: str
+) -> list[LoginSummary]:
+    """With those that `ariel login --user-id` has left in the data folder. `entries` are those that are served."""
+    launches = {served.name: served.usable_launch(owner) for served in entries}
     found = {}
-    for name, served in by_name.items():
-        if _is_in_files(served.entry, served.usable_launch(owner), served.config):
-            found[name] = LoginSummary(name, is_token=False)
+    for name, table in config.file.servers.items():
+        entry, _ = read_entry(table)
+        if not may_be_in_files(entry):
+            continue
+        launch = launches[name] if name in launches else await asyncio.to_thread(_launch, config, name, owner)
+        if _is_in_files(launch, config):
+            found[name] = LoginSummary(name, is_token=False, is_used=name in launches)
     for (_, name), login in (await logins.of([owner])).items():
-        is_used = name in by_name and _leads_to(by_name[name], owner, login.target)
+        launch = launches.get(name)
+        # An entry that has a fault, or waits for a secret, may still lead to the same place.
+        is_used = launch.target == login.target if launch else name in launches
         found[name] = LoginSummary(name, bool(login.values), is_used)
     return [found[name] for name in sorted(found)]
 
 
-def _leads_to(served: ServedEntry, owner: str, target: str) -> bool:
-    launch = served.usable_launch(owner)
-    return launch.target == target if launch else served.is_waiting(owner)
+def may_be_in_files(entry: Entry) -> bool:
+    """Whether a person's login to it may be in the data folder."""
+    return entry.share == "owner" and takes_own_logins(entry)
 
 
-def _is_in_files(entry: Entry, launch: Launch | None, config: Config) -> bool:
-    """Whether the launch's owner has a login to it in the data folder."""
-    if entry.share != "owner" or not takes_own_logins(entry):
-        return False
+def _is_in_files(launch: Launch | None, config: Config) -> bool:
     return bool(launch and launch.url and LoginFiles(launch, config.settings.data_dir).exists())
 
 
@@ -103,7 +108,7 @@ async def sign_out_own(config: Config, logins: OwnLogins | None, owner: str, ser
     launch = await asyncio.to_thread(_launch, config, server, owner)
     outcomes = [await flows.sign_out(logins, owner, server, launch)] if logins else []
     entry, _ = read_entry(config.file.servers.get(server))
-    if launch and _is_in_files(entry, launch, config):
+    if launch and may_be_in_files(entry) and _is_in_files(launch, config):
         outcomes.append(await sign_out(replace(launch, own_login=None), config.settings.data_dir))
     ended = [outcome for outcome in outcomes if outcome is not None]
     return all(ended) if ended else None
@@ -118,8 +123,8 @@ async def sign_out_person(config: Config, owner: str, server: str) -> bool | Non
 async def sign_out_everyone(config: Config, server: str) -> tuple[int, int]:
     """How many logins in the store were forgotten, and how many of them revoked. It works without their key."""
     with opened_logins(config) as logins:
-        if not await logins.owners_at(server):
-            server, _ = find_entry(config, server)  # it may be a tier's name, or a slip
+        if server in config.file.servers or not await logins.owners_at(server):
+            server, _ = find_entry(config, server)  # it may be a tier's name, or a slip. A faulty entry cannot revoke
         owners = await logins.owners_at(server)
         revoked = 0
         with suppress(OtherKeyError):

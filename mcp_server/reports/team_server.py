@@ -11,10 +11,11 @@ def serves_people(gateway: AssembledGateway) -> bool:
 
 
 def _has_keys(gateway: AssembledGateway) -> bool:
-    from slots.store.keys import Keys  # SQLAlchemy is slow to import
+    from slots.store.keys import Keys, is_usable  # SQLAlchemy is slow to import
 
     try:
-        return has_current_store(gateway) and bool(Keys(gateway.services.store).list())
+        keys = Keys(gateway.services.store).list() if has_current_store(gateway) else []
+        return any(is_usable(key, gateway.services.clock()) for key in keys)
     except StoreError:  # doctor's check of the store reports it
         return False
 

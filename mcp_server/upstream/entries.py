@@ -213,8 +213,7 @@ class ServedEntry:
         except LookupPendingError as source:
             return _Waiting(f"Server '{self.name}' is not started yet: it waits for {source}. Try again.")
         except EntryError as error:
-            end = "" if str(error).endswith((".", "?")) else "."
-            problem = f"Server '{self.name}' is not started: {error}{end}"
+            problem = _with_full_stop(f"Server '{self.name}' is not started: {error}")
             if isinstance(error, OwnersValueError):
                 return _Lacking(problem)
             return problem
@@ -268,7 +267,7 @@ def find_entry(config: Config, name: str) -> tuple[str, Entry]:
         raise ConfigError(f"There is no server '{name}'.{hint}")
     entry, problem = read_entry(config.file.servers[key])
     if problem:
-        raise ConfigError(f"Server '{key}' cannot be used: {problem}.")
+        raise ConfigError(_with_full_stop(f"Server '{key}' cannot be used: {problem}"))
     return key, entry
 
 
@@ -324,6 +323,10 @@ def _depth(entry: Entry, config: Config) -> int | None:
         return 0
     project = project.resolve()
     return len(project.parts) if config.environment.cwd.resolve().is_relative_to(project) else None
+
+
+def _with_full_stop(sentence: str) -> str:
+    return sentence if sentence.endswith((".", "?")) else f"{sentence}."
 
 
 def _folder(config: Config) -> Path:

@@ -5,11 +5,12 @@ import asyncio
 from mcp_server.cli.flags import FILES, Switch, takes
 from mcp_server.cli.output.terminal import say, warn
 from mcp_server.config import Config, load_config
+from mcp_server.config.entry import read_entry
 from mcp_server.config.own_login import takes_own_logins
 from mcp_server.errors import ConfigError
 from mcp_server.flags import Flags
 from mcp_server.logs import log_to_stderr
-from mcp_server.reports.own_logins import is_kept_in_store, sign_out_everyone, sign_out_person
+from mcp_server.reports.own_logins import is_kept_in_store, may_be_in_files, sign_out_everyone, sign_out_person
 from mcp_server.reports.sign_in import find_remote, login_launch, login_name, sign_out
 from mcp_server.upstream.entries import own_owner
 from mcp_server.wording import counted
@@ -55,3 +56,5 @@ def _sign_out_everyone(config: Config, server: str) -> None:
         raise ConfigError("--everyone and --user-id are one choice. Keep one.")
     forgotten, revoked = asyncio.run(sign_out_everyone(config, server))
     say(f"Forgot {counted(forgotten, 'login')} to '{server}', and its provider revoked {revoked:,}.")
+    if may_be_in_files(read_entry(config.file.servers.get(server))[0]):
+        warn(f"Logins in the data folder stay. `ariel logout {server} --user-id NAME` ends a person's.")

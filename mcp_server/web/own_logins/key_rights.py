@@ -37,7 +37,8 @@ def usable_keys(gateway: AssembledGateway, owner: str) -> list[Key]:
 def why_no_proof(gateway: AssembledGateway, key_id: str, keys: Sequence[Key]) -> str | None:
     """`keys` are the owner's. None if the one with this id is a proof."""
     rights = {key.id: found for key in keys if (found := _rights_of(gateway, key))}
-    rivals = [found for found in rights.values() if found.needs_logins]
+    # While the only such server is turned off, no key seems to need a login.
+    rivals = [found for found in rights.values() if found.needs_logins] or list(rights.values())
     oidc = gateway.config.oidc
     if oidc and keys:  # nothing tells whether the owner also has access tokens
         rivals += filter(None, [_rights_of(gateway, replace(keys[0], surface=Exposure(), project=None))])

@@ -87,7 +87,7 @@ class Pages:
 
     async def _logins_of(self, owner: str) -> list[LoginSummary]:
         entries = [server.served for server in self._gateway.upstreams.servers.values()]
-        return await logins_of(entries, self._logins, owner)
+        return await logins_of(self._gateway.config, entries, self._logins, owner)
 
     async def _sign_out(self, owner: str, server: str) -> str:
         config = self._gateway.config

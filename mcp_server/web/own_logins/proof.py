@@ -26,13 +26,19 @@ class Proofs:
         self._provider: IdentityProvider | None = None
 
     async def owner_of(self, visit: Visit) -> str | None:
-        """A proof by a key ends when that is revoked, expires or gets other rights."""
+        """A proof by a key ends when that is revoked, expires, gets other rights, or is no longer the widest."""
         proof = await visit.sealed(PROOF)
         if proof is None:
             return None
         if "key" in proof and await self._auth.revoked([proof["key"]]):
             return None
+        if "key" in proof and await self._why_no_proof(proof["owner"], proof.get("key_id", "")):
+            return None
         return str(proof["owner"])
+
+    async def _why_no_proof(self, owner: str, key_id: str) -> str | None:
+        theirs = await asyncio.to_thread(usable_keys, self._gateway, owner)
+        return why_no_proof(self._gateway, key_id, theirs)
 
     async def renew(self, visit: Visit) -> None:
         """So that the proof outlasts a visit to a server's provider."""
@@ -58,11 +64,10 @@ class Proofs:
             principal = await self._auth.keys.verify(key.strip())
         except Unauthorized:
             return self.ask(visit, link, "That is no Ariel key, or it is no longer valid. A key starts with `ariel_`.")
-        theirs = await asyncio.to_thread(usable_keys, self._gateway, str(principal.viewer.owner))
-        problem = why_no_proof(self._gateway, principal.id, theirs)
+        problem = await self._why_no_proof(str(principal.viewer.owner), principal.id)
         if problem:
             return self.ask(visit, link, problem)
-        await visit.seal(PROOF, {"owner": principal.viewer.owner, "key": principal.client_id})
+        await visit.seal(PROOF, {"owner": principal.viewer.owner, "key": principal.client_id, "key_id": principal.id})
         return visit.redirect(then)
 
     async def leave_for_provider(self, visit: Visit, then: str) -> Response:

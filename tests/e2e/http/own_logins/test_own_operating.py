@@ -232,7 +232,10 @@ def test_the_page_of_logins_runs_no_command_again(serve, tmp_path):
 def test_catalog_and_doctor_agree_that_people_sign_in_for_themselves(serve, remote):
     server = serve({"fx": {"url": remote.url}})
     assert "ariel login" in run("catalog", *files_of(server)).stderr
+    server.revoke(server.key("ben"))
+    assert "ariel login" in run("catalog", *files_of(server)).stderr
     server.key("ann")
+    assert "ariel login" in run("call", "fx_headers", *files_of(server)).stderr
     for command in ("catalog", "doctor"):
         result = run(command, *files_of(server))
         assert "each person signs in" in " ".join((result.stdout + result.stderr).split())
@@ -245,7 +248,11 @@ def test_catalog_and_doctor_agree_that_people_sign_in_for_themselves(serve, remo
         ({"env": {"DATABASE": "${personal:token}"}, "args": ["--host", "${file:value}"]}, True),
         ({"env": {"DATABASE": "${personal:token}"}, "args": ["--api=https://${file:value}/v1"]}, True),
         ({"env": {"DATABASE": "${personal:token}"}, "args": ["sync", "${file:value}"]}, True),
-        ({"env": {"DATABASE": "${personal:token}"}, "args": ["--client-secret", "S3-${file:value}"]}, False),
+        ({"env": {"DATABASE": "${personal:token}"}, "args": ["--client-secret", "${file:value}"]}, False),
+        ({"env": {"PGPASSWORD": "${personal:token}", "PGHOST": "${file:value}"}}, True),
+        ({"env": {"TOKEN": "${personal:token}", "KAFKA_BROKERS": "${file:value}:9092"}}, True),
+        ({"env": {"TOKEN": "${personal:token}", "AUTH_HOST": "${file:value}"}}, True),
+        ({"env": {"TOKEN": "${personal:token}", "API_KEY": "${file:value}", "CACHE": "/${file:value}"}}, False),
     ],
 )
 def test_a_logins_target_follows_hosts_alone(tmp_path, entry, is_a_host):
@@ -277,6 +284,38 @@ def test_a_narrowed_key_proves_its_owner_only_if_it_covers_their_other_keys(serv
         browsers = [Browser("x", server.key(f"person{number}", **own)) for own in terms]
         pages = [browser.prove(server.url.replace("/mcp", "/logins")).text for browser in browsers]
         assert ["That key is narrowed" not in page for page in pages] == accepted, terms
+
+
+def test_a_narrowed_key_is_judged_anew_and_proves_nothing_while_the_entry_is_off(serve):
+    code = {"url": "http://127.0.0.1:9/mcp", "headers": {"X-Key": "${personal:token}"}}
+    server = serve({"code": code | {"enabled": False}}, memory=1, expose="all")
+    overview = server.url.replace("/mcp", "/logins")
+    job = Browser("ann", server.key("ann", surface=Exposure("context")))
+    assert "has no logins" in job.prove(overview).text
+    server.key("ann")
+    assert "has no logins" not in job.open(overview).text
+    assert "That key is narrowed" in job.prove(overview).text
+
+
+def test_a_login_in_the_data_folder_is_named_while_its_entry_is_off(serve, provider, remote):
+    entry = {"url": remote.url, "share": "owner"}
+    server = serve({"fx": entry | {"enabled": False}})
+    earlier = server.settings["config"].with_name("earlier.toml")
+    earlier.write_text(config_of({"fx": entry}))
+    log_in(provider, "ann", "fx", "--user-id=ann", "--config", earlier, "--data-dir", server.settings["data_dir"])
+    assert "--user-id" in run("logout", "fx", "--everyone", *files_of(server)).stderr
+    page = Browser("ann", server.key("ann")).prove(server.url.replace("/mcp", "/logins")).text
+    assert "<strong>fx</strong>" in page
+
+
+def test_nobody_is_signed_out_while_a_slip_in_the_entry_prevents_revoking(serve, provider, remote):
+    server = serve({"fx": {"url": remote.url}})
+    log_in(provider, "ann", "fx", "--user-id=ann", *files_of(server))
+    server.settings["config"].write_text(config_of({"fx": {"url": remote.url, "timeot": 3}}))
+    refused = run("logout", "fx", "--everyone", *files_of(server))
+    assert refused.returncode == 2 and refused.stderr.strip().endswith("'timeout'?")
+    page = Browser("ann", server.key("ann")).prove(server.url.replace("/mcp", "/logins")).text
+    assert "<strong>fx</strong>" in page and "No longer used" not in page
 
 
 def test_reports_say_who_has_not_signed_in(serve, remote):
