@@ -79,15 +79,17 @@ def test_restoring_a_backup_from_before_an_erasure_takes_a_flag(tmp_path, more):
     assert "--with-erased" in command("store", "restore").stderr
 
 
-def test_restoring_a_backup_from_before_a_fact_was_made_private_takes_a_flag(tmp_path):
+@pytest.mark.parametrize(("is_copy", "more"), [(False, ["--set-aside"]), (True, [])])
+def test_restoring_a_backup_from_before_a_fact_was_made_private_takes_a_flag(tmp_path, is_copy, more):
     def command(*arguments):
         return run(*arguments, "--data-dir", tmp_path)
 
     remember = ("call", "memory_remember", "--expose=all", "key=salary", "value=95000 euros")
-    command(*remember)
+    request = ("call", "memory_hook", "event=new_message", "payload.text=Remember that I earn 95000 euros")
+    command(*(request if is_copy else remember))
     command("store", "backup")
     command(*remember, "visibility=private")
-    assert "made private or hidden" in command("store", "restore").stderr
+    assert "made private or hidden" in command("store", "restore", *more).stderr
     assert "95000" not in command("call", "wake_up").stdout
     command("store", "restore", "--with-erased")
     assert "95000" in command("call", "wake_up").stdout

@@ -1,6 +1,6 @@
 """Backups and the replica. On either engine each is a SQLite file of the store's tables, without keys or logins."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,7 @@ from slots.store import meta, upgrading
 from slots.store.database import Store
 from slots.store.engines.backend import explaining_errors
 from slots.store.engines.sqlite_files import REPLICA_NAME, SavedCopy, lock_file, store_files
-from slots.store.model import CORE_TYPES, SHOWN_VISIBILITIES
-from slots.store.privacy.visibility import HIDDEN, PRIVATE
+from slots.store.model import SHOWN_VISIBILITIES, Type
 from slots.store.transfer import files
 from slots.store.transfer.copying import Meter, Side, copy, write_backup
 
@@ -77,9 +76,10 @@ def restore(
     with _opened(path) as source:
         kept = {}
         if set_aside:
-            erased = _last_erasure_despite_damage(store)
+            erased = _despite_damage(store, lambda damaged: _last_erasure(damaged.connection)) or 0
             if not with_erased:
                 _refuse_if_erased_since(erased, source, path)
+                _despite_damage(store, lambda damaged: _refuse_if_secret_since(damaged, source, path))
             kept = {"set_aside": str(_set_aside(store, now))}
         with side_of(store, writes=True) as target:
             # Under the same lock, so that no write falls between the safety copy and the restore.
@@ -117,10 +117,10 @@ def _refuse_if_erased_since(erased: float, source: Side, path: Path) -> None:
 
 def _refuse_if_secret_since(target: Side, source: Side, path: Path) -> None:
     now, then = (side.table_of(side.memory[0]) for side in (target, source))
-    secret = select(now.c.owner, now.c.uid).where(now.c.visibility.in_([PRIVATE, HIDDEN]))
+    secret = select(now.c.owner, now.c.uid).where(now.c.visibility.not_in(SHOWN_VISIBILITIES))
     shown = select(then.c.owner, then.c.uid).where(then.c.visibility.in_(SHOWN_VISIBILITIES))
-    # Messages and the like take their visibility from a value, and are judged with it.
-    secret_now = set(target.connection.execute(secret.where(now.c.type.in_(CORE_TYPES))))
+    echoes = (Type.MESSAGE, Type.STASHED, Type.PROPOSAL)  # a value that is only forgotten withholds these too
+    secret_now = set(target.connection.execute(secret.where(now.c.type.not_in(echoes))))
     if secret_now and not secret_now.isdisjoint(source.connection.execute(shown)):
         raise ErasedSince(
             f"{path.name} is from before a memory was made private or hidden, so restoring it would show that again. "
@@ -128,13 +128,13 @@ def _refuse_if_secret_since(target: Side, source: Side, path: Path) -> None:
         )
 
 
-def _last_erasure_despite_damage(store: Store) -> float:
-    """0 if the damage leaves no way to tell, since it must not stand in the way of its own repair."""
+def _despite_damage(store: Store, read: Callable[[Side], float | None]) -> float | None:
+    """None if the damage leaves no way to tell, since it must not stand in the way of its own repair."""
     paths = store_files(store.backend)
     if paths:
         with suppress(DBAPIError, StoreError), closing(SavedCopy(paths[-1])) as damaged, damaged.reading() as reading:
-            return _last_erasure(reading)
-    return 0
+            return read(Side(damaged, reading))
+    return None
 
 
 @contextmanager
