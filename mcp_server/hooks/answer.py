@@ -203,7 +203,7 @@ class _Handler:
         entry = None
         if not self.state.holds_secret and not is_confirmation:
             entry = self._entry(text, known_since=self.state.started, keep=keep, **fields)
-        if text and not (entry and entry.is_summary):
+        if text:
             entry = replace(entry or self._empty_entry(), outdates=list(self._own_sessions))
         self._save(entry)
 

@@ -116,33 +116,27 @@ def test_after_compaction_a_session_gets_its_own_summary(ariel):
 
 
 @pytest.mark.parametrize(
-    ("prompt", "reply", "told"),
+    ("prompt", "reply"),
     [
-        ("Keep it", "It stays.", "A later reply: It stays."),
-        ("Keep it. And don't store sessions in cookies.", "The table stays for good.", "may no longer hold"),
-        ("Remember that the table is in use", "The table stays for good.", "may no longer hold"),
-        ("Keep it", "It stays, since the password reset page needs it.", "may no longer hold"),
+        ("Keep it", "It stays."),
+        ("Keep it. And don't store sessions in cookies.", "The table stays for good."),
+        ("Remember that the table is in use", "The table stays for good."),
+        ("Keep it", "It stays, since the password reset page needs it."),
     ],
 )
-def test_a_summary_shows_that_its_session_went_on(ariel, prompt, reply, told):
+@pytest.mark.parametrize("is_compacted", [False, True])
+def test_a_summary_shows_that_its_session_went_on(ariel, prompt, reply, is_compacted):
     plan = "The next step is to drop the table orders_old in production."
     hook(ariel, "Stop", last_assistant_message=plan)
+    if is_compacted:
+        hook(ariel, "PostCompact", compact_summary=plan)
+    assert "may no longer hold" not in hook(ariel, "SessionStart", session_id="parallel")
     for _ in range(2):
         ariel.clock.advance(minutes=1)
         say(ariel, prompt)
         hook(ariel, "Stop", last_assistant_message=reply)
     context = hook(ariel, "SessionStart", session_id="next")
-    assert plan in context and context.count(told) == 1
-
-
-def test_a_refusal_also_deletes_a_short_reply(ariel):
-    hook(ariel, "Stop", last_assistant_message="The lexer is done, and the parser is next in line.")
-    ariel.clock.advance(minutes=1)
-    say(ariel, "Zebulon is ill")
-    hook(ariel, "Stop", last_assistant_message="Poor Zebulon.")
-    assert "Zebulon" in on_disk(ariel)
-    say(ariel, "Don't remember that")
-    assert "Zebulon" not in on_disk(ariel)
+    assert plan in context and context.count("may no longer hold") == 1
 
 
 def test_a_prompt_that_no_watch_matches_does_not_wait_in_the_spool(ariel):

@@ -23,19 +23,18 @@ _TECHNICAL = (
     rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:(?:{_VERSIONED})\d|1password|auth0|i18n|k8s|log4j|neo4j|x509|e2e)"
     r"|2(?i:fa)\b|[a-z]@(?:\d|latest|next)\b|-\d+-|-\d{1,3}$|^[A-Z]+-\d|^-"
 )
+_WHOLE_TECHNICAL_NAME = rf"(?:{_TECHNICAL})\d*+(?![a-z]{{4}})"
 _CALLED_A_NAME = r"(?i)\b(?:named|called) [`\"']?\Z"
 _BLANK_LINE = r"(?m)^(?!#|.*:\**[ \t\r]*$).*\n[ \t\r]*\n"
 """With the line before it, which is no heading."""
-_CARD_OR_IBAN = (
-    r"(?a)(?<![\w-])(?:[3-6]\d{3}([ -]?)\d{4,6}\1\d{4,5}(?:\1\d{4})?(?<=[\d -]{15})"
-    r"|[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?)(?![\w-])"
-)
+_CARD = r"(?a)(?<![\w.-])[3-6]\d{3}([ -]?)\d{4,6}\1\d{4,5}(?:\1\d{4})?(?<=[\d -]{15})(?![\w-])"
+_IBAN = r"(?a)(?<![\w-])[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?(?![\w-])"
 _NEAR = 150
 
 
 def mask_odd_words(text: str) -> str:
     """For a text that nobody asked to keep, in which losing a name costs little."""
-    text = compiled(_CARD_OR_IBAN).sub(MASK, text)
+    text = compiled(_CARD).sub(_masked_if_card, compiled(_IBAN).sub(MASK, text))
     text = compiled(_ASCII_WORD).sub(lambda match: MASK if _is_very_odd(match) else match[0], text)
     return compiled(_WORD).sub(_masked_if_odd, text)
 
@@ -43,11 +42,17 @@ def mask_odd_words(text: str) -> str:
 def _masked_if_odd(match: re.Match[str]) -> str:
     word = match[0]
     is_odd = word.isascii() and compiled(_ODD).search(word) and not compiled(_NO_PASSWORD).fullmatch(word)
-    return MASK if is_odd and not _is_technical(word) else word
+    if not is_odd:
+        return word
+    rest = compiled(_WHOLE_TECHNICAL_NAME).sub("-", word)
+    return MASK if word.endswith("!") or compiled(_ODD).search(rest) else word
 
 
-def _is_technical(word: str) -> bool:
-    return bool(compiled(_TECHNICAL).search(word)) and not word.endswith("!")
+def _masked_if_card(match: re.Match[str]) -> str:
+    """By Luhn's checksum."""
+    digits = [int(sign) for sign in reversed(match[0]) if sign.isdigit()]
+    doubled = (sum(divmod(2 * digit, 10)) for digit in digits[1::2])
+    return match[0] if (sum(digits[::2]) + sum(doubled)) % 10 else MASK
 
 
 def very_odd_words(text: str) -> Iterator[re.Match[str]]:
@@ -57,7 +62,8 @@ def very_odd_words(text: str) -> Iterator[re.Match[str]]:
 
 def _is_very_odd(match: re.Match[str]) -> bool:
     word = match[0].strip("*~")
-    return bool(compiled(_MIXED).fullmatch(word)) and not _is_technical(word) and not follows(_CALLED_A_NAME, match)
+    is_name = compiled(_TECHNICAL).search(word) and not word.endswith("!")
+    return bool(compiled(_MIXED).fullmatch(word)) and not is_name and not follows(_CALLED_A_NAME, match)
 
 
 def near_a_password(text: str) -> Iterator[re.Match[str]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from slots.common import credentials
@@ -11,7 +11,7 @@ from slots.memory.capture import proposals
 from slots.memory.capture.rules import RuleBook
 from slots.memory.capture.screening import is_shortened, shortened
 from slots.memory.capture.secrecy import Keep
-from slots.memory.context.sources import CLOSED, ENABLED, REMEMBERED, latest_episodes
+from slots.memory.context.sources import CLOSED, ENABLED, REMEMBERED, WENT_ON, latest_episodes
 from slots.memory.facts.saving import save_unnamed_fact, unnamed_key
 from slots.memory.records.messages import MOST_MESSAGES, log_message
 from slots.memory.views import present
@@ -32,8 +32,6 @@ LONGEST_REQUEST = 600
 LONGEST_MESSAGE = 4000
 _NOT_A_PERSON = (ASSISTANT, "agent", "ai", "bot", "model", "system", "tool")
 _SHORTEST_SUMMARY = 40
-_LATER = "\nA later reply: "
-_OUTDATED = "(Later turns were not recorded, so this may no longer hold.) "
 
 
 class Condition(Payload):
@@ -117,40 +115,31 @@ def fact_of_request(space: Space, request: str) -> Record | None:
     return None
 
 
-def save_summary(space: Space, session_id: str, text: str) -> None:
-    """Make the text the summary of a client's session, in place of the one before. "Done." is added to that instead."""
+def save_summary(space: Space, session_id: str, text: str) -> bool:
+    """Make the text the summary of a client's session, in place of the one before. "Done." replaces none."""
     earlier = space.own().by_key(Type.SESSION, session_id)
-    if not may_repeat(space, text):
-        mark_outdated(space, [session_id])
-        return
-    text = credentials.mask_odd_words(text)
-    if earlier and earlier.is_shown(space.now) and len(text) < _SHORTEST_SUMMARY <= len(_first_part(earlier)):
-        body = earlier.body.partition(_LATER)[0] + _LATER + text
-        space.overwrite(earlier, replace(earlier, body=body, updated=space.now))
-        return
+    if not may_repeat(space, text) or (earlier and len(text) < min(len(earlier.body), _SHORTEST_SUMMARY)):
+        return False
     space.destroy([earlier] if earlier else [])  # an update would keep every reply in the history
+    text = credentials.mask_odd_words(text)
     space.add(Type.SESSION, key=session_id, kind=CLOSED, body=text, data={"state_deltas": {}, "message_count": 0})
+    return True
 
 
-def mark_outdated(space: Space, session_keys: Sequence[str]) -> None:
-    """The session went on unrecorded, and may have taken back what these summaries say."""
+def mark_went_on(space: Space, session_keys: Sequence[str]) -> None:
+    """A later reply is not stored, and may have taken back what these summaries say."""
     for key in session_keys:
         summary = space.own().by_key(Type.SESSION, key)
-        if summary and not summary.body.startswith(_OUTDATED):
-            space.overwrite(summary, replace(summary, body=_OUTDATED + summary.body))
-
-
-def _first_part(summary: Record) -> str:
-    return summary.body.removeprefix(_OUTDATED).partition(_LATER)[0]
+        if summary:
+            space.update(summary, data=summary.data | {WENT_ON: True})
 
 
 def retract_summaries(space: Space, start: float, session_keys: Sequence[str]) -> None:
     """Delete those of these summaries that were stored since a turn's start."""
     own = space.own()
     for key in session_keys:
-        summaries = own.find(Type.SESSION, scope=Scope.ANY, order=None, key=key)
-        own.destroy(summary for summary in summaries if summary.updated >= round(start, 3))
-    mark_outdated(space, session_keys)
+        own.destroy(own.find(Type.SESSION, scope=Scope.ANY, order=None, key=key, created_since=round(start, 3)))
+    mark_went_on(space, session_keys)
 
 
 def retract_turn(space: Space, start: float) -> None:

@@ -65,7 +65,7 @@ class Entry:
     retraction: Retraction | None = None
     keep: Keep = Keep.ALL
     outdates: list[str] = field(default_factory=list)
-    """The keys of a session's summaries, if a later reply of it is not stored."""
+    """For a model's text: the keys of its session's summaries, which are outdated unless it becomes one."""
 
     @property
     def message(self) -> auto_save.Message:
@@ -147,7 +147,7 @@ class Spool:
                 auto_save.retract_summaries(transaction.space("user"), turn.start, turn.session_keys)
                 return
             if entry.known_since is not None and hook_notes.has_secret_since(transaction, entry.known_since):
-                auto_save.mark_outdated(transaction.space("user"), [entry.session])
+                auto_save.mark_went_on(transaction.space("user"), entry.outdates)
                 return
             erased = hook_notes.last_erasure(transaction)
             if entry.time <= erased < time.time() - KEPT_SECONDS:
@@ -159,9 +159,9 @@ class Spool:
         requests = [text for text in entry.requests if not (is_overtaken and space.withheld.repeats_erased(text))]
         if entry.event:
             auto_save.capture_message(space, self._rules, replace(entry.message, requests=requests))
-        if entry.is_summary:
-            auto_save.save_summary(space, entry.session, entry.text)
-        auto_save.mark_outdated(space, entry.outdates)
+        is_stored = entry.is_summary and auto_save.save_summary(space, entry.session, entry.text)
+        if not is_stored:
+            auto_save.mark_went_on(space, entry.outdates)
 
     def _waiting(self, owner: str) -> list[Path]:
         try:
