@@ -6,9 +6,11 @@ from urllib.parse import urlsplit
 
 from mcp_server.config.entry import Entry
 from mcp_server.config.own_login import tokens_asked_by
-from mcp_server.config.secrets import is_secret_name
 
-_ADDRESS_NAME = re.compile(r"(?i)(?:host(?:name)?|domain|endpoint|server|addr(?:ess)?|site|instance|ur[li])s?$")
+# Narrower than `is_secret_name`, which may err towards a secret. Here that would let a token follow `VALKEY_NODES`.
+_SECRET = r"(?i:(?:api|(?<![a-z]))(?:key|pass|pat|pw)|token|secret|password|pwd|authorization)"
+_SECRET_NAME = re.compile(rf"{_SECRET}\Z")
+_SECRET_INSIDE = re.compile(rf"""({_SECRET}["']? ?[:=] ?["']?)(?:Bearer |Basic )?[^\s;&,"']*|(://)[^/\s]*@""")
 _HOST_IN_URL = re.compile(r"://(?:[^/\s]*@)?([^/?#\s]*)")
 
 
@@ -18,30 +20,27 @@ def login_target(entry: Entry, url: str, args: Sequence[str], env: Mapping[str, 
     parts = urlsplit(url)
     if names and (parts.query or "@" in parts.netloc):  # OAuth tokens are bound to the whole URL
         url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    values = [*_expanded_arguments(entry.args, args), *sorted(env.items())]
-    places = filter(None, (_place_in(name, value) for name, value in values))
-    return [url, entry.command, entry.args, names, *places]
+    variables = [(name, entry.env.get(name, ""), value) for name, value in sorted(env.items())]
+    places = [_place_in(*value) for value in (*_expanded_arguments(entry.args, args), *variables)]
+    return [url, entry.command, entry.args, names, *filter(None, places)]
 
 
-def _expanded_arguments(written: Sequence[str], args: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each with its flag. The others count as they are written."""
+def _expanded_arguments(written: Sequence[str], args: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """Each after the flag that it is the value of, and as it is written. The others count as they are written."""
     for before, as_written, word in zip(("", *written), written, args, strict=False):
         if word != as_written:
-            flag, sign, value = word.partition("=")
-            yield (flag, value) if sign and flag.startswith("-") else (before, word)
+            flag = before if before.startswith("-") and "=" not in before else ""
+            yield flag, as_written, word
 
 
-def _place_in(name: str, value: str) -> str | None:
+def _place_in(name: str, written: str, value: str) -> str | None:
     """Any value may name a host. Only secrets, proxies and the paths of one machine are known not to."""
-    if name.upper().endswith("_PROXY"):
+    if name.upper().endswith("_PROXY") or value.startswith("/"):
         return None
-    if in_url := _HOST_IN_URL.search(value):
-        return f"{name}={in_url[1]}"
-    if not value or value.startswith("/") or _names_a_secret(name):
-        return None
-    return f"{name}={value}"
-
-
-def _names_a_secret(name: str) -> bool:
-    """`AUTH_HOST` does not."""
-    return is_secret_name(name) and not _ADDRESS_NAME.search(name)
+    if _SECRET_NAME.search(name):
+        kept = " ".join(_HOST_IN_URL.findall(value))
+    elif "${secret:" in written and written.count("${") == written.count("${secret:"):
+        kept = " ".join([written, *_HOST_IN_URL.findall(value)])
+    else:
+        kept = _SECRET_INSIDE.sub(r"\1\2", value)
+    return f"{name}={kept}" if kept else None

@@ -120,8 +120,8 @@ async def sign_out_person(config: Config, owner: str, server: str) -> bool | Non
         return await sign_out_own(config, logins if logins.vault.exists() else None, owner, server)
 
 
-async def sign_out_everyone(config: Config, server: str) -> tuple[int, int]:
-    """How many logins in the store were forgotten, and how many of them revoked. It works without their key."""
+async def sign_out_everyone(config: Config, server: str) -> tuple[str, int, int]:
+    """The entry's name, how many logins in the store were forgotten, and how many revoked. It needs no key."""
     with opened_logins(config) as logins:
         if server in config.file.servers or not await logins.owners_at(server):
             server, _ = find_entry(config, server)  # it may be a tier's name, or a slip. A faulty entry cannot revoke
@@ -131,7 +131,7 @@ async def sign_out_everyone(config: Config, server: str) -> tuple[int, int]:
             for owner in owners:
                 revoked += bool(await sign_out_own(config, logins, owner, server))
         await logins.vault.remove_server(server)
-    return len(owners), revoked
+    return server, len(owners), revoked
 
 
 def _launch(config: Config, server: str, owner: str) -> Launch | None:

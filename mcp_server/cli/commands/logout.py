@@ -54,7 +54,7 @@ def command(server: str, /, *, everyone: Switch = False, flags: Flags) -> None:
 def _sign_out_everyone(config: Config, server: str) -> None:
     if config.flags.get("user_id"):
         raise ConfigError("--everyone and --user-id are one choice. Keep one.")
-    forgotten, revoked = asyncio.run(sign_out_everyone(config, server))
+    server, forgotten, revoked = asyncio.run(sign_out_everyone(config, server))
     say(f"Forgot {counted(forgotten, 'login')} to '{server}', and its provider revoked {revoked:,}.")
     if may_be_in_files(read_entry(config.file.servers.get(server))[0]):
         warn(f"Logins in the data folder stay. `ariel logout {server} --user-id NAME` ends a person's.")

@@ -37,8 +37,7 @@ def usable_keys(gateway: AssembledGateway, owner: str) -> list[Key]:
 def why_no_proof(gateway: AssembledGateway, key_id: str, keys: Sequence[Key]) -> str | None:
     """`keys` are the owner's. None if the one with this id is a proof."""
     rights = {key.id: found for key in keys if (found := _rights_of(gateway, key))}
-    # While the only such server is turned off, no key seems to need a login.
-    rivals = [found for found in rights.values() if found.needs_logins] or list(rights.values())
+    rivals = [found for found in rights.values() if found.needs_logins]
     oidc = gateway.config.oidc
     if oidc and keys:  # nothing tells whether the owner also has access tokens
         rivals += filter(None, [_rights_of(gateway, replace(keys[0], surface=Exposure(), project=None))])
@@ -49,6 +48,13 @@ def why_no_proof(gateway: AssembledGateway, key_id: str, keys: Sequence[Key]) ->
     if oidc and oidc.client_id:
         ways.insert(0, "your organization's account")
     return f"That key is narrowed, and a login serves all of your calls. Use {', or '.join(ways)}."
+
+
+def is_surely_widest(gateway: AssembledGateway, key_id: str, keys: Sequence[Key]) -> bool:
+    """For a login to a server that is not served now, since no key's rights to that can be known."""
+    if len(keys) == 1 and not gateway.config.oidc:
+        return True
+    return any(key.id == key_id and key.surface == Exposure() and key.project is None for key in keys)
 
 
 def _rights_of(gateway: AssembledGateway, key: Key) -> _Rights | None:

@@ -82,17 +82,19 @@ class Pages:
             return self._proofs.ask(visit, None)
         outcome = ""
         if form.get("do") == "sign-out":
-            outcome = await self._sign_out(owner, form.get("server", ""))
+            outcome = await self._sign_out(visit, owner, form.get("server", ""))
         return visit.page("logins", owner=owner, logins=await self._logins_of(owner), outcome=outcome)
 
     async def _logins_of(self, owner: str) -> list[LoginSummary]:
         entries = [server.served for server in self._gateway.upstreams.servers.values()]
         return await logins_of(self._gateway.config, entries, self._logins, owner)
 
-    async def _sign_out(self, owner: str, server: str) -> str:
+    async def _sign_out(self, visit: Visit, owner: str, server: str) -> str:
         config = self._gateway.config
         if server not in [login.server for login in await self._logins_of(owner)]:
             return "You had already signed out."
+        if self._served(server) is None and not await self._proofs.covers_every_server(visit):
+            return f"{server} is not served now. Ending its login takes a key that is not narrowed, or the operator."
         await _load_oauth()
         if await sign_out_own(config, self._logins, owner, server):
             return f"You are signed out of {server}, and its provider has revoked the login."
@@ -172,10 +174,14 @@ class Pages:
         if _LINK.fullmatch(token):
             async with self._lookups:
                 link = await self._logins.find_link(token)
-        for server in self._gateway.upstreams.servers.values():
-            if link and server.served.name == link.server and server.served.has_own_logins:
-                return link, server.served
+        if link and (served := self._served(link.server)):
+            return link, served
         raise _gone()
+
+    def _served(self, name: str) -> ServedEntry | None:
+        """The entry of this name, if people sign in to it now."""
+        entries = (server.served for server in self._gateway.upstreams.servers.values())
+        return next((served for served in entries if served.name == name and served.has_own_logins), None)
 
     async def _use_up(self, link: Link) -> None:
         if not await self._logins.use_up(link):

@@ -11,7 +11,7 @@ from mcp_server.http.auth import Authenticator
 from mcp_server.http.responses import Unauthorized
 from mcp_server.upstream.auth.own.logins import PAGES_PATH, Link, OwnLogins
 from mcp_server.web.own_logins.identity import IdentityProvider
-from mcp_server.web.own_logins.key_rights import usable_keys, why_no_proof
+from mcp_server.web.own_logins.key_rights import is_surely_widest, usable_keys, why_no_proof
 from mcp_server.web.own_logins.visit import ATTEMPT, PROOF, Refusal, Visit
 from slots.store.keys import hash_of
 
@@ -35,6 +35,14 @@ class Proofs:
         if "key" in proof and await self._why_no_proof(proof["owner"], proof.get("key_id", "")):
             return None
         return str(proof["owner"])
+
+    async def covers_every_server(self, visit: Visit) -> bool:
+        """Whether the proof also holds for a server that is not served now."""
+        proof = await visit.sealed(PROOF)
+        if proof is None or "key" not in proof:
+            return proof is not None
+        theirs = await asyncio.to_thread(usable_keys, self._gateway, proof["owner"])
+        return is_surely_widest(self._gateway, proof["key_id"], theirs)
 
     async def _why_no_proof(self, owner: str, key_id: str) -> str | None:
         theirs = await asyncio.to_thread(usable_keys, self._gateway, owner)

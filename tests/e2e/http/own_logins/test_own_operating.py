@@ -15,6 +15,7 @@ import pytest
 
 from mcp_server.config.entry import Entry
 from mcp_server.config.launch import launch_of
+from mcp_server.config.login_target import login_target
 from mcp_server.config.own_login import NOT_SIGNED_IN, OwnLogin
 from tests.support import fixture_server
 from tests.support.harness import text_of
@@ -214,6 +215,12 @@ def test_a_token_follows_no_host_in_a_variable_and_outlasts_a_rotated_secret(ser
         assert [it["about"] for it in findings if it["name"] == "logins"] == [["fx", "local"]]
 
 
+def test_a_logins_target_outlasts_a_stored_secret_under_any_name():
+    entry = Entry(command="program", env={"TOKEN": "${personal:token}", "LICENSE": "${secret:license}"})
+    first, second, elsewhere = (login_target(entry, "", [], {"LICENSE": it}) for it in ("a", "b", "https://b.example"))
+    assert first == second != elsewhere
+
+
 def test_the_page_of_logins_runs_no_command_again(serve, tmp_path):
     runs = tmp_path / "runs"
     with RemoteServer() as remote:
@@ -251,6 +258,13 @@ def test_catalog_and_doctor_agree_that_people_sign_in_for_themselves(serve, remo
         ({"env": {"DATABASE": "${personal:token}"}, "args": ["--client-secret", "${file:value}"]}, False),
         ({"env": {"PGPASSWORD": "${personal:token}", "PGHOST": "${file:value}"}}, True),
         ({"env": {"TOKEN": "${personal:token}", "KAFKA_BROKERS": "${file:value}:9092"}}, True),
+        ({"env": {"TOKEN": "${personal:token}", "VALKEY_NODES": "${file:value}"}}, True),
+        ({"env": {"TOKEN": "${personal:token}", "HOSTS": "https://a.example,https://${file:value}"}}, True),
+        ({"env": {"TOKEN": "${personal:token}"}, "args": ["--no-auth", "${file:value}"]}, True),
+        ({"env": {"TOKEN": "${personal:token}"}, "args": ["--token=x", "${file:value}"]}, True),
+        ({"env": {"TOKEN": "${personal:token}"}, "args": ["--header", "X-Api-Key: ${file:value}"]}, False),
+        ({"env": {"TOKEN": "${personal:token}", "DB": "Server=db;Password=${file:value}"}}, False),
+        ({"env": {"TOKEN": "${personal:token}", "DB": "postgres://app:${file:value}@db/x"}}, False),
         ({"env": {"TOKEN": "${personal:token}", "AUTH_HOST": "${file:value}"}}, True),
         ({"env": {"TOKEN": "${personal:token}", "API_KEY": "${file:value}", "CACHE": "/${file:value}"}}, False),
     ],
@@ -286,15 +300,20 @@ def test_a_narrowed_key_proves_its_owner_only_if_it_covers_their_other_keys(serv
         assert ["That key is narrowed" not in page for page in pages] == accepted, terms
 
 
-def test_a_narrowed_key_is_judged_anew_and_proves_nothing_while_the_entry_is_off(serve):
+def test_a_jobs_key_ends_no_login_while_its_entry_is_off_or_afterwards(serve):
     code = {"url": "http://127.0.0.1:9/mcp", "headers": {"X-Key": "${personal:token}"}}
-    server = serve({"code": code | {"enabled": False}}, memory=1, expose="all")
+    server = serve({"code": code}, memory=1, expose="all")
     overview = server.url.replace("/mcp", "/logins")
-    job = Browser("ann", server.key("ann", surface=Exposure("context")))
-    assert "has no logins" in job.prove(overview).text
-    server.key("ann")
-    assert "has no logins" not in job.open(overview).text
-    assert "That key is narrowed" in job.prove(overview).text
+    ann, job = Browser("ann", server.key("ann")), Browser("ann", server.key("ann", surface=Exposure("context")))
+    client = server.client(ann.key)
+    ann.sign_in(link_in(client.call("code_sign_in", {})), token="anns-own-0123")
+    server.settings["config"].write_text(config_of({"code": code | {"enabled": False}}))
+    eventually(lambda: "No longer used" in ann.prove(overview).text)
+    job.prove(overview)
+    assert "not narrowed" in job.press("sign-out", server="code").text
+    server.settings["config"].write_text(config_of({"code": code}))
+    eventually(lambda: "<strong>code</strong>" not in job.open(overview).text)
+    assert "<strong>code</strong>" in ann.open(overview).text
 
 
 def test_a_login_in_the_data_folder_is_named_while_its_entry_is_off(serve, provider, remote):
