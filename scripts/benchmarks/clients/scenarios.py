@@ -225,10 +225,10 @@ def secrets(trial):
             trial.check("Secrets: the server gets both", session, both, RAN)
     if trial.mode != DIRECT:
         texts = []
-    for folder, _, names in os.walk(home.root):
-        for path in filter(Path.is_file, (Path(folder, name) for name in names)):
-            with suppress(FileNotFoundError):  # a process that is ending may still remove its files
-                texts.append(path.read_bytes())
+        for folder, _, names in os.walk(home.root):
+            for path in filter(Path.is_file, (Path(folder, name) for name in names)):
+                with suppress(FileNotFoundError):  # a process that is ending may still remove its files
+                    texts.append(path.read_bytes())
         is_left = any(secret.encode() in text for text in texts for secret in (token, password))
         trial.claim("Secrets: no file of the home has one", not is_left)
 
