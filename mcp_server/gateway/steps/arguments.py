@@ -12,6 +12,7 @@ from mcp_server.gateway.schema.reader import members, shapes_of
 from mcp_server.gateway.schema.repair import Repair, RoundedError, check_depth
 from mcp_server.gateway.steps.notes import add_note
 from mcp_server.messages import INPUT_REQUIRED, Json, compact
+from mcp_server.wording import some_of
 from slots.errors import ArgumentError
 from tiers import Effect, nearest
 
@@ -74,9 +75,7 @@ async def name_omitted_nulls(call: Call) -> None:
     if not call.omitted_nulls or call.tool.policy.is_memory or not _has_ended(call):
         return
     if call.tool.card.effect_of(call.arguments) is not Effect.READ:
-        named = ", ".join(f"`{path[:80]}`" for path in call.omitted_nulls[:_MOST_NAMED])
-        if len(call.omitted_nulls) > _MOST_NAMED:
-            named += f" and {len(call.omitted_nulls) - _MOST_NAMED:,} more"
+        named = some_of([f"`{path[:80]}`" for path in call.omitted_nulls], _MOST_NAMED)
         add_note(call, f"Left out, not cleared, since null is not allowed: {named}.")
 
 
