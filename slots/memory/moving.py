@@ -26,7 +26,9 @@ _RENAMED = (Type.SNAPSHOT, Type.BRANCH, Type.STASH)
 """Two of one name are not two versions of one thing."""
 
 
-def move(transaction: Transaction, chosen: Sequence[Record], target: Project, *, show_copies: bool) -> list[Record]:
+def move(
+    transaction: Transaction, chosen: Sequence[Record], target: Project, *, show_copies: bool = False
+) -> list[Record]:
     """All that moved, as it is now. Raises ToolError if a key is taken there, or a withheld text would show."""
     from slots.store.privacy.moves import keeping_copies_withheld  # listing tools must load no SQL
 

@@ -52,7 +52,8 @@ def check_each(serve, cases, **top):
 def test_a_required_argument_that_has_a_default_may_be_left_out(serve):
     ariel = serve(shot=fields(["scale"], scale=SCALE))
     assert ariel("shop_shot")["arguments"] == ariel("shop", action="shot")["arguments"] == {}
-    assert ariel("shop_shot", scale=None)["arguments"] == {}
+    answer, note = ariel.call("shop_shot", {"scale": None})["content"]
+    assert json.loads(answer["text"])["arguments"] == {} and "Left out" in note["text"]
     assert "`scale`" in ariel.error("shop_shot", scale="huge")
 
 
