@@ -68,6 +68,13 @@ class Withheld:
         uids = {mark.uid for mark in marks if is_secret(visibility.marked_copy(copy, [mark.standing]).visibility)}
         return uids | self._resembled_by(copy)
 
+    def is_or_repeats_secret(self, record: Record) -> bool:
+        """Whether a record from elsewhere has a private or hidden value, or is a copy that one would withhold."""
+        if record.type in CORE_TYPES and self._secret_marks([record]):
+            return True
+        is_copy = record.type in COPY_TYPES or is_follower(record)
+        return is_copy and any(is_secret(standing.visibility) for standing in self._repeated_in(record))
+
     def judge_anew(self, copy_ids: Iterable[int]) -> None:
         self._written_copies.update(copy_ids)
 

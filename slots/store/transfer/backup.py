@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ from sqlalchemy.exc import DBAPIError
 
 from slots.common.progress import Progress, unwatched
 from slots.errors import StoreError, ToolError
+from slots.options import Options
 from slots.store import meta, upgrading
 from slots.store.database import Store
 from slots.store.engines.backend import explaining_errors
 from slots.store.engines.sqlite_files import REPLICA_NAME, SavedCopy, lock_file, store_files
-from slots.store.model import SHOWN_VISIBILITIES, Type
 from slots.store.transfer import files
 from slots.store.transfer.copying import Meter, Side, copy, write_backup
+from slots.store.transfer.shown_again import shows_a_secret
 
 
 class ErasedSince(ToolError):
@@ -74,12 +76,13 @@ def restore(
     before an erasure, or before a record was made private or hidden, unless `with_erased` allows it.
     """
     with _opened(path) as source:
+        refuse_if_secret_in = partial(_refuse_if_secret_since, source, path, store.options, now)
         kept = {}
         if set_aside:
             erased = _despite_damage(store, lambda damaged: _last_erasure(damaged.connection)) or 0
             if not with_erased:
                 _refuse_if_erased_since(erased, source, path)
-                _despite_damage(store, lambda damaged: _refuse_if_secret_since(damaged, source, path))
+                _despite_damage(store, refuse_if_secret_in)
             kept = {"set_aside": str(_set_aside(store, now))}
         with side_of(store, writes=True) as target:
             # Under the same lock, so that no write falls between the safety copy and the restore.
@@ -88,7 +91,7 @@ def restore(
             else:
                 if not with_erased:
                     _refuse_if_erased_since(_last_erasure(target.connection), source, path)
-                    _refuse_if_secret_since(target, source, path)
+                    refuse_if_secret_in(target)
                 safety = files.backups(store.options.data_dir).fresh(files.SAFETY_COPY, now)
                 kept = {"safety_copy": write_backup(target, safety, now, progress)["name"]}
             target.empty()
@@ -115,13 +118,8 @@ def _refuse_if_erased_since(erased: float, source: Side, path: Path) -> None:
         )
 
 
-def _refuse_if_secret_since(target: Side, source: Side, path: Path) -> None:
-    now, then = (side.table_of(side.memory[0]) for side in (target, source))
-    secret = select(now.c.owner, now.c.uid).where(now.c.visibility.not_in(SHOWN_VISIBILITIES))
-    shown = select(then.c.owner, then.c.uid).where(then.c.visibility.in_(SHOWN_VISIBILITIES))
-    echoes = (Type.MESSAGE, Type.STASHED, Type.PROPOSAL)  # a value that is only forgotten withholds these too
-    secret_now = set(target.connection.execute(secret.where(now.c.type.not_in(echoes))))
-    if secret_now and not secret_now.isdisjoint(source.connection.execute(shown)):
+def _refuse_if_secret_since(source: Side, path: Path, options: Options, now: float, target: Side) -> None:
+    if shows_a_secret(source, target, options, now):
         raise ErasedSince(
             f"{path.name} is from before a memory was made private or hidden, so restoring it would show that again. "
             "Nothing was restored."

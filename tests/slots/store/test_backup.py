@@ -41,6 +41,36 @@ def test_a_restore_gives_every_running_server_exactly_the_backed_up_memory(ariel
     assert found(other, "own", user_id="bob") == ["Bob's own"]
 
 
+@pytest.mark.parametrize("way", ["said anew", "cleaned from the bin", "in a message"])
+def test_a_restore_shows_no_private_value_whichever_record_had_it(start, database, way):
+    ariel = start(expose="all", **database)
+    salary = {"key": "salary", "value": "95000 euros"}
+    if way == "in a message":
+        ariel("memory_hook", event="new_message", payload={"text": "I earn 95000 euros at the moment"})
+    else:
+        ariel("memory_remember", **salary)
+    saved = back_up(ariel)
+    if way == "said anew":
+        ariel("forget", key="salary")
+    ariel("memory_remember", **salary, visibility="private")
+    if way == "cleaned from the bin":
+        ariel("forget", key="salary")
+        ariel.clock.advance(days=40)
+        ariel("memory_cleanup")
+    assert "made private or hidden" in ariel.error("memory_backup", action="restore", backup_name=saved.name)
+    assert found(ariel, "95000") == []
+
+
+def test_a_private_value_stops_no_restore_that_leaves_it_private(ariel):
+    ariel("memory_remember", key="salary", value="95000 euros", visibility="private")
+    ariel("memory_hook", event="new_message", payload={"text": "I earn 95000 euros at the moment"})
+    ariel("memory_remember", key="editor", value="Helix")
+    saved = back_up(ariel)
+    ariel("memory_remember", key="editor", value="Vim")
+    restore(ariel, saved)
+    assert found(ariel, "Helix") == ["Helix"] and found(ariel, "95000") == []
+
+
 def test_the_safety_copy_undoes_a_restore_and_no_id_is_used_twice(ariel):
     saved = back_up(ariel)
     lost = ariel("memory_episode_save", summary="After the backup")["episode_id"]
