@@ -14,6 +14,8 @@ from slots.store.model import Record, Type
 if TYPE_CHECKING:
     from slots.store.space import Space
 
+WENT_ON = "went_on"
+"""In the data of a hook's summary, once a later reply of its session was not stored."""
 _EXCERPT = 400
 _Row = TypeVar("_Row")
 
@@ -45,8 +47,15 @@ def view(record: Record) -> Result:
         case Type.DECISION | Type.MAPPING:
             shown |= {"project": record.title, "content": record.text}
         case _:
-            shown |= {"name": record.key, "content": record.text}
+            shown |= {"name": record.key, "content": record.text} | present(note=caveat_of(record))
     return shown | times(record)
+
+
+def caveat_of(record: Record) -> str:
+    """What a reader must be told with a record's text."""
+    if record.type == Type.SESSION and record.data.get(WENT_ON):
+        return "The session went on, so this may no longer hold."
+    return ""
 
 
 def digest_view(record: Record) -> Result:

@@ -11,10 +11,10 @@ from slots.memory.capture import proposals
 from slots.memory.capture.rules import RuleBook
 from slots.memory.capture.screening import is_shortened, shortened
 from slots.memory.capture.secrecy import Keep
-from slots.memory.context.sources import CLOSED, ENABLED, REMEMBERED, WENT_ON, latest_episodes
+from slots.memory.context.sources import CLOSED, ENABLED, REMEMBERED, latest_episodes
 from slots.memory.facts.saving import save_unnamed_fact, unnamed_key
 from slots.memory.records.messages import MOST_MESSAGES, log_message
-from slots.memory.views import present
+from slots.memory.views import WENT_ON, present
 from slots.parameters import Payload, Result, Share, Text
 from slots.search.text.terms import mentions
 from slots.store.model import Order, Record, Scope, Type

@@ -39,8 +39,6 @@ ENABLED, DISABLED = "enabled", "disabled"
 ACTIVE, ARCHIVED = "active", "archived"
 REMEMBERED = "remembered"
 """The kind of a fact that a person asked to have remembered."""
-WENT_ON = "went_on"
-"""In the data of a hook's summary, once a later reply of its session was not stored."""
 HOOK_SOURCE = "ariel hook"
 _LASTING_KINDS = ("rule", "preference", "decision", "commitment", "relationship")
 _RECENT = 10
@@ -191,8 +189,6 @@ def last_session(space: Space, room: int, keys: Sequence[str] | None = None) -> 
     longest = max(_SHORTEST_EXCERPT, room // 2)
     if len(text) > longest:
         text = excerpt(text, length=longest)
-    if session.data.get(WENT_ON):
-        text += " (The session went on, so this may no longer hold.)"
     return [item_of(session, text)]
 
 
