@@ -48,6 +48,7 @@ HARMLESS = [
     "Moved e2e-tests to k8s-staging, and switched Float32Array to Uint8Array on postgres16, with argon2id.",
     "Ran sha256sum on react@latest at 1790000000123, in build 4000123400012.",
     "The ratio is 0.3333333333333333, on the ports 5432 6379 8080 9090.",
+    "Moved the CRD from v1alpha1 to v1beta1, set -Xmx2048m, and built for arm64-v8a.",
     "把超时改成30秒",
     "All tests pass now, please open the PR.",
     "Fix the login page, it overflows on phones.",
@@ -98,10 +99,14 @@ def test_no_watch_sees_a_prompt_that_may_give_a_password(ariel):
     assert episodes(ariel) == ["Go on"]
 
 
-def test_a_summary_has_no_card_number_or_iban(ariel):
-    numbers = "4111 1111 1111 1111, 378282246310005 and DE89 3704 0044 0532 0130 00"
-    hook(ariel, "Stop", last_assistant_message=f"The file has {numbers}.")
-    assert "The file has [masked], [masked] and [masked]." in on_disk(ariel)
+@pytest.mark.parametrize("place", ["The file has {}.", "It is no.{}, I think", "The row is 5432 {} 1234 here"])
+def test_a_summary_has_no_card_number_or_iban(ariel, place):
+    cards = ("4111 1111 1111 1111", "4111-1111-1111-1111", "378282246310005", "3782 822463 10005")
+    for number in (*cards, "DE89 3704 0044 0532 0130 00"):
+        hook(ariel, "Stop", last_assistant_message=place.format(number), session_id=number[:5])
+    summaries = [session["summary"] for session in ariel("memory_session_list")["sessions"]]
+    assert len(summaries) == 5
+    assert {summary.replace(" 1234", "") for summary in summaries} == {place.format("[masked]").replace(" 1234", "")}
 
 
 def test_a_hook_logs_nothing_so_a_password_needs_no_cue(ariel):

@@ -23,18 +23,20 @@ _TECHNICAL = (
     rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:(?:{_VERSIONED})\d|1password|auth0|i18n|k8s|log4j|neo4j|x509|e2e)"
     r"|2(?i:fa)\b|[a-z]@(?:\d|latest|next)\b|-\d+-|-\d{1,3}$|^[A-Z]+-\d|^-"
 )
-_WHOLE_TECHNICAL_NAME = rf"(?:{_TECHNICAL})\d*+(?![a-z]{{4}})"
+_WHOLE_TECHNICAL_NAME = rf"(?:v\d+(?:alpha|beta)\d|-Xm[sx]\d+[kmg]|(?:arm|amd)64|{_TECHNICAL})\d*+(?![a-z]{{4}})"
 _CALLED_A_NAME = r"(?i)\b(?:named|called) [`\"']?\Z"
 _BLANK_LINE = r"(?m)^(?!#|.*:\**[ \t\r]*$).*\n[ \t\r]*\n"
 """With the line before it, which is no heading."""
-_CARD = r"(?a)(?<![\w.-])[3-6]\d{3}([ -]?)\d{4,6}\1\d{4,5}(?:\1\d{4})?(?<=[\d -]{15})(?![\w-])"
+_CARD = r"(?a)(?<![\w-])(?<!\d\.)(?=(([3-6]\d{3}([ -]?)\d{4,6}\3\d{4,5})(?:\3\d{4})?)(?![\w-]))"
+"""With and without a fourth group. It consumes nothing, since the number may start at any group of a row."""
+_SHORTEST_CARD = 15
 _IBAN = r"(?a)(?<![\w-])[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?(?![\w-])"
 _NEAR = 150
 
 
 def mask_odd_words(text: str) -> str:
     """For a text that nobody asked to keep, in which losing a name costs little."""
-    text = compiled(_CARD).sub(_masked_if_card, compiled(_IBAN).sub(MASK, text))
+    text = _mask_cards(compiled(_IBAN).sub(MASK, text))
     text = compiled(_ASCII_WORD).sub(lambda match: MASK if _is_very_odd(match) else match[0], text)
     return compiled(_WORD).sub(_masked_if_odd, text)
 
@@ -48,11 +50,22 @@ def _masked_if_odd(match: re.Match[str]) -> str:
     return MASK if word.endswith("!") or compiled(_ODD).search(rest) else word
 
 
-def _masked_if_card(match: re.Match[str]) -> str:
+def _mask_cards(text: str) -> str:
+    parts, end = [], 0
+    for match in compiled(_CARD).finditer(text):
+        readings = (match[1], match[2]) if match[3] == " " else (match[1],)
+        if number := next(filter(_is_card, readings), None):
+            if match.start() >= end:
+                parts += [text[end : match.start()], MASK]
+            end = max(end, match.start() + len(number))
+    return "".join([*parts, text[end:]])
+
+
+def _is_card(number: str) -> bool:
     """By Luhn's checksum."""
-    digits = [int(sign) for sign in reversed(match[0]) if sign.isdigit()]
+    digits = [int(sign) for sign in reversed(number) if sign.isdigit()]
     doubled = (sum(divmod(2 * digit, 10)) for digit in digits[1::2])
-    return match[0] if (sum(digits[::2]) + sum(doubled)) % 10 else MASK
+    return len(number) >= _SHORTEST_CARD and (sum(digits[::2]) + sum(doubled)) % 10 == 0
 
 
 def very_odd_words(text: str) -> Iterator[re.Match[str]]:
