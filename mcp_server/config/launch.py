@@ -213,9 +213,10 @@ def launch_of(
     if entry.env_file:
         env |= _read_env_file(folder / path_of(entry.env_file), entry.env_file, variables)
     env |= lasting_variables({key: outer[key] for key in entry.pass_env if key in outer})
-    blank_env = {}
+    blank_env, blank_headers = {}, {}
     if own_login and tokens_asked_by(entry):  # as it is for anyone, signed in or not
         blank_env = env | {key: variables.expand_with_personal(value, {}) for key, value in entry.env.items()}
+        blank_headers = _headers(entry, variables, {})
     env |= {key: variables.expand_with_personal(value, personal) for key, value in entry.env.items()}
     command = path_of(entry.command)
     args = tuple(map(variables.expand, entry.args))
@@ -272,7 +273,7 @@ def launch_of(
         server_object=entry.server if isinstance(entry, ObjectEntry) else None,
         sandbox=sandbox,
         own_login=own_login,
-        target=digest(login_target(entry, url, args, blank_env)),
+        target=digest(login_target(entry, url, (command, *args), blank_env, blank_headers)),
         lacks_token=own_login is not None and not is_signed_in and bool(tokens_asked_by(entry)),
     )
     if not entry.openapi:

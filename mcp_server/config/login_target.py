@@ -8,20 +8,27 @@ from mcp_server.config.entry import Entry
 from mcp_server.config.own_login import tokens_asked_by
 
 # Narrower than `is_secret_name`, which may err towards a secret. Here that would let a token follow `VALKEY_NODES`.
-_SECRET = r"(?i:(?:api|(?<![a-z]))(?:key|pass|pat|pw)|token|secret|password|pwd|authorization)"
+_SECRET = r"(?i:(?:api|(?<![a-z]))(?:key|pass|pat|pw)|token|secret|password|pwd|authorization|cookie|jwt)"
 _SECRET_NAME = re.compile(rf"{_SECRET}\Z")
 _SECRET_INSIDE = re.compile(rf"""({_SECRET}["']? ?[:=] ?["']?)(?:Bearer |Basic )?[^\s;&,"']*|(://)[^/\s]*@""")
 _HOST_IN_URL = re.compile(r"://(?:[^/\s]*@)?([^/?#\s]*)")
 
 
-def login_target(entry: Entry, url: str, args: Sequence[str], env: Mapping[str, str]) -> list[object]:
-    """Given the expanded values, without any person's. Secrets are left out, so rotating one signs nobody out."""
+def login_target(
+    entry: Entry, url: str, line: Sequence[str], env: Mapping[str, str], headers: Mapping[str, str]
+) -> list[object]:
+    """Given the expanded values, without any person's. Secrets are left out, so rotating one signs nobody out.
+
+    `line` is the command with its arguments.
+    """
     names = sorted(tokens_asked_by(entry))
     parts = urlsplit(url)
     if names and (parts.query or "@" in parts.netloc):  # OAuth tokens are bound to the whole URL
         url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     variables = [(name, entry.env.get(name, ""), value) for name, value in sorted(env.items())]
-    places = [_place_in(*value) for value in (*_expanded_arguments(entry.args, args), *variables)]
+    variables += [(name, entry.headers[name], value) for name, value in sorted(headers.items())]
+    arguments = _expanded_arguments([entry.command, *entry.args], line)
+    places = [_place_in(*value) for value in (*arguments, *variables)]
     return [url, entry.command, entry.args, names, *filter(None, places)]
 
 

@@ -217,7 +217,8 @@ def test_a_token_follows_no_host_in_a_variable_and_outlasts_a_rotated_secret(ser
 
 def test_a_logins_target_outlasts_a_stored_secret_under_any_name():
     entry = Entry(command="program", env={"TOKEN": "${personal:token}", "LICENSE": "${secret:license}"})
-    first, second, elsewhere = (login_target(entry, "", [], {"LICENSE": it}) for it in ("a", "b", "https://b.example"))
+    values = ("a", "b", "https://b.example")
+    first, second, elsewhere = (login_target(entry, "", [], {"LICENSE": it}, {}) for it in values)
     assert first == second != elsewhere
 
 
@@ -267,12 +268,18 @@ def test_catalog_and_doctor_agree_that_people_sign_in_for_themselves(serve, remo
         ({"env": {"TOKEN": "${personal:token}", "DB": "postgres://app:${file:value}@db/x"}}, False),
         ({"env": {"TOKEN": "${personal:token}", "AUTH_HOST": "${file:value}"}}, True),
         ({"env": {"TOKEN": "${personal:token}", "API_KEY": "${file:value}", "CACHE": "/${file:value}"}}, False),
+        ({"env": {"TOKEN": "${personal:token}"}, "command": "${file:value}"}, True),
+        ({"headers": {"X-Key": "${personal:token}", "X-Grafana-URL": "https://${file:value}"}}, True),
+        ({"headers": {"X-Key": "${personal:token}", "X-Instance": "${file:value}"}}, True),
+        ({"headers": {"X-Key": "${personal:token}", "Authorization": "Bearer ${file:value}"}}, False),
+        ({"headers": {"X-User": "${personal:token}", "Cookie": "${file:value}"}}, False),
     ],
 )
 def test_a_logins_target_follows_hosts_alone(tmp_path, entry, is_a_host):
     def target(value, login):
         (tmp_path / "value").write_text(value)
-        return launch_of(Entry(command="program", **entry), tmp_path, own_login=login).target
+        server = {"url": "https://mcp.example"} if "headers" in entry else {"command": "program"}
+        return launch_of(Entry(**server | entry), tmp_path, own_login=login).target
 
     signed_in = OwnLogin("id", values={"token": "mongodb://ann:secret@db.example/x"})
     assert target("old.example", NOT_SIGNED_IN) == target("old.example", signed_in)
