@@ -68,12 +68,14 @@ class Withheld:
         uids = {mark.uid for mark in marks if is_secret(visibility.marked_copy(copy, [mark.standing]).visibility)}
         return uids | self._resembled_by(copy)
 
-    def is_or_repeats_secret(self, record: Record) -> bool:
-        """Whether a record from elsewhere has a private or hidden value, or is a copy that one would withhold."""
-        if record.type in CORE_TYPES and self._secret_marks([record]):
-            return True
-        is_copy = record.type in COPY_TYPES or is_follower(record)
-        return is_copy and any(is_secret(standing.visibility) for standing in self._repeated_in(record))
+    def secrets_in(self, record: Record) -> set[str]:
+        """The uids of the private and hidden values that a record from elsewhere has, or repeats as a copy."""
+        marks = [*self._secret_marks([record]).values()] if record.type in CORE_TYPES else []
+        uids: set[str] = set()
+        if record.type in COPY_TYPES or is_follower(record):
+            marks += self.marks.within(fingerprints.copied_text(record), record.project)
+            uids = self._resembled_by(record)
+        return uids | {mark.uid for mark in marks if is_secret(mark.visibility)}
 
     def judge_anew(self, copy_ids: Iterable[int]) -> None:
         self._written_copies.update(copy_ids)

@@ -213,6 +213,26 @@ def test_an_older_store_is_backed_up_in_its_own_format_first(start, tmp_path, da
     assert content(backup) == content(SAMPLES / sample / "backup.db")
 
 
+@pytest.mark.parametrize("sample", ["1", "1-projects", "2", "2-hooks"])
+def test_the_backup_of_an_upgrade_restores_without_a_flag(start, tmp_path, sample):
+    load_unmigrated(SAMPLES / sample / "backup.db", tmp_path / "data", None)
+    ariel = start(expose="all")
+    ariel("wake_up")
+    [saved] = ariel("memory_backup", action="list")["backups"]
+    with store_of(ariel) as store:
+        before = {row.uid: row.visibility for row in rows(store)["records"]}
+        ariel("memory_remember", key="afterwards", value="A later fact")
+        ariel("memory_backup", action="restore", backup_name=saved["name"])
+        assert {row.uid: row.visibility for row in rows(store)["records"]} == before
+
+
+@every_version
+def test_a_backup_of_any_format_shows_no_value_that_became_private(ariel, version):
+    place(version, "backup.db", ariel.data_dir / "backups")
+    ariel("memory_remember", key="database", value="We keep orders in PostgreSQL", visibility="private")
+    assert "made private or hidden" in ariel.error("memory_backup", action="restore", backup_name="backup.db")
+
+
 def test_a_store_that_cannot_be_backed_up_is_not_migrated(start, tmp_path):
     place(2, "ariel.db", tmp_path / "data")
     (tmp_path / "data" / "backups").touch()
