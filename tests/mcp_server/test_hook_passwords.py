@@ -99,14 +99,18 @@ def test_no_watch_sees_a_prompt_that_may_give_a_password(ariel):
     assert episodes(ariel) == ["Go on"]
 
 
-@pytest.mark.parametrize("place", ["The file has {}.", "It is no.{}, I think", "The row is 5432 {} 1234 here"])
-def test_a_summary_has_no_card_number_or_iban(ariel, place):
-    cards = ("4111 1111 1111 1111", "4111-1111-1111-1111", "378282246310005", "3782 822463 10005")
-    for number in (*cards, "DE89 3704 0044 0532 0130 00"):
-        hook(ariel, "Stop", last_assistant_message=place.format(number), session_id=number[:5])
-    summaries = [session["summary"] for session in ariel("memory_session_list")["sessions"]]
-    assert len(summaries) == 5
-    assert {summary.replace(" 1234", "") for summary in summaries} == {place.format("[masked]").replace(" 1234", "")}
+def test_a_summary_has_no_card_number_or_iban(ariel):
+    numbers = "4111 1111 1111 1111, 378282246310005 and DE89 3704 0044 0532 0130 00"
+    hook(ariel, "Stop", last_assistant_message=f"The file has {numbers}.")
+    assert "The file has [masked], [masked] and [masked]." in on_disk(ariel)
+
+
+@pytest.mark.parametrize("place", ["It is no.{}, I think", "The row is 5432 {} 1234 here"])
+@pytest.mark.parametrize("card", ["4111 1111 1111 1111", "4111-1111-1111-1111", "378282246310005", "3782 822463 10005"])
+def test_a_card_number_is_masked_after_a_dot_and_among_other_numbers(ariel, place, card):
+    hook(ariel, "Stop", last_assistant_message=place.format(card))
+    kept = on_disk(ariel)
+    assert place.format("[masked]") in kept and card not in kept
 
 
 def test_a_hook_logs_nothing_so_a_password_needs_no_cue(ariel):

@@ -136,8 +136,9 @@ def test_a_summary_shows_that_its_session_went_on(ariel, prompt, reply, is_compa
         say(ariel, prompt)
         hook(ariel, "Stop", last_assistant_message=reply)
     context = hook(ariel, "SessionStart", session_id="next")
+    assert plan in context and context.count("may no longer hold") == 1
     searches = [ariel(tool, query="orders_old") for tool in ("dream", "memory_search")]
-    for shown in map(str, (context, ariel("dream", since="7d"), *searches)):
+    for shown in map(str, (ariel("dream", since="7d"), *searches)):
         assert shown.count("may no longer hold") == shown.count(plan) > 0
 
 
