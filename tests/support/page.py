@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import sync_playwright
 
+from tests.support.log_file import LogFile
 from tests.support.wire import ARIEL
 
 CHROMIUM = Path("/usr/bin/chromium")
@@ -25,7 +26,7 @@ class Ui:
     """`with Ui("--config", path) as ui:`. `ui.link` is the one that it printed, and `ui.url("/calls")` a view."""
 
     def __init__(self, *arguments, browser=False, env=None, **popen):
-        self._stderr = tempfile.TemporaryFile("a+")  # noqa: SIM115
+        self._stderr = LogFile()
         self.process = subprocess.Popen(
             [ARIEL, "ui", *([] if browser else ["--no-browser"]), *map(str, arguments)],
             stdin=subprocess.PIPE,
@@ -51,8 +52,7 @@ class Ui:
 
     @property
     def log(self):
-        self._stderr.seek(0)
-        return self._stderr.read()
+        return self._stderr.text
 
     def url(self, path):
         return self.link.partition("/?")[0] + path

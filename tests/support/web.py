@@ -6,7 +6,6 @@ import json
 import os
 import re
 import subprocess
-import tempfile
 import time
 from collections import deque
 from contextlib import closing
@@ -15,6 +14,7 @@ from pathlib import Path
 from slots.options import Options
 from slots.store.database import Store
 from slots.store.keys import Keys
+from tests.support.log_file import LogFile
 from tests.support.wire import ARIEL, LEGACY, MODERN, Wire
 
 
@@ -37,7 +37,7 @@ class Served:
         self.settings = {"data_dir": Path(folder) / "data", "config": config, "port": 0, **settings}
         self.env = {f"ARIEL_{name.upper()}": str(value) for name, value in self.settings.items()}
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("ARIEL_")}
-        self._stderr = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._stderr = LogFile()
         self.process = subprocess.Popen(
             [ARIEL, "serve", "--transport", "http", *flags],
             stdin=subprocess.DEVNULL,

@@ -8,10 +8,10 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from tests.support.harness import Calls
+from tests.support.log_file import LogFile
 
 ARIEL = str(Path(sys.executable).with_name("ariel"))
 LEGACY, MODERN = "2025-11-25", "2026-07-28"
@@ -34,7 +34,7 @@ class Wire(Calls):
     def __init__(self, command, *, env=None, era=LEGACY, capabilities=None, **popen):
         self.era, self.capabilities, self.inbox = era, capabilities or {}, []
         self._ids = itertools.count(1)
-        self._stderr = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._stderr = LogFile()
         self.process = subprocess.Popen(
             [str(part) for part in command],
             stdin=subprocess.PIPE,
@@ -60,8 +60,7 @@ class Wire(Calls):
 
     @property
     def stderr(self):
-        self._stderr.seek(0)
-        return self._stderr.read().decode(errors="replace")
+        return self._stderr.text
 
     def send(self, message):
         self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
