@@ -1,7 +1,6 @@
 """The real embedding model, downloaded once to the developer's cache."""
 
 import os
-import time
 
 import pytest
 from filelock import FileLock
@@ -27,12 +26,3 @@ def model_folder():
                     raise
                 pytest.skip(f"needs the embedding model. {error}")
     return model.folder
-
-
-def eventually(observe, seconds=45):
-    """The first true value, for what the background does."""
-    deadline = time.monotonic() + seconds
-    while not (value := observe()):
-        assert time.monotonic() < deadline, "the background did not get there"
-        time.sleep(0.02)
-    return value

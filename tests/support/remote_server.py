@@ -46,14 +46,6 @@ def event(message):
     return f"data: {json.dumps({'jsonrpc': '2.0', **message})}\n\n"
 
 
-def eventually(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
-    return value
-
-
 class LoopbackServer:
     """`fault(request)` may give a Reply in place of `answer`'s."""
 

@@ -9,7 +9,7 @@ from sqlalchemy import text
 from slots.search.embedding.embedder import Embedder
 from slots.store.model import Project
 from tests.slots.search.test_memory_search import add_many, recalled, save
-from tests.support.models import eventually
+from tests.support.web import eventually
 
 DOG, CAR = "I have a golden retriever named Rex", "I drive a Toyota Corolla"
 ANIMAL, VEHICLE = "what animal do we own", "which automobile is mine"

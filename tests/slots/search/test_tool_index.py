@@ -4,7 +4,7 @@ from slots.options import Options
 from slots.search.embedding.model import ModelWatch
 from slots.search.tools.index import ToolIndex
 from slots.search.tools.vectors import ToolVectors, shared_vectors
-from tests.support.models import eventually
+from tests.support.web import eventually
 from tiers import Card, Effect
 
 

@@ -8,7 +8,8 @@ import pytest
 from mcp_server.upstream.auth.login import log_out
 from mcp_server.upstream.transports.transport import UpstreamError
 from tests.support.auth_server import CLIENT, AuthServer, account_of, headers_seen, refusal_of
-from tests.support.remote_server import RemoteServer, Reply, SseServer, eventually
+from tests.support.remote_server import RemoteServer, Reply, SseServer
+from tests.support.web import eventually
 
 
 @pytest.mark.parametrize("earlier", [None, "alice"])

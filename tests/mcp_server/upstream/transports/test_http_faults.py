@@ -7,7 +7,8 @@ import pytest
 
 from mcp_server.errors import RpcError
 from tests.support.harness import text_of
-from tests.support.remote_server import STREAM, RemoteServer, Reply, SseServer, event, eventually, rpc_error
+from tests.support.remote_server import STREAM, RemoteServer, Reply, SseServer, event, rpc_error
+from tests.support.web import eventually
 
 
 @pytest.fixture
