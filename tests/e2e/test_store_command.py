@@ -89,7 +89,7 @@ def test_restoring_a_backup_from_before_a_fact_was_made_private_takes_a_flag(tmp
     command(*(request if is_copy else remember))
     command("store", "backup")
     command(*remember, "visibility=private")
-    assert "made private or hidden" in command("store", "restore", *more).stderr
+    assert "private or hidden now" in command("store", "restore", *more).stderr
     assert "95000" not in command("call", "wake_up").stdout
     command("store", "restore", "--with-erased")
     assert "95000" in command("call", "wake_up").stdout

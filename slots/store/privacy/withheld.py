@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from slots.search.text.terms import fold
 from slots.store import deltas, hook_notes
@@ -23,6 +23,13 @@ from slots.store.reader import Reader
 _RECENT_VALUES = 50
 """Of a fact that is only binned or expiring, this many changes back count. Of a secret one, all do."""
 _MANY_CLUES = 200
+
+
+class Secret(NamedTuple):
+    """One private or hidden value of a record."""
+
+    uid: str
+    digest: str
 
 
 class Withheld:
@@ -68,14 +75,17 @@ class Withheld:
         uids = {mark.uid for mark in marks if is_secret(visibility.marked_copy(copy, [mark.standing]).visibility)}
         return uids | self._resembled_by(copy)
 
-    def secrets_in(self, record: Record) -> set[str]:
-        """The uids of the private and hidden values that a record from elsewhere has, or repeats as a copy."""
-        marks = [*self._secret_marks([record]).values()] if record.type in CORE_TYPES else []
-        uids: set[str] = set()
-        if record.type in COPY_TYPES or is_follower(record):
-            marks += self.marks.within(fingerprints.copied_text(record), record.project)
-            uids = self._resembled_by(record)
-        return uids | {mark.uid for mark in marks if is_secret(mark.visibility)}
+    def secrets_of(self, value: Record) -> set[Secret]:
+        """Those that are this very value, under its own key."""
+        return {Secret(mark.uid, mark.digest) for mark in self._secret_marks([value]).values()}
+
+    def secrets_in(self, record: Record) -> set[Secret]:
+        """Those that a record from elsewhere has or repeats, whatever its key, layer or type."""
+        text = fingerprints.copied_text(record) if record.type in COPY_TYPES else record.text
+        marks = self.marks.within(text, record.project)
+        marks += self.marks.by("uid", self._resembled_by(record)).values()
+        repeated = {Secret(mark.uid, mark.digest) for mark in marks if is_secret(mark.visibility)}
+        return repeated | self.secrets_of(record)
 
     def judge_anew(self, copy_ids: Iterable[int]) -> None:
         self._written_copies.update(copy_ids)

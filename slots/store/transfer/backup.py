@@ -18,7 +18,7 @@ from slots.store.engines.backend import explaining_errors
 from slots.store.engines.sqlite_files import REPLICA_NAME, SavedCopy, lock_file, store_files
 from slots.store.transfer import files
 from slots.store.transfer.copying import Meter, Side, copy, write_backup
-from slots.store.transfer.shown_again import shows_a_secret
+from slots.store.transfer.shown_again import first_exposed, name_of
 
 
 class ErasedSince(ToolError):
@@ -73,7 +73,7 @@ def restore(
     """Replace all memory with a backup's, in one transaction. What was there is kept in a safety copy.
 
     A damaged store cannot be copied, so `set_aside` moves its files away instead. Raises ErasedSince for a backup from
-    before an erasure, or before a record was made private or hidden, unless `with_erased` allows it.
+    before an erasure, or one that shows what is private or hidden now, unless `with_erased` allows it.
     """
     with _opened(path) as source:
         refuse_if_secret_in = partial(_refuse_if_secret_since, source, path, store.options, now)
@@ -110,7 +110,7 @@ def _last_erasure(connection: Connection) -> float:
 def _refuse_if_erased_since(erased: float, source: Side, path: Path) -> None:
     made = files.stamp_of(path)
     if made is None:  # a copied file's own time is that of the copying
-        made = source.connection.scalar(select(func.max(source.table_of(source.memory[0]).c.updated)))
+        made = source.connection.scalar(select(func.max(source.table_named("records").c.updated)))
     if made is not None and made <= erased:
         raise ErasedSince(
             f"{path.name} is from before the erasure at {files.in_words(erased)}, so restoring it may bring erased "
@@ -119,9 +119,9 @@ def _refuse_if_erased_since(erased: float, source: Side, path: Path) -> None:
 
 
 def _refuse_if_secret_since(source: Side, path: Path, options: Options, now: float, target: Side) -> None:
-    if shows_a_secret(source, target, options, now):
+    if exposed := first_exposed(source, target, options, now):
         raise ErasedSince(
-            f"{path.name} is from before a memory was made private or hidden, so restoring it would show that again. "
+            f"{path.name} may show text that is private or hidden now, such as {name_of(exposed, target)}. "
             "Nothing was restored."
         )
 

@@ -77,6 +77,9 @@ class Side:
         name = part.current.name if self.version >= upgrading.THIRD else part.name
         return table(name, *(column(each, part.current.c[each].type) for each in part.columns))
 
+    def table_named(self, name: str) -> TableClause:
+        return self.table_of(next(part for part in self.memory if part.name == name))
+
     def counts(self, parts: Sequence[Part]) -> dict[str, int]:
         counting = {part.name: select(func.count()).select_from(self.table_of(part)) for part in parts}
         with explaining_errors(self.backend):

@@ -19,6 +19,10 @@ def restore(ariel, path):
     return ariel("memory_backup", action="restore", backup_name=path.name)
 
 
+def refusal_of(ariel, path):
+    return ariel.error("memory_backup", action="restore", backup_name=path.name)
+
+
 def edit(path, statement):
     with closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.execute(statement)
@@ -57,8 +61,68 @@ def test_a_restore_shows_no_private_value_whichever_record_had_it(start, databas
         ariel("forget", key="salary")
         ariel.clock.advance(days=40)
         ariel("memory_cleanup")
-    assert "made private or hidden" in ariel.error("memory_backup", action="restore", backup_name=saved.name)
+    assert "private or hidden now" in refusal_of(ariel, saved)
     assert found(ariel, "95000") == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("memory_remember", {"key": "pay", "value": "95000 euros"}),
+        ("memory_remember", {"key": "salary", "value": "95000 euros", "layer": "agent"}),
+        ("memory_remember", {"key": "offer", "value": "They offered 95000 euros in May"}),
+        ("memory_episode_save", {"summary": "Signed for 95000 euros"}),
+    ],
+    ids=["another key", "another layer", "a longer fact", "an episode"],
+)
+def test_a_restore_brings_back_no_forgotten_record_with_a_private_value(start, database, tool, arguments):
+    ariel = start(expose="all", **database)
+    ariel(tool, **arguments)
+    saved = back_up(ariel)
+    ariel("forget", key="95000", scope="fuzzy", layer=arguments.get("layer", "user"))
+    private = ariel("memory_remember", key="salary", value="95000 euros", visibility="private")
+    refusal = refusal_of(ariel, saved)
+    assert f"private or hidden now, such as fact {private['entry_id']} of user 'default'." in refusal
+    assert "95000" not in refusal and found(ariel, "95000") == []
+
+
+@pytest.mark.parametrize("way", ["corrected", "forgotten"])
+def test_a_restore_shows_no_private_value_in_a_facts_history(start, database, way):
+    ariel = start(expose="all", **database)
+    ariel("memory_remember", key="salary", value="95000 euros")
+    if way == "corrected":
+        ariel("memory_remember", key="salary", value="Ask me")
+    ariel("forget", key="salary")
+    saved = back_up(ariel)
+    ariel("memory_remember", key="salary", value="95000 euros", visibility="private")
+    assert "private or hidden now" in refusal_of(ariel, saved)
+    assert "95000" not in str(ariel("memory_history"))
+
+
+@pytest.mark.parametrize("since", ["the bin was cleaned", "it was corrected", "it was forgotten"])
+def test_a_backup_that_withholds_a_private_value_restores_without_a_flag(start, database, since):
+    ariel = start(expose="all", **database)
+    ariel("memory_remember", key="salary", value="95000 euros")
+    ariel("forget", key="salary")
+    ariel("memory_remember", key="salary", value="95000 euros", visibility="private")
+    saved = back_up(ariel)
+    if since == "it was corrected":
+        ariel("memory_remember", key="salary", value="99000 euros", visibility="private")
+    if since == "it was forgotten":
+        ariel("forget", key="salary")
+    ariel.clock.advance(days=40)
+    ariel("memory_cleanup")
+    assert restore(ariel, saved)["records"] == 2
+    assert found(ariel, "95000") == [] and "95000" not in str(ariel("memory_history"))
+
+
+def test_a_record_that_shows_a_private_value_anyway_stops_no_restore(ariel):
+    ariel("memory_remember", key="cluster", value="The Berlin one")
+    saved = back_up(ariel)
+    ariel("memory_remember", key="home", value="Berlin", visibility="private")
+    ariel("memory_remember", key="cluster", value="The new Berlin one")
+    restore(ariel, saved)
+    assert found(ariel, "Berlin") == ["The Berlin one"]
 
 
 def test_a_private_value_stops_no_restore_that_leaves_it_private(ariel):

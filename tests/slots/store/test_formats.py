@@ -226,11 +226,22 @@ def test_the_backup_of_an_upgrade_restores_without_a_flag(start, tmp_path, sampl
         assert {row.uid: row.visibility for row in rows(store)["records"]} == before
 
 
+def test_the_backup_of_an_upgrade_restores_after_a_private_fact_was_forgotten(start, tmp_path):
+    load_unmigrated(SAMPLES / "2-hooks" / "backup.db", tmp_path / "data", None)
+    ariel = start(expose="all")
+    ariel("forget", key="ward")
+    [saved] = ariel("memory_backup", action="list")["backups"]
+    ariel("memory_backup", action="restore", backup_name=saved["name"])
+    with store_of(ariel) as store:
+        [ward] = [row for row in rows(store)["records"] if row.key == "ward"]
+    assert (ward.visibility, ward.deleted) == ("private", None)
+
+
 @every_version
 def test_a_backup_of_any_format_shows_no_value_that_became_private(ariel, version):
     place(version, "backup.db", ariel.data_dir / "backups")
     ariel("memory_remember", key="database", value="We keep orders in PostgreSQL", visibility="private")
-    assert "made private or hidden" in ariel.error("memory_backup", action="restore", backup_name="backup.db")
+    assert "private or hidden now" in ariel.error("memory_backup", action="restore", backup_name="backup.db")
 
 
 def test_a_store_that_cannot_be_backed_up_is_not_migrated(start, tmp_path):
