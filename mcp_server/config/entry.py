@@ -187,6 +187,7 @@ def _login_problem(entry: Entry) -> str | None:
         'login = "shared"': entry.login == "shared",
         "oauth": entry.oauth,
         "grant": entry.grant,
+        "headers_command": entry.headers_command,  # what it prints could replace the token, or name another host
     }
     for key, is_set in conflicts.items():
         if is_set:

@@ -47,6 +47,12 @@ def test_a_personal_token_is_not_shared(keys):
     assert "does not go with ${personal:...}" in read_entry({"url": URL, "headers": HEADERS, **keys})[1]
 
 
+def test_no_command_prints_headers_beside_a_personal_token():
+    """It could put one account's token in its place, or send it on to another host."""
+    _, problem = read_entry({"url": URL, "headers": HEADERS, "headers_command": ["print-headers"]})
+    assert "`headers_command` does not go with ${personal:...}" in problem
+
+
 def test_where_no_one_can_be_asked_it_needs_a_default(tmp_path):
     with pytest.raises(EntryError, match="give it a default"):
         launch_of(Entry(url=URL, headers=HEADERS), tmp_path)
