@@ -105,6 +105,17 @@ def test_a_summary_has_no_card_number_or_iban(ariel):
     assert "The file has [masked], [masked] and [masked]." in on_disk(ariel)
 
 
+@pytest.mark.parametrize("place", ["The file has {} in it", "The file has _{}_ in it", "The file is card-{}.txt"])
+def test_a_number_of_any_issuer_is_masked_however_it_is_spaced(ariel, place):
+    mastercard, diners, union_pay = "2223 0031 2200 3222", "3056 930902 5904", "6205 5000 0000 0000 004"
+    numbers = (mastercard, diners, union_pay, "DE89 3704 0044 0532 0130 00")
+    written = [number.replace(" ", gap) for number in numbers for gap in (" ", "", "\xa0", "\u202f")]
+    for session, number in enumerate(written):
+        hook(ariel, "Stop", last_assistant_message=place.format(number), session_id=str(session))
+    sessions = ariel("memory_session_list", limit=20)["sessions"]
+    assert [session["summary"] for session in sessions] == [place.format("[masked]")] * len(written)
+
+
 @pytest.mark.parametrize("place", ["It is no.{}, I think", "The row is 5432 {} 1234 here"])
 @pytest.mark.parametrize("card", ["4111 1111 1111 1111", "4111-1111-1111-1111", "378282246310005", "3782 822463 10005"])
 def test_a_card_number_is_masked_after_a_dot_and_among_other_numbers(ariel, place, card):

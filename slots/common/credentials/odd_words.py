@@ -27,10 +27,18 @@ _WHOLE_TECHNICAL_NAME = rf"(?:v\d+(?:alpha|beta)\d|-Xm[sx]\d+[kmg]|(?:arm|amd)64
 _CALLED_A_NAME = r"(?i)\b(?:named|called) [`\"']?\Z"
 _BLANK_LINE = r"(?m)^(?!#|.*:\**[ \t\r]*$).*\n[ \t\r]*\n"
 """With the line before it, which is no heading."""
-_CARD = r"(?a)(?<![\w-])(?<!\d\.)(?=(([3-6]\d{3}([ -]?)\d{4,6}\3\d{4,5})(?:\3\d{4})?)(?![\w-]))"
-"""With and without a fourth group. It consumes nothing, since the number may start at any group of a row."""
-_SHORTEST_CARD = 15
-_IBAN = r"(?a)(?<![\w-])[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?(?![\w-])"
+_SPACE = r"[ \xa0\u2009\u202f]"
+_GAP = rf"(?P<gap>{_SPACE}|-|)"
+_CARD = (
+    r"(?a)(?<![A-Za-z\d])(?<!\d[.-])(?="
+    r"(?P<five>(?P<four>(?P<three>(?:[3-6]\d|2[2-7])\d\d" + _GAP + r"\d{4,6}(?P=gap)\d{4,5})"
+    r"(?:(?P=gap)\d{4})?)(?:(?P=gap)\d{3})?)"
+    r"(?![A-Za-z\d]|-\d))"
+)
+"""In three, four or five groups. It consumes nothing, since the number may start at any group of a row."""
+_CARD_LENGTH = r"3\d{13}|.{15,23}"
+"""With its gaps. Only Diners Club has 14 digits."""
+_IBAN = rf"(?a)(?<![A-Za-z\d])[A-Z]{{2}}\d\d(?:{_SPACE}?[A-Z\d]{{4}}){{3,7}}(?:{_SPACE}?\d{{1,3}})?(?![A-Za-z\d-])"
 _NEAR = 150
 
 
@@ -53,7 +61,7 @@ def _masked_if_odd(match: re.Match[str]) -> str:
 def _mask_cards(text: str) -> str:
     parts, end = [], 0
     for match in compiled(_CARD).finditer(text):
-        readings = (match[1], match[2]) if match[3] == " " else (match[1],)
+        readings = match.group("five", "four", "three") if match["gap"].isspace() else (match["five"],)
         if number := next(filter(_is_card, readings), None):
             if match.start() >= end:
                 parts += [text[end : match.start()], MASK]
@@ -63,9 +71,11 @@ def _mask_cards(text: str) -> str:
 
 def _is_card(number: str) -> bool:
     """By Luhn's checksum."""
+    if not compiled(_CARD_LENGTH).fullmatch(number):
+        return False
     digits = [int(sign) for sign in reversed(number) if sign.isdigit()]
     doubled = (sum(divmod(2 * digit, 10)) for digit in digits[1::2])
-    return len(number) >= _SHORTEST_CARD and (sum(digits[::2]) + sum(doubled)) % 10 == 0
+    return (sum(digits[::2]) + sum(doubled)) % 10 == 0
 
 
 def very_odd_words(text: str) -> Iterator[re.Match[str]]:
