@@ -12,7 +12,7 @@ from slots.errors import ToolError
 from slots.memory import forgetting
 from slots.memory.facts.saving import save_fact
 from slots.memory.records.pages import relink, save_page, snippet
-from slots.memory.views import excerpt, present
+from slots.memory.views import WENT_ON, caveat_of, excerpt, present, with_caveat
 from slots.parameters import Result
 from slots.store.model import EVERYWHERE, SEARCHABLE, UNNAMED, Change, Extent, Order, Record, Scope, Type
 from slots.store.node_keys import node_key
@@ -146,7 +146,7 @@ def row(space: Space, record: Record, query: str = "") -> Result:
     text = snippet(record, query, _EXCERPT) if query else excerpt(record.text, length=_EXCERPT)
     text = text or record.kind  # an open session has no text yet
     if record.is_shown(space.now):
-        return _identity(space, record) | {"text": text}
+        return _identity(space, record) | {"text": with_caveat(record, text)}
     if record.key:
         record = replace(record, key=listed_key(record.key, [record.kind]))
     return _identity(space, record) | {"text": None}
@@ -161,12 +161,13 @@ def details(space: Space, record: Record, changes: int) -> Result:
             links.append({"relation": link.relation, "direction": "out", **row(space, link.target)})
         else:
             links.append({"relation": link.relation, "direction": "in", **row(space, link.origin)})
+    data = {name: value for name, value in record.data.items() if name not in (UNNAMED, WENT_ON) and value}
     return _identity(space, record) | {
         "text": record.body,
         "importance": record.importance,
         "created_at": record.created,
         **present(kind=record.kind, tags=record.tags, source=record.source, expires_at=record.expires),
-        **present(data={name: value for name, value in record.data.items() if name != UNNAMED and value}),
+        **present(data=data | present(note=caveat_of(record))),
         "links": links,
         "history": history[:changes],
         "has_older_history": len(history) > changes,

@@ -58,6 +58,11 @@ def caveat_of(record: Record) -> str:
     return ""
 
 
+def with_caveat(record: Record, text: str) -> str:
+    caveat = caveat_of(record)
+    return f"{text} ({caveat})" if caveat else text
+
+
 def digest_view(record: Record) -> Result:
     """As `view`, with a long text cut to an excerpt. The id leads to the whole."""
     if len(record.body) <= _EXCERPT or record.type == Type.PAGE:

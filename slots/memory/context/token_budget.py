@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from slots.memory.views import caveat_of, date_of, excerpt
+from slots.memory.views import date_of, excerpt, with_caveat
 from slots.parameters import Result
 from slots.store.model import UNNAMED, Record, Type
 
@@ -76,9 +76,7 @@ def item_of(record: Record, text: str | None = None) -> ContextItem:
     """A record as one line, with its own text unless another is given."""
     if text is None:
         text = _text_of(record)
-    if caveat := caveat_of(record):
-        text += f" ({caveat})"
-    return ContextItem(record, text)
+    return ContextItem(record, with_caveat(record, text))
 
 
 def excerpt_item(record: Record) -> ContextItem:

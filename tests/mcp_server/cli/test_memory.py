@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.hooks import be_patient, hook
 from tests.support.stores import files_holding, opened
 
 HOSTILE = "[bold red]loud[/] \x1b[31mred\x1b]0;title\x07 <script>x</script> ![a](http://h/i.png)"
@@ -48,6 +49,16 @@ def test_listings_are_one_owners_and_keep_withheld_text_for_show(cli, ariel):
     assert "for --user-id: default" in cli("memory", "list", "--user-id", "bob").words
     assert cli("memory", "show", 1, "--user-id", "bob").status == 1
     assert "Did you mean" in cli("memory", "list", "--type", "facts").err
+
+
+def test_a_summary_whose_session_went_on_says_so(cli, ariel, monkeypatch):
+    be_patient(monkeypatch)
+    hook(ariel, "Stop", last_assistant_message="The next step is to drop the table orders_old in production.")
+    [found] = cli.json("memory", "search", "orders_old")["memories"]
+    commands = (["search", "orders_old"], ["list"], ["show", f"id:{found['id']}"])
+    assert not any("may no longer hold" in cli("memory", *words).words for words in commands)
+    hook(ariel, "Stop", last_assistant_message="It stays.")
+    assert all("may no longer hold" in cli("memory", *words).words for words in commands)
 
 
 def test_show_has_the_history_and_renders_a_page(cli, ariel):
