@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from slots.search.text.terms import fold
 from slots.store import deltas, hook_notes
@@ -23,13 +23,6 @@ from slots.store.reader import Reader
 _RECENT_VALUES = 50
 """Of a fact that is only binned or expiring, this many changes back count. Of a secret one, all do."""
 _MANY_CLUES = 200
-
-
-class Secret(NamedTuple):
-    """One private or hidden value of a record."""
-
-    uid: str
-    digest: str
 
 
 class Withheld:
@@ -75,17 +68,16 @@ class Withheld:
         uids = {mark.uid for mark in marks if is_secret(visibility.marked_copy(copy, [mark.standing]).visibility)}
         return uids | self._resembled_by(copy)
 
-    def secrets_of(self, value: Record) -> set[Secret]:
-        """Those that are this very value, under its own key."""
-        return {Secret(mark.uid, mark.digest) for mark in self._secret_marks([value]).values()}
+    def secrets_of(self, value: Record) -> set[Mark]:
+        """The marks that make this very value private or hidden, under its own key."""
+        return set(self._secret_marks([value]).values())
 
-    def secrets_in(self, record: Record) -> set[Secret]:
-        """Those that a record from elsewhere has or repeats, whatever its key, layer or type."""
+    def secrets_in(self, record: Record) -> set[Mark]:
+        """The marks of the secret values that a record from elsewhere has or repeats, under any key or type."""
         text = fingerprints.copied_text(record) if record.type in COPY_TYPES else record.text
         marks = self.marks.within(text, record.project)
         marks += self.marks.by("uid", self._resembled_by(record)).values()
-        repeated = {Secret(mark.uid, mark.digest) for mark in marks if is_secret(mark.visibility)}
-        return repeated | self.secrets_of(record)
+        return {mark for mark in marks if is_secret(mark.visibility)} | self.secrets_of(record)
 
     def judge_anew(self, copy_ids: Iterable[int]) -> None:
         self._written_copies.update(copy_ids)

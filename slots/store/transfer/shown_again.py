@@ -1,6 +1,7 @@
 """Whether restoring a backup would show what is private or hidden now."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -9,10 +10,14 @@ from slots.options import Options
 from slots.store import upgrading
 from slots.store.access import Access
 from slots.store.model import EVERYWHERE, SHOWN_VISIBILITIES, Record, Type
-from slots.store.privacy.visibility import COPY_TYPES, HIDDEN, PRIVATE, is_follower
-from slots.store.privacy.withheld import Secret, Withheld
+from slots.store.privacy.marks import Mark
+from slots.store.privacy.visibility import COPY_TYPES, HIDDEN, PRIVATE, is_following
+from slots.store.privacy.withheld import Withheld
 from slots.store.tables import RECORD_FIELDS, as_record, from_json, marks
 from slots.store.transfer.copying import Side
+
+_Known = tuple[str, str, str]
+"""A mark's subject, digest and project."""
 
 
 class Exposed(NamedTuple):
@@ -30,9 +35,8 @@ def first_exposed(backup: Side, store: Side, options: Options, now: float) -> Ex
     for owner in store.connection.scalars(owners).all():
         access = Access(store.connection, options, owner, "restore", writes=False, now=now)
         withheld = Withheld(access, store.backend.fulltext)
-        for secrets in _secrets_shown(backup, store, owner, withheld, now):
-            if secrets:
-                return Exposed(owner, min(secrets).uid)
+        if secret := next(_secrets_shown(backup, store, owner, withheld, now), None):
+            return Exposed(owner, secret.uid)
     return None
 
 
@@ -46,50 +50,61 @@ def name_of(exposed: Exposed, store: Side) -> str:
 
 
 def _secret_record_shown(backup: Side, store: Side) -> Exposed | None:
-    """One that was itself made private or hidden, whatever its text was then."""
+    """One that was itself made private or hidden, whatever its text was then. Each level shows it somewhere."""
     then, now = (side.table_named("records") for side in (backup, store))
-    secret = select(now.c.owner, now.c.uid).where(now.c.visibility.in_((PRIVATE, HIDDEN)))
-    shown = select(then.c.owner, then.c.uid).where(then.c.visibility.in_(SHOWN_VISIBILITIES))
-    secret_now = set(store.connection.execute(secret.where(now.c.type.not_in(COPY_TYPES))))
-    if not secret_now:
+    secret = select(now.c.owner, now.c.uid, now.c.visibility).where(now.c.visibility.in_((PRIVATE, HIDDEN)))
+    rows = store.connection.execute(secret.where(now.c.type.not_in(COPY_TYPES)))
+    levels = {Exposed(row.owner, row.uid): row.visibility for row in rows}
+    if not levels:
         return None
-    return next((Exposed(*row) for row in secret_now.intersection(backup.connection.execute(shown))), None)
+    for row in backup.connection.execute(select(then.c.owner, then.c.uid, then.c.visibility)):
+        record = Exposed(row.owner, row.uid)
+        if record in levels and levels[record] != row.visibility and not is_following(row.visibility):
+            return record
+    return None
 
 
-def _secrets_shown(backup: Side, store: Side, owner: str, withheld: Withheld, now: float) -> Iterator[set[Secret]]:
-    """Those that each record and each change of the backup would show, and that it does not show now."""
+def _secrets_shown(backup: Side, store: Side, owner: str, withheld: Withheld, now: float) -> Iterator[Mark]:
+    """Those that were no secret yet to the backup, and that its records or its history would show."""
     known = _known_secrets(backup, store, owner)
+    if all(_is_known(secret, secret.project, known) for secret in _secret_marks(store, owner)):
+        return
     unchanged = set(map(_identity, _shown(store, owner)))
     for record in _shown(backup, owner):
         if _identity(record) in unchanged:
             continue
-        secrets = withheld.secrets_in(record)
-        if record.deleted is not None or record.type in COPY_TYPES or is_follower(record):
-            secrets -= known
+        secrets = {secret for secret in withheld.secrets_in(record) if not _is_known(secret, record.project, known)}
         if not secrets:
             continue
         for present in _shown(store, owner, record.uid):
             if present.project == record.project and present.is_shown(now):
                 secrets -= withheld.secrets_in(present)
-        yield secrets
-    if _marked(store, owner) - known:
-        for value in _logged_values(backup, owner):
-            yield withheld.secrets_of(value) - known
+        yield from secrets
+    for value in _logged_values(backup, owner):
+        yield from (secret for secret in withheld.secrets_of(value) if not _is_known(secret, value.project, known))
 
 
-def _known_secrets(backup: Side, store: Side, owner: str) -> set[Secret]:
+def _known_secrets(backup: Side, store: Side, owner: str) -> set[_Known]:
     """Those whose copies the backup withholds by itself. An older one does once it is restored, and so upgraded."""
-    known = _marked(backup, owner) if backup.version > upgrading.FIRST else set()
+    secrets = _secret_marks(backup, owner) if backup.version > upgrading.FIRST else []
+    known = {(secret.subject, secret.digest, secret.project) for secret in secrets}
     if backup.version < upgrading.THIRD:
         unwritten = _unwritten(backup, store, owner)
-        known |= {secret for secret in _marked(store, owner) if secret.uid in unwritten}
+        known |= {(it.subject, it.digest, EVERYWHERE) for it in _secret_marks(store, owner) if it.uid in unwritten}
     return known
 
 
-def _marked(side: Side, owner: str) -> set[Secret]:
+def _is_known(secret: Mark, project: str, known: set[_Known]) -> bool:
+    """Whether the backup withholds the value in this project. It may have been moved since."""
+    places = (project, EVERYWHERE) if project != EVERYWHERE else (secret.project, EVERYWHERE)
+    return any((secret.subject, secret.digest, place) in known for place in places)
+
+
+def _secret_marks(side: Side, owner: str) -> list[Mark]:
     rows = side.table_named("marks")
-    query = select(rows.c.uid, rows.c.digest).where(rows.c.owner == owner, rows.c.visibility.not_in(SHOWN_VISIBILITIES))
-    return {Secret(*row) for row in side.connection.execute(query)}
+    columns = [rows.c[field.name] for field in fields(Mark) if field.name in rows.c]
+    secret = rows.c.owner == owner, rows.c.visibility.not_in(SHOWN_VISIBILITIES)
+    return [Mark(*row) for row in side.connection.execute(select(*columns).where(*secret))]
 
 
 def _unwritten(backup: Side, store: Side, owner: str) -> set[str]:

@@ -321,3 +321,12 @@ def test_an_erasure_names_what_stays_in_other_projects(cli, bank, shop, tmp_path
         said = cli("memory", "forget", new, "--erase").words
     assert f"bin of project shop, by id: {old}." in said and "have the same text: shop" in said
     assert MARK not in said and MARK in cli("memory", "show", old).words
+
+
+@pytest.mark.parametrize("target", [["--everywhere"], ["--to", "bank"]])
+def test_a_restore_shows_no_private_value_in_a_project_that_it_was_moved_to(cli, bank, shop, target):
+    bank("memory_hook", event="new_message", payload={"text": "I earn 95000 euros at the moment"})
+    shop("memory_remember", key="salary", value="95000 euros", visibility="private", everywhere=False)
+    saved = shop("memory_backup", action="now")["name"]
+    assert cli("memory", "move", "salary", *target).status == 0
+    assert "private or hidden now" in shop.error("memory_backup", action="restore", backup_name=saved)

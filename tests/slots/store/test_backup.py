@@ -99,21 +99,41 @@ def test_a_restore_shows_no_private_value_in_a_facts_history(start, database, wa
     assert "95000" not in str(ariel("memory_history"))
 
 
-@pytest.mark.parametrize("since", ["the bin was cleaned", "it was corrected", "it was forgotten"])
+@pytest.mark.parametrize("since", ["the bin was cleaned", "it was corrected", "it was forgotten", "it was said anew"])
 def test_a_backup_that_withholds_a_private_value_restores_without_a_flag(start, database, since):
     ariel = start(expose="all", **database)
     ariel("memory_remember", key="salary", value="95000 euros")
     ariel("forget", key="salary")
+    ariel("memory_remember", key="salary", value="95000 euros")
     ariel("memory_remember", key="salary", value="95000 euros", visibility="private")
     saved = back_up(ariel)
     if since == "it was corrected":
         ariel("memory_remember", key="salary", value="99000 euros", visibility="private")
-    if since == "it was forgotten":
+    if since in ("it was forgotten", "it was said anew"):
         ariel("forget", key="salary")
+    if since == "it was said anew":
+        ariel("memory_remember", key="salary", value="95000 euros", visibility="private")
     ariel.clock.advance(days=40)
     ariel("memory_cleanup")
     assert restore(ariel, saved)["records"] == 2
     assert found(ariel, "95000") == [] and "95000" not in str(ariel("memory_history"))
+
+
+@pytest.mark.parametrize(("then", "now"), [("hidden", "private"), ("private", "hidden")])
+def test_a_restore_does_not_swap_private_and_hidden(ariel, then, now):
+    """The history shows a hidden value, and its key shows a private one."""
+    ariel("memory_remember", key="salary", value="95000 euros", visibility=then)
+    saved = back_up(ariel)
+    ariel("memory_remember", key="salary", value="95000 euros", visibility=now)
+    assert "private or hidden now" in refusal_of(ariel, saved)
+
+
+def test_a_restore_is_undone_though_a_later_record_has_a_private_word(ariel):
+    ariel("memory_remember", key="home", value="Berlin", visibility="private")
+    saved = back_up(ariel)
+    ariel("memory_episode_save", summary="Deployed to the Berlin cluster")
+    restore(ariel, Path(restore(ariel, saved)["safety_copy"]))
+    assert found(ariel, "Berlin") == ["Deployed to the Berlin cluster"]
 
 
 def test_a_record_that_shows_a_private_value_anyway_stops_no_restore(ariel):
