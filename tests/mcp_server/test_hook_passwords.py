@@ -116,6 +116,12 @@ def test_a_number_of_any_issuer_is_masked_however_it_is_spaced(ariel, place):
     assert [session["summary"] for session in sessions] == [place.format("[masked]")] * len(written)
 
 
+@pytest.mark.parametrize("gap", [" ", "\xa0"])
+def test_ibans_in_a_row_are_masked_to_the_end(ariel, gap):
+    hook(ariel, "Stop", last_assistant_message=f"It has BE68 5390 0754 7034{gap}GB29 NWBK 6016 1331 9268 19 in it")
+    assert "It has [masked] in it" in on_disk(ariel)
+
+
 @pytest.mark.parametrize("place", ["It is no.{}, I think", "The row is 5432 {} 1234 here"])
 @pytest.mark.parametrize("card", ["4111 1111 1111 1111", "4111-1111-1111-1111", "378282246310005", "3782 822463 10005"])
 def test_a_card_number_is_masked_after_a_dot_and_among_other_numbers(ariel, place, card):

@@ -38,13 +38,18 @@ _CARD = (
 """In three, four or five groups. It consumes nothing, since the number may start at any group of a row."""
 _CARD_LENGTH = r"3\d{13}|.{15,23}"
 """With its gaps. Only Diners Club has 14 digits."""
-_IBAN = rf"(?a)(?<![A-Za-z\d])[A-Z]{{2}}\d\d(?:{_SPACE}?[A-Z\d]{{4}}){{3,7}}(?:{_SPACE}?\d{{1,3}})?(?![A-Za-z\d-])"
+_IBAN = (
+    r"(?a)(?<![A-Za-z\d])(?="
+    rf"(?P<number>[A-Z]{{2}}\d\d(?:{_SPACE}?[A-Z\d]{{4}}){{3,7}}(?:{_SPACE}?\d{{1,3}})?)"
+    r"(?![A-Za-z\d-]))"
+)
+"""It consumes nothing either, since a match may run on into the next number."""
 _NEAR = 150
 
 
 def mask_odd_words(text: str) -> str:
     """For a text that nobody asked to keep, in which losing a name costs little."""
-    text = _mask_cards(compiled(_IBAN).sub(MASK, text))
+    text = _mask_accounts(text)
     text = compiled(_ASCII_WORD).sub(lambda match: MASK if _is_very_odd(match) else match[0], text)
     return compiled(_WORD).sub(_masked_if_odd, text)
 
@@ -58,15 +63,22 @@ def _masked_if_odd(match: re.Match[str]) -> str:
     return MASK if word.endswith("!") or compiled(_ODD).search(rest) else word
 
 
-def _mask_cards(text: str) -> str:
+def _mask_accounts(text: str) -> str:
+    """Numbers that overlap get one mask."""
+    spans = [match.span("number") for match in compiled(_IBAN).finditer(text)]
     parts, end = [], 0
+    for start, stop in sorted([*spans, *_card_spans(text)]):
+        if start >= end:
+            parts += [text[end:start], MASK]
+        end = max(end, stop)
+    return "".join([*parts, text[end:]])
+
+
+def _card_spans(text: str) -> Iterator[tuple[int, int]]:
     for match in compiled(_CARD).finditer(text):
         readings = match.group("five", "four", "three") if match["gap"].isspace() else (match["five"],)
         if number := next(filter(_is_card, readings), None):
-            if match.start() >= end:
-                parts += [text[end : match.start()], MASK]
-            end = max(end, match.start() + len(number))
-    return "".join([*parts, text[end:]])
+            yield match.start(), match.start() + len(number)
 
 
 def _is_card(number: str) -> bool:
