@@ -54,7 +54,8 @@ def test_a_running_gateway_follows_login_refresh_revocation_and_logout(front, lo
     assert asyncio.run(log_out(*launch())) is True
     assert not provider.refresh
     assert "Run `ariel login fx`" in refusal_of(ariel)
-    assert "authorization" not in remote.requests[-1].headers
+    messages = [request for request in remote.requests if request.method]  # the old session's DELETE may come later
+    assert "authorization" not in messages[-1].headers
     assert asyncio.run(log_out(*launch())) is None
 
 
