@@ -166,7 +166,7 @@ class Withheld:
 
     def keep_secret(self, value: Record, level: str) -> None:
         """Mark a value that no record has now."""
-        if not any(mark.own for mark in self._secret_marks([value]).values()) and not self._is_shown(value):
+        if not any(mark.own for mark in self.secrets_of(value)) and not self._is_shown(value):
             self.marks.mark([value], Standing(level), own=True)
             self._changed_values[value.project].add(value.body)
             self._followers.withhold([value])
@@ -195,8 +195,7 @@ class Withheld:
                     self.keep_secret(value, mark.visibility)
 
     def secrecy_of(self, value: Record) -> str:
-        marked = self._secret_marks([value]).values()
-        return visibility.strictest(visibility.VISIBLE, *(mark.visibility for mark in marked))
+        return visibility.strictest(visibility.VISIBLE, *(mark.visibility for mark in self.secrets_of(value)))
 
     def erase(self, values: Sequence[Record], extent: Extent, *, text: str = "", layer: str | None = None) -> None:
         """Drop the fingerprints of erased values. Of a secret one, only its key's digest stays, for imports."""

@@ -66,8 +66,9 @@ def _secret_record_shown(backup: Side, store: Side) -> Exposed | None:
 
 def _secrets_shown(backup: Side, store: Side, owner: str, withheld: Withheld, now: float) -> Iterator[Mark]:
     """Those that were no secret yet to the backup, and that its records or its history would show."""
-    known = _known_secrets(backup, store, owner)
-    if all(_is_known(secret, secret.project, known) for secret in _secret_marks(store, owner)):
+    marked = _secret_marks(store, owner)
+    known = _known_secrets(backup, store, owner, marked)
+    if all(_is_known(secret, secret.project, known) for secret in marked):
         return
     unchanged = set(map(_identity, _shown(store, owner)))
     for record in _shown(backup, owner):
@@ -84,13 +85,13 @@ def _secrets_shown(backup: Side, store: Side, owner: str, withheld: Withheld, no
         yield from (secret for secret in withheld.secrets_of(value) if not _is_known(secret, value.project, known))
 
 
-def _known_secrets(backup: Side, store: Side, owner: str) -> set[_Known]:
+def _known_secrets(backup: Side, store: Side, owner: str, marked: list[Mark]) -> set[_Known]:
     """Those whose copies the backup withholds by itself. An older one does once it is restored, and so upgraded."""
     secrets = _secret_marks(backup, owner) if backup.version > upgrading.FIRST else []
     known = {(secret.subject, secret.digest, secret.project) for secret in secrets}
     if backup.version < upgrading.THIRD:
         unwritten = _unwritten(backup, store, owner)
-        known |= {(it.subject, it.digest, EVERYWHERE) for it in _secret_marks(store, owner) if it.uid in unwritten}
+        known |= {(it.subject, it.digest, EVERYWHERE) for it in marked if it.uid in unwritten}
     return known
 
 
