@@ -116,6 +116,11 @@ def test_a_number_of_any_issuer_is_masked_however_it_is_spaced(ariel, place):
     assert [session["summary"] for session in sessions] == [place.format("[masked]")] * len(written)
 
 
+def test_a_card_number_with_dots_is_masked(ariel):
+    hook(ariel, "Stop", last_assistant_message="The file has 4111.1111.1111.1111. It is from 192.168.10.20.")
+    assert "The file has [masked]. It is from 192.168.10.20." in on_disk(ariel)
+
+
 @pytest.mark.parametrize("gap", [" ", "\xa0"])
 def test_ibans_in_a_row_are_masked_to_the_end(ariel, gap):
     hook(ariel, "Stop", last_assistant_message=f"It has BE68 5390 0754 7034{gap}GB29 NWBK 6016 1331 9268 19 in it")

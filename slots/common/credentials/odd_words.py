@@ -28,7 +28,7 @@ _CALLED_A_NAME = r"(?i)\b(?:named|called) [`\"']?\Z"
 _BLANK_LINE = r"(?m)^(?!#|.*:\**[ \t\r]*$).*\n[ \t\r]*\n"
 """With the line before it, which is no heading."""
 _SPACE = r"[ \xa0\u2009\u202f]"
-_GAP = rf"(?P<gap>{_SPACE}|-|)"
+_GAP = rf"(?P<gap>{_SPACE}|[.-]|)"
 _CARD = (
     r"(?a)(?<![A-Za-z\d])(?<!\d[.-])(?="
     r"(?P<five>(?P<four>(?P<three>(?:[3-6]\d|2[2-7])\d\d" + _GAP + r"\d{4,6}(?P=gap)\d{4,5})"
