@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError
@@ -18,7 +18,10 @@ from slots.store.engines.backend import explaining_errors
 from slots.store.engines.sqlite_files import REPLICA_NAME, SavedCopy, lock_file, store_files
 from slots.store.transfer import files
 from slots.store.transfer.copying import Meter, Side, copy, write_backup
+from slots.store.transfer.kept_secrets import Secrets, keep_secrets, read_secrets
 from slots.store.transfer.shown_again import first_exposed, name_of
+
+_T = TypeVar("_T")
 
 
 class ErasedSince(ToolError):
@@ -76,13 +79,14 @@ def restore(
     before an erasure, or one that shows what is private or hidden now, unless `with_erased` allows it.
     """
     with _opened(path) as source:
-        refuse_if_secret_in = partial(_refuse_if_secret_since, source, path, store.options, now)
+        checked_secrets_in = partial(_checked_secrets, source, path, store.options, now)
+        secrets: list[Secrets] = []
         kept = {}
         if set_aside:
             erased = _despite_damage(store, lambda damaged: _last_erasure(damaged.connection)) or 0
             if not with_erased:
                 _refuse_if_erased_since(erased, source, path)
-                _despite_damage(store, refuse_if_secret_in)
+                secrets = _despite_damage(store, checked_secrets_in) or []
             kept = {"set_aside": str(_set_aside(store, now))}
         with side_of(store, writes=True) as target:
             # Under the same lock, so that no write falls between the safety copy and the restore.
@@ -91,14 +95,15 @@ def restore(
             else:
                 if not with_erased:
                     _refuse_if_erased_since(_last_erasure(target.connection), source, path)
-                    refuse_if_secret_in(target)
+                    secrets = checked_secrets_in(target)
                 safety = files.backups(store.options.data_dir).fresh(files.SAFETY_COPY, now)
                 kept = {"safety_copy": write_backup(target, safety, now, progress)["name"]}
             target.empty()
             copy(source, target, source.memory, progress, index=True)
-            if source.version < upgrading.THIRD:
-                with store.explaining_errors():
+            with store.explaining_errors():
+                if source.version < upgrading.THIRD:
                     upgrading.upgrade_rows(target.connection, store.search, store.options, source.version)
+                keep_secrets(target.connection, store, secrets, now)
         return {"restored": path.name, **kept, **source.counts(source.memory)}
 
 
@@ -118,15 +123,18 @@ def _refuse_if_erased_since(erased: float, source: Side, path: Path) -> None:
         )
 
 
-def _refuse_if_secret_since(source: Side, path: Path, options: Options, now: float, target: Side) -> None:
-    if exposed := first_exposed(source, target, options, now):
+def _checked_secrets(source: Side, path: Path, options: Options, now: float, target: Side) -> list[Secrets]:
+    """The store's secrets. Raises ErasedSince if the backup would show one."""
+    secrets = read_secrets(target, options, now)
+    if exposed := first_exposed(source, target, secrets, options, now):
         raise ErasedSince(
             f"{path.name} may show text that is private or hidden now, such as {name_of(exposed, target)}. "
             "Nothing was restored."
         )
+    return secrets
 
 
-def _despite_damage(store: Store, read: Callable[[Side], float | None]) -> float | None:
+def _despite_damage(store: Store, read: Callable[[Side], _T]) -> _T | None:
     """None if the damage leaves no way to tell, since it must not stand in the way of its own repair."""
     paths = store_files(store.backend)
     if paths:

@@ -1,7 +1,6 @@
 """Whether restoring a backup would show what is private or hidden now."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -13,8 +12,9 @@ from slots.store.model import EVERYWHERE, SHOWN_VISIBILITIES, Record, Type
 from slots.store.privacy.marks import Mark
 from slots.store.privacy.visibility import COPY_TYPES, HIDDEN, PRIVATE, is_following
 from slots.store.privacy.withheld import Withheld
-from slots.store.tables import RECORD_FIELDS, as_record, from_json, marks
+from slots.store.tables import RECORD_FIELDS, as_record, from_json
 from slots.store.transfer.copying import Side
+from slots.store.transfer.kept_secrets import Secrets, secret_marks
 
 _Known = tuple[str, str, str]
 """A mark's subject, digest and project."""
@@ -27,15 +27,14 @@ class Exposed(NamedTuple):
     uid: str
 
 
-def first_exposed(backup: Side, store: Side, options: Options, now: float) -> Exposed | None:
+def first_exposed(backup: Side, store: Side, kept: list[Secrets], options: Options, now: float) -> Exposed | None:
     if exposed := _secret_record_shown(backup, store):
         return exposed
     # A secret value stays marked when its record is gone, and other records may have or repeat it.
-    owners = select(marks.c.owner).where(marks.c.visibility.not_in(SHOWN_VISIBILITIES)).distinct()
-    for owner in store.connection.scalars(owners).all():
+    for owner, marked, _ in kept:
         access = Access(store.connection, options, owner, "restore", writes=False, now=now)
         withheld = Withheld(access, store.backend.fulltext)
-        if secret := next(_secrets_shown(backup, store, owner, withheld, now), None):
+        if secret := next(_secrets_shown(backup, store, owner, marked, withheld, now), None):
             return Exposed(owner, secret.uid)
     return None
 
@@ -64,9 +63,10 @@ def _secret_record_shown(backup: Side, store: Side) -> Exposed | None:
     return None
 
 
-def _secrets_shown(backup: Side, store: Side, owner: str, withheld: Withheld, now: float) -> Iterator[Mark]:
+def _secrets_shown(
+    backup: Side, store: Side, owner: str, marked: list[Mark], withheld: Withheld, now: float
+) -> Iterator[Mark]:
     """Those that were no secret yet to the backup, and that its records or its history would show."""
-    marked = _secret_marks(store, owner)
     known = _known_secrets(backup, store, owner, marked)
     if all(_is_known(secret, secret.project, known) for secret in marked):
         return
@@ -87,7 +87,7 @@ def _secrets_shown(backup: Side, store: Side, owner: str, withheld: Withheld, no
 
 def _known_secrets(backup: Side, store: Side, owner: str, marked: list[Mark]) -> set[_Known]:
     """Those whose copies the backup withholds by itself. An older one does once it is restored, and so upgraded."""
-    secrets = _secret_marks(backup, owner) if backup.version > upgrading.FIRST else []
+    secrets = secret_marks(backup, owner) if backup.version > upgrading.FIRST else []
     known = {(secret.subject, secret.digest, secret.project) for secret in secrets}
     if backup.version < upgrading.THIRD:
         unwritten = _unwritten(backup, store, owner)
@@ -99,13 +99,6 @@ def _is_known(secret: Mark, project: str, known: set[_Known]) -> bool:
     """Whether the backup withholds the value in this project. It may have been moved since."""
     places = (project, EVERYWHERE) if project != EVERYWHERE else (secret.project, EVERYWHERE)
     return any((secret.subject, secret.digest, place) in known for place in places)
-
-
-def _secret_marks(side: Side, owner: str) -> list[Mark]:
-    rows = side.table_named("marks")
-    columns = [rows.c[field.name] for field in fields(Mark) if field.name in rows.c]
-    secret = rows.c.owner == owner, rows.c.visibility.not_in(SHOWN_VISIBILITIES)
-    return [Mark(*row) for row in side.connection.execute(select(*columns).where(*secret))]
 
 
 def _unwritten(backup: Side, store: Side, owner: str) -> set[str]:

@@ -330,3 +330,17 @@ def test_a_restore_shows_no_private_value_in_a_project_that_it_was_moved_to(cli,
     saved = shop("memory_backup", action="now")["name"]
     assert cli("memory", "move", "salary", *target).status == 0
     assert "private or hidden now" in shop.error("memory_backup", action="restore", backup_name=saved)
+
+
+def test_an_import_after_a_restore_keeps_a_projects_value_private(cli, shop, tmp_path):
+    shop("memory_remember", key="editor", value="Helix", everywhere=True)
+    saved = shop("memory_backup", action="now")["name"]
+    salary = {"key": "salary", "value": "95000 euros", "everywhere": False}
+    shop("memory_remember", **salary)
+    assert cli("store", "export", tmp_path / "showing.json").status == 0
+    shop("memory_remember", **salary, visibility="private")
+    shop("memory_backup", action="restore", backup_name=saved)
+    assert cli("store", "export", tmp_path / "restored.json").status == 0
+    assert cli("store", "import", tmp_path / "restored.json", "--user-id", "bob").status == 0
+    assert cli("store", "import", tmp_path / "showing.json").status == 0
+    assert cli.json("memory", "show", "salary")["state"] == "private"

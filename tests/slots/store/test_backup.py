@@ -128,6 +128,19 @@ def test_a_restore_does_not_swap_private_and_hidden(ariel, then, now):
     assert "private or hidden now" in refusal_of(ariel, saved)
 
 
+def test_a_value_stays_private_across_a_restore_that_lacks_its_record(start, database):
+    ariel = start(expose="all", **database)
+    earliest = back_up(ariel)
+    ariel("memory_remember", key="salary", value="95000 euros")
+    showing = back_up(ariel)
+    ariel("memory_remember", key="salary", value="95000 euros", visibility="private")
+    restore(ariel, earliest)
+    assert "private or hidden now, such as a deleted memory" in refusal_of(ariel, showing)
+    ariel("memory_remember", key="salary", value="95000 euros", visibility="visible")
+    restore(ariel, showing)
+    assert found(ariel, "95000") == ["95000 euros"]
+
+
 def test_a_restore_is_undone_though_a_later_record_has_a_private_word(ariel):
     ariel("memory_remember", key="home", value="Berlin", visibility="private")
     saved = back_up(ariel)
@@ -213,7 +226,7 @@ def test_an_unusable_backup_is_refused_and_nothing_changes(start, spoil, cause):
     ariel("memory_episode_save", summary="Since")
     spoil(saved)
     before = {path: path.read_bytes() for path in saved.parent.iterdir()}
-    assert cause in ariel.error("memory_backup", action="restore", backup_name=saved.name)
+    assert cause in refusal_of(ariel, saved)
     assert {path: path.read_bytes() for path in saved.parent.iterdir()} == before
     assert episodes(ariel) == ["Since", "Backed up"]
 
