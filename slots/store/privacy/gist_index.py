@@ -2,6 +2,7 @@
 
 They are rows of the table of marks, one for each term, with an anchor below any mark's. They follow from the records,
 so no export has them. A term can be guessed from its hash, so they go with the value's mark, and with its record.
+Only a restore keeps them without the record, since other backups may hold the value in other words.
 """
 
 from collections import Counter, defaultdict

@@ -171,15 +171,16 @@ class Withheld:
             self._changed_values[value.project].add(value.body)
             self._followers.withhold([value])
 
-    def adopt(self, incoming: Sequence[Mark]) -> None:
-        """Take the marks of an export, but for values that are marked or shown here already."""
+    def adopt(self, incoming: Sequence[Mark], their_gists: Sequence[Mark] = ()) -> None:
+        """Take marks from elsewhere, but for values that are marked or shown here already."""
         here = self.marks.by("subject", {mark.subject for mark in incoming}).values()
         known = {(mark.project, mark.subject, mark.digest, mark.own) for mark in here}
         for fact in self._reader.find(Type.FACT, order=None) if incoming else ():
             known |= {(fact.project, fingerprints.subject_of(fact), _digest(fact.body), own) for own in (0, 1)}
         new = [mark for mark in incoming if (mark.project, mark.subject, mark.digest, mark.own) not in known]
         if new:
-            self.marks.add(new)
+            values = {(mark.uid, mark.digest) for mark in new}
+            self.marks.add([*new, *(gist for gist in their_gists if (gist.uid, gist.digest) in values)])
             self.judge_all_copies()
 
     def keep_erased_secret(self, values: Sequence[Record]) -> None:

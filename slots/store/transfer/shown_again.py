@@ -31,7 +31,7 @@ def first_exposed(backup: Side, store: Side, kept: list[Secrets], options: Optio
     if exposed := _secret_record_shown(backup, store):
         return exposed
     # A secret value stays marked when its record is gone, and other records may have or repeat it.
-    for owner, marked, _ in kept:
+    for owner, marked, *_ in kept:
         access = Access(store.connection, options, owner, "restore", writes=False, now=now)
         withheld = Withheld(access, store.backend.fulltext)
         if secret := next(_secrets_shown(backup, store, owner, marked, withheld, now), None):

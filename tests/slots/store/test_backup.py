@@ -141,6 +141,31 @@ def test_a_value_stays_private_across_a_restore_that_lacks_its_record(start, dat
     assert found(ariel, "95000") == ["95000 euros"]
 
 
+def test_a_value_stays_private_in_other_words_across_a_restore(start, database):
+    ariel = start(expose="all", **database)
+    earliest = back_up(ariel)
+    said = "My therapist Dr Okonkwo diagnosed bipolar disorder last March"
+    ariel("memory_hook", event="new_message", payload={"text": said})
+    showing = back_up(ariel)
+    health = {"key": "health", "value": "Diagnosed with bipolar disorder by therapist Dr Okonkwo in March"}
+    ariel("memory_remember", **health, visibility="private")
+    restore(ariel, earliest)
+    assert "private or hidden now" in refusal_of(ariel, showing)
+    ariel("memory_remember", **health, visibility="visible")
+    assert restore(ariel, showing)["restored"] == showing.name
+
+
+def test_a_restore_keeps_no_mark_of_a_value_that_was_never_private_itself(ariel):
+    """Without its record, nothing could show it again."""
+    earliest = back_up(ariel)
+    ariel("memory_remember", key="city", value="Lisbon Portugal")
+    ariel("memory_remember", key="city", value="Berlin Germany", visibility="private")
+    restore(ariel, earliest)
+    ariel("memory_remember", key="city", value="Berlin Germany", visibility="visible")
+    with store_of(ariel) as store:
+        assert rows(store)["marks"] == []
+
+
 def test_a_restore_is_undone_though_a_later_record_has_a_private_word(ariel):
     ariel("memory_remember", key="home", value="Berlin", visibility="private")
     saved = back_up(ariel)
